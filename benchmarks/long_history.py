@@ -32,7 +32,7 @@ def lengthen(path, days, attempts):
         _copy(tx, schema.results, copies.c, sa.true(), yesterday)
         latest = dict.fromkeys(("attempts", "current_attempt"), copies.c.attempt)
         is_latest = copies.c.attempt == attempts
-        _copy(tx, schema.standings, {"slot": copies.c.slot, **latest}, is_latest, yesterday)
+        _copy(tx, schema.day_states, {"slot": copies.c.slot, **latest}, is_latest, yesterday)
         copies.drop(tx.db)
         everything = DaySet(((earlier[-1], yesterday),))
         for known in checks.known(tx).values():

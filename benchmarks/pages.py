@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks.long_history import lengthen, repeat_past_incidents
 from benchmarks.rig import TODAY
-from rowcall.reconcile.request import utc_now
+from rowcall.clock import utc_now
 from tests.support.databases import FileDatabase
 from tests.support.web import serving
 

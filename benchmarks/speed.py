@@ -17,10 +17,10 @@ from benchmarks import pages, validator
 from benchmarks.long_history import lengthen
 from benchmarks.rig import ROWCALL, TODAY, fill, once, race, rig
 from rowcall.audit.store import Audit
+from rowcall.clock import utc_now
 from rowcall.config import load_config
-from rowcall.reconcile import status
-from rowcall.reconcile.history import history
-from rowcall.reconcile.request import utc_now
+from rowcall.views import status
+from rowcall.views.history import history
 from tests.support.databases import ServerDatabase
 from tests.support.proxy import Proxy
 

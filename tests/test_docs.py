@@ -12,9 +12,9 @@ import typer
 from rowcall.cli import app
 from rowcall.config import load_config
 from rowcall.config.models import CheckKeys, ConnectionKeys, FileKeys
+from tests.config.test_config import example_value
 from tests.support.databases import AUDIT_ENGINES
 from tests.support.orders import create_orders
-from tests.test_config import example_value
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -9,7 +9,7 @@ from rowcall.errors import AuditError, ConfigError, RowcallError, UsageError
 
 if TYPE_CHECKING:
     from rowcall.api import RunReport, history, run
-    from rowcall.tracking import track_load
+    from rowcall.load_log import track_load
 
 __all__ = [
     "AuditError",
@@ -34,5 +34,5 @@ def __getattr__(name: str) -> Any:
     """The names that need database libraries are imported when they are first used."""
     if name not in __all__:
         raise AttributeError(f"module 'rowcall' has no attribute {name!r}")
-    module = "rowcall.tracking" if name == "track_load" else "rowcall.api"
+    module = "rowcall.load_log" if name == "track_load" else "rowcall.api"
     return getattr(import_module(module), name)

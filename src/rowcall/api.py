@@ -4,13 +4,15 @@ import datetime as dt
 from collections.abc import Iterable
 from os import PathLike
 
+from rowcall.actions.request import Request
+from rowcall.actions.run import Reconciliation, RunReport
+from rowcall.arguments import asked_range, recent_range
 from rowcall.audit.store import Audit
+from rowcall.clock import Clock, utc_now
 from rowcall.config import load_config
 from rowcall.core.results import Result
-from rowcall.reconcile import history as stored
-from rowcall.reconcile.request import Clock, Request, asked_range, recent_range, utc_now
-from rowcall.reconcile.run import Reconciliation, RunReport
 from rowcall.service.announce import run_and_announce
+from rowcall.views import history as stored
 
 __all__ = ["RunReport", "history", "run"]
 

@@ -4,10 +4,10 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
+from tests.measure.test_date_shift import WEEK, moments, moved
 from tests.support.guest import GUEST
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS, create_orders
 from tests.support.project import counts
-from tests.test_date_shift import WEEK, moments, moved
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from sqlglot import exp
 
 from rowcall.config.settings import Connection
 from rowcall.connectors.connector import Connector
-from rowcall.connectors.engines.portable import Backend
+from rowcall.connectors.engines.base import Backend
 from tests.support.databases import TYPES, Database
 
 KINDS = ("date", "timestamp", "instant", "text", "int", "decimal", "double", "bool", "bytes")

@@ -12,7 +12,7 @@ from rowcall.audit.schema import checks
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DaySet
 from rowcall.core.results import Slot
-from rowcall.core.standing import Standing
+from rowcall.core.state import DayState
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,7 +25,7 @@ class KnownCheck:
     verified: DaySet = field(default_factory=DaySet)
     removed_at: datetime | None = None
 
-    def after(self, changed: Mapping[Slot, Standing]) -> "KnownCheck":
+    def after(self, changed: Mapping[Slot, DayState]) -> "KnownCheck":
         days = {slot.day: standing for slot, standing in changed.items() if slot.day}
         good = {day for day, standing in days.items() if standing.is_verified}
         verified = self.verified.plus(good).minus(days.keys() - good)

@@ -7,10 +7,10 @@ from decimal import Decimal
 from hashlib import sha256
 from typing import Any
 
-from rowcall.core.counts import Segment
 from rowcall.core.days import DaySet
+from rowcall.core.measures import Segment
 from rowcall.core.results import Cause, SumPair, Verdict
-from rowcall.core.standing import Acceptance, Mark, Memory
+from rowcall.core.state import Acceptance, CountsAt, SegmentState
 
 
 def hashed(text: str) -> str:
@@ -47,7 +47,7 @@ def load_sums(text: str | None) -> tuple[SumPair, ...]:
     return tuple(SumPair(name, Decimal(p["source"]), Decimal(p["target"])) for name, p in pairs)
 
 
-def dump_memory(memory: Mapping[Segment, Memory]) -> str:
+def dump_memory(memory: Mapping[Segment, SegmentState]) -> str:
     return to_json(
         [
             {key: value for key, value in {"segment": segment, **one._asdict()}.items() if value}
@@ -56,9 +56,9 @@ def dump_memory(memory: Mapping[Segment, Memory]) -> str:
     )
 
 
-def load_memory(text: str) -> dict[Segment, Memory]:
+def load_memory(text: str) -> dict[Segment, SegmentState]:
     return {
-        tuple(map(tuple, one.get("segment", ()))): Memory(
+        tuple(map(tuple, one.get("segment", ()))): SegmentState(
             verdict=Verdict(one["verdict"]),
             cause=Cause(one["cause"]) if "cause" in one else None,
             level=one.get("level", 0),
@@ -71,5 +71,5 @@ def load_memory(text: str) -> dict[Segment, Memory]:
     }
 
 
-def _mark(stored: list[Any] | None) -> Mark | None:
-    return Mark(datetime.fromisoformat(stored[0]), *stored[1:]) if stored else None
+def _mark(stored: list[Any] | None) -> CountsAt | None:
+    return CountsAt(datetime.fromisoformat(stored[0]), *stored[1:]) if stored else None

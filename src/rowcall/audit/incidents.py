@@ -12,9 +12,9 @@ from rowcall.audit import events
 from rowcall.audit.encoding import storable
 from rowcall.audit.schema import incidents
 from rowcall.audit.store import Transaction
+from rowcall.core.incident_rules import Tracker
 from rowcall.core.incidents import Incident, IncidentKind, Resolution
 from rowcall.core.results import Scope
-from rowcall.core.tracker import Tracker
 
 IS_OPEN = incidents.c.ended_at.is_(None)
 

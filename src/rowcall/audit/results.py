@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import sqlalchemy as sa
 
 from rowcall.audit.encoding import dump_sums, hashed, load_sums, storable, to_json
-from rowcall.audit.schema import results, standings
+from rowcall.audit.schema import day_states, results
 from rowcall.audit.store import Transaction
 from rowcall.core.compare import Status
 from rowcall.core.results import TOTAL, UNDATED, Cause, Result, Scope, Slot, Verdict
@@ -16,9 +16,9 @@ from rowcall.core.results import TOTAL, UNDATED, Cause, Result, Scope, Slot, Ver
 Query: TypeAlias = "sa.Select[Any] | sa.CompoundSelect[Any]"
 DATELESS = [str(TOTAL), str(UNDATED)]
 IS_CURRENT = sa.and_(
-    results.c.check_id == standings.c.check_id,
-    results.c.slot == standings.c.slot,
-    results.c.attempt == standings.c.current_attempt,
+    results.c.check_id == day_states.c.check_id,
+    results.c.slot == day_states.c.slot,
+    results.c.attempt == day_states.c.current_attempt,
 )
 
 
@@ -32,10 +32,10 @@ def current(
     tx: Transaction, check_ids: Collection[int], first: date, last: date, rows: range | None = None
 ) -> list[Result]:
     """Those of these days, and those without a date; with `rows`, that part of the list."""
-    query = sa.select(results, standings.c.last_error).join_from(standings, results, IS_CURRENT)
-    query = query.where(standings.c.check_id.in_(check_ids))
-    days = query.where(standings.c.slot.between(str(first), str(last)))
-    return _part(tx, sa.union_all(days, query.where(standings.c.slot.in_(DATELESS))), rows)
+    query = sa.select(results, day_states.c.last_error).join_from(day_states, results, IS_CURRENT)
+    query = query.where(day_states.c.check_id.in_(check_ids))
+    days = query.where(day_states.c.slot.between(str(first), str(last)))
+    return _part(tx, sa.union_all(days, query.where(day_states.c.slot.in_(DATELESS))), rows)
 
 
 def attempts(

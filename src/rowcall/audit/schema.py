@@ -125,7 +125,7 @@ results = _table(
     sa.Index("recon_audit_run", "run_id"),
 )
 
-standings = _table(
+day_states = _table(
     "recon_current",
     sa.Column("check_id", Id, primary_key=True, autoincrement=False),
     sa.Column("slot", Word, primary_key=True),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from rowcall.audit.results import IS_CURRENT
-from rowcall.audit.schema import results, standings
+from rowcall.audit.schema import day_states, results
 from rowcall.audit.store import Transaction
 from rowcall.core.results import Verdict
 
@@ -39,14 +39,14 @@ class DayGroup(NamedTuple):
 
 
 def _of_days(check_ids: Collection[int], first: date, last: date) -> list[sa.ColumnElement[bool]]:
-    return [standings.c.check_id.in_(check_ids), standings.c.slot.between(str(first), str(last))]
+    return [day_states.c.check_id.in_(check_ids), day_states.c.slot.between(str(first), str(last))]
 
 
 def _totals(
     by: sa.Column[Any], check_id: int, first: date, last: date
 ) -> "sa.Select[*tuple[Any, ...]]":
     sums = sa.func.sum(results.c.source_count), sa.func.sum(results.c.warehouse_count)
-    query = sa.select(sa.func.min(by), *sums).join_from(standings, results, IS_CURRENT)
+    query = sa.select(sa.func.min(by), *sums).join_from(day_states, results, IS_CURRENT)
     return query.where(*_of_days([check_id], first, last), results.c.source_count.is_not(None))
 
 
@@ -78,14 +78,14 @@ def day_groups(
     tx: Transaction, check_ids: Collection[int], first: date, last: date
 ) -> list[DayGroup]:
     """Of the days that were counted after they had ended."""
-    check_id, slot, verdict = standings.c.check_id, standings.c.slot, standings.c.verdict
+    check_id, slot, verdict = day_states.c.check_id, day_states.c.slot, day_states.c.verdict
     # Nearly all days are plainly ok. The primary key alone counts them, and only the rest are read.
     counted = sa.select(check_id, sa.func.count()).where(*_of_days(check_ids, first, last))
     plain = {i: int(days) for i, days in tx.db.execute(counted.group_by(check_id))}
-    alike = check_id, verdict, standings.c.ever_differed, standings.c.was_whole
+    alike = check_id, verdict, day_states.c.ever_differed, day_states.c.was_whole
     is_odd = sa.or_(
-        standings.c.ever_differed,
-        ~standings.c.was_whole,
+        day_states.c.ever_differed,
+        ~day_states.c.was_whole,
         verdict.is_distinct_from(Verdict.OK.value),
     )
     where = _of_days(check_ids, first, last)
@@ -105,7 +105,7 @@ def remarkable(
     tx: Transaction, check_ids: Collection[int], first: date, last: date
 ) -> set[tuple[int, Verdict]]:
     """Which checks have a day with a warning, and which an accepted one."""
-    wanted = standings.c.verdict.in_([Verdict.WARNING.value, Verdict.ACCEPTED.value])
-    query = sa.select(standings.c.check_id, standings.c.verdict).distinct()
+    wanted = day_states.c.verdict.in_([Verdict.WARNING.value, Verdict.ACCEPTED.value])
+    query = sa.select(day_states.c.check_id, day_states.c.verdict).distinct()
     rows = tx.db.execute(query.where(*_of_days(check_ids, first, last), wanted))
     return {(check_id, Verdict(verdict)) for check_id, verdict in rows}

@@ -12,7 +12,7 @@ from rowcall.cli.terminal import say, some
 from rowcall.export import printable
 
 if TYPE_CHECKING:
-    from rowcall.onboarding.examination import Finding
+    from rowcall.onboarding.doctor_checks import Finding
     from rowcall.onboarding.init import Written
 
 MOST_DETAILS = 20

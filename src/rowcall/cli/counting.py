@@ -13,8 +13,8 @@ from rowcall.errors import UsageError
 from rowcall.export import to_json
 
 if TYPE_CHECKING:
+    from rowcall.actions.request import Request
     from rowcall.config.settings import Config
-    from rowcall.reconcile.request import Request
 
 
 def run(
@@ -41,10 +41,11 @@ def run(
     Exit codes: 0 nothing failed; 1 a result failed; 2 bad usage or configuration; 3 something
     could not be counted or stored; 4 a day asked for by date is still pending.
     """
-    from rowcall.reconcile.history import FIELDS, as_record
-    from rowcall.reconcile.request import Request, asked_range
-    from rowcall.reconcile.run import Reconciliation
+    from rowcall.actions.request import Request
+    from rowcall.actions.run import Reconciliation
+    from rowcall.arguments import asked_range
     from rowcall.service.announce import run_and_announce
+    from rowcall.views.history import FIELDS, as_record
 
     first, last = asked_range(date, start, end)
     request = Request(
@@ -62,8 +63,8 @@ def run(
 
 
 def _print_sql(config: "Config", request: "Request", output: Format) -> ExitCode:
-    from rowcall.reconcile.dry_run import Statement, dry_run
-    from rowcall.reconcile.request import utc_now
+    from rowcall.actions.dry_run import Statement, dry_run
+    from rowcall.clock import utc_now
 
     statements = dry_run(config, request, utc_now())
     if output is not Format.TABLE:
@@ -92,10 +93,11 @@ def explain(
 
     Exits 3 if the answer is partial.
     """
+    from rowcall.actions.explain import Explainer
+    from rowcall.arguments import as_day
+    from rowcall.clock import utc_now
     from rowcall.config import load_config, values
-    from rowcall.reconcile.connections import Connections
-    from rowcall.reconcile.explain import Explainer
-    from rowcall.reconcile.request import as_day, utc_now
+    from rowcall.connectors.connections import Connections
 
     try:
         time_budget = values.timeout(budget)

@@ -8,7 +8,7 @@ from rowcall.cli.terminal import count_bar, print_columns, say
 from rowcall.export import signed
 
 if TYPE_CHECKING:
-    from rowcall.reconcile.explanation import Explanation, Keys
+    from rowcall.actions.explanation import Explanation, Keys
 
 HEADINGS = {
     "missing": ("Missing from the target", "source"),

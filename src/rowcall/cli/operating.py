@@ -24,9 +24,10 @@ def accept(
     config: ConfigFile = None,
 ) -> None:
     """Accept a known difference for as long as it stays the same."""
+    from rowcall.actions.decide import accept as accept_results
+    from rowcall.arguments import asked_range, recent_range
     from rowcall.audit.runs import current_user
-    from rowcall.reconcile.accept import accept as accept_results
-    from rowcall.reconcile.request import asked_range, recent_range, utc_now
+    from rowcall.clock import utc_now
 
     first, last = asked_range(date, start, end)
     with opened(config) as (settings, audit):

@@ -10,8 +10,8 @@ from rowcall.core.results import Verdict
 from rowcall.export import spoken
 
 if TYPE_CHECKING:
-    from rowcall.reconcile.report import CheckReport
-    from rowcall.reconcile.status import CheckStatus
+    from rowcall.views.report import CheckReport
+    from rowcall.views.status import CheckStatus
 
 
 def print_status(statuses: Sequence["CheckStatus"], unsent_alerts: int) -> None:

@@ -30,10 +30,11 @@ def log(
 
     If the audit database is down, this warns and exits 0, so that the pipeline goes on.
     """
+    from rowcall.arguments import parse_day
+    from rowcall.clock import utc_now
     from rowcall.config import load_config
-    from rowcall.reconcile.loads import checked
-    from rowcall.reconcile.request import parse_day, utc_now
-    from rowcall.tracking import log_load
+    from rowcall.load_log import log_load
+    from rowcall.views.loads import checked
 
     load = Load(
         table=table,
@@ -68,8 +69,9 @@ def loads(
 
     Without --from and --to, of the last 30 days.
     """
-    from rowcall.reconcile.loads import LoggedLoad, logged
-    from rowcall.reconcile.request import recent_range, utc_now
+    from rowcall.arguments import recent_range
+    from rowcall.clock import utc_now
+    from rowcall.views.loads import LoggedLoad, logged
 
     with opened(config) as (settings, audit):
         found = logged(

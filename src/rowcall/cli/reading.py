@@ -25,7 +25,7 @@ def history(
     Without --from and --to, of the last 30 days.
     """
     from rowcall import api
-    from rowcall.reconcile.history import FIELDS, as_record
+    from rowcall.views.history import FIELDS, as_record
 
     results = api.history(config, tables, start=start, end=end, attempts=attempts)
     if output is not Format.TABLE:
@@ -49,9 +49,10 @@ def status(
     config: ConfigFile = None,
 ) -> None:
     """Show what is verified and what is open, from the audit alone."""
+    from rowcall.arguments import as_day
     from rowcall.audit import events
-    from rowcall.reconcile import status as standing
-    from rowcall.reconcile.request import as_day, utc_now
+    from rowcall.clock import utc_now
+    from rowcall.views import status as standing
 
     day, now = as_day(require), utc_now()
     with opened(config) as (settings, audit), audit.read() as tx:
@@ -79,9 +80,10 @@ def report(
 
     Without --from and --to, of the last 30 days.
     """
-    from rowcall.reconcile import report as reliability
-    from rowcall.reconcile.request import recent_range, utc_now
-    from rowcall.reconcile.status import watched
+    from rowcall.arguments import recent_range
+    from rowcall.clock import utc_now
+    from rowcall.views import report as reliability
+    from rowcall.views.status import watched
 
     with opened(config) as (settings, audit), audit.read() as tx:
         first, last = recent_range(settings, start, end, now := utc_now())

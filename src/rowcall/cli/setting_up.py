@@ -57,10 +57,10 @@ def init(
     Passwords come from the URLs, or from SOURCE_PASSWORD and TARGET_PASSWORD. The file names
     these variables, and holds no password.
     """
+    from rowcall.clock import utc_now
     from rowcall.config import config_path
     from rowcall.core.days import Calendar
     from rowcall.onboarding.init import init as write_config
-    from rowcall.reconcile.request import utc_now
 
     path = config_path(config)
     typed = {"source": (source_url, source_schema), "target": (target_url, target_schema)}
@@ -74,10 +74,10 @@ def doctor(output: Output = Format.TABLE, config: ConfigFile = None) -> None:
 
     Exits 3 if a run could not count or store something.
     """
+    from rowcall.clock import utc_now
     from rowcall.config import load_config
     from rowcall.onboarding.doctor import doctor as examine_all
-    from rowcall.onboarding.examination import Finding, Level
-    from rowcall.reconcile.request import utc_now
+    from rowcall.onboarding.doctor_checks import Finding, Level
 
     settings = load_config(config)
     with progress("Trying checks") as on_progress:

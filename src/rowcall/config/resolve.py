@@ -10,9 +10,9 @@ from rowcall.config.checks import MAX_NAME, resolve_checks
 from rowcall.config.document import Document, did_you_mean
 from rowcall.config.models import AlertKeys, ConnectionKeys
 from rowcall.config.settings import LOCAL_FILES, Config, Connection, Destination
-from rowcall.core.cron import Schedule
 from rowcall.core.days import Calendar
 from rowcall.core.results import Verdict
+from rowcall.core.schedule import Schedule
 
 AUDIT_BACKENDS = ("sqlite", "postgresql", "mysql", "mariadb")
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import URL
 
-from rowcall.core.cron import Schedule
 from rowcall.core.days import Calendar
 from rowcall.core.results import Verdict
 from rowcall.core.rules import Rules
+from rowcall.core.schedule import Schedule
 from rowcall.redaction import secrets_in
 
 PLACEHOLDER = "{table}"

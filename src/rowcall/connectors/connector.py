@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
 from rowcall.connectors.engines import backend_for
-from rowcall.connectors.engines.portable import Fault, Row
+from rowcall.connectors.engines.base import Fault, Row
 from rowcall.database import CONNECT_SECONDS, describe
 from rowcall.errors import ConnectionDownError, CountError, MissingTableError
 

@@ -6,13 +6,13 @@ from datetime import timedelta
 from fractions import Fraction
 from typing import NamedTuple
 
+from rowcall.core.baseline import BUSY, QUIET, Usual
 from rowcall.core.compare import Tolerance
-from rowcall.core.counts import EXACT, ControlTotal, Tally
 from rowcall.core.loads import Drops
+from rowcall.core.measures import EXACT, ControlTotal, Measures
 from rowcall.core.results import TOTAL, Cause, Slot, Verdict
 from rowcall.core.rules import Rules
-from rowcall.core.standing import Memory
-from rowcall.core.usual import BUSY, QUIET, Usual
+from rowcall.core.state import SegmentState
 
 FEWEST_ROWS_FOR_A_MULTIPLE = 10
 LARGEST_ROW_IN_AVERAGES = 50
@@ -24,10 +24,10 @@ class Evidence:
 
     rules: Rules
     slot: Slot
-    source: Tally
-    target: Tally
+    source: Measures
+    target: Measures
     sum_columns: Sequence[str] = ()
-    before: Memory = field(default_factory=Memory)
+    before: SegmentState = field(default_factory=SegmentState)
     usual: Usual = field(default_factory=Usual)
     # A segment that has no rows, while others have. Segments come and go, so it only warns.
     has_vanished: bool = False
@@ -63,7 +63,7 @@ class Diagnosis(NamedTuple):
     detail: str
 
 
-def sides_differ(source: Tally, target: Tally, tolerance: Tolerance) -> bool:
+def sides_differ(source: Measures, target: Measures, tolerance: Tolerance) -> bool:
     return source != target and not (
         tolerance.covers(source.rows, target.rows)
         and tolerance.covers(source.keys or 0, target.keys or 0)
@@ -176,7 +176,7 @@ def _out_of(seen: Evidence, had: int, has: int) -> str:
     return f": the source has {had:,} and the target {has:,}"
 
 
-def _multiple(source: Tally, target: Tally) -> int:
+def _multiple(source: Measures, target: Measures) -> int:
     if source.rows < FEWEST_ROWS_FOR_A_MULTIPLE or target.rows % source.rows:
         return 0
     # Where keys are counted they decide: twice as many different rows are no repeated load.

@@ -3,21 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from rowcall.core.baseline import Baselines, Usual, busy_segments, usual_for
 from rowcall.core.causes import Evidence, has_shrunk
-from rowcall.core.counts import UNSPLIT, Counted, Segment
 from rowcall.core.loads import Drops
+from rowcall.core.measures import UNSPLIT, Counted, Segment
 from rowcall.core.results import Slot
 from rowcall.core.rules import Rules
-from rowcall.core.standing import Memory
-from rowcall.core.usual import Levels, Usual, busy_segments, usual_for
+from rowcall.core.state import SegmentState
 
 
 def gather(
     rules: Rules,
     slot: Slot,
     counted: Counted,
-    memory: Mapping[Segment, Memory],
-    levels: Levels,
+    memory: Mapping[Segment, SegmentState],
+    levels: Baselines,
     drops: Drops | None,
 ) -> dict[Segment, Evidence]:
     source, target, day = counted.source.get(slot, {}), counted.target.get(slot, {}), slot.day
@@ -31,7 +31,7 @@ def gather(
             source=source.get(segment, counted.nothing),
             target=target.get(segment, counted.nothing),
             sum_columns=counted.sum_columns,
-            before=memory.get(segment, Memory()),
+            before=memory.get(segment, SegmentState()),
             usual=usual_for(day, segment, levels) if day else Usual(),
             missing_file=counted.days_without_file.get(day) if day else None,
             shift=counted.shifts.get(day) if day else None,

@@ -5,22 +5,22 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from rowcall.core.causes import Diagnosis, Evidence, find_cause, has_shrunk
-from rowcall.core.counts import Segment
+from rowcall.core.measures import Segment
 from rowcall.core.results import Cause, Result, SumPair, Verdict
-from rowcall.core.standing import Mark, Memory, differences
+from rowcall.core.state import CountsAt, SegmentState, differences
 
 NO_GRACE = (Cause.DUPLICATE_LOAD, Cause.SOURCE_SHRANK)
 
 
 class Judged(NamedTuple):
     result: Result
-    memory: Memory
+    memory: SegmentState
     pending_until: datetime | None = None
 
 
 def judge(seen: Evidence, table: str, segment: Segment, attempt: int, at: datetime) -> Judged:
     diagnosis = find_cause(seen)
-    now = Mark(at, seen.source.rows, seen.target.rows)
+    now = CountsAt(at, seen.source.rows, seen.target.rows)
     grace_from = _grace_start(seen, now)
     pending_until = _pending_until(seen, diagnosis, grace_from.at, at)
     if pending_until:
@@ -53,7 +53,7 @@ def judge(seen: Evidence, table: str, segment: Segment, attempt: int, at: dateti
     return Judged(result, _remember(seen, result, now, grace_from), pending_until)
 
 
-def with_acceptance(result: Result, before: Memory) -> Result:
+def with_acceptance(result: Result, before: SegmentState) -> Result:
     accepted = before.accepted
     if not accepted or result.verdict is Verdict.OK or accepted.differences != differences(result):
         return result
@@ -61,7 +61,7 @@ def with_acceptance(result: Result, before: Memory) -> Result:
     return replace(result, verdict=Verdict.ACCEPTED, detail=detail)
 
 
-def _grace_start(seen: Evidence, now: Mark) -> Mark:
+def _grace_start(seen: Evidence, now: CountsAt) -> CountsAt:
     """Without a business date, grace starts again whenever the target has caught up."""
     first = seen.before.differed
     if first is None or seen.slot.day:
@@ -95,14 +95,14 @@ def _pending(seen: Evidence, diagnosis: Diagnosis, until: datetime, at: datetime
     )
 
 
-def _is_being_purged(failed: Mark | None, now: Mark) -> bool:
+def _is_being_purged(failed: CountsAt | None, now: CountsAt) -> bool:
     """A purge may take several nights, and reach the source before the target."""
     return bool(
         failed and now.source < failed.source and now.target <= failed.target < failed.source
     )
 
 
-def _remember(seen: Evidence, result: Result, now: Mark, grace_from: Mark) -> Memory:
+def _remember(seen: Evidence, result: Result, now: CountsAt, grace_from: CountsAt) -> SegmentState:
     before, verdict = seen.before, result.verdict
     if has_shrunk(seen):
         differed = before.differed
@@ -119,7 +119,7 @@ def _remember(seen: Evidence, result: Result, now: Mark, grace_from: Mark) -> Me
         differed = before.differed
     # A table that was emptied is still measured against what it held.
     passes = verdict is Verdict.OK or result.cause is Cause.UNUSUAL_VOLUME
-    return Memory(
+    return SegmentState(
         verdict=verdict,
         cause=result.cause,
         level=0 if seen.has_vanished else seen.usual.level_of(now.source),

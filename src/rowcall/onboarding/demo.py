@@ -5,12 +5,12 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from rowcall import api
+from rowcall.actions.run import RunReport
+from rowcall.clock import utc_now
 from rowcall.config import DEFAULT_FILE, load_config
 from rowcall.core.days import DAY
 from rowcall.errors import UsageError
 from rowcall.onboarding import shop
-from rowcall.reconcile.request import utc_now
-from rowcall.reconcile.run import RunReport
 
 CONFIG = """\
 # Written by `rowcall demo`. Edit it freely: rowcall demo will then leave this folder alone.

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
+from rowcall.actions.planning import Past, plan
+from rowcall.actions.request import Request
 from rowcall.audit.store import Audit
 from rowcall.config.settings import LOCAL_FILES, Config
+from rowcall.connectors.connections import Connections
 from rowcall.errors import AuditError, CountError
-from rowcall.onboarding.examination import Finding, Level, examine
-from rowcall.reconcile.connections import Connections
-from rowcall.reconcile.planning import Past, plan
-from rowcall.reconcile.request import Request
+from rowcall.onboarding.doctor_checks import Finding, Level, examine
 
 
 def doctor(config: Config, now: datetime, on_progress: Callable[[int, int], None]) -> list[Finding]:

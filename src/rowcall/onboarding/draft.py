@@ -10,7 +10,7 @@ from rowcall.config.settings import PLACEHOLDER, Connection
 from rowcall.config.values import WEEKDAYS
 from rowcall.onboarding.matching import Matching
 from rowcall.onboarding.names import SOFT_DELETE_MARKS
-from rowcall.onboarding.survey import Survey
+from rowcall.onboarding.table_profile import Survey
 
 WIDTH = 100
 HEAD = """\

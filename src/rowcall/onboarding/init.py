@@ -18,7 +18,7 @@ from rowcall.errors import ConnectionDownError, CountError, UsageError
 from rowcall.onboarding.draft import Draft, password_variable
 from rowcall.onboarding.matching import Matching, match_tables
 from rowcall.onboarding.names import BOOKKEEPING_TABLES
-from rowcall.onboarding.survey import Survey, Table, survey
+from rowcall.onboarding.table_profile import Survey, Table, survey
 from rowcall.redaction import is_secret
 
 MOST_SCHEMAS_TRIED = 50

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date
 
-from rowcall.connectors.dates import Dates
 from rowcall.connectors.relations import Column
-from rowcall.connectors.selection import Selection
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Dates
 
 ROWS = 200
 PLAUSIBLE_YEARS = range(1980, 2100)
 
 
-def sample(selection: Selection, column: Column) -> list[object]:
+def sample(dataset: Dataset, column: Column) -> list[object]:
     """Unfiltered, since a filter could make the engine read the whole table."""
-    backend, bare = selection.backend, replace(selection, dates=None, filters=[])
+    backend, bare = dataset.backend, replace(dataset, dates=None, filters=[])
     statement = bare.select(backend.column(column), where=backend.partition_filter(column))
-    rows = selection.connector.rows(backend.render(statement.limit(ROWS)))
+    rows = dataset.connector.rows(backend.render(statement.limit(ROWS)))
     return [value for (value,) in rows if value is not None and str(value).strip()]
 
 

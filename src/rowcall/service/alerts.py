@@ -12,14 +12,14 @@ from rowcall.audit import checks, events
 from rowcall.audit.encoding import hashed
 from rowcall.audit.events import Unsent
 from rowcall.audit.store import Audit
+from rowcall.clock import Clock
 from rowcall.config.settings import Check, Config, Destination, matches
 from rowcall.core.incidents import Change, Event
 from rowcall.core.results import Verdict
-from rowcall.reconcile.discovery import remembered
-from rowcall.reconcile.request import Clock
 from rowcall.redaction import mask
 from rowcall.service import messages
 from rowcall.service.lease import lease
+from rowcall.views.watched import remembered
 
 log = logging.getLogger(__name__)
 # After this long, the events of a run that has not ended go out without waiting for the rest.

@@ -2,8 +2,8 @@
 
 import logging
 
+from rowcall.actions.run import Reconciliation, RunReport
 from rowcall.core.results import ExitCode
-from rowcall.reconcile.run import Reconciliation, RunReport
 from rowcall.service import alerts
 
 log = logging.getLogger(__name__)

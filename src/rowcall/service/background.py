@@ -9,8 +9,13 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import count
 
+from rowcall.actions.explain import Explainer
+from rowcall.actions.explanation import Explanation
+from rowcall.actions.request import Request, refuse_bad_days
+from rowcall.actions.run import Reconciliation
 from rowcall.audit import runs
 from rowcall.audit.runs import RunOutcome, Trigger
+from rowcall.connectors.connections import Connections
 from rowcall.errors import (
     AuditError,
     BusyError,
@@ -19,13 +24,8 @@ from rowcall.errors import (
     RunStoppedError,
     unexpected,
 )
-from rowcall.reconcile.connections import Connections
-from rowcall.reconcile.explain import Explainer
-from rowcall.reconcile.explanation import Explanation
-from rowcall.reconcile.request import Request, refuse_bad_days
-from rowcall.reconcile.run import Reconciliation
-from rowcall.reconcile.status import watched
 from rowcall.service.scheduler import Service
+from rowcall.views.status import watched
 
 log = logging.getLogger(__name__)
 MOST_QUEUED = 20

@@ -10,17 +10,18 @@ from datetime import UTC, date, datetime
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from rowcall.audit import checks, runs, standings
+from rowcall.actions.request import Request
+from rowcall.actions.run import Reconciliation, RunReport
+from rowcall.audit import checks, day_states, runs
 from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Audit, Transaction
+from rowcall.clock import Clock, utc_now
 from rowcall.config.settings import Config
 from rowcall.errors import RowcallError, RunStoppedError
-from rowcall.reconcile.discovery import remembered
-from rowcall.reconcile.request import Clock, Request, utc_now
-from rowcall.reconcile.run import Reconciliation, RunReport
 from rowcall.service import alerts
 from rowcall.service.announce import run_and_announce
 from rowcall.service.lease import lease
+from rowcall.views.watched import remembered
 
 log = logging.getLogger(__name__)
 TICK_SECONDS = 3
@@ -146,7 +147,7 @@ class Service:
         return Request(trigger=Trigger.RECOUNT, recount=recount) if recount else None
 
     def _to_recount(self, tx: Transaction, now: datetime) -> dict[str, list[date]]:
-        waiting = standings.to_recount(tx, now)
+        waiting = day_states.to_recount(tx, now)
         if not waiting:
             return {}
         known, due = checks.known(tx), {}

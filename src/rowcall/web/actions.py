@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
+from rowcall.actions.decide import accept
+from rowcall.actions.request import Request as RunRequest
 from rowcall.audit import results, runs
 from rowcall.export import link
-from rowcall.reconcile.accept import accept
-from rowcall.reconcile.request import Request as RunRequest
 from rowcall.web.context import TheBackground, TheService
 from rowcall.web.pages import parse_slot
 from rowcall.web.rendering import redirect, render

@@ -7,16 +7,17 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query, Response
 
+from rowcall.actions.decide import accept
+from rowcall.actions.request import Request
+from rowcall.arguments import as_day, asked_range, parse_day, recent_range
 from rowcall.audit import incidents, results, runs
 from rowcall.core.loads import Load
 from rowcall.core.results import Result
-from rowcall.reconcile import loads
-from rowcall.reconcile.accept import accept
-from rowcall.reconcile.history import as_record, history
-from rowcall.reconcile.report import report
-from rowcall.reconcile.request import Request, as_day, asked_range, parse_day, recent_range
-from rowcall.reconcile.status import status, watched
 from rowcall.service.background import Background, Explaining
+from rowcall.views import loads
+from rowcall.views.history import as_record, history
+from rowcall.views.report import report
+from rowcall.views.status import status, watched
 from rowcall.web import documents as doc
 from rowcall.web.context import TheBackground, TheService
 

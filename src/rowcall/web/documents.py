@@ -12,9 +12,9 @@ from rowcall.core.compare import Status
 from rowcall.core.incidents import IncidentKind, Resolution
 from rowcall.core.results import Cause, Scope, Verdict
 from rowcall.export import to_json
-from rowcall.reconcile.loads import MOST_REASONS, LoggedLoad
-from rowcall.reconcile.report import CheckReport
-from rowcall.reconcile.status import CheckStatus
+from rowcall.views.loads import MOST_REASONS, LoggedLoad
+from rowcall.views.report import CheckReport
+from rowcall.views.status import CheckStatus
 
 
 def _only_text(value: object) -> object:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from rowcall.audit import runs, standings, trends
+from rowcall.audit import day_states, runs, trends
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, days_between
 from rowcall.core.results import TOTAL, Slot, Verdict
-from rowcall.core.standing import Standing
-from rowcall.reconcile.status import CheckStatus, Watched, status, watched
+from rowcall.core.state import DayState
 from rowcall.service.scheduler import Service
+from rowcall.views.status import CheckStatus, Watched, status, watched
 from rowcall.web.paging import Page
 
 DAYS = 30
@@ -48,7 +48,7 @@ class Overview:
     scheduler_problem: str | None
 
 
-def state_of(standing: Standing | None) -> str:
+def state_of(standing: DayState | None) -> str:
     return (standing and standing.latest_verdict) or UNVERIFIED
 
 
@@ -70,7 +70,7 @@ def overview(tx: Transaction, service: Service, search: str, show: str, page: in
     shown = Page.of(
         [r for r in rated if show in ("", r[0]) and wanted in r[1].table.casefold()], page
     )
-    stored = standings.between(tx, [one.known.id for _, _, one in shown.items], days[0], last)
+    stored = day_states.between(tx, [one.known.id for _, _, one in shown.items], days[0], last)
     lines = [_line(*row, stored[row[2].known.id], days, now) for row in shown.items]
     states = Counter(state for state, _, _ in rated)
     verdicts = {verdict for _, verdict in remarks} | {
@@ -98,7 +98,7 @@ def _line(
     state: str,
     status: CheckStatus,
     one: Watched,
-    stored: dict[Slot, Standing],
+    stored: dict[Slot, DayState],
     days: list[date],
     now: datetime,
 ) -> Line:

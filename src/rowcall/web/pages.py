@@ -5,18 +5,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from rowcall.audit import incidents, results, runs, standings, trends
+from rowcall.arguments import parse_day, recent_range
+from rowcall.audit import day_states, incidents, results, runs, trends
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, days_between
 from rowcall.core.results import TOTAL, UNDATED, Result, Slot
 from rowcall.errors import NotFoundError
 from rowcall.export import to_csv
-from rowcall.reconcile import loads
-from rowcall.reconcile.history import FIELDS, as_record, history
-from rowcall.reconcile.report import report
-from rowcall.reconcile.request import parse_day, recent_range
-from rowcall.reconcile.status import Watched, status, watched
 from rowcall.service.scheduler import Service
+from rowcall.views import loads
+from rowcall.views.history import FIELDS, as_record, history
+from rowcall.views.report import report
+from rowcall.views.status import Watched, status, watched
 from rowcall.web import charts
 from rowcall.web.context import TheService
 from rowcall.web.overview import STATES, overview, state_of
@@ -55,7 +55,7 @@ def check_page(request: Request, service: TheService, name: str, days: Days = 30
         one = _named(tx, service, name)
         check_id, (first, last) = one.known.id, _period(service, one, days)
         (standing,) = status(tx, service.config, [one], service.clock())
-        stored = standings.between(tx, [check_id], first, last)[check_id]
+        stored = day_states.between(tx, [check_id], first, last)[check_id]
         totals = trends.by_day(tx, check_id, first, last)
         segments = trends.by_segment(tx, check_id, first, last, SIZE)
         record = report(tx, [one], first, last, service.clock())

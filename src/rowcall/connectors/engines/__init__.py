@@ -1,9 +1,9 @@
-"""One module per engine, each a list of its differences from `portable`."""
+"""One module per engine, each a list of its differences from `base`."""
 
 from importlib import import_module
 
 from rowcall.config.settings import Connection
-from rowcall.connectors.engines.portable import Backend
+from rowcall.connectors.engines.base import Backend
 
 # By the start of the URL. Any other engine or driver gets the portable base.
 BACKENDS = {
@@ -26,7 +26,7 @@ BACKENDS = {
 def backend_for(connection: Connection) -> Backend:
     """No module of an extra imports its driver before `engine` is called."""
     url = connection.url
-    found = BACKENDS.get(url.drivername) or BACKENDS.get(url.get_backend_name(), "portable.Backend")
+    found = BACKENDS.get(url.drivername) or BACKENDS.get(url.get_backend_name(), "base.Backend")
     module, name = found.split(".")
     backend: Backend = getattr(import_module(f"{__name__}.{module}"), name)(connection)
     return backend

@@ -10,7 +10,7 @@ from uuid import uuid4
 import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
-from rowcall.connectors.engines.portable import (
+from rowcall.connectors.engines.base import (
     LOCK_SECONDS,
     PRIME,
     Backend,

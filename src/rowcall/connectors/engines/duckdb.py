@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rowcall.connectors.engines.portable import Backend, Expression, Fault, Row, cube
+from rowcall.connectors.engines.base import Backend, Expression, Fault, Row, cube
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 
 SIGNED = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")

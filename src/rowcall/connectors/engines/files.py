@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 import sqlalchemy as sa
 from duckdb_sqlalchemy import Dialect
 
+from rowcall.connectors.engines.base import Row
 from rowcall.connectors.engines.duckdb import DuckDB
-from rowcall.connectors.engines.portable import Row
 from rowcall.connectors.relations import Column, Kind
 
 # Per query. What does not fit is spilled to the temporary folder.

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from pymysql.constants import FIELD_TYPE
 from pymysql.cursors import DictCursor, SSCursor
 
-from rowcall.connectors.engines.portable import LOCK_SECONDS, Backend, Expression, Fault, Row, Rows
+from rowcall.connectors.engines.base import LOCK_SECONDS, Backend, Expression, Fault, Row, Rows
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS, sever
 

@@ -10,7 +10,7 @@ import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import BIT
 
-from rowcall.connectors.engines.portable import LOCK_SECONDS, Backend, Expression, Fault, Row, Rows
+from rowcall.connectors.engines.base import LOCK_SECONDS, Backend, Expression, Fault, Row, Rows
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS, limit_first_queries, sever
 

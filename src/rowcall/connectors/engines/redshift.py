@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
-from rowcall.connectors.engines.portable import Backend, Expression, Fault, Row, Rows
+from rowcall.connectors.engines.base import Backend, Expression, Fault, Row, Rows
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rowcall.connectors.engines.portable import Backend, Expression, Fault, Row
+from rowcall.connectors.engines.base import Backend, Expression, Fault, Row
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION
 from rowcall.errors import CountError

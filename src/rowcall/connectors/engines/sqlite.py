@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import sqlalchemy as sa
 
-from rowcall.connectors.engines.portable import LOCK_SECONDS, Backend, Expression, Fault
+from rowcall.connectors.engines.base import LOCK_SECONDS, Backend, Expression, Fault
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 
 KINDS = {

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.mssql.base import MSDialect, MSSQLCompiler
 
-from rowcall.connectors.engines.portable import LOCK_SECONDS, Backend, Expression, Fault, Rows
+from rowcall.connectors.engines.base import LOCK_SECONDS, Backend, Expression, Fault, Rows
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS
 

@@ -1,0 +1,1 @@
+"""What rowcall does when asked: run, explain and decide."""

@@ -1,0 +1,78 @@
+"""What `explain` found."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any
+
+from rowcall.connectors.engines.base import Row
+from rowcall.measure.keys import Key
+
+
+@dataclass(frozen=True, slots=True)
+class Hour:
+    start: datetime
+    source: int
+    target: int
+
+
+@dataclass(slots=True)
+class Keys:
+    # None if the keys were not compared.
+    count: int | None = None
+    # The lowest ones, up to the limit.
+    keys: list[Key] = field(default_factory=list)
+    # The same keys, as their side spells them.
+    stored: dict[Key, list[Row]] = field(default_factory=dict)
+    sql: str | None = None
+
+    def add(self, keys: Sequence[Key], limit: int) -> None:
+        self.count = (self.count or 0) + len(keys)
+        self.keys = heapq.nsmallest(limit, [*self.keys, *keys], key=_sortable)
+        self.stored = {key: self.stored.get(key, []) for key in self.keys}
+
+
+@dataclass(kw_only=True)
+class Explanation:
+    table: str
+    business_date: date | None
+    source: int | None = None
+    target: int | None = None
+    # Every hour of the day; none unless both sides have times.
+    hours: list[Hour] = field(default_factory=list)
+    key: list[str] = field(default_factory=list)
+    missing: Keys = field(default_factory=Keys)
+    extra: Keys = field(default_factory=Keys)
+    duplicated: Keys = field(default_factory=Keys)
+    # If so, the counts of keys are lower bounds.
+    partial: bool = False
+    note: str | None = None
+
+    @property
+    def findings(self) -> dict[str, Keys]:
+        return {"missing": self.missing, "extra": self.extra, "duplicated": self.duplicated}
+
+    @property
+    def differing_hours(self) -> list[Hour]:
+        return [hour for hour in self.hours if hour.source != hour.target]
+
+    def as_record(self) -> dict[str, Any]:
+        """`hours` has those that differ; a key of one column is its value."""
+        hours = [
+            {"start": h.start, "source": h.source, "target": h.target, "delta": h.target - h.source}
+            for h in self.differing_hours
+        ]
+        findings = {
+            name: {
+                "count": found.count,
+                "keys": [key[0] if len(key) == 1 else list(key) for key in found.keys],
+                "sql": found.sql,
+            }
+            for name, found in self.findings.items()
+        }
+        return {**vars(self), "hours": hours, **findings}
+
+
+def _sortable(key: Key) -> list[tuple[int, int | str]]:
+    return [(0, 0) if v is None else (1, v) if isinstance(v, int) else (2, v) for v in key]

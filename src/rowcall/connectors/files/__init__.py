@@ -1,0 +1,1 @@
+"""CSV and Parquet files, offered to DuckDB as a relation."""

@@ -1,0 +1,105 @@
+"""A pipeline logs its rows in, out and dropped."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from datetime import date
+from os import PathLike
+
+from rowcall.arguments import parse_day
+from rowcall.clock import utc_now
+from rowcall.config import load_config
+from rowcall.config.document import did_you_mean
+from rowcall.config.settings import Config
+from rowcall.core.loads import Load
+from rowcall.errors import RowcallError, UsageError
+from rowcall.export import printable
+from rowcall.redaction import mask
+from rowcall.views import loads
+
+LONGEST_ERROR = 500
+
+
+@dataclass(slots=True)
+class TrackedLoad:
+    rows_in: int = 0
+    rows_out: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)
+
+    def drop(self, rows: int, reason: str) -> None:
+        """Says why some of the rows that are in, but not out, were dropped."""
+        self.reasons[reason] += rows
+
+
+@contextmanager
+def track_load(
+    table: str,
+    date: date | str,
+    *,
+    batch: str | int | None = None,
+    config: str | PathLike[str] | None = None,
+) -> Iterator[TrackedLoad]:
+    """Prints and stores the run's line. Failing to store it is a warning, never an exception."""
+    tracked, label = TrackedLoad(), None if batch is None else str(batch)
+    blank = Load(table=table, business_date=parse_day(date), batch=label, logged_at=utc_now())
+    blank = loads.checked(blank)
+    try:
+        yield tracked
+    except BaseException as error:
+        is_success = isinstance(error, SystemExit) and not error.code
+        with suppress(Exception):  # Nothing may hide the pipeline's own exception.
+            _finish(blank, tracked, None if is_success else error, config)
+        raise
+    _finish(blank, tracked, None, config)
+
+
+def _finish(
+    load: Load, tracked: TrackedLoad, error: BaseException | None, path: str | PathLike[str] | None
+) -> None:
+    mistake = config = None
+    try:
+        load = loads.checked(
+            replace(
+                load, rows_in=tracked.rows_in, rows_out=tracked.rows_out, reasons=tracked.reasons
+            )
+        )
+    except UsageError as bad_count:
+        mistake, error = bad_count, error or bad_count
+    try:
+        config = load_config(path, with_alerts=False)
+    except RowcallError as problem:
+        _warn(f"this run is not stored: {problem}")
+    log_load(
+        replace(load, error=None if error is None else _words(error, config), logged_at=utc_now()),
+        config,
+    )
+    if mistake:
+        raise mistake
+
+
+def _words(error: BaseException, config: Config | None) -> str:
+    """A pipeline's exception may quote the URL of a database."""
+    connections = (config.audit, *config.connections.values()) if config else ()
+    words = mask(str(error), (secret for one in connections for secret in one.secrets))
+    words = " ".join(words.split())[:LONGEST_ERROR]
+    return f"{type(error).__name__}: {words}".removesuffix(": ")
+
+
+def log_load(load: Load, config: Config | None) -> None:
+    print(load.line, flush=True)
+    if flag := loads.flag(load, config):
+        _warn(f"{load.table} {load.business_date} {flag}")
+    names = [c.name for c in config.checks] if config and not config.check_named(load.table) else []
+    if hint := did_you_mean(load.table, names):
+        _warn(f"no check is named {load.table}.{hint}")
+    try:
+        if config:
+            loads.store(config, load)
+    except RowcallError as problem:
+        _warn(f"this run is not stored: {problem}")
+
+
+def _warn(message: str) -> None:
+    print(printable(f"rowcall: warning: {message}"), file=sys.stderr)

@@ -1,0 +1,182 @@
+"""Runs the planner's statements, and turns their rows into count_queries."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from rowcall.connectors.engines.base import Expression, Row
+from rowcall.connectors.relations import EXACT_NUMBERS, Column, Kind
+from rowcall.core.days import Calendar
+from rowcall.core.measures import EXACT, ControlTotal, Measures
+from rowcall.errors import CountError
+from rowcall.measure import planner
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Dates, Span
+from rowcall.measure.planner import MOST_SEGMENTS, UNDATED_BUCKET
+
+Values = tuple[str | None, ...]
+Buckets = dict[int, dict[Values, Measures]]
+
+FLOAT_ERROR, FLOAT32_ERROR = Decimal(2) ** -53, Decimal(2) ** -24
+
+
+def statements(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> list[str]:
+    dates = dataset.dates
+    if dataset.relation.is_empty:
+        return []
+    if dates is None:
+        return [planner.whole_table(dataset)]
+    if dates.is_ordered:
+        return planner.ordered(dataset, dates, spans, undated)
+    return [planner.raw_values(dataset, dates, spans)]
+
+
+def count(dataset: Dataset, spans: Sequence[Span], sqls: Sequence[str]) -> Buckets:
+    """By the span's index or UNDATED_BUCKET, without empty ones. A whole table is bucket 0."""
+    dates = dataset.dates
+    if sqls and dates and not dates.is_ordered:
+        return _count_text(dataset, dates, spans, sqls[0])
+    buckets: Buckets = defaultdict(dict)
+    width = 1 + len(dataset.by)
+    for sql in sqls:
+        for row in dataset.connector.rows(sql):
+            keys = int(row[-1]) if dataset.key else None
+            tally = _tally(dataset, row[width:], keys)
+            if tally.rows:
+                _add(dataset, buckets[int(row[0])], tuple(map(as_text, row[1:width])), tally)
+    if dates and dates.date_format and UNDATED_BUCKET in buckets:
+        _refuse_mostly_stray_numbers(dataset, dates, buckets)
+    return buckets
+
+
+def rows_by_span(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
+    """Bare counts. Of a table without dates, the one count."""
+    bare = replace(dataset, by=(), key=(), sums=())
+    buckets = count(bare, spans, statements(bare, spans, undated=False))
+    return [
+        buckets.get(i, {}).get((), Measures()).rows for i in range(len(spans) if bare.dates else 1)
+    ]
+
+
+def rows_by_time(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
+    """For spans shorter than a day, which hold no row that has only a date."""
+    has_times = dataset.dates and dataset.dates.has_times
+    return rows_by_span(dataset, spans) if has_times else [0] * len(spans)
+
+
+def as_text(value: object) -> str | None:
+    """The same value gives the same text, whatever type an engine has for it."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, bytes | memoryview):
+        return bytes(value).decode(errors="backslashreplace")
+    if isinstance(value, float | Decimal):
+        return f"{Decimal(str(value)).normalize(EXACT):f}" if value else "0"
+    if isinstance(value, timedelta) and value.days == 0:
+        value = (datetime.min + value).time()  # MySQL's TIME
+    if isinstance(value, datetime) and value.tzinfo:
+        value = value.astimezone(UTC).replace(tzinfo=None)
+    return str(value)
+
+
+def _add(dataset: Dataset, cell: dict[Values, Measures], values: Values, tally: Measures) -> None:
+    cell[values] = cell[values].plus(tally) if values in cell else tally
+    if len(cell) > MOST_SEGMENTS:
+        names = ", ".join(column.name for column in dataset.by)
+        raise CountError(
+            f"{names} splits a day into over {MOST_SEGMENTS:,} segments; put coarser columns in by"
+        )
+
+
+def _tally(dataset: Dataset, measures: Row, keys: int | None) -> Measures:
+    rows, rest = int(measures[0]), iter(measures[1:])
+    return Measures(rows, keys, tuple(_total(column, rows, rest) for column in dataset.sums))
+
+
+def _total(column: Column, rows: int, measures: Iterator[Any]) -> ControlTotal:
+    value = Decimal(str(next(measures) or 0))
+    size = Decimal(0 if column.kind in EXACT_NUMBERS else str(next(measures) or 0))
+    if not (value.is_finite() and size.is_finite()):
+        raise CountError(f"{column.name} adds up to {value}; leave such rows out with where")
+    if not size:
+        return ControlTotal(value)
+    # Each addition, and storing each value, can be off by one rounding of the whole size.
+    stored = FLOAT32_ERROR if column.kind is Kind.FLOAT32 else FLOAT_ERROR
+    slack = size * ((rows + 1) * FLOAT_ERROR + stored)
+    # Digits below the error are noise, and would differ from one count to the next.
+    last_digit = Decimal(1).scaleb(slack.adjusted())
+    rounded = value.quantize(last_digit, context=EXACT).normalize(EXACT)
+    return ControlTotal(EXACT.add(rounded, Decimal(0)), slack + last_digit)
+
+
+def span_finder(spans: Sequence[Span], calendar: Calendar) -> Callable[[date], int | None]:
+    """Finds the index of the span that holds a parsed value."""
+    starts = [span.start for span in spans]
+    whole = [
+        span.end - span.start >= calendar.end_of(span.day) - calendar.start_of(span.day)
+        for span in spans
+    ]
+    by_day = {span.day: index for index, span in enumerate(spans) if whole[index]}
+
+    def find(when: date) -> int | None:
+        if not isinstance(when, datetime):
+            return by_day.get(when)
+        index = bisect_right(starts, when) - 1
+        return index if index >= 0 and when < spans[index].end else None
+
+    return find
+
+
+def _count_text(dataset: Dataset, dates: Dates, spans: Sequence[Span], sql: str) -> Buckets:
+    width = 1 + len(dataset.by)
+    end_of_key, find = width + len(dataset.key), span_finder(spans, dates.calendar)
+
+    def consume(rows: Iterator[Row]) -> tuple[Buckets, int]:
+        buckets: Buckets = defaultdict(dict)
+        key: Row = ()
+        cells_of_key: set[tuple[int, Values]] = set()
+        strays_over_dated = 0
+        for row in rows:
+            is_blank = row[0] is None or not str(row[0]).strip()
+            when = None if is_blank else dates.parse(row[0])
+            if not is_blank:
+                strays_over_dated += int(row[end_of_key]) * (1 if when is None else -1)
+            bucket = UNDATED_BUCKET if when is None else find(when)
+            if bucket is None:
+                continue
+            values, keys = tuple(map(as_text, row[1:width])), None
+            if dataset.key:
+                # The rows come in the order of their keys, so only one key is remembered.
+                if row[width:end_of_key] != key:
+                    key, cells_of_key = row[width:end_of_key], set()
+                keys = int((bucket, values) not in cells_of_key)
+                cells_of_key.add((bucket, values))
+            _add(dataset, buckets[bucket], values, _tally(dataset, row[end_of_key:], keys))
+        return buckets, strays_over_dated
+
+    buckets, excess = dataset.connector.stream(sql, consume)
+    if excess > 0 and not _has(dataset, planner.surely_outside(dates, spans), excess):
+        raise dates.unreadable()
+    return buckets
+
+
+def _refuse_mostly_stray_numbers(dataset: Dataset, dates: Dates, buckets: Buckets) -> None:
+    rows = {bucket: sum(tally.rows for tally in cell.values()) for bucket, cell in buckets.items()}
+    undated, stray = rows.pop(UNDATED_BUCKET), dates.stray()
+    if stray is None or undated <= sum(rows.values()):
+        return
+    strays = dataset.connector.rows(planner.count_up_to(dataset, stray, undated))[0][0]
+    if strays and not _has(dataset, ~stray, strays):
+        raise dates.unreadable()
+
+
+def _has(dataset: Dataset, where: Expression | None, rows: int) -> bool:
+    if where is None:
+        return False
+    return bool(dataset.connector.rows(planner.count_up_to(dataset, where, rows))[0][0] >= rows)

@@ -1,0 +1,107 @@
+"""One side of a check, with its names looked up: which rows, and what to measure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+import sqlalchemy as sa
+
+from rowcall.config.settings import Side
+from rowcall.connectors.connector import Connector
+from rowcall.connectors.engines.base import Backend, Expression
+from rowcall.connectors.relations import NUMBERS, TEMPORAL, Column, Kind, Relation
+from rowcall.core.days import Calendar
+from rowcall.errors import CountError
+from rowcall.measure.dates import Dates
+
+PLAUSIBLE_DELETIONS = date(1970, 1, 3), date(2100, 1, 1)
+TRUE_WORDS = ("t", "true", "y", "yes")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    connector: Connector
+    relation: Relation
+    dates: Dates | None
+    filters: Sequence[Expression]
+    by: Sequence[Column] = ()
+    key: Sequence[Column] = ()
+    sums: Sequence[Column] = ()
+
+    @classmethod
+    def of(
+        cls,
+        connector: Connector,
+        relation: Relation,
+        side: Side,
+        date_column: Column | None,
+        calendar: Calendar,
+    ) -> "Dataset":
+        backend = connector.backend
+        marks = [mark for name in side.deleted_column if (mark := relation.find(name))]
+        return cls(
+            connector=connector,
+            relation=relation,
+            dates=Dates.of(backend, date_column, side, calendar) if date_column else None,
+            filters=[*map(_as_typed, side.where), *(_not_deleted(backend, m) for m in marks)],
+            by=[relation.column(name) for name in side.by],
+            key=[relation.column(name) for name in side.key],
+            sums=[_summable(relation.column(name)) for name in side.sums],
+        )
+
+    @property
+    def backend(self) -> Backend:
+        return self.connector.backend
+
+    def select(self, *columns: Expression, where: Expression | None = None) -> sa.Select[Any]:
+        guard = self.backend.partition_filter(self.dates.column) if self.dates else None
+        tests = [test for test in (where, guard, *self.filters) if test is not None]
+        return sa.select(*columns).select_from(self.backend.table(self.relation.sql)).where(*tests)
+
+    def alias(self, name: str) -> str:
+        """Some engines let an alias shadow a column of the same name."""
+        alias = f"rowcall_{name}"
+        while any(column.name.casefold() == alias for column in self.relation.columns):
+            alias += "_"
+        return alias
+
+
+def _as_typed(where: str) -> Expression:
+    # The brackets hold a top-level OR, and the line break ends a trailing comment.
+    return sa.literal_column(f"({where.strip().rstrip(';')}\n)")
+
+
+def _not_deleted(backend: Backend, mark: Column) -> Expression:
+    value = backend.column(mark)
+    kind = mark.kind if backend.enforces_types else Kind.UNTYPED
+    if kind in TEMPORAL:
+        # Zero dates, 1970 and 9999 are what a NOT NULL column has for "never".
+        first, last = (_as_literal(backend, mark, day) for day in PLAUSIBLE_DELETIONS)
+        unset = sa.or_(value < first, value >= last)
+    elif kind is Kind.BOOLEAN:
+        unset = value == sa.false()
+    elif kind in NUMBERS:
+        unset = value == 0
+    else:
+        # Unknown words mark nothing: with every row left out, both sides would agree on 0.
+        text = sa.func.lower(sa.func.trim(backend.as_text(value)))
+        has_a_digit = [text.like(f"%{digit}%") for digit in range(1, 10)]
+        never = [text.like(f"{start}%") for start in ("0001-", "1970-01-01", "9999-")]
+        unset = sa.or_(~sa.or_(text.in_(TRUE_WORDS), *has_a_digit), *never)
+    return sa.or_(value.is_(None), unset)
+
+
+def _as_literal(backend: Backend, column: Column, day: date) -> Expression:
+    midnight = datetime.combine(day, time(0), UTC if column.kind is Kind.INSTANT else None)
+    value = day if column.kind is Kind.DATE else midnight
+    return sa.literal_column(backend.time_literal(value, column))
+
+
+def _summable(column: Column) -> Column:
+    if column.kind not in (*NUMBERS, Kind.UNTYPED):
+        raise CountError(
+            f"{column.name} is of type {column.type_name}, which cannot be added up; "
+            "take it out of sums, or cast it in a query"
+        )
+    return column

@@ -1,0 +1,211 @@
+"""How a column's values become business dates."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from decimal import Decimal
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from rowcall.config.settings import Side
+from rowcall.connectors.engines.base import Backend, Expression
+from rowcall.connectors.relations import EXACT_NUMBERS, NUMBERS, TEMPORAL, Column, Kind
+from rowcall.core.days import DAY, Calendar, first_instant, first_wall_time
+from rowcall.errors import CountError
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+TICKS = {"epoch_s": timedelta(seconds=1), "epoch_ms": timedelta(milliseconds=1)}
+EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
+MONTH_LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# Matches only text that is sure to parse, in the syntax that every engine's regexps share.
+SURELY_A_DAY = (
+    "[12][0-9]{3}_((0[1-9]|1[0-2])_(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])_(29|30)"
+    "|(0[13578]|1[02])_31)"
+)
+PERHAPS_A_TIME = (
+    "([ T]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
+    "(Z|[+-](0[0-9]|1[0-4])(:?[0-5][0-9])?)?)?"
+)
+# The formats that sort as their days do, each with what stands between year, month and day.
+SEPARATORS = {None: "-", "%Y-%m-%d": "-", "%Y/%m/%d": "/", "%Y%m%d": "", "yyyymmdd": ""}
+
+
+class Span(NamedTuple):
+    """A half-open range of instants within, or equal to, the business day `day`."""
+
+    day: date
+    start: datetime
+    end: datetime
+
+
+def day_spans(calendar: Calendar, days: Iterable[date]) -> list[Span]:
+    return [Span(day, calendar.start_of(day), calendar.end_of(day)) for day in days]
+
+
+@dataclass(frozen=True)
+class Dates:
+    """A date column, and all that is needed to read it."""
+
+    backend: Backend
+    column: Column
+    date_format: str | None
+    stored_in: tzinfo | None
+    calendar: Calendar
+
+    @classmethod
+    def of(cls, backend: Backend, column: Column, side: Side, calendar: Calendar) -> "Dates":
+        # A format given for both sides is meant for the one that has no real dates.
+        date_format = None if column.kind in TEMPORAL else side.date_format
+        if column.kind in NUMBERS and not date_format:
+            raise CountError(
+                f"{column.name} holds numbers; say how to read them with date_format: "
+                "epoch_s, epoch_ms or yyyymmdd"
+            )
+        if column.kind in (Kind.BOOLEAN, Kind.OTHER):
+            raise CountError(
+                f"{column.name} is of type {column.type_name}, which holds no dates; "
+                "choose another date_column"
+            )
+        dates = cls(backend, column, date_format, side.stored_in, calendar)
+        if column.kind is Kind.TIMESTAMP:
+            dates.zone()
+        return dates
+
+    @property
+    def value(self) -> Expression:
+        return self.backend.column(self.column)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the engine can compare the values with boundaries; else Python parses them."""
+        if self.date_format == "yyyymmdd":
+            return self.column.kind in EXACT_NUMBERS
+        return self.column.kind in (NUMBERS if self.date_format in TICKS else TEMPORAL)
+
+    @property
+    def has_times(self) -> bool:
+        return self.column.kind is not Kind.DATE and self.date_format != "yyyymmdd"
+
+    def zone(self) -> tzinfo:
+        if self.stored_in or self.calendar.is_utc:
+            return self.stored_in or UTC
+        raise CountError(
+            f"{self.column.name} holds timestamps without a zone; say which zone they are in, "
+            f"with stored_in: UTC or stored_in: {self.calendar.zone}"
+        )
+
+    def bounds(self, span: Span) -> tuple[str, str]:
+        """As SQL in the column's own type, so that indexes and partitions apply."""
+        if self.date_format == "yyyymmdd":
+            # Not up to the next day: 20240230 lies in between, and is undated.
+            number = int(f"{span.day:%Y%m%d}")
+            return str(number), str(number + 1)
+        if not self.has_times:
+            return self._date_literal(span.day), self._date_literal(span.day + DAY)
+        return self._time_literal(span.start), self._time_literal(span.end)
+
+    def _date_literal(self, day: date) -> str:
+        return self.backend.time_literal(day, self.column)
+
+    def _time_literal(self, instant: datetime) -> str:
+        if self.date_format:
+            return str((instant - EPOCH) // TICKS[self.date_format])
+        if self.column.kind is Kind.TIMESTAMP:
+            instant = first_wall_time(instant, self.zone())
+        return self.backend.time_literal(instant, self.column)
+
+    def stray(self) -> Expression | None:
+        """Of an ordered column: true for values that are not NULL, and yet no date."""
+        if self.date_format is None:
+            return self.backend.no_date(self.column)
+        if self.date_format == "yyyymmdd":
+            return ~_is_yyyymmdd(self.value)
+        first, last = (self._time_literal(edge) for edge in (EARLIEST, LATEST))
+        return sa.or_(self.value < sa.literal_column(first), self.value >= sa.literal_column(last))
+
+    def undated(self) -> Expression | None:
+        tests = [self.value.is_(None) if self.column.nullable else None, self.stray()]
+        present = [test for test in tests if test is not None]
+        return sa.or_(*present) if present else None
+
+    def surely_outside(self, first: date, last: date) -> Expression | None:
+        """Of text: true for good dates that no zone could bring into these days."""
+        if self.date_format not in SEPARATORS or not self.backend.has_regexp:
+            return None
+        if self.column.kind not in (Kind.TEXT, Kind.UNTYPED):
+            return None
+        separator = SEPARATORS[self.date_format]
+        before, after = (str(d).replace("-", separator) for d in (first - 2 * DAY, last + 3 * DAY))
+        text = self.value if self.backend.enforces_types else self.backend.as_text(self.value)
+        day = sa.func.substr(text, 1, len(before))
+        far = sa.or_(day < sa.literal_column(f"'{before}'"), day > sa.literal_column(f"'{after}'"))
+        good = SURELY_A_DAY.replace("_", separator) + ("" if self.date_format else PERHAPS_A_TIME)
+        return sa.and_(self.value.is_not(None), far, self.backend.matches(text, f"^{good}$"))
+
+    def parse(self, raw: object) -> date | None:
+        """A date, a zoned datetime, or None for what is neither."""
+        try:
+            parsed = raw if isinstance(raw, date) else self._parse_text(self._text(raw))
+        except (ValueError, ArithmeticError):
+            return None
+        if isinstance(parsed, datetime) and parsed.tzinfo is None:
+            zone = self.zone()
+            zoned = parsed.replace(tzinfo=zone)
+            is_at_a_change = zoned.utcoffset() != zoned.replace(fold=1).utcoffset()
+            return first_instant(parsed, zone) if is_at_a_change else zoned
+        return parsed
+
+    def _text(self, raw: object) -> str:
+        if isinstance(raw, int | float | Decimal) and self.date_format and "%" in self.date_format:
+            # A number has lost its leading zero: as %d%m%Y, 1032024 is not the 10th.
+            return _plain(raw).zfill(len(LATEST.strftime(self.date_format)))
+        return _plain(raw)
+
+    def _parse_text(self, text: str) -> date | None:
+        if self.date_format is None:
+            if not ISO_DATE.match(text):
+                return None
+            text = text.upper().removesuffix(" UTC") + "Z" * text.upper().endswith(" UTC")
+            return date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
+        if self.date_format in TICKS:
+            microseconds = TICKS[self.date_format] // timedelta(microseconds=1)
+            instant = EPOCH + timedelta(microseconds=int(Decimal(text) * microseconds))
+            return instant if EARLIEST <= instant < LATEST else None
+        if self.date_format == "yyyymmdd":
+            return date.fromisoformat(text) if re.fullmatch(r"[1-9]\d{7}", text) else None
+        parsed = datetime.strptime(text, self.date_format)
+        if "%Z" in self.date_format and not parsed.tzinfo and re.search("UTC|GMT", text.upper()):
+            parsed = parsed.replace(tzinfo=UTC)  # strptime reads the name and drops it
+        return parsed if re.search("%[HIXcT]", self.date_format) else parsed.date()
+
+    def unreadable(self) -> CountError:
+        if self.date_format:
+            return CountError(
+                f"Most values of {self.column.name} do not read as {self.date_format}; "
+                "correct date_format"
+            )
+        return CountError(
+            f"Most values of {self.column.name} are not ISO 8601 dates; say how to read them with "
+            "date_format: epoch_s, epoch_ms, yyyymmdd or a pattern such as %d/%m/%Y"
+        )
+
+
+def _plain(raw: object) -> str:
+    if isinstance(raw, float | Decimal) and raw == int(raw):
+        raw = int(raw)
+    return (raw.decode() if isinstance(raw, bytes) else str(raw)).strip()
+
+
+def _is_yyyymmdd(value: Expression) -> Expression:
+    month_day = value % 10_000
+    in_a_month = [
+        month_day.between(month * 100 + 1, month * 100 + length)
+        for month, length in enumerate(MONTH_LENGTHS, start=1)
+    ]
+    leap_day = sa.and_(
+        value % 40_000 == 229, sa.or_(value % 1_000_000 != 229, value % 4_000_000 == 229)
+    )
+    return sa.and_(value.between(1000_01_01, 9999_12_31), sa.or_(*in_a_month, leap_day))

@@ -1,0 +1,99 @@
+"""How a key column is read, so that one key is the same value on both sides."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+from enum import Enum, auto
+from uuid import UUID
+
+from rowcall.connectors.relations import NUMBERS, TEMPORAL, Column, Kind
+from rowcall.measure.count_queries import as_text
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Dates
+
+SAME_TEXT_EVERYWHERE = (Kind.INTEGER, Kind.TEXT, Kind.DATE, Kind.UNTYPED)
+TRUTHS = {"t": "1", "true": "1", "f": "0", "false": "0"}
+
+
+class Reading(Enum):
+    INTEGER = auto()
+    TEXT = auto()
+    UUID = auto()
+    BYTES = auto()
+    # Engines spell the rest differently, so only Python can compare them.
+    DATE_COLUMN = auto()
+    TIME = auto()
+    NUMBER = auto()
+    BOOLEAN = auto()
+    VALUE = auto()
+
+    @property
+    def can_be_hashed(self) -> bool:
+        return self in (Reading.INTEGER, Reading.TEXT, Reading.UUID, Reading.BYTES)
+
+    def plain(self, value: object, dates: Dates | None) -> int | str | None:
+        """A value that does not fit the reading is compared as its text."""
+        if self is Reading.INTEGER and isinstance(value, int):
+            return value
+        text = as_text(value)
+        if text is None or self is Reading.TEXT:
+            return text
+        with suppress(ValueError, ArithmeticError):
+            match self:
+                case Reading.INTEGER if isinstance(value, Decimal):
+                    return int(value)
+                case Reading.UUID:
+                    return str(UUID(text))
+                case Reading.DATE_COLUMN if dates:
+                    return as_text(dates.parse(value))
+                case Reading.TIME:
+                    return as_text(datetime.fromisoformat(text))
+                case Reading.NUMBER:
+                    return as_text(Decimal(text))
+                case Reading.BOOLEAN:
+                    return TRUTHS.get(text.lower(), text)
+        return text
+
+
+def readings_of(source: Dataset, target: Dataset) -> list[Reading]:
+    """One for each column of the key."""
+    differently_dated = _differently_dated(source.dates, target.dates)
+    return [
+        Reading.DATE_COLUMN if columns == differently_dated else _by_type(*columns)
+        for columns in zip(source.key, target.key, strict=True)
+    ]
+
+
+def holds_bytes(column: Column) -> bool:
+    return bool(re.match(r"bytea|(var)?binary|\w*blob", column.type_name.lower()))
+
+
+def _differently_dated(a: Dates | None, b: Dates | None) -> tuple[Column, Column] | None:
+    """The date columns, if they hold the same moments in different zones or formats."""
+    if not a or not b or a.has_times != b.has_times:
+        return None
+    ours, theirs = ((d.column.kind, d.date_format, d.has_times and d.stored_in) for d in (a, b))
+    return None if ours == theirs else (a.column, b.column)
+
+
+def _by_type(*columns: Column) -> Reading:
+    kinds = {column.kind for column in columns}
+    if any(column.holds_uuids for column in columns):
+        return Reading.UUID
+    if all(map(holds_bytes, columns)):
+        return Reading.BYTES
+    if all(map(_holds_integers, columns)):
+        return Reading.INTEGER
+    if kinds.issubset(SAME_TEXT_EVERYWHERE):
+        return Reading.TEXT
+    if kinds.intersection(TEMPORAL):
+        return Reading.TIME
+    if Kind.BOOLEAN in kinds:
+        return Reading.BOOLEAN
+    return Reading.NUMBER if kinds.intersection(NUMBERS) else Reading.VALUE
+
+
+def _holds_integers(column: Column) -> bool:
+    is_whole = column.kind is Kind.DECIMAL and ",0)" in column.type_name
+    return is_whole or column.kind is Kind.INTEGER

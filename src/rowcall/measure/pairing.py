@@ -1,0 +1,179 @@
+"""Looks up both sides of a check, and sets them side by side."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import wait
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+from rowcall.config.settings import Check, Side
+from rowcall.connectors.connections import Connections, blaming
+from rowcall.connectors.files.reader import FileReader
+from rowcall.connectors.relations import Column, Kind, Relation
+from rowcall.core.measures import Measures, Segment
+from rowcall.errors import ConnectionDownError, CountError
+from rowcall.measure.count_queries import Values
+from rowcall.measure.dataset import Dataset
+
+T = TypeVar("T")
+BOOLEANS = {
+    **dict.fromkeys(("1", "t", "true"), "true"),
+    **dict.fromkeys(("0", "f", "false"), "false"),
+}
+
+
+@dataclass(frozen=True)
+class Pair:
+    check: Check
+    source: Dataset
+    target: Dataset
+
+    @property
+    def datasets(self) -> tuple[Dataset, Dataset]:
+        return self.source, self.target
+
+    @property
+    def unreadable_days(self) -> dict[date, str]:
+        return {
+            day: f"In the {side.role}: {why}"
+            for side, dataset in zip(self.check.sides, self.datasets, strict=True)
+            for day, why in dataset.relation.unreadable_days.items()
+        }
+
+    def segments(self, cell: Mapping[Values, Measures]) -> dict[Segment, Measures]:
+        named: dict[Segment, Measures] = {}
+        for values, tally in cell.items():
+            segment = self._segment(values)
+            named[segment] = named[segment].plus(tally) if segment in named else tally
+        return named
+
+    def _segment(self, values: Values) -> Segment:
+        """Named by the source's columns. What is a boolean on one side is read as one on both."""
+        return tuple(
+            (a.name, BOOLEANS.get(v.lower(), v) if v and Kind.BOOLEAN in (a.kind, b.kind) else v)
+            for a, b, v in zip(self.source.by, self.target.by, values, strict=True)
+        )
+
+
+@dataclass(frozen=True)
+class Half:
+    """A table that provably exists on this side only."""
+
+    side: Side
+    dataset: Dataset
+
+
+def on_both_sides(check: Check, connections: Connections, work: Callable[[int], T]) -> tuple[T, T]:
+    """Runs `work` for side 0, the source, and side 1 at the same time."""
+
+    def on(index: int) -> T:
+        with blaming(check.sides[index]):
+            return work(index)
+
+    target = connections.for_sides.submit(on, 1)
+    try:
+        source = on(0)
+    except CountError:
+        wait([target])
+        raise
+    return source, target.result()
+
+
+@contextmanager
+def look_up(check: Check, days: Sequence[date], connections: Connections) -> Iterator[Pair | Half]:
+    catalogs = [connections.catalog(side.connection) for side in check.sides]
+    for connector in (catalog.connector for catalog in catalogs):
+        if connector.down:
+            raise ConnectionDownError(connector.connection.name, connector.down)
+    has_files = any(side.files for side in check.sides)
+    with TemporaryDirectory(prefix="rowcall-") if has_files else nullcontext("") as scratch:
+
+        def relation(index: int) -> Relation | None:
+            side, catalog = check.sides[index], catalogs[index]
+            if side.files:
+                return FileReader(catalog.connector, side, side.files, Path(scratch)).relation(days)
+            return catalog.relation(side)
+
+        yield _paired(check, on_both_sides(check, connections, relation), connections)
+
+
+def _paired(
+    check: Check, found: Sequence[Relation | None], connections: Connections
+) -> Pair | Half:
+    present = [(side, one) for side, one in zip(check.sides, found, strict=True) if one]
+    if check.found_as and len(present) == 2 and all(side.table for side in check.sides):
+        present = _without_a_twins_partner(present, connections)
+    if not present:
+        remedy = "exclude it if it is gone for good" if check.found_as else "check its name"
+        raise CountError(f"The table {check.source.table} exists on neither side; {remedy}")
+    if len(present) == 1:
+        return _half(check, *present[0], connections)
+    columns = _date_columns(check, present)
+    both = zip(present, columns, strict=True)
+    return Pair(check, *(_dataset(check, *one, column, connections) for one, column in both))
+
+
+def _dataset(
+    check: Check, side: Side, relation: Relation, dates: Column | None, connections: Connections
+) -> Dataset:
+    with blaming(side):
+        connector = connections.catalog(side.connection).connector
+        return Dataset.of(connector, relation, side, dates, check.rules.calendar)
+
+
+def _half(check: Check, side: Side, relation: Relation, connections: Connections) -> Half:
+    side = replace(side, by=(), key=(), sums=())
+    (dates,) = _date_columns(check, [(side, relation)])
+    try:
+        return Half(side, _dataset(check, side, relation, dates, connections))
+    except CountError:
+        # That the other table is missing matters more than how to read this one's dates.
+        return Half(side, _dataset(check, side, relation, None, connections))
+
+
+def _without_a_twins_partner(
+    present: list[tuple[Side, Relation]], connections: Connections
+) -> list[tuple[Side, Relation]]:
+    """Of `Orders` and `orders` on one side, only one has arrived if the other has just `orders`."""
+
+    def spellings(side: Side, relation: Relation) -> int:
+        names = connections.catalog(side.connection).entries(
+            side.table.schema if side.table else None
+        )
+        return sum(name.casefold() == relation.label.casefold() for name in names)
+
+    exact = [(side, one) for side, one in present if side.table and side.table.name == one.label]
+    return exact if len(exact) == 1 and spellings(*exact[0]) > 1 else present
+
+
+def _date_columns(
+    check: Check, present: Sequence[tuple[Side, Relation]]
+) -> Sequence[Column | None]:
+    by_path = any(relation.day_column for _, relation in present)
+    is_optional = bool(check.found_as) and not by_path
+    candidates = []
+    for side, relation in present:
+        with blaming(side):
+            found = {name: column for name in side.date_column if (column := relation.find(name))}
+            if relation.day_column:
+                found = {relation.day_column.name: relation.day_column}
+            if side.date_column and not found and not is_optional:
+                wanted = " or ".join(side.date_column)
+                raise CountError(f"{relation.label} has no column {wanted}; {relation.column_list}")
+        candidates.append(found)
+    if by_path or check.source.date_column != check.target.date_column:
+        chosen = [next(iter(found.values()), None) for found in candidates]
+    else:
+        shared = [name for name in candidates[0] if name in candidates[-1]]
+        chosen = [found[shared[0]] if shared else None for found in candidates]
+    if all(chosen):
+        return chosen
+    if any(candidates) and not is_optional:
+        raise CountError(
+            f"None of {', '.join(check.source.date_column)} exists on both sides; "
+            "give source and target a date_column each"
+        )
+    return [None] * len(present)

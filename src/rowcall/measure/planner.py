@@ -1,0 +1,155 @@
+"""The statements that count. Each gives rows of: bucket, segment values, then the measures.
+
+A bucket is the index of a span, UNDATED_BUCKET, or the raw value where Python parses the dates.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from rowcall.connectors.engines.base import Expression
+from rowcall.connectors.relations import EXACT_NUMBERS
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Dates, Span
+
+UNDATED_BUCKET = -1
+MOST_SEGMENTS = 1000
+# Through an index a statement costs what its days cost; without one, each is a whole scan.
+SPANS_PER_INDEXED_STATEMENT = 31
+
+
+def whole_table(dataset: Dataset) -> str:
+    grouped = _grouped(dataset, sa.literal_column("0"), None, most_buckets=1)
+    return dataset.backend.render(grouped)
+
+
+def ordered(dataset: Dataset, dates: Dates, spans: Sequence[Span], undated: bool) -> list[str]:
+    """For dates that the engine can compare."""
+    bounds = [(index, *dates.bounds(span)) for index, span in enumerate(spans)]
+    is_bare = not (dataset.filters or dataset.by or dataset.key or dataset.sums)
+    # Days of one column are cheap through an index; hours are better counted in one pass.
+    are_days = len({span.day for span in spans}) == len(spans)
+    by_index = dates.column.indexed and are_days
+    shape = _range_per_span if by_index and is_bare else _one_pass
+    size = SPANS_PER_INDEXED_STATEMENT if by_index else max(1, len(bounds))
+    parts = [bounds[start : start + size] for start in range(0, len(bounds), size)] or [[]]
+    no_date = dates.undated() if undated else None
+    return [
+        shape(dataset, dates, part, None if number else no_date)
+        for number, part in enumerate(parts)
+        if part or no_date is not None
+    ]
+
+
+def raw_values(dataset: Dataset, dates: Dates, spans: Sequence[Span]) -> str:
+    """For text. Keys come along as further values, since a day has many raw dates."""
+    backend, outside = dataset.backend, surely_outside(dates, spans)
+    groups = [dates.value, *map(backend.exact, [*dataset.by, *dataset.key])]
+    rows = _rows(dataset, groups, None if outside is None else ~outside)
+    columns = list(rows.c)[: len(groups)]
+    statement = sa.select(*columns, *_measures(dataset, rows)).group_by(*columns)
+    return backend.render(statement.order_by(*columns[1 + len(dataset.by) :]))
+
+
+def surely_outside(dates: Dates, spans: Sequence[Span]) -> Expression | None:
+    return dates.surely_outside(spans[0].day, spans[-1].day) if spans else None
+
+
+def count_up_to(dataset: Dataset, where: Expression, most: int) -> str:
+    some = dataset.select(_number(1).label(dataset.alias("one")), where=where).limit(most)
+    counted = sa.select(sa.func.count()).select_from(some.subquery("rowcall_rows"))
+    return dataset.backend.render(counted)
+
+
+Bounds = Sequence[tuple[int, str, str]]
+
+
+def _range_per_span(
+    dataset: Dataset, dates: Dates, bounds: Bounds, undated: Expression | None
+) -> str:
+    """Joined as text: compiling a SELECT per day would cost more than counting it does."""
+    backend, table = dataset.backend, dataset.relation.sql
+    column = backend.quote(dates.column.name)
+    tests = [(index, f"{column} >= {low} AND {column} < {high}") for index, low, high in bounds]
+    if undated is not None:
+        tests.append((UNDATED_BUCKET, backend.sql_of(undated)))
+    count = backend.sql_of(sa.func.count())
+    branches = (f"SELECT {index}, {count} FROM {table} WHERE {test}" for index, test in tests)
+    return backend.tagged("\nUNION ALL ".join(branches))
+
+
+def _one_pass(dataset: Dataset, dates: Dates, bounds: Bounds, undated: Expression | None) -> str:
+    tests = [between(dates, low, high) for low, high in _merged(bounds)]
+    bucket = bucket_of(dates, bounds) if bounds else _number(UNDATED_BUCKET)
+    if undated is not None:
+        tests.append(undated)
+        bucket = sa.case((undated, _number(UNDATED_BUCKET)), else_=bucket)
+    return dataset.backend.render(
+        _grouped(dataset, bucket, sa.or_(*tests), most_buckets=len(bounds) + 1)
+    )
+
+
+def between(dates: Dates, low: str, high: str) -> Expression:
+    return sa.and_(dates.value >= sa.literal_column(low), dates.value < sa.literal_column(high))
+
+
+def _merged(bounds: Bounds) -> list[tuple[str, str]]:
+    ranges: list[tuple[str, str]] = []
+    for _, low, high in bounds:
+        if ranges and ranges[-1][1] == low:
+            low = ranges.pop()[0]
+        ranges.append((low, high))
+    return ranges
+
+
+def bucket_of(dates: Dates, bounds: Bounds) -> Expression:
+    """A balanced CASE: a year takes nine comparisons a row, not hundreds."""
+    if len(bounds) == 1:
+        return _number(bounds[0][0])
+    middle = len(bounds) // 2
+    is_early = dates.value < sa.literal_column(bounds[middle][1])
+    early, late = bucket_of(dates, bounds[:middle]), bucket_of(dates, bounds[middle:])
+    return sa.case((is_early, early), else_=late)
+
+
+def _grouped(
+    dataset: Dataset, bucket: Expression, where: Expression | None, most_buckets: int
+) -> sa.Select[Any]:
+    exact, width = dataset.backend.exact, 1 + len(dataset.by)
+    groups = [bucket, *map(exact, [*dataset.by, *dataset.key])]
+    rows = _rows(dataset, groups, where)
+    cell = list(rows.c)[:width]
+    measures = _measures(dataset, rows)
+    statement = sa.select(*cell, *measures).group_by(*list(rows.c)[: len(groups)])
+    if dataset.key:
+        # COUNT(DISTINCT) treats NULLs and several columns differently on each engine.
+        per_key = list(statement.subquery("rowcall_keys").c)
+        cell, totals = per_key[:width], [sa.func.sum(measure) for measure in per_key[width:]]
+        statement = sa.select(*cell, *totals, sa.func.count()).group_by(*cell)
+    return statement.limit(most_buckets * MOST_SEGMENTS + 1) if dataset.by else statement
+
+
+def _rows(dataset: Dataset, groups: Sequence[Expression], where: Expression | None) -> sa.Subquery:
+    backend = dataset.backend
+    amounts = [
+        backend.column(c) if c.kind in EXACT_NUMBERS else backend.as_float(backend.column(c))
+        for c in dataset.sums
+    ]
+    labelled = [value.label(dataset.alias(str(i))) for i, value in enumerate([*groups, *amounts])]
+    return dataset.select(*labelled, where=where).subquery("rowcall_rows")
+
+
+def _measures(dataset: Dataset, rows: sa.Subquery) -> list[Expression]:
+    """The count; then each sum, which for floats is followed by the sum of their sizes."""
+    measures: list[Expression] = [sa.func.count()]
+    amounts = list(rows.c)[len(rows.c) - len(dataset.sums) :]
+    for column, amount in zip(dataset.sums, amounts, strict=True):
+        measures.append(sa.func.sum(amount))
+        if column.kind not in EXACT_NUMBERS:
+            measures.append(sa.func.sum(sa.func.abs(amount)))
+    return [measure.label(dataset.alias(f"m{i}")) for i, measure in enumerate(measures)]
+
+
+def _number(value: int) -> Expression:
+    return sa.literal_column(str(value))

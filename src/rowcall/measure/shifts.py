@@ -1,0 +1,101 @@
+"""The extra count that tests whether one side cuts its days at another hour."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, timedelta
+
+from rowcall.connectors.connections import Connections
+from rowcall.core.causes import sides_differ
+from rowcall.core.compare import Tolerance
+from rowcall.core.days import DAY
+from rowcall.core.measures import Counted
+from rowcall.core.results import Slot
+from rowcall.core.shift import Recut, Shift, Step, days_to_test
+from rowcall.errors import CountError
+from rowcall.measure import count_queries
+from rowcall.measure.dates import Span
+from rowcall.measure.pairing import Pair, on_both_sides
+
+SOURCE, TARGET = 0, 1
+# Each day is 96 ranges in the statement.
+DAYS_AT_ONCE = 32
+
+
+def find_shifts(pair: Pair, counted: Counted, connections: Connections) -> dict[date, timedelta]:
+    """By how much later the target dates each day's rows. Empty unless that explains every day."""
+    rules = pair.check.rules
+    closed = [day for day in counted.days if rules.calendar.end_of(day) <= counted.at]
+    counts = {day: counted.rows_on(day) for day in closed} if pair.source.dates else {}
+    # A day that gains as many rows as it loses differs only in its segments, keys or sums.
+    differing = [
+        day
+        for day, rows in counts.items()
+        if not rules.tolerance.covers(*rows) or _differs(counted, day, rules.tolerance)
+    ]
+    days = days_to_test(counts, differing, rules.tolerance)
+    # Without this evidence the plain causes stand.
+    with suppress(CountError):
+        fits = _fits(pair, counted, days, connections)
+        for side, shift in fits.items():
+            if _holds_for_every_measure(pair, counted, side, days, shift):
+                sign = 1 if side == TARGET else -1
+                return {day: sign * (shift[day] or shift[day + DAY]) for day in days}
+    return {}
+
+
+def _windows(days: Sequence[date]) -> list[Sequence[date]]:
+    """Of even length, since a few days alone could fit by luck."""
+    count = -(-len(days) // DAYS_AT_ONCE)
+    return [days[len(days) * n // count : len(days) * (n + 1) // count] for n in range(count)]
+
+
+def _fits(
+    pair: Pair, counted: Counted, days: Sequence[date], connections: Connections
+) -> dict[int, Shift]:
+    """By side, one shift for all the days. Counting stops at the first window that has none."""
+    rules = pair.check.rules
+    rows: dict[int, dict[Step, int]] = {TARGET: {}, SOURCE: {}}
+    fits: dict[int, Shift] = {}
+    for window in _windows(days):
+        steps = Recut(rules.calendar, window).steps
+        by_step = _count(pair, steps, connections)
+        so_far, fits = Recut(rules.calendar, [day for day in days if day <= window[-1]]), {}
+        for side, known in rows.items():
+            known.update(zip(steps, by_step[side], strict=True))
+            other = {day: counted.rows_on(day)[1 - side] for day in so_far.days}
+            if any(known.values()) and (shift := so_far.find(known, other, rules.tolerance)):
+                fits[side] = shift
+        if not fits:
+            break
+    return fits
+
+
+def _count(pair: Pair, steps: Sequence[Step], connections: Connections) -> Sequence[list[int]]:
+    spans = [Span(pair.check.rules.calendar.day_of(start), start, end) for start, end in steps]
+    return on_both_sides(
+        pair.check, connections, lambda side: count_queries.rows_by_time(pair.datasets[side], spans)
+    )
+
+
+def _holds_for_every_measure(
+    pair: Pair, counted: Counted, side: int, days: Sequence[date], shift: Shift
+) -> bool:
+    """Segments, keys and sums must agree too, or the shift would hide a second fault."""
+    dataset, rules = pair.datasets[side], pair.check.rules
+    if not (dataset.by or dataset.key or dataset.sums):
+        return True
+    start_of = rules.calendar.start_of
+    spans = [Span(d, start_of(d) + shift[d], start_of(d + DAY) + shift[d + DAY]) for d in days]
+    buckets = count_queries.count(
+        dataset, spans, count_queries.statements(dataset, spans, undated=False)
+    )
+    recounted = {Slot.of(day): pair.segments(buckets.get(i, {})) for i, day in enumerate(days)}
+    shifted = (
+        replace(counted, target=recounted) if side == TARGET else replace(counted, source=recounted)
+    )
+    return not any(_differs(shifted, day, rules.tolerance) for day in days)
+
+
+def _differs(counted: Counted, day: date, tolerance: Tolerance) -> bool:
+    return any(sides_differ(*sides, tolerance) for sides in counted.pairs(Slot.of(day)))

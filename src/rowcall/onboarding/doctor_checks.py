@@ -1,0 +1,202 @@
+"""What `rowcall doctor` looks for in one check."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from rowcall.actions.planning import Task
+from rowcall.config.settings import Side
+from rowcall.connectors.connections import Connections, blaming
+from rowcall.connectors.relations import TEMPORAL, Form, Kind
+from rowcall.errors import CountError
+from rowcall.measure import count_queries, planner
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Dates, day_spans
+from rowcall.measure.pairing import Half, Pair, look_up
+from rowcall.onboarding import names, samples
+
+
+class Level(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+    OK = "ok"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`finding` is the same for all checks that share it; what is a check's own is in `detail`."""
+
+    level: Level
+    table: str | None
+    finding: str
+    remedy: str | None = None
+    detail: str | None = None
+
+    @classmethod
+    def of_error(cls, table: str | None, error: CountError) -> "Finding":
+        cause, found, remedy = str(error).rpartition("; ")
+        if not found:
+            return cls(Level.ERROR, table, remedy.rstrip("."))
+        return cls(Level.ERROR, table, cause, f"{remedy[0].upper()}{remedy[1:].rstrip('.')}.")
+
+
+def examine(task: Task, connections: Connections, now: datetime) -> list[Finding]:
+    findings: list[Finding] = []
+    try:
+        if task.error:
+            raise task.error
+        with look_up(task.check, task.days, connections) as found:
+            findings.extend(_of_check(found, now))
+    except CountError as error:
+        findings.append(Finding.of_error(None, error))
+    return [replace(finding, table=task.check.name) for finding in findings]
+
+
+def _of_check(found: Pair | Half, now: datetime) -> Iterator[Finding]:
+    if isinstance(found, Half):
+        remedy = "Create it on the other side, or exclude it; until then it fails."
+        yield Finding(Level.WARNING, None, f"Only in the {found.side.role}", remedy)
+        return
+    for side, dataset in zip(found.check.sides, found.datasets, strict=True):
+        with blaming(side):
+            yield from _of_side(side, dataset, now)
+    yield from _of_pair(found)
+    for why in found.unreadable_days.values():
+        yield Finding.of_error(None, CountError(why))
+    if not found.unreadable_days:
+        yield Finding(Level.OK, None, "Can be counted on both sides")
+
+
+def _of_side(side: Side, dataset: Dataset, now: datetime) -> Iterator[Finding]:
+    if dataset.relation.is_empty:
+        words = f"The {side.role}'s files have no rows for the due days"
+        yield Finding(Level.WARNING, None, words, "Check files, and the export.")
+        return
+    _rehearse(dataset, now)
+    if dates := dataset.dates:
+        yield _how_it_is_read(side, dates)
+        yield from _full_scan(side, dataset, dates)
+        if dates.column.kind in TEMPORAL:
+            yield from _partial_dates(side, dataset, dates)
+        else:
+            yield from _implausible_dates(dataset, dates)
+
+
+def _rehearse(dataset: Dataset, now: datetime) -> None:
+    """The real statements over no rows: rights, `where` and row security all show."""
+    empty = replace(dataset, filters=[*dataset.filters, sa.literal_column("1 = 0")])
+    dates = dataset.dates
+    spans = day_spans(dates.calendar, [dates.calendar.last_closed(now)]) if dates else []
+    count_queries.count(empty, spans, count_queries.statements(empty, spans, undated=True))
+
+
+def _how_it_is_read(side: Side, dates: Dates) -> Finding:
+    where, days = f"In {side.connection}", f"days are cut in {dates.calendar.zone}"
+    if not dates.has_times:
+        return Finding(Level.OK, None, f"{where}, dates are the business date as they stand")
+    if dates.column.kind is Kind.INSTANT or (dates.date_format or "").startswith("epoch"):
+        return Finding(Level.OK, None, f"{where}, times carry their zone; {days}")
+    words = f"{where}, timestamps without a zone are read as {dates.stored_in or 'UTC'}; {days}"
+    if dates.stored_in:
+        return Finding(Level.OK, None, words)
+    return Finding(Level.NOTE, None, words, "If they are written in another zone, set stored_in.")
+
+
+def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
+    relation, column, scan = dataset.relation, dates.column, f"Full scan in {side.connection}"
+    if side.files:
+        if not side.files.has_date:
+            remedy = "If each file holds one day, put {date} in the path."
+            yield Finding(Level.NOTE, None, "Every file is read at every run", remedy)
+    elif not dates.is_ordered:
+        remedy = "Fine for a small table. For a large one, use a column of a real date type."
+        yield Finding(Level.NOTE, None, f"{scan}: the dates are text", remedy)
+    elif not dataset.backend.uses_indexes:
+        return
+    elif relation.form is Form.VIEW:
+        remedy = "See that an index of the underlying table leads with the date column."
+        yield Finding(Level.NOTE, None, f"{scan}, perhaps: a view or a query", remedy)
+    elif not column.indexed:
+        yield Finding(
+            Level.WARNING,
+            None,
+            f"{scan}: no index leads with the date column",
+            "Fine for a small table. For a large one, create the index.",
+            dataset.backend.index_statement(relation, column) + ";",
+        )
+    elif dates.date_format == "yyyymmdd":
+        remedy = "For a very large table, use a column of a real date type."
+        yield Finding(
+            Level.NOTE, None, f"{scan}, of the index: for numbers that are no date", remedy
+        )
+
+
+def _partial_dates(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
+    partial = dataset.backend.partial_date(dates.column)
+    if (
+        partial is not None
+        and dataset.connector.rows(planner.count_up_to(dataset, partial, 1))[0][0]
+    ):
+        yield Finding(
+            Level.WARNING,
+            None,
+            f"Partial dates in {side.connection}: 2024-03-00 is counted with the day before it",
+            "Correct them, or leave them out with the where shown.",
+            f"where: MONTH({dates.column.name}) > 0 AND DAYOFMONTH({dates.column.name}) > 0",
+        )
+
+
+def _implausible_dates(dataset: Dataset, dates: Dates) -> Iterator[Finding]:
+    values = samples.sample(dataset, dates.column)
+    parsed = [dates.parse(value) for value in values]
+    if 2 * parsed.count(None) > len(parsed):
+        raise dates.unreadable()
+    if values and not samples.are_mostly_plausible(parsed):
+        better = next(filter(None, samples.fitting_formats(dates, values)), None)
+        example = next(
+            f"{v} reads as {when}" for v, when in zip(values, parsed, strict=True) if when
+        )
+        remedy = f"Set date_format: {better}." if better else "Check date_format."
+        yield Finding(Level.WARNING, None, "The dates look wrong", remedy, example)
+
+
+def _of_pair(pair: Pair) -> Iterator[Finding]:
+    check, (source, target) = pair.check, pair.datasets
+    if _identity(source) == _identity(target) and check.source.where == check.target.where:
+        remedy = "Point source and target at different databases or tables."
+        yield Finding(
+            Level.WARNING, None, "Both sides are the same table, so it cannot fail", remedy
+        )
+    for side, dataset in zip(check.sides, pair.datasets, strict=True):
+        marks = [
+            c.name for c in dataset.relation.columns if c.name.lower() in names.SOFT_DELETE_MARKS
+        ]
+        if marks and not (side.deleted_column or side.where):
+            words = f"Soft-deleted rows in {side.connection} are counted"
+            remedy = f"If the other side drops them, set deleted_column: {marks[0]}."
+            yield Finding(Level.NOTE, None, words, remedy)
+    if source.dates and target.dates:
+        yield from _unsuitable_dates(source.dates.column.name, target.dates.column.name)
+    elif check.has_days:
+        words = "Counted whole: no date column of the list is on both sides"
+        yield Finding(Level.NOTE, None, words, "If rows are added daily, give it a date_column.")
+
+
+def _identity(dataset: Dataset) -> tuple[object, ...]:
+    url = dataset.connector.connection.url
+    return url.host, url.port, url.database, dataset.relation.label, dataset.relation.sql
+
+
+def _unsuitable_dates(source: str, target: str) -> Iterator[Finding]:
+    remedy = "Use the time of the event itself on both sides, such as created_at."
+    both = f"{source} against {target}"
+    if names.is_load_time(source) != names.is_load_time(target):
+        words = "An event date is compared with a load date, so late rows land on another day"
+        yield Finding(Level.WARNING, None, words, remedy, both)
+    elif names.keeps_changing(source) or names.keeps_changing(target):
+        words = "The date column changes when a row does, so rows move between days"
+        yield Finding(Level.WARNING, None, words, remedy, both)

@@ -1,0 +1,140 @@
+"""What `rowcall init` finds out about one pair of tables."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import date
+from statistics import median
+
+from rowcall.config.settings import Side
+from rowcall.connectors.connector import Connector
+from rowcall.connectors.relations import TEMPORAL, Column, Kind, Relation
+from rowcall.core.baseline import QUIET, WEEKS
+from rowcall.core.days import DAY, Calendar, days_between
+from rowcall.errors import ConnectionDownError, CountError
+from rowcall.measure import count_queries
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Dates, day_spans
+from rowcall.onboarding import names, samples
+
+MAY_HOLD_DATES = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.TEXT, Kind.UNTYPED)
+
+
+@dataclass(frozen=True)
+class DateChoice:
+    name: str
+    # Of the source and of the target.
+    formats: tuple[str | None, ...]
+    # Lower is better.
+    rank: tuple[int, bool]
+
+
+@dataclass
+class Survey:
+    table: str
+    # The columns of both sides, in lower case.
+    shared_columns: set[str]
+    # The best first.
+    choices: list[DateChoice] = field(default_factory=list)
+    marks: set[str] = field(default_factory=set)
+    # The source has a soft-delete mark that the warehouse lacks, and the warehouse keeps such rows.
+    copies_deleted_rows: bool = False
+    # Monday is 0.
+    quiet_weekdays: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    connector: Connector
+    relation: Relation
+
+    def dataset(self, side: Side | None = None, column: Column | None = None) -> Dataset:
+        side = side or Side(role="", connection="")
+        return Dataset.of(self.connector, self.relation, side, column, Calendar())
+
+    @property
+    def marks(self) -> list[str]:
+        present = {column.name.casefold() for column in self.relation.columns}
+        return [mark for mark in names.SOFT_DELETE_MARKS if mark in present]
+
+
+def survey(name: str, source: Table, target: Table, last_day: date) -> Survey:
+    shared = [{c.name.casefold() for c in table.relation.columns} for table in (source, target)]
+    found = Survey(name, shared[0] & shared[1], marks={*source.marks, *target.marks})
+    try:
+        found.choices = _date_choices(source, target)
+        choice, days = (
+            next(iter(found.choices), None),
+            days_between(last_day - (7 * WEEKS - 1) * DAY, last_day),
+        )
+        lopsided = bool(source.marks and not target.marks)
+        if choice or lopsided:
+            live = _daily_counts(source, choice, 0, days, source.marks)
+            found.quiet_weekdays = _quiet_weekdays(days, live) if choice else ()
+        if lopsided:
+            copied = _daily_counts(target, choice, 1, days, [])
+            everything = _daily_counts(source, choice, 0, days, [])
+            found.copies_deleted_rows = _agreement(everything, copied) > _agreement(live, copied)
+    except ConnectionDownError:
+        raise
+    except CountError:
+        pass  # `doctor` and `run` report it, with its remedy.
+    return found
+
+
+def _date_choices(source: Table, target: Table) -> list[DateChoice]:
+    """Of the best kind of name only, so that few columns have to be sampled."""
+    ranked = [(names.event_rank(column.name), column) for column in source.relation.columns]
+    candidates = sorted(
+        ((rank, column) for rank, column in ranked if rank is not None),
+        key=lambda pair: (pair[0], not pair[1].indexed, pair[1].nullable),
+    )
+    choices: list[DateChoice] = []
+    for rank, column in candidates:
+        if choices and rank > choices[0].rank[0]:
+            break
+        with suppress(LookupError):
+            formats = _format(source, column), _format(target, target.relation.find(column.name))
+            choices.append(DateChoice(column.name, formats, (rank, not column.indexed)))
+    return choices
+
+
+def _format(table: Table, column: Column | None) -> str | None:
+    """Raises LookupError unless the column holds dates."""
+    if column and column.kind in TEMPORAL:
+        return None
+    if not column or column.kind not in MAY_HOLD_DATES:
+        raise LookupError
+    if not any(map(names.sounds_like_a_time, (column.name, column.type_name))):
+        raise LookupError
+    values = samples.sample(table.dataset(), column)
+    if not values and column.kind in (Kind.TEXT, Kind.UNTYPED):
+        return None
+    dates = Dates(table.connector.backend, column, None, None, Calendar())
+    return samples.fitting_formats(dates, values)[0]
+
+
+def _daily_counts(
+    table: Table, choice: DateChoice | None, side: int, days: list[date], marks: list[str]
+) -> list[int]:
+    date_format = choice.formats[side] if choice else None
+    keys = replace(
+        Side(role="", connection=""), date_format=date_format, deleted_column=tuple(marks)
+    )
+    dataset = table.dataset(keys, table.relation.column(choice.name) if choice else None)
+    return count_queries.rows_by_span(dataset, day_spans(Calendar(), days))
+
+
+def _agreement(source: list[int], target: list[int]) -> tuple[int, int]:
+    """By days, so that one lost day does not decide it."""
+    pairs = list(zip(source, target, strict=True))
+    return sum(a == b for a, b in pairs), -sum(abs(a - b) for a, b in pairs)
+
+
+def _quiet_weekdays(days: list[date], counts: list[int]) -> tuple[int, ...]:
+    """Those on which no rows are normal. rowcall would learn this too, but only in four weeks."""
+    first = next((index for index, count in enumerate(counts) if count), 0)
+    lived = list(zip(days, counts, strict=True))[first:]
+    by_weekday = [[count for day, count in lived if day.weekday() == n] for n in range(7)]
+    if all(median(own) < QUIET for own in by_weekday if own):
+        return tuple(range(7))
+    return tuple(n for n, own in enumerate(by_weekday) if own.count(0) > 1 and median(own) < QUIET)
