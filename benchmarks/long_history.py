@@ -1,5 +1,6 @@
 """Gives an audit database years of results, by copying one real day back in time."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -9,6 +10,7 @@ from rowcall.audit import checks, schema
 from rowcall.audit.store import Audit
 from rowcall.config import load_config
 from rowcall.core.days import DaySet
+from rowcall.core.verification import DaySummary
 
 
 def lengthen(path, days, attempts):
@@ -35,15 +37,9 @@ def lengthen(path, days, attempts):
         _copy(tx, schema.day_states, {"slot": copies.c.slot, **latest}, is_latest, yesterday)
         copies.drop(tx.db)
         everything = DaySet(((earlier[-1], yesterday),))
-        for known in checks.known(tx).values():
-            whole = checks.KnownCheck(
-                id=known.id,
-                name=known.name,
-                attempted=everything,
-                verified=everything,
-                found_as=known.found_as,
-            )
-            checks.save(tx, [whole] if known.attempted.stretches else [])
+        days = DaySummary(attempted=everything, verified=everything)
+        counted = [known for known in checks.known(tx).values() if known.days.attempted]
+        checks.save(tx, [replace(known, days=days) for known in counted])
         tx.db.exec_driver_sql("ANALYZE")
         return tx.db.scalar(sa.select(sa.func.count()).select_from(schema.results))
 

@@ -19,8 +19,9 @@ from benchmarks.rig import ROWCALL, TODAY, fill, once, race, rig
 from rowcall.audit.store import Audit
 from rowcall.clock import utc_now
 from rowcall.config import load_config
-from rowcall.views import status
 from rowcall.views.history import history
+from rowcall.views.status import status
+from rowcall.views.watched import watched
 from tests.support.databases import ServerDatabase
 from tests.support.proxy import Proxy
 
@@ -80,7 +81,7 @@ class Speed:
             )
 
     def tables(self):
-        self.beside_the_limit("100 tables, 7 days", self.hundred, HUNDRED, WEEK, 3, faster=10)
+        self.beside_the_limit("100 tables, 7 days", self.hundred, HUNDRED, WEEK, 2.5, faster=10)
 
     def large(self):
         sides = self.rig.databases()
@@ -133,7 +134,7 @@ class Speed:
     def views(self, config):
         def of_status(audit):
             with audit.read() as tx:
-                return status.status(tx, config, status.watched(tx, config), utc_now())
+                return status(tx, config, watched(tx, config), utc_now())
 
         def of_history(audit):
             return history(config, audit, (), TODAY - timedelta(days=30), TODAY)

@@ -39,14 +39,14 @@ def asked_range(
 
 
 def latest_today(config: Config, now: datetime) -> date:
-    """Checks may keep different calendars."""
+    """Gives the latest business date that has begun, since checks may keep different calendars."""
     return max(calendar.day_of(now) for calendar in {c.rules.calendar for c in config.entries})
 
 
 def recent_range(
     config: Config, start: date | str | None, end: date | str | None, now: datetime
 ) -> tuple[date, date]:
-    """For views: without dates, the last 30 closed days and today."""
+    """Gives the days that a view shows: without dates, the last 30 closed days and today."""
     first, today = as_day(start), latest_today(config, now)
     last = as_day(end) or max(today, first or today)
     first = first or last - RECENT
@@ -62,7 +62,7 @@ def refuse_bad_range(first: date, last: date) -> None:
 
 
 def choose(names: Collection[str], asked: Iterable[str], what: str = "check") -> list[str]:
-    """All names if none is asked for. An exact name stands for itself alone."""
+    """Picks the names that were asked for, or all. An exact name stands for itself alone."""
     chosen: set[str] = set()
     for wanted in asked:
         found = matching(names, wanted)

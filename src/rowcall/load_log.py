@@ -8,16 +8,17 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from os import PathLike
 
+from rowcall.actions.log import checked, store
 from rowcall.arguments import parse_day
 from rowcall.clock import utc_now
-from rowcall.config import load_config
+from rowcall.config import load_for_audit
 from rowcall.config.document import did_you_mean
 from rowcall.config.settings import Config
 from rowcall.core.loads import Load
 from rowcall.errors import RowcallError, UsageError
 from rowcall.export import printable
 from rowcall.redaction import mask
-from rowcall.views import loads
+from rowcall.views.loads import flag_of
 
 LONGEST_ERROR = 500
 
@@ -44,7 +45,7 @@ def track_load(
     """Prints and stores the run's line. Failing to store it is a warning, never an exception."""
     tracked, label = TrackedLoad(), None if batch is None else str(batch)
     blank = Load(table=table, business_date=parse_day(date), batch=label, logged_at=utc_now())
-    blank = loads.checked(blank)
+    blank = checked(blank)
     try:
         yield tracked
     except BaseException as error:
@@ -60,7 +61,7 @@ def _finish(
 ) -> None:
     mistake = config = None
     try:
-        load = loads.checked(
+        load = checked(
             replace(
                 load, rows_in=tracked.rows_in, rows_out=tracked.rows_out, reasons=tracked.reasons
             )
@@ -68,7 +69,7 @@ def _finish(
     except UsageError as bad_count:
         mistake, error = bad_count, error or bad_count
     try:
-        config = load_config(path, with_alerts=False)
+        config = load_for_audit(path)
     except RowcallError as problem:
         _warn(f"this run is not stored: {problem}")
     log_load(
@@ -80,7 +81,7 @@ def _finish(
 
 
 def _words(error: BaseException, config: Config | None) -> str:
-    """A pipeline's exception may quote the URL of a database."""
+    """Gives a pipeline's exception as one line, masked since it may quote a database's URL."""
     connections = (config.audit, *config.connections.values()) if config else ()
     words = mask(str(error), (secret for one in connections for secret in one.secrets))
     words = " ".join(words.split())[:LONGEST_ERROR]
@@ -89,14 +90,15 @@ def _words(error: BaseException, config: Config | None) -> str:
 
 def log_load(load: Load, config: Config | None) -> None:
     print(load.line, flush=True)
-    if flag := loads.flag(load, config):
+    if flag := flag_of(load, config):
         _warn(f"{load.table} {load.business_date} {flag}")
-    names = [c.name for c in config.checks] if config and not config.check_named(load.table) else []
+    is_unknown = config and not config.check_named(config.present_name(load.table))
+    names = [check.name for check in config.checks] if config and is_unknown else []
     if hint := did_you_mean(load.table, names):
         _warn(f"no check is named {load.table}.{hint}")
     try:
         if config:
-            loads.store(config, load)
+            store(config, load)
     except RowcallError as problem:
         _warn(f"this run is not stored: {problem}")
 

@@ -69,10 +69,10 @@ def test_a_rerun_adds_an_attempt_which_becomes_current(project, audit, target):
     assert [(result.attempt, result.target, result.verdict) for result in stored] == attempts
 
 
-def test_an_error_is_stored_but_hides_no_earlier_count(project, audit, source, target):
+def test_an_error_is_stored_but_hides_no_earlier_count(project, audit, target):
     current = "SELECT source_count, warehouse_count, verdict, last_error FROM daily_recon"
     project.run(MARCH_1)
-    project.configure(source, target, BROKEN, audit=audit)
+    target.execute("ALTER TABLE orders RENAME created_at TO misspelt")
     assert project.run(MARCH_1).exit_code == 3
     assert audit.rows("SELECT verdict FROM recon_audit WHERE attempt = 2") == [("error",)]
     [(*row, last_error)] = audit.rows(current)
@@ -80,7 +80,7 @@ def test_an_error_is_stored_but_hides_no_earlier_count(project, audit, source, t
     assert "misspelt" in last_error
     assert project.history(start=MARCH_1, end=MARCH_1)[0].last_error == last_error
 
-    project.configure(source, target, ORDERS, audit=audit)
+    target.execute("ALTER TABLE orders RENAME misspelt TO created_at")
     project.run(MARCH_1)
     assert audit.rows(current) == [(4, 3, "failed", None)]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from rowcall.audit.schema import VERSION
-from tests.support.databases import AUDIT_ENGINES
+from rowcall.audit.schema import VERSION, VERSION_TABLE, metadata
+from tests.support.databases import AUDIT_ENGINES, FileDatabase
 from tests.support.orders import MARCH_1, MARCH_2, MARCH_3, ORDERS, create_orders
 from tests.support.project import at, by_day
 from tests.support.receivers import HttpReceiver
@@ -96,6 +96,13 @@ class TestFormat0001:
             ("payments", None, "error", None, None),
         ]
 
+    def test_the_acceptance_is_a_decision(self, project, audit):
+        project.cli("status")
+        columns = "kind, table_name, business_date, decided_by, decided_at, note"
+        assert audit.rows(f"SELECT {columns} FROM recon_decision") == [
+            ("accept", "orders", MARCH_1, "ana", "2024-03-04 09:00:00.000000", "a test order")
+        ]
+
     def test_loads_keep_their_reasons(self, project):
         fields = "table business_date batch rows_in rows_out dropped reasons"
         assert listed(project, "loads", *THOSE_DAYS, fields=fields) == [
@@ -130,6 +137,22 @@ class TestFormat0001:
         assert [(r.attempt, r.verdict) for r in results if r.table == "regions"] == [(2, "error")]
 
 
+def test_format_0002_keeps_its_definitions_places_and_decisions(project, new_database):
+    audit = restore(new_database("sqlite"), "0002")
+    sides = [FileDatabase("sqlite", project.folder / name) for name in ("shop.db", "replica.db")]
+    for side, rows in zip(sides, (4, 3), strict=True):
+        create_orders(side, {MARCH_1: rows})
+    check = ORDERS | {"name": "sales", "renamed_from": "orders", "tolerance": "1%"}
+    project.configure(*sides, check, audit=audit)
+    days = MARCH_1, MARCH_2, MARCH_3
+    assert [project.cli("status", "--require", day).exit_code for day in days] == [0, 4, 4]
+    assert project.run(MARCH_1, clock=NEXT_NIGHT)[0].detail.endswith("accepted by bo: still a test")
+    project.configure(*reversed(sides), check, audit=audit)
+    assert project.cli("run").exit_code == 2
+    kinds = audit.rows("SELECT kind FROM recon_decision ORDER BY id")
+    assert [kind for (kind,) in kinds] == ["accept", "moved", "rename", "accept", "forget"]
+
+
 @pytest.fixture(params=AUDIT_ENGINES)
 def empty_audit(request, project, new_database, source, target):
     audit = new_database(request.param)
@@ -141,8 +164,9 @@ def empty_audit(request, project, new_database, source, target):
 
 def test_a_database_of_a_newer_rowcall_is_refused_and_left_unchanged(project, empty_audit):
     def content():
-        names = "version project check run query audit current incident event lease load"
-        return [empty_audit.rows(f"SELECT * FROM recon_{name}") for name in names.split()]
+        return [
+            empty_audit.rows(f"SELECT * FROM {name}") for name in (*metadata.tables, VERSION_TABLE)
+        ]
 
     project.run(MARCH_1)
     empty_audit.execute("UPDATE recon_version SET version_num = '0999'")

@@ -116,16 +116,6 @@ def test_an_incident_expires_when_its_day_falls_before_since(project, source, ta
     assert status(project, "failed", "open_incidents") == ([], 0)
 
 
-def test_only_a_run_of_all_checks_ends_the_incidents_of_a_removed_one(
-    project, source, target, short_day
-):
-    project.configure(source, target, ORDERS | {"name": "other", "since": MARCH_3})
-    run(project, "03:00", tables="other")
-    assert incidents(project) == [("partial_load", None)]
-    run(project, "04:00")
-    assert incidents(project) == [("partial_load", "removed")]
-
-
 def test_a_connection_that_is_down_is_one_incident_and_hides_nothing(
     project, source, target, short_day
 ):
@@ -165,7 +155,7 @@ def test_a_pattern_in_a_wrong_schema_closes_nothing_and_sends_no_heartbeat(proje
         run(project, "02:00")
         wrong = ({"url": side.url, "schema": "wrong"} for side in (source, target))
         project.configure(*wrong, pattern, heartbeat=monitor.url)
-        report = run(project, "03:00")
+        report = run(project, "03:00", moved=True)
     assert ({result.verdict for result in report}, report.exit_code) == ({"error"}, 3)
     assert set(incidents(project, "resolution")) == {(None,)}
     assert len(monitor.requests) == 1

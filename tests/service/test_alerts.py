@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS, add_orders, create_orders
+from tests.support.project import at
 from tests.support.receivers import HttpReceiver, SmtpReceiver
 from tests.support.servers import free_port
 
@@ -192,14 +193,15 @@ def test_the_heartbeat_needs_all_checks_no_error_and_no_unsent_alert(
     project, source, target, chat, pager, short_day
 ):
     project.configure(source, target, ORDERS, alerts=[to(chat)], heartbeat=f"{pager.url}/beat")
+    night = at("2024-03-02 02:00")
     chat.status = 500
-    project.run(MARCH_1)
+    project.run(clock=night)
     chat.status = 200
-    project.run(MARCH_1, tables="orders")
+    project.run(tables="orders", clock=night)
     assert pager.requests == []
-    project.run(MARCH_1)
+    project.run(clock=night)
     target.execute("ALTER TABLE orders RENAME created_at TO made_at")
-    assert project.run(MARCH_1).exit_code == 3
+    assert project.run(clock=night).exit_code == 3
     assert [(request.method, request.path) for request in pager.requests] == [("GET", "/beat")]
 
 

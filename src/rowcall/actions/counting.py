@@ -4,20 +4,21 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
+from rowcall.actions.planning import Task
 from rowcall.audit.runs import Queries
 from rowcall.clock import Clock
-from rowcall.config.settings import Check
+from rowcall.config.settings import Check, Subject
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.core.measures import (
     ControlTotal,
     Counted,
+    Measurement,
     Measures,
     MeasuresBySlot,
     OneSided,
-    Outcome,
     Uncounted,
 )
 from rowcall.core.results import TOTAL, UNDATED, Slot
@@ -26,6 +27,7 @@ from rowcall.measure import count_queries
 from rowcall.measure.dates import Span, day_spans
 from rowcall.measure.pairing import Half, Pair, look_up, on_both_sides
 from rowcall.measure.planner import SPANS_PER_INDEXED_STATEMENT, UNDATED_BUCKET
+from rowcall.measure.sharing import SharedDatasets
 from rowcall.measure.shifts import find_shifts
 
 log = logging.getLogger(__name__)
@@ -33,8 +35,10 @@ DAYS_PER_SCAN = 366
 
 
 class Attempt(NamedTuple):
-    check: Check
-    outcome: Outcome
+    """One measurement of a check, and the statements that were sent for it."""
+
+    check: Subject
+    measurement: Measurement
     queries: Queries | None = None
 
 
@@ -49,11 +53,12 @@ class Part:
 
 
 def attempt(
-    check: Check, days: Sequence[date], connections: Connections, clock: Clock
+    task: Task, connections: Connections, shared: SharedDatasets, clock: Clock
 ) -> Iterator[Attempt]:
-    """Whatever goes wrong, the days that are left end as an error."""
-    left = list(days)
+    """Measures a check, part by part. Whatever goes wrong, the days that are left get an error."""
+    days = left = task.days
     try:
+        check = task.countable()
         with look_up(check, days, connections) as found:
             unreadable = found.unreadable_days if isinstance(found, Pair) else {}
             left = [day for day in days if day not in unreadable]
@@ -62,21 +67,21 @@ def attempt(
             for part in parts(check, found, left) if left or not unreadable else ():
                 started = time.monotonic()
                 if isinstance(found, Half):
-                    outcome: Outcome = _count_half(check, found, part, clock)
+                    measurement: Measurement = _count_half(check, found, part, clock)
                 else:
-                    outcome = _count_pair(found, part, connections, clock)
+                    measurement = _count_pair(found, part, connections, shared, clock)
                     is_last = len(left) == len(part.days)
-                    outcome = replace(outcome, ends_errors=is_last and not unreadable)
+                    measurement = replace(measurement, ends_errors=is_last and not unreadable)
                 left = left[len(part.days) :]
-                yield Attempt(check, outcome, _queries(check, part, time.monotonic() - started))
+                yield Attempt(check, measurement, _queries(check, part, time.monotonic() - started))
     except CountError as error:
-        yield failed(check, left, error, clock)
+        yield failed(task.check, left, error, clock)
     except Exception as error:
-        log.exception("Counting %s went wrong", check.name)
-        yield failed(check, left, CountError(unexpected(error)), clock)
+        log.exception("Counting %s went wrong", task.check.name)
+        yield failed(task.check, left, CountError(unexpected(error)), clock)
 
 
-def failed(check: Check, days: Sequence[date], error: Exception, clock: Clock) -> Attempt:
+def failed(check: Subject, days: Sequence[date], error: Exception, clock: Clock) -> Attempt:
     down = error.connection if isinstance(error, ConnectionDownError) else None
     words = str(error)
     detail = words if words.endswith((".", "?")) else f"{words}."
@@ -84,6 +89,7 @@ def failed(check: Check, days: Sequence[date], error: Exception, clock: Clock) -
 
 
 def parts(check: Check, found: Pair | Half, days: Sequence[date]) -> Iterator[Part]:
+    """Cuts the days into parts: short ones where an index makes each cheap, else few scans."""
     if isinstance(found, Half):
         spans = day_spans(check.rules.calendar, days)
         sql = count_queries.statements(found.dataset, spans, undated=False)
@@ -103,21 +109,28 @@ def parts(check: Check, found: Pair | Half, days: Sequence[date]) -> Iterator[Pa
         yield Part(some, spans, both, is_first)
 
 
-def _count_pair(pair: Pair, part: Part, connections: Connections, clock: Clock) -> Counted:
+def _count_pair(
+    pair: Pair, part: Part, connections: Connections, shared: SharedDatasets, clock: Clock
+) -> Counted:
     slots = {0: TOTAL}
     if pair.source.dates:
         slots = dict(enumerate(map(Slot.of, part.days)))
         if part.with_undated:
             slots[UNDATED_BUCKET] = UNDATED
 
-    def count(side: int) -> MeasuresBySlot:
-        buckets = count_queries.count(pair.datasets[side], part.spans, part.sql[side])
-        return {slots[i]: pair.segments(cell) for i, cell in buckets.items() if i in slots}
+    def count(side: int) -> tuple[datetime, MeasuresBySlot]:
+        dataset = pair.datasets[side]
+        question = dataset.dates and dataset.dates.column, tuple(part.spans), part.with_undated
+        at, buckets = shared.once(
+            pair.check.sides[side],
+            question,
+            lambda: (clock(), count_queries.count(dataset, part.spans, part.sql[side])),
+        )
+        return at, {slots[i]: pair.segments(cell) for i, cell in buckets.items() if i in slots}
 
-    at = clock()
-    source, target = on_both_sides(pair.check, connections, count)
+    (source_at, source), (target_at, target) = on_both_sides(pair.check, connections, count)
     counted = Counted(
-        at=at,
+        at=min(source_at, target_at),
         days=part.days,
         slots=list(slots.values()),
         source=source,

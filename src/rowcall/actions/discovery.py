@@ -1,35 +1,45 @@
 """Which checks there are: those written out, and those that patterns find."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from rowcall.arguments import choose, matching
 from rowcall.audit.schema import is_own_object
-from rowcall.config.settings import PLACEHOLDER, Check, Config, Pattern, Side, matches
+from rowcall.config.settings import PLACEHOLDER, Check, Config, Pattern, Side, Subject, matches
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import Form
 from rowcall.errors import CountError
-from rowcall.views.watched import Known, found_before, stand_in, table_of, taken
+from rowcall.views.watched import Known, found_before, table_of, taken
 
 
 @dataclass
 class Found:
-    checks: dict[str, Check] = field(default_factory=dict)
-    # By check's name: why it cannot be counted. A pattern can stand here under its own name.
+    """The checks that were asked for. A pattern is among them if it has an error of its own."""
+
+    checks: dict[str, Subject] = field(default_factory=dict)
+    # By name: why it cannot be counted.
     errors: dict[str, CountError] = field(default_factory=dict)
-    # The stand-ins of patterns that could list their tables.
-    working: list[Check] = field(default_factory=list)
-    # All that patterns found, asked for or not.
-    by_patterns: list[Check] = field(default_factory=list)
+    # The patterns that could list their tables.
+    working: list[Pattern] = field(default_factory=list)
+    # All that patterns found, asked for or not, and the names of those that the audit lacked.
+    by_patterns: dict[str, Check] = field(default_factory=dict)
+    new: set[str] = field(default_factory=set)
 
 
-def discover(config: Config, known: Known, connections: Connections, asked: Sequence[str]) -> Found:
-    """`asked` has names or globs of checks; without any, all are wanted."""
+def discover(
+    config: Config,
+    known: Known,
+    connections: Connections,
+    asked: Sequence[str],
+    refused: Collection[str] = (),
+) -> Found:
+    """Finds the checks with these names or globs, or all. No `refused` connection is opened."""
     found = Found({check.name: check for check in config.checks})
     if not asked or not all(name in found.checks for name in asked):
         for pattern in config.patterns:
-            _expand(config, pattern, known, connections, found)
-    found.by_patterns = [check for check in found.checks.values() if check.found_as]
+            _expand(config, pattern, known, connections, refused, found)
+    found.by_patterns = {name: c for name, c in _checks_in(found).items() if c.found_as}
+    found.new = found.by_patterns.keys() - known.keys()
     if not asked:
         return found
     # What was asked for may be among the tables of a pattern that could not list them.
@@ -41,19 +51,33 @@ def discover(config: Config, known: Known, connections: Connections, asked: Sequ
     return replace(found, checks={name: found.checks[name] for name in names})
 
 
+def _checks_in(found: Found) -> dict[str, Check]:
+    return {name: check for name, check in found.checks.items() if isinstance(check, Check)}
+
+
 def _expand(
-    config: Config, pattern: Pattern, known: Known, connections: Connections, found: Found
+    config: Config,
+    pattern: Pattern,
+    known: Known,
+    connections: Connections,
+    refused: Collection[str],
+    found: Found,
 ) -> None:
+    """Adds a pattern's checks. If it cannot list its tables, those it had get the error."""
     before = found_before(config, pattern, known)
+    earlier = _checks_in(found)
     try:
-        listed = [_listed(side, pattern, connections) for side in pattern.template.sides]
-        tables = _tables(config, pattern, before, listed, found.checks)
+        if not pattern.connections.isdisjoint(refused):
+            raise CountError("Its connection is at another place")
+        listed = [_listed(side, pattern, connections) for side in pattern.sides]
+        tables = _tables(config, pattern, before, listed, earlier)
         checks = [pattern.check_for(table) for table in tables]
-        _refuse_name_clashes(checks, found.checks)
+        _refuse_name_clashes(checks, earlier)
     except CountError as error:
-        for check in [pattern.check_for(table) for table in before] or [stand_in(pattern)]:
-            if check.name not in found.checks:
-                found.checks[check.name], found.errors[check.name] = check, error
+        affected: list[Subject] = [pattern.check_for(table) for table in before]
+        for subject in affected or [pattern]:
+            if subject.name not in found.checks:
+                found.checks[subject.name], found.errors[subject.name] = subject, error
         return
     for check in checks:
         found.checks.setdefault(check.name, check)
@@ -71,11 +95,11 @@ def _expand(
         )
     ]
     if unmatched:
-        found.checks[pattern.name] = stand_in(pattern)
+        found.checks[pattern.name] = pattern
         words = f"No table matches {', '.join(unmatched)}; check it, and the schema"
         found.errors[pattern.name] = CountError(words)
     else:
-        found.working.append(stand_in(pattern))
+        found.working.append(pattern)
 
 
 def _tables(
@@ -85,6 +109,7 @@ def _tables(
     sides: Sequence[Mapping[str, Form]],
     earlier: Mapping[str, Check],
 ) -> list[str]:
+    """Pairs both sides' listings across letter case, and gives the tables that get a check."""
     template, (source, target) = pattern.template, sides
     if not (source or target or before):
         raise CountError(f"No table matches {', '.join(pattern.tables)}; check it, and the schema")
@@ -116,7 +141,7 @@ def _tables(
 
 
 def _listed(side: Side, pattern: Pattern, connections: Connections) -> dict[str, Form]:
-    """The side's tables, under the names that fill its template."""
+    """Lists a side's tables, under the names that fill its template."""
     if side.table is None:
         return {}
     prefix, _, suffix = side.table.name.partition(PLACEHOLDER)
@@ -148,6 +173,7 @@ def _refuse_name_clashes(checks: list[Check], earlier: Mapping[str, Check]) -> N
 
 
 def _stands_for(earlier: Check, check: Check) -> bool:
+    """Tells whether an earlier check of the same name counts the same table."""
     if earlier.found_as:
         same_source = table_of(earlier.source) == table_of(check.source)
         return same_source and _home(earlier.target) == _home(check.target)

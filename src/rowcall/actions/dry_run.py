@@ -1,16 +1,19 @@
 """The SQL that a run would send. Only the catalogues are read, and nothing is stored."""
 
+import logging
 from dataclasses import dataclass
 from datetime import datetime
 
 from rowcall.actions.counting import parts
-from rowcall.actions.planning import Past, Task, plan
+from rowcall.actions.planning import Rehearsal, Task
 from rowcall.actions.request import Request, refuse_bad_days
 from rowcall.audit.store import Audit
 from rowcall.config.settings import Config
 from rowcall.connectors.connections import Connections
 from rowcall.errors import CountError
 from rowcall.measure.pairing import Pair, look_up
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -22,27 +25,22 @@ class Statement:
     error: str | None = None
 
 
-def read_past_if_any(config: Config) -> Past:
-    with Audit(config) as audit:
-        if not audit.is_in_use():
-            return Past()
-        with audit.read() as tx:
-            return Past.read(tx)
-
-
-def dry_run(config: Config, request: Request, now: datetime) -> list[Statement]:
+def dry_run(config: Config, audit: Audit, request: Request, now: datetime) -> list[Statement]:
     refuse_bad_days(config, request, now)
-    past = read_past_if_any(config)
+    rehearsal = Rehearsal()
+    if audit.is_in_use():
+        with audit.read() as tx:
+            rehearsal = Rehearsal.read(tx, config, now)
+    for move in [] if request.moved else rehearsal.moves(config):
+        log.warning("A run would be refused. %s", move.refusal)
     with Connections(config) as connections:
-        tasks = plan(config, request, past, connections, now).tasks
+        tasks = rehearsal.tasks(config, request, connections, now)
         return [statement for task in tasks for statement in _statements(task, connections)]
 
 
 def _statements(task: Task, connections: Connections) -> list[Statement]:
-    check = task.check
     try:
-        if task.error:
-            raise task.error
+        check = task.countable()
         with look_up(check, task.days, connections) as found:
             unreadable = found.unreadable_days.values() if isinstance(found, Pair) else ()
             return [Statement(check.name, error=why) for why in unreadable] + [
@@ -52,4 +50,4 @@ def _statements(task: Task, connections: Connections) -> list[Statement]:
                 for sql in statements
             ]
     except CountError as error:
-        return [Statement(check.name, error=str(error))]
+        return [Statement(task.check.name, error=str(error))]

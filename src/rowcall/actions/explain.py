@@ -72,6 +72,7 @@ class Explainer:
         ((name, check),) = discovered.checks.items()
         if name in discovered.errors:
             raise discovered.errors[name]
+        assert isinstance(check, Check), "a pattern is found only with an error"
         connections.expect([check])
         return check
 

@@ -5,16 +5,18 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import NamedTuple
 
-from rowcall.actions.discovery import discover
+from rowcall.actions.discovery import Found, discover
+from rowcall.actions.places import Move, moves
 from rowcall.actions.request import Request
-from rowcall.audit import checks, day_states
-from rowcall.audit.checks import KnownCheck
+from rowcall.audit import checks, day_states, places
+from rowcall.audit.places import KnownPlace
 from rowcall.audit.store import Transaction
-from rowcall.config.settings import Check, Config
+from rowcall.config.settings import Check, Config, Subject
 from rowcall.connectors.connections import Connections
 from rowcall.core.days import DaySet
-from rowcall.core.due import days_asked_for, nightly_days
+from rowcall.core.due import DaySize, days_asked_for, lapsed_days, nightly_days
 from rowcall.errors import CountError, UsageError
+from rowcall.views.watched import Known, Watched, watched
 
 log = logging.getLogger(__name__)
 
@@ -23,74 +25,91 @@ log = logging.getLogger(__name__)
 class Past:
     """What planning needs from the audit."""
 
-    known: dict[str, KnownCheck] = field(default_factory=dict)
+    watched: dict[str, Watched] = field(default_factory=dict)
     unresolved: day_states.ByCheck = field(default_factory=dict)
+    # Only of the checks that have lapsed days.
+    sizes: dict[int, dict[date, DaySize]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, tx: Transaction) -> "Past":
-        return cls(checks.known(tx), day_states.unresolved(tx))
+    def read(cls, tx: Transaction, config: Config, now: datetime) -> "Past":
+        found = {one.check.name: one for one in watched(tx, config)}
+        lapsed = [w for w in found.values() if w.days.lapsed.between(w.first_day(now), date.max)]
+        sizes = day_states.sizes(tx, [one.known.id for one in lapsed])
+        return cls(found, day_states.unresolved(tx), sizes)
 
 
 class Task(NamedTuple):
-    check: Check
+    check: Subject
     days: list[date]
     # Known before any counting, such as a pattern's failure to list the tables.
     error: CountError | None = None
 
+    def countable(self) -> Check:
+        """Gives the check, or raises what is already known to keep it from being counted."""
+        if self.error:
+            raise self.error
+        assert isinstance(self.check, Check), "a pattern is a task only with an error"
+        return self.check
 
-class Plan(NamedTuple):
-    tasks: list[Task]
-    working_patterns: list[Check]
-    found_by_patterns: list[Check]
 
-
-def plan(
-    config: Config, request: Request, past: Past, connections: Connections, now: datetime
-) -> Plan:
-    found = discover(config, past.known, connections, request.tables)
-    wanted = [c for c in found.checks.values() if _is_wanted(c, request, past)]
+def plan(found: Found, request: Request, past: Past, now: datetime) -> list[Task]:
+    wanted = [
+        check
+        for name, check in found.checks.items()
+        # Retrying a pattern that could not list its tables is what first finds them.
+        if request.recount is None or name in request.recount or name in found.new
+    ]
     tasks = [Task(c, _days(c, request, past, now), found.errors.get(c.name)) for c in wanted]
+    left_out = {task.check.name: task.check for task in tasks if _is_too_early(task, request, now)}
+    for name, check in left_out.items():
+        words = f"{name} is counted since {check.rules.first_day(now)}"
+        if request.start and (name in request.tables or len(left_out) == len(tasks)):
+            raise UsageError(f"Nothing to count on these days: {words}")
+        if request.recount is None:
+            log.warning("Left out: %s", words)
+    return [task for task in tasks if task.check.name not in left_out]
+
+
+def _is_too_early(task: Task, request: Request, now: datetime) -> bool:
     if request.start:
-        tasks = _without_days_before_since(tasks, request, now)
-    elif request.recount is None:
-        _note_left_out(tasks, now)
-    connections.expect(task.check for task in tasks)
-    return Plan(tasks, found.working, found.by_patterns)
+        return task.check.has_days and not task.days
+    return not task.check.has_started(now)
 
 
-def _is_wanted(check: Check, request: Request, past: Past) -> bool:
-    if request.recount is None or check.name in request.recount:
-        return True
-    # Retrying a pattern that could not list its tables is what first finds them.
-    return check.found_as is not None and check.name not in past.known
-
-
-def _days(check: Check, request: Request, past: Past, now: datetime) -> list[date]:
+def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[date]:
+    rules = check.rules
     if not check.has_days:
         return []
     if request.recount and check.name in request.recount:
-        return sorted(d for d in request.recount[check.name] if d >= check.rules.first_day(now))
+        return sorted(day for day in request.recount[check.name] if day >= rules.first_day(now))
     if request.start:
-        return days_asked_for(check.rules, request.start, request.end, now)
-    known = past.known.get(check.name)
-    unresolved = past.unresolved.get(known.id, {}) if known else {}
-    attempts = {slot.day: standing.checked_at for slot, standing in unresolved.items() if slot.day}
-    return nightly_days(check.rules, known.attempted if known else DaySet(), attempts, now)
+        return days_asked_for(rules, request.start, request.end, now)
+    if not (one := past.watched.get(check.name)):
+        return nightly_days(rules, DaySet(), {}, now)
+    due = nightly_days(rules, one.days.attempted, past.unresolved.get(one.known.id, {}), now)
+    turn = lapsed_days(rules, one.days.lapsed, past.sizes.get(one.known.id, {}), now)
+    return sorted({*due, *turn})
 
 
-def _without_days_before_since(tasks: list[Task], request: Request, now: datetime) -> list[Task]:
-    left = [task for task in tasks if task.days or not task.check.has_days]
-    for check, days, _ in tasks:
-        if check.has_days and not days and (not left or check.name in request.tables):
-            since = check.rules.first_day(now)
-            raise UsageError(
-                f"Nothing to count on these days: {check.name} is counted since {since}"
-            )
-    _note_left_out(tasks, now)
-    return left
+@dataclass(frozen=True)
+class Rehearsal:
+    """Plans a run as the audit stands, and changes nothing there."""
 
+    known: Known = field(default_factory=dict)
+    places: dict[str, KnownPlace] = field(default_factory=dict)
+    past: Past = field(default_factory=Past)
 
-def _note_left_out(tasks: list[Task], now: datetime) -> None:
-    for check, days, _ in tasks:
-        if check.has_days and not days:
-            log.warning("Left out: %s is counted since %s", check.name, check.rules.first_day(now))
+    @classmethod
+    def read(cls, tx: Transaction, config: Config, now: datetime) -> "Rehearsal":
+        return cls(checks.known(tx), places.known(tx), Past.read(tx, config, now))
+
+    def moves(self, config: Config) -> list[Move]:
+        return moves(config, self.places)
+
+    def tasks(
+        self, config: Config, request: Request, connections: Connections, now: datetime
+    ) -> list[Task]:
+        found = discover(config, self.known, connections, request.tables)
+        tasks = plan(found, request, self.past, now)
+        connections.expect(task.check for task in tasks if isinstance(task.check, Check))
+        return tasks

@@ -1,76 +1,147 @@
-"""Judges attempts against what the audit holds, and stores all that follows from them at once."""
+"""Reads what judgement needs from the audit, and stores all that follows from it at once.
+
+Each function sends a fixed number of statements, however many checks there are.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 
 from rowcall.actions.counting import Attempt
-from rowcall.audit import checks, day_states, incidents, loads, results, runs
+from rowcall.audit import checks, day_states, decisions, events, incidents, loads, results
+from rowcall.audit.checks import KnownCheck
 from rowcall.audit.store import Transaction
-from rowcall.config.settings import Check
+from rowcall.config.settings import Subject
+from rowcall.core import incident_rules
 from rowcall.core.baseline import weeks_before
 from rowcall.core.days import DAY
 from rowcall.core.due import STALE_AFTER
-from rowcall.core.judgement import Ledger
+from rowcall.core.incident_rules import News, OpenIncidents
+from rowcall.core.judgement import CheckState, Step, step
 from rowcall.core.loads import Drops, drops_of
-from rowcall.core.results import TOTAL, UNDATED, Result, Slot
+from rowcall.core.results import TOTAL, UNDATED, Result, Slot, Verdict
+
+Records = Mapping[str, KnownCheck]
+
+
+class Journal:
+    """Collects the steps of some checks within one transaction, until `save` stores them."""
+
+    def __init__(
+        self,
+        tx: Transaction,
+        subjects: Mapping[str, Subject],
+        records: Records,
+        days: Collection[date],
+        now: datetime,
+    ) -> None:
+        self._tx, self._records = tx, records
+        self._before = _read_states(tx, subjects, records, days, now)
+        self._states = dict(self._before)
+        # One connection's incident concerns many checks, so all of their states share these.
+        self._were_open = self._open = incidents.open_about(tx, records)
+        self._steps: list[Step] = []
+
+    def state_of(self, name: str) -> CheckState:
+        return replace(self._states[name], incidents=self._open)
+
+    def add(self, step: Step) -> None:
+        self._states[step.state.name], self._open = step.state, step.state.incidents
+        self._steps.append(step)
+
+    def save(self, run_id: int) -> list[Result]:
+        tx, steps = self._tx, self._steps
+        ids = {name: record.id for name, record in self._records.items()}
+        new = [replace(result, run_id=run_id) for one in steps for result in one.results]
+        changed = {
+            name: {
+                s: day for s, day in state.days.items() if day is not self._before[name].days.get(s)
+            }
+            for name, state in self._states.items()
+        }
+        results.append(tx, run_id, ids, new)
+        day_states.save(tx, {ids[name]: days for name, days in changed.items() if days})
+        records = [
+            replace(r, days=r.days.after(changed[name])) for name, r in self._records.items()
+        ]
+        checks.save(tx, [record for record in records if record != self._records[record.name]])
+        ended = [incident for one in steps for incident in one.ended]
+        incidents.save(tx, self._were_open, [*ended, *self._open.values()])
+        events.add(tx, run_id, [event for one in steps for event in one.events])
+        return new
 
 
 def record(
-    tx: Transaction, run_id: int, attempts: Sequence[Attempt], now: datetime, *, announce: bool
-) -> list[Result]:
-    concerned = {attempt.check.name: attempt.check for attempt in attempts}
-    days = {day for attempt in attempts for day in attempt.outcome.days}
-    with open_ledgers(tx, run_id, concerned.values(), days, now, announce=announce) as ledgers:
-        for attempt in attempts:
-            ledgers[attempt.check.name].record(attempt.outcome)
-    runs.add_queries(tx, run_id, [attempt.queries for attempt in attempts if attempt.queries])
-    return [replace(r, run_id=run_id) for ledger in ledgers.values() for r in ledger.results]
-
-
-@contextmanager
-def open_ledgers(
     tx: Transaction,
     run_id: int,
-    concerned: Collection[Check],
-    days: Collection[date],
+    attempts: Sequence[Attempt],
+    records: Records,
     now: datetime,
     *,
     announce: bool,
-) -> Iterator[dict[str, Ledger]]:
-    """A fixed number of statements, however many checks there are."""
-    names = [check.name for check in concerned]
-    known = checks.register(tx, {check.name: check.found_as for check in concerned})
-    ids = {name: known[name].id for name in names}
-    before = day_states.at(tx, list(ids.values()), {TOTAL, UNDATED, *map(Slot.of, days)})
+) -> list[Result]:
+    """Judges these attempts against what the audit holds, and stores the outcome."""
+    subjects = {attempt.check.name: attempt.check for attempt in attempts}
+    days = {day for attempt in attempts for day in attempt.measurement.days}
+    journal = Journal(tx, subjects, records, days, now)
+    with_acceptances = [
+        record.id
+        for name, record in records.items()
+        for day in journal.state_of(name).days.values()
+        if any(segment.verdict is Verdict.ACCEPTED for segment in day.segments.values())
+    ]
+    accepted = decisions.acceptances(tx, set(with_acceptances), _slots(days))
+    for check, measurement, _ in attempts:
+        own = accepted[records[check.name].id]
+        journal.add(step(journal.state_of(check.name), measurement, own, now, announce=announce))
+    return journal.save(run_id)
+
+
+def tell(
+    tx: Transaction, run_id: int, still_open: OpenIncidents, news: Iterable[News], *, announce: bool
+) -> None:
+    """Stores what becomes of incidents after news that no measurement has brought."""
+    after, ended, told = incident_rules.apply(still_open, news, announce=announce)
+    incidents.save(tx, still_open, [*ended, *after.values()])
+    events.add(tx, run_id, told)
+
+
+def _slots(days: Collection[date]) -> set[Slot]:
+    return {TOTAL, UNDATED, *map(Slot.of, days)}
+
+
+def _read_states(
+    tx: Transaction,
+    subjects: Mapping[str, Subject],
+    records: Records,
+    days: Collection[date],
+    now: datetime,
+) -> dict[str, CheckState]:
+    definitions = {record.id: record.definition for record in records.values()}
+    stored = day_states.at(tx, list(definitions), _slots(days))
     earlier = {other for day in days for other in weeks_before(day)}
-    split = [ids[check.name] for check in concerned if check.source.by]
-    levels = day_states.levels(tx, list(ids.values()), earlier, split)
-    in_error = day_states.days_in_error(tx, list(ids.values()), now.date() - STALE_AFTER - DAY)
-    drops = _drops(tx, names, days)
-    with incidents.tracking(tx, run_id, names, announce=announce) as tracker:
-        ledgers = {
-            check.name: Ledger(
-                table=check.name,
-                rules=check.rules,
-                standings=before[ids[check.name]],
-                levels=levels[ids[check.name]],
-                has_verified_days=bool(known[check.name].verified.stretches),
-                days_in_error=in_error[ids[check.name]],
-                tracker=tracker,
-                now=now,
-                drops=drops[check.name],
-            )
-            for check in concerned
-        }
-        yield ledgers
-    changed = {n: {s: one.standings[s] for s in one.changed} for n, one in ledgers.items()}
-    results.append(tx, run_id, ids, [r for ledger in ledgers.values() for r in ledger.results])
-    day_states.save(tx, {ids[name]: slots for name, slots in changed.items() if slots})
-    updated = [known[name].after(slots) for name, slots in changed.items()]
-    checks.save(tx, [check for check in updated if check != known[check.name]])
+    split = [records[name].id for name, subject in subjects.items() if subject.sides[0].by]
+    baselines = day_states.baselines(tx, definitions, earlier, split)
+    in_error = day_states.days_in_error(tx, list(definitions), now.date() - STALE_AFTER - DAY)
+    drops = _drops(tx, records, days)
+
+    def state(subject: Subject, record: KnownCheck) -> CheckState:
+        own = stored[record.id]
+        has_counted_days = any(slot.day and day.has_counts for slot, day in own.items())
+        has_counted_days |= bool(record.days.verified or record.days.lapsed)
+        return CheckState(
+            name=record.name,
+            rules=subject.rules,
+            definition=record.definition,
+            days=own,
+            baselines=baselines[record.id],
+            drops=drops[record.name],
+            is_counted_by_day=subject.has_days and has_counted_days,
+            days_in_error=frozenset(in_error[record.id]),
+        )
+
+    return {name: state(subjects[name], record) for name, record in records.items()}
 
 
 def _drops(

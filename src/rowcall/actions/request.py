@@ -17,6 +17,8 @@ class Request:
     end: date | None = None
     strict: bool = False
     announce: bool = True
+    # Whether a person says that the same data is now at the places in the file.
+    moved: bool = False
     trigger: Trigger = Trigger.MANUAL
     scheduled_for: datetime | None = None
     # Exactly these days of these checks, in place of `tables` and the dates.

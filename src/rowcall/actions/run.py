@@ -3,26 +3,35 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import overload
 
 from rowcall.actions import counting
+from rowcall.actions.alignment import align, register
 from rowcall.actions.counting import Attempt
-from rowcall.actions.planning import Past, Plan, Task, plan
-from rowcall.actions.recording import record
+from rowcall.actions.discovery import Found, discover
+from rowcall.actions.places import Move, moves, remember
+from rowcall.actions.planning import Past, Task, plan
+from rowcall.actions.recording import record, tell
 from rowcall.actions.request import Request, refuse_bad_days
-from rowcall.audit import checks, incidents, runs
-from rowcall.audit.runs import RunOutcome
-from rowcall.audit.store import Audit
+from rowcall.audit import checks, incidents, places, runs
+from rowcall.audit.runs import OUTCOMES, RunOutcome, Trigger
+from rowcall.audit.store import Audit, Transaction
 from rowcall.clock import Clock, utc_now
-from rowcall.config.settings import Config
+from rowcall.config.settings import Check, Config
 from rowcall.connectors.connections import Connections
-from rowcall.core.measures import Counted
-from rowcall.core.results import ExitCode, Result, exit_code
+from rowcall.core.incident_rules import News, healed, outage
+from rowcall.core.incidents import IncidentKind
+from rowcall.core.measures import Counted, Listed, OneSided
+from rowcall.core.results import ExitCode, Result, Verdict
+from rowcall.core.verification import exit_code
 from rowcall.errors import AuditError, RunStoppedError
-from rowcall.views.watched import remembered
+from rowcall.measure.sharing import SharedDatasets
+from rowcall.views.gate import verifications
+from rowcall.views.status import status
+from rowcall.views.watched import watched
 
 log = logging.getLogger(__name__)
 # Checks that finish close together are stored together; each is still whole or absent.
@@ -31,9 +40,13 @@ BATCH_SECONDS, BATCH_SIZE = 0.5, 200
 
 @dataclass(frozen=True)
 class RunReport(Sequence[Result]):
+    """The results of one run, oldest first."""
+
     run_id: int
     results: list[Result]
     exit_code: ExitCode
+    # Why some checks were not counted: their connection is at another place.
+    refusal: str | None = None
 
     @overload
     def __getitem__(self, index: int) -> Result: ...
@@ -48,6 +61,8 @@ class RunReport(Sequence[Result]):
 
 @dataclass(eq=False)
 class Reconciliation:
+    """One run. `docs/architecture.md` follows its way through the code."""
+
     config: Config
     audit: Audit
     request: Request
@@ -67,55 +82,66 @@ class Reconciliation:
         return self.request.announce and bool(self.config.alerts)
 
     def stop(self) -> None:
-        """From another thread: cancels the queries, and makes `run` raise RunStoppedError."""
+        """Cancels the queries from another thread, which makes `run` raise RunStoppedError."""
         self._connections.cancel()
 
     def run(self) -> RunReport:
-        request = self.request
         with self._connections as connections:
-            with self.audit.read() as tx:
-                past = Past.read(tx)
-            planned = plan(self.config, request, past, connections, self.clock())
-            run_id = self._start(planned)
+            found = self._discover()
+            run_id, tasks, refused = self._start(found)
             try:
-                results = self._count_and_store(run_id, planned)
+                listed = [Attempt(pattern, Listed(at=self.clock())) for pattern in found.working]
+                results = self._store(run_id, listed)
+                for batch in self._batches(tasks):
+                    results += self._store(run_id, batch)
             except (KeyboardInterrupt, SystemExit, RunStoppedError):
                 connections.cancel()
                 with suppress(AuditError), self.audit.write() as tx:
                     runs.finish(tx, run_id, RunOutcome.INTERRUPTED, self.clock())
                 raise
-        verdicts = ((result.scope, result.verdict) for result in results)
-        code = exit_code(verdicts, by_date=request.start is not None, strict=request.strict)
-        self._finish(run_id, RunOutcome[code.name])
-        return RunReport(run_id, sorted(results, key=Result.order), code)
+        return self._finish(run_id, tasks, sorted(results, key=Result.order), refused)
 
-    def _start(self, planned: Plan) -> int:
-        request = self.request
+    def _discover(self) -> Found:
+        with self.audit.read() as tx:
+            known, moved = checks.known(tx), moves(self.config, places.known(tx))
+        refused = [] if self.request.moved else [move.connection for move in moved]
+        return discover(self.config, known, self._connections, self.request.tables, refused)
+
+    def _start(self, found: Found) -> tuple[int, list[Task], list[Move]]:
+        """Ties the audit to the file, and plans from that. A bad request rolls all of it back.
+
+        Gives the run's id, its tasks, and the moves for which it leaves checks out.
+        """
+        config, request, now = self.config, self.request, self.clock()
         with self.audit.write() as tx:
-            # So that `status` knows of a table even if this run never gets to count it.
-            checks.register(tx, {check.name: check.found_as for check in planned.found_by_patterns})
             run_id = self.run_id or runs.add(
                 tx,
                 request.trigger,
                 str(request),
-                self.clock(),
+                now,
                 all_checks=request.all_checks,
                 scheduled_for=request.scheduled_for,
             )
-            runs.begin(tx, run_id, self.clock())
-        return run_id
-
-    def _count_and_store(self, run_id: int, planned: Plan) -> list[Result]:
-        nothing_wrong = Counted(at=self.clock(), days=[], slots=[], source={}, target={})
-        results = self._store(run_id, [Attempt(p, nothing_wrong) for p in planned.working_patterns])
-        for batch in self._batches(planned.tasks):
-            results += self._store(run_id, batch)
-        return results
+            runs.begin(tx, run_id, now)
+            moved = remember(tx, config, now, has_moved=request.moved)
+            refused = {move.connection for move in moved}
+            align(tx, config, run_id, found.by_patterns, refused, now, announce=self._announces)
+            tasks = plan(found, request, Past.read(tx, config, now), now)
+        needed = {name for task in tasks for name in task.check.connections}
+        allowed = [task for task in tasks if task.check.connections.isdisjoint(refused)]
+        return run_id, allowed, [move for move in moved if move.connection in needed]
 
     def _batches(self, tasks: Sequence[Task]) -> Iterator[list[Attempt]]:
-        """None in the queue marks the end of a task."""
+        """Counts the tasks on a pool of threads, and yields their attempts as they finish."""
+        countable = [task.check for task in tasks if isinstance(task.check, Check)]
+        self._connections.expect(countable)
+        shared = SharedDatasets(countable)
+        # None in the queue marks the end of a task.
         queue: SimpleQueue[Attempt | None] = SimpleQueue()
-        work = [self._connections.for_checks.submit(self._count, task, queue) for task in tasks]
+        work = [
+            self._connections.for_checks.submit(self._count, task, shared, queue)
+            for task in sorted(tasks, key=lambda task: shared.rank(task.check.sides))
+        ]
         done = 0
         while done < len(tasks):
             self.on_progress(done, len(tasks))
@@ -135,12 +161,11 @@ class Reconciliation:
             future.result()
         self.on_progress(done, len(tasks))
 
-    def _count(self, task: Task, queue: SimpleQueue[Attempt | None]) -> None:
+    def _count(
+        self, task: Task, shared: SharedDatasets, queue: SimpleQueue[Attempt | None]
+    ) -> None:
         try:
-            if task.error:
-                queue.put(counting.failed(task.check, task.days, task.error, self.clock))
-                return
-            for attempt in counting.attempt(task.check, task.days, self._connections, self.clock):
+            for attempt in counting.attempt(task, self._connections, shared, self.clock):
                 queue.put(attempt)
         finally:
             queue.put(None)
@@ -155,29 +180,56 @@ class Reconciliation:
         return [result for attempt in batch for result in self._store_alone(run_id, attempt)]
 
     def _store_alone(self, run_id: int, attempt: Attempt) -> list[Result]:
-        """If not even its error can be stored, the run ends: more counting would be wasted."""
+        """Stores one attempt, or else its error. If even that fails, the run ends."""
         try:
             return self._record(run_id, [attempt])
         except AuditError as error:
-            failure = counting.failed(attempt.check, attempt.outcome.days, error, self.clock)
+            failure = counting.failed(attempt.check, attempt.measurement.days, error, self.clock)
             return self._record(run_id, [failure])
 
     def _record(self, run_id: int, batch: list[Attempt]) -> list[Result]:
-        with self.audit.write() as tx:
-            return record(tx, run_id, batch, self.clock(), announce=self._announces)
-
-    def _finish(self, run_id: int, outcome: RunOutcome) -> None:
+        subjects = {attempt.check.name: attempt.check for attempt in batch}
+        measured = [a.check for a in batch if isinstance(a.measurement, Counted | OneSided)]
         with self.audit.write() as tx:
             now = self.clock()
-            known = checks.known(tx) if self.request.all_checks else {}
-            in_file = remembered(self.config, known)
-            gone = [c for c in known.values() if c.name not in in_file and not c.removed_at]
-            names = {check.name for check in gone}
-            checks.save(tx, [replace(check, removed_at=now) for check in gone])
-            with incidents.tracking(tx, run_id, names, announce=self._announces) as tracker:
-                for connector in self._connections.connectors:
-                    if connector.answered and not connector.down:
-                        tracker.could_reach(connector.connection.name, now)
-                if self.request.all_checks:
-                    tracker.remove(names, self.config.connections_in_use, now)
-            runs.finish(tx, run_id, outcome, now)
+            # A run of another version of the file may have come in between.
+            records = register(tx, subjects.values(), now)
+            places.note_results(tx, {name for check in measured for name in check.connections})
+            runs.add_queries(tx, run_id, [attempt.queries for attempt in batch if attempt.queries])
+            return record(tx, run_id, batch, records, now, announce=self._announces)
+
+    def _finish(
+        self, run_id: int, tasks: Sequence[Task], results: list[Result], refused: Sequence[Move]
+    ) -> RunReport:
+        request, now = self.request, self.clock()
+        news: list[News] = [
+            healed(IncidentKind.CONNECTION, connector.connection.name, now)
+            for connector in self._connections.connectors
+            if connector.answered and not connector.down
+        ]
+        # Whoever runs it by hand reads the refusal. A run against a dev copy must wake nobody.
+        if request.trigger is not Trigger.MANUAL:
+            news += [outage(move.connection, "moved", move.refusal, now) for move in refused]
+        refusal = "\n".join(move.refusal for move in refused) or None
+        with self.audit.write() as tx:
+            tell(tx, run_id, incidents.open_about(tx, []), news, announce=self._announces)
+            verdicts = [*(result.verdict for result in results), *self._stored_verdicts(tx, tasks)]
+            code = exit_code(verdicts, by_date=request.start is not None, strict=request.strict)
+            code = ExitCode.USAGE if refusal else code
+            runs.finish(tx, run_id, OUTCOMES[code], now, refusal)
+        return RunReport(run_id, results, code, refusal)
+
+    def _stored_verdicts(self, tx: Transaction, tasks: Sequence[Task]) -> list[Verdict | None]:
+        """Gives what else decides the exit code, beside the run's own results.
+
+        A run by date ends as the gate would for its days, and a strict one as `status` would.
+        """
+        request, now = self.request, self.clock()
+        if not request.start and not request.strict:
+            return []
+        names = {task.check.name for task in tasks}
+        chosen = [one for one in watched(tx, self.config) if one.check.name in names]
+        if not request.start:
+            return [one.verdict for one in status(tx, self.config, chosen, now)]
+        read = verifications(tx, chosen, request.start, request.end, now)
+        return [one.verdict for own in read.values() for one in own]

@@ -1,35 +1,30 @@
-"""The checks that the audit has seen, each with a summary of its days."""
+"""recon_check and recon_definition: the checks that the audit has seen, and what they measured."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from rowcall.audit.encoding import dump_days, hashed, load_days
-from rowcall.audit.schema import checks
+from rowcall.audit.schema import checks, definitions
 from rowcall.audit.store import Transaction
-from rowcall.core.days import DaySet
-from rowcall.core.results import Slot
-from rowcall.core.state import DayState
+from rowcall.config.definition import Definition
+from rowcall.core.verification import DaySummary
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class KnownCheck:
+    """A check's record. Its id outlasts its name and its definitions; 0 is one not yet stored."""
+
     id: int = 0
     name: str
     found_as: str | None = None
-    # With these, neither a run nor `status` reads years of results.
-    attempted: DaySet = field(default_factory=DaySet)
-    verified: DaySet = field(default_factory=DaySet)
-    removed_at: datetime | None = None
-
-    def after(self, changed: Mapping[Slot, DayState]) -> "KnownCheck":
-        days = {slot.day: standing for slot, standing in changed.items() if slot.day}
-        good = {day for day, standing in days.items() if standing.is_verified}
-        verified = self.verified.plus(good).minus(days.keys() - good)
-        return replace(self, attempted=self.attempted.plus(days), verified=verified)
+    # The fingerprint of the definition that its last run had.
+    definition: str | None = None
+    days: DaySummary = field(default_factory=DaySummary)
+    forgotten_at: datetime | None = None
 
 
 def known(tx: Transaction, names: Collection[str] | None = None) -> dict[str, KnownCheck]:
@@ -41,32 +36,47 @@ def known(tx: Transaction, names: Collection[str] | None = None) -> dict[str, Kn
             id=row.id,
             name=row.table_name,
             found_as=row.found_as,
-            attempted=load_days(row.attempted_days),
-            verified=load_days(row.verified_days),
-            removed_at=row.removed_at,
+            definition=row.definition,
+            days=DaySummary(
+                *map(load_days, (row.attempted_days, row.verified_days, row.lapsed_days))
+            ),
+            forgotten_at=row.removed_at,
         )
         for row in tx.db.execute(query)
     }
 
 
-def register(tx: Transaction, found_as: Mapping[str, str | None]) -> dict[str, KnownCheck]:
-    """Makes these checks known and current. Each name maps to its `found_as`."""
-    before = known(tx, found_as) if found_as else {}
-    now = {name: replace(c, found_as=found_as[name], removed_at=None) for name, c in before.items()}
-    save(tx, [check for check in now.values() if check != before[check.name]])
-    new = [KnownCheck(name=name, found_as=found_as[name]) for name in found_as.keys() - before]
-    tx.insert(checks, [{"table_name": c.name, "name_hash": hashed(c.name), **_row(c)} for c in new])
-    return now | known(tx, [check.name for check in new]) if new else now
+def add(tx: Transaction, names: Collection[str]) -> dict[str, KnownCheck]:
+    tx.insert(checks, [_row(KnownCheck(name=name)) for name in sorted(names)])
+    return known(tx, names) if names else {}
 
 
 def save(tx: Transaction, changed: Iterable[KnownCheck]) -> None:
     tx.update(checks, {check.id: _row(check) for check in changed})
 
 
+def add_definitions(tx: Transaction, new: Mapping[KnownCheck, Definition], at: datetime) -> None:
+    rows = [
+        {
+            "check_id": check.id,
+            "table_name": check.name,
+            "definition": definition.fingerprint,
+            "settings": definition.settings,
+            "defined_at": at,
+        }
+        for check, definition in new.items()
+    ]
+    tx.insert(definitions, rows)
+
+
 def _row(check: KnownCheck) -> dict[str, Any]:
     return {
+        "table_name": check.name,
+        "name_hash": hashed(check.name),
         "found_as": check.found_as,
-        "attempted_days": dump_days(check.attempted),
-        "verified_days": dump_days(check.verified),
-        "removed_at": check.removed_at,
+        "definition": check.definition,
+        "attempted_days": dump_days(check.days.attempted),
+        "verified_days": dump_days(check.days.verified),
+        "lapsed_days": dump_days(check.days.lapsed),
+        "removed_at": check.forgotten_at,
     }

@@ -7,57 +7,91 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rowcall.audit.encoding import dump_memory, load_memory, storable
+from rowcall.audit.encoding import dump_segments, load_segments, storable
 from rowcall.audit.schema import day_states
 from rowcall.audit.store import Transaction
+from rowcall.config.definition import have_same_source_rows
 from rowcall.core.baseline import Baselines
-from rowcall.core.measures import UNSPLIT
-from rowcall.core.results import Slot, Verdict
+from rowcall.core.due import DaySize
+from rowcall.core.results import UNSPLIT, Slot, Verdict
 from rowcall.core.state import DayState
+from rowcall.core.verification import REDEFINED
 
 ByCheck = dict[int, dict[Slot, DayState]]
-WITHOUT_MEMORY = [column for column in day_states.c if column.name != "memory"]
+# Views and planning read many states, and none of their segments.
+WITHOUT_SEGMENTS = [column for column in day_states.c if column.name != "memory"]
+CHECK, SLOT = day_states.c.check_id, day_states.c.slot
 
 
 def at(tx: Transaction, check_ids: Collection[int], slots: Iterable[Slot]) -> ByCheck:
-    where = day_states.c.check_id.in_(check_ids), day_states.c.slot.in_(sorted(map(str, slots)))
+    where = CHECK.in_(check_ids), SLOT.in_(sorted(map(str, slots)))
     return _read(tx, sa.select(day_states).where(*where))
 
 
-def levels(
-    tx: Transaction, check_ids: Collection[int], days: Collection[date], split: Collection[int]
-) -> dict[int, Baselines]:
-    """By check. Those in `split` get their segments' levels too."""
-    by_slot = {str(day): day for day in days}
-    memory = sa.case((day_states.c.check_id.in_(split), day_states.c.memory))
-    query = sa.select(day_states.c.check_id, day_states.c.slot, day_states.c.level, memory).where(
-        day_states.c.check_id.in_(check_ids),
-        day_states.c.slot.in_(sorted(by_slot)),
-        day_states.c.level.is_not(None),
-    )
-    found: dict[int, Baselines] = defaultdict(dict)
-    for check_id, slot, level, text in tx.db.execute(query).all():
-        parts = {segment: one.level for segment, one in load_memory(text).items()} if text else {}
-        found[check_id][by_slot[slot]] = parts | {UNSPLIT: level}
-    return found
+def everything(tx: Transaction, check_ids: Collection[int], *, segments: bool = True) -> ByCheck:
+    columns = day_states.c if segments else WITHOUT_SEGMENTS
+    return _read(tx, sa.select(*columns).where(CHECK.in_(check_ids)))
+
+
+def checked_after(tx: Transaction, moment: datetime) -> ByCheck:
+    where = tx.ours(day_states), day_states.c.checked_at > moment
+    return _read(tx, sa.select(day_states).where(*where))
 
 
 def between(tx: Transaction, check_ids: Collection[int], first: date, last: date) -> ByCheck:
-    """Without their memory."""
-    where = day_states.c.check_id.in_(check_ids), day_states.c.slot.between(str(first), str(last))
-    return _read(tx, sa.select(*WITHOUT_MEMORY).where(*where))
+    where = CHECK.in_(check_ids), SLOT.between(str(first), str(last))
+    return _read(tx, sa.select(*WITHOUT_SEGMENTS).where(*where))
 
 
 def unresolved(tx: Transaction) -> ByCheck:
-    """Those that are pending, failed or in error, without their memory."""
+    """Reads the states whose last attempt is pending, failed or in error."""
     where = tx.ours(day_states), day_states.c.unresolved == sa.true()
-    return _read(tx, sa.select(*WITHOUT_MEMORY).where(*where))
+    return _read(tx, sa.select(*WITHOUT_SEGMENTS).where(*where))
+
+
+def to_recount(tx: Transaction, now: datetime) -> ByCheck:
+    """Reads the states whose grace, or whose pause after an error, is over."""
+    is_due = day_states.c.unresolved == sa.true(), day_states.c.recount_at <= now
+    return _read(tx, sa.select(*WITHOUT_SEGMENTS).where(tx.ours(day_states), *is_due))
+
+
+def baselines(
+    tx: Transaction,
+    definitions: Mapping[int, str | None],
+    days: Collection[date],
+    split: Collection[int],
+) -> dict[int, Baselines]:
+    """Reads what these days add to the usual counts of each check, under its definition.
+
+    The checks in `split` get the baselines of their segments too.
+    """
+    by_slot = {str(day): day for day in days}
+    segments = sa.case((CHECK.in_(split), day_states.c.memory))
+    query = sa.select(CHECK, SLOT, day_states.c.definition, day_states.c.level, segments).where(
+        CHECK.in_(list(definitions)), SLOT.in_(sorted(by_slot)), day_states.c.level.is_not(None)
+    )
+    found: dict[int, Baselines] = defaultdict(dict)
+    for check_id, slot, definition, baseline, text in tx.db.execute(query).all():
+        if have_same_source_rows(definition, definitions[check_id]):
+            parts = {key: one.baseline for key, one in load_segments(text).items()} if text else {}
+            found[check_id][by_slot[slot]] = parts | {UNSPLIT: baseline}
+    return found
+
+
+def sizes(tx: Transaction, check_ids: Collection[int]) -> dict[int, dict[date, DaySize]]:
+    query = sa.select(CHECK, SLOT, day_states.c.level, day_states.c.checked_at).where(
+        CHECK.in_(check_ids), SLOT.between(str(date.min), str(date.max))
+    )
+    found: dict[int, dict[date, DaySize]] = defaultdict(dict)
+    for check_id, slot, rows, checked_at in tx.db.execute(query) if check_ids else ():
+        found[check_id][date.fromisoformat(slot)] = DaySize(rows or 0, checked_at)
+    return found
 
 
 def days_in_error(tx: Transaction, check_ids: Collection[int], since: date) -> dict[int, set[date]]:
-    query = sa.select(day_states.c.check_id, day_states.c.slot).where(
-        day_states.c.check_id.in_(check_ids),
-        day_states.c.slot.between(str(since), str(date.max)),
+    query = sa.select(CHECK, SLOT).where(
+        CHECK.in_(check_ids),
+        SLOT.between(str(since), str(date.max)),
         day_states.c.last_error.is_not(None),
     )
     found = defaultdict(set)
@@ -66,14 +100,31 @@ def days_in_error(tx: Transaction, check_ids: Collection[int], since: date) -> d
     return found
 
 
-def to_recount(tx: Transaction, now: datetime) -> ByCheck:
-    """Those whose grace or pause after an error is over, without their memory."""
-    where = (
-        tx.ours(day_states),
-        day_states.c.unresolved == sa.true(),
-        day_states.c.recount_at <= now,
-    )
-    return _read(tx, sa.select(*WITHOUT_MEMORY).where(*where))
+def adopt(tx: Transaction, definitions: Mapping[int, str]) -> None:
+    """Gives the states that have no definition yet the one that their check has now."""
+    _update_each(tx, definitions, day_states.c.definition.is_(None), definition=sa.bindparam("new"))
+
+
+def redefine(tx: Transaction, definitions: Mapping[int, str]) -> None:
+    """Lets all counts under other definitions lapse, and those under this one vouch again.
+
+    A day that met an error in between stays lapsed, so that it is due at once.
+    """
+    is_same, states = day_states.c.definition == sa.bindparam("new"), day_states.c
+    was_redefined = states.lapse == REDEFINED, states.last_error.is_(None)
+    _update_each(tx, definitions, is_same, *was_redefined, lapse=None)
+    has_counts = states.verdict != Verdict.ERROR.value
+    _update_each(tx, definitions, ~is_same, has_counts, states.lapse.is_(None), lapse=REDEFINED)
+
+
+def _update_each(
+    tx: Transaction, definitions: Mapping[int, str], *where: sa.ColumnElement[bool], **values: Any
+) -> None:
+    if definitions:
+        statement = (
+            day_states.update().where(sa.bindparam("its_id") == CHECK, *where).values(values)
+        )
+        tx.db.execute(statement, [{"its_id": i, "new": new} for i, new in definitions.items()])
 
 
 def save(tx: Transaction, changed: Mapping[int, Mapping[Slot, DayState]]) -> None:
@@ -82,7 +133,7 @@ def save(tx: Transaction, changed: Mapping[int, Mapping[Slot, DayState]]) -> Non
     for check_id, by_slot in changed.items():
         checks_by_slots[tuple(sorted(map(str, by_slot)))].append(check_id)
     for slots, check_ids in checks_by_slots.items():
-        where = day_states.c.check_id.in_(check_ids), day_states.c.slot.in_(slots)
+        where = CHECK.in_(check_ids), SLOT.in_(slots)
         tx.db.execute(day_states.delete().where(*where))
     rows = [_row(i, slot, one) for i, by_slot in changed.items() for slot, one in by_slot.items()]
     tx.insert(day_states, rows)
@@ -90,37 +141,42 @@ def save(tx: Transaction, changed: Mapping[int, Mapping[Slot, DayState]]) -> Non
 
 def _read(tx: Transaction, query: sa.Select[Any]) -> ByCheck:
     found: ByCheck = defaultdict(dict)
-    has_memory = "memory" in query.selected_columns
+    has_segments = "memory" in query.selected_columns
     for row in tx.db.execute(query).all():
         found[row.check_id][Slot.parse(row.slot)] = DayState(
             checked_at=row.checked_at,
             attempts=row.attempts,
             current=row.current_attempt,
             verdict=row.verdict and Verdict(row.verdict),
+            definition=row.definition,
+            lapse=row.lapse,
             was_whole=row.was_whole,
             ever_differed=row.ever_differed,
             last_error=row.last_error,
             errors_in_a_row=row.errors_in_a_row,
             recount_at=row.recount_at,
-            memory=load_memory(row.memory) if has_memory else {},
+            segments=load_segments(row.memory) if has_segments else {},
         )
     return found
 
 
-def _row(check_id: int, slot: Slot, standing: DayState) -> dict[str, Any]:
+def _row(check_id: int, slot: Slot, state: DayState) -> dict[str, Any]:
+    is_settled = state.verdict and state.verdict.is_settled and not state.last_error
     return {
         "check_id": check_id,
         "slot": str(slot),
-        "attempts": standing.attempts,
-        "current_attempt": standing.current,
-        "verdict": standing.verdict and standing.verdict.value,
-        "unresolved": standing.current is not None and not standing.is_verified,
-        "was_whole": standing.was_whole,
-        "ever_differed": standing.ever_differed,
-        "last_error": standing.last_error and storable(standing.last_error),
-        "errors_in_a_row": standing.errors_in_a_row,
-        "checked_at": standing.checked_at,
-        "recount_at": standing.recount_at,
-        "memory": dump_memory(standing.memory),
-        "level": standing.levels.get(UNSPLIT),
+        "attempts": state.attempts,
+        "current_attempt": state.current,
+        "verdict": state.verdict and state.verdict.value,
+        "unresolved": state.current is not None and not is_settled,
+        "definition": state.definition,
+        "lapse": state.lapse,
+        "was_whole": state.was_whole,
+        "ever_differed": state.ever_differed,
+        "last_error": state.last_error and storable(state.last_error),
+        "errors_in_a_row": state.errors_in_a_row,
+        "checked_at": state.checked_at,
+        "recount_at": state.recount_at,
+        "memory": dump_segments(state.segments),
+        "level": state.baselines.get(UNSPLIT),
     }

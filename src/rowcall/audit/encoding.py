@@ -8,9 +8,10 @@ from hashlib import sha256
 from typing import Any
 
 from rowcall.core.days import DaySet
-from rowcall.core.measures import Segment
-from rowcall.core.results import Cause, SumPair, Verdict
-from rowcall.core.state import Acceptance, CountsAt, SegmentState
+from rowcall.core.results import Cause, Segment, SumPair, Verdict
+from rowcall.core.state import CountsAt, SegmentState
+
+STORED_AS = {"baseline": "level"}
 
 
 def hashed(text: str) -> str:
@@ -18,7 +19,7 @@ def hashed(text: str) -> str:
 
 
 def storable(text: str) -> str:
-    """PostgreSQL takes no NUL, and no engine takes half a surrogate pair."""
+    """Escapes what a database would refuse: NUL on PostgreSQL, and half a surrogate pair."""
     return text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
 
 
@@ -30,14 +31,14 @@ def dump_days(days: DaySet) -> str:
     return to_json(days.stretches)
 
 
-def load_days(text: str) -> DaySet:
+def load_days(text: str | None) -> DaySet:
     return DaySet(
-        tuple((date.fromisoformat(a), date.fromisoformat(b)) for a, b in json.loads(text))
+        tuple((date.fromisoformat(a), date.fromisoformat(b)) for a, b in json.loads(text or "[]"))
     )
 
 
 def dump_sums(sums: Sequence[SumPair]) -> str | None:
-    """As text, so that no digit is lost."""
+    """Writes control totals as JSON, with the numbers as text so that no digit is lost."""
     pairs = {s.column: {"source": f"{s.source:f}", "target": f"{s.target:f}"} for s in sums}
     return to_json(pairs) if pairs else None
 
@@ -47,29 +48,24 @@ def load_sums(text: str | None) -> tuple[SumPair, ...]:
     return tuple(SumPair(name, Decimal(p["source"]), Decimal(p["target"])) for name, p in pairs)
 
 
-def dump_memory(memory: Mapping[Segment, SegmentState]) -> str:
-    return to_json(
-        [
-            {key: value for key, value in {"segment": segment, **one._asdict()}.items() if value}
-            for segment, one in memory.items()
-        ]
-    )
+def dump_segments(segments: Mapping[Segment, SegmentState]) -> str:
+    entries = ({"segment": key, **one._asdict()} for key, one in segments.items())
+    return to_json([{STORED_AS.get(k, k): v for k, v in entry.items() if v} for entry in entries])
 
 
-def load_memory(text: str) -> dict[Segment, SegmentState]:
+def load_segments(text: str) -> dict[Segment, SegmentState]:
     return {
         tuple(map(tuple, one.get("segment", ()))): SegmentState(
             verdict=Verdict(one["verdict"]),
             cause=Cause(one["cause"]) if "cause" in one else None,
-            level=one.get("level", 0),
+            baseline=one.get(STORED_AS["baseline"], 0),
             shift_minutes=one.get("shift_minutes", 0),
-            passed=_mark(one.get("passed")),
-            differed=_mark(one.get("differed")),
-            accepted=Acceptance(*one["accepted"]) if "accepted" in one else None,
+            passed=_counts_at(one.get("passed")),
+            differed=_counts_at(one.get("differed")),
         )
         for one in json.loads(text)
     }
 
 
-def _mark(stored: list[Any] | None) -> CountsAt | None:
+def _counts_at(stored: list[Any] | None) -> CountsAt | None:
     return CountsAt(datetime.fromisoformat(stored[0]), *stored[1:]) if stored else None

@@ -15,6 +15,8 @@ from rowcall.core.results import Scope, Verdict
 
 @dataclass(slots=True)
 class Unsent:
+    """An event that some destination may still be waiting for."""
+
     id: int
     event: Event
     delivered_to: set[str]
@@ -74,6 +76,11 @@ def unsent(tx: Transaction) -> list[Unsent]:
 
 
 def save_progress(tx: Transaction, some: Sequence[Unsent], sent_at: datetime | None) -> None:
-    """With `sent_at`, no destination is waiting for these any more."""
+    """Stores who has had these events. With `sent_at`, no destination is waiting any more."""
     progress = {"sent_at": sent_at}
     tx.update(events, {e.id: {"delivered_to": " ".join(e.delivered_to), **progress} for e in some})
+
+
+def drop(tx: Transaction, some: Sequence[Unsent]) -> None:
+    """Deletes events that nobody is to be told any more, since they were never sent."""
+    tx.db.execute(events.delete().where(events.c.id.in_([one.id for one in some])))

@@ -1,35 +1,38 @@
-"""recon_incident."""
+"""recon_incident: when each incident opened, and when and how it ended."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from datetime import date, timedelta
+from collections.abc import Collection, Iterable
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
-from rowcall.audit import events
 from rowcall.audit.encoding import storable
 from rowcall.audit.schema import incidents
 from rowcall.audit.store import Transaction
-from rowcall.core.incident_rules import Tracker
+from rowcall.core.incident_rules import OpenIncidents
 from rowcall.core.incidents import Incident, IncidentKind, Resolution
 from rowcall.core.results import Scope
 
 IS_OPEN = incidents.c.ended_at.is_(None)
 
 
-@contextmanager
-def tracking(
-    tx: Transaction, run_id: int, tables: Collection[str], *, announce: bool
-) -> Iterator[Tracker]:
-    """Stores what becomes of the incidents of these checks and of connections, with its events."""
+def open_about(tx: Transaction, tables: Collection[str]) -> OpenIncidents:
+    """Reads the open incidents of these checks, and those of all connections."""
     concerned = sa.or_(incidents.c.table_name.in_(tables), incidents.c.table_name.is_(None))
-    tracker = Tracker(_read(tx, IS_OPEN, concerned), announce=announce)
-    yield tracker
-    tx.update(incidents, {one.id: _row(one) for one in tracker.touched if one.id})
-    tx.insert(incidents, [_row(one) for one in tracker.touched if not one.id])
-    events.add(tx, run_id, tracker.events)
+    return {incident.key: incident for incident in _read(tx, IS_OPEN, concerned)}
+
+
+def save(tx: Transaction, before: OpenIncidents, after: Iterable[Incident]) -> None:
+    changed = [incident for incident in after if incident != before.get(incident.key)]
+    tx.update(incidents, {one.id: _row(one) for one in changed if one.id})
+    tx.insert(incidents, [_row(one) for one in changed if not one.id])
+
+
+def bring_back_to(tx: Transaction, now: datetime, opened_after: datetime) -> None:
+    """Dates to now the open incidents that a clock which was ahead put in the future."""
+    ahead = tx.ours(incidents), IS_OPEN, incidents.c.opened_at > opened_after
+    tx.db.execute(incidents.update().where(*ahead).values(opened_at=now))
 
 
 def still_open(tx: Transaction) -> list[Incident]:

@@ -30,7 +30,7 @@ def add(tx: Transaction, load: Load) -> None:
 def between(
     tx: Transaction, first: date, last: date, tables: Collection[str] | None = None
 ) -> list[Load]:
-    """By day, then in the order in which they were logged."""
+    """Reads the loads of these days, by day and then in the order in which they were logged."""
     query = sa.select(loads).where(tx.ours(loads), loads.c.business_date.between(first, last))
     if tables is not None:
         query = query.where(loads.c.table_name.in_(tables))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from typing import Any, TypeAlias
 
@@ -12,6 +13,7 @@ from rowcall.audit.schema import day_states, results
 from rowcall.audit.store import Transaction
 from rowcall.core.compare import Status
 from rowcall.core.results import TOTAL, UNDATED, Cause, Result, Scope, Slot, Verdict
+from rowcall.core.verification import lapsed
 
 Query: TypeAlias = "sa.Select[Any] | sa.CompoundSelect[Any]"
 DATELESS = [str(TOTAL), str(UNDATED)]
@@ -25,15 +27,19 @@ IS_CURRENT = sa.and_(
 def append(
     tx: Transaction, run_id: int, check_ids: Mapping[str, int], new: Sequence[Result]
 ) -> None:
-    tx.insert(results, [{"run_id": run_id, "check_id": check_ids[r.table], **_row(r)} for r in new])
+    tx.insert(
+        results, [{"run_id": run_id, "check_id": check_ids[r.table], **row_of(r)} for r in new]
+    )
 
 
 def current(
     tx: Transaction, check_ids: Collection[int], first: date, last: date, rows: range | None = None
 ) -> list[Result]:
-    """Those of these days, and those without a date; with `rows`, that part of the list."""
-    query = sa.select(results, day_states.c.last_error).join_from(day_states, results, IS_CURRENT)
-    query = query.where(day_states.c.check_id.in_(check_ids))
+    """Reads the current results of these days and of no day; with `rows`, that part of them."""
+    query = sa.select(results, day_states.c.last_error, day_states.c.lapse)
+    query = query.join_from(day_states, results, IS_CURRENT).where(
+        day_states.c.check_id.in_(check_ids)
+    )
     days = query.where(day_states.c.slot.between(str(first), str(last)))
     return _part(tx, sa.union_all(days, query.where(day_states.c.slot.in_(DATELESS))), rows)
 
@@ -41,7 +47,7 @@ def current(
 def attempts(
     tx: Transaction, check_ids: Collection[int], first: date, last: date, rows: range | None = None
 ) -> list[Result]:
-    """Those of these days, and those without a date that were made since the first day."""
+    """Reads every attempt at these days, and those without a date made since the first day."""
     query = sa.select(results).where(results.c.check_id.in_(check_ids))
     since = results.c.checked_at >= datetime.combine(first, time(0), UTC)
     days = query.where(results.c.slot.between(str(first), str(last)))
@@ -49,7 +55,7 @@ def attempts(
 
 
 def attempts_at(tx: Transaction, check_id: int, slot: Slot, most: int) -> list[Result]:
-    """The latest rows of one slot."""
+    """Reads the latest attempts at one day, up to `most` rows."""
     query = sa.select(results).where(results.c.check_id == check_id, results.c.slot == str(slot))
     return _part(tx, query.order_by(results.c.attempt.desc()).limit(most), None)
 
@@ -70,40 +76,43 @@ def _part(tx: Transaction, query: Query, rows: range | None) -> list[Result]:
         day = found.c.business_date
         query = sa.select(found).order_by(day.is_(None), day, "table_name", "slot", "attempt", "id")
         query = query.offset(rows.start).limit(len(rows))
-    return sorted(_read(tx, query), key=Result.order)
+    read = _current_result_of if "lapse" in query.selected_columns else result_of
+    return sorted(map(read, tx.db.execute(query).all()), key=Result.order)
 
 
-def _read(tx: Transaction, query: Query) -> list[Result]:
-    has_last_error = "last_error" in query.selected_columns
-    return [
-        Result(
-            table=row.table_name,
-            scope=Scope(row.scope),
-            business_date=row.business_date,
-            segment=row.segment and json.loads(row.segment),
-            source=row.source_count,
-            target=row.warehouse_count,
-            status=Status(row.status),
-            verdict=Verdict(row.verdict),
-            cause=row.cause and Cause(row.cause),
-            detail=row.detail,
-            attempt=row.attempt,
-            checked_at=row.checked_at,
-            last_error=row.last_error if has_last_error else _own_error(row),
-            source_keys=row.source_keys,
-            target_keys=row.warehouse_keys,
-            sums=load_sums(row.sums),
-            run_id=row.run_id,
-        )
-        for row in tx.db.execute(query).all()
-    ]
+def result_of(row: sa.Row[Any]) -> Result:
+    """Reads a row of recon_audit as it was stored."""
+    return Result(
+        table=row.table_name,
+        scope=Scope(row.scope),
+        business_date=row.business_date,
+        segment=row.segment and json.loads(row.segment),
+        source=row.source_count,
+        target=row.warehouse_count,
+        status=Status(row.status),
+        verdict=Verdict(row.verdict),
+        cause=row.cause and Cause(row.cause),
+        detail=row.detail,
+        attempt=row.attempt,
+        checked_at=row.checked_at,
+        last_error=row.detail if row.verdict == Verdict.ERROR else None,
+        source_keys=row.source_keys,
+        target_keys=row.warehouse_keys,
+        sums=load_sums(row.sums),
+        run_id=row.run_id,
+        definition=row.definition,
+    )
 
 
-def _own_error(row: sa.Row[Any]) -> str | None:
-    return row.detail if row.verdict == Verdict.ERROR else None
+def _current_result_of(row: sa.Row[Any]) -> Result:
+    """Reads a current result as `daily_recon` shows it."""
+    result = result_of(row)
+    if row.last_error:
+        result = replace(result, last_error=row.last_error)
+    return lapsed(result, row.lapse) if row.lapse else result
 
 
-def _row(result: Result) -> dict[str, Any]:
+def row_of(result: Result) -> dict[str, Any]:
     segment = to_json(result.segment) if result.segment else None
     return {
         "table_name": result.table,
@@ -124,5 +133,6 @@ def _row(result: Result) -> dict[str, Any]:
         "warehouse_keys": result.target_keys,
         "sums": dump_sums(result.sums),
         "slot": str(result.slot),
+        "definition": result.definition,
         "segment_hash": hashed(segment) if segment else "",
     }

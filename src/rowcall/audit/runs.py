@@ -4,7 +4,7 @@ import getpass
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
@@ -23,6 +23,7 @@ class Trigger(StrEnum):
     RECOUNT = "recount"
     API = "api"
     ACCEPT = "accept"
+    FORGET = "forget"
 
 
 class RunOutcome(StrEnum):
@@ -34,9 +35,19 @@ class RunOutcome(StrEnum):
     FAILED = "failed"
     ERROR = "error"
     PENDING = "pending"
+    # It left out the checks of a connection that is at another place.
+    REFUSED = "refused"
 
 
-RAN_TO_ITS_END = runs.c.outcome.in_([code.name.lower() for code in ExitCode])
+OUTCOMES = {
+    ExitCode.OK: RunOutcome.OK,
+    ExitCode.FAILED: RunOutcome.FAILED,
+    ExitCode.USAGE: RunOutcome.REFUSED,
+    ExitCode.ERROR: RunOutcome.ERROR,
+    ExitCode.PENDING: RunOutcome.PENDING,
+}
+WAS_REFUSED = runs.c.outcome == RunOutcome.REFUSED.value
+RAN_TO_ITS_END = runs.c.outcome.in_([outcome.value for outcome in OUTCOMES.values()])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,12 +59,12 @@ class Run:
     started_at: datetime
     finished_at: datetime | None
     outcome: RunOutcome
-    # Why a run in the background ended early.
+    # Why it ended early, or what it refused to count.
     error: str | None
 
     @property
     def exit_code(self) -> ExitCode | None:
-        return ExitCode.__members__.get(self.outcome.name)
+        return next((code for code, outcome in OUTCOMES.items() if outcome is self.outcome), None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,6 +83,10 @@ def current_user() -> str:
         return "unknown"
 
 
+def this_login() -> str:
+    return f"{current_user()}@{socket.gethostname()}"
+
+
 def add(
     tx: Transaction,
     trigger: Trigger,
@@ -88,7 +103,7 @@ def add(
         request=storable(request),
         all_checks=all_checks,
         scheduled_for=scheduled_for,
-        started_by=storable(by or f"{current_user()}@{socket.gethostname()}")[:255],
+        started_by=storable(by or this_login())[:255],
         started_at=at,
         outcome=RunOutcome.QUEUED.value,
     )
@@ -115,11 +130,26 @@ def get(tx: Transaction, run_id: int) -> Run:
 
 def last_of_all_checks(tx: Transaction, *, without_error: bool = False) -> Run | None:
     errors = [runs.c.outcome != RunOutcome.ERROR.value] if without_error else []
-    return _latest(tx, runs.c.all_checks == sa.true(), RAN_TO_ITS_END, *errors)
+    return _latest(tx, runs.c.all_checks == sa.true(), RAN_TO_ITS_END, ~WAS_REFUSED, *errors)
 
 
-def has_run(tx: Transaction, scheduled_for: datetime) -> bool:
-    return _latest(tx, runs.c.scheduled_for == scheduled_for, RAN_TO_ITS_END) is not None
+def has_run(tx: Transaction, scheduled_for: datetime, *, even_if_refused: bool = False) -> bool:
+    whole = [] if even_if_refused else [~WAS_REFUSED]
+    return _latest(tx, runs.c.scheduled_for == scheduled_for, RAN_TO_ITS_END, *whole) is not None
+
+
+def unschedule_those_after(tx: Transaction, moment: datetime) -> datetime | None:
+    """Frees the scheduled times that runs in the future took. Gives None if there are no such runs.
+
+    Else it gives a time that had surely passed when they ran: the start of the run before them.
+    """
+    ahead = tx.ours(runs), runs.c.started_at > moment
+    first = tx.db.scalar(sa.select(sa.func.min(runs.c.id)).where(*ahead))
+    if first is None:
+        return None
+    tx.db.execute(runs.update().where(*ahead).values(scheduled_for=None))
+    before = _latest(tx, runs.c.id < first)
+    return before.started_at if before else datetime.min.replace(tzinfo=UTC)
 
 
 def _latest(tx: Transaction, *where: sa.ColumnElement[bool]) -> Run | None:

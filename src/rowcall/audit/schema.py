@@ -6,13 +6,13 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
-VERSION = "0001"
+VERSION = "0002"
 VERSION_TABLE = "recon_version"
 VIEW = "daily_recon"
 
 
 class Instant(sa.TypeDecorator[datetime]):
-    """In UTC, whether or not the engine stores a zone."""
+    """A moment that is stored and read in UTC, whether or not the engine stores a zone."""
 
     impl = sa.DateTime(timezone=True).with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
     cache_ok = True
@@ -61,8 +61,54 @@ checks = _table(
     sa.Column("found_as", Name),
     _required("attempted_days", Text),
     _required("verified_days", Text),
+    # When a person said to forget it.
     sa.Column("removed_at", Instant),
+    # The fingerprint of the definition that its last run had. NULL until one has had any.
+    sa.Column("definition", Hash),
+    sa.Column("lapsed_days", Text),
     sa.Index("recon_check_name", "project", "name_hash", unique=True),
+)
+
+definitions = _table(
+    "recon_definition",
+    sa.Column("id", Id, primary_key=True),
+    _required("project", Name),
+    _required("check_id", Id),
+    _required("table_name", Name),
+    _required("definition", Hash),
+    _required("settings", Text),
+    _required("defined_at", Instant),
+)
+
+places = _table(
+    "recon_place",
+    sa.Column("id", Id, primary_key=True),
+    _required("project", Name),
+    _required("connection", Name),
+    _required("place", Text),
+    _required("known_as", Name),
+    _required("has_results", sa.Boolean),
+)
+
+decisions = _table(
+    "recon_decision",
+    sa.Column("id", Id, primary_key=True),
+    _required("project", Name),
+    _required("kind", Word),
+    sa.Column("table_name", Name),
+    sa.Column("connection", Name),
+    sa.Column("scope", Word),
+    sa.Column("business_date", sa.Date),
+    sa.Column("segment", Text),
+    _required("decided_by", Text),
+    _required("decided_at", Instant),
+    _required("note", Text),
+    # Of an acceptance: its row in recon_audit, which holds the very difference.
+    sa.Column("check_id", Id),
+    sa.Column("slot", Word),
+    sa.Column("attempt", sa.Integer),
+    sa.Column("segment_hash", Hash),
+    sa.Index("recon_decision_day", "check_id", "slot"),
 )
 
 runs = _table(
@@ -120,6 +166,7 @@ results = _table(
     # The business date or the scope, never NULL: unique indexes let NULLs repeat.
     _required("slot", Word),
     _required("segment_hash", Hash),
+    sa.Column("definition", Hash),
     sa.Index("recon_audit_attempt", "check_id", "slot", "attempt", "segment_hash", unique=True),
     sa.Index("recon_audit_day", "table_name", "business_date"),
     sa.Index("recon_audit_run", "run_id"),
@@ -133,7 +180,7 @@ day_states = _table(
     _required("attempts", sa.Integer),
     sa.Column("current_attempt", sa.Integer),
     sa.Column("verdict", Word),
-    # Pending, failed or in error.
+    # Whether its last attempt is pending, failed or in error.
     _required("unresolved", sa.Boolean),
     _required("was_whole", sa.Boolean),
     _required("ever_differed", sa.Boolean),
@@ -141,9 +188,12 @@ day_states = _table(
     _required("errors_in_a_row", sa.Integer),
     _required("checked_at", Instant),
     sa.Column("recount_at", Instant),
+    # The states of the day's segments, as JSON.
     _required("memory", Text),
-    # The sum of the levels in `memory`, so that the usual count needs no JSON.
+    # The sum of their baselines, so that the usual count needs no JSON.
     sa.Column("level", sa.BigInteger),
+    sa.Column("definition", Hash),
+    sa.Column("lapse", Text),
     sa.Index("recon_current_unresolved", "project", "unresolved"),
 )
 

@@ -20,6 +20,8 @@ _MIGRATING = threading.Lock()
 
 @dataclass(frozen=True)
 class Transaction:
+    """A transaction on the audit database, for one project."""
+
     db: sa.Connection
     project: str
 
@@ -76,7 +78,7 @@ class Audit:
                 yield Transaction(db, self.project)
 
     def is_in_use(self) -> bool:
-        """Whether it can be read without creating or changing anything."""
+        """Tells whether it can be read without creating or changing anything."""
         with self._errors():
             return self.engine.exists() and self._version() == schema.VERSION
 

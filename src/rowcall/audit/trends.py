@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Collection
-from datetime import date
+from dataclasses import replace
+from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -12,8 +13,11 @@ from rowcall.audit.results import IS_CURRENT
 from rowcall.audit.schema import day_states, results
 from rowcall.audit.store import Transaction
 from rowcall.core.results import Verdict
+from rowcall.core.state import DayState
 
 MOST_LOOKUPS = 50_000
+# The days of a group have no one time at which they were counted.
+PLAINLY_OK = DayState(checked_at=datetime.min.replace(tzinfo=UTC), verdict=Verdict.OK)
 
 
 class DayTotal(NamedTuple):
@@ -33,8 +37,7 @@ class DayGroup(NamedTuple):
     """Some days of one check that stand alike."""
 
     check_id: int
-    verdict: Verdict
-    ever_differed: bool
+    state: DayState
     days: int
 
 
@@ -61,7 +64,7 @@ def by_day(tx: Transaction, check_id: int, first: date, last: date) -> dict[date
 def by_segment(
     tx: Transaction, check_id: int, first: date, last: date, most: int
 ) -> list[SegmentTotal]:
-    """Those that failed most often first, then the largest."""
+    """Adds up each segment over these days: the most often failed first, then the largest."""
     failed = sa.func.sum(sa.case((results.c.verdict == Verdict.FAILED.value, 1), else_=0))
     query = (
         _totals(results.c.segment, check_id, first, last)
@@ -77,16 +80,18 @@ def by_segment(
 def day_groups(
     tx: Transaction, check_ids: Collection[int], first: date, last: date
 ) -> list[DayGroup]:
-    """Of the days that were counted after they had ended."""
+    """Groups the days that were counted after they had ended by how they stand."""
     check_id, slot, verdict = day_states.c.check_id, day_states.c.slot, day_states.c.verdict
     # Nearly all days are plainly ok. The primary key alone counts them, and only the rest are read.
     counted = sa.select(check_id, sa.func.count()).where(*_of_days(check_ids, first, last))
     plain = {i: int(days) for i, days in tx.db.execute(counted.group_by(check_id))}
-    alike = check_id, verdict, day_states.c.ever_differed, day_states.c.was_whole
+    doubts = day_states.c.lapse, day_states.c.last_error
+    alike = check_id, verdict, day_states.c.ever_differed, day_states.c.was_whole, *doubts
     is_odd = sa.or_(
         day_states.c.ever_differed,
         ~day_states.c.was_whole,
         verdict.is_distinct_from(Verdict.OK.value),
+        *(doubt.is_not(None) for doubt in doubts),
     )
     where = _of_days(check_ids, first, last)
     if sum(plain.values()) > MOST_LOOKUPS:
@@ -94,17 +99,19 @@ def day_groups(
         where = [(check_id + 0).in_(check_ids), (slot + "").between(str(first), str(last))]
     odd = sa.select(*alike).where(is_odd, *where)
     groups = []
-    for (i, word, differed, was_whole), days in Counter(map(tuple, tx.db.execute(odd))).items():
+    for row, days in Counter(map(tuple, tx.db.execute(odd))).items():
+        i, word, differed, was_whole, lapse, error = row
         plain[i] = plain.get(i, 0) - days
         if was_whole and word:
-            groups.append(DayGroup(i, Verdict(word), differed, days))
-    return groups + [DayGroup(i, Verdict.OK, False, days) for i, days in plain.items() if days > 0]
+            state = replace(PLAINLY_OK, verdict=Verdict(word), lapse=lapse, last_error=error)
+            groups.append(DayGroup(i, replace(state, ever_differed=differed), days))
+    return groups + [DayGroup(i, PLAINLY_OK, days) for i, days in plain.items() if days > 0]
 
 
 def remarkable(
     tx: Transaction, check_ids: Collection[int], first: date, last: date
 ) -> set[tuple[int, Verdict]]:
-    """Which checks have a day with a warning, and which an accepted one."""
+    """Finds which checks have a day with a warning, and which an accepted one."""
     wanted = day_states.c.verdict.in_([Verdict.WARNING.value, Verdict.ACCEPTED.value])
     query = sa.select(day_states.c.check_id, day_states.c.verdict).distinct()
     rows = tx.db.execute(query.where(*_of_days(check_ids, first, last), wanted))

@@ -32,6 +32,7 @@ COMMANDS: list[Callable[..., None]] = [
     reading.report,
     reading.incidents,
     operating.accept,
+    operating.forget,
     pipelines.log,
     pipelines.loads,
     operating.test_alert,

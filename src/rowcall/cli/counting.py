@@ -9,11 +9,13 @@ from rowcall.cli.options import ConfigFile, Format, From, Output, Tables, To, co
 from rowcall.cli.run_report import print_run
 from rowcall.cli.terminal import print_objects, print_records, progress, say
 from rowcall.core.results import ExitCode
+from rowcall.core.verification import exit_code
 from rowcall.errors import UsageError
 from rowcall.export import to_json
 
 if TYPE_CHECKING:
     from rowcall.actions.request import Request
+    from rowcall.audit.store import Audit
     from rowcall.config.settings import Config
 
 
@@ -33,13 +35,17 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the SQL; count and store nothing.")
     ] = False,
+    moved: Annotated[
+        bool, typer.Option("--moved", help="Say that the same data is now at another place.")
+    ] = False,
     output: Output = Format.TABLE,
     config: ConfigFile = None,
 ) -> None:
     """Count the due days, or those asked for; store the results.
 
-    Exit codes: 0 nothing failed; 1 a result failed; 2 bad usage or configuration; 3 something
-    could not be counted or stored; 4 a day asked for by date is still pending.
+    Exit codes: 0 nothing failed; 1 a result failed; 2 bad usage or configuration, or a connection
+    at another place; 3 something could not be counted or stored; 4 a day asked for by date is not
+    verified yet.
     """
     from rowcall.actions.request import Request
     from rowcall.actions.run import Reconciliation
@@ -49,24 +55,38 @@ def run(
 
     first, last = asked_range(date, start, end)
     request = Request(
-        tables=tables or (), start=first, end=last, strict=strict, announce=not no_alerts
+        tables=tables or (),
+        start=first,
+        end=last,
+        strict=strict,
+        announce=not no_alerts,
+        moved=moved,
     )
-    with opened(config) as (settings, audit), progress("Counting checks") as on_progress:
+    with (
+        opened(config, to_count=True) as (settings, audit),
+        progress("Counting checks") as on_progress,
+    ):
         if dry_run:
-            raise typer.Exit(_print_sql(settings, request, output))
+            raise typer.Exit(_print_sql(settings, audit, request, output))
         report = run_and_announce(Reconciliation(settings, audit, request, on_progress=on_progress))
-    if output is Format.TABLE:
-        print_run(report.run_id, report.results)
-    else:
+    if output is not Format.TABLE:
         print_records(output, "results", FIELDS, map(as_record, report), {"run_id": report.run_id})
+    elif report.results or not report.refusal:
+        print_run(report.run_id, report.results)
+    if report.refusal:
+        complain(report.refusal)
+    elif report.exit_code != exit_code(
+        (r.verdict for r in report), by_date=bool(first), strict=strict
+    ):
+        complain("Something that this run did not count is not verified; see `rowcall status`.")
     raise typer.Exit(report.exit_code)
 
 
-def _print_sql(config: "Config", request: "Request", output: Format) -> ExitCode:
+def _print_sql(config: "Config", audit: "Audit", request: "Request", output: Format) -> ExitCode:
     from rowcall.actions.dry_run import Statement, dry_run
     from rowcall.clock import utc_now
 
-    statements = dry_run(config, request, utc_now())
+    statements = dry_run(config, audit, request, utc_now())
     if output is not Format.TABLE:
         print_objects(output, "statements", Statement, statements)
     for one in statements:

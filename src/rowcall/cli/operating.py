@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from rowcall.cli.options import ConfigFile, From, To, complain, opened
+from rowcall.cli.options import By, ConfigFile, From, To, complain, opened
+from rowcall.cli.overviews import departure
 from rowcall.cli.terminal import say
 from rowcall.core.results import ExitCode
 from rowcall.errors import UsageError
@@ -18,9 +19,7 @@ def accept(
     ] = None,
     start: From = None,
     end: To = None,
-    by: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Who accepts it. Default: your login.")
-    ] = None,
+    by: By = None,
     config: ConfigFile = None,
 ) -> None:
     """Accept a known difference for as long as it stays the same."""
@@ -37,6 +36,28 @@ def accept(
     for result in accepted:
         subject = f"{result.table} {result.slot} {result.segment_label}".rstrip()
         say(f"Accepted {subject}: {result.detail}")
+
+
+def forget(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A check or a connection, or a glob.")
+    ],
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Why it no longer matters.")],
+    by: By = None,
+    config: ConfigFile = None,
+) -> None:
+    """End the incidents and unsent alerts of a check that has left the file.
+
+    Its results stay in the audit database.
+    """
+    from rowcall.actions import decide
+    from rowcall.audit.runs import current_user
+    from rowcall.clock import utc_now
+
+    with opened(config) as (settings, audit):
+        gone = decide.forget(settings, audit, name, note, by or current_user(), utc_now())
+    for one in gone:
+        say(f"Forgot {departure(one)}.")
 
 
 def test_alert(config: ConfigFile = None) -> None:
@@ -66,5 +87,5 @@ def serve(
     """Run on schedule, and serve the dashboard and the API."""
     from rowcall.web.server import serve as serve_until_stopped
 
-    with opened(config) as (settings, audit):
+    with opened(config, to_count=True) as (settings, audit):
         serve_until_stopped(settings, audit, host, port)

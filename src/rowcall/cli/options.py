@@ -40,15 +40,19 @@ Tables = Annotated[
 ]
 From = Annotated[str | None, typer.Option("--from", metavar="DATE", help="The first day.")]
 To = Annotated[str | None, typer.Option("--to", metavar="DATE", help="The last day, included.")]
+By = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Who decides it. Default: your login.")
+]
 Output = Annotated[Format, typer.Option("--format", help="How to print it.")]
 
 
 @contextmanager
-def opened(path: Path | None) -> Iterator[tuple["Config", "Audit"]]:
+def opened(path: Path | None, *, to_count: bool = False) -> Iterator[tuple["Config", "Audit"]]:
+    """Reads the file and opens its audit database. Only counting needs all of its variables."""
     from rowcall.audit.store import Audit
-    from rowcall.config import load_config
+    from rowcall.config import load_config, load_for_audit
 
-    config = load_config(path)
+    config = load_config(path) if to_count else load_for_audit(path)
     with Audit(config) as audit:
         yield config, audit
 
@@ -63,6 +67,8 @@ def complain(message: str) -> None:
 
 
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
+    """Turns a command's errors into a message and an exit code, and its warnings into lines."""
+
     @wraps(function)
     def command(**arguments: object) -> None:
         log, handler = logging.getLogger("rowcall"), _ToStderr(logging.WARNING)

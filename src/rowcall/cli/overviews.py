@@ -1,20 +1,24 @@
 """Status, report and incidents for a person to read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from rowcall.cli.terminal import Cell, Styled, badge, print_columns, say, some
-from rowcall.core.incidents import Incident
 from rowcall.core.results import Verdict
 from rowcall.export import spoken
 
 if TYPE_CHECKING:
+    from rowcall.views.gate import Gate
+    from rowcall.views.incidents import ShownIncident
     from rowcall.views.report import CheckReport
     from rowcall.views.status import CheckStatus
+    from rowcall.views.watched import Departed
 
 
-def print_status(statuses: Sequence["CheckStatus"], unsent_alerts: int) -> None:
+def print_status(
+    statuses: Sequence["CheckStatus"], departed: Sequence["Departed"], unsent_alerts: int
+) -> None:
     worst_first = sorted(statuses, key=lambda one: one.verdict.rank if one.verdict else -1)
     print_columns(("verdict", "check", "verified", "open"), map(_status_row, worst_first))
     checks_by_error: dict[str, list[str]] = {}
@@ -24,31 +28,54 @@ def print_status(statuses: Sequence["CheckStatus"], unsent_alerts: int) -> None:
     for error, names in checks_by_error.items():
         say()
         say(f"Last error of {some(names)}: {error}")
-    if unsent_alerts:
+    if waiting := [one.table for one in statuses if one.awaits_recount]:
         say()
-        say(f"Unsent alerts: {unsent_alerts:,}. The next run, or `rowcall serve`, sends them.")
+        say(f"Earlier counts of {some(waiting)} no longer vouch. `rowcall run` counts them again.")
+    if to_send := unsent_alerts - sum(one.unsent_alerts for one in departed):
+        say()
+        say(f"Unsent alerts: {to_send:,}. The next run, or `rowcall serve`, sends them.")
+    if departed:
+        say()
+        for gone in departed:
+            say(f"No longer in the file: {departure(gone)}.")
+        say("Bring it back, name it in renamed_from, or end it: rowcall forget NAME --note TEXT")
+
+
+def departure(one: "Departed") -> str:
+    amounts = (one.open_incidents, "open incident"), (one.unsent_alerts, "unsent alert")
+    what = " and ".join(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in amounts if n)
+    return f"{one.table or f'connection {one.connection}'}, with {what}"
 
 
 def _status_row(one: "CheckStatus") -> list[Cell]:
     verified = "nothing"
-    if one.verified_at:
+    if one.starts_on:
+        verified = f"nothing; its first day is {one.starts_on}"
+    elif one.verified_at:
         verified = f"whole table, {one.verified_at:%Y-%m-%d %H:%M} UTC"
     elif one.verified_from:
         verified = f"{one.verified_from} through {one.verified_through}"
     kinds = {"failed": one.failed, "pending": one.pending, "error": one.errors}
     still_open = "; ".join(f"{kind}: {some(slots)}" for kind, slots in kinds.items() if slots)
     behind = f"{one.days_behind:,} day{'s' * (one.days_behind != 1)} behind"
-    unverified = Styled(f"· {behind if one.days_behind else 'never counted'}", "magenta")
+    why = "not started" if one.starts_on else behind if one.days_behind else "never counted"
+    unverified = Styled(f"· {why}", "magenta")
     return [badge(one.verdict) if one.verdict else unverified, one.table, verified, still_open]
 
 
-def gate_summary(day: str, verdicts: Mapping[str, Verdict | None]) -> str:
+def gate_summary(day: str, gate: "Gate") -> str:
     names: dict[str, list[str]] = {}
-    for name, verdict in verdicts.items():
+    for name, (verdict, _) in gate.checks.items():
         if verdict is not Verdict.OK:
             names.setdefault(verdict or "never counted", []).append(name)
-    problems = "; ".join(f"{word}: {some(checks)}" for word, checks in names.items())
-    return f"{day}: {problems or ('every check is ok' if verdicts else 'no check counts this day')}"
+    parts = [f"{word}: {some(checks)}" for word, checks in names.items()]
+    if not parts:
+        every = "every other check is ok" if gate.left_out else "every check is ok"
+        parts = [every if gate.checks else "no check counts this day"]
+    if gate.left_out:
+        parts.insert(0, f"not counted before their since: {some(gate.left_out)}")
+    reasons = dict.fromkeys(why for v, why in gate.checks.values() if why and v is Verdict.PENDING)
+    return "\n".join([f"{day}: {'; '.join(parts)}", *reasons])
 
 
 def print_report(reports: Sequence["CheckReport"]) -> None:
@@ -71,13 +98,13 @@ def _seconds(seconds: int | None) -> str | None:
     return None if seconds is None else spoken(timedelta(seconds=seconds))
 
 
-def print_incidents(incidents: Sequence[Incident]) -> None:
+def print_incidents(incidents: Sequence["ShownIncident"]) -> None:
     print_columns(
         ("state", "check", "day", "cause", "opened (UTC)", ">lasted", "detail"),
         (
             [
                 one.resolution or badge(one.verdict),
-                one.subject,
+                one.subject if one.in_file else f"{one.subject} (no longer in the file)",
                 str(one.slot or ""),
                 one.cause,
                 f"{one.opened_at:%Y-%m-%d %H:%M}",

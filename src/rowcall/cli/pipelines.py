@@ -30,11 +30,11 @@ def log(
 
     If the audit database is down, this warns and exits 0, so that the pipeline goes on.
     """
+    from rowcall.actions.log import checked
     from rowcall.arguments import parse_day
     from rowcall.clock import utc_now
-    from rowcall.config import load_config
+    from rowcall.config import load_for_audit
     from rowcall.load_log import log_load
-    from rowcall.views.loads import checked
 
     load = Load(
         table=table,
@@ -45,7 +45,7 @@ def log(
         batch=batch or None,
         logged_at=utc_now(),
     )
-    log_load(checked(load), load_config(config, with_alerts=False))
+    log_load(checked(load), load_for_audit(config))
 
 
 def _reasons(typed: list[str]) -> Counter[str]:

@@ -1,5 +1,6 @@
 """The commands that read the audit database, and touch no source or warehouse."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -40,7 +41,9 @@ def status(
     tables: Tables = None,
     require: Annotated[
         str | None,
-        typer.Option(metavar="DATE", help="Exit as `run --date` did, and 4 if it never ran."),
+        typer.Option(
+            metavar="DATE", help="Exit 0 only if this day is verified, as `run --date` does."
+        ),
     ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="With --require, exit 1 on pending and warning too.")
@@ -52,21 +55,23 @@ def status(
     from rowcall.arguments import as_day
     from rowcall.audit import events
     from rowcall.clock import utc_now
-    from rowcall.views import status as standing
+    from rowcall.views.gate import gate
+    from rowcall.views.status import CheckStatus, status
+    from rowcall.views.watched import departed, watched
 
-    day, now = as_day(require), utc_now()
+    day, now, named = as_day(require), utc_now(), tables or ()
     with opened(config) as (settings, audit), audit.read() as tx:
-        chosen = standing.watched(tx, settings, tables or ())
-        statuses, unsent = standing.status(tx, settings, chosen, now), len(events.unsent(tx))
-        gate = standing.required(tx, chosen, day, now, strict=strict) if day else None
+        chosen, left = watched(tx, settings, named), departed(tx, settings)
+        statuses, unsent = status(tx, settings, chosen, now), len(events.unsent(tx))
+        answer = gate(tx, chosen, named, day, now, strict=strict) if day else None
     if output is Format.TABLE:
-        overviews.print_status(statuses, unsent)
+        overviews.print_status(statuses, left, unsent)
     else:
-        print_objects(output, "checks", standing.CheckStatus, statuses, {"unsent_alerts": unsent})
-    if gate:
-        code, verdicts = gate
-        complain(overviews.gate_summary(str(day), verdicts))
-        raise typer.Exit(code)
+        beside = {"unsent_alerts": unsent, "no_longer_in_file": [asdict(one) for one in left]}
+        print_objects(output, "checks", CheckStatus, statuses, beside)
+    if answer:
+        complain(overviews.gate_summary(str(day), answer))
+        raise typer.Exit(answer.exit_code)
 
 
 def report(
@@ -83,7 +88,7 @@ def report(
     from rowcall.arguments import recent_range
     from rowcall.clock import utc_now
     from rowcall.views import report as reliability
-    from rowcall.views.status import watched
+    from rowcall.views.watched import watched
 
     with opened(config) as (settings, audit), audit.read() as tx:
         first, last = recent_range(settings, start, end, now := utc_now())
@@ -101,12 +106,12 @@ def incidents(
 ) -> None:
     """Show the open incidents."""
     from rowcall.audit import incidents as stored
-    from rowcall.core.incidents import Incident
+    from rowcall.views.incidents import ShownIncident, shown
 
-    with opened(config) as (_, audit), audit.read() as tx:
-        found = stored.everything(tx) if everything else stored.still_open(tx)
+    with opened(config) as (settings, audit), audit.read() as tx:
+        found = shown(tx, settings, stored.everything(tx) if everything else stored.still_open(tx))
     if output is not Format.TABLE:
-        print_objects(output, "incidents", Incident, found, without=["announced"])
+        print_objects(output, "incidents", ShownIncident, found, without=["announced"])
     elif found:
         overviews.print_incidents(found)
     else:

@@ -40,7 +40,7 @@ def badge(verdict: Verdict) -> Styled:
 
 
 def count_bar(source: int, target: int, largest: int, colour: str = "red") -> Styled:
-    """Solid for rows on both sides, light for missing ones, + for extra ones."""
+    """Draws two counts: solid for rows on both sides, light for missing ones, + for extra ones."""
     both = round(min(source, target) / (largest or 1) * BAR_WIDTH)
     # Even one row shows.
     off = ceil(abs(target - source) / (largest or 1) * BAR_WIDTH)
@@ -58,7 +58,7 @@ def some(names: Sequence[str], most: int = 3) -> str:
 
 
 def columns(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[str]:
-    """The heading line, then a line per row. Numbers stand right, and empty columns go."""
+    """Lays out a heading line and a line per row. Numbers stand right, and empty columns go."""
     table = list(rows)
     lines: list[list[str]] = [[] for _ in range(len(table) + 1)]
     for index, heading in enumerate(headings):
@@ -113,7 +113,7 @@ def print_objects(
 
 @contextmanager
 def progress(what: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar in a terminal; in a log, a line now and then."""
+    """Shows progress as a bar in a terminal, and as a line now and then in a log."""
     if not sys.stderr.isatty():
         yield _occasional_line(what)
         return

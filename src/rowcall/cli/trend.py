@@ -10,6 +10,7 @@ from rowcall.cli.terminal import MARKS, Cell, badge, count_bar, print_columns, s
 from rowcall.core.days import DAY, days_between
 from rowcall.core.incidents import cause_of
 from rowcall.core.results import Result, Verdict, worst
+from rowcall.core.verification import LAPSES
 from rowcall.export import printable, signed
 
 MOST_CHECKS_IN_FULL = 3
@@ -61,7 +62,7 @@ def _rows(results: Sequence[Result], attempts: bool) -> list[list[Cell]]:
 
 
 def _note(result: Result) -> str:
-    if result.verdict is Verdict.ERROR:
+    if result.verdict is Verdict.ERROR or result.detail in LAPSES:
         return result.detail
     note = "" if cause_of(result) == result.verdict else cause_of(result)
     if result.last_error:

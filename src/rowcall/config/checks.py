@@ -34,16 +34,22 @@ def resolve_checks(
     checks: list[Check] = []
     patterns: list[Pattern] = []
     names: set[str] = set()
+    renamed: dict[str, _Entry] = {}
     for index, own in enumerate(keys.checks):
         entry = _Entry(document, ("checks", index), _inherit(keys.defaults, own), connections)
         made = entry.resolve(calendar)
         if made.name in names:
             raise entry.error("name", f"two checks are named {made.name}; give one another name")
         names.add(made.name)
+        if made.renamed_from and renamed.setdefault(made.renamed_from, entry) is not entry:
+            raise entry.error("renamed_from", f"two checks are renamed from {made.renamed_from}")
         if isinstance(made, Pattern):
             patterns.append(made)
         else:
             checks.append(made)
+    for former in renamed.keys() & names:
+        message = f"renamed_from is {former}, but a check still has that name"
+        raise renamed[former].error("renamed_from", message)
     return checks, patterns
 
 
@@ -57,14 +63,17 @@ def _inherit(defaults: CheckKeys | None, own: CheckKeys) -> dict[str, Any]:
 
 
 def _override(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:
-    """Saying what to count replaces whichever way the weaker keys said it."""
+    """Merges two sets of keys. A stronger table, query or files replaces any of the three."""
     if any(stronger.get(key) for key in (*WHAT_TO_COUNT, "tables")):
         weaker = {k: v for k, v in weaker.items() if k not in (*WHAT_TO_COUNT, "tables")}
     return weaker | stronger
 
 
 def _excluded(patterns: Sequence[TableName], *sides: Side) -> Iterator[str]:
-    """`a.b` is a table with a dot in its name, or b unless the sides are in other schemas."""
+    """Gives the globs that `exclude` stands for.
+
+    `a.b` may be a table with a dot in its name, or the table b if a side is in the schema a.
+    """
     schemas = [side.table.schema for side in sides if side.table and side.table.schema]
     for pattern in patterns:
         yield str(pattern)
@@ -80,7 +89,7 @@ class _Entry:
     connections: Mapping[str, Connection]
 
     def error(self, key: str, message: str, role: str | None = None) -> ConfigError:
-        """At the line that set the key, which may be under defaults."""
+        """Makes an error at the line that set the key, which may be under defaults."""
         endings = [(role, key), (role,), (key,)] if role else [(key,)]
         places = [(*base, *end) for end in endings for base in (self.location, ("defaults",))]
         place = next((place for place in places if place in self.document.lines), self.location)
@@ -96,12 +105,14 @@ class _Entry:
         name = self.keys.get("name") or (table and str(table))
         if not name or (PLACEHOLDER in name and not table):
             raise self.error("name", "this check counts no table, so it needs a name")
+        former = self.keys.get("renamed_from")
         if table:
             if PLACEHOLDER in table.name:
                 raise self.error("table", "this check needs a table, or tables, to fill {table}")
             source, target = source.for_table(table.name), target.for_table(table.name)
             name = name.replace(PLACEHOLDER, table.name)
-        return self._check(name, source, target, calendar)
+            former = former and former.replace(PLACEHOLDER, table.name)
+        return self._check(name, former, source, target, calendar)
 
     def _pattern(self, calendar: Calendar) -> Pattern:
         if any(self.keys.get(key) for key in WHAT_TO_COUNT):
@@ -124,15 +135,20 @@ class _Entry:
                     "table", "with tables, a side's table needs one {table}", side.role
                 )
         name = self.keys.get("name") or str(every_table)
-        if PLACEHOLDER not in name:
-            raise self.error("name", "with tables, name needs {table} in it, as in eu.{table}")
+        former = self.keys.get("renamed_from")
+        for key, template in (("name", name), ("renamed_from", former)):
+            if template and PLACEHOLDER not in template:
+                example = "needs {table} in it, as in eu.{table}"
+                raise self.error(key, f"with tables, {key} {example}")
         return Pattern(
             tables=tuple(table.name for table in tables),
             exclude=tuple(_excluded(exclude, source, target)),
-            template=self._check(name, source, target, calendar),
+            template=self._check(name, former, source, target, calendar),
         )
 
-    def _check(self, name: str, source: Side, target: Side, calendar: Calendar) -> Check:
+    def _check(
+        self, name: str, former: str | None, source: Side, target: Side, calendar: Calendar
+    ) -> Check:
         if len(name) > MAX_NAME:
             raise self.error("name", f"name is over the limit of {MAX_NAME} characters")
         for key in ("by", "sums"):
@@ -141,7 +157,8 @@ class _Entry:
         for key, attribute in (("date_column", "has_days"), ("key", "key")):
             if bool(getattr(source, attribute)) != bool(getattr(target, attribute)):
                 raise self._lopsided(key, source, f"only one side has a {key}; give both one")
-        return Check(name=name, source=source, target=target, rules=self._rules(calendar))
+        rules = self._rules(calendar)
+        return Check(name=name, renamed_from=former, source=source, target=target, rules=rules)
 
     def _lopsided(self, key: str, source: Side, message: str) -> ConfigError:
         return self.error(key, message, "source" if key in self.keys["source"] else "target")
@@ -166,6 +183,7 @@ class _Entry:
         keys.setdefault("stored_in", connection.stored_in)
         if "table" in keys and keys["table"].schema is None:
             keys["table"] = keys["table"]._replace(schema=connection.schema)
+            keys["inherits_schema"] = True
         return Side(role=role, connection=connection.name, **keys)
 
     def _connection(self, role: str, name: str) -> Connection:

@@ -32,11 +32,13 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 @dataclass
 class Document:
-    """Scalars stay the text that was typed, so `17:00`, `off` and `007` mean what they say."""
+    """A parsed file. Scalars stay the text that was typed, so `17:00` and `007` are no numbers."""
 
     path: Path
     data: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
+    # The variable that a value needs and the environment lacks. Such a value stays as typed.
+    unset: dict[Location, str] = field(default_factory=dict)
     _yaml: YAML = field(default_factory=lambda: YAML(typ="safe", pure=True), init=False)
     _values: int = field(default=0, init=False)
     _characters: int = field(default=0, init=False)
@@ -51,10 +53,17 @@ class Document:
         return document
 
     def error(self, location: Sequence[str | int], message: str) -> ConfigError:
-        """At the line of the value, or of its nearest parent if it is missing."""
+        """Makes an error at the line of the value, or of its nearest parent if it is missing."""
         parents = (tuple(location[:depth]) for depth in range(len(location), 0, -1))
         line = next((self.lines[parent] for parent in parents if parent in self.lines), 1)
         return self._error_at(line, message)
+
+    def require_variables(self, locations: Iterable[Location]) -> None:
+        """Refuses the file at the first of these values whose variable is not set."""
+        for location in locations:
+            name = self.unset[location]
+            remedy = f"Set it, or give a default: ${{{name}:-value}}."
+            raise self.error(location, f"the variable {name} is not set. {remedy}")
 
     def _error_at(self, line: int, message: str) -> ConfigError:
         return ConfigError(f"{self.path}:{line}: {message}")
@@ -86,7 +95,7 @@ class Document:
             raise self._error_at(1, f"values are nested over {MAX_DEPTH} deep") from None
 
     def _count(self, location: Location, values: int, characters: int = 0, depth: int = 0) -> None:
-        """Aliases can make a small file any amount of work."""
+        """Holds the file to its limits, since aliases can make a small one any amount of work."""
         self._values += values
         self._characters += characters
         for used, most, unit in (
@@ -158,6 +167,5 @@ class Document:
         if default is not None:
             return os.environ.get(name) or default
         if name not in os.environ:
-            remedy = f"Set it, or give a default: ${{{name}:-value}}."
-            raise self.error(location, f"the variable {name} is not set. {remedy}")
-        return os.environ[name]
+            self.unset.setdefault(location, name)
+        return os.environ.get(name, match[0])

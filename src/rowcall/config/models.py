@@ -92,6 +92,7 @@ OneSide = Annotated[OneSideKeys, _shorthand("connection", OneSideKeys)]
 
 class CheckKeys(SideKeys):
     name: Text | None = _key("The check's identity in history; with tables, a template.")
+    renamed_from: Text | None = _key("The check's former name, whose history it takes over.")
     tables: Texts | None = _key("Glob patterns: one check per matching table on either side.")
     exclude: Texts | None = _key("Glob patterns of tables to leave out.")
     source: OneSide | None = _key("A connection's name, or keys for the source alone.")
@@ -105,6 +106,9 @@ class CheckKeys(SideKeys):
     lookback: int | None = _key("Closed days that each run counts; default 7.", ge=1, le=MOST_DAYS)
     sweep: Annotated[timedelta | None, _from(values.sweep, str | bool)] = _key(
         "How far back older days are counted again, a seventh each night: 90d."
+    )
+    sweep_rows: Annotated[int, _from(values.row_count, Scalar)] | None = _key(
+        "About how many rows a day are counted again after the check changes; default 5,000,000."
     )
     since: Annotated[date | timedelta, _from(values.since)] | None = _key(
         "The first day worth counting: a date, or an age such as 30d."
@@ -155,4 +159,4 @@ class FileKeys(Keys):
         "Where changes are announced."
     )
     public_url: WebUrl = _key("Where people reach the dashboard; alerts then link to it.")
-    heartbeat: WebUrl = _key("Gets a GET after each run of all checks that left no error.")
+    heartbeat: WebUrl = _key("Gets a GET after each run of all due days that left no error.")

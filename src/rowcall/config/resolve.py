@@ -1,5 +1,6 @@
 """From the keys that were typed to the settings that hold."""
 
+import re
 from datetime import UTC, time
 from pathlib import Path
 
@@ -63,11 +64,14 @@ def _audit(document: Document, typed: str, connections: dict[str, Connection]) -
     else:
         try:
             url = _anchored(urls.database_url(typed), document.path.absolute().parent)
-        except ValueError:
+        except ValueError as error:
+            problem = str(error)
             if typed.isidentifier():
                 hint = did_you_mean(typed, connections) or " Give a URL or a connection's name."
-                error = ValueError(f"is {typed}, but there is no such connection.{hint}")
-            raise document.error(("audit",), f"audit {error}") from None
+                problem = f"is {typed}, but there is no such connection.{hint}"
+            elif re.fullmatch(r"[\w./~-]+", typed):
+                problem = f"is {typed}, which is no URL; for a SQLite file, write sqlite:///{typed}"
+            raise document.error(("audit",), f"audit {problem}") from None
         audit = Connection(name="audit", url=url)
     if audit.url.get_backend_name() not in AUDIT_BACKENDS:
         raise document.error(("audit",), "audit must be on SQLite, PostgreSQL, MySQL or MariaDB")

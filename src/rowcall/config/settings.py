@@ -1,13 +1,14 @@
 """The configuration as the rest of rowcall sees it: checked, with every default filled in."""
 
 import glob
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from sqlalchemy import URL
 
@@ -58,7 +59,7 @@ LOCAL_FILES = Connection(name="local files", url=URL.create("files"), timeout=ti
 
 @dataclass(frozen=True, kw_only=True)
 class CsvOptions:
-    """What is None is read from the file."""
+    """How to read CSV files. What is None is worked out from the file itself."""
 
     delimiter: str | None = None
     encoding: str = "utf-8"
@@ -69,8 +70,13 @@ class CsvOptions:
 @dataclass(frozen=True)
 class Files:
     folder: Path
-    pattern: str
+    # As the file has it, with any ~ still in it.
+    typed: str
     csv: CsvOptions
+
+    @property
+    def pattern(self) -> str:
+        return os.path.expanduser(self.typed)
 
     @property
     def has_date(self) -> bool:
@@ -79,11 +85,13 @@ class Files:
 
 @dataclass(frozen=True, kw_only=True)
 class Side:
-    """Exactly one of `table`, `query` and `files` is set."""
+    """What a check counts on one side. Exactly one of `table`, `query` and `files` is set."""
 
     role: str
     connection: str
     table: TableName | None = None
+    # Whether the table's schema is the connection's, because the check names none.
+    inherits_schema: bool = False
     query: str | None = None
     files: Files | None = None
     date_column: tuple[str, ...] = ()
@@ -100,10 +108,10 @@ class Side:
         return bool(self.date_column or (self.files and self.files.has_date))
 
     def for_table(self, table: str) -> "Side":
-        """With its templates filled in."""
+        """Gives this side with {table} filled in."""
         if self.files:
-            pattern = self.files.pattern.replace(PLACEHOLDER, glob.escape(table))
-            return replace(self, files=replace(self.files, pattern=pattern))
+            typed = self.files.typed.replace(PLACEHOLDER, glob.escape(table))
+            return replace(self, files=replace(self.files, typed=typed))
         if self.table is None:
             return self
         name = self.table.name.replace(PLACEHOLDER, table)
@@ -112,7 +120,10 @@ class Side:
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
+    """One comparison of a source with a target."""
+
     name: str
+    renamed_from: str | None = None
     source: Side
     target: Side
     rules: Rules
@@ -125,8 +136,16 @@ class Check:
 
     @property
     def has_days(self) -> bool:
-        """As far as the file says: a table that a pattern finds may have no date column."""
+        """Whether the file gives it days. A table that a pattern finds may lack the column."""
         return self.source.has_days
+
+    @property
+    def connections(self) -> set[str]:
+        return {self.source.connection, self.target.connection}
+
+    def has_started(self, now: datetime) -> bool:
+        """Whether a day from `since` on has ended yet."""
+        return not self.has_days or self.rules.first_day(now) < self.rules.calendar.day_of(now)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,13 +155,32 @@ class Pattern:
     tables: tuple[str, ...]
     exclude: tuple[str, ...]
     template: Check
+    # As the subject of its own errors, it answers the same questions as a check.
+    has_days: ClassVar[bool] = False
+    found_as: ClassVar[None] = None
+    renamed_from: ClassVar[None] = None
     # Every page of the dashboard asks for all of them again.
     _made: dict[str, Check] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def name(self) -> str:
-        """What its own errors are stored under."""
+        """The name under which its failures to list tables are stored."""
         return self.name_for(",".join(self.tables))[:200]
+
+    @property
+    def rules(self) -> Rules:
+        return self.template.rules
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.template.sides
+
+    @property
+    def connections(self) -> set[str]:
+        return self.template.connections
+
+    def has_started(self, now: datetime) -> bool:
+        return self.template.has_started(now)
 
     def name_for(self, table: str) -> str:
         return self.template.name.replace(PLACEHOLDER, table)
@@ -155,14 +193,27 @@ class Pattern:
             self._made[table] = self._make(table)
         return self._made[table]
 
+    def check_by(self, template: str, name: str) -> Check | None:
+        """Finds the check of the table that turns this template into this name."""
+        prefix, _, suffix = template.partition(PLACEHOLDER)
+        table = name.removeprefix(prefix).removesuffix(suffix)
+        fits = template.replace(PLACEHOLDER, table) == name and self.covers(table)
+        return self.check_for(table) if fits else None
+
     def _make(self, table: str) -> Check:
+        former = self.template.renamed_from
         return Check(
             name=self.name_for(table),
+            renamed_from=former and former.replace(PLACEHOLDER, table),
             source=self.template.source.for_table(table),
             target=self.template.target.for_table(table),
             rules=self.template.rules,
             found_as=table,
         )
+
+
+# What results and incidents can be about.
+Subject = Check | Pattern
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,21 +239,25 @@ class Config:
 
     @property
     def entries(self) -> list[Check]:
-        """One for each entry under checks: of a pattern, its template."""
+        """The entries under `checks`, with its template standing for each pattern."""
         return [*self.checks, *(pattern.template for pattern in self.patterns)]
 
     def check_named(self, name: str) -> Check | None:
-        """The check that is written out, or that a pattern would make, under this name."""
+        """Finds the check that is written out, or that a pattern would make, under this name."""
         for check in self.checks:
             if check.name == name:
                 return check
-        for pattern in self.patterns:
-            prefix, _, suffix = pattern.template.name.partition(PLACEHOLDER)
-            table = name.removeprefix(prefix).removesuffix(suffix)
-            if pattern.name_for(table) == name and pattern.covers(table):
-                return pattern.check_for(table)
-        return None
+        made = (pattern.check_by(pattern.template.name, name) for pattern in self.patterns)
+        return next(filter(None, made), None)
+
+    def present_name(self, name: str) -> str:
+        """Gives the name that a check has now, for a pipeline that still logs under the former."""
+        renamed = [check for check in self.checks if check.renamed_from == name]
+        if not self.check_named(name):
+            made = (p.check_by(p.template.renamed_from or "", name) for p in self.patterns)
+            renamed += filter(None, made)
+        return renamed[0].name if renamed else name
 
     @property
     def connections_in_use(self) -> set[str]:
-        return {side.connection for check in self.entries for side in check.sides}
+        return {name for check in self.entries for name in check.connections}

@@ -52,7 +52,7 @@ def _is_typo(backend: str) -> bool:
 
 
 def web_url(value: object) -> str | None:
-    """Empty is off, so that `${HEARTBEAT_URL:-}` works."""
+    """Checks an HTTP URL. An empty one is off, so that `${HEARTBEAT_URL:-}` works."""
     if value == "":
         return None
     typed = text(value).strip()

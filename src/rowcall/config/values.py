@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import os
 import re
 from collections.abc import Container
 from dataclasses import dataclass
@@ -10,15 +9,17 @@ from datetime import date, datetime, time, timedelta
 from fractions import Fraction
 from zoneinfo import ZoneInfo, available_timezones
 
+from rowcall.clock import utc_now
 from rowcall.config.document import did_you_mean
 from rowcall.config.settings import DATE_IN_PATH, TableName
 from rowcall.core.compare import Tolerance
 from rowcall.core.days import MOST_DAYS
 
-LONGEST = timedelta(days=100_000)
+LONGEST, FURTHEST_AHEAD = timedelta(days=100_000), timedelta(days=366)
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 UNITS = {"sec": "s", "second": "s", "min": "m", "minute": "m", "hour": "h", "day": "d", "week": "w"}
 NUMBER = r"\d+(?:\.\d+)?|\.\d+"
+WHOLE_NUMBER = r"\d+|\d{1,3}(?:[,_]\d{3})+"
 NUMBER_FORMATS = ("epoch_s", "epoch_ms", "yyyymmdd")
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 OFF = ("off", "false", "no")
@@ -76,7 +77,19 @@ def sweep(value: object) -> timedelta | None:
 
 def since(value: object) -> date | timedelta:
     typed = text(value)
-    return whole_days(typed) if typed[-1].isalpha() else day(typed)
+    if typed[-1].isalpha():
+        return whole_days(typed)
+    # A slip such as 2062 for 2026 would switch the check off, and expire its incidents.
+    if day(typed) > utc_now().date() + FURTHEST_AHEAD:
+        raise ValueError(f"is {typed}, which is more than a year ahead; check the year")
+    return day(typed)
+
+
+def row_count(value: object) -> int:
+    found = re.fullmatch(rf"({WHOLE_NUMBER})\s*(rows?)?", text(value).strip(), re.IGNORECASE)
+    if not found or not (rows := int(re.sub("[,_]", "", found[1]))):
+        raise ValueError(f"is {value!r}; write a number of rows above 0, as in 5,000,000")
+    return rows
 
 
 def day(typed: str) -> date:
@@ -90,7 +103,7 @@ def tolerance(value: object) -> Tolerance:
     rows, share = 0, Fraction(0)
     for typed in texts(value):
         typed = typed.strip()
-        if found := re.fullmatch(r"(\d+|\d{1,3}(?:[,_]\d{3})+)\s*rows?", typed, re.IGNORECASE):
+        if found := re.fullmatch(rf"({WHOLE_NUMBER})\s*rows?", typed, re.IGNORECASE):
             rows = max(rows, int(re.sub("[,_]", "", found[1])))
         elif not re.fullmatch(NUMBER, typed):
             share = max(share, _percent(typed, "1%, 5 rows, or a list of both"))
@@ -143,7 +156,7 @@ def date_format(value: object) -> str:
 
 
 def files(value: object) -> str:
-    pattern = os.path.expanduser(text(value).strip())
+    pattern = text(value).strip()
     if "://" in pattern:
         raise ValueError("must be a local path; mount the bucket, or count it through a query")
     formats = [found[1] or "%F" for found in DATE_IN_PATH.finditer(pattern)]

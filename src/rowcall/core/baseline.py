@@ -1,4 +1,4 @@
-"""The usual count of a weekday."""
+"""The usual count of a weekday, from the baselines that earlier weeks left behind."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import combinations
 from statistics import median
 
-from rowcall.core.measures import UNSPLIT, Segment
+from rowcall.core.results import UNSPLIT, Segment
 
 # What each counted day adds to the usual count; the whole day is under UNSPLIT.
 Baselines = dict[date, dict[Segment, int]]
@@ -20,34 +20,41 @@ SPREAD = 3 * 1.4826
 
 @dataclass(frozen=True, slots=True)
 class Usual:
-    # The latest first.
-    levels: Sequence[int] = ()
+    """The baselines of one weekday in the weeks before a day, the latest first."""
+
+    baselines: Sequence[int] = ()
 
     @property
     def count(self) -> float | None:
-        return median(self.levels) if len(self.levels) >= FEWEST_WEEKS else None
+        return median(self.baselines) if len(self.baselines) >= FEWEST_WEEKS else None
 
     def is_far_from(self, rows: int, volume: Fraction) -> bool:
         usual = self.count
         if usual is None or usual < BUSY:
             return False
-        spread = SPREAD * median(abs(level - usual) for level in self.levels)
+        spread = SPREAD * median(abs(baseline - usual) for baseline in self.baselines)
         is_past = abs(rows - usual) > max(volume * Fraction(usual), Fraction(spread))
         return is_past and abs(rows - self._next_on_trend()) > spread
 
     def _next_on_trend(self) -> float:
-        """The median lags a growing table by weeks. A Theil-Sen line is not bent by odd days."""
-        points = list(enumerate(self.levels, 1))
+        """Predicts the next count from the trend, since the median lags a growing table.
+
+        The trend is a Theil-Sen line, which odd days do not bend.
+        """
+        points = list(enumerate(self.baselines, 1))
         growth = median(
             (new - old) / (far - near) for (near, new), (far, old) in combinations(points, 2)
         )
-        return median(level + growth * age for age, level in points)
+        return median(baseline + growth * age for age, baseline in points)
 
-    def level_of(self, rows: int) -> int:
-        """An empty day of a live feed passes on the level before it, so dead is never usual."""
-        if rows or not self.levels:
+    def baseline_of(self, rows: int) -> int:
+        """Gives what a day of this many rows adds to the usual count of later weeks.
+
+        An empty day of a live feed passes on the usual count, so a dead feed never becomes usual.
+        """
+        if rows or not self.baselines:
             return rows
-        before = round(median(self.levels))
+        before = round(median(self.baselines))
         return before if before >= QUIET else 0
 
 
@@ -55,12 +62,12 @@ def weeks_before(day: date) -> list[date]:
     return [day - timedelta(weeks=weeks) for weeks in range(1, WEEKS + 1)]
 
 
-def usual_for(day: date, segment: Segment, levels: Baselines) -> Usual:
-    earlier = [levels.get(other, {}) for other in weeks_before(day)]
+def usual_for(day: date, segment: Segment, baselines: Baselines) -> Usual:
+    earlier = [baselines.get(other, {}) for other in weeks_before(day)]
     return Usual([of_day[segment] for of_day in earlier if segment in of_day])
 
 
-def busy_segments(day: date, levels: Baselines) -> set[Segment]:
-    """Those that were there a week before, and whose usual count is BUSY or more."""
-    last_week = levels.get(weeks_before(day)[0], {}).keys() - {UNSPLIT}
-    return {one for one in last_week if (usual_for(day, one, levels).count or 0) >= BUSY}
+def busy_segments(day: date, baselines: Baselines) -> set[Segment]:
+    """Finds the segments that would be missed: there a week before, and usually BUSY."""
+    last_week = baselines.get(weeks_before(day)[0], {}).keys() - {UNSPLIT}
+    return {one for one in last_week if (usual_for(day, one, baselines).count or 0) >= BUSY}

@@ -1,82 +1,29 @@
 """Why two counts differ or look odd. A cause is stated only on its evidence."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import timedelta
 from fractions import Fraction
 from typing import NamedTuple
 
-from rowcall.core.baseline import BUSY, QUIET, Usual
+from rowcall.core.baseline import BUSY, QUIET
 from rowcall.core.compare import Tolerance
-from rowcall.core.loads import Drops
-from rowcall.core.measures import EXACT, ControlTotal, Measures
-from rowcall.core.results import TOTAL, Cause, Slot, Verdict
-from rowcall.core.rules import Rules
-from rowcall.core.state import SegmentState
+from rowcall.core.evidence import Evidence
+from rowcall.core.measures import EXACT, Measures, sum_passes
+from rowcall.core.results import TOTAL, Cause, Verdict
 
 FEWEST_ROWS_FOR_A_MULTIPLE = 10
 LARGEST_ROW_IN_AVERAGES = 50
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Evidence:
-    """All that is known of one segment of one slot."""
-
-    rules: Rules
-    slot: Slot
-    source: Measures
-    target: Measures
-    sum_columns: Sequence[str] = ()
-    before: SegmentState = field(default_factory=SegmentState)
-    usual: Usual = field(default_factory=Usual)
-    # A segment that has no rows, while others have. Segments come and go, so it only warns.
-    has_vanished: bool = False
-    missing_file: str | None = None
-    shift: timedelta | None = None
-    drops: Drops | None = None
-    # A load is logged for a whole day, so drops are held against all of its segments together.
-    day_source: int = 0
-    day_shortfall: int = 0
-
-    @property
-    def proven_shift(self) -> timedelta | None:
-        """One day cannot show a shift, so its rerun keeps the proof while its counts stay."""
-        before = self.before.differed
-        is_unchanged = before and (before.source, before.target) == (
-            self.source.rows,
-            self.target.rows,
-        )
-        return self.shift or (
-            timedelta(minutes=self.before.shift_minutes) if is_unchanged else None
-        )
-
-    @property
-    def differs(self) -> bool:
-        return sides_differ(self.source, self.target, self.rules.tolerance)
-
-
 class Diagnosis(NamedTuple):
-    """`verdict` is what holds once the day is over and grace has run out."""
+    """A cause and its words, with the verdict that holds once the day and its grace are over."""
 
     verdict: Verdict
     cause: Cause | None
     detail: str
 
 
-def sides_differ(source: Measures, target: Measures, tolerance: Tolerance) -> bool:
-    return source != target and not (
-        tolerance.covers(source.rows, target.rows)
-        and tolerance.covers(source.keys or 0, target.keys or 0)
-        and all(_sum_passes(a, b, tolerance) for a, b in zip(source.sums, target.sums, strict=True))
-    )
-
-
-def _sum_passes(source: ControlTotal, target: ControlTotal, tolerance: Tolerance) -> bool:
-    allowed = tolerance.share * abs(Fraction(source.value)) + Fraction(source.slack + target.slack)
-    return abs(Fraction(target.value) - Fraction(source.value)) <= allowed
-
-
 def find_cause(seen: Evidence) -> Diagnosis:
+    """Tries the causes in the order of the manual, and gives the first that fits."""
     found = _missing_file(seen) or _source_shrank(seen) or _dropped(seen)
     if found:
         return found
@@ -92,27 +39,13 @@ def _missing_file(seen: Evidence) -> Diagnosis | None:
     words = f"No file matches {seen.missing_file}"
     if seen.target.rows:
         words += f", but the target has {_rows(seen.target.rows)}"
-    elif seen.rules.may_be_empty(seen.slot.day) and not has_shrunk(seen):
+    elif seen.rules.may_be_empty(seen.slot.day) and not seen.has_shrunk:
         return Diagnosis(Verdict.OK, Cause.MISSING_FILE, f"{words}, which is normal on this day")
     return Diagnosis(Verdict.FAILED, Cause.MISSING_FILE, words)
 
 
-def has_shrunk(seen: Evidence) -> bool:
-    failed = seen.before.differed
-    return bool(
-        seen.slot.day
-        and failed
-        # A shifted day owed no rows, and correcting the source's zone changes its count.
-        and not seen.before.shift_minutes
-        and not seen.differs
-        and seen.source.rows < failed.source
-        and seen.target.rows <= failed.target < failed.source
-        and not seen.rules.tolerance.covers(failed.source, seen.target.rows)
-    )
-
-
 def _source_shrank(seen: Evidence) -> Diagnosis | None:
-    if not has_shrunk(seen) or not seen.before.differed:
+    if not seen.has_shrunk or not seen.before.differed:
         return None
     words = (
         f"The sides agree only because the source fell from {seen.before.differed.source:,} to "
@@ -136,11 +69,11 @@ def _dropped(seen: Evidence) -> Diagnosis | None:
 
 
 def _sums_fit_the_drops(seen: Evidence, dropped: int) -> bool:
-    """What the dropped rows held is unknown, but they do not excuse any total at all."""
+    """Tells whether the dropped rows could plausibly have held what the totals lack."""
     share = Fraction(LARGEST_ROW_IN_AVERAGES * dropped, seen.source.rows)
     wider = Tolerance(share=seen.rules.tolerance.share + share)
     return all(
-        _sum_passes(a, b, wider) for a, b in zip(seen.source.sums, seen.target.sums, strict=True)
+        sum_passes(a, b, wider) for a, b in zip(seen.source.sums, seen.target.sums, strict=True)
     )
 
 
@@ -203,7 +136,7 @@ def _sum_words(seen: Evidence) -> str:
         f"{column} adds up to {target.value:,f} in the target against {source.value:,f} "
         f"({EXACT.subtract(target.value, source.value):+,f})"
         for column, source, target in totals
-        if not _sum_passes(source, target, seen.rules.tolerance)
+        if not sum_passes(source, target, seen.rules.tolerance)
     )
 
 

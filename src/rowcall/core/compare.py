@@ -20,7 +20,7 @@ class Status(StrEnum):
 
 
 def classify(source: int | None, target: int | None, allowance: Fraction | float) -> Status:
-    """`allowance` is in rows; a count of None is a table that does not exist."""
+    """Gives two counts their status. `allowance` is in rows, and None is a missing table."""
     if target is None:
         return Status.ONLY_IN_SOURCE
     if source is None:

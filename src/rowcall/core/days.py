@@ -1,7 +1,7 @@
 """Business days, as half-open ranges of instants."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
@@ -12,6 +12,8 @@ MOST_DAYS = 3660
 
 @dataclass(frozen=True, slots=True)
 class Calendar:
+    """Says where business days begin and end."""
+
     zone: tzinfo = UTC
     day_start: time = time(0)
 
@@ -50,7 +52,10 @@ def first_instant(wall: datetime, zone: tzinfo) -> datetime:
 
 
 def first_wall_time(instant: datetime, zone: tzinfo) -> datetime:
-    """The boundary for unzoned timestamps, each of which stands for its `first_instant`."""
+    """Turns a day's edge into the wall time to compare timestamps without a zone against.
+
+    Each such timestamp stands for its `first_instant`, which matters when the clocks change.
+    """
     second = timedelta(seconds=1)
     if instant.astimezone(zone).fold:
         # Every time that clocks repeat has been shown once already.
@@ -77,19 +82,27 @@ class DaySet:
     def __contains__(self, day: date) -> bool:
         return any(first <= day <= last for first, last in self.stretches)
 
-    def plus(self, days: Iterable[date]) -> "DaySet":
+    def __bool__(self) -> bool:
+        return bool(self.stretches)
+
+    def __iter__(self) -> Iterator[date]:
+        return (day for stretch in self.stretches for day in days_between(*stretch))
+
+    def between(self, first: date, last: date) -> "DaySet":
+        clipped = ((max(start, first), min(end, last)) for start, end in self.stretches)
+        return DaySet(tuple((start, end) for start, end in clipped if start <= end))
+
+    def updated(self, is_in: Mapping[date, bool]) -> "DaySet":
+        """The set with each of these days put in or taken out."""
+        parts = list(self.stretches)
+        for day in (day for day, wanted in is_in.items() if not wanted and day in self):
+            before = [(first, min(last, day - DAY)) for first, last in parts if first < day]
+            after = [(max(first, day + DAY), last) for first, last in parts if last > day]
+            parts = before + after
         merged: list[tuple[date, date]] = []
-        for first, last in sorted([*self.stretches, *((day, day) for day in days)]):
+        for first, last in sorted(parts + [(day, day) for day, wanted in is_in.items() if wanted]):
             if merged and first <= merged[-1][1] + DAY:
                 earlier = merged.pop()
                 first, last = earlier[0], max(earlier[1], last)
             merged.append((first, last))
         return DaySet(tuple(merged))
-
-    def minus(self, days: Iterable[date]) -> "DaySet":
-        left = list(self.stretches)
-        for day in days:
-            before = [(first, min(last, day - DAY)) for first, last in left if first < day]
-            after = [(max(first, day + DAY), last) for first, last in left if last > day]
-            left = before + after
-        return DaySet(tuple(left))

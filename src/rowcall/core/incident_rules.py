@@ -1,165 +1,166 @@
-"""Opens, changes and ends a project's incidents as results come in."""
+"""When incidents open, change and end, and what people are told of that."""
 
-from collections.abc import Iterable
-from datetime import date, datetime
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
 
 from rowcall.core.incidents import (
     Change,
     Event,
     Incident,
+    IncidentKey,
     IncidentKind,
     Resolution,
     cause_of,
     summary,
 )
-from rowcall.core.results import Result, Slot, Verdict, worst
+from rowcall.core.results import Result, Slot, Verdict
 
-Key = tuple[IncidentKind, str | None, Slot | None]
-
-
-class Tracker:
-    """With `announce` off it tells no bad news; a later run announces what is still open."""
-
-    def __init__(self, open_incidents: Iterable[Incident], *, announce: bool) -> None:
-        self._open = {_key(incident): incident for incident in open_incidents}
-        self._announce = announce
-        self._touched: dict[int, Incident] = {}
-        self.events: list[Event] = []
-
-    @property
-    def touched(self) -> list[Incident]:
-        return list(self._touched.values())
-
-    def counted(self, results: list[Result]) -> None:
-        """Takes all the segments of one slot."""
-        lead = results[0]
-        verdict = worst(result.verdict for result in results)
-        key = (IncidentKind.DIFFERENCE, lead.table, lead.slot)
-        if verdict is Verdict.FAILED:
-            self._failed(key, [result for result in results if result.verdict is verdict])
-        # A live table is pending for ever while it keeps up; a day has yet to prove itself.
-        elif verdict.is_settled or lead.business_date is None:
-            self._end(key, Resolution.HEALED, lead.checked_at, results)
-
-    def accepted(self, results: list[Result], at: datetime) -> None:
-        """Takes the segments of one slot that a person has just accepted."""
-        key = (IncidentKind.DIFFERENCE, results[0].table, results[0].slot)
-        if key in self._open:
-            self._open[key].detail = summary(results)
-            self._end(key, Resolution.ACCEPTED, at)
-
-    def warned(self, results: list[Result]) -> None:
-        lead = results[0]
-        self._tell(
-            Event(
-                change=Change.WARNED,
-                verdict=Verdict.WARNING,
-                table=lead.table,
-                scope=lead.scope,
-                business_date=lead.business_date,
-                source=lead.source,
-                target=lead.target,
-                cause=cause_of(lead),
-                detail=summary(results),
-                at=lead.checked_at,
-            )
-        )
-
-    def errored(self, table: str, connection: str | None, detail: str, at: datetime) -> None:
-        """A connection that is down is one incident, however many checks use it."""
-        if connection:
-            kind, subject, cause = IncidentKind.CONNECTION, None, "unreachable"
-        else:
-            kind, subject, cause = IncidentKind.ERROR, table, "error"
-        found = Incident(
-            kind=kind,
-            table=subject,
-            connection=connection,
-            cause=cause,
-            detail=detail,
-            opened_at=at,
-        )
-        self._open_or_update(found)
-
-    def could_count(self, table: str, at: datetime) -> None:
-        self._end((IncidentKind.ERROR, table, None), Resolution.HEALED, at)
-
-    def could_reach(self, connection: str, at: datetime) -> None:
-        self._end((IncidentKind.CONNECTION, connection, None), Resolution.HEALED, at)
-
-    def no_longer_applies(self, table: str, slot: Slot, at: datetime) -> None:
-        self._end((IncidentKind.DIFFERENCE, table, slot), Resolution.HEALED, at)
-
-    def expire(self, table: str, first_day: date, at: datetime) -> None:
-        if first_day == date.min:
-            return
-        for key, incident in list(self._open.items()):
-            if incident.table == table and (incident.business_date or date.max) < first_day:
-                self._end(key, Resolution.EXPIRED, at)
-
-    def remove(self, tables: set[str], connections_in_use: set[str], at: datetime) -> None:
-        """Ends the incidents of what was taken out of the file."""
-        for key, incident in list(self._open.items()):
-            if incident.table in tables or incident.connection not in {None, *connections_in_use}:
-                self._end(key, Resolution.REMOVED, at)
-
-    def _failed(self, key: Key, failed: list[Result]) -> None:
-        # The cause stays put while any segment still has it, so that a reshuffle alerts nobody.
-        known = self._open[key].cause if key in self._open else None
-        failed.sort(key=lambda result: (cause_of(result) != known, -abs(result.delta or 0)))
-        lead = failed[0]
-        found = Incident(
-            kind=IncidentKind.DIFFERENCE,
-            table=lead.table,
-            scope=lead.scope,
-            business_date=lead.business_date,
-            cause=cause_of(lead),
-            detail=summary(failed),
-            opened_at=lead.checked_at,
-        )
-        self._open_or_update(found, lead)
-
-    def _open_or_update(self, found: Incident, lead: Result | None = None) -> None:
-        incident = self._open.setdefault(_key(found), found)
-        incident.cause, incident.detail = found.cause, found.detail
-        self._touched[id(incident)] = incident
-        if self._announce and incident.announced != incident.cause:
-            change = Change.CHANGED if incident.announced else Change.OPENED
-            incident.announced = incident.cause
-            self._tell(_event(change, incident, incident.detail, found.opened_at, lead))
-
-    def _end(
-        self, key: Key, resolution: Resolution, at: datetime, results: list[Result] | None = None
-    ) -> None:
-        incident = self._open.get(key)
-        # An overlapping run may bring older news than the one that opened the incident.
-        if incident is None or (
-            incident.kind is not IncidentKind.DIFFERENCE and at < incident.opened_at
-        ):
-            return
-        del self._open[key]
-        incident.ended_at, incident.resolution = max(at, incident.opened_at), resolution
-        self._touched[id(incident)] = incident
-        if resolution is Resolution.HEALED and incident.announced:
-            lead = results[0] if results and len(results) == 1 else None
-            detail = lead.detail if lead else _RECOVERED[incident.kind]
-            # Whoever was told of a problem hears of its end, whichever run sees it.
-            self.events.append(_event(Change.HEALED, incident, detail, at, lead))
-
-    def _tell(self, event: Event) -> None:
-        if self._announce:
-            self.events.append(event)
-
-
-_RECOVERED = {
+OpenIncidents = Mapping[IncidentKey, Incident]
+RECOVERED = {
     IncidentKind.DIFFERENCE: "This no longer fails.",
     IncidentKind.ERROR: "It can be counted again.",
     IncidentKind.CONNECTION: "It answers again.",
 }
 
 
-def _key(incident: Incident) -> Key:
-    return incident.kind, incident.table or incident.connection, incident.slot
+class Failure(NamedTuple):
+    """These segments of one day have failed."""
+
+    results: Sequence[Result]
+
+
+class Oddity(NamedTuple):
+    """These segments of one day have a warning that they did not have before."""
+
+    results: Sequence[Result]
+
+
+class Ending(NamedTuple):
+    """The incident with this key is over, if one is open."""
+
+    key: IncidentKey
+    resolution: Resolution
+    at: datetime
+    detail: str | None = None
+    lead: Result | None = None
+
+
+# An Incident among the news is an error or an outage that was just seen.
+News = Failure | Oddity | Ending | Incident
+
+
+class Transition(NamedTuple):
+    open: OpenIncidents
+    ended: list[Incident]
+    events: list[Event]
+
+
+def check_error(table: str, detail: str, at: datetime) -> Incident:
+    kind = IncidentKind.ERROR
+    return Incident(kind=kind, table=table, cause="error", detail=detail, opened_at=at)
+
+
+def outage(connection: str, cause: str, detail: str, at: datetime) -> Incident:
+    """A connection that cannot be used is one incident, however many checks need it."""
+    kind = IncidentKind.CONNECTION
+    return Incident(kind=kind, connection=connection, cause=cause, detail=detail, opened_at=at)
+
+
+def healed(kind: IncidentKind, subject: str, at: datetime, slot: Slot | None = None) -> Ending:
+    return Ending((kind, subject, slot), Resolution.HEALED, at)
+
+
+def apply(before: OpenIncidents, news: Iterable[News], *, announce: bool) -> Transition:
+    """Gives the incidents after this news, and the events that follow from it.
+
+    Without `announce` no bad news is told; a later run announces what is still open then.
+    """
+    still_open, ended, events = dict(before), [], []
+    for item in news:
+        if isinstance(item, Oddity):
+            events += [_warning(item.results)] * announce
+        elif isinstance(item, Ending):
+            incident = still_open.get(item.key)
+            if incident and not _is_older_news(item, incident):
+                ended.append(_ended(still_open.pop(item.key), item))
+                events += _told_of_ending(incident, item, announce)
+        else:
+            seen, lead = (
+                _difference(item, still_open) if isinstance(item, Failure) else (item, None)
+            )
+            incident = replace(still_open.get(seen.key, seen), cause=seen.cause, detail=seen.detail)
+            if announce and incident.announced != incident.cause:
+                change = Change.CHANGED if incident.announced else Change.OPENED
+                incident = replace(incident, announced=incident.cause)
+                events.append(_event(change, incident, incident.detail, seen.opened_at, lead))
+            still_open[seen.key] = incident
+    return Transition(still_open, ended, events)
+
+
+def _difference(failure: Failure, still_open: OpenIncidents) -> tuple[Incident, Result]:
+    """Describes a failed day by its leading segment, which is returned too.
+
+    The cause stays put while any segment still has it, so that a reshuffle alerts nobody.
+    """
+    first = failure.results[0]
+    known = still_open.get((IncidentKind.DIFFERENCE, first.table, first.slot))
+    cause = known and known.cause
+    failed = sorted(failure.results, key=lambda r: (cause_of(r) != cause, -abs(r.delta or 0)))
+    incident = Incident(
+        kind=IncidentKind.DIFFERENCE,
+        table=first.table,
+        scope=first.scope,
+        business_date=first.business_date,
+        cause=cause_of(failed[0]),
+        detail=summary(failed),
+        opened_at=first.checked_at,
+    )
+    return incident, failed[0]
+
+
+def _is_older_news(ending: Ending, incident: Incident) -> bool:
+    """Tells whether an overlapping run saw this recovery before the error had begun."""
+    is_error = incident.kind is not IncidentKind.DIFFERENCE
+    return is_error and ending.resolution is Resolution.HEALED and ending.at < incident.opened_at
+
+
+def _ended(incident: Incident, ending: Ending) -> Incident:
+    # An accepted incident keeps who accepted it, and why.
+    detail = ending.detail if ending.resolution is Resolution.ACCEPTED else None
+    return replace(
+        incident,
+        detail=detail or incident.detail,
+        ended_at=max(ending.at, incident.opened_at),
+        resolution=ending.resolution,
+    )
+
+
+def _told_of_ending(incident: Incident, ending: Ending, announce: bool) -> list[Event]:
+    """Whoever was told of a problem hears of its end, even from a run that announces nothing."""
+    detail = ending.detail or RECOVERED[incident.kind]
+    if ending.resolution is Resolution.HEALED and incident.announced:
+        return [_event(Change.HEALED, incident, detail, ending.at, ending.lead)]
+    if ending.resolution is Resolution.EXPIRED and (incident.announced or announce):
+        return [_event(Change.EXPIRED, incident, detail, ending.at, None)]
+    return []
+
+
+def _warning(results: Sequence[Result]) -> Event:
+    lead = results[0]
+    return Event(
+        change=Change.WARNED,
+        verdict=Verdict.WARNING,
+        table=lead.table,
+        scope=lead.scope,
+        business_date=lead.business_date,
+        source=lead.source,
+        target=lead.target,
+        cause=cause_of(lead),
+        detail=summary(results),
+        at=lead.checked_at,
+    )
 
 
 def _event(

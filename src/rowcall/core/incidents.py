@@ -1,5 +1,6 @@
 """Incidents, and the events that people are told of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from enum import StrEnum
@@ -21,8 +22,10 @@ class Resolution(StrEnum):
     REMOVED = "removed"
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Incident:
+    """One check's failed day, one check's error, or one connection that cannot be used."""
+
     id: int | None = None
     kind: IncidentKind
     # Of a connection's incident, `table` is None.
@@ -43,6 +46,10 @@ class Incident:
         return Slot(self.scope, self.business_date) if self.scope else None
 
     @property
+    def key(self) -> "IncidentKey":
+        return self.kind, self.table or self.connection, self.slot
+
+    @property
     def verdict(self) -> Verdict:
         return Verdict.FAILED if self.kind is IncidentKind.DIFFERENCE else Verdict.ERROR
 
@@ -55,17 +62,24 @@ class Incident:
         return self.ended_at - self.opened_at if self.ended_at else None
 
 
+# At most one incident is open for each.
+IncidentKey = tuple[IncidentKind, str | None, Slot | None]
+
+
 class Change(StrEnum):
     OPENED = "opened"
     CHANGED = "changed"
     WARNED = "warned"
     HEALED = "healed"
+    EXPIRED = "expired"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
+    """One thing that people are to be told."""
+
     change: Change
-    # Of a healing, the verdict that has ended: it goes where the bad news went.
+    # Of an ending, the verdict that has ended: it goes where the bad news went.
     verdict: Verdict
     table: str | None = None
     connection: str | None = None
@@ -83,8 +97,8 @@ def cause_of(result: Result) -> str:
     return (result.status if one_sided else result.cause or result.verdict).value
 
 
-def summary(results: list[Result]) -> str:
-    """One sentence for a slot's worst segments, the first of which leads."""
+def summary(results: Sequence[Result]) -> str:
+    """Sums up a day's worst segments in one sentence, which the first of them leads."""
     lead = results[0]
     where = f"{lead.segment_label}: " if lead.segment else ""
     others = len(results) - 1

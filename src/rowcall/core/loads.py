@@ -31,7 +31,7 @@ class Load:
         return f"{self.business_date} {counts}"
 
     def flag(self, allow_dropped: Tolerance) -> str | None:
-        """Why a person should look at this run."""
+        """Says why a person should look at this run, if anything is odd about it."""
         if self.error:
             return f"failed: {self.error}"
         if self.dropped < 0:
@@ -58,7 +58,7 @@ class Drops(NamedTuple):
 
 
 def drops_of(loads: Iterable[Load]) -> Drops | None:
-    """What one day's batches dropped together. A run that failed explains nothing."""
+    """Adds up what one day's batches dropped. A run that failed explains nothing."""
     counted = [load for load in loads if not load.superseded and not load.error]
     reasons: Counter[str] = Counter()
     for load in counted:

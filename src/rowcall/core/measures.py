@@ -1,19 +1,18 @@
-"""What counting a check brings back, before any judgement."""
+"""What measuring a check brings back, before any judgement."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import MAX_PREC, Context, Decimal
+from fractions import Fraction
 from itertools import zip_longest
 from typing import NamedTuple
 
-from rowcall.core.results import Slot
+from rowcall.core.compare import Tolerance
+from rowcall.core.results import Segment, Slot
 
 # Python's default context would round a control total to 28 digits.
 EXACT = Context(prec=MAX_PREC)
-
-Segment = tuple[tuple[str, str | None], ...]
-UNSPLIT: Segment = ()
 
 
 class ControlTotal(NamedTuple):
@@ -27,7 +26,10 @@ class ControlTotal(NamedTuple):
 
 
 class Measures(NamedTuple):
-    """One side's count. `keys` is the number of distinct keys, if the check has a key."""
+    """What was measured of some rows of one side. Measures of separate rows add up.
+
+    `keys` is the number of distinct keys, if the check has a key.
+    """
 
     rows: int = 0
     keys: int | None = None
@@ -48,6 +50,8 @@ MeasuresBySlot = dict[Slot, dict[Segment, Measures]]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Counted:
+    """Both sides were measured, by day and segment."""
+
     at: datetime
     days: Sequence[date]
     slots: Sequence[Slot]
@@ -83,10 +87,33 @@ class OneSided:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Uncounted:
+    """A side could not be measured on these days, for the reason in `detail`."""
+
     at: datetime
     days: Sequence[date]
     detail: str
     connection_down: str | None = None
 
 
-Outcome = Counted | OneSided | Uncounted
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Listed:
+    """A pattern could list its tables, which ends any error of its own."""
+
+    at: datetime
+    days: Sequence[date] = ()
+
+
+Measurement = Counted | OneSided | Uncounted | Listed
+
+
+def sides_differ(source: Measures, target: Measures, tolerance: Tolerance) -> bool:
+    return source != target and not (
+        tolerance.covers(source.rows, target.rows)
+        and tolerance.covers(source.keys or 0, target.keys or 0)
+        and all(sum_passes(a, b, tolerance) for a, b in zip(source.sums, target.sums, strict=True))
+    )
+
+
+def sum_passes(source: ControlTotal, target: ControlTotal, tolerance: Tolerance) -> bool:
+    allowed = tolerance.share * abs(Fraction(source.value)) + Fraction(source.slack + target.slack)
+    return abs(Fraction(target.value) - Fraction(source.value)) <= allowed

@@ -17,7 +17,7 @@ class Scope(StrEnum):
 
 
 class Verdict(StrEnum):
-    """From the worst to the best."""
+    """What a result means, listed from the worst to the best."""
 
     ERROR = "error"
     FAILED = "failed"
@@ -32,7 +32,7 @@ class Verdict(StrEnum):
 
     @property
     def is_settled(self) -> bool:
-        """Counted, and nothing is left to wait for or repair."""
+        """Whether it was counted, and nothing is left to wait for or repair."""
         return self in (Verdict.OK, Verdict.ACCEPTED, Verdict.WARNING)
 
 
@@ -75,6 +75,8 @@ class Slot(NamedTuple):
         return str(self.day or self.scope)
 
 
+Segment = tuple[tuple[str, str | None], ...]
+UNSPLIT: Segment = ()
 TOTAL = Slot(Scope.TOTAL)
 UNDATED = Slot(Scope.UNDATED)
 
@@ -108,10 +110,16 @@ class Result:
     target_keys: int | None = None
     sums: tuple[SumPair, ...] = ()
     run_id: int | None = None
+    # The fingerprint of the definition that it was measured under.
+    definition: str | None = None
 
     @property
     def slot(self) -> Slot:
         return Slot(self.scope, self.business_date)
+
+    @property
+    def segment_key(self) -> Segment:
+        return tuple((self.segment or {}).items())
 
     @property
     def delta(self) -> int | None:
@@ -134,7 +142,7 @@ class Result:
         return Verdict.ERROR if self.last_error else self.verdict
 
     def order(self) -> tuple[date, str, Scope, int, str]:
-        """Oldest first; results without a date come last."""
+        """Sorts results oldest first, with those that have no date last."""
         day = self.business_date or date.max
         return day, self.table, self.scope, self.attempt, self.segment_label
 
@@ -145,17 +153,3 @@ class ExitCode(IntEnum):
     USAGE = 2
     ERROR = 3
     PENDING = 4
-
-
-def exit_code(
-    verdicts: Iterable[tuple[Scope, Verdict]], *, by_date: bool, strict: bool = False
-) -> ExitCode:
-    seen = set(verdicts)
-    failing = {Verdict.FAILED, Verdict.PENDING, Verdict.WARNING} if strict else {Verdict.FAILED}
-    if any(verdict is Verdict.ERROR for _, verdict in seen):
-        return ExitCode.ERROR
-    if any(verdict in failing for _, verdict in seen):
-        return ExitCode.FAILED
-    if by_date and (Scope.DAY, Verdict.PENDING) in seen:
-        return ExitCode.PENDING
-    return ExitCode.OK

@@ -16,6 +16,7 @@ class Rules:
     grace: timedelta = timedelta(0)
     lookback: int = 7
     sweep: timedelta | None = None
+    sweep_rows: int = 5_000_000
     since: date | timedelta | None = None
     allow_empty: bool = False
     holidays: Container[date] = frozenset()

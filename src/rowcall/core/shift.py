@@ -25,7 +25,10 @@ Step = tuple[datetime, datetime]
 def days_to_test(
     counts: Mapping[date, tuple[int, int]], differing: Collection[date], tolerance: Tolerance
 ) -> list[date]:
-    """Those that differ and their neighbours; none unless they differ in both directions."""
+    """Picks the days on which to look for a shift: those that differ, and their neighbours.
+
+    A shift takes from one day what it gives to another, so they must differ in both directions.
+    """
     miscounted = [pair for pair in counts.values() if not tolerance.covers(*pair)]
     if len({source < target for source, target in miscounted}) < 2:
         return []
@@ -84,7 +87,7 @@ class Recut:
         return [dict.fromkeys(self._starts, offset) for offset in OFFSETS if offset]
 
     def _seasonal_shifts(self) -> list[Shift]:
-        """The distance to each real zone, where a clock change falls within these days."""
+        """Offers the distance to each real zone whose clocks change within these days."""
         own = [start.astimezone(self.calendar.zone) for start in self._starts.values()]
         distances = {
             tuple(sign * (_offset(at) - _offset(at.astimezone(zone))) for at in own)
@@ -99,7 +102,7 @@ class Recut:
 
 
 def _oddness(shift: Shift) -> tuple[bool, bool, timedelta]:
-    """Where no rows fall near the cut, several shifts fit; the likeliest is small and whole."""
+    """Ranks shifts that fit equally well: the likeliest is small, and in whole hours."""
     offsets = shift.values()
     parts = any(o % HOUR for o in offsets), any(o % (HOUR / 2) for o in offsets)
     return *parts, sum(map(abs, offsets), timedelta(0))

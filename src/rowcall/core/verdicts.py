@@ -1,24 +1,26 @@
 """From a diagnosis to a verdict: time, grace and what a person has accepted."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from rowcall.core.causes import Diagnosis, Evidence, find_cause, has_shrunk
-from rowcall.core.measures import Segment
-from rowcall.core.results import Cause, Result, SumPair, Verdict
-from rowcall.core.state import CountsAt, SegmentState, differences
+from rowcall.core.causes import Diagnosis, find_cause
+from rowcall.core.evidence import Evidence
+from rowcall.core.results import Cause, Result, Segment, SumPair, Verdict
+from rowcall.core.state import CountsAt, SegmentState
 
 NO_GRACE = (Cause.DUPLICATE_LOAD, Cause.SOURCE_SHRANK)
 
 
 class Judged(NamedTuple):
     result: Result
-    memory: SegmentState
+    state: SegmentState
     pending_until: datetime | None = None
 
 
-def judge(seen: Evidence, table: str, segment: Segment, attempt: int, at: datetime) -> Judged:
+def judge(
+    seen: Evidence, table: str, definition: str | None, segment: Segment, attempt: int, at: datetime
+) -> Judged:
+    """Gives one segment its result, and the state that its next attempt starts from."""
     diagnosis = find_cause(seen)
     now = CountsAt(at, seen.source.rows, seen.target.rows)
     grace_from = _grace_start(seen, now)
@@ -38,6 +40,7 @@ def judge(seen: Evidence, table: str, segment: Segment, attempt: int, at: dateti
         detail=f"{diagnosis.detail}.",
         attempt=attempt,
         checked_at=at,
+        definition=definition,
         source_keys=seen.source.keys,
         target_keys=seen.target.keys,
         sums=tuple(
@@ -47,22 +50,18 @@ def judge(seen: Evidence, table: str, segment: Segment, attempt: int, at: dateti
             )
         ),
     )
-    result = with_acceptance(result, seen.before)
+    if seen.acceptance:
+        result = seen.acceptance.applied_to(result)
     if result.verdict is Verdict.ACCEPTED:
         pending_until = None
-    return Judged(result, _remember(seen, result, now, grace_from), pending_until)
-
-
-def with_acceptance(result: Result, before: SegmentState) -> Result:
-    accepted = before.accepted
-    if not accepted or result.verdict is Verdict.OK or accepted.differences != differences(result):
-        return result
-    detail = f"{result.detail.removesuffix('.')}; {accepted.note}"
-    return replace(result, verdict=Verdict.ACCEPTED, detail=detail)
+    return Judged(result, _next_state(seen, result, now, grace_from), pending_until)
 
 
 def _grace_start(seen: Evidence, now: CountsAt) -> CountsAt:
-    """Without a business date, grace starts again whenever the target has caught up."""
+    """Finds the count from which a table without business dates gets its grace.
+
+    That is the first count that differed, until the target has caught up with it.
+    """
     first = seen.before.differed
     if first is None or seen.slot.day:
         return now
@@ -96,15 +95,18 @@ def _pending(seen: Evidence, diagnosis: Diagnosis, until: datetime, at: datetime
 
 
 def _is_being_purged(failed: CountsAt | None, now: CountsAt) -> bool:
-    """A purge may take several nights, and reach the source before the target."""
+    """Tells whether the source of a short day is losing rows, which may take several nights."""
     return bool(
         failed and now.source < failed.source and now.target <= failed.target < failed.source
     )
 
 
-def _remember(seen: Evidence, result: Result, now: CountsAt, grace_from: CountsAt) -> SegmentState:
+def _next_state(
+    seen: Evidence, result: Result, now: CountsAt, grace_from: CountsAt
+) -> SegmentState:
+    """Decides which counts later attempts at this segment are held against."""
     before, verdict = seen.before, result.verdict
-    if has_shrunk(seen):
+    if seen.has_shrunk:
         differed = before.differed
     elif not seen.differs or verdict is Verdict.OK:
         differed = None
@@ -122,9 +124,8 @@ def _remember(seen: Evidence, result: Result, now: CountsAt, grace_from: CountsA
     return SegmentState(
         verdict=verdict,
         cause=result.cause,
-        level=0 if seen.has_vanished else seen.usual.level_of(now.source),
+        baseline=0 if seen.has_vanished else seen.usual.baseline_of(now.source),
         passed=now if passes else before.passed,
         differed=differed,
         shift_minutes=(seen.proven_shift or timedelta(0)) // timedelta(minutes=1),
-        accepted=before.accepted if verdict is Verdict.ACCEPTED else None,
     )

@@ -13,7 +13,8 @@ from rowcall.config.settings import Check, Side
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.files.reader import FileReader
 from rowcall.connectors.relations import Column, Kind, Relation
-from rowcall.core.measures import Measures, Segment
+from rowcall.core.measures import Measures
+from rowcall.core.results import Segment
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure.count_queries import Values
 from rowcall.measure.dataset import Dataset

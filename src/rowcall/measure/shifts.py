@@ -6,10 +6,9 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from rowcall.connectors.connections import Connections
-from rowcall.core.causes import sides_differ
 from rowcall.core.compare import Tolerance
 from rowcall.core.days import DAY
-from rowcall.core.measures import Counted
+from rowcall.core.measures import Counted, sides_differ
 from rowcall.core.results import Slot
 from rowcall.core.shift import Recut, Shift, Step, days_to_test
 from rowcall.errors import CountError

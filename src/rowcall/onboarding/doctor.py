@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from rowcall.actions.planning import Past, plan
+from rowcall.actions.planning import Rehearsal
 from rowcall.actions.request import Request
 from rowcall.audit.store import Audit
 from rowcall.config.settings import LOCAL_FILES, Config
@@ -13,11 +13,11 @@ from rowcall.onboarding.doctor_checks import Finding, Level, examine
 
 
 def doctor(config: Config, now: datetime, on_progress: Callable[[int, int], None]) -> list[Finding]:
-    """The worst first."""
-    past, findings = _try_audit(config)
+    """Tries everything that a run would need, and gives the findings, the worst first."""
+    rehearsal, findings = _try_audit(config, now)
     with Connections(config) as connections:
         findings += _try_connections(config, connections)
-        tasks = plan(config, Request(), past, connections, now).tasks
+        tasks = rehearsal.tasks(config, Request(), connections, now)
         examined = connections.for_checks.map(lambda task: examine(task, connections, now), tasks)
         for done, own in enumerate(examined, start=1):
             findings += own
@@ -31,13 +31,15 @@ def doctor(config: Config, now: datetime, on_progress: Callable[[int, int], None
     return sorted(findings, key=lambda finding: list(Level).index(finding.level))
 
 
-def _try_audit(config: Config) -> tuple[Past, list[Finding]]:
+def _try_audit(config: Config, now: datetime) -> tuple[Rehearsal, list[Finding]]:
     try:
         with Audit(config) as audit, audit.write() as tx:
-            return Past.read(tx), [Finding(Level.OK, None, "The audit database can be written")]
+            rehearsal = Rehearsal.read(tx, config, now)
     except AuditError as error:
         remedy = "Check the key audit. Its role must be able to create and write tables."
-        return Past(), [Finding(Level.ERROR, None, str(error), remedy)]
+        return Rehearsal(), [Finding(Level.ERROR, None, str(error), remedy)]
+    moved = [Finding(Level.ERROR, None, move.refusal) for move in rehearsal.moves(config)]
+    return rehearsal, [Finding(Level.OK, None, "The audit database can be written"), *moved]
 
 
 def _try_connections(config: Config, connections: Connections) -> Iterator[Finding]:

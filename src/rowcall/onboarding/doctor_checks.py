@@ -47,9 +47,7 @@ class Finding:
 def examine(task: Task, connections: Connections, now: datetime) -> list[Finding]:
     findings: list[Finding] = []
     try:
-        if task.error:
-            raise task.error
-        with look_up(task.check, task.days, connections) as found:
+        with look_up(task.countable(), task.days, connections) as found:
             findings.extend(_of_check(found, now))
     except CountError as error:
         findings.append(Finding.of_error(None, error))

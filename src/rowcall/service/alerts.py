@@ -13,13 +13,13 @@ from rowcall.audit.encoding import hashed
 from rowcall.audit.events import Unsent
 from rowcall.audit.store import Audit
 from rowcall.clock import Clock
-from rowcall.config.settings import Check, Config, Destination, matches
+from rowcall.config.settings import Config, Destination, Subject, matches
 from rowcall.core.incidents import Change, Event
 from rowcall.core.results import Verdict
 from rowcall.redaction import mask
 from rowcall.service import messages
 from rowcall.service.lease import lease
-from rowcall.views.watched import remembered
+from rowcall.views.watched import in_file, presence
 
 log = logging.getLogger(__name__)
 # After this long, the events of a run that has not ended go out without waiting for the rest.
@@ -27,18 +27,18 @@ LONGEST_WAIT = timedelta(minutes=10)
 
 
 def deliver(config: Config, audit: Audit, clock: Clock, *, after_a_run: bool) -> bool:
-    """False if anything that was ready to go is still unsent."""
-    if not config.alerts or not _ready(audit, clock, after_a_run):
+    """Sends what is ready to go. Gives False if any of that is still unsent."""
+    if not config.alerts or not _ready(config, audit, clock, after_a_run):
         return True
     with lease(audit, "alerts", wait=after_a_run) as held:
         if not held:
             return not after_a_run
-        ready = _ready(audit, clock, after_a_run)
+        ready = _ready(config, audit, clock, after_a_run)
         with audit.read() as tx:
-            in_file = remembered(config, checks.known(tx))
+            subjects = in_file(config, checks.known(tx))
         stuck: set[int] = set()
         for destination in config.alerts:
-            owed = [one for one in ready if is_owed(config, in_file, destination, one)]
+            owed = [one for one in ready if is_owed(config, subjects, destination, one)]
             if owed and not _deliver_to(config, audit, destination, owed):
                 stuck.update(one.id for one in owed)
         with audit.write() as tx:
@@ -46,17 +46,23 @@ def deliver(config: Config, audit: Audit, clock: Clock, *, after_a_run: bool) ->
     return not stuck
 
 
-def _ready(audit: Audit, clock: Clock, after_a_run: bool) -> list[Unsent]:
-    """A run makes one message, so between runs the events of one that is going on wait."""
+def _ready(config: Config, audit: Audit, clock: Clock, after_a_run: bool) -> list[Unsent]:
+    """Picks the events to send now.
+
+    A run makes one message, so between runs the events of one that is going on wait. Those of a
+    check that has left the file wait until it is back, since another file may have to send them.
+    """
     with audit.read() as tx:
-        unsent = events.unsent(tx)
+        if unsent := events.unsent(tx):
+            is_in_file = presence(tx, config)
+            unsent = [one for one in unsent if is_in_file(one.event)]
     if after_a_run or any(one.event.at < clock() - LONGEST_WAIT for one in unsent):
         return unsent
     return [one for one in unsent if one.run_is_over]
 
 
 def is_owed(
-    config: Config, in_file: Mapping[str, Check], destination: Destination, unsent: Unsent
+    config: Config, subjects: Mapping[str, Subject], destination: Destination, unsent: Unsent
 ) -> bool:
     event = unsent.event
     if _identity(destination) in unsent.delivered_to or event.verdict not in destination.verdicts:
@@ -65,9 +71,8 @@ def is_owed(
         # A pattern that cannot list its tables may be hiding those that this destination is for.
         is_pattern = any(event.table == pattern.name for pattern in config.patterns)
         return is_pattern or matches(event.table, destination.tables)
-    concerned = [c for c in in_file.values() if matches(c.name, destination.tables)]
-    concerned = concerned or [pattern.template for pattern in config.patterns]
-    return any(side.connection == event.connection for c in concerned for side in c.sides)
+    concerned = [one for one in subjects.values() if matches(one.name, destination.tables)]
+    return any(event.connection in one.connections for one in concerned or config.patterns)
 
 
 def _identity(destination: Destination) -> str:
@@ -93,7 +98,7 @@ def _deliver_to(
 
 
 def label(config: Config, destination: Destination) -> str:
-    """The URL itself is a secret."""
+    """Names a destination by its number and scheme, since its URL is a secret."""
     scheme = destination.url.partition("://")[0]
     return f"Alert destination {config.alerts.index(destination) + 1} ({scheme})"
 
@@ -106,7 +111,7 @@ def _tone(news: Sequence[Event]) -> str:
 def send(
     destination: Destination, title: str, body: Callable[[int], str], tone: str = "info"
 ) -> str | None:
-    """`body` gets the room that the service leaves for it. Gives what went wrong, if anything."""
+    """Sends one message, and gives what went wrong, if anything. `body` gets the room it has."""
     import apprise
 
     sender = apprise.Apprise(destination.url)
@@ -128,7 +133,7 @@ def send(
 
 
 class _Complaints(logging.Handler):
-    """Apprise says why it failed only in its log."""
+    """Catches why Apprise failed, which it says only in its log."""
 
     first: str | None = None
 
@@ -138,6 +143,6 @@ class _Complaints(logging.Handler):
 
 
 def _without_secrets(message: str, url: str) -> str:
-    """Any part of an Apprise URL may be a token."""
+    """Masks every part of the URL in a message, since any of them may be a token."""
     parts = re.split("[/:@?&=]", url.partition("://")[2])
     return mask(message, (unquote(part) for part in parts if len(part) > 3))

@@ -11,11 +11,14 @@ HEARTBEAT_SECONDS = 10
 
 
 def run_and_announce(reconciliation: Reconciliation) -> RunReport:
+    """The heartbeat says that every due day was looked at, and that anything wrong was told."""
     config, request = reconciliation.config, reconciliation.request
     report = reconciliation.run()
     if request.announce:
         sent = alerts.deliver(config, reconciliation.audit, reconciliation.clock, after_a_run=True)
-        if config.heartbeat and sent and request.all_checks and report.exit_code != ExitCode.ERROR:
+        is_whole = request.all_checks and request.start is None and bool(report.results)
+        could_count = report.exit_code in (ExitCode.OK, ExitCode.FAILED)
+        if config.heartbeat and sent and is_whole and could_count:
             _beat(config.heartbeat)
     return report
 

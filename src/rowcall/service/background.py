@@ -25,7 +25,7 @@ from rowcall.errors import (
     unexpected,
 )
 from rowcall.service.scheduler import Service
-from rowcall.views.status import watched
+from rowcall.views.watched import watched
 
 log = logging.getLogger(__name__)
 MOST_QUEUED = 20
@@ -62,7 +62,7 @@ class Queue:
         self.pool = ThreadPoolExecutor(1, f"rowcall-{what}")
 
     def add(self, prepare: Callable[[], Callable[[], None]]) -> None:
-        """`prepare` gives the work, and is called only if there is room for it."""
+        """Queues the work that `prepare` gives, which is called only if there is room for it."""
         if not self._room.acquire(blocking=False):
             raise BusyError(f"{MOST_QUEUED} {self._what} are waiting already; try again later")
         try:
@@ -83,7 +83,7 @@ class Background:
         self._in_use: Connections | None = None
 
     def start_run(self, request: Request) -> int:
-        """Its row in recon_run is there at once, so any instance can answer for it."""
+        """Queues a run. It is in recon_run at once, so any instance can answer for it."""
         service, request = self.service, replace(request, trigger=Trigger.API)
         self._refuse_mistakes(request)
         run_id = 0
@@ -118,7 +118,7 @@ class Background:
         raise NotFoundError(f"This instance has no explanation {number}; ask for it again")
 
     def stop(self) -> None:
-        """After the service's stop, which makes the waiting runs end as interrupted."""
+        """Ends all work. Stop the service first, so that waiting runs end as interrupted."""
         self._explanations.pool.shutdown(wait=False, cancel_futures=True)
         if connections := self._in_use:
             connections.cancel()

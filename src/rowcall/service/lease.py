@@ -18,7 +18,7 @@ LEASE_SECONDS = 20.0
 def lease(
     audit: Audit, name: str, *, wait: bool = False, on_loss: Callable[[], None] = lambda: None
 ) -> Iterator[bool]:
-    """Gives whether it was got. With `wait`, it outwaits a holder that has died."""
+    """Tries to take a lease, and yields whether it did. With `wait`, it outwaits a dead holder."""
     holder, done = uuid4().hex, threading.Event()
     deadline = time.monotonic() + (LEASE_SECONDS * 1.2 if wait else 0)
     while not leases.claim(audit, name, holder, LEASE_SECONDS):

@@ -21,7 +21,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def log_as_json() -> None:
-    """Only these loggers: other libraries may log URLs with secrets in them."""
+    """Sends the service's logs to stderr. Other libraries stay silent, as they may log secrets."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     for name in ("rowcall", "uvicorn.error", "apscheduler"):

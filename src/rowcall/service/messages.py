@@ -16,7 +16,8 @@ from rowcall.export import link, printable
 LONGEST_BODY = 3500
 # From this many on, the days of a check that have one cause share an entry.
 MANY_ALIKE = 4
-RECOVERED = "recovered"
+RECOVERED, EXPIRED = "recovered", "expired"
+ENDINGS = {Change.HEALED: RECOVERED, Change.EXPIRED: EXPIRED}
 # Chat services turn these into mentions and links.
 MARKUP = re.compile(r"@(?=everyone|here|channel|all)|<(?=[!@#h])|\](?=\()")
 
@@ -30,7 +31,7 @@ class News:
 
     @property
     def label(self) -> str:
-        return RECOVERED if self.event.change is Change.HEALED else self.event.verdict.value
+        return ENDINGS.get(self.event.change, self.event.verdict.value)
 
     @property
     def severity(self) -> tuple[bool, int, float]:
@@ -70,7 +71,7 @@ def _news(events: Sequence[Event]) -> list[News]:
         subject = event.table, event.connection, event.scope, event.business_date, event.verdict
         by_subject[subject].append(event)
     found = [
-        News(story[-1], story[-2] if len(story) > 1 and story[-1].change is Change.HEALED else None)
+        News(story[-1], story[-2] if len(story) > 1 and story[-1].change in ENDINGS else None)
         for story in by_subject.values()
     ]
     return sorted(found, key=lambda news: news.severity)
@@ -100,7 +101,7 @@ def _entry(config: Config, group: list[News]) -> list[str]:
         lines.append(f"It had been {lead.unheard.verdict}: {lead.unheard.detail}")
     if len(days) > 1:
         lines.append(f"Likewise on {len(days) - 1:,} more days from {days[0]} to {days[-1]}.")
-    if lead.label != RECOVERED:
+    if event.change not in ENDINGS:
         lines.append(f"Rerun: {_rerun(config, event, [str(day) for day in days])}")
         if config.public_url:
             lines.append(f"{config.public_url}/{_page(event)}")
@@ -118,7 +119,7 @@ def _facts(event: Event) -> str:
     counts = ", ".join(f"{side} {rows:,}" for side, rows in sides if rows is not None)
     if event.verdict is Verdict.ERROR:
         return counts
-    before = {Change.HEALED: "was ", Change.CHANGED: "now "}.get(event.change, "")
+    before = "was " if event.change in ENDINGS else "now " * (event.change is Change.CHANGED)
     return f"{counts} ({before}{event.cause})".lstrip()
 
 
@@ -134,5 +135,5 @@ def _rerun(config: Config, event: Event, days: list[str]) -> str:
 
 
 def _inert(text: str) -> str:
-    """Names and segments come from data, and must not page a whole channel."""
+    """Defuses mentions and links, since a name from the data must not page a whole channel."""
     return MARKUP.sub("\\g<0>\u200b", printable(text))

@@ -1,4 +1,4 @@
-"""The unattended service. APScheduler only wakes it; the audit database decides what is due."""
+"""The unattended service: APScheduler runs its jobs, and the audit database says what is due."""
 
 import logging
 import threading
@@ -6,22 +6,26 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, tzinfo
+from functools import partial
 
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
 
+from rowcall.actions.places import moves
 from rowcall.actions.request import Request
 from rowcall.actions.run import Reconciliation, RunReport
-from rowcall.audit import checks, day_states, runs
+from rowcall.audit import checks, day_states, places, runs
 from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Audit, Transaction
 from rowcall.clock import Clock, utc_now
 from rowcall.config.settings import Config
+from rowcall.core.schedule import Schedule
 from rowcall.errors import RowcallError, RunStoppedError
 from rowcall.service import alerts
 from rowcall.service.announce import run_and_announce
 from rowcall.service.lease import lease
-from rowcall.views.watched import remembered
+from rowcall.views.watched import in_file
 
 log = logging.getLogger(__name__)
 TICK_SECONDS = 3
@@ -29,6 +33,19 @@ TURN_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 60
 # Without a wake-up for this long, the scheduler counts as dead.
 SILENCE_SECONDS = 60
+
+
+class ScheduleTrigger(BaseTrigger):  # type: ignore[misc]
+    """Fires a job at the times of a schedule.
+
+    APScheduler's own cron trigger reads weekday 0 as Monday, and fires twice in a repeated hour.
+    """
+
+    def __init__(self, schedule: Schedule, zone: tzinfo) -> None:
+        self.schedule, self.zone = schedule, zone
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        return self.schedule.next(previous_fire_time or now, self.zone)
 
 
 @dataclass
@@ -42,8 +59,10 @@ class Job:
     not_before: float = 0
 
     def __call__(self) -> None:
-        if time.monotonic() < self.not_before:
-            return
+        if time.monotonic() >= self.not_before:
+            self.at_once()
+
+    def at_once(self) -> None:
         try:
             succeeded, self.problem = self.step() is not False, None
         except RunStoppedError:
@@ -60,6 +79,8 @@ class Job:
 
 @dataclass
 class Service:
+    """Runs each scheduled time once among all instances, and recounts and alerts in between."""
+
     config: Config
     audit: Audit
     clock: Clock = utc_now
@@ -74,9 +95,12 @@ class Service:
     def start(self) -> None:
         # It warns at every tick that finds a run still going.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
-        timing = {"seconds": TICK_SECONDS, "misfire_grace_time": None, "coalesce": True}
+        add = partial(self._scheduler.add_job, misfire_grace_time=None, coalesce=True)
+        counting = self._jobs[0]
+        add(counting.at_once, ScheduleTrigger(self.config.schedule, self.config.calendar.zone))
+        # In between: recounts, a scheduled time that an instance missed or dropped, and alerts.
         for job in (*self._jobs, self._wake):
-            self._scheduler.add_job(job, "interval", next_run_time=utc_now(), **timing)
+            add(job, "interval", seconds=TICK_SECONDS, next_run_time=utc_now())
         self._scheduler.start()
         log.info("Started", extra={"schedule": self.config.schedule.text, "next": self.next_run()})
 
@@ -96,7 +120,7 @@ class Service:
         return next((f"{job.name} fails" for job in self._jobs if job.problem), None)
 
     def count_what_is_due(self) -> RunReport | None:
-        """One instance counts at a time, so that the load on the source stays bounded."""
+        """Makes the run that is due. One instance counts at a time, to spare the source."""
         if not self._due():
             return None
         with lease(self.audit, "counting", on_loss=self._cancel_runs) as held:
@@ -107,7 +131,7 @@ class Service:
             return self.run(Reconciliation(self.config, self.audit, request, self.clock))
 
     def run_in_turn(self, reconciliation: Reconciliation) -> RunReport:
-        """Waits until no instance is counting."""
+        """Makes a run that somebody asked for, once no instance is counting."""
         while not self._stopping.is_set():
             with lease(self.audit, "counting", on_loss=self._cancel_runs) as held:
                 if held:
@@ -134,6 +158,8 @@ class Service:
             "results": Counter(result.verdict for result in report),
             "seconds": round(time.monotonic() - started, 3),
         }
+        if report.refusal:
+            log.error(report.refusal)
         log.info("Run finished", extra=facts)
         return report
 
@@ -141,22 +167,28 @@ class Service:
         now = self.clock()
         scheduled = self.config.schedule.latest(now, self.config.calendar.zone)
         with self.audit.read() as tx:
-            if not runs.has_run(tx, scheduled):
+            refused = {move.connection for move in moves(self.config, places.known(tx))}
+            # A time that was refused is run again as soon as the places are right.
+            if not runs.has_run(tx, scheduled, even_if_refused=bool(refused)):
                 return Request(trigger=Trigger.SCHEDULE, scheduled_for=scheduled)
-            recount = self._to_recount(tx, now)
+            recount = self._to_recount(tx, refused, now)
         return Request(trigger=Trigger.RECOUNT, recount=recount) if recount else None
 
-    def _to_recount(self, tx: Transaction, now: datetime) -> dict[str, list[date]]:
+    def _to_recount(
+        self, tx: Transaction, refused: set[str], now: datetime
+    ) -> dict[str, list[date]]:
+        """Gives, by check, the days whose grace or pause is over and that a run would count."""
         waiting = day_states.to_recount(tx, now)
         if not waiting:
             return {}
         known, due = checks.known(tx), {}
-        for name, check in remembered(self.config, known).items():
-            slots = waiting.get(known[name].id, {}) if name in known else {}
-            first = check.rules.first_day(now) if check.has_days else date.max
-            days = [slot.day for slot in slots if slot.day and slot.day >= first]
-            if days or any(slot.day is None for slot in slots):
-                due[name] = days
+        for name, check in in_file(self.config, known).items():
+            if name in known and check.has_started(now) and check.connections.isdisjoint(refused):
+                slots = waiting.get(known[name].id, {})
+                first = check.rules.first_day(now) if check.has_days else date.max
+                days = [slot.day for slot in slots if slot.day and slot.day >= first]
+                if days or any(slot.day is None for slot in slots):
+                    due[name] = days
         return due
 
     def _cancel_runs(self) -> None:

@@ -1,6 +1,7 @@
 """Stored results, for people and programs to read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -9,6 +10,8 @@ from rowcall.audit import checks, results
 from rowcall.audit.store import Audit
 from rowcall.config.settings import Config
 from rowcall.core.results import Result
+from rowcall.core.verification import REDEFINED, lapsed
+from rowcall.views.watched import Watched, watched
 
 FIELDS = (
     "table",
@@ -42,15 +45,24 @@ def history(
     attempts: bool = False,
     rows: range | None = None,
 ) -> list[Result]:
-    """Oldest first. Checks that were taken out of the file keep their history."""
+    """Gives results, oldest first. Checks that have left the file keep their history."""
     with audit.read() as tx:
-        known = checks.known(tx)
-        names = choose({*known, *(check.name for check in config.checks)}, tables)
-        ids = [known[name].id for name in names if name in known]
-        return (results.attempts if attempts else results.current)(tx, ids, first, last, rows)
+        of_file = {one.known.name: one for one in watched(tx, config)}
+        ids = {name: record.id for name, record in checks.known(tx).items() if name not in of_file}
+        ids |= {one.check.name: one.known.id for one in of_file.values()}
+        chosen = [ids[name] for name in choose(ids, tables)]
+        found = (results.attempts if attempts else results.current)(tx, chosen, first, last, rows)
+    return [as_it_reads(result, of_file.get(result.table), attempts=attempts) for result in found]
+
+
+def as_it_reads(result: Result, one: Watched | None, *, attempts: bool = False) -> Result:
+    """Applies to a stored result what the file has changed since the last run."""
+    if one and one.check.name != result.table:
+        result = replace(result, table=one.check.name)
+    return lapsed(result, REDEFINED) if one and one.is_redefined and not attempts else result
 
 
 def as_record(result: Result) -> dict[str, Any]:
-    """The fields of JSON and CSV. Totals are text, so that no digit is lost."""
+    """Gives a result's fields for JSON and CSV. Totals are text, so that no digit is lost."""
     sums = {s.column: {"source": f"{s.source:f}", "target": f"{s.target:f}"} for s in result.sums}
     return {name: getattr(result, name) for name in FIELDS} | {"sums": sums or None}

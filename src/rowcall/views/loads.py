@@ -1,21 +1,16 @@
-"""What pipelines log of their own runs."""
+"""The runs that pipelines have logged, for people and programs to read."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 from rowcall.arguments import choose
 from rowcall.audit import loads
-from rowcall.audit.store import Audit
-from rowcall.config.checks import MAX_NAME
+from rowcall.audit.store import Audit, Transaction
 from rowcall.config.settings import Config
-from rowcall.core.compare import Tolerance, as_count
+from rowcall.core.compare import Tolerance
 from rowcall.core.loads import Load
-from rowcall.errors import UsageError
-
-# A pipeline waits no longer than this for each step of storing its line.
-PATIENCE = timedelta(seconds=10)
-MOST_ROWS, MOST_REASONS = 2**63 - 1, 100
+from rowcall.views.watched import Watched
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,51 +34,20 @@ class LoggedLoad:
         return cls(
             **{name: getattr(load, name) for name in (*same, "superseded", "logged_at")},
             failed=load.error is not None,
-            flag=flag(load, config),
+            flag=flag_of(load, config),
         )
 
 
-def checked(load: Load) -> Load:
-    """With plain integers, since data frames count in their own."""
-    names = [load.table, *load.reasons, *filter(None, [load.batch])]
-    if not all(isinstance(n, str) and n.isprintable() and 0 < len(n) <= MAX_NAME for n in names):
-        raise UsageError(
-            f"A table, batch or reason is printable text of 1 to {MAX_NAME} characters"
-        )
-    if len(load.reasons) > MOST_REASONS:
-        raise UsageError(f"A load has at most {MOST_REASONS} reasons")
-    return replace(
-        load,
-        rows_in=_rows("rows_in", load.rows_in),
-        rows_out=_rows("rows_out", load.rows_out),
-        reasons={why: n for why, rows in load.reasons.items() if (n := _rows(why, rows))},
-    )
-
-
-def _rows(what: str, value: object) -> int:
-    try:
-        rows = as_count(what, value)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
-    if rows > MOST_ROWS:
-        raise UsageError(f"The count of {what} is over the limit of {MOST_ROWS:,}")
-    return rows
-
-
-def flag(load: Load, config: Config | None) -> str | None:
-    check = config and config.check_named(load.table)
+def flag_of(load: Load, config: Config | None) -> str | None:
+    check = config and config.check_named(config.present_name(load.table))
     return load.flag(check.rules.allow_dropped if check else Tolerance())
 
 
-def store(config: Config, load: Load) -> None:
-    impatient = replace(config.audit, timeout=min(config.audit.timeout, PATIENCE))
-    with Audit(replace(config, audit=impatient)) as audit, audit.write() as tx:
-        loads.add(tx, load)
-
-
-def of_table(config: Config, audit: Audit, table: str, first: date, last: date) -> list[LoggedLoad]:
-    with audit.read() as tx:
-        return [LoggedLoad.of(load, config) for load in loads.between(tx, first, last, [table])]
+def of_check(
+    tx: Transaction, config: Config, one: Watched, first: date, last: date
+) -> list[LoggedLoad]:
+    found = loads.between(tx, first, last, {one.check.name, one.known.name})
+    return [LoggedLoad.of(replace(load, table=one.check.name), config) for load in found]
 
 
 def logged(

@@ -10,7 +10,8 @@ from rowcall.audit import incidents, trends
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY
 from rowcall.core.results import TOTAL, Verdict
-from rowcall.views.status import Watched
+from rowcall.core.verification import verify
+from rowcall.views.watched import Watched
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,13 +33,13 @@ class CheckReport:
 def report(
     tx: Transaction, chosen: Sequence[Watched], first: date, last: date, now: datetime
 ) -> list[CheckReport]:
-    """A table that is counted whole has no days, and is left out."""
-    dated = [one for one in chosen if one.check.has_days and not _is_counted_whole(one)]
+    """Puts each day of each check under one fate. A table that is counted whole is left out."""
+    dated = [one for one in chosen if one.check.has_days and not _is_counted_whole(one, now)]
     fates = _fates(tx, dated, first, last, now)
-    times = incidents.times_to_heal(tx, [one.check.name for one in dated], first, last)
+    times = incidents.times_to_heal(tx, [one.known.name for one in dated], first, last)
     reports = []
     for one in dated:
-        own, took = fates[one.check.name], [t.total_seconds() for t in times[one.check.name]]
+        own, took = fates[one.check.name], [t.total_seconds() for t in times[one.known.name]]
         reports.append(
             CheckReport(
                 table=one.check.name,
@@ -63,8 +64,11 @@ def _fates(
     fates = {}
     for (since, end), group in by_period.items():
         ids = [one.known.id for one in group]
-        due = _tally(trends.day_groups(tx, ids, since, end), "open")
-        too_old = _tally(trends.day_groups(tx, ids, first, min(end, since - DAY)), "expired")
+        redefined = {one.known.id for one in group if one.is_redefined}
+        due = _tally(trends.day_groups(tx, ids, since, end), redefined, "open")
+        too_old = _tally(
+            trends.day_groups(tx, ids, first, min(end, since - DAY)), redefined, "expired"
+        )
         for one in group:
             own = due[one.known.id]
             never = Counter(never_verified=(end - since).days + 1 - own.total())
@@ -72,19 +76,22 @@ def _fates(
     return fates
 
 
-def _tally(groups: list[trends.DayGroup], if_differing: str) -> dict[int, Counter[str]]:
+def _tally(
+    groups: list[trends.DayGroup], redefined: set[int], if_unverified: str
+) -> dict[int, Counter[str]]:
     fates: dict[int, Counter[str]] = defaultdict(Counter)
-    for check_id, verdict, ever_differed, days in groups:
-        if verdict is Verdict.ACCEPTED:
+    for check_id, state, days in groups:
+        verification = verify(state, is_redefined=check_id in redefined)
+        if verification.verdict is Verdict.ACCEPTED:
             fate = "accepted"
-        elif verdict.is_settled:
-            fate = "healed" if ever_differed else "right_first_time"
+        elif verification.is_verified:
+            fate = "healed" if state.ever_differed else "right_first_time"
         else:
-            fate = if_differing
+            fate = if_unverified
         fates[check_id][fate] += days
     return fates
 
 
-def _is_counted_whole(one: Watched) -> bool:
-    total = one.dateless.get(TOTAL)
-    return bool(one.check.found_as and total and total.is_verified)
+def _is_counted_whole(one: Watched, now: datetime) -> bool:
+    """A pattern's table that is missing on one side keeps its days, so that they show as missed."""
+    return one.is_counted_whole and one.verify(TOTAL, one.dateless[TOTAL], now).is_verified

@@ -1,53 +1,160 @@
-"""The checks of the file, as far as they are known without asking a source or a warehouse."""
+"""The checks of the file, each with what the audit holds of it. No source is asked."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
 
+from rowcall.arguments import choose, matching
+from rowcall.audit import checks, day_states, events, incidents, places
 from rowcall.audit.checks import KnownCheck
-from rowcall.config.settings import Check, Config, Pattern, Side
+from rowcall.audit.store import Transaction
+from rowcall.config.definition import define
+from rowcall.config.settings import Check, Config, Pattern, Side, Subject
+from rowcall.core.incidents import Event, Incident
+from rowcall.core.results import TOTAL, UNDATED, Slot
+from rowcall.core.state import DayState, DayStates
+from rowcall.core.verification import DaySummary, Verification, verify
 
 Known = Mapping[str, KnownCheck]
 
 
-def stand_in(pattern: Pattern) -> Check:
-    """The check that a pattern's own errors are stored under."""
-    sides = {
-        side.role: replace(side, date_column=(), files=None) for side in pattern.template.sides
-    }
-    return replace(
-        pattern.template, name=pattern.name, source=sides["source"], target=sides["target"]
-    )
+@dataclass(frozen=True, slots=True)
+class Watched:
+    """A check as the file has it now, and its record, which may still bear its former name."""
+
+    check: Subject
+    known: KnownCheck
+    # Whether the file has changed its definition since the last run.
+    is_redefined: bool
+    # The states of its whole table and its undated rows, where they apply.
+    dateless: DayStates
+
+    @property
+    def days(self) -> DaySummary:
+        if not self.check.has_days:
+            return DaySummary()
+        return self.known.days.redefined() if self.is_redefined else self.known.days
+
+    @property
+    def is_counted_whole(self) -> bool:
+        """Whether its total stands for its days. Of a pattern's table, only counting tells."""
+        was_counted_by_day = self.known.days.verified or self.known.days.lapsed
+        is_found_whole = self.check.found_as and TOTAL in self.dateless and not was_counted_by_day
+        return bool(is_found_whole) or not self.check.has_days
+
+    def first_day(self, now: datetime) -> date:
+        return self.check.rules.first_day(now) if self.check.has_days else date.max
+
+    def verify(self, slot: Slot, state: DayState | None, now: datetime) -> Verification:
+        is_over = slot.day is None or slot.day < self.check.rules.calendar.day_of(now)
+        return verify(state, is_redefined=self.is_redefined, is_over=is_over)
 
 
-def remembered(config: Config, known: Known) -> dict[str, Check]:
-    """The checks of this file as far as they are known without asking any database."""
-    checks = {check.name: check for check in config.checks}
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Departed:
+    """A check or a connection that has left the file while something of it was open."""
+
+    table: str | None
+    connection: str | None
+    open_incidents: int
+    unsent_alerts: int
+
+    @property
+    def name(self) -> str:
+        return self.table or self.connection or ""
+
+
+def watched(tx: Transaction, config: Config, asked: Sequence[str] = ()) -> list[Watched]:
+    """Gives the checks that were asked for, or all of them.
+
+    A pattern is among them while it has an error of its own, or has yet to list its tables.
+    """
+    known, known_as = checks.known(tx), places.first_names(tx)
+    subjects = in_file(config, known)
+    for name in asked:
+        if not matching(subjects, name) and (expected := config.check_named(name)):
+            subjects[name] = expected
+    records = {name: record_of(one, known, subjects) for name, one in subjects.items()}
+    dateless = day_states.at(tx, [one.id for one in records.values()], (TOTAL, UNDATED))
+    found = {}
+    for name, subject in subjects.items():
+        record = records[name]
+        live = {slot: state for slot, state in dateless[record.id].items() if state.current}
+        if isinstance(subject, Check) or live or not record.id:
+            is_redefined = record.definition not in (None, define(subject, known_as).fingerprint)
+            found[name] = Watched(subject, record, is_redefined, live)
+    return [found[name] for name in choose(found, asked)]
+
+
+def in_file(config: Config, known: Known) -> dict[str, Subject]:
+    """Gives by name the file's checks and patterns, and the tables that those have found before."""
+    subjects: dict[str, Subject] = {check.name: check for check in config.checks}
     for pattern in config.patterns:
-        for table in found_before(config, pattern, known):
-            check = pattern.check_for(table)
-            checks.setdefault(check.name, check)
-        if pattern.name in known:
-            checks.setdefault(pattern.name, stand_in(pattern))
-    return checks
+        for check in map(pattern.check_for, found_before(config, pattern, known)):
+            subjects.setdefault(check.name, check)
+        subjects.setdefault(pattern.name, pattern)
+    return subjects
 
 
-def found_before(config: Config, pattern: Pattern, known: Known) -> list[str]:
-    is_taken = taken(config, pattern)
+def former_record(
+    subject: Subject, known: Known, subjects: Mapping[str, Subject]
+) -> KnownCheck | None:
+    """Finds the record that `renamed_from` points at, unless a check still has that name."""
+    former = subject.renamed_from
+    return known.get(former) if former and former not in subjects else None
+
+
+def record_of(subject: Subject, known: Known, subjects: Mapping[str, Subject]) -> KnownCheck:
+    record = known.get(subject.name) or former_record(subject, known, subjects)
+    return record or KnownCheck(name=subject.name)
+
+
+def presence(tx: Transaction, config: Config) -> Callable[[Incident | Event], bool]:
+    """Gives a test of whether an incident or an event is about something in the file."""
+    known = checks.known(tx)
+    subjects, connections = in_file(config, known), config.connections_in_use
+    names = {record_of(subject, known, subjects).name for subject in subjects.values()}
+    return lambda about: about.table in names or about.connection in connections
+
+
+def departed(tx: Transaction, config: Config) -> list[Departed]:
+    still_open, unsent = incidents.still_open(tx), [one.event for one in events.unsent(tx)]
+    if not still_open and not unsent:
+        return []
+    is_in_file = presence(tx, config)
+
+    def tally(things: Iterable[Incident | Event]) -> Counter[tuple[str | None, str | None]]:
+        return Counter((one.table, one.connection) for one in things if not is_in_file(one))
+
+    opened, owed = tally(still_open), tally(unsent)
     return [
-        check.found_as
-        for check in known.values()
-        if check.found_as
-        and not check.removed_at
-        and pattern.covers(check.found_as)
-        and pattern.name_for(check.found_as) == check.name
-        and not is_taken(check.found_as)
+        Departed(
+            table=key[0], connection=key[1], open_incidents=opened[key], unsent_alerts=owed[key]
+        )
+        for key in opened + owed
     ]
 
 
+def found_before(config: Config, pattern: Pattern, known: Known) -> list[str]:
+    """Lists the tables that this pattern has found in earlier runs, and still covers."""
+    is_taken = taken(config, pattern)
+    tables = (
+        record.found_as
+        for record in known.values()
+        if record.found_as
+        and not record.forgotten_at
+        and pattern.covers(record.found_as)
+        and record.name in ((check := pattern.check_for(record.found_as)).name, check.renamed_from)
+        and not is_taken(record.found_as)
+    )
+    return list(dict.fromkeys(tables))
+
+
 def taken(config: Config, pattern: Pattern) -> Callable[[str], bool]:
-    """Tells whether a table is left to a check that is written out."""
+    """Gives a test of whether a pattern leaves a table to a check that is written out."""
     # Another shard, or another warehouse, is another pair of tables.
-    connections = {(side.role, side.connection) for side in pattern.template.sides}
+    connections = {(side.role, side.connection) for side in pattern.sides}
     own = {
         table_of(side)
         for check in config.checks
@@ -55,9 +162,7 @@ def taken(config: Config, pattern: Pattern) -> Callable[[str], bool]:
         for side in check.sides
         if side.table
     }
-    return lambda table: (
-        bool(own) and any(table_of(s) in own for s in pattern.check_for(table).sides)
-    )
+    return lambda table: bool(own and own & set(map(table_of, pattern.check_for(table).sides)))
 
 
 def table_of(side: Side) -> tuple[str, str, str]:

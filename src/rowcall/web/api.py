@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query, Response
 
+from rowcall.actions import log
 from rowcall.actions.decide import accept
 from rowcall.actions.request import Request
 from rowcall.arguments import as_day, asked_range, parse_day, recent_range
@@ -16,8 +17,10 @@ from rowcall.core.results import Result
 from rowcall.service.background import Background, Explaining
 from rowcall.views import loads
 from rowcall.views.history import as_record, history
+from rowcall.views.incidents import shown
 from rowcall.views.report import report
-from rowcall.views.status import status, watched
+from rowcall.views.status import status
+from rowcall.views.watched import departed, watched
 from rowcall.web import documents as doc
 from rowcall.web.context import TheBackground, TheService
 
@@ -91,7 +94,8 @@ def list_statuses(service: TheService, tables: Tables, window: Window) -> object
     """As `rowcall status`."""
     with service.audit.read() as tx:
         chosen = watched(tx, service.config, tables)
-        return window.cut("checks", status(tx, service.config, chosen, service.clock()))
+        statuses = window.cut("checks", status(tx, service.config, chosen, service.clock()))
+        return statuses | {"no_longer_in_file": departed(tx, service.config)}
 
 
 @router.get("/report", response_model=doc.Reports)
@@ -107,7 +111,7 @@ def list_incidents(service: TheService, window: Window, past: bool = False) -> o
     """Those that are open, or those that have ended; the latest first."""
     with service.audit.read() as tx:
         found = incidents.latest(tx, is_open=not past, most=window.limit + 1, skip=window.offset)
-    return window.page("incidents", found)
+        return window.page("incidents", shown(tx, service.config, found))
 
 
 @router.post("/runs", status_code=202, response_model=doc.Run)
@@ -185,8 +189,8 @@ def list_loads(service: TheService, tables: Tables, period: Period, window: Wind
 def add_load(service: TheService, asked: doc.LoadAsked) -> doc.Logged:
     """As `rowcall log`."""
     given = asked.model_dump(exclude={"date"})
-    load = loads.checked(
+    load = log.checked(
         Load(**given, business_date=parse_day(asked.date), logged_at=service.clock())
     )
-    loads.store(service.config, load)
+    log.store(service.config, load)
     return loads.LoggedLoad.of(load, service.config)

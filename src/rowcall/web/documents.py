@@ -7,18 +7,20 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
+from rowcall.actions.log import MOST_REASONS
 from rowcall.audit.runs import RunOutcome, Trigger
 from rowcall.core.compare import Status
 from rowcall.core.incidents import IncidentKind, Resolution
 from rowcall.core.results import Cause, Scope, Verdict
 from rowcall.export import to_json
-from rowcall.views.loads import MOST_REASONS, LoggedLoad
+from rowcall.views.loads import LoggedLoad
 from rowcall.views.report import CheckReport
 from rowcall.views.status import CheckStatus
+from rowcall.views.watched import Departed
 
 
 def _only_text(value: object) -> object:
-    """pydantic would read a number as seconds since 1970."""
+    """Takes a date only as text, since pydantic would read a number as seconds since 1970."""
     if not isinstance(value, str) or len(value) != len("2026-05-03"):
         raise ValueError("write a date as YYYY-MM-DD")
     return dt.date.fromisoformat(value)
@@ -133,6 +135,7 @@ class Incident(BaseModel):
     opened_at: Instant
     ended_at: Instant | None
     resolution: Resolution | None
+    in_file: bool
 
 
 class Incidents(Paged):
@@ -141,6 +144,7 @@ class Incidents(Paged):
 
 class Statuses(Paged):
     checks: list[Annotated[CheckStatus, AS_IN_COMMANDS]]
+    no_longer_in_file: list[Departed]
 
 
 class Reports(Paged):

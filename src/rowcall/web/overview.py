@@ -10,9 +10,10 @@ from rowcall.audit import day_states, runs, trends
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, days_between
 from rowcall.core.results import TOTAL, Slot, Verdict
-from rowcall.core.state import DayState
+from rowcall.core.state import DayStates
 from rowcall.service.scheduler import Service
-from rowcall.views.status import CheckStatus, Watched, status, watched
+from rowcall.views.status import CheckStatus, status
+from rowcall.views.watched import Departed, Watched, departed, watched
 from rowcall.web.paging import Page
 
 DAYS = 30
@@ -46,10 +47,15 @@ class Overview:
     last_run: runs.Run | None
     next_run: datetime
     scheduler_problem: str | None
+    departed: list[Departed]
 
 
-def state_of(standing: DayState | None) -> str:
-    return (standing and standing.latest_verdict) or UNVERIFIED
+def state_of(one: Watched, slot: Slot, states: DayStates, now: datetime) -> str:
+    return one.verify(slot, states.get(slot), now).verdict or UNVERIFIED
+
+
+def dateless_states(one: Watched, now: datetime) -> dict[str, str]:
+    return {str(slot): state_of(one, slot, one.dateless, now) for slot in one.dateless}
 
 
 def overview(tx: Transaction, service: Service, search: str, show: str, page: int) -> Overview:
@@ -74,10 +80,12 @@ def overview(tx: Transaction, service: Service, search: str, show: str, page: in
     lines = [_line(*row, stored[row[2].known.id], days, now) for row in shown.items]
     states = Counter(state for state, _, _ in rated)
     verdicts = {verdict for _, verdict in remarks} | {
-        standing.verdict for one in everything for standing in one.dateless.values()
+        state.verdict for one in everything for state in one.dateless.values()
     }
+    left = departed(tx, config)
     return Overview(
-        headline=_headline(states, statuses, days[0], Verdict.ACCEPTED in verdicts),
+        headline=_headline(states, statuses, left, days[0], Verdict.ACCEPTED in verdicts),
+        departed=left,
         states=states,
         days=days,
         lines=Page(lines, shown.number, shown.has_more),
@@ -98,29 +106,35 @@ def _line(
     state: str,
     status: CheckStatus,
     one: Watched,
-    stored: dict[Slot, DayState],
+    stored: DayStates,
     days: list[date],
     now: datetime,
 ) -> Line:
     first = one.check.rules.first_day(now)
     cells = [
-        state_of(stored.get(Slot.of(day))) if day >= first or Slot.of(day) in stored else None
+        state_of(one, Slot.of(day), stored, now) if day >= first or Slot.of(day) in stored else None
         for day in days
     ]
     has_days = one.check.has_days and (bool(stored) or TOTAL not in one.dateless)
-    dateless = {str(slot): state_of(standing) for slot, standing in one.dateless.items()}
-    return Line(status, state, cells if has_days else None, dateless)
+    return Line(status, state, cells if has_days else None, dateless_states(one, now))
 
 
 def _headline(
-    states: Counter[str], statuses: Sequence[CheckStatus], first_shown: date, has_accepted: bool
+    states: Counter[str],
+    statuses: Sequence[CheckStatus],
+    departed: Sequence[Departed],
+    first_shown: date,
+    has_accepted: bool,
 ) -> Headline:
-    total = len(statuses)
+    """Says that the data is complete only if nothing at all stands against it."""
+    total, not_started = len(statuses), sum(bool(one.starts_on) for one in statuses)
+    states = states - Counter({UNVERIFIED: not_started}) + Counter(not_started=not_started)
     problems = {
         "failed": "failing",
         "error": "could not be counted",
         UNVERIFIED: "not counted up to date",
-        "pending": "waiting for late data",
+        "pending": "waiting for late data or a new count",
+        "not_started": "not started",
     }
     found = [f"{states[state]:,} {words}" for state, words in problems.items() if states[state]]
     detail = f"{total:,} check{'s' * (total != 1)}: {', '.join(found) or 'none found'}."
@@ -129,8 +143,15 @@ def _headline(
     if states["error"] or states[UNVERIFIED] or not total:
         state = "error" if states["error"] else UNVERIFIED
         return Headline(state, "Some data could not be verified", detail)
+    if any(one.awaits_recount for one in statuses):
+        return Headline("pending", "Some data has to be counted again", detail)
     if states["pending"]:
         return Headline("pending", "Some data is still arriving", detail)
+    if any(one.open_incidents for one in departed):
+        words = "A check has left the file with an open incident"
+        return Headline("warning", words, "The checks that are counted show no difference.")
+    if not_started:
+        return Headline(UNVERIFIED, "Some checks have not started", detail)
     every = "The one check agrees" if total == 1 else f"All {total:,} checks agree"
     first = max((s.verified_from for s in statuses if s.verified_from), default=None)
     last = min((s.verified_through for s in statuses if s.verified_through), default=None)

@@ -14,12 +14,14 @@ from rowcall.errors import NotFoundError
 from rowcall.export import to_csv
 from rowcall.service.scheduler import Service
 from rowcall.views import loads
-from rowcall.views.history import FIELDS, as_record, history
+from rowcall.views.history import FIELDS, as_it_reads, as_record, history
+from rowcall.views.incidents import shown
 from rowcall.views.report import report
-from rowcall.views.status import Watched, status, watched
+from rowcall.views.status import status
+from rowcall.views.watched import Watched, watched
 from rowcall.web import charts
 from rowcall.web.context import TheService
-from rowcall.web.overview import STATES, overview, state_of
+from rowcall.web.overview import STATES, dateless_states, overview, state_of
 from rowcall.web.paging import SIZE, Page, PageNumber, skipped
 from rowcall.web.rendering import HEADERS, render
 
@@ -54,26 +56,27 @@ def check_page(request: Request, service: TheService, name: str, days: Days = 30
     with service.audit.read() as tx:
         one = _named(tx, service, name)
         check_id, (first, last) = one.known.id, _period(service, one, days)
-        (standing,) = status(tx, service.config, [one], service.clock())
+        (check_status,) = status(tx, service.config, [one], now := service.clock())
         stored = day_states.between(tx, [check_id], first, last)[check_id]
         totals = trends.by_day(tx, check_id, first, last)
         segments = trends.by_segment(tx, check_id, first, last, SIZE)
-        record = report(tx, [one], first, last, service.clock())
+        record = report(tx, [one], first, last, now)
         whole = results.attempts_at(tx, check_id, TOTAL, SIZE) if TOTAL in one.dateless else []
-    states = {day: state_of(stored.get(Slot.of(day))) for day in days_between(first, last)}
+        logged = loads.of_check(tx, service.config, one, first, last + DAY)
+    states = {day: state_of(one, Slot.of(day), stored, now) for day in days_between(first, last)}
     return render(
         request,
         "check.html",
         check=one.check,
-        status=standing,
-        dateless={str(slot): state_of(own) for slot, own in one.dateless.items()},
+        status=check_status,
+        dateless=dateless_states(one, now),
         days=days,
         record=next(iter(record), None),
         counts=charts.counts_chart(states, totals) if stored else None,
         differences=charts.difference_chart(states, totals, one.check.rules.tolerance),
         segments=segments,
         attempts=whole[::-1],
-        loads=loads.of_table(service.config, service.audit, name, first, last + DAY)[::-1][:SIZE],
+        loads=logged[::-1][:SIZE],
     )
 
 
@@ -100,10 +103,9 @@ def day_page(request: Request, service: TheService, check: str, day: str) -> Res
         stored = results.current(tx, [one.known.id], slot.day or date.max, slot.day or date.max)
         attempts = results.attempts_at(tx, one.known.id, slot, MOST_ROWS)[::-1]
         queries = _latest_queries(tx, attempts)
-    current = sorted((r for r in stored if r.slot == slot), key=lambda r: r.verdict.rank)
-    logged = (
-        loads.of_table(service.config, service.audit, check, slot.day, slot.day) if slot.day else []
-    )
+        logged = loads.of_check(tx, service.config, one, slot.day, slot.day) if slot.day else []
+    own = (as_it_reads(result, one) for result in stored if result.slot == slot)
+    current = sorted(own, key=lambda result: result.verdict.rank)
     return render(
         request,
         "day.html",
@@ -120,7 +122,7 @@ def day_page(request: Request, service: TheService, check: str, day: str) -> Res
 
 
 def _latest_queries(tx: Transaction, attempts: list[Result]) -> list[runs.Queries]:
-    """An acceptance or an error sends none, so this looks a few runs back."""
+    """Finds the SQL of the latest count. An acceptance or an error sends none, so it looks back."""
     recent = list({result.run_id: result.table for result in attempts if result.run_id}.items())
     return next(filter(None, (runs.queries_of(tx, *run) for run in recent[:5])), [])
 
@@ -132,7 +134,7 @@ def incidents_page(
     with service.audit.read() as tx:
         found = incidents.latest(tx, is_open=not past, most=SIZE + 1, skip=skipped(page))
         open_now = incidents.count_open(tx)
-    listed = Page.starting(found, page)
+        listed = Page.starting(shown(tx, service.config, found), page)
     return render(request, "incidents.html", incidents=listed, past=past, open_now=open_now)
 
 

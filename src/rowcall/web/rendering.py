@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from rowcall.core.incidents import cause_of
 from rowcall.core.results import segment_label
+from rowcall.core.verification import LAPSES
 from rowcall.export import link, printable, signed, spoken
 
 STYLE = (files("rowcall.web") / "templates" / "style.css").read_text(encoding="utf-8")
@@ -40,6 +41,7 @@ CAUSES = {
     "only_in_target": "The table is only in the target",
     "error": "Could not be counted",
     "unreachable": "Cannot be reached",
+    "moved": "The connection is at another place",
     "pending": "The day is not over",
     "ok": "The sides agree",
 }
@@ -76,7 +78,9 @@ environment = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-environment.globals.update(style=Markup(STYLE), link=link, cause_of=cause_of, causes=CAUSES)
+environment.globals.update(
+    style=Markup(STYLE), link=link, cause_of=cause_of, causes=CAUSES, lapses=LAPSES
+)
 environment.filters.update(
     number=lambda value: "" if value is None else f"{value:,}",
     signed=lambda value: "" if value is None else signed(value),

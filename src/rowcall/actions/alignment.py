@@ -1,0 +1,162 @@
+"""Brings the audit in line with the file and the clock, before a run counts anything."""
+
+import logging
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+
+from rowcall.actions.recording import tell
+from rowcall.audit import checks, day_states, decisions, incidents, places, renaming, runs
+from rowcall.audit.checks import KnownCheck
+from rowcall.audit.store import Transaction
+from rowcall.config.definition import Definition, define
+from rowcall.config.settings import Check, Config, Subject
+from rowcall.core.decisions import Decision, DecisionKind
+from rowcall.core.incident_rules import Ending, OpenIncidents
+from rowcall.core.incidents import IncidentKind, Resolution
+from rowcall.core.verification import CLOCK_AHEAD, DaySummary
+from rowcall.views.watched import former_record, in_file
+
+log = logging.getLogger(__name__)
+# A run from further in the future than this had a wrong clock, and did not merely overlap.
+CLOCK_SKEW = timedelta(minutes=5)
+NOT_OVER = "This day is not over; it was counted by a clock that was ahead."
+
+
+def align(
+    tx: Transaction,
+    config: Config,
+    run_id: int,
+    found: Mapping[str, Subject],
+    refused: Collection[str],
+    now: datetime,
+    *,
+    announce: bool,
+) -> None:
+    """Applies the file's names, definitions and `since` to what is stored, for all of its checks.
+
+    `found` has the checks that patterns have just found. Checks that use a `refused` connection
+    are left as they are.
+    """
+    known = checks.known(tx)
+    subjects = in_file(config, known) | dict(found)
+    ours = {
+        name: check
+        for name, check in subjects.items()
+        if isinstance(check, Check) and check.connections.isdisjoint(refused)
+    }
+    for check in ours.values():
+        if former := former_record(check, known, subjects):
+            _take_over(tx, check, former, known.get(check.name), now)
+        elif check.renamed_from and not check.found_as and check.name not in known:
+            log.warning(
+                "%s takes over nothing: no check %s has left", check.name, check.renamed_from
+            )
+    records = register(tx, ours.values(), now)
+    not_over = _undo_a_fast_clock(tx, ours, records, now)
+    still_open = incidents.open_about(tx, ours)
+    news = [*not_over, *_expired(still_open, ours, now)]
+    tell(tx, run_id, still_open, news, announce=announce)
+
+
+def register(
+    tx: Transaction, subjects: Collection[Subject], now: datetime
+) -> dict[str, KnownCheck]:
+    """Gives each check a record, under the definition that the file has for it."""
+    known_as, names = places.first_names(tx), [subject.name for subject in subjects]
+    stored = checks.known(tx, names)
+    # Results from before there were definitions take this run's, and its places.
+    if untied := [s for s in subjects if s.name in stored and not stored[s.name].definition]:
+        places.note_results(tx, {name for subject in untied for name in subject.connections})
+    stored |= checks.add(tx, [name for name in names if name not in stored])
+    records = _define(tx, {stored[s.name]: define(s, known_as) for s in subjects}, now)
+    for subject in subjects:
+        record = replace(records[subject.name], found_as=subject.found_as, forgotten_at=None)
+        records[subject.name] = record
+    checks.save(tx, [record for name, record in records.items() if record != stored[name]])
+    return records
+
+
+def _define(
+    tx: Transaction, wanted: Mapping[KnownCheck, Definition], now: datetime
+) -> dict[str, KnownCheck]:
+    """Lets counts lapse where the definition has changed. The caller saves the records."""
+    new = {record: one for record, one in wanted.items() if record.definition != one.fingerprint}
+    changed = {record.id: one.fingerprint for record, one in new.items() if record.definition}
+    checks.add_definitions(tx, new, now)
+    day_states.adopt(tx, {r.id: one.fingerprint for r, one in new.items() if not r.definition})
+    day_states.redefine(tx, changed)
+    records = {}
+    for record, one in wanted.items():
+        days = _summary(tx, record) if record.id in changed else record.days
+        records[record.name] = replace(record, definition=one.fingerprint, days=days)
+    return records
+
+
+def _summary(tx: Transaction, record: KnownCheck) -> DaySummary:
+    return DaySummary().after(day_states.everything(tx, [record.id], segments=False)[record.id])
+
+
+def _take_over(
+    tx: Transaction, check: Check, former: KnownCheck, own: KnownCheck | None, now: datetime
+) -> None:
+    """Gives a check the history of its former name. It may have run under the new one already."""
+    if own:
+        definition = define(check, places.first_names(tx))
+        former = _define(tx, dict.fromkeys((former, own), definition), now)[former.name]
+        renaming.absorb(tx, former, own, now)
+        former = replace(former, days=_summary(tx, former))
+    renaming.rename(tx, former, check.name)
+    by, note = runs.this_login(), f"Renamed from {former.name}"
+    decisions.add(
+        tx, [Decision(kind=DecisionKind.RENAME, table=check.name, by=by, at=now, note=note)]
+    )
+
+
+def _undo_a_fast_clock(
+    tx: Transaction, ours: Mapping[str, Check], records: Mapping[str, KnownCheck], now: datetime
+) -> list[Ending]:
+    """Takes back what runs in the future have stored, so that it hides nothing that is to come.
+
+    Days that are not over are as if never counted. Those that may not have been over when they
+    were counted are due again.
+    """
+    horizon, endings = now + CLOCK_SKEW, []
+    if not (had_passed := runs.unschedule_those_after(tx, horizon)):
+        return []
+    incidents.bring_back_to(tx, now, opened_after=horizon)
+    ahead = day_states.checked_after(tx, horizon)
+    for name, record in records.items():
+        calendar, states = ours[name].rules.calendar, {}
+        for slot, state in ahead.get(record.id, {}).items():
+            if slot.day and calendar.end_of(slot.day) > now:
+                states[slot] = state.retired(now)
+                key = IncidentKind.DIFFERENCE, name, slot
+                endings.append(Ending(key, Resolution.EXPIRED, now, NOT_OVER))
+                continue
+            is_sound = not state.has_counts or (
+                slot.day and calendar.end_of(slot.day) <= had_passed
+            )
+            lapse = state.lapse or (None if is_sound else CLOCK_AHEAD)
+            states[slot] = replace(state, checked_at=now, lapse=lapse, recount_at=now)
+        if states:
+            day_states.save(tx, {record.id: states})
+            checks.save(tx, [replace(record, days=record.days.after(states))])
+    return endings
+
+
+def _expired(
+    still_open: OpenIncidents, ours: Mapping[str, Check], now: datetime
+) -> Iterator[Ending]:
+    """Ends the incidents of what no run will count again, since nothing could heal them."""
+    for key, incident in still_open.items():
+        check, day = ours.get(incident.table or ""), incident.business_date or date.max
+        if check is None:
+            continue
+        if not check.has_days and incident.business_date:
+            why = "the check no longer has a date column"
+        elif check.has_days and (day < check.rules.first_day(now) or not check.has_started(now)):
+            why = f"the check is now counted since {check.rules.first_day(now)}"
+        else:
+            continue
+        yield Ending(key, Resolution.EXPIRED, now, f"This was never mended, and {why}.")

@@ -1,0 +1,108 @@
+"""A check's definition: what the file says is measured, and how strictly.
+
+A result vouches only under the definition that it was measured under. What goes into a
+fingerprint is therefore part of the audit format: a setting at its default is left out, so that a
+version which adds a setting changes no fingerprint.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import time
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from rowcall.config.settings import Check, CsvOptions, Pattern, Side, Subject, TableName
+from rowcall.core.compare import Tolerance
+from rowcall.core.days import Calendar
+
+# Of each of a fingerprint's two halves: one for the source's rows, and one for everything.
+HEX_DIGITS = 16
+
+
+class Definition(NamedTuple):
+    fingerprint: str
+    # As JSON. SQL stands there as a hash, since a variable may have put a secret into it.
+    settings: str
+
+
+def define(subject: Subject, known_as: Mapping[str, str]) -> Definition:
+    """Gives a check's definition. `known_as` has the first name of each renamed connection."""
+    check: Check = subject.template if isinstance(subject, Pattern) else subject
+    names = tuple(known_as.get(side.connection, side.connection) for side in check.sides)
+    rules = check.rules
+    return _define(check.sides, names, rules.calendar, rules.tolerance, rules.allow_dropped)
+
+
+def have_same_source_rows(fingerprint: str | None, other: str | None) -> bool:
+    """Tells whether one definition's source counts say what is usual under the other."""
+    return (fingerprint or "")[:HEX_DIGITS] == (other or "")[:HEX_DIGITS]
+
+
+# Every page of the dashboard asks for the definitions of all checks again.
+@lru_cache(maxsize=10_000)
+def _define(
+    sides: tuple[Side, Side],
+    connections: tuple[str, str],
+    calendar: Calendar,
+    tolerance: Tolerance,
+    allow_dropped: Tolerance,
+) -> Definition:
+    source, target = (_rows(s, name, calendar) for s, name in zip(sides, connections, strict=True))
+    settings = _json(
+        _given(
+            source=source | _given(key=sides[0].key, sums=sides[0].sums),
+            target=target | _given(key=sides[1].key, sums=sides[1].sums),
+            tolerance=_allowance(tolerance),
+            allow_dropped=_allowance(allow_dropped),
+        )
+    )
+    return Definition(_hash(_json(source)) + _hash(settings), settings)
+
+
+def _rows(side: Side, connection: str, calendar: Calendar) -> dict[str, Any]:
+    """Gives the settings that decide which rows a side has on each day and in each segment."""
+    # A connection's schema is part of its place, and not of the definition.
+    table = TableName(None, side.table.name) if side.table and side.inherits_schema else side.table
+    csv = asdict(side.files.csv).items() - asdict(CsvOptions()).items() if side.files else ()
+    rows = dict(csv) | _given(
+        connection=None if side.files else connection,
+        table=table and [part for part in table if part],
+        query=side.query and _sql(side.query),
+        files=side.files and side.files.typed,
+        where=sorted(map(_sql, side.where)),
+        deleted_column=sorted(side.deleted_column),
+        by=side.by,
+    )
+    if not side.has_days:
+        return rows
+    # In a UTC calendar, times without a zone are read as UTC whether or not the file says so.
+    stored_in = str(side.stored_in or "")
+    return rows | _given(
+        date_column=side.date_column,
+        date_format=side.date_format,
+        stored_in=None if calendar.is_utc and stored_in == "UTC" else stored_in,
+        timezone=None if calendar.is_utc else str(calendar.zone),
+        day_start=None if calendar.day_start == time(0) else f"{calendar.day_start:%H:%M}",
+    )
+
+
+def _allowance(tolerance: Tolerance) -> dict[str, Any]:
+    return _given(rows=tolerance.rows, share=tolerance.share and str(tolerance.share))
+
+
+def _given(**settings: object) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value}
+
+
+def _sql(text: str) -> str:
+    return f"sha256:{_hash(text.strip().rstrip(';'))}"
+
+
+def _json(settings: Mapping[str, Any]) -> str:
+    return json.dumps(settings, sort_keys=True)
+
+
+def _hash(text: str) -> str:
+    return sha256(text.encode(errors="backslashreplace")).hexdigest()[:HEX_DIGITS]

@@ -1,0 +1,58 @@
+"""What people decide about a project's results, and how long an acceptance holds."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+
+from rowcall.core.compare import Status
+from rowcall.core.measures import EXACT
+from rowcall.core.results import Cause, Result, Verdict
+
+
+class DecisionKind(StrEnum):
+    ACCEPT = "accept"
+    FORGET = "forget"
+    MOVED = "moved"
+    RENAME = "rename"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision:
+    kind: DecisionKind
+    # What it is about: a check, or a connection.
+    table: str | None = None
+    connection: str | None = None
+    by: str
+    at: datetime
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class Acceptance:
+    """A decision to accept, with the very result that was accepted."""
+
+    decision: Decision
+    result: Result
+
+    def applied_to(self, result: Result) -> Result:
+        """Marks a later result as accepted if it shows the same difference for the same cause."""
+        if result.verdict is Verdict.OK or _difference(result) != _difference(self.result):
+            return result
+        who, why = self.decision.by, self.decision.note
+        detail = f"{result.detail.removesuffix('.')}; accepted by {who}: {why}"
+        return replace(result, verdict=Verdict.ACCEPTED, detail=detail)
+
+
+def _difference(result: Result) -> tuple[object, ...]:
+    """Gives all that must stay the same for an acceptance to hold.
+
+    Where the sides differ, both may grow by the same rows. Where they do not, as with an odd
+    volume or a missing table, the counts themselves were accepted.
+    """
+    keys = (result.target_keys or 0) - (result.source_keys or 0)
+    sums = [EXACT.subtract(pair.target, pair.source) for pair in result.sums]
+    if result.delta is None or result.cause in (Cause.UNUSUAL_VOLUME, Cause.EMPTY_DAY):
+        return result.status, result.cause, result.source, result.target
+    if result.status is Status.MATCH and not keys and result.cause is not Cause.SUM_DIFFERS:
+        return result.status, result.cause
+    return result.status, result.cause, result.delta, keys, sums

@@ -1,0 +1,92 @@
+"""The one answer to "is it verified?", which every command, page and audit table repeats."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from rowcall.core.days import DaySet
+from rowcall.core.results import ExitCode, Result, Verdict
+from rowcall.core.state import DayState, DayStates
+
+# The reasons for which counts lapse. They are stored, and shown as the day's detail.
+REDEFINED = "The check has changed since this was counted; it is due again."
+RENAMED = "This was counted under two names of the check; it is due again."
+TABLE_MISSING = "The table has gone missing on one side since this was counted; it is due again."
+CLOCK_AHEAD = "This was counted by a clock that was ahead; it is due again."
+LAPSES = (REDEFINED, RENAMED, TABLE_MISSING, CLOCK_AHEAD)
+
+
+class Verification(NamedTuple):
+    # How the day reads now; None if it was never counted.
+    verdict: Verdict | None
+    # Why it does not read as its last counts were judged.
+    reason: str | None = None
+
+    @property
+    def is_verified(self) -> bool:
+        return self.verdict is not None and self.verdict.is_settled
+
+
+NEVER_COUNTED = Verification(None)
+
+
+def verify(
+    state: DayState | None, *, is_redefined: bool = False, is_over: bool = True
+) -> Verification:
+    """Says whether a day is verified, or why not.
+
+    The two flags are what a reader may know before any run has stored it: that the check has
+    changed in the file, and that the day has not ended yet.
+    """
+    if state is None or state.verdict is None:
+        return NEVER_COUNTED
+    if is_redefined:
+        return Verification(Verdict.PENDING, REDEFINED)
+    if state.last_error:
+        return Verification(Verdict.ERROR, state.last_error)
+    if state.lapse:
+        return Verification(Verdict.PENDING, state.lapse)
+    if not is_over and state.was_whole:
+        return Verification(Verdict.PENDING, CLOCK_AHEAD)
+    return Verification(state.verdict)
+
+
+def lapsed(result: Result, reason: str) -> Result:
+    """A stored result as it reads once its counts no longer vouch."""
+    return replace(result, verdict=Verdict.PENDING, detail=reason)
+
+
+@dataclass(frozen=True, slots=True)
+class DaySummary:
+    """A check's days by how they stand, so that nobody has to read years of day states."""
+
+    attempted: DaySet = field(default_factory=DaySet)
+    verified: DaySet = field(default_factory=DaySet)
+    lapsed: DaySet = field(default_factory=DaySet)
+
+    def after(self, changed: DayStates) -> "DaySummary":
+        days = {slot.day: state for slot, state in changed.items() if slot.day}
+        return DaySummary(
+            self.attempted.updated({day: bool(one.current) for day, one in days.items()}),
+            self.verified.updated({day: verify(one).is_verified for day, one in days.items()}),
+            self.lapsed.updated({day: bool(one.lapse) for day, one in days.items()}),
+        )
+
+    def redefined(self) -> "DaySummary":
+        """The summary as it reads from the moment that the check changes in the file."""
+        return DaySummary(self.attempted, DaySet(), self.attempted)
+
+
+def exit_code(
+    verdicts: Iterable[Verdict | None], *, by_date: bool, strict: bool = False
+) -> ExitCode:
+    """What a run or the gate comes to. Only days that were asked for by date must be verified."""
+    seen = set(verdicts)
+    failing = {Verdict.FAILED, Verdict.PENDING, Verdict.WARNING} if strict else {Verdict.FAILED}
+    if Verdict.ERROR in seen:
+        return ExitCode.ERROR
+    if seen & failing:
+        return ExitCode.FAILED
+    if by_date and not all(Verification(verdict).is_verified for verdict in seen):
+        return ExitCode.PENDING
+    return ExitCode.OK
