@@ -1,13 +1,16 @@
-"""A five-field schedule, read as crontab reads it."""
+"""The times of a five-field cron schedule, in a time zone."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
-from rowcall.core.days import DAY, first_instant
+from cronsim import CronSim, CronSimError
 
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+from rowcall.core.days import first_instant
+from rowcall.errors import ConfigError
+
+FIELDS = {"minute": "0-59", "hour": "0-23", "day": "1-31", "month": "1-12", "weekday": "0-7"}
 NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -17,87 +20,71 @@ NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-# Every date falls on every weekday within 40 years, 29 February included.
-DAYS_TO_SEARCH = 40 * 366
+# cronsim reads Sunday as 0, so it refuses a range such as sat-sun until that is written sat-7.
+RANGE_TO_SUNDAY = re.compile(r"\b(?!0+-|sun-)(\w+)-(?:0+|sun)\b")
+# Every date falls on every weekday within this many years, 29 February included.
+YEARS_TO_SEARCH = 40
 
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
+    """A schedule as the user wrote it (`text`), and as cronsim reads it (`expression`).
+
+    Clock changes are treated as Debian's cron treats them. A fixed time runs once: at the jump if
+    it is skipped, and the first time if it is repeated. A schedule whose minute or hour starts
+    with * runs whenever the clocks show a matching time, which may be never or twice.
+    """
+
     text: str
-    minutes: frozenset[int]
-    hours: frozenset[int]
-    days: frozenset[int]
-    months: frozenset[int]
-    weekdays: frozenset[int]
-    # With both day fields restricted, crontab runs when either matches.
-    either_day: bool
-    # When an hour repeats, a fixed time runs once; one with a * in it runs in both.
-    follows_the_clock: bool
+    expression: str
 
     @classmethod
     def parse(cls, text: str) -> "Schedule":
-        fields = NICKNAMES.get(text.strip(), text).lower().split()
-        if len(fields) != 5:
+        written = NICKNAMES.get(text.strip(), text).lower().split()
+        if len(written) != len(FIELDS):
             raise ValueError("needs five fields (minute hour day month weekday), as in 0 2 * * *")
-        minute, hour, day, month, weekday = fields
-        schedule = cls(
-            text=text,
-            minutes=_values("minute", minute, 0, 59),
-            hours=_values("hour", hour, 0, 23),
-            days=_values("day", day, 1, 31),
-            months=_values("month", month, 1, 12, MONTHS),
-            weekdays=frozenset(n % 7 for n in _values("weekday", weekday, 0, 7, WEEKDAYS)),
-            either_day=not day.startswith("*") and not weekday.startswith("*"),
-            follows_the_clock=hour.startswith("*") or minute.startswith("*"),
-        )
-        if not any(schedule._days(date(2000, 1, 1), 1)):
+        fields = [*written[:4], RANGE_TO_SUNDAY.sub(r"\1-7", written[4])]
+        for name, field, shown in zip(FIELDS, fields, written, strict=True):
+            if not _ever_comes(" ".join(field if other == name else "*" for other in FIELDS)):
+                forms = "as in 5, 1-5, 1,5 or */2"
+                raise ValueError(f"has {shown!r} as {name}, which takes {FIELDS[name]}, {forms}")
+        if not _ever_comes(" ".join(fields)):
             raise ValueError("names a date that never comes")
-        return schedule
+        return cls(text, " ".join(fields))
 
     def latest(self, now: datetime, zone: tzinfo) -> datetime:
-        days = self._days(now.astimezone(zone).date() + DAY, -1)
-        return next(at for day in days for at in reversed(self._times(day, zone)) if at <= now)
+        """Return the last scheduled time at or before `now`, in UTC."""
+        walks = (self._walk(now, zone, fold, backwards=True) for fold in (0, 1))
+        return max(next(at for at in walk if at <= now) for walk in walks)
 
     def next(self, now: datetime, zone: tzinfo) -> datetime:
-        days = self._days(now.astimezone(zone).date() - DAY, 1)
-        return next(at for day in days for at in self._times(day, zone) if at > now)
+        """Return the first scheduled time after `now`, in UTC."""
+        walks = (self._walk(now, zone, fold, backwards=False) for fold in (0, 1))
+        return min(next(at for at in walk if at > now) for walk in walks)
 
-    def _days(self, start: date, direction: int) -> Iterator[date]:
-        for offset in range(DAYS_TO_SEARCH):
-            day = start + DAY * offset * direction
-            matches = (day.day in self.days, day.isoweekday() % 7 in self.weekdays)
-            if day.month in self.months and (any if self.either_day else all)(matches):
-                yield day
+    def _walk(self, now: datetime, zone: tzinfo, fold: int, backwards: bool) -> Iterator[datetime]:
+        """Yield scheduled times in order, starting just on the other side of `now`.
 
-    def _times(self, day: date, zone: tzinfo) -> list[datetime]:
-        walls = [datetime.combine(day, time(h, m)) for h in self.hours for m in self.minutes]
-        times = {first_instant(wall, zone) for wall in walls}
-        if self.follows_the_clock:
-            repeats = [wall.replace(tzinfo=zone, fold=1).astimezone(UTC) for wall in walls]
-            times.update(at for at in repeats if at.astimezone(zone).fold)
-        return sorted(times)
+        `fold` chooses the first (0) or the second (1) pass through an hour that repeats. cronsim
+        is given no zone, because with one its two directions disagree around clock changes.
+        """
+        local = now.astimezone(zone)
+        repeat = local.replace(fold=1).timestamp() - local.replace(fold=0).timestamp()
+        margin = timedelta(seconds=repeat + 1)
+        start = local.replace(tzinfo=None) + (margin if backwards else -margin)
+        is_fixed = not any(field.startswith("*") for field in self.expression.split()[:2])
+        for wall in CronSim(self.expression, start, reverse=backwards):
+            at = wall.replace(tzinfo=zone, fold=fold).astimezone(UTC)
+            if is_fixed:
+                yield first_instant(wall, zone)
+            elif at.astimezone(zone).replace(tzinfo=None) == wall:
+                yield at
+            elif abs(wall.year - now.year) > YEARS_TO_SEARCH:
+                raise ConfigError(f"schedule {self.text} names only times that {zone} skips")
 
 
-def _values(
-    name: str, field: str, low: int, high: int, words: tuple[str, ...] = ()
-) -> frozenset[int]:
-    def number(text: str) -> int:
-        value = words.index(text) + low if text in words else int(text) if text.isdecimal() else -1
-        if not low <= value <= high:
-            raise ValueError(f"has {text!r} as {name}, which runs from {low} to {high}")
-        return value
-
-    values: set[int] = set()
-    for part in field.split(","):
-        span, slash, step = part.partition("/")
-        start, dash, end = span.partition("-")
-        first = low if span == "*" else number(start)
-        last = number(end) if dash else high if span == "*" or slash else first
-        if dash and name == "weekday" and last == 0 < first:
-            last = 7
-        if first > last or (slash and not (step.isdecimal() and int(step) > 0)):
-            raise ValueError(
-                f"has {part!r} as {name}; write a range as in 1-5 and a step as in */2"
-            )
-        values.update(range(first, last + 1, int(step or 1)))
-    return frozenset(values)
+def _ever_comes(expression: str) -> bool:
+    try:
+        return any(CronSim(expression, datetime(2000, 1, 1)))
+    except CronSimError:
+        return False
