@@ -3,11 +3,13 @@
 import csv
 import io
 import socket
+import time
 from contextlib import closing
 
 import pytest
+from itsdangerous import TimestampSigner
 
-from rowcall.web.guard import COOKIE, Token
+from rowcall.web.login import COOKIE
 from tests.support.orders import MARCH_2, MARCH_3, ORDERS
 from tests.support.receivers import HttpReceiver
 from tests.support.web import MARCH_4, serve_fixture, short_day_fixture, words  # noqa: F401
@@ -19,6 +21,10 @@ ODD = '=1+1 <b id="x">&amp;\x1b[31m\u202e @everyone'
 SHOWN = '=1+1 <b id="x">&amp;\\x1b[31m\\u202e @everyone'
 
 needs_results = pytest.mark.usefixtures("short_day")
+
+
+def log_in(site, token=SECRET, **options):
+    return site.post("/login", data={"token": token}, allow_redirects=False, **options)
 
 
 @needs_results
@@ -43,18 +49,57 @@ def test_the_login_cookie_admits_until_logout_and_does_not_hold_the_token(serve)
     assert not site.cookies
     answer = site.post("/login", data={"token": SECRET, "back": "check?name=orders"})
     assert (answer.status_code, answer.url) == (200, f"{site.url}/check?name=orders")
-    cookie = answer.history[0].headers["Set-Cookie"]
-    assert "HttpOnly" in cookie and "SameSite=lax" in cookie and "horse" not in cookie
+    cookie, *flags = answer.history[0].headers["Set-Cookie"].lower().split("; ")
+    assert set(flags) == {"httponly", "samesite=lax", "path=/", f"max-age={30 * 86400}"}
+    assert "horse" not in cookie
     site.post("/logout")
     assert site.get("/api/status").status_code == 401
 
 
 @needs_results
-def test_a_cookie_that_is_old_changed_or_of_another_token_is_refused(serve):
-    site, good = serve(token=SECRET), Token(SECRET).session()
-    cookies = good, Token(SECRET).session("1"), f"9{good}", Token("other").session(), "x.é", "."
-    answers = [site.get("/api/status", headers={"Cookie": f"{COOKIE}={c}"}) for c in cookies]
-    assert [answer.status_code for answer in answers] == [200, 401, 401, 401, 401, 401]
+def test_a_cookie_that_is_old_changed_or_of_another_token_is_refused(serve, monkeypatch):
+    site = serve(token=SECRET)
+
+    def cookie_from(days_ago):
+        with monkeypatch.context() as patch:
+            then = int(time.time() - days_ago * 86400)
+            patch.setattr(TimestampSigner, "get_timestamp", lambda _: then)
+            return log_in(site).cookies[COOKIE]
+
+    def status(cookie):
+        return site.get("/api/status", headers={"Cookie": f"{COOKIE}={cookie}"}).status_code
+
+    good, foreign = cookie_from(29.9), log_in(serve(token="other"), "other").cookies[COOKIE]
+    bad = cookie_from(30.1), f"9{good}", good.partition(".")[0], foreign, "x.é", ".", "a.zzzzzzzz.b"
+    assert status(good) == 200
+    assert [status(cookie) for cookie in bad] == [401] * len(bad)
+
+
+@needs_results
+def test_only_the_token_renews_the_cookie(serve):
+    site = serve(token=SECRET)
+    log_in(site)
+    answers = site.get("/"), site.get("/login"), log_in(site, "wrong"), log_in(site)
+    assert ["Set-Cookie" in answer.headers for answer in answers] == [False, False, False, True]
+
+
+@needs_results
+def test_the_cookie_is_secure_after_a_login_over_https(serve):
+    site = serve(token=SECRET)
+    for headers, is_secure in [
+        ({"Origin": site.url}, False),
+        ({"X-Forwarded-Proto": "https"}, True),
+        ({"Host": "recon.example.com", "Origin": "https://recon.example.com"}, True),
+    ]:
+        flags = log_in(site, headers=headers).headers["Set-Cookie"].lower().split("; ")
+        assert ("secure" in flags) == is_secure
+
+
+@needs_results
+def test_without_a_token_login_and_logout_set_no_cookie(serve):
+    site = serve()
+    assert (log_in(site, "").status_code, site.post("/logout").status_code) == (401, 200)
+    assert not site.cookies
 
 
 @needs_results

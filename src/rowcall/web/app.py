@@ -11,19 +11,22 @@ from rowcall.errors import AuditError, BusyError, NotFoundError, RowcallError
 from rowcall.export import printable
 from rowcall.service.background import Background
 from rowcall.web import actions, api, login, monitoring, pages
-from rowcall.web.guard import Guard, Token
+from rowcall.web.guard import Guard
 from rowcall.web.rendering import render
 
 STATUS: dict[type, int] = {NotFoundError: 404, BusyError: 429, AuditError: 503}
 FOR_PROGRAMS = ("/api/", "/metrics", "/healthz", "/openapi.json")
 
 
-def create_app(background: Background, secret: str | None) -> FastAPI:
-    service, token = background.service, Token(secret) if secret else None
+def create_app(background: Background, token: str | None) -> FastAPI:
+    service = background.service
     # FastAPI's documentation pages would load scripts from another host.
     app = FastAPI(title="rowcall", version=version("rowcall"), docs_url=None, redoc_url=None)
     app.state.background, app.state.token = background, token
     app.add_middleware(Guard, token=token, public_url=service.config.public_url, refuse=_refuse)
+    if token:
+        # Middleware that is added later runs earlier, so the guard can read the session.
+        app.add_middleware(login.sessions, token=token)
     app.include_router(api.router)
     app.include_router(monitoring.routes(service))
     for router in (pages.router, actions.router, login.router):

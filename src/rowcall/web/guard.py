@@ -1,7 +1,6 @@
-"""Who may ask, from where, and with how much."""
+"""Checks each request's host, origin, credentials and size before any route sees it."""
 
 import hmac
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -10,8 +9,6 @@ from urllib.parse import urlsplit
 from fastapi import Request, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-COOKIE = "rowcall_session"
-SESSION_SECONDS = 30 * 86400
 MOST_BYTES = 65_536
 OPEN_TO_ALL = ("/healthz", "/login")
 
@@ -23,34 +20,18 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-@dataclass(frozen=True)
-class Token:
-    secret: str
-
-    def is_(self, offered: str) -> bool:
-        return hmac.compare_digest(offered.strip().encode(errors="replace"), self.secret.encode())
-
-    def session(self, until: str | None = None) -> str:
-        """Signed with the token, so that changing the token logs everyone out."""
-        until = until or str(int(time.time()) + SESSION_SECONDS)
-        return f"{until}.{hmac.digest(self.secret.encode(), until.encode(), 'sha256').hex()}"
-
-    def admits(self, request: Request) -> bool:
-        scheme, _, offered = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            return self.is_(offered)
-        cookie = request.cookies.get(COOKIE, "")
-        until = cookie.partition(".")[0]
-        is_signed = hmac.compare_digest(cookie.encode(), self.session(until).encode())
-        return is_signed and int(until) > time.time()
+def is_token(offered: str, token: str) -> bool:
+    return hmac.compare_digest(offered.strip().encode(errors="replace"), token.encode())
 
 
 @dataclass(frozen=True)
 class Guard:
+    """Middleware that refuses a request, or reads its whole body and passes it on."""
+
     app: ASGIApp
-    token: Token | None
+    token: str | None
     public_url: str | None
-    # Makes the answer from a request, a status and a reason.
+    # This builds the refusal from the request, a status and a reason.
     refuse: Callable[[Request, int, str], Response]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -61,7 +42,7 @@ class Guard:
         while not objection:
             message = await receive()
             if message["type"] == "http.disconnect":
-                # Half a request is none: without its body, a run would be of all checks.
+                # Drop a request that was cut off: without its body it would run every check.
                 return None
             body += message.get("body", b"")
             objection = _too_large(len(body))
@@ -77,9 +58,10 @@ class Guard:
         return await self.app(scope, replay, send)
 
     def _objection(self, request: Request) -> tuple[int, str] | None:
+        """Return the status and the reason to refuse the request with, if its headers give one."""
         host, public = request.headers.get("host", "").lower(), urlsplit(self.public_url or "")
         own = {host, public.netloc.lower()} - {""}
-        # A foreign name that resolves to loopback would let a web page read everything.
+        # Without a token, a web page whose host name resolves to loopback could read everything.
         if (
             not self.token
             and not is_loopback(_without_port(host))
@@ -90,14 +72,16 @@ class Guard:
         is_foreign = origin is not None and origin.lower().partition("://")[2] not in own
         if is_foreign and request.method not in ("GET", "HEAD"):
             return 403, "A page from another origin may not do this"
-        if (
-            self.token
-            and request.scope["path"] not in OPEN_TO_ALL
-            and not self.token.admits(request)
-        ):
+        needs_token = request.scope["path"] not in OPEN_TO_ALL
+        if self.token and needs_token and not _is_authorized(request, self.token):
             return 401, "Send the token as Authorization: Bearer"
         length = request.headers.get("content-length", "")
         return _too_large(int(length[:20]) if length.isdecimal() else 0)
+
+
+def _is_authorized(request: Request, token: str) -> bool:
+    scheme, _, offered = request.headers.get("authorization", "").partition(" ")
+    return is_token(offered, token) if scheme.lower() == "bearer" else bool(request.session)
 
 
 def _without_port(host: str) -> str:
