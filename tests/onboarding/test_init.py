@@ -1,4 +1,6 @@
 import os
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -34,6 +36,27 @@ def test_the_file_runs_as_it_is(project, sides):
     create_both(*sides)
     assert project.cli("init", *(side.url for side in sides)).exit_code == 0
     assert {(r.source, r.target, r.verdict) for r in project.run()} == {(20, 20, "ok")}
+
+
+def test_odd_names_load_back_as_they_are(project, tmp_path):
+    names = ["it's", 'a "b"', "a.b", "${HOME}", "$${HOME}", "a${b", "null", "~", "*", "a[1]", "1"]
+    names += ["größe 日本", "a, b: #c", "?a", ": a", "a\x85b", "back\\slash " * 12 + "end"]
+    names += [f"order details of year {year}" for year in range(2000, 2012)]
+    for side in ("source", "target"):
+        with closing(sqlite3.connect(tmp_path / f"{side}.db")) as database:
+            for name in names:
+                quoted = name.replace('"', '""')
+                database.execute(f'CREATE TABLE "{quoted}" ("${{made}} at" date)')
+    urls = [f"sqlite:///{tmp_path}/{side}.db" for side in ("source", "target")]
+    assert project.cli("init", *urls).exit_code == 0
+    # The tables are empty, so each passes only if the list with allow_empty names it.
+    report = project.run()
+    assert {result.verdict for result in report} == {"ok"}
+    assert len({result.table for result in report}) == len(names)
+    lines = project.path.read_text().split("\n")
+    assert "  date_column: ['$${made} at']" in lines
+    assert all(any(name in line for line in lines) for name in names[-12:])
+    assert all(line == line.rstrip() and (len(line) < 110 or "slash" in line) for line in lines)
 
 
 def test_nothing_is_overwritten(project, source, target):

@@ -1,18 +1,26 @@
-"""The text of a first rowcall.yml: short, with the usual said once and the exceptions grouped."""
+"""Writes the first rowcall.yml, with what most tables share said once and the rest grouped."""
 
-import json
+import io
 import re
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.emitter import RoundTripEmitter
+from ruamel.yaml.representer import SafeRepresenter
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+from rowcall.config.document import VARIABLE
 from rowcall.config.settings import PLACEHOLDER, Connection
 from rowcall.config.values import WEEKDAYS
 from rowcall.onboarding.matching import Matching
 from rowcall.onboarding.names import SOFT_DELETE_MARKS
 from rowcall.onboarding.table_profile import Survey
 
-WIDTH = 100
 HEAD = """\
 # Written by `rowcall init`. `rowcall doctor` tries it out; `rowcall run` counts the last 7 days.
 
@@ -31,9 +39,20 @@ TAIL = """\
 """
 
 
+class Setting(NamedTuple):
+    """One key of the file, with the comments that stand beside it and above it."""
+
+    key: str
+    value: object
+    beside: str = ""
+    above: str = ""
+
+
 @dataclass(frozen=True)
 class Draft:
-    # With each, its URL as typed, without the password.
+    """What `init` found out about two databases, ready to be written as a configuration."""
+
+    # Each connection comes with its URL as it was typed, less the password.
     connections: Sequence[tuple[Connection, str]]
     matching: Matching
     surveys: Sequence[Survey]
@@ -41,57 +60,62 @@ class Draft:
 
     def text(self) -> str:
         dates = self._usual_date_columns()
-        parts = self._connections(), self._defaults(dates), self._checks(dates)
-        return "\n".join([HEAD, *("\n".join(lines) + "\n" for lines in parts), TAIL])
+        sections = {
+            "connections": _block([self._connection(*pair) for pair in self.connections]),
+            "defaults": _block(self._defaults(dates)),
+            "checks": [_block(check) for check in self._checks(dates)],
+        }
+        return "\n".join([HEAD, *(_dump(_block([Setting(*s)])) for s in sections.items()), TAIL])
 
-    def _connections(self) -> list[str]:
-        lines = ["connections:"]
-        for connection, url in self.connections:
-            lines += [f"  {connection.name}:", f"    url: {_scalar(url)}"]
-            if connection.url.password:
-                lines.append(f"    password: ${{{password_variable(connection.name)}}}")
-            if connection.schema:
-                lines.append(f"    schema: {_scalar(connection.schema)}")
-        return lines
+    def _connection(self, connection: Connection, url: str) -> Setting:
+        keys = [Setting("url", _literal(url))]
+        if connection.url.password:
+            keys.append(Setting("password", f"${{{password_variable(connection.name)}}}"))
+        if connection.schema:
+            keys.append(Setting("schema", _literal(connection.schema)))
+        return Setting(connection.name, _block(keys))
 
     def _usual_date_columns(self) -> list[str]:
+        """List the tables' best date columns, by the kind of name and then by how common it is."""
         best = [one.choices[0] for one in self.surveys if one.choices]
         uses = Counter((c.rank[0], c.name.casefold()) for c in best if not any(c.formats))
         spelling = {choice.name.casefold(): choice.name for choice in best}
         return [spelling[name] for _, name in sorted(uses, key=lambda k: (k[0], -uses[k], k[1]))]
 
-    def _defaults(self, dates: list[str]) -> list[str]:
-        lines = ["defaults:", "  grace: 6h  # how long after a day's end its load may still arrive"]
+    def _defaults(self, dates: list[str]) -> list[Setting]:
+        keys = [Setting("grace", "6h", "how long after a day's end its load may still arrive")]
         if self.matching.template != PLACEHOLDER:
-            lines.append(f"  target: {{table: {_scalar(_as_name(self.matching.template))}}}")
+            keys.append(Setting("target", {"table": _as_name(self.matching.template)}))
         if dates:
-            lines.append("  # The first that both sides have. A table with none is counted whole.")
-            lines.append(_list("  date_column: ", dates))
-        marks = [m for m in SOFT_DELETE_MARKS if any(m in one.marks for one in self.surveys)]
-        if marks:
-            lines.append("  # Where a table has one of these, the rows that it marks are left out.")
-            lines.append(_list("  deleted_column: ", marks))
-        return lines
+            note = "The first that both sides have. A table with none is counted whole."
+            keys.append(Setting("date_column", [_literal(name) for name in dates], above=note))
+        if marks := [m for m in SOFT_DELETE_MARKS if any(m in one.marks for one in self.surveys)]:
+            note = "Where a table has one of these, the rows that it marks are left out."
+            keys.append(Setting("deleted_column", marks, above=note))
+        return keys
 
-    def _checks(self, dates: list[str]) -> list[str]:
+    def _checks(self, dates: list[str]) -> list[list[Setting]]:
+        """Make a check for each group of tables with the same exceptions, and one for the rest."""
         groups = defaultdict(list)
         for one in self.surveys:
-            groups[tuple(self._exceptions(one, dates))].append(one.table)
-        groups.pop((), None)
-        lines = ["checks:"]
-        for keys, tables in sorted(groups.items()):
-            # A check of its own claims its warehouse table too, whatever that is named.
-            if self.matching.follows_template(tables[0]):
-                lines.append(_list("  - tables: ", map(_as_pattern, sorted(tables))))
-                lines += [f"    {key}" for key in keys]
+            if keys := self._exceptions(one, dates):
+                groups[repr(keys)].append(one)
+        checks = []
+        for _, group in sorted(groups.items()):
+            names = sorted(one.table for one in group)
+            # Unlike a pattern, a single table's check claims a warehouse table of any name.
+            if self.matching.follows_template(names[0]):
+                tables = Setting("tables", [_as_pattern(name) for name in names])
             else:
-                lines += [f"  - table: {_scalar(_as_name(tables[0]))}", *(f"    {k}" for k in keys)]
-        lines.append(f'  - tables: "*"  # every {"other " * bool(groups)}table, new ones too')
+                tables = Setting("table", _as_name(names[0]))
+            checks.append([tables, *self._exceptions(group[0], dates)])
+        rest = [Setting("tables", "*", f"every {'other ' * bool(groups)}table, new ones too")]
         if self.exclude:
-            lines.append(_list("    exclude: ", self.exclude) + "  # bookkeeping of other tools")
-        return lines
+            rest.append(Setting("exclude", list(self.exclude), "bookkeeping of other tools"))
+        return [*checks, rest]
 
-    def _exceptions(self, one: Survey, dates: list[str]) -> list[str]:
+    def _exceptions(self, one: Survey, dates: list[str]) -> list[Setting]:
+        """Return the settings that a table needs because the defaults do not suit it."""
         follows = self.matching.follows_template(one.table)
         best = next(iter(one.choices), None)
         usual = next(
@@ -102,58 +126,86 @@ class Draft:
             for c in one.choices
             if best and c.rank == best.rank and not any(c.formats)
         }
-        keys: list[str] = []
+        keys = []
         formats: Sequence[str | None] = (None, None)
         if best and usual not in as_good:
-            keys.append(f"date_column: {_scalar(best.name)}")
+            keys.append(Setting("date_column", _literal(best.name)))
             formats = best.formats
         elif not best and (usual or (dates and not follows)):
-            keys.append("date_column: null  # none that can be read as a date; counted whole")
+            note = "none that can be read as a date; counted whole"
+            keys.append(Setting("date_column", None, note))
         if one.copies_deleted_rows:
-            keys.append(
-                "deleted_column: null  # the warehouse keeps deleted rows, without the mark"
-            )
+            note = "the warehouse keeps deleted rows, without the mark"
+            keys.append(Setting("deleted_column", None, note))
         if len(one.quiet_weekdays) == len(WEEKDAYS):
-            keys.append("allow_empty: true  # so quiet that a day without rows is normal")
+            keys.append(Setting("allow_empty", True, "so quiet that a day without rows is normal"))
         elif one.quiet_weekdays:
-            weekdays = ", ".join(WEEKDAYS[number][:3] for number in one.quiet_weekdays)
-            keys.append(f"holidays: [{weekdays}]  # no rows on these days is normal")
+            weekdays = [WEEKDAYS[number][:3] for number in one.quiet_weekdays]
+            keys.append(Setting("holidays", weekdays, "no rows on these days is normal"))
         target = self.matching.template if follows else self.matching.pairs[one.table]
         return keys + self._side_keys(target, formats)
 
-    def _side_keys(self, target: str, formats: Sequence[str | None]) -> list[str]:
+    def _side_keys(self, target: str, formats: Sequence[str | None]) -> list[Setting]:
         sides = {
-            role: [f"date_format: {date_format}"] if date_format else []
+            role: {"date_format": date_format} if date_format else {}
             for role, date_format in zip(("source", "target"), formats, strict=True)
         }
         if target != self.matching.template:
-            sides["target"].insert(0, f"table: {_scalar(_as_name(target))}")
-        return [f"{role}: {{{', '.join(keys)}}}" for role, keys in sides.items() if keys]
+            sides["target"] = {"table": _as_name(target), **sides["target"]}
+        return [Setting(role, keys) for role, keys in sides.items() if keys]
 
 
 def password_variable(role: str) -> str:
     return f"{role.upper()}_PASSWORD"
 
 
+def _literal(text: str) -> str:
+    """Make text load back as it is, even with a ${VARIABLE} or a control character in it."""
+    text = VARIABLE.sub(r"$\g<0>", text)
+    # Left to choose the quotes, ruamel.yaml writes some of these in a form that it misreads.
+    is_risky = not text.isprintable() or text.startswith((":", "?"))
+    return DoubleQuotedScalarString(text) if is_risky else text
+
+
 def _as_name(table: str) -> str:
-    return '"' + table.replace('"', '""') + '"' if re.search(r'[."]|^\s|\s$', table) else table
+    """Quote a table's name as SQL does, where it would otherwise be split at a dot or trimmed."""
+    needs_quotes = re.search(r'[."]|^\s|\s$', table)
+    return _literal('"' + table.replace('"', '""') + '"' if needs_quotes else table)
 
 
 def _as_pattern(table: str) -> str:
+    """Make a glob that matches only this table."""
     return _as_name(re.sub(r"[*?\[]", r"[\g<0>]", table))
 
 
-def _scalar(text: str) -> str:
-    if re.fullmatch(r"[A-Za-z_]([\w@/.+-]|:(?=.))*", text) and text.lower() != "null":
-        return text
-    return json.dumps(text.replace("${", "$${"), ensure_ascii=False)
+def _block(settings: list[Setting]) -> CommentedMap:
+    """Make a mapping with a key on each line. Plain lists and dicts within it stay inline."""
+    block = CommentedMap((setting.key, setting.value) for setting in settings)
+    block.fa.set_block_style()
+    for key, _, beside, above in settings:
+        if beside:
+            block.yaml_add_eol_comment(beside, key, column=0)
+        if above:
+            block.yaml_set_comment_before_after_key(key, above, indent=2)
+    return block
 
 
-def _list(lead: str, items: Iterable[str]) -> str:
-    lines = [f"{lead}["]
-    for item in map(_scalar, items):
-        if len(lines[-1]) + len(item) + 1 > WIDTH:
-            lines[-1] = lines[-1].rstrip()
-            lines.append(" " * (len(lead) + 1))
-        lines[-1] += f"{item}, "
-    return "\n".join(lines).removesuffix(", ") + "]"
+class _WholeValues(RoundTripEmitter):
+    """Breaks lines only between a list's items, since a name folded in two is hard to read."""
+
+    best_width: int
+
+    def process_scalar(self) -> None:
+        width, self.best_width = self.best_width, sys.maxsize
+        super().process_scalar()
+        self.best_width = width
+
+
+def _dump(section: CommentedMap) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.Emitter, yaml.width, yaml.default_flow_style = _WholeValues, 80, None
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    # A bare `date_column:` would look like an oversight, so None is spelt out.
+    yaml.representer.add_representer(type(None), SafeRepresenter.represent_none)
+    yaml.dump(section, text)
+    return text.getvalue().replace(" \n", "\n")
