@@ -1,4 +1,4 @@
-"""Records as JSON and CSV, and users' text made safe to show."""
+"""Formats records as JSON and CSV, and makes text from users' data safe to show."""
 
 import csv
 import io
@@ -10,11 +10,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 Record = Mapping[str, Any]
-# Terminal escapes, line breaks, and the marks that reorder text.
+# This matches terminal escapes, line breaks, marks that reorder text, and lone surrogates.
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
+    """Replace control characters by their escapes, so that data cannot drive a terminal."""
     return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -23,12 +24,13 @@ def signed(delta: int) -> str:
 
 
 def link(page: str, /, **parameters: object) -> str:
-    """A dashboard page, relative to its root. Names go into the query, where any text is safe."""
+    """Make a relative link to a dashboard page. Names go into the query, where any text is safe."""
     query = urlencode({key: value for key, value in parameters.items() if value}, errors="replace")
     return f"{page}?{query}" if query else page
 
 
 def spoken(duration: timedelta) -> str:
+    """Write a duration in at most two units, such as 45s, 2h 5m or 3d."""
     minutes = round(duration.total_seconds() / 60)
     if minutes < 60:
         return f"{minutes}m" if minutes else f"{duration.total_seconds():.0f}s"
@@ -61,6 +63,6 @@ def _cell(value: object) -> object:
         value = json.dumps(value, default=_plain, ensure_ascii=False)
     if not isinstance(value, str):
         return value
-    # A spreadsheet would run this as a formula.
+    # A leading apostrophe keeps a spreadsheet from running such text as a formula.
     is_formula = value.lstrip().startswith(("=", "+", "-", "@"))
     return "'" * is_formula + printable(value)

@@ -9,7 +9,8 @@ SECRET_NAME = re.compile(
     "pass|pwd|secret|token|(?<!primary_)key|credential|odbc_connect", re.IGNORECASE
 )
 NAMES_A_FILE = re.compile("^ssl_?key$|file$|path$", re.IGNORECASE)
-# What precedes a password in a URL, a connection string or a printed mapping.
+# This matches a password in a URL, a connection string or a printed mapping. The groups hold the
+# text before it, which is kept.
 IN_TEXT = re.compile(
     r"""(://[^\s:/]*:)\S*(?=@)|((?:password|pwd)(?:=|['"]\s*:\s*))(?:'[^']*'|"[^"]*"|[^\s;&]*)""",
     re.IGNORECASE,
@@ -17,6 +18,7 @@ IN_TEXT = re.compile(
 
 
 def is_secret(name: str) -> bool:
+    """Tell whether an option's name suggests a secret. The path of a key file is not one."""
     return bool(SECRET_NAME.search(name) and not NAMES_A_FILE.search(name))
 
 
@@ -29,7 +31,7 @@ def secrets_in(arguments: Mapping[str, Any]) -> Iterator[str]:
 
 
 def mask(text: str, secrets: Iterable[str] = ()) -> str:
-    """The known secrets, however they are escaped, and whatever stands where a password does."""
+    """Put *** for the given secrets, even if escaped, and for any text in a password's place."""
     forms = {f for s in secrets if s for f in (s, quote(s, safe=""), quote_plus(s), repr(s)[1:-1])}
     for form in sorted(forms, key=len, reverse=True):
         text = text.replace(form, "***")

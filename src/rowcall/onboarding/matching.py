@@ -1,4 +1,4 @@
-"""Which warehouse table is the copy of which source table."""
+"""Works out from their names which warehouse table is the copy of which source table."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -10,9 +10,9 @@ from rowcall.onboarding.names import LAYER_PREFIXES
 
 @dataclass(frozen=True)
 class Matching:
-    # How most of the warehouse's tables are named, such as stg_{table}.
+    # Most of the warehouse's tables are named after this template, such as stg_{table}.
     template: str
-    # From the source's name to the warehouse's.
+    # This maps each source table's name to the name of its copy.
     pairs: dict[str, str]
 
     def follows_template(self, table: str) -> bool:
@@ -20,6 +20,7 @@ class Matching:
 
 
 def match_tables(source: Collection[str], target: Collection[str]) -> Matching:
+    """Pair tables by the commonest template, then by equal names, then by well-known prefixes."""
     template = _commonest_template({name.casefold() for name in source}, target)
     free = {name.casefold(): name for name in target}
     pairs = {}
@@ -34,9 +35,10 @@ def match_tables(source: Collection[str], target: Collection[str]) -> Matching:
 
 
 def _commonest_template(source: set[str], target: Collection[str]) -> str:
+    """Find the prefix and suffix that turn the most source names into warehouse names."""
     votes: Counter[str] = Counter({PLACEHOLDER: 0})
     for name in map(str.casefold, target):
-        # Affixes end at an underscore, so `reorders` is no copy of `orders`.
+        # A prefix or suffix is joined by an underscore, so `reorders` is not a copy of `orders`.
         starts = [0, *(i + 1 for i, letter in enumerate(name) if letter == "_")]
         ends = [len(name), *(i for i, letter in enumerate(name) if letter == "_")]
         spans = [(start, end) for start in starts for end in ends if name[start:end] in source]

@@ -1,8 +1,8 @@
-"""What names of columns and tables usually mean."""
+"""Guesses what a column or a table is for from its name."""
 
 import re
 
-# In the order in which they are written to the file.
+# These columns mark a row as deleted. `init` writes them to the file in this order.
 SOFT_DELETE_MARKS = (
     "_fivetran_deleted",
     "_ab_cdc_deleted_at",
@@ -20,6 +20,7 @@ SOFT_DELETE_MARKS = (
     "deleted_on",
     "dbt_valid_to",
 )
+# Loaders and migration tools keep these tables for themselves.
 BOOKKEEPING_TABLES = (
     "_airbyte_*",
     "_dlt_*",
@@ -45,10 +46,10 @@ CHANGING = re.compile(
     r"\b(updat\w*|upd|modif\w*|mod|mtime|chang\w*|edit\w*|last\w*|latest|touch\w*|delet\w*"
     r"|refresh\w*|rowversion)\b"
 )
-# These say something about the row, but not when it came to be.
+# These dates describe the row, but do not say when it was created.
 NO_EVENT = re.compile(r"\b(birth\w*|dob|born|expir\w*|due|valid|until|next|deadline|end|ends)\b")
 CREATION = re.compile(r"\b(creat\w*|ctime|inserted|added)\b")
-# Set some time after the row was written.
+# These dates are filled in some time after the row was written.
 LATER = re.compile(
     r"\b(shipped|delivered|cancel\w*|closed|completed|finished|resolved|approved|archived|refunded"
     r"|confirmed|verified|processed|ended)\b"
@@ -57,7 +58,7 @@ TIME = re.compile(r"\b(at|on|ts|dt|day|\w*date|\w*time|timestamp|epoch|ms|create
 
 
 def _words(name: str) -> str:
-    """`createdAt` and `created_at` both give `created at`; a leading underscore stays."""
+    """Split `createdAt` or `created_at` into `created at`. A leading underscore is kept."""
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower()
     return "_ " * name.startswith("_") + re.sub(r"[\W_]+", " ", spaced).strip()
 
@@ -75,7 +76,7 @@ def sounds_like_a_time(name: str) -> bool:
 
 
 def event_rank(name: str) -> int | None:
-    """How well it suits as the business date, 0 being best. None if it does not."""
+    """Rank a column's name as the business date: 0 is best, and None means that it is unfit."""
     words = _words(name)
     if is_load_time(name) or keeps_changing(name) or NO_EVENT.search(words):
         return None

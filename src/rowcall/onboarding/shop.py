@@ -1,4 +1,4 @@
-"""The demo's data: some weeks of a shop, and a warehouse that got it slightly wrong."""
+"""Makes the demo's data: six weeks of a shop, and a warehouse copy with faults planted in it."""
 
 import random
 from collections.abc import Callable
@@ -13,11 +13,12 @@ from rowcall.core.days import DAY, Calendar, days_between
 
 DAYS = 42
 ROWS_PER_INSERT = 500
-# Monday first.
+# These scale a day's number of rows by its weekday, starting with Monday.
 WEEKDAY_FACTORS = (1.0, 1.05, 1.0, 1.1, 1.2, 0.8, 0.7)
 HOUR_WEIGHTS = (2, 1, 1, 1, 1, 2, 3, 5, 7, 8, 9, 9, 10, 9, 9, 9, 9, 10, 11, 12, 12, 10, 7, 4)
 REGIONS = ("us", "us", "us", "eu", "eu", "apac")
 
+# The warehouse's tickets are shifted by India's offset, as if a loader had mistaken their zone.
 INDIA = timedelta(hours=5, minutes=30)
 
 Row = dict[str, Any]
@@ -52,7 +53,7 @@ def generate(calendar: Calendar, last_day: date) -> Data:
     days = days_between(last_day - (DAYS - 1) * DAY, last_day)
 
     def feed(daily: int, column: str, fill: Callable[[], Row]) -> dict[int, Rows]:
-        """By the day's age, where 1 is the last day. Timestamps are unzoned UTC."""
+        """Make a table's rows, keyed by age in days (1 is the last day), in unzoned UTC."""
         ids = iter(range(1, 10**9))
         return {
             (last_day - day).days + 1: [
@@ -95,14 +96,14 @@ Feeds = dict[str, dict[int, Rows]]
 def _plant_faults(shop: Feeds, warehouse: Feeds) -> None:
     orders, payments = shop["orders"], shop["payments"]
     warehouse["orders"][2] = orders[2][:-37]
-    # Equal counts: one row is lost, and another is there twice.
+    # One row is lost and another is there twice, so the counts still agree.
     warehouse["orders"][5] = [*orders[5][1:], orders[5][200]]
     warehouse["shipments"][4] = []
     warehouse["payments"][6] = payments[6] * 2
     first, *rest = payments[3]
     warehouse["payments"][3] = [{**first, "amount": first["amount"] + Decimal("0.01")}, *rest]
     warehouse["customers"][11] = [*shop["customers"][11], {**shop["customers"][11][0], "id": 0}]
-    # These stay within their tolerance.
+    # These losses are small enough to stay within the check's tolerance.
     for age in (3, 9, 15):
         warehouse["page_views"][age] = shop["page_views"][age][2:]
     # The tracker was down for half a day, so both sides agree on too little.
@@ -125,6 +126,6 @@ def load(engine: sa.Engine, tables: dict[str, Rows]) -> None:
 
 
 def _insert(table: str, rows: Rows) -> str:
-    """With literals, since DuckDB is very slow to bind parameters."""
+    """Build an INSERT with the values written out, since DuckDB binds parameters very slowly."""
     values = ", ".join(str(tuple(map(str, row.values()))) for row in rows)
     return f"INSERT INTO {table} ({', '.join(rows[0])}) VALUES {values}"

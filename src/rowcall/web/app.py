@@ -1,4 +1,4 @@
-"""The web application, and how each kind of error is answered."""
+"""Builds the web application, and turns each kind of error into an HTTP answer."""
 
 from importlib.metadata import version
 
@@ -20,7 +20,7 @@ FOR_PROGRAMS = ("/api/", "/metrics", "/healthz", "/openapi.json")
 
 def create_app(background: Background, token: str | None) -> FastAPI:
     service = background.service
-    # FastAPI's documentation pages would load scripts from another host.
+    # FastAPI's documentation pages are off because they load scripts from another host.
     app = FastAPI(title="rowcall", version=version("rowcall"), docs_url=None, redoc_url=None)
     app.state.background, app.state.token = background, token
     app.add_middleware(Guard, token=token, public_url=service.config.public_url, refuse=_refuse)
@@ -48,6 +48,7 @@ def _answer(request: Request, error: Exception) -> Response:
 
 
 def _refuse(request: Request, status: int, reason: str) -> Response:
+    """Answer a program with JSON, and a person with the login form or an error page."""
     if request.scope["path"].startswith(FOR_PROGRAMS):
         response: Response = JSONResponse({"detail": printable(reason)}, status)
     elif status == 401:

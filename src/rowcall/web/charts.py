@@ -1,4 +1,4 @@
-"""The geometry of the charts. x and y are in percent, so that a chart fits any width."""
+"""Lays out the dashboard's charts. x and y are in percent, so that a chart fits any width."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -17,13 +17,13 @@ class Tick(NamedTuple):
 
 
 class Column(NamedTuple):
-    """One day, from `x` to `x + width`."""
+    """One day of a chart, which reaches from `x` to `x` plus the chart's `width`."""
 
     day: date
     state: str
     total: DayTotal | None
     x: float
-    # The top and the height of the source's bar, or of the difference's.
+    # These are the top and the height of the bar, which shows the source's rows or the difference.
     y: float
     height: float
 
@@ -34,11 +34,12 @@ class Chart:
     width: float
     x_ticks: list[Tick]
     y_ticks: list[Tick]
-    # An SVG path in a 100 by 100 box: the target's line, or the tolerance band.
+    # This SVG path, in a 100 by 100 box, draws the target's line or the tolerance band.
     path: str
 
 
 def counts_chart(states: Mapping[date, str], totals: Mapping[date, DayTotal]) -> Chart:
+    """Chart each day's rows, with bars for the source and a line for the target."""
     top = _round_up(max((max(total) for total in totals.values()), default=1))
 
     def y(rows: float) -> float:
@@ -57,7 +58,10 @@ def counts_chart(states: Mapping[date, str], totals: Mapping[date, DayTotal]) ->
 def difference_chart(
     states: Mapping[date, str], totals: Mapping[date, DayTotal], tolerance: Tolerance
 ) -> Chart:
-    """On a square-root scale, so that a lost day does not flatten the band and the small misses."""
+    """Chart each day's target rows minus its source rows, over the band that is tolerated.
+
+    The scale is a square root, so that one lost day does not flatten the band and the small misses.
+    """
     allowed = {day: float(tolerance.allowance(total.source)) for day, total in totals.items()}
     sizes = [abs(total.target - total.source) for total in totals.values()]
     reach = _round_up(max([*sizes, *allowed.values(), 4]))
@@ -99,7 +103,7 @@ def _chart(
 
 
 def _steps(days: Sequence[date], heights: Mapping[date, float]) -> list[list[str]]:
-    """A run of points for each stretch of counted days; a day that was not counted is a gap."""
+    """Return the points of a stepped line, in pieces: a day that was not counted leaves a gap."""
     width = 100 / len(days)
     stretches = groupby(enumerate(days), key=lambda pair: pair[1] in heights)
     return [
@@ -114,6 +118,7 @@ def _steps(days: Sequence[date], heights: Mapping[date, float]) -> list[list[str
 
 
 def _round_up(value: float) -> float:
+    """Round up to a number that suits the end of an axis."""
     power = 10 ** math.floor(math.log10(max(value, 1)))
     return float(
         next(step * power for step in (1.2, 1.6, 2, 4, 6, 8, 10) if step * power >= max(value, 2))

@@ -1,4 +1,4 @@
-"""What every route gets."""
+"""FastAPI dependencies that give a route the running service or its background work."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Long lists, a page at a time."""
+"""Splits the dashboard's long lists into pages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,9 +23,10 @@ class Page(Generic[T]):
 
     @classmethod
     def starting(cls, rest: Sequence[T], number: int) -> "Page[T]":
-        """`rest` begins with this page, and has one more item if there is a next."""
+        """Make a page from the first items of `rest`. Any item left over means a next page."""
         return cls(rest[:SIZE], number, len(rest) > SIZE)
 
 
 def skipped(number: int) -> int:
+    """Count the items on the pages before this one."""
     return (number - 1) * SIZE

@@ -1,4 +1,4 @@
-"""`rowcall serve`: the scheduler and the web application in one process."""
+"""Runs the scheduler and the web application in one process, for `rowcall serve`."""
 
 import logging
 import os
@@ -38,7 +38,8 @@ def serve(config: Config, audit: Audit, host: str, port: int) -> None:
     def ask_to_stop(*_: object) -> None:
         server.should_exit = True
 
-    # uvicorn raises the signal again once it has stopped, which would cut the rest short.
+    # uvicorn raises the signal again once it has stopped. Without a handler of our own, that
+    # would end the process before the service has shut down.
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, ask_to_stop)
     log.info("Listening", extra={"url": f"http://{host}:{listener.getsockname()[1]}"})
@@ -51,12 +52,13 @@ def serve(config: Config, audit: Audit, host: str, port: int) -> None:
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Open the server's socket, so that a port in use is reported before anything starts."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise UsageError(f"Cannot listen on {host}:{port}: {reason}; try another --port") from None
-    # Else a page's body waits 40 ms for the client to acknowledge its headers.
+    # Without this, a page's body waits 40 ms for the client to acknowledge its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
