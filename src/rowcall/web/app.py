@@ -1,4 +1,4 @@
-"""The web application, and how each kind of error is answered."""
+"""Builds the web application, and turns each kind of error into an HTTP answer."""
 
 from importlib.metadata import version
 
@@ -11,19 +11,22 @@ from rowcall.errors import AuditError, BusyError, NotFoundError, RowcallError
 from rowcall.export import printable
 from rowcall.service.background import Background
 from rowcall.web import actions, api, login, monitoring, pages
-from rowcall.web.guard import Guard, Token
+from rowcall.web.guard import Guard
 from rowcall.web.rendering import render
 
 STATUS: dict[type, int] = {NotFoundError: 404, BusyError: 429, AuditError: 503}
 FOR_PROGRAMS = ("/api/", "/metrics", "/healthz", "/openapi.json")
 
 
-def create_app(background: Background, secret: str | None) -> FastAPI:
-    service, token = background.service, Token(secret) if secret else None
-    # FastAPI's documentation pages would load scripts from another host.
+def create_app(background: Background, token: str | None) -> FastAPI:
+    service = background.service
+    # FastAPI's documentation pages are off because they load scripts from another host.
     app = FastAPI(title="rowcall", version=version("rowcall"), docs_url=None, redoc_url=None)
     app.state.background, app.state.token = background, token
     app.add_middleware(Guard, token=token, public_url=service.config.public_url, refuse=_refuse)
+    if token:
+        # Middleware that is added later runs earlier, so the guard can read the session.
+        app.add_middleware(login.sessions, token=token)
     app.include_router(api.router)
     app.include_router(monitoring.routes(service))
     for router in (pages.router, actions.router, login.router):
@@ -45,6 +48,7 @@ def _answer(request: Request, error: Exception) -> Response:
 
 
 def _refuse(request: Request, status: int, reason: str) -> Response:
+    """Answer a program with JSON, and a person with the login form or an error page."""
     if request.scope["path"].startswith(FOR_PROGRAMS):
         response: Response = JSONResponse({"detail": printable(reason)}, status)
     elif status == 401:
