@@ -15,6 +15,13 @@ from rowcall.redaction import mask
 APPLICATION = "rowcall"
 CONNECT_SECONDS = 10
 LONGEST_MESSAGE = 500
+PSYCOPG_DEFAULTS = {
+    "application_name": APPLICATION,
+    "connect_timeout": CONNECT_SECONDS,
+    "client_encoding": "utf8",
+    # Behind PgBouncer, the next transaction may get a session that lacks a prepared statement.
+    "prepare_threshold": None,
+}
 
 
 def make_engine(
@@ -51,9 +58,14 @@ def limit_first_queries(engine: Engine) -> Engine:
     return engine
 
 
+def driver_error(error: BaseException) -> BaseException:
+    """Gives the driver's own error where SQLAlchemy has wrapped it."""
+    return getattr(error, "orig", None) or error
+
+
 def describe(error: BaseException, connection: Connection) -> str:
     """A driver's error as one line without passwords."""
-    cause = getattr(error, "orig", None) or error
+    cause = driver_error(error)
     # Some drivers raise (code, message).
     numbered = len(cause.args) == 2 and isinstance(cause.args[0], int)
     message = mask(str(cause.args[1] if numbered else cause), connection.secrets)

@@ -41,7 +41,6 @@ def test_snowflake_gets_a_key_pair_a_timeout_and_a_tag_and_no_telemetry(new_ware
     own = {"private_key_file": "key.p8", "session_parameters": {"QUERY_TAG": "nightly"}}
     warehouse.connector(timeout=MINUTE, connect_args=own).rows("SELECT 1")
     assert warehouse.arguments["private_key_file"] == "key.p8"
-    assert warehouse.arguments["platform_detection_timeout_seconds"] == 0
     assert os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] == "true"
     parameters = warehouse.arguments["session_parameters"]
     assert parameters["QUERY_TAG"] == "nightly"

@@ -11,7 +11,14 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
-from rowcall.database import APPLICATION, CONNECT_SECONDS, limit_first_queries, make_engine, sever
+from rowcall.database import (
+    APPLICATION,
+    CONNECT_SECONDS,
+    PSYCOPG_DEFAULTS,
+    limit_first_queries,
+    make_engine,
+    sever,
+)
 
 # A writer that hangs while it holds the project's lock is thrown out after this long.
 IDLE_SECONDS = 60
@@ -78,16 +85,8 @@ class PostgreSQL(AuditEngine):
     clock = "EXTRACT(EPOCH FROM clock_timestamp())"
 
     def create(self) -> sa.Engine:
-        defaults = {
-            "application_name": APPLICATION,
-            "connect_timeout": CONNECT_SECONDS,
-            "client_encoding": "utf8",
-            "prepare_threshold": None,
-        }
-        engine = make_engine(
-            self.connection, defaults, isolation_level="READ COMMITTED", use_native_hstore=False
-        )
-        return limit_first_queries(engine)
+        options = {"isolation_level": "READ COMMITTED", "use_native_hstore": False}
+        return limit_first_queries(make_engine(self.connection, PSYCOPG_DEFAULTS, None, **options))
 
     def begin(self, db: sa.Connection, *, write: bool) -> None:
         # For this transaction only, as PgBouncer needs it.

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from rowcall.config.settings import Connection
 from rowcall.connectors.engines import backend_for
 from rowcall.connectors.engines.base import Fault, Row
-from rowcall.database import CONNECT_SECONDS, describe
+from rowcall.database import CONNECT_SECONDS, describe, driver_error
 from rowcall.errors import ConnectionDownError, CountError, MissingTableError
 
 T = TypeVar("T")
@@ -151,7 +151,7 @@ class Connector:
         except Exception as error:
             failure = self._unreachable(error, "check its URL, its password and the server")
             quick = time.monotonic() - started < PATIENCE_SECONDS
-            if quick and self.backend.fault(_original(error)) is Fault.TRANSIENT:
+            if quick and self.backend.fault(driver_error(error)) is Fault.TRANSIENT:
                 raise _Transient(failure) from None
             raise self._noted(failure) from None
         self.answered = True
@@ -180,7 +180,7 @@ class Connector:
         )
 
     def _sorted(self, error: Exception) -> Exception:
-        fault, words = self.backend.fault(_original(error)), describe(error, self.connection)
+        fault, words = self.backend.fault(driver_error(error)), describe(error, self.connection)
         if fault is Fault.MISSING_TABLE:
             return MissingTableError(words)
         if fault is Fault.TRANSIENT:
@@ -237,7 +237,3 @@ class Connector:
     def _abandon(self, driver: Any) -> None:
         with suppress(Exception):
             self.backend.abandon(driver)
-
-
-def _original(error: BaseException) -> BaseException:
-    return getattr(error, "orig", None) or error

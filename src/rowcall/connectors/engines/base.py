@@ -36,7 +36,6 @@ PIVOTS = {
 class Fault(Enum):
     MISSING_TABLE = auto()
     DENIED = auto()
-    TIMEOUT = auto()
     LOCKED = auto()
     WRITES = auto()
     TRANSIENT = auto()

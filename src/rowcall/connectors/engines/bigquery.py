@@ -29,7 +29,6 @@ FAULTS = {
     # Not "Not found: Dataset", which a wrong location gives too.
     "Not found: Table": Fault.MISSING_TABLE,
     "Access Denied": Fault.DENIED,
-    "Job timed out": Fault.TIMEOUT,
 }
 REMEDIES = {
     "limit for bytes billed": "count fewer days, or raise maximum_bytes_billed in connect_args",

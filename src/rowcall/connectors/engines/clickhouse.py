@@ -36,7 +36,6 @@ KINDS = {
 FAULTS = {
     60: Fault.MISSING_TABLE,
     497: Fault.DENIED,
-    159: Fault.TIMEOUT,
     473: Fault.LOCKED,
     164: Fault.WRITES,
     # Too many queries at once, and shards that are out of reach.

@@ -48,7 +48,6 @@ FAULTS = {
     1146: Fault.MISSING_TABLE,
     # Without a grant, a table that is missing gets the same answer.
     **dict.fromkeys((1044, 1142, 1143), Fault.DENIED),
-    **dict.fromkeys((1969, 3024), Fault.TIMEOUT),
     1205: Fault.LOCKED,
     1792: Fault.WRITES,
     # Too many connections, restarts, deadlocks, a table being altered, lost connections.

@@ -12,7 +12,7 @@ from sqlalchemy.dialects.postgresql import BIT
 
 from rowcall.connectors.engines.base import LOCK_SECONDS, Backend, Expression, Fault, Row, Rows
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
-from rowcall.database import APPLICATION, CONNECT_SECONDS, limit_first_queries, sever
+from rowcall.database import CONNECT_SECONDS, PSYCOPG_DEFAULTS, limit_first_queries, sever
 
 KINDS = {
     1082: Kind.DATE,
@@ -28,7 +28,6 @@ KINDS = {
 FAULTS = {
     "42P01": Fault.MISSING_TABLE,
     "42501": Fault.DENIED,
-    "57014": Fault.TIMEOUT,
     "55P03": Fault.LOCKED,
     "25006": Fault.WRITES,
     # Conflicts with a replica's recovery, deadlocks, restarts and lost connections.
@@ -75,14 +74,8 @@ class PostgreSQL(Backend):
     zone_query = "SHOW timezone"
 
     def engine(self) -> sa.Engine:
-        defaults = {
-            "application_name": APPLICATION,
-            "connect_timeout": CONNECT_SECONDS,
-            "client_encoding": "utf8",
-            "prepare_threshold": None,
-        }
-        engine = self.pooled_engine(defaults, isolation_level="AUTOCOMMIT", use_native_hstore=False)
-        return limit_first_queries(engine)
+        options = {"isolation_level": "AUTOCOMMIT", "use_native_hstore": False}
+        return limit_first_queries(self.pooled_engine(PSYCOPG_DEFAULTS, None, **options))
 
     def _begin(self) -> str:
         """Settings last for one transaction, so nothing leaks through PgBouncer."""

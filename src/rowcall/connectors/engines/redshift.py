@@ -31,7 +31,6 @@ TYPES = {
 FAULTS = {
     "42P01": Fault.MISSING_TABLE,
     "42501": Fault.DENIED,
-    "57014": Fault.TIMEOUT,
     "25006": Fault.WRITES,
     **dict.fromkeys(("40001", "40P01", "57P01", "57P03"), Fault.TRANSIENT),
 }
@@ -96,8 +95,7 @@ class Redshift(Backend):
 
     def fault(self, error: BaseException) -> Fault:
         fields = error.args[0] if error.args else None
-        state = fields.get("C") if isinstance(fields, dict) else getattr(error, "pgcode", None)
-        return FAULTS.get(state or "", Fault.OTHER)
+        return FAULTS.get(fields.get("C", "") if isinstance(fields, dict) else "", Fault.OTHER)
 
     def schemas(self, session: sa.Connection) -> list[str]:
         return [name for (name,) in self.rows(session, "SELECT nspname FROM pg_namespace")]

@@ -28,7 +28,6 @@ FIELD_TYPES = {"FIXED": "NUMBER", "REAL": "FLOAT"}
 FAULTS = {
     # "Does not exist or not authorized": nothing proves a table missing here.
     **dict.fromkeys((2003, 3001), Fault.DENIED),
-    630: Fault.TIMEOUT,
     # The session, or its token, has expired.
     **dict.fromkeys((390111, 390112, 390114), Fault.TRANSIENT),
 }
@@ -45,10 +44,9 @@ class Snowflake(Backend):
     can_hash = True
 
     def engine(self) -> sa.Engine:
-        # Else the driver asks each cloud's metadata address where it is running. From version 5
-        # on, it heeds only the variable.
+        # Else the driver asks each cloud's metadata address where it is running.
         os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
-        engine = self.pooled_engine({"platform_detection_timeout_seconds": 0.0})
+        engine = self.pooled_engine({})
         sa.event.listen(engine, "do_connect", self._add_session_parameters)
         return engine
 

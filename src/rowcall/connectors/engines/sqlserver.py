@@ -33,7 +33,6 @@ FAULTS = {
     **dict.fromkeys(("(229)", "(230)", "(916)"), Fault.DENIED),
     "[42S02]": Fault.MISSING_TABLE,
     "(1222)": Fault.LOCKED,
-    "[HYT00]": Fault.TIMEOUT,
     # Deadlocks, lost connections, and a failover of Azure SQL.
     **dict.fromkeys(("[40001]", "[08S01]", "(40197)", "(40501)", "(40613)"), Fault.TRANSIENT),
 }

@@ -24,7 +24,6 @@ KINDS = {
 FAULTS = {
     "TABLE_NOT_FOUND": Fault.MISSING_TABLE,
     "PERMISSION_DENIED": Fault.DENIED,
-    "EXCEEDED_TIME_LIMIT": Fault.TIMEOUT,
     # The cluster is starting or stopping, or has lost a worker.
     **dict.fromkeys(
         (
