@@ -16,7 +16,7 @@ from sqlglot import exp
 
 from rowcall.config.settings import Connection
 from rowcall.connectors.connector import Connector
-from rowcall.connectors.engines.base import Backend
+from rowcall.connectors.engines.base import Sessions
 from tests.support.databases import TYPES, Database
 
 KINDS = ("date", "timestamp", "instant", "text", "int", "decimal", "double", "bool", "bytes")
@@ -133,16 +133,16 @@ class BehindDriver(StandIn):
     """Takes the place of the driver's `connect`, and keeps what that was given."""
 
     def plug_in(self, monkeypatch):
-        pooled_engine = Backend.pooled_engine
+        pooled_engine = Sessions.pooled_engine
 
-        def engine(backend, *arguments, **options):
-            made = pooled_engine(backend, *arguments, **options)
+        def engine(sessions, *arguments, **options):
+            made = pooled_engine(sessions, *arguments, **options)
             if made.name == sa.make_url(self.url).get_backend_name():
                 made.dialect.connect = self.connect
                 made.dialect.initialize = lambda _: None
             return made
 
-        monkeypatch.setattr(Backend, "pooled_engine", engine)
+        monkeypatch.setattr(Sessions, "pooled_engine", engine)
 
     def connect(self, *positional, **arguments):
         self.positional, self.arguments = positional, arguments
@@ -450,7 +450,7 @@ class Fakesnow(StandIn):
 
         monkeypatch.setattr(FakeSnowflakeCursor, "execute", recorded)
         # It has no TO_NUMBER with a format.
-        monkeypatch.setattr("rowcall.connectors.engines.snowflake.Snowflake.can_hash", False)
+        monkeypatch.setattr("rowcall.connectors.engines.snowflake.Spelling.can_hash", False)
 
     def close(self):
         self.patch.__exit__(None, None, None)

@@ -138,11 +138,10 @@ def test_the_catalogue_lists_a_table_and_tells_the_kinds_of_its_columns(warehous
     kinds = ["date", "timestamp", "instant", "text", "int", "decimal", "double", "bool"]
     warehouse.create("orders", {f"a_{kind}": kind for kind in kinds}, [(None,) * 8])
     connector = warehouse.connector()
-    backend = connector.backend
-    (entry,) = connector.call(lambda session: backend.entries(session, None))
-    source = backend.qualified(entry.schema, entry.name)
-    described = connector.call(lambda session: backend.relations(session, [entry])).values()
-    probed = connector.call(lambda session: backend.columns_of(session, source))
+    (entry,) = connector.read_catalog(lambda reader: reader.entries(None))
+    source = connector.spelling.qualified(entry.schema, entry.name)
+    described = connector.read_catalog(lambda reader: reader.relations([entry]))
+    probed = connector.read_catalog(lambda reader: reader.columns_of(source))
     for columns in (probed, *(relation.columns for relation in described)):
         names = " ".join(column.kind.name for column in columns)
         assert names == "DATE TIMESTAMP INSTANT TEXT INTEGER DECIMAL FLOAT BOOLEAN"
@@ -174,12 +173,12 @@ def test_explain_names_the_missing_key(project, check, warehouse, key, missing):
 
 def test_text_has_the_same_hash_and_literal_as_on_every_engine(warehouse):
     connector = warehouse.connector()
-    backend, text = connector.backend, "é's \\"
-    literal = sa.literal_column(backend.text_literal(text))
-    assert connector.rows(backend.render(sa.select(literal.label("a"))))[0][0] == text
-    if backend.can_hash:
-        hashed = sa.select(backend.hash_of(sa.literal("abc")).label("a"))
-        assert connector.rows(backend.render(hashed))[0][0] == 0x900150983C
+    spelling, text = connector.spelling, "é's \\"
+    literal = sa.literal_column(spelling.text_literal(text))
+    assert connector.rows(spelling.render(sa.select(literal.label("a"))))[0][0] == text
+    if spelling.can_hash:
+        hashed = sa.select(spelling.hash_of(sa.literal("abc")).label("a"))
+        assert connector.rows(spelling.render(hashed))[0][0] == 0x900150983C
 
 
 @pytest.mark.parametrize("kind", ["date", "text"])

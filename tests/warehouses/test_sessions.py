@@ -78,11 +78,11 @@ def test_redshift_reads_in_a_read_only_transaction_with_a_timeout_and_a_tag(new_
 )
 def test_an_interrupt_names_its_own_session(new_warehouse, name, statement):
     warehouse = new_warehouse(name)
-    backend = warehouse.connector().backend
-    engine = backend.engine()
+    sessions = warehouse.connector().sessions
+    engine = sessions.engine()
     with engine.connect() as session:
         session.connection.dbapi_connection.session_id = 42
-        backend.interrupt(engine, session.connection.dbapi_connection)
+        sessions.interrupt(engine, session.connection.dbapi_connection)
     assert warehouse.statements[-1] == statement
 
 
@@ -137,11 +137,11 @@ def test_each_bigquery_job_has_a_cap_a_timeout_and_a_label(new_warehouse, query,
 
 def test_an_interrupt_cancels_the_bigquery_job(new_warehouse):
     warehouse = new_warehouse("bigquery")
-    backend = warehouse.connector().backend
-    engine = backend.engine()
+    sessions = warehouse.connector().sessions
+    engine = sessions.engine()
     with engine.connect() as session:
-        next(backend.rows(session, "SELECT 1"))
-        backend.interrupt(engine, session.connection.dbapi_connection)
+        next(sessions.rows(session, "SELECT 1"))
+        sessions.interrupt(engine, session.connection.dbapi_connection)
     (job,) = warehouse.jobs
     assert warehouse.requests[-1] == ("POST", f"/projects/acme/jobs/{job}/cancel")
 

@@ -15,7 +15,7 @@ from rowcall.actions.explanation import Explanation, Hour
 from rowcall.actions.request import Request, refuse_bad_days
 from rowcall.config.settings import Check, Config, Side
 from rowcall.connectors.connections import Connections
-from rowcall.connectors.engines.base import Row
+from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.files import file_paths
 from rowcall.errors import CountError, UsageError
 from rowcall.measure import count_queries
@@ -208,7 +208,7 @@ def _with_key(pair: Pair) -> Pair | str:
 def _readers(pair: Pair, span: Span | None, rows: int) -> list[KeyReader]:
     readings = readings_of(*pair.datasets)
     can_hash = any(reading.can_be_hashed for reading in readings) and (
-        readings == [Reading.INTEGER] or all(one.backend.can_hash for one in pair.datasets)
+        readings == [Reading.INTEGER] or all(one.spelling.can_hash for one in pair.datasets)
     )
     slices = min(max(rows // ROWS_PER_SLICE | 1, FEWEST_SLICES), MOST_SLICES) if can_hash else 1
     return [KeyReader(dataset, span, readings, slices) for dataset in pair.datasets]
@@ -243,6 +243,6 @@ def _files_sql(side: Side, reader: KeyReader, day: date | None) -> str | None:
     if not side.files:
         return None
     paths = sorted(set(file_paths.matching(side.files, day)))
-    names = reader.dataset.backend.text_list([glob.escape(str(path)) for path in paths])
+    names = reader.dataset.spelling.text_list([glob.escape(str(path)) for path in paths])
     function = "read_parquet" if any(map(file_paths.is_parquet, paths)) else "read_csv"
     return f"{function}([{names}], union_by_name = true)"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
-from rowcall.connectors.engines.base import Row
+from rowcall.connectors.engines.base.sessions import Row
 from rowcall.measure.keys import Key
 
 

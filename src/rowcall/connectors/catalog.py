@@ -17,7 +17,6 @@ T = TypeVar("T")
 class Catalog:
     def __init__(self, connector: Connector) -> None:
         self.connector = connector
-        self.backend = connector.backend
         self._expected: dict[str | None, set[str]] = defaultdict(set)
         self._answers: dict[object, Any] = {}
         self._lock = threading.RLock()
@@ -26,6 +25,9 @@ class Catalog:
         """These will be asked for, so they are described together."""
         for schema, name in tables:
             self._expected[schema].add(name.casefold())
+
+    def schemas(self) -> list[str]:
+        return self._once("schemas", lambda: self.connector.read_catalog(lambda r: r.schemas()))
 
     def entries(self, schema: str | None) -> dict[str, Entry]:
         return self._once(("entries", schema), lambda: self._list(schema))
@@ -44,28 +46,28 @@ class Catalog:
         if name is None:
             return self._unlisted(table)
         described = self._once(("relations", table.schema), lambda: self._describe(table.schema))
-        sql = self.backend.qualified(entries[name].schema, name)
+        sql = self.connector.spelling.qualified(entries[name].schema, name)
         return described.get(name) or self._probe(name, sql)
 
     def _unlisted(self, table: TableName) -> Relation | None:
         """A catalogue may hide what the role cannot read; only the engine's answer is proof."""
         schema = table.schema and self._schema(table.schema)
         try:
-            return self._probe(table.name, self.backend.qualified(schema, table.name))
+            return self._probe(table.name, self.connector.spelling.qualified(schema, table.name))
         except MissingTableError:
             return None
 
     def _probe(self, label: str, sql: str) -> Relation:
-        columns = self.connector.call(lambda session: self.backend.columns_of(session, sql))
+        columns = self.connector.read_catalog(lambda reader: reader.columns_of(sql))
         return Relation(label=label, sql=sql, columns=columns)
 
     def _list(self, schema: str | None) -> dict[str, Entry]:
         exact = schema and self._schema(schema)
-        entries = self.connector.call(lambda session: self.backend.entries(session, exact))
+        entries = self.connector.read_catalog(lambda reader: reader.entries(exact))
         return {entry.name: entry for entry in entries}
 
     def _schema(self, schema: str) -> str:
-        schemas = self._once("schemas", lambda: self.connector.call(self.backend.schemas))
+        schemas = self.schemas()
         if found := pick(schema, schemas):
             return found
         hint = did_you_mean(schema, schemas) or " Check the key schema, and the role's rights"
@@ -77,12 +79,13 @@ class Catalog:
         if not entries:
             return {}
         try:
-            return self.connector.call(lambda session: self.backend.relations(session, entries))
+            relations = self.connector.read_catalog(lambda reader: reader.relations(entries))
         except ConnectionDownError:
             raise
         except CountError:
             # One bad table must not stop the others: each is then probed by itself.
             return {}
+        return {relation.label: relation for relation in relations}
 
     def _once(self, key: object, ask: Callable[[], T]) -> T:
         """A failure is remembered too, so that it is not waited for once per table."""

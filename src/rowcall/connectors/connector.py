@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
-from rowcall.connectors.engines import backend_for
-from rowcall.connectors.engines.base import Fault, Row
+from rowcall.connectors.engines import classes_for
+from rowcall.connectors.engines.base import CatalogReader
+from rowcall.connectors.engines.base.sessions import Fault, Row
 from rowcall.database import CONNECT_SECONDS, describe, driver_error
 from rowcall.errors import ConnectionDownError, CountError, MissingTableError
 
@@ -41,7 +42,8 @@ class Connector:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.backend = backend_for(connection)
+        sessions, self._catalog_reader, spelling = classes_for(connection.url)
+        self.sessions, self.spelling = sessions(connection), spelling(connection.url)
         self.answered = False
         self.down: str | None = None
         self._engine: sa.Engine | None = None
@@ -50,11 +52,14 @@ class Connector:
         self._cancelled = threading.Event()
 
     def rows(self, sql: str) -> list[Row]:
-        return self.call(lambda session: list(self.backend.rows(session, sql)))
+        return self._call(lambda session: list(self.sessions.rows(session, sql)))
+
+    def read_catalog(self, ask: Callable[[CatalogReader], T]) -> T:
+        return self._call(lambda one: ask(self._catalog_reader(self.sessions, self.spelling, one)))
 
     def stream(self, sql: str, consume: Callable[[Iterator[Row]], T]) -> T:
         def work(session: sa.Connection) -> T:
-            rows = self.backend.rows(session, sql, many=True)
+            rows = self.sessions.rows(session, sql, many=True)
             try:
                 return consume(rows)
             except CountError:
@@ -65,9 +70,9 @@ class Connector:
                 with suppress(Exception):
                     rows.close()
 
-        return self.call(work)
+        return self._call(work)
 
-    def call(self, work: Callable[[sa.Connection], T]) -> T:
+    def _call(self, work: Callable[[sa.Connection], T]) -> T:
         """`work` is tried again from its start after a transient error."""
         with self._slots:
             for pause in (*RETRY_PAUSES, 0):
@@ -107,7 +112,7 @@ class Connector:
         with self._connect() as session:
             started = time.monotonic()
             try:
-                with self._watched(session, self.backend.seconds):
+                with self._watched(session, self.sessions.seconds):
                     self._raise_if_stopped()
                     answer = work(session)
                     # An interrupted statement can end as if it had succeeded.
@@ -115,7 +120,7 @@ class Connector:
             except Exception as error:
                 # Its transaction may be broken, or its answer half read.
                 session.invalidate()
-                if time.monotonic() - started >= self.backend.seconds + PATIENCE_SECONDS:
+                if time.monotonic() - started >= self.sessions.seconds + PATIENCE_SECONDS:
                     raise _Overdue from None
                 self._raise_if_stopped(started)
                 if isinstance(error, CountError):
@@ -134,7 +139,7 @@ class Connector:
         with session:
             try:
                 with self._watched(session, CONNECT_SECONDS):
-                    list(self.backend.rows(session, self.backend.render(sa.select(1))))
+                    list(self.sessions.rows(session, self.spelling.render(sa.select(1))))
             except Exception as error:
                 session.invalidate()
                 self._raise_if_stopped()
@@ -144,14 +149,14 @@ class Connector:
         started = time.monotonic()
         try:
             with _LOADING_DRIVERS:
-                self._engine = self._engine or self.backend.engine()
+                self._engine = self._engine or self.sessions.engine()
             session = self._engine.connect()
         except (ImportError, sa.exc.NoSuchModuleError) as error:
-            raise self._noted(self._unreachable(error, self.backend.how_to_install())) from None
+            raise self._noted(self._unreachable(error, self.sessions.how_to_install())) from None
         except Exception as error:
             failure = self._unreachable(error, "check its URL, its password and the server")
             quick = time.monotonic() - started < PATIENCE_SECONDS
-            if quick and self.backend.fault(driver_error(error)) is Fault.TRANSIENT:
+            if quick and self.sessions.fault(driver_error(error)) is Fault.TRANSIENT:
                 raise _Transient(failure) from None
             raise self._noted(failure) from None
         self.answered = True
@@ -170,24 +175,24 @@ class Connector:
         self.raise_if_cancelled()
         if started is None and self.down:
             raise ConnectionDownError(self.connection.name, self.down)
-        if started is not None and time.monotonic() - started >= self.backend.seconds:
+        if started is not None and time.monotonic() - started >= self.sessions.seconds:
             raise self._timed_out()
 
     def _timed_out(self) -> CountError:
         return CountError(
-            f"The query ran into the timeout of {self.backend.seconds:g}s and was cancelled; "
+            f"The query ran into the timeout of {self.sessions.seconds:g}s and was cancelled; "
             "index the date column, or raise the connection's timeout"
         )
 
     def _sorted(self, error: Exception) -> Exception:
-        fault, words = self.backend.fault(driver_error(error)), describe(error, self.connection)
+        fault, words = self.sessions.fault(driver_error(error)), describe(error, self.connection)
         if fault is Fault.MISSING_TABLE:
             return MissingTableError(words)
         if fault is Fault.TRANSIENT:
             # If the server has restarted, the idle connections are dead too.
             self.close()
             return _Transient(CountError(words))
-        remedy = self.backend.remedy(error) or REMEDIES.get(fault)
+        remedy = self.sessions.remedy(error) or REMEDIES.get(fault)
         return CountError(f"{words}; {remedy}" if remedy else words)
 
     @contextmanager
@@ -196,7 +201,7 @@ class Connector:
         done = threading.Event()
 
         def watch() -> None:
-            patience = PATIENCE_SECONDS if self.backend.enforces_timeout else 0
+            patience = PATIENCE_SECONDS if self.sessions.enforces_timeout else 0
             if not done.wait(seconds + patience):
                 self._interrupt(driver)
                 if not done.wait(PATIENCE_SECONDS):
@@ -232,8 +237,8 @@ class Connector:
         # The query may have ended meanwhile, or the server may be gone; its own thread reports.
         with suppress(Exception):
             if self._engine:
-                self.backend.interrupt(self._engine, driver)
+                self.sessions.interrupt(self._engine, driver)
 
     def _abandon(self, driver: Any) -> None:
         with suppress(Exception):
-            self.backend.abandon(driver)
+            self.sessions.abandon(driver)

@@ -8,7 +8,8 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from rowcall.connectors.engines.base import Expression, Row
+from rowcall.connectors.engines.base.sessions import Row
+from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import EXACT_NUMBERS, Column, Kind
 from rowcall.core.days import Calendar
 from rowcall.core.measures import EXACT, ControlTotal, Measures

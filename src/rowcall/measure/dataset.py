@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from rowcall.config.settings import Side
 from rowcall.connectors.connector import Connector
-from rowcall.connectors.engines.base import Backend, Expression
+from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import NUMBERS, TEMPORAL, Column, Kind, Relation
 from rowcall.core.days import Calendar
 from rowcall.errors import CountError
@@ -38,26 +38,26 @@ class Dataset:
         date_column: Column | None,
         calendar: Calendar,
     ) -> "Dataset":
-        backend = connector.backend
+        spelling = connector.spelling
         marks = [mark for name in side.deleted_column if (mark := relation.find(name))]
         return cls(
             connector=connector,
             relation=relation,
-            dates=Dates.of(backend, date_column, side, calendar) if date_column else None,
-            filters=[*map(_as_typed, side.where), *(_not_deleted(backend, m) for m in marks)],
+            dates=Dates.of(spelling, date_column, side, calendar) if date_column else None,
+            filters=[*map(_as_typed, side.where), *(_not_deleted(spelling, m) for m in marks)],
             by=[relation.column(name) for name in side.by],
             key=[relation.column(name) for name in side.key],
             sums=[_summable(relation.column(name)) for name in side.sums],
         )
 
     @property
-    def backend(self) -> Backend:
-        return self.connector.backend
+    def spelling(self) -> Spelling:
+        return self.connector.spelling
 
     def select(self, *columns: Expression, where: Expression | None = None) -> sa.Select[Any]:
-        guard = self.backend.partition_filter(self.dates.column) if self.dates else None
+        guard = self.spelling.partition_filter(self.dates.column) if self.dates else None
         tests = [test for test in (where, guard, *self.filters) if test is not None]
-        return sa.select(*columns).select_from(self.backend.table(self.relation.sql)).where(*tests)
+        return sa.select(*columns).select_from(self.spelling.table(self.relation.sql)).where(*tests)
 
     def alias(self, name: str) -> str:
         """Some engines let an alias shadow a column of the same name."""
@@ -72,12 +72,12 @@ def _as_typed(where: str) -> Expression:
     return sa.literal_column(f"({where.strip().rstrip(';')}\n)")
 
 
-def _not_deleted(backend: Backend, mark: Column) -> Expression:
-    value = backend.column(mark)
-    kind = mark.kind if backend.enforces_types else Kind.UNTYPED
+def _not_deleted(spelling: Spelling, mark: Column) -> Expression:
+    value = spelling.column(mark)
+    kind = mark.kind if spelling.enforces_types else Kind.UNTYPED
     if kind in TEMPORAL:
         # Zero dates, 1970 and 9999 are what a NOT NULL column has for "never".
-        first, last = (_as_literal(backend, mark, day) for day in PLAUSIBLE_DELETIONS)
+        first, last = (_as_literal(spelling, mark, day) for day in PLAUSIBLE_DELETIONS)
         unset = sa.or_(value < first, value >= last)
     elif kind is Kind.BOOLEAN:
         unset = value == sa.false()
@@ -85,17 +85,17 @@ def _not_deleted(backend: Backend, mark: Column) -> Expression:
         unset = value == 0
     else:
         # Unknown words mark nothing: with every row left out, both sides would agree on 0.
-        text = sa.func.lower(sa.func.trim(backend.as_text(value)))
+        text = sa.func.lower(sa.func.trim(spelling.as_text(value)))
         has_a_digit = [text.like(f"%{digit}%") for digit in range(1, 10)]
         never = [text.like(f"{start}%") for start in ("0001-", "1970-01-01", "9999-")]
         unset = sa.or_(~sa.or_(text.in_(TRUE_WORDS), *has_a_digit), *never)
     return sa.or_(value.is_(None), unset)
 
 
-def _as_literal(backend: Backend, column: Column, day: date) -> Expression:
+def _as_literal(spelling: Spelling, column: Column, day: date) -> Expression:
     midnight = datetime.combine(day, time(0), UTC if column.kind is Kind.INSTANT else None)
     value = day if column.kind is Kind.DATE else midnight
-    return sa.literal_column(backend.time_literal(value, column))
+    return sa.literal_column(spelling.time_literal(value, column))
 
 
 def _summable(column: Column) -> Column:

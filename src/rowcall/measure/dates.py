@@ -10,7 +10,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from rowcall.config.settings import Side
-from rowcall.connectors.engines.base import Backend, Expression
+from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import EXACT_NUMBERS, NUMBERS, TEMPORAL, Column, Kind
 from rowcall.core.days import DAY, Calendar, first_instant, first_wall_time
 from rowcall.errors import CountError
@@ -49,14 +49,14 @@ def day_spans(calendar: Calendar, days: Iterable[date]) -> list[Span]:
 class Dates:
     """A date column, and all that is needed to read it."""
 
-    backend: Backend
+    spelling: Spelling
     column: Column
     date_format: str | None
     stored_in: tzinfo | None
     calendar: Calendar
 
     @classmethod
-    def of(cls, backend: Backend, column: Column, side: Side, calendar: Calendar) -> "Dates":
+    def of(cls, spelling: Spelling, column: Column, side: Side, calendar: Calendar) -> "Dates":
         # A format given for both sides is meant for the one that has no real dates.
         date_format = None if column.kind in TEMPORAL else side.date_format
         if column.kind in NUMBERS and not date_format:
@@ -69,14 +69,14 @@ class Dates:
                 f"{column.name} is of type {column.type_name}, which holds no dates; "
                 "choose another date_column"
             )
-        dates = cls(backend, column, date_format, side.stored_in, calendar)
+        dates = cls(spelling, column, date_format, side.stored_in, calendar)
         if column.kind is Kind.TIMESTAMP:
             dates.zone()
         return dates
 
     @property
     def value(self) -> Expression:
-        return self.backend.column(self.column)
+        return self.spelling.column(self.column)
 
     @property
     def is_ordered(self) -> bool:
@@ -108,19 +108,19 @@ class Dates:
         return self._time_literal(span.start), self._time_literal(span.end)
 
     def _date_literal(self, day: date) -> str:
-        return self.backend.time_literal(day, self.column)
+        return self.spelling.time_literal(day, self.column)
 
     def _time_literal(self, instant: datetime) -> str:
         if self.date_format:
             return str((instant - EPOCH) // TICKS[self.date_format])
         if self.column.kind is Kind.TIMESTAMP:
             instant = first_wall_time(instant, self.zone())
-        return self.backend.time_literal(instant, self.column)
+        return self.spelling.time_literal(instant, self.column)
 
     def stray(self) -> Expression | None:
         """Of an ordered column: true for values that are not NULL, and yet no date."""
         if self.date_format is None:
-            return self.backend.no_date(self.column)
+            return self.spelling.no_date(self.column)
         if self.date_format == "yyyymmdd":
             return ~_is_yyyymmdd(self.value)
         first, last = (self._time_literal(edge) for edge in (EARLIEST, LATEST))
@@ -133,17 +133,17 @@ class Dates:
 
     def surely_outside(self, first: date, last: date) -> Expression | None:
         """Of text: true for good dates that no zone could bring into these days."""
-        if self.date_format not in SEPARATORS or not self.backend.has_regexp:
+        if self.date_format not in SEPARATORS or not self.spelling.has_regexp:
             return None
         if self.column.kind not in (Kind.TEXT, Kind.UNTYPED):
             return None
         separator = SEPARATORS[self.date_format]
         before, after = (str(d).replace("-", separator) for d in (first - 2 * DAY, last + 3 * DAY))
-        text = self.value if self.backend.enforces_types else self.backend.as_text(self.value)
+        text = self.value if self.spelling.enforces_types else self.spelling.as_text(self.value)
         day = sa.func.substr(text, 1, len(before))
         far = sa.or_(day < sa.literal_column(f"'{before}'"), day > sa.literal_column(f"'{after}'"))
         good = SURELY_A_DAY.replace("_", separator) + ("" if self.date_format else PERHAPS_A_TIME)
-        return sa.and_(self.value.is_not(None), far, self.backend.matches(text, f"^{good}$"))
+        return sa.and_(self.value.is_not(None), far, self.spelling.matches(text, f"^{good}$"))
 
     def parse(self, raw: object) -> date | None:
         """A date, a zoned datetime, or None for what is neither."""

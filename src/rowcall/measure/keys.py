@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from rowcall.connectors.engines.base import Expression, Row
+from rowcall.connectors.engines.base.sessions import Row
+from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column
 from rowcall.errors import CountError
 from rowcall.measure import planner
@@ -52,7 +53,7 @@ class KeyReader:
             return found
 
         hashed = self._rows([self._hash()], None)
-        if not self._is_one_integer and self.dataset.backend.repeats_expressions:
+        if not self._is_one_integer and self.dataset.spelling.repeats_expressions:
             # A limit keeps the subquery from being merged, which would compute each MD5 twice.
             hashed = hashed.limit(sa.literal_column(str(NO_LIMIT)))
         *raw_date, value = hashed.subquery("rowcall_rows").c
@@ -74,7 +75,7 @@ class KeyReader:
         values = [
             self._text(column, reading)
             if _is_read_as_hex(column, reading)
-            else self.dataset.backend.exact(column)
+            else self.dataset.spelling.exact(column)
             for column, reading in self._parts
         ]
         where = None if slices is None else (self._hash() % self.slices).in_(sorted(slices))
@@ -97,9 +98,9 @@ class KeyReader:
         return list(zip(self.dataset.key, self.readings, strict=True))
 
     def _hash(self) -> Expression:
-        backend = self.dataset.backend
+        spelling = self.dataset.spelling
         if self._is_one_integer:
-            return sa.func.coalesce(backend.hash_of_integer(self.dataset.key[0]), NULL_HASH)
+            return sa.func.coalesce(spelling.hash_of_integer(self.dataset.key[0]), NULL_HASH)
         texts = [self._text(*part) for part in self._parts if part[1].can_be_hashed]
         if len(texts) > 1:
             # Escaped, so that no value can pass for a NULL or for the end of a part.
@@ -108,13 +109,13 @@ class KeyReader:
                 for text in texts
             ]
         joined = reduce(lambda a, b: a + "|2" + b, texts)
-        return sa.func.coalesce(backend.hash_of(joined), NULL_HASH)
+        return sa.func.coalesce(spelling.hash_of(joined), NULL_HASH)
 
     def _text(self, column: Column, reading: Reading) -> Expression:
-        backend = self.dataset.backend
+        spelling = self.dataset.spelling
         if _is_read_as_hex(column, reading):
-            return sa.func.lower(backend.hex_of(column))
-        text = backend.key_text(column)
+            return sa.func.lower(spelling.hex_of(column))
+        text = spelling.key_text(column)
         return sa.func.lower(sa.func.replace(text, "-", "")) if reading is Reading.UUID else text
 
     def _rows(self, values: list[Expression], where: Expression | None) -> sa.Select[Any]:
@@ -133,7 +134,7 @@ class KeyReader:
         dataset, dates, span = self.dataset, self.dataset.dates, self.span
         if dataset.relation.is_empty:
             return consume(iter(()))
-        sql = dataset.backend.render(statement)
+        sql = dataset.spelling.render(statement)
         if not dates or not span or dates.is_ordered:
             return dataset.connector.stream(sql, consume)
         find = span_finder([span], dates.calendar)
@@ -146,8 +147,8 @@ class KeyReader:
 
     def sql_to_show(self, stored: Sequence[Row], files_sql: str | None) -> str:
         """For a person to paste."""
-        dataset, backend, dates = self.dataset, self.dataset.backend, self.dataset.dates
-        names = [backend.quote(column.name) for column in dataset.key]
+        dataset, spelling, dates = self.dataset, self.dataset.spelling, self.dataset.dates
+        names = [spelling.quote(column.name) for column in dataset.key]
         literals = [list(map(self._literal, dataset.key, self.readings, key)) for key in stored]
         if len(names) == 1 and ["NULL"] not in literals:
             tests = [f"{names[0]} IN ({', '.join(literal for (literal,) in literals)})"]
@@ -159,25 +160,25 @@ class KeyReader:
             )
             tests = ["(" + "\n    OR ".join(f"({row})" for row in rows) + ")"]
         if dates and self.span and dates.is_ordered and not dataset.relation.day_column:
-            (low, high), name = dates.bounds(self.span), backend.quote(dates.column.name)
+            (low, high), name = dates.bounds(self.span), spelling.quote(dates.column.name)
             tests.append(f"{name} >= {low} AND {name} < {high}")
-        elif dates and (guard := backend.partition_filter(dates.column)) is not None:
-            tests.append(f"({backend.sql_of(guard)})")
+        elif dates and (guard := spelling.partition_filter(dates.column)) is not None:
+            tests.append(f"({spelling.sql_of(guard)})")
         if dataset.filters:
-            statement = backend.render(sa.select(1).where(*dataset.filters))
+            statement = spelling.render(sa.select(1).where(*dataset.filters))
             tests.append(f"({statement.partition('WHERE ')[2]})")
         where = "\n  AND ".join(tests)
         return f"SELECT * FROM {files_sql or dataset.relation.sql}\nWHERE {where};"
 
     def _literal(self, column: Column, reading: Reading, value: object) -> str:
-        backend, text = self.dataset.backend, as_text(value)
+        spelling, text = self.dataset.spelling, as_text(value)
         if text is None:
             return "NULL"
         if _is_read_as_hex(column, reading):
-            return backend.bytes_literal(text)
+            return spelling.bytes_literal(text)
         if isinstance(value, date):
-            return backend.time_literal(value, column)
-        return text if isinstance(value, int | Decimal) else backend.text_literal(text)
+            return spelling.time_literal(value, column)
+        return text if isinstance(value, int | Decimal) else spelling.text_literal(text)
 
 
 def _is_read_as_hex(column: Column, reading: Reading) -> bool:

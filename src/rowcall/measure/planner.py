@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rowcall.connectors.engines.base import Expression
+from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import EXACT_NUMBERS
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Dates, Span
@@ -21,7 +21,7 @@ SPANS_PER_INDEXED_STATEMENT = 31
 
 def whole_table(dataset: Dataset) -> str:
     grouped = _grouped(dataset, sa.literal_column("0"), None, most_buckets=1)
-    return dataset.backend.render(grouped)
+    return dataset.spelling.render(grouped)
 
 
 def ordered(dataset: Dataset, dates: Dates, spans: Sequence[Span], undated: bool) -> list[str]:
@@ -44,12 +44,12 @@ def ordered(dataset: Dataset, dates: Dates, spans: Sequence[Span], undated: bool
 
 def raw_values(dataset: Dataset, dates: Dates, spans: Sequence[Span]) -> str:
     """For text. Keys come along as further values, since a day has many raw dates."""
-    backend, outside = dataset.backend, surely_outside(dates, spans)
-    groups = [dates.value, *map(backend.exact, [*dataset.by, *dataset.key])]
+    spelling, outside = dataset.spelling, surely_outside(dates, spans)
+    groups = [dates.value, *map(spelling.exact, [*dataset.by, *dataset.key])]
     rows = _rows(dataset, groups, None if outside is None else ~outside)
     columns = list(rows.c)[: len(groups)]
     statement = sa.select(*columns, *_measures(dataset, rows)).group_by(*columns)
-    return backend.render(statement.order_by(*columns[1 + len(dataset.by) :]))
+    return spelling.render(statement.order_by(*columns[1 + len(dataset.by) :]))
 
 
 def surely_outside(dates: Dates, spans: Sequence[Span]) -> Expression | None:
@@ -59,7 +59,7 @@ def surely_outside(dates: Dates, spans: Sequence[Span]) -> Expression | None:
 def count_up_to(dataset: Dataset, where: Expression, most: int) -> str:
     some = dataset.select(_number(1).label(dataset.alias("one")), where=where).limit(most)
     counted = sa.select(sa.func.count()).select_from(some.subquery("rowcall_rows"))
-    return dataset.backend.render(counted)
+    return dataset.spelling.render(counted)
 
 
 Bounds = Sequence[tuple[int, str, str]]
@@ -69,14 +69,14 @@ def _range_per_span(
     dataset: Dataset, dates: Dates, bounds: Bounds, undated: Expression | None
 ) -> str:
     """Joined as text: compiling a SELECT per day would cost more than counting it does."""
-    backend, table = dataset.backend, dataset.relation.sql
-    column = backend.quote(dates.column.name)
+    spelling, table = dataset.spelling, dataset.relation.sql
+    column = spelling.quote(dates.column.name)
     tests = [(index, f"{column} >= {low} AND {column} < {high}") for index, low, high in bounds]
     if undated is not None:
-        tests.append((UNDATED_BUCKET, backend.sql_of(undated)))
-    count = backend.sql_of(sa.func.count())
+        tests.append((UNDATED_BUCKET, spelling.sql_of(undated)))
+    count = spelling.sql_of(sa.func.count())
     branches = (f"SELECT {index}, {count} FROM {table} WHERE {test}" for index, test in tests)
-    return backend.tagged("\nUNION ALL ".join(branches))
+    return spelling.tagged("\nUNION ALL ".join(branches))
 
 
 def _one_pass(dataset: Dataset, dates: Dates, bounds: Bounds, undated: Expression | None) -> str:
@@ -85,7 +85,7 @@ def _one_pass(dataset: Dataset, dates: Dates, bounds: Bounds, undated: Expressio
     if undated is not None:
         tests.append(undated)
         bucket = sa.case((undated, _number(UNDATED_BUCKET)), else_=bucket)
-    return dataset.backend.render(
+    return dataset.spelling.render(
         _grouped(dataset, bucket, sa.or_(*tests), most_buckets=len(bounds) + 1)
     )
 
@@ -116,7 +116,7 @@ def bucket_of(dates: Dates, bounds: Bounds) -> Expression:
 def _grouped(
     dataset: Dataset, bucket: Expression, where: Expression | None, most_buckets: int
 ) -> sa.Select[Any]:
-    exact, width = dataset.backend.exact, 1 + len(dataset.by)
+    exact, width = dataset.spelling.exact, 1 + len(dataset.by)
     groups = [bucket, *map(exact, [*dataset.by, *dataset.key])]
     rows = _rows(dataset, groups, where)
     cell = list(rows.c)[:width]
@@ -131,9 +131,9 @@ def _grouped(
 
 
 def _rows(dataset: Dataset, groups: Sequence[Expression], where: Expression | None) -> sa.Subquery:
-    backend = dataset.backend
+    spelling = dataset.spelling
     amounts = [
-        backend.column(c) if c.kind in EXACT_NUMBERS else backend.as_float(backend.column(c))
+        spelling.column(c) if c.kind in EXACT_NUMBERS else spelling.as_float(spelling.column(c))
         for c in dataset.sums
     ]
     labelled = [value.label(dataset.alias(str(i))) for i, value in enumerate([*groups, *amounts])]

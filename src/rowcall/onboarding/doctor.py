@@ -44,9 +44,9 @@ def _try_connections(config: Config, connections: Connections) -> Iterator[Findi
     for name in sorted(config.connections_in_use - {LOCAL_FILES.name}):
         connector = connections.catalog(name).connector
         try:
-            answer = connector.rows(connector.backend.zone_query or "SELECT 1")[0][0]
+            answer = connector.rows(connector.spelling.zone_query or "SELECT 1")[0][0]
         except CountError as error:
             yield Finding.of_error(None, error)
             continue
-        zone = f"; the server's own zone is {answer}" if connector.backend.zone_query else ""
+        zone = f"; the server's own zone is {answer}" if connector.spelling.zone_query else ""
         yield Finding(Level.OK, None, f"The connection {name} answers{zone}")

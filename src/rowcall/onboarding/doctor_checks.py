@@ -115,7 +115,7 @@ def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
     elif not dates.is_ordered:
         remedy = "Fine for a small table. For a large one, use a column of a real date type."
         yield Finding(Level.NOTE, None, f"{scan}: the dates are text", remedy)
-    elif not dataset.backend.uses_indexes:
+    elif not dataset.spelling.uses_indexes:
         return
     elif relation.form is Form.VIEW:
         remedy = "See that an index of the underlying table leads with the date column."
@@ -126,7 +126,7 @@ def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
             None,
             f"{scan}: no index leads with the date column",
             "Fine for a small table. For a large one, create the index.",
-            dataset.backend.index_statement(relation, column) + ";",
+            dataset.spelling.index_statement(relation, column) + ";",
         )
     elif dates.date_format == "yyyymmdd":
         remedy = "For a very large table, use a column of a real date type."
@@ -136,7 +136,7 @@ def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
 
 
 def _partial_dates(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
-    partial = dataset.backend.partial_date(dates.column)
+    partial = dataset.spelling.partial_date(dates.column)
     if (
         partial is not None
         and dataset.connector.rows(planner.count_up_to(dataset, partial, 1))[0][0]

@@ -108,7 +108,7 @@ def _best_schema(
     schema = target.connector.connection.schema
     found = {schema: match_tables(sources, _listed(target, schema))}
     if schema is None and 2 * len(found[None].pairs) < len(sources):
-        for other in target.connector.call(target.backend.schemas)[:MOST_SCHEMAS_TRIED]:
+        for other in target.schemas()[:MOST_SCHEMAS_TRIED]:
             # On some engines the source itself is one of the target's schemas.
             if other not in (source.url.database, source.schema):
                 with suppress(CountError):

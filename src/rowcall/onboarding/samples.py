@@ -14,9 +14,9 @@ PLAUSIBLE_YEARS = range(1980, 2100)
 
 def sample(dataset: Dataset, column: Column) -> list[object]:
     """Unfiltered, since a filter could make the engine read the whole table."""
-    backend, bare = dataset.backend, replace(dataset, dates=None, filters=[])
-    statement = bare.select(backend.column(column), where=backend.partition_filter(column))
-    rows = dataset.connector.rows(backend.render(statement.limit(ROWS)))
+    spelling, bare = dataset.spelling, replace(dataset, dates=None, filters=[])
+    statement = bare.select(spelling.column(column), where=spelling.partition_filter(column))
+    rows = dataset.connector.rows(spelling.render(statement.limit(ROWS)))
     return [value for (value,) in rows if value is not None and str(value).strip()]
 
 

@@ -109,7 +109,7 @@ def _format(table: Table, column: Column | None) -> str | None:
     values = samples.sample(table.dataset(), column)
     if not values and column.kind in (Kind.TEXT, Kind.UNTYPED):
         return None
-    dates = Dates(table.connector.backend, column, None, None, Calendar())
+    dates = Dates(table.connector.spelling, column, None, None, Calendar())
     return samples.fitting_formats(dates, values)[0]
 
 

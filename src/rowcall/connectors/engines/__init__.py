@@ -1,32 +1,25 @@
-"""One module per engine, each a list of its differences from `base`."""
+"""One module per engine, whose three classes list only how it differs from those of `base`."""
 
 from importlib import import_module
 
-from rowcall.config.settings import Connection
-from rowcall.connectors.engines.base import Backend
+from sqlalchemy import URL
 
-# By the start of the URL. Any other engine or driver gets the portable base.
-BACKENDS = {
-    "postgresql+psycopg": "postgresql.PostgreSQL",
-    "mysql+pymysql": "mysql.MySQL",
-    "mariadb+pymysql": "mysql.MySQL",
-    "sqlite": "sqlite.SQLite",
-    "duckdb": "duckdb.DuckDB",
-    "files": "files.FileEngine",
-    "trino": "trino.Trino",
-    "clickhousedb": "clickhouse.ClickHouse",
-    "snowflake": "snowflake.Snowflake",
-    "bigquery": "bigquery.BigQuery",
-    "redshift": "redshift.Redshift",
-    "databricks": "databricks.Databricks",
-    "mssql": "sqlserver.SQLServer",
+from rowcall.connectors.engines.base import CatalogReader, Sessions, Spelling
+
+# By the start of the URL. Any other engine or driver gets the base.
+MODULES = {
+    "postgresql+psycopg": "postgresql",
+    "mysql+pymysql": "mysql",
+    "mariadb+pymysql": "mysql",
+    "clickhousedb": "clickhouse",
+    "mssql": "sqlserver",
+    **{name: name for name in ("sqlite", "duckdb", "files", "trino")},
+    **{name: name for name in ("snowflake", "bigquery", "redshift", "databricks")},
 }
 
 
-def backend_for(connection: Connection) -> Backend:
-    """No module of an extra imports its driver before `engine` is called."""
-    url = connection.url
-    found = BACKENDS.get(url.drivername) or BACKENDS.get(url.get_backend_name(), "base.Backend")
-    module, name = found.split(".")
-    backend: Backend = getattr(import_module(f"{__name__}.{module}"), name)(connection)
-    return backend
+def classes_for(url: URL) -> tuple[type[Sessions], type[CatalogReader], type[Spelling]]:
+    """Imports the URL's module. That of an extra imports its driver only once it connects."""
+    name = MODULES.get(url.drivername) or MODULES.get(url.get_backend_name(), "base")
+    module = import_module(f"{__name__}.{name}")
+    return module.Sessions, module.CatalogReader, module.Spelling

@@ -1,4 +1,4 @@
-"""BigQuery, through sqlalchemy-bigquery. The catalogue comes from the API, which bills nothing."""
+"""BigQuery, through sqlalchemy-bigquery."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,8 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
-from rowcall.connectors.engines.base import Backend, Expression, Fault, Rows
-from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
+from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.sessions import Fault, Rows
+from rowcall.connectors.engines.base.spelling import Expression
+from rowcall.connectors.relations import Column, Entry, Kind, Relation
 from rowcall.database import APPLICATION
 from rowcall.errors import CountError
 
@@ -25,22 +27,19 @@ KINDS = {
     **dict.fromkeys(("BOOLEAN", "BOOL"), Kind.BOOLEAN),
     "STRING": Kind.TEXT,
 }
-FAULTS = {
-    # Not "Not found: Dataset", which a wrong location gives too.
-    "Not found: Table": Fault.MISSING_TABLE,
-    "Access Denied": Fault.DENIED,
-}
-REMEDIES = {
-    "limit for bytes billed": "count fewer days, or raise maximum_bytes_billed in connect_args",
-    "partition elimination": "make that column the date_column, or filter on it in where",
-}
 
 
-class BigQuery(Backend):
+class Sessions(base.Sessions):
     extra = "bigquery"
-    has_regexp = True
-    can_hash = True
-    guards_partitions = True
+    faults = {
+        # Not "Not found: Dataset", which a wrong location gives too.
+        "Not found: Table": Fault.MISSING_TABLE,
+        "Access Denied": Fault.DENIED,
+    }
+    remedies = {
+        "limit for bytes billed": "count fewer days, or raise maximum_bytes_billed in connect_args",
+        "partition elimination": "make that column the date_column, or filter on it in where",
+    }
 
     def __init__(self, connection: Connection) -> None:
         # The dialect makes the client, so these are its arguments and not the driver's.
@@ -49,16 +48,18 @@ class BigQuery(Backend):
         cap = cap or connection.url.query.get("maximum_bytes_billed", MOST_BYTES_BILLED)
         url = connection.url.update_query_dict({"maximum_bytes_billed": str(cap)})
         super().__init__(replace(connection, url=url, connect_args={}))
-        self._jobs: dict[int, Any] = {}
 
     def engine(self) -> sa.Engine:
         return self.pooled_engine({"prefer_bqstorage_client": False}, **self._options)
 
     def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
         """Not through a cursor, which rewrites percent signs and cannot be cancelled."""
-        job = self._jobs[id(session.connection.dbapi_connection)] = self._start(session, sql)
+        job = self.running[id(session.connection.dbapi_connection)] = self._start(session, sql)
         for row in job.result(timeout=self.seconds, job_retry=None):
             yield tuple(row)
+
+    def fields(self, session: sa.Connection, sql: str) -> Sequence[Any]:
+        return list(self._start(session, sql, dry_run=True).schema)
 
     def _start(self, session: sa.Connection, sql: str, *, dry_run: bool = False) -> Any:
         from google.cloud.bigquery import QueryJobConfig
@@ -68,53 +69,51 @@ class BigQuery(Backend):
             job_timeout_ms=ceil(self.seconds * 1000),
             labels={"application": APPLICATION},
         )
-        return _client(session).query(sql, config, timeout=self.seconds, job_retry=None)
+        return session.connection._client.query(sql, config, timeout=self.seconds, job_retry=None)
 
     def interrupt(self, engine: sa.Engine, driver: Any) -> None:
-        self._jobs[id(driver)].cancel()
+        self.running[id(driver)].cancel()
 
-    def fault(self, error: BaseException) -> Fault:
-        return next((fault for words, fault in FAULTS.items() if words in str(error)), Fault.OTHER)
 
-    def remedy(self, error: BaseException) -> str | None:
-        return next((remedy for words, remedy in REMEDIES.items() if words in str(error)), None)
+class CatalogReader(base.SqlCatalogReader):
+    """Lists and describes tables through the API, which bills nothing."""
 
-    def schemas(self, session: sa.Connection) -> list[str]:
-        listed = _client(session).list_datasets(self.connection.url.host, timeout=self.seconds)
-        return [dataset.dataset_id for dataset in listed]
+    def schemas(self) -> list[str]:
+        return [one.dataset_id for one in self._ask("list_datasets", self.spelling.url.host)]
 
-    def _dataset(self, schema: str | None) -> str:
-        url = self.connection.url
-        if not (dataset := schema or url.database):
-            raise CountError("There is no dataset; set schema, or end the URL with /dataset")
-        return f"{url.host}.{dataset}" if url.host else dataset
+    def entries(self, schema: str | None) -> list[Entry]:
+        tables = self._ask("list_tables", _dataset(self.spelling.url, schema))
+        return [Entry(schema, t.table_id, self.form(t.table_id, t.table_type)) for t in tables]
 
-    def entries(self, session: sa.Connection, schema: str | None) -> list[Entry]:
-        return [
-            Entry(schema, table.table_id, Form.VIEW if "VIEW" in table.table_type else Form.TABLE)
-            for table in _client(session).list_tables(self._dataset(schema), timeout=self.seconds)
-        ]
+    def relations(self, entries: Sequence[Entry]) -> list[Relation]:
+        return [self._describe(entry) for entry in entries]
 
-    def relations(self, session: sa.Connection, entries: Sequence[Entry]) -> dict[str, Relation]:
-        return {entry.name: self._describe(session, entry) for entry in entries}
-
-    def _describe(self, session: sa.Connection, entry: Entry) -> Relation:
-        name = f"{self._dataset(entry.schema)}.{entry.name}"
-        table = _client(session).get_table(name, timeout=self.seconds)
-        columns = [_column(field) for field in table.schema]
+    def _describe(self, entry: Entry) -> Relation:
+        table = self._ask("get_table", f"{_dataset(self.spelling.url, entry.schema)}.{entry.name}")
+        columns = [self.described(field) for field in table.schema]
         if table.time_partitioning and not table.time_partitioning.field:
             columns.append(Column("_PARTITIONTIME", Kind.INSTANT, "TIMESTAMP"))
         return self.relation(entry, columns)
 
-    def columns_of(self, session: sa.Connection, from_sql: str) -> list[Column]:
-        job = self._start(session, f"SELECT * FROM {from_sql} LIMIT 0", dry_run=True)
-        return [_column(field) for field in job.schema]
+    def _ask(self, method: str, name: str | None) -> Any:
+        return getattr(self.session.connection._client, method)(name, timeout=self.sessions.seconds)
+
+    def described(self, field: Any) -> Column:
+        type_name = "ARRAY" if field.mode == "REPEATED" else field.field_type
+        # rowcall knows bytes by this name on every engine.
+        shown = "binary" if type_name == "BYTES" else type_name
+        return Column(field.name, KINDS.get(type_name, Kind.OTHER), shown)
+
+
+class Spelling(base.Spelling):
+    has_regexp = can_hash = guards_partitions = True
+    hex_function = "to_hex"
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
     def qualified(self, schema: str | None, name: str) -> str:
-        return f"{self.quote(self._dataset(schema))}.{self.quote(name)}"
+        return f"{self.quote(_dataset(self.url, schema))}.{self.quote(name)}"
 
     def text_literal(self, text: str) -> str:
         escapes = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"}
@@ -139,19 +138,11 @@ class BigQuery(Backend):
         digits = sa.func.left(sa.func.to_hex(sa.func.md5(text)), 10)
         return sa.cast(sa.func.concat("0x", digits), sa.BigInteger)
 
-    def hex_of(self, column: Column) -> Expression:
-        return sa.func.to_hex(self.column(column))
-
     def bytes_literal(self, digits: str) -> str:
         return f"FROM_HEX('{digits}')"
 
 
-def _client(session: sa.Connection) -> Any:
-    return session.connection._client
-
-
-def _column(field: Any) -> Column:
-    type_name = "ARRAY" if field.mode == "REPEATED" else field.field_type
-    # The name by which rowcall knows bytes on every engine.
-    shown = "binary" if type_name == "BYTES" else type_name
-    return Column(field.name, KINDS.get(type_name, Kind.OTHER), shown)
+def _dataset(url: sa.URL, schema: str | None) -> str:
+    if not (dataset := schema or url.database):
+        raise CountError("There is no dataset; set schema, or end the URL with /dataset")
+    return f"{url.host}.{dataset}" if url.host else dataset

@@ -1,25 +1,17 @@
 """ClickHouse, through clickhouse-connect. Every DateTime is an instant, whatever its zone."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
 from uuid import uuid4
 
 import sqlalchemy as sa
 
-from rowcall.config.settings import Connection
-from rowcall.connectors.engines.base import (
-    LOCK_SECONDS,
-    PRIME,
-    Backend,
-    Expression,
-    Fault,
-    Row,
-    Rows,
-    cube_of_remainder,
-)
+from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
+from rowcall.connectors.engines.base.spelling import PRIME, Expression, cube_of_remainder
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS
 
@@ -56,10 +48,10 @@ SETTINGS = {
 }
 # Until their parts are merged, these hold several versions of a row.
 MERGES_ROWS = re.compile("(Replacing|Collapsing|Summing|Aggregating|Coalescing)MergeTree")
+QUEUES = ("Kafka", "RabbitMQ", "NATS", "FileLog")
 WRAPPED = re.compile(
     r"(?:Nullable|LowCardinality|SimpleAggregateFunction(?=\(\w+,))\((?:\w+, )?(.*)\)"
 )
-ENTRIES = "SELECT name, engine FROM system.tables WHERE database = {}"
 COLUMNS = """
 SELECT c.table, t.engine, c.name, c.type
 FROM (SELECT table, name, type, position FROM system.columns
@@ -68,18 +60,9 @@ JOIN (SELECT name, engine FROM system.tables WHERE database = {0}) t ON t.name =
 ORDER BY c.position"""
 
 
-class ClickHouse(Backend):
+class Sessions(base.Sessions):
     extra = "clickhouse"
     enforces_timeout = True
-    has_regexp = True
-    can_hash = True
-    guards_partitions = True
-    zone_query = "SELECT timezone()"
-
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        # By the id of the driver's connection: the comment that marks its latest query.
-        self._marks: dict[int, str] = {}
 
     def engine(self) -> sa.Engine:
         over_http = {
@@ -99,7 +82,8 @@ class ClickHouse(Backend):
             for name, value in {"max_execution_time": self.seconds, **SETTINGS}.items()
             if name in known and not known[name].readonly
         }
-        mark = self._marks[id(driver)] = f"/* {uuid4().hex} */"
+        # `interrupt` finds the query by this comment.
+        mark = self.running[id(driver)] = f"/* {uuid4().hex} */"
         if many:
             with driver.client.query_rows_stream(f"{mark} {sql}", settings=settings) as stream:
                 yield from stream
@@ -107,7 +91,7 @@ class ClickHouse(Backend):
             yield from driver.client.query(f"{mark} {sql}", settings=settings).result_rows
 
     def interrupt(self, engine: sa.Engine, driver: Any) -> None:
-        its_query = f"user = currentUser() AND startsWith(query, '{self._marks[id(driver)]}')"
+        its_query = f"user = currentUser() AND startsWith(query, '{self.running[id(driver)]}')"
         with engine.connect() as other:
             other.exec_driver_sql(f"KILL QUERY WHERE {its_query} ASYNC")
 
@@ -123,40 +107,26 @@ class ClickHouse(Backend):
             return "make the partition column the date_column, or filter on it with where"
         return None
 
-    def schemas(self, session: sa.Connection) -> list[str]:
-        return [name for (name,) in self.rows(session, "SELECT name FROM system.databases")]
 
-    def _database(self, schema: str | None) -> str:
-        return self.text_literal(schema) if schema else "currentDatabase()"
+class CatalogReader(base.SqlCatalogReader):
+    schemas_query = "SELECT name FROM system.databases"
+    entries_query = "SELECT name, engine FROM system.tables WHERE database = {0}"
+    columns_query = COLUMNS
+    default_schema = "currentDatabase()"
+    probe = "DESCRIBE (SELECT * FROM {0})"
 
-    def entries(self, session: sa.Connection, schema: str | None) -> list[Entry]:
-        return [
-            Entry(schema, name, _form(name, engine))
-            for name, engine in self.rows(session, ENTRIES.format(self._database(schema)))
-        ]
+    def form(self, name: str, type_name: str) -> Form:
+        # Reading from a queue would take its messages away.
+        is_queue = type_name.endswith("Queue") or type_name in QUEUES
+        if is_queue or name.startswith(".inner"):
+            return Form.PART
+        return Form.VIEW if type_name.endswith("View") else Form.TABLE
 
-    def relations(self, session: sa.Connection, entries: Sequence[Entry]) -> dict[str, Relation]:
-        sql = COLUMNS.format(
-            self._database(entries[0].schema), self.text_list([entry.name for entry in entries])
-        )
-        columns, final = defaultdict(list), {}
-        for table, engine, *field in self.rows(session, sql):
-            columns[table].append(self.described(field))
-            final[table] = " FINAL" if MERGES_ROWS.search(engine) else ""
-        return {
-            name: Relation(
-                label=name,
-                sql=self.qualified(schema, name) + final[name],
-                columns=columns[name],
-                form=form,
-            )
-            for schema, name, form in entries
-            if name in columns
-        }
-
-    def columns_of(self, session: sa.Connection, from_sql: str) -> list[Column]:
-        fields = self.rows(session, f"DESCRIBE (SELECT * FROM {from_sql})")
-        return [self.described(field) for field in fields]
+    def from_fields(self, entry: Entry, fields: Sequence[Row]) -> Relation:
+        """Each field starts with the table's engine, which tells whether FINAL is needed."""
+        plain = super().from_fields(entry, [field[1:] for field in fields])
+        is_merging = MERGES_ROWS.search(fields[0][0])
+        return replace(plain, sql=f"{plain.sql} FINAL") if is_merging else plain
 
     def described(self, field: Row) -> Column:
         name, bare = field[:2]
@@ -165,19 +135,19 @@ class ClickHouse(Backend):
         kind = KINDS.get(bare.partition("(")[0], Kind.OTHER)
         return Column(name, kind, bare.replace(", ", ","), nullable="Nullable(" in field[1])
 
+
+class Spelling(base.Spelling):
+    has_regexp = can_hash = guards_partitions = has_backslash_escapes = True
+    regexp_function = "match"
+    zone_query = "SELECT timezone()"
+
     def quote(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
-
-    def text_literal(self, text: str) -> str:
-        return super().text_literal(text.replace("\\", "\\\\"))
 
     def time_literal(self, value: date, column: Column) -> str:
         if not isinstance(value, datetime):
             return f"toDate32('{value}')"
         return f"toDateTime64({value.timestamp():.6f}, 6, 'UTC')"
-
-    def matches(self, text: Expression, pattern: str) -> Expression:
-        return sa.func.match(text, pattern)
 
     def exact(self, column: Column) -> Expression:
         value = self.column(column)
@@ -211,11 +181,3 @@ def _code(error: BaseException) -> int | None:
     """An error in the middle of an answer has its code only in its text."""
     found = re.search(r"\bCode: (\d+)", str(error))
     return int(found[1]) if found else None
-
-
-def _form(name: str, engine: str) -> Form:
-    # Reading from a queue would take its messages away.
-    is_queue = engine in ("Kafka", "RabbitMQ", "NATS", "FileLog") or engine.endswith("Queue")
-    if is_queue or name.startswith(".inner"):
-        return Form.PART
-    return Form.VIEW if engine.endswith("View") else Form.TABLE

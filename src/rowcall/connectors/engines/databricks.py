@@ -1,14 +1,15 @@
 """Databricks SQL warehouses, through databricks-sqlalchemy."""
 
-from collections.abc import Sequence
 from datetime import date
 from math import ceil
 from typing import Any
 
 import sqlalchemy as sa
 
-from rowcall.connectors.engines.base import Backend, Expression, Fault, Row
-from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
+from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.sessions import Fault, Row
+from rowcall.connectors.engines.base.spelling import Expression
+from rowcall.connectors.relations import Column, Entry, Form, Kind
 from rowcall.database import APPLICATION
 
 KINDS = {
@@ -22,24 +23,20 @@ KINDS = {
     "boolean": Kind.BOOLEAN,
     **dict.fromkeys(("string", "varchar", "char"), Kind.TEXT),
 }
-FAULTS = {
-    **dict.fromkeys(("INSUFFICIENT_PERMISSIONS", "PERMISSION_DENIED"), Fault.DENIED),
-    "[TABLE_OR_VIEW_NOT_FOUND]": Fault.MISSING_TABLE,
-    "Invalid SessionHandle": Fault.TRANSIENT,
-}
 
 
-class Databricks(Backend):
+class Sessions(base.Sessions):
     extra = "databricks"
-    has_regexp = True
-    can_hash = True
+    faults = {
+        **dict.fromkeys(("INSUFFICIENT_PERMISSIONS", "PERMISSION_DENIED"), Fault.DENIED),
+        "[TABLE_OR_VIEW_NOT_FOUND]": Fault.MISSING_TABLE,
+        "Invalid SessionHandle": Fault.TRANSIENT,
+    }
 
     def engine(self) -> sa.Engine:
-        engine = self.pooled_engine({"enable_telemetry": False, "user_agent_entry": APPLICATION})
-        sa.event.listen(engine, "do_connect", self._add_configuration)
-        return engine
+        return self.pooled_engine({"enable_telemetry": False, "user_agent_entry": APPLICATION})
 
-    def _add_configuration(self, _: object, __: object, ___: object, arguments: Any) -> None:
+    def add_arguments(self, arguments: dict[str, Any]) -> None:
         arguments["session_configuration"] = {
             "STATEMENT_TIMEOUT": str(ceil(self.seconds)),
             "TIMEZONE": "UTC",
@@ -48,32 +45,28 @@ class Databricks(Backend):
             **arguments.get("session_configuration", {}),
         }
 
-    def fault(self, error: BaseException) -> Fault:
-        return next((fault for words, fault in FAULTS.items() if words in str(error)), Fault.OTHER)
 
-    def schemas(self, session: sa.Connection) -> list[str]:
-        return [name for (name,) in self.rows(session, "SHOW SCHEMAS")]
+class CatalogReader(base.SqlCatalogReader):
+    schemas_query = "SHOW SCHEMAS"
+    # A cursor's description calls both kinds of timestamp by one name.
+    probe = "DESCRIBE QUERY SELECT * FROM {0}"
 
-    def entries(self, session: sa.Connection, schema: str | None) -> list[Entry]:
+    def entries(self, schema: str | None) -> list[Entry]:
         """With SHOW, since the Hive metastore has no information schema."""
-        place = f" IN {self.quote(schema)}" if schema else ""
-        views = {row[1] for row in self.rows(session, f"SHOW VIEWS{place}")}
-        names = {row[1] for row in self.rows(session, f"SHOW TABLES{place}")} | views
+        place = f" IN {self.spelling.quote(schema)}" if schema else ""
+        views = {row[1] for row in self.rows(f"SHOW VIEWS{place}")}
+        names = {row[1] for row in self.rows(f"SHOW TABLES{place}")} | views
         return [Entry(schema, n, Form.VIEW if n in views else Form.TABLE) for n in sorted(names)]
-
-    def relations(self, session: sa.Connection, entries: Sequence[Entry]) -> dict[str, Relation]:
-        """Each is asked for its columns."""
-        return {}
-
-    def columns_of(self, session: sa.Connection, from_sql: str) -> list[Column]:
-        # A cursor's description calls both kinds of timestamp by one name.
-        fields = self.rows(session, f"DESCRIBE QUERY SELECT * FROM {from_sql}")
-        return [self.described(field) for field in fields]
 
     def described(self, field: Row) -> Column:
         name, type_name = field[:2]
-        base = type_name.partition("(")[0].partition(" collate ")[0]
-        return Column(name, KINDS.get(base, Kind.OTHER), type_name)
+        bare = type_name.partition("(")[0].partition(" collate ")[0]
+        return Column(name, KINDS.get(bare, Kind.OTHER), type_name)
+
+
+class Spelling(base.Spelling):
+    has_regexp = can_hash = True
+    regexp_function = "regexp_like"
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
@@ -83,9 +76,6 @@ class Databricks(Backend):
 
     def time_literal(self, value: date, column: Column) -> str:
         return f"{column.type_name.upper()} '{value}'"
-
-    def matches(self, text: Expression, pattern: str) -> Expression:
-        return sa.func.regexp_like(text, pattern)
 
     def exact(self, column: Column) -> Expression:
         """A column's collation may ignore letter case and trailing spaces."""

@@ -1,15 +1,17 @@
 """DuckDB. Even a reader locks out the user's loader, so connections last for one run only."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from rowcall.connectors.engines.base import Backend, Expression, Fault, Row, cube
-from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
+from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.sessions import Fault
+from rowcall.connectors.engines.base.spelling import Expression, cube
+from rowcall.connectors.relations import Column, Entry, Kind, Relation
 
 SIGNED = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
 KINDS = {
@@ -23,71 +25,56 @@ KINDS = {
     "BOOLEAN": Kind.BOOLEAN,
     "VARCHAR": Kind.TEXT,
 }
-FAULTS = {
-    "Catalog Error: Table with name": Fault.MISSING_TABLE,
-    "Could not set lock": Fault.TRANSIENT,
-    "read-only mode": Fault.WRITES,
-}
-ENTRIES = "SELECT table_name, table_type FROM information_schema.tables WHERE table_catalog = {}"
-COLUMNS = (
-    "SELECT table_name, column_name, data_type FROM duckdb_columns() WHERE {} ORDER BY column_index"
-)
-KEYS = """
+IN_SCHEMA = "database_name = current_database() AND schema_name = {0}"
+KEYS = f"""
 SELECT table_name, constraint_column_names FROM duckdb_constraints()
-WHERE constraint_type = 'PRIMARY KEY' AND {}"""
+WHERE constraint_type = 'PRIMARY KEY' AND {IN_SCHEMA}"""
 
 
-class DuckDB(Backend):
-    has_regexp = True
-    can_hash = True
+class Sessions(base.Sessions):
+    faults = {
+        "Catalog Error: Table with name": Fault.MISSING_TABLE,
+        "Could not set lock": Fault.TRANSIENT,
+        "read-only mode": Fault.WRITES,
+    }
 
     def engine(self) -> sa.Engine:
         path = self.connection.url.database or ""
         if not Path(path).is_file():
             raise FileNotFoundError(f"there is no file {path}")
-        return self.started(self.pooled_engine({"read_only": True}, isolation_level="AUTOCOMMIT"))
+        return self.pooled_engine({"read_only": True}, isolation_level="AUTOCOMMIT")
 
-    def started(self, engine: sa.Engine) -> sa.Engine:
-        @sa.event.listens_for(engine, "connect")
-        def start_session(driver: Any, _: object) -> None:
-            driver.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    def start_session(self, driver: Any) -> None:
+        driver.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
-        return engine
 
-    def fault(self, error: BaseException) -> Fault:
-        return next((fault for words, fault in FAULTS.items() if words in str(error)), Fault.OTHER)
+class CatalogReader(base.SqlCatalogReader):
+    kinds = KINDS
+    schemas_query = (
+        "SELECT schema_name FROM duckdb_schemas() WHERE database_name = current_database()"
+    )
+    entries_query = (
+        "SELECT table_name, table_type FROM information_schema.tables"
+        " WHERE table_catalog = current_database() AND table_schema = {0}"
+    )
+    columns_query = (
+        "SELECT table_name, column_name, data_type FROM duckdb_columns()"
+        f" WHERE {IN_SCHEMA} ORDER BY column_index"
+    )
+    default_schema = "'main'"
+    probe = "DESCRIBE SELECT * FROM {0}"
 
-    def schemas(self, session: sa.Connection) -> list[str]:
-        sql = "SELECT schema_name FROM duckdb_schemas() WHERE database_name = current_database()"
-        return [name for (name,) in self.rows(session, sql)]
+    def relations(self, entries: Sequence[Entry]) -> list[Relation]:
+        keys = {table: rows[0][0] for table, rows in self.by_table(KEYS, entries).items()}
+        return [replace(r, primary_key=keys.get(r.label, ())) for r in super().relations(entries)]
 
-    def entries(self, session: sa.Connection, schema: str | None) -> list[Entry]:
-        where = f"current_database() AND table_schema = {self.text_literal(schema or 'main')}"
-        return [
-            Entry(schema, name, Form.VIEW if form == "VIEW" else Form.TABLE)
-            for name, form in self.rows(session, ENTRIES.format(where))
-        ]
 
-    def relations(self, session: sa.Connection, entries: Sequence[Entry]) -> dict[str, Relation]:
-        schema = self.text_literal(entries[0].schema or "main")
-        where = f"database_name = current_database() AND schema_name = {schema}"
-        keys = {row[0]: row[1] for row in self.rows(session, KEYS.format(where))}
-        columns = defaultdict(list)
-        for table, *field in self.rows(session, COLUMNS.format(where)):
-            columns[table].append(self.described(field))
-        return {e.name: self.relation(e, columns[e.name], keys.get(e.name, ())) for e in entries}
-
-    def columns_of(self, session: sa.Connection, from_sql: str) -> list[Column]:
-        fields = self.rows(session, f"DESCRIBE SELECT * FROM {from_sql}")
-        return [self.described(field) for field in fields]
-
-    def described(self, field: Row) -> Column:
-        name, type_name = field[:2]
-        return Column(name, KINDS.get(type_name.partition("(")[0], Kind.OTHER), type_name)
+class Spelling(base.Spelling):
+    has_regexp = can_hash = True
 
     def qualified(self, schema: str | None, name: str) -> str:
         # A schema named like the file is ambiguous unless the file's name comes first.
-        catalog = Path(self.connection.url.database or "").name.partition(".")[0]
+        catalog = Path(self.url.database or "").name.partition(".")[0]
         is_ambiguous = (schema or "").lower() == catalog.lower() != "main"
         prefix = f"{self.quote(catalog)}." if is_ambiguous else ""
         return prefix + super().qualified(schema, name)

@@ -6,15 +6,15 @@ from tempfile import TemporaryDirectory
 import sqlalchemy as sa
 from duckdb_sqlalchemy import Dialect
 
-from rowcall.connectors.engines.base import Row
-from rowcall.connectors.engines.duckdb import DuckDB
+from rowcall.connectors.engines import duckdb
+from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.relations import Column, Kind
 
 # Per query. What does not fit is spilled to the temporary folder.
 MEMORY, THREADS = "256MB", 2
 
 
-class FileEngine(DuckDB):
+class Sessions(duckdb.Sessions):
     def engine(self) -> sa.Engine:
         settings = {
             "memory_limit": MEMORY,
@@ -29,17 +29,23 @@ class FileEngine(DuckDB):
             driver: sa.PoolProxiedConnection, record: sa.pool.ConnectionPoolEntry
         ) -> None:
             folder = record.info["spill"] = TemporaryDirectory(prefix="rowcall-")
-            driver.cursor().execute(f"SET temp_directory = {self.text_literal(folder.name)}")
+            driver.cursor().execute(
+                f"SET temp_directory = {Spelling(url).text_literal(folder.name)}"
+            )
 
         @sa.event.listens_for(engine, "close")
         def remove_it(driver: object, record: sa.pool.ConnectionPoolEntry) -> None:
             record.info["spill"].cleanup()
 
-        return self.started(engine)
+        return engine
 
+
+class CatalogReader(duckdb.CatalogReader):
+    def described(self, field: Row) -> Column:
+        return Column(field[0], Kind.UNTYPED) if field[1] == '"NULL"' else super().described(field)
+
+
+class Spelling(duckdb.Spelling):
     @cached_property
     def dialect(self) -> sa.Dialect:
         return Dialect(paramstyle="named")
-
-    def described(self, field: Row) -> Column:
-        return Column(field[0], Kind.UNTYPED) if field[1] == '"NULL"' else super().described(field)

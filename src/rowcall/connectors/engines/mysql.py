@@ -10,7 +10,9 @@ import sqlalchemy as sa
 from pymysql.constants import FIELD_TYPE
 from pymysql.cursors import DictCursor, SSCursor
 
-from rowcall.connectors.engines.base import LOCK_SECONDS, Backend, Expression, Fault, Row, Rows
+from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
+from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS, sever
 
@@ -58,13 +60,8 @@ SELECT table_name, column_name, data_type, column_type, is_nullable
 FROM information_schema.columns WHERE {} ORDER BY ordinal_position"""
 
 
-class MySQL(Backend):
+class Sessions(base.Sessions):
     enforces_timeout = True
-    has_regexp = True
-    can_hash = True
-    repeats_expressions = True
-    uses_indexes = True
-    zone_query = "SELECT IF(@@global.time_zone = 'SYSTEM', @@system_time_zone, @@global.time_zone)"
 
     def engine(self) -> sa.Engine:
         defaults = {
@@ -73,11 +70,9 @@ class MySQL(Backend):
             # connect_timeout does not cover the server's greeting.
             "read_timeout": CONNECT_SECONDS,
         }
-        engine = self.pooled_engine(defaults, isolation_level="AUTOCOMMIT")
-        sa.event.listen(engine, "connect", self._start_session)
-        return engine
+        return self.pooled_engine(defaults, isolation_level="AUTOCOMMIT")
 
-    def _start_session(self, driver: Any, _: object) -> None:
+    def start_session(self, driver: Any) -> None:
         if "mariadb" in driver.get_server_info().lower():
             timeout = f"max_statement_time = {self.seconds}"
         else:
@@ -105,38 +100,31 @@ class MySQL(Backend):
     def fault(self, error: BaseException) -> Fault:
         return FAULTS.get(error.args[0] if error.args else 0, Fault.OTHER)
 
-    def schemas(self, session: sa.Connection) -> list[str]:
-        return [name for (name,) in self.rows(session, "SHOW DATABASES")]
 
-    def _in_schema(self, schema: str | None) -> str:
-        return f"table_schema = {self.text_literal(schema) if schema else 'DATABASE()'}"
+class CatalogReader(base.SqlCatalogReader):
+    schemas_query = "SHOW DATABASES"
+    default_schema = "DATABASE()"
+    probe = "SELECT * FROM {0} WHERE 1 = 0"
 
-    def entries(self, session: sa.Connection, schema: str | None) -> list[Entry]:
-        sql = "SHOW FULL TABLES" + (f" FROM {self.quote(schema)}" if schema else "")
+    def entries(self, schema: str | None) -> list[Entry]:
+        sql = "SHOW FULL TABLES" + (f" FROM {self.spelling.quote(schema)}" if schema else "")
         forms = {"VIEW": Form.VIEW, "SEQUENCE": Form.PART}
-        return [
-            Entry(schema, n, forms.get(form, Form.TABLE)) for n, form in self.rows(session, sql)
-        ]
+        return [Entry(schema, name, forms.get(form, Form.TABLE)) for name, form in self.rows(sql)]
 
-    def relations(self, session: sa.Connection, entries: Sequence[Entry]) -> dict[str, Relation]:
-        names = self.text_list([entry.name for entry in entries])
-        where = f"{self._in_schema(entries[0].schema)} AND table_name IN ({names})"
-        leading, keys = self._indexes(session, where)
+    def relations(self, entries: Sequence[Entry]) -> list[Relation]:
+        names = self.spelling.text_list([entry.name for entry in entries])
+        where = f"table_schema = {self.schema_sql(entries[0].schema)} AND table_name IN ({names})"
+        leading, keys = self._indexes(where)
         columns = defaultdict(list)
-        for table, name, base, full, nullable in self.rows(session, COLUMNS.format(where)):
+        for table, name, bare, full, nullable in self.rows(COLUMNS.format(where)):
             indexed = (table, name) in leading
-            columns[table].append(Column(name, _kind(base, full), full, nullable == "YES", indexed))
-        return {
-            entry.name: self.relation(entry, columns[entry.name], keys[entry.name])
-            for entry in entries
-            if entry.name in columns
-        }
+            columns[table].append(Column(name, _kind(bare, full), full, nullable == "YES", indexed))
+        return [self.relation(e, columns[e.name], keys[e.name]) for e in entries if columns[e.name]]
 
-    def _indexes(
-        self, session: sa.Connection, where: str
-    ) -> tuple[set[tuple[str, str]], dict[str, list[str]]]:
+    def _indexes(self, where: str) -> tuple[set[tuple[str, str]], dict[str, list[str]]]:
+        """Finds the columns that lead a usable index, and each table's primary key."""
         leading, keys = set(), defaultdict(list)
-        with closing(session.connection.cursor(DictCursor)) as cursor:
+        with closing(self.session.connection.cursor(DictCursor)) as cursor:
             # All columns, since MySQL and MariaDB each have their own for a hidden index.
             cursor.execute(
                 f"SELECT * FROM information_schema.statistics WHERE {where} ORDER BY seq_in_index"
@@ -151,11 +139,13 @@ class MySQL(Backend):
         return leading, keys
 
     def described(self, field: Row) -> Column:
-        base = FIELD_TYPES.get(field[1], "")
-        return Column(field[0], _kind(base, f"{base}({field[3]})"), base)
+        bare = FIELD_TYPES.get(field[1], "")
+        return Column(field[0], _kind(bare, f"{bare}({field[3]})"), bare)
 
-    def text_literal(self, text: str) -> str:
-        return super().text_literal(text.replace("\\", "\\\\"))
+
+class Spelling(base.Spelling):
+    has_regexp = can_hash = repeats_expressions = uses_indexes = has_backslash_escapes = True
+    zone_query = "SELECT IF(@@global.time_zone = 'SYSTEM', @@system_time_zone, @@global.time_zone)"
 
     def time_literal(self, value: date, column: Column) -> str:
         return f"'{value.replace(tzinfo=None) if isinstance(value, datetime) else value}'"
@@ -193,7 +183,6 @@ class MySQL(Backend):
         return value
 
 
-def _kind(base: str, full: str) -> Kind:
-    return (
-        Kind.BOOLEAN if full.startswith(("tinyint(1)", "bit(1)")) else KINDS.get(base, Kind.OTHER)
-    )
+def _kind(bare: str, full: str) -> Kind:
+    is_boolean = full.startswith(("tinyint(1)", "bit(1)"))
+    return Kind.BOOLEAN if is_boolean else KINDS.get(bare, Kind.OTHER)

@@ -10,7 +10,9 @@ import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import BIT
 
-from rowcall.connectors.engines.base import LOCK_SECONDS, Backend, Expression, Fault, Row, Rows
+from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
+from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 from rowcall.database import CONNECT_SECONDS, PSYCOPG_DEFAULTS, limit_first_queries, sever
 
@@ -65,13 +67,16 @@ WHERE n.nspname IN ({}) AND c.relname IN ({})
 ORDER BY c.oid, a.attnum"""
 
 
-class PostgreSQL(Backend):
+class Sessions(base.Sessions):
     enforces_timeout = True
-    has_regexp = True
-    can_hash = True
-    repeats_expressions = True
-    uses_indexes = True
-    zone_query = "SHOW timezone"
+    remedies = {
+        "permission denied for schema": (
+            "grant USAGE on that schema, and SELECT on its tables, to rowcall's role"
+        ),
+        "row-level security": (
+            "give the role BYPASSRLS or, if it should see a subset, set row_security: true"
+        ),
+    }
 
     def engine(self) -> sa.Engine:
         options = {"isolation_level": "AUTOCOMMIT", "use_native_hstore": False}
@@ -98,6 +103,10 @@ class PostgreSQL(Backend):
             else:
                 yield from self._ask(cursor, sql).fetchall()
 
+    def fields(self, session: sa.Connection, sql: str) -> Sequence[Any]:
+        with closing(_cursor(session)) as cursor:
+            return self._ask(cursor, sql).description or []
+
     def _ask(self, cursor: psycopg.Cursor[Row], sql: str) -> psycopg.Cursor[Row]:
         """The whole transaction in one round trip."""
         cursor.execute(f"{self._begin()}\n{sql}\n; ROLLBACK")
@@ -122,45 +131,40 @@ class PostgreSQL(Backend):
                 return Fault.TRANSIENT
         return Fault.OTHER
 
-    def remedy(self, error: BaseException) -> str | None:
-        if "permission denied for schema" in str(error):
-            return "grant USAGE on that schema, and SELECT on its tables, to rowcall's role"
-        if "row-level security" in str(error):
-            return "give the role BYPASSRLS or, if it should see a subset, set row_security: true"
-        return None
 
-    def schemas(self, session: sa.Connection) -> list[str]:
-        return [name for (name,) in self.rows(session, "SELECT nspname FROM pg_namespace")]
+class CatalogReader(base.SqlCatalogReader):
+    schemas_query = "SELECT nspname FROM pg_namespace"
 
-    def entries(self, session: sa.Connection, schema: str | None) -> list[Entry]:
-        where = f"n.nspname = {self.text_literal(schema)}" if schema else ON_THE_SEARCH_PATH
+    def entries(self, schema: str | None) -> list[Entry]:
+        where = f"n.nspname = {self.schema_sql(schema)}" if schema else ON_THE_SEARCH_PATH
         return [
             Entry(its_schema, name, Form.PART if is_part else Form.VIEW if is_view else Form.TABLE)
-            for its_schema, name, is_view, is_part in self.rows(session, ENTRIES.format(where))
+            for its_schema, name, is_view, is_part in self.rows(ENTRIES.format(where))
         ]
 
-    def relations(self, session: sa.Connection, entries: Sequence[Entry]) -> dict[str, Relation]:
+    def relations(self, entries: Sequence[Entry]) -> list[Relation]:
+        """Entries on the search path may lie in several schemas."""
         wanted = {(entry.schema, entry.name): entry for entry in entries}
-        schemas = self.text_list(sorted({entry.schema or "" for entry in entries}))
-        sql = COLUMNS.format(schemas, self.text_list([entry.name for entry in entries]))
-        found = {}
-        for table, group in groupby(self.rows(session, sql), key=lambda row: (row[0], row[1])):
-            rows = [row[2:] for row in group]
-            columns = [
-                Column(name, KINDS.get(oid, Kind.TEXT if is_text else Kind.OTHER), *rest)
-                for name, oid, is_text, *rest, _ in rows
-            ]
-            key = [name for _, name in sorted((row[-1], row[0]) for row in rows if row[-1])]
-            if table in wanted:
-                found[table[1]] = self.relation(wanted[table], columns, key)
-        return found
+        schemas = self.spelling.text_list(sorted({entry.schema or "" for entry in entries}))
+        sql = COLUMNS.format(schemas, self.spelling.text_list([entry.name for entry in entries]))
+        tables = groupby(self.rows(sql), key=lambda row: (row[0], row[1]))
+        return [self.from_fields(wanted[t], [*rows]) for t, rows in tables if t in wanted]
 
-    def columns_of(self, session: sa.Connection, from_sql: str) -> list[Column]:
-        with closing(_cursor(session)) as cursor:
-            fields = self._ask(cursor, f"SELECT * FROM {from_sql} LIMIT 0").description or []
-            return [
-                Column(f.name, KINDS.get(f.type_code, Kind.OTHER), f.type_display) for f in fields
-            ]
+    def from_fields(self, entry: Entry, fields: Sequence[Row]) -> Relation:
+        columns = [
+            Column(name, KINDS.get(oid, Kind.TEXT if is_text else Kind.OTHER), *rest)
+            for _, _, name, oid, is_text, *rest, _ in fields
+        ]
+        key = [name for _, name in sorted((row[-1], row[2]) for row in fields if row[-1])]
+        return self.relation(entry, columns, key)
+
+    def described(self, field: psycopg.Column) -> Column:
+        return Column(field.name, KINDS.get(field.type_code, Kind.OTHER), field.type_display)
+
+
+class Spelling(base.Spelling):
+    has_regexp = can_hash = repeats_expressions = uses_indexes = True
+    zone_query = "SHOW timezone"
 
     def text_literal(self, text: str) -> str:
         plain = super().text_literal(text)

@@ -11,8 +11,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
-from rowcall.connectors.engines.base import Backend, Expression, Fault, Row, Rows
-from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
+from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.sessions import Fault, Row, Rows
+from rowcall.connectors.engines.base.spelling import Expression
+from rowcall.connectors.relations import Column, Entry, Kind
 from rowcall.database import APPLICATION, CONNECT_SECONDS
 
 DRIVER = "redshift+redshift_connector"
@@ -41,28 +43,23 @@ SELECT table_name, table_type FROM svv_tables
 WHERE table_catalog = current_database() AND table_schema = {}"""
 
 
-class Redshift(Backend):
+class Sessions(base.Sessions):
     extra = "redshift"
     enforces_timeout = True
-    # No has_regexp: it comes with SUBSTR, which Redshift refuses on a table.
-    can_hash = True
 
     def __init__(self, connection: Connection) -> None:
         if connection.url.drivername == "redshift":
             connection = replace(connection, url=connection.url.set(drivername=DRIVER))
         super().__init__(connection)
-        self._process_ids: dict[int, int] = {}
 
     def engine(self) -> sa.Engine:
         defaults: dict[str, Any] = {"application_name": APPLICATION}
         if self.connection.url.drivername == DRIVER:
             # The socket's only timeout: it covers the login, and the wait for each answer.
             defaults["timeout"] = ceil(self.seconds) + CONNECT_SECONDS
-        engine = self.pooled_engine(defaults, isolation_level="AUTOCOMMIT")
-        sa.event.listen(engine, "connect", self._start_session)
-        return engine
+        return self.pooled_engine(defaults, isolation_level="AUTOCOMMIT")
 
-    def _start_session(self, driver: Any, _: object) -> None:
+    def start_session(self, driver: Any) -> None:
         settings = {
             "statement_timeout": ceil(self.seconds * 1000),
             "query_group": f"'{APPLICATION}'",
@@ -74,11 +71,14 @@ class Redshift(Backend):
             for name, value in settings.items():
                 cursor.execute(f"SET {name} TO {value}")
             cursor.execute("SELECT pg_backend_pid()")
-            self._process_ids[id(driver)] = cursor.fetchone()[0]
+            self.running[id(driver)] = cursor.fetchone()[0]
 
     def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
         for row in self._ask(session, sql)[1]:
             yield [value.removesuffix(END) if isinstance(value, str) else value for value in row]
+
+    def fields(self, session: sa.Connection, sql: str) -> Sequence[Any]:
+        return self._ask(session, sql)[0]
 
     def _ask(self, session: sa.Connection, sql: str) -> tuple[Sequence[Row], Sequence[Row]]:
         """The description and the rows. The driver holds a whole answer in any case."""
@@ -91,43 +91,37 @@ class Redshift(Backend):
 
     def interrupt(self, engine: sa.Engine, driver: Any) -> None:
         with engine.connect() as other:
-            other.exec_driver_sql(f"SELECT pg_cancel_backend({self._process_ids[id(driver)]:d})")
+            other.exec_driver_sql(f"SELECT pg_cancel_backend({self.running[id(driver)]:d})")
 
     def fault(self, error: BaseException) -> Fault:
         fields = error.args[0] if error.args else None
         return FAULTS.get(fields.get("C", "") if isinstance(fields, dict) else "", Fault.OTHER)
 
-    def schemas(self, session: sa.Connection) -> list[str]:
-        return [name for (name,) in self.rows(session, "SELECT nspname FROM pg_namespace")]
 
-    def entries(self, session: sa.Connection, schema: str | None) -> list[Entry]:
-        [(schema,)] = [(schema,)] if schema else self.rows(session, "SELECT current_schema()")
+class CatalogReader(base.SqlCatalogReader):
+    """Probes each table for its columns, which works for late-binding and external ones too."""
+
+    schemas_query = "SELECT nspname FROM pg_namespace"
+    entries_query = ENTRIES
+
+    def entries(self, schema: str | None) -> list[Entry]:
+        [(schema,)] = [(schema,)] if schema else self.rows("SELECT current_schema()")
         # The search path skips a schema that the user may not use. Its tables do exist.
-        schema = schema or "public"
-        return [
-            Entry(schema, name, Form.VIEW if "VIEW" in form else Form.TABLE)
-            for name, form in self.rows(session, ENTRIES.format(self.text_literal(schema)))
-        ]
-
-    def relations(self, session: sa.Connection, entries: Sequence[Entry]) -> dict[str, Relation]:
-        """Each is asked for its columns, which works for late-binding and external ones too."""
-        return {}
-
-    def columns_of(self, session: sa.Connection, from_sql: str) -> list[Column]:
-        fields, _ = self._ask(session, f"SELECT * FROM {from_sql} LIMIT 0")
-        return [self.described(field) for field in fields]
+        return super().entries(schema or "public")
 
     def described(self, field: Row) -> Column:
         type_name, kind = TYPES.get(field[1], (f"OID {field[1]}", Kind.OTHER))
         return Column(field[0], kind, type_name)
 
+
+class Spelling(base.Spelling):
+    # Regular expressions stay off: rowcall sends them with SUBSTR, which is refused on a table.
+    can_hash = has_backslash_escapes = True
+
     @cached_property
     def dialect(self) -> sa.Dialect:
         # The compiler for Amazon's driver writes a remainder as %%, whatever the paramstyle.
         return sa.make_url("redshift+psycopg2://").get_dialect()(paramstyle="named")  # type: ignore[call-arg]
-
-    def text_literal(self, text: str) -> str:
-        return super().text_literal(text.replace("\\", "\\\\"))
 
     def time_literal(self, value: date, column: Column) -> str:
         return f"CAST('{value}' AS {column.type_name.upper()})"

@@ -1,7 +1,6 @@
 """Snowflake, through snowflake-sqlalchemy."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import date, datetime
@@ -10,8 +9,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rowcall.connectors.engines.base import Backend, Expression, Fault, Row
-from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
+from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.sessions import Fault, Row
+from rowcall.connectors.engines.base.spelling import Expression
+from rowcall.connectors.relations import Column, Entry, Kind, Relation
 from rowcall.database import APPLICATION
 from rowcall.errors import CountError
 
@@ -31,26 +32,21 @@ FAULTS = {
     # The session, or its token, has expired.
     **dict.fromkeys((390111, 390112, 390114), Fault.TRANSIENT),
 }
-ENTRIES = "SELECT table_name, table_type FROM information_schema.tables WHERE table_schema = {}"
 COLUMNS = """
 SELECT table_name, column_name, data_type, numeric_scale FROM information_schema.columns
 WHERE table_schema = {} AND table_name IN ({}) ORDER BY ordinal_position"""
 
 
-class Snowflake(Backend):
+class Sessions(base.Sessions):
     extra = "snowflake"
     enforces_timeout = True
-    has_regexp = True
-    can_hash = True
 
     def engine(self) -> sa.Engine:
         # Else the driver asks each cloud's metadata address where it is running.
         os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
-        engine = self.pooled_engine({})
-        sa.event.listen(engine, "do_connect", self._add_session_parameters)
-        return engine
+        return self.pooled_engine({})
 
-    def _add_session_parameters(self, _: object, __: object, ___: object, arguments: Any) -> None:
+    def add_arguments(self, arguments: dict[str, Any]) -> None:
         arguments["session_parameters"] = {
             "QUERY_TAG": APPLICATION,
             "STATEMENT_TIMEOUT_IN_SECONDS": ceil(self.seconds),
@@ -70,26 +66,20 @@ class Snowflake(Backend):
     def fault(self, error: BaseException) -> Fault:
         return FAULTS.get(getattr(error, "errno", 0), Fault.OTHER)
 
-    def schemas(self, session: sa.Connection) -> list[str]:
-        sql = "SELECT schema_name FROM information_schema.schemata"
-        return [name for (name,) in self.rows(session, sql)]
 
-    def entries(self, session: sa.Connection, schema: str | None) -> list[Entry]:
-        [(schema,)] = [(schema,)] if schema else self.rows(session, "SELECT CURRENT_SCHEMA()")
+class CatalogReader(base.SqlCatalogReader):
+    schemas_query = "SELECT schema_name FROM information_schema.schemata"
+    columns_query = COLUMNS
+    probe = "SELECT * FROM {0} WHERE 1 = 0"
+
+    def entries(self, schema: str | None) -> list[Entry]:
+        [(schema,)] = [(schema,)] if schema else self.rows("SELECT CURRENT_SCHEMA()")
         if not schema:
             raise CountError("The session has no schema; set schema, and check the role's rights")
-        return [
-            Entry(schema, name, Form.VIEW if "VIEW" in form else Form.TABLE)
-            for name, form in self.rows(session, ENTRIES.format(self.text_literal(schema)))
-        ]
+        return super().entries(schema)
 
-    def relations(self, session: sa.Connection, entries: Sequence[Entry]) -> dict[str, Relation]:
-        names = self.text_list([entry.name for entry in entries])
-        sql = COLUMNS.format(self.text_literal(entries[0].schema or ""), names)
-        columns = defaultdict(list)
-        for table, *field in self.rows(session, sql):
-            columns[table].append(_column(*field))
-        return {e.name: self.relation(e, columns[e.name]) for e in entries if e.name in columns}
+    def from_fields(self, entry: Entry, fields: Sequence[Row]) -> Relation:
+        return self.relation(entry, [_column(*field) for field in fields])
 
     def described(self, field: Row) -> Column:
         from snowflake.connector.constants import FIELD_ID_TO_NAME
@@ -97,12 +87,14 @@ class Snowflake(Backend):
         type_name = FIELD_ID_TO_NAME[field[1]]
         return _column(field[0], FIELD_TYPES.get(type_name, type_name), scale=field[5])
 
+
+class Spelling(base.Spelling):
+    has_regexp = can_hash = has_backslash_escapes = True
+    hex_function = "hex_encode"
+
     def quote(self, name: str) -> str:
         """Names come from the catalogue as they are stored, so a lower-case one stays so."""
         return '"' + name.replace('"', '""') + '"'
-
-    def text_literal(self, text: str) -> str:
-        return super().text_literal(text.replace("\\", "\\\\"))
 
     def time_literal(self, value: date, column: Column) -> str:
         if not isinstance(value, datetime):
@@ -126,9 +118,6 @@ class Snowflake(Backend):
 
     def hash_of(self, text: Expression) -> Expression:
         return sa.func.to_number(sa.func.left(sa.func.md5(text), 10), "X" * 10)
-
-    def hex_of(self, column: Column) -> Expression:
-        return sa.func.hex_encode(self.column(column))
 
 
 def _uncollated(text: Expression) -> Expression:

@@ -9,7 +9,9 @@ from urllib.parse import quote
 
 import sqlalchemy as sa
 
-from rowcall.connectors.engines.base import LOCK_SECONDS, Backend, Expression, Fault
+from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault
+from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 
 KINDS = {
@@ -17,11 +19,6 @@ KINDS = {
     "INT": Kind.INTEGER,
     **dict.fromkeys(("CHAR", "CLOB", "TEXT"), Kind.TEXT),
     **dict.fromkeys(("REAL", "FLOA", "DOUB", "DEC", "NUM"), Kind.FLOAT),
-}
-FAULTS = {
-    "no such table": Fault.MISSING_TABLE,
-    "database is locked": Fault.LOCKED,
-    "attempt to write": Fault.WRITES,
 }
 ENTRIES = """
 SELECT name, type FROM sqlite_master
@@ -31,12 +28,12 @@ SELECT part.name FROM pragma_index_list({}) AS list, pragma_index_info(list.name
 WHERE part.seqno = 0 AND NOT list.partial"""
 
 
-class SQLite(Backend):
-    has_regexp = True
-    can_hash = True
-    repeats_expressions = True
-    enforces_types = False
-    uses_indexes = True
+class Sessions(base.Sessions):
+    faults = {
+        "no such table": Fault.MISSING_TABLE,
+        "database is locked": Fault.LOCKED,
+        "attempt to write": Fault.WRITES,
+    }
 
     def engine(self) -> sa.Engine:
         path = self.connection.url.database or ""
@@ -46,13 +43,39 @@ class SQLite(Backend):
             "sqlite", database=f"file:{quote(path)}", query={"mode": "ro", "uri": "true"}
         )
         defaults = {"timeout": min(LOCK_SECONDS, self.seconds), "check_same_thread": False}
-        engine = self.pooled_engine(defaults, read_only)
+        return self.pooled_engine(defaults, read_only)
 
-        @sa.event.listens_for(engine, "connect")
-        def add_hash(driver: sqlite3.Connection, _: object) -> None:
-            driver.create_function("rowcall_hash", 1, _hash, deterministic=True)
+    def start_session(self, driver: sqlite3.Connection) -> None:
+        driver.create_function("rowcall_hash", 1, _hash, deterministic=True)
 
-        return engine
+
+class CatalogReader(base.CatalogReader):
+    def schemas(self) -> list[str]:
+        return ["main"]
+
+    def entries(self, schema: str | None) -> list[Entry]:
+        return [Entry(None, name, Form[form.upper()]) for name, form in self.rows(ENTRIES)]
+
+    def relations(self, entries: Sequence[Entry]) -> list[Relation]:
+        found = []
+        for entry in entries:
+            # A view of a dropped table cannot be described. It gets its own error when counted.
+            with suppress(sqlite3.OperationalError):
+                found.append(self._describe(entry))
+        return found
+
+    def _describe(self, entry: Entry) -> Relation:
+        table = self.spelling.text_literal(entry.name)
+        leading = {name for (name,) in self.rows(LEADING.format(table))}
+        rows = list(self.rows(f"SELECT name, type, pk FROM pragma_table_xinfo({table})"))
+        columns = [Column(n, _kind(type_), type_, indexed=n in leading) for n, type_, _ in rows]
+        key = [name for _, name in sorted((place, name) for name, _, place in rows if place)]
+        return self.relation(entry, columns, key)
+
+
+class Spelling(base.Spelling):
+    has_regexp = can_hash = repeats_expressions = uses_indexes = True
+    enforces_types = False
 
     def hash_of(self, text: Expression) -> Expression:
         # As bytes, since a value need not be valid text.
@@ -63,31 +86,6 @@ class SQLite(Backend):
         value = self.column(column)
         is_integer = sa.func.typeof(value) == "integer"
         return sa.case((is_integer, super().hash_of_integer(column)), else_=self.hash_of(value))
-
-    def fault(self, error: BaseException) -> Fault:
-        return next((fault for words, fault in FAULTS.items() if words in str(error)), Fault.OTHER)
-
-    def schemas(self, session: sa.Connection) -> list[str]:
-        return ["main"]
-
-    def entries(self, session: sa.Connection, schema: str | None) -> list[Entry]:
-        return [Entry(None, name, Form[form.upper()]) for name, form in self.rows(session, ENTRIES)]
-
-    def relations(self, session: sa.Connection, entries: Sequence[Entry]) -> dict[str, Relation]:
-        found = {}
-        for entry in entries:
-            # A view of a dropped table; it gets its own error when it is counted.
-            with suppress(sqlite3.OperationalError):
-                found[entry.name] = self._describe(session, entry)
-        return found
-
-    def _describe(self, session: sa.Connection, entry: Entry) -> Relation:
-        table = self.text_literal(entry.name)
-        leading = {name for (name,) in self.rows(session, LEADING.format(table))}
-        rows = list(self.rows(session, f"SELECT name, type, pk FROM pragma_table_xinfo({table})"))
-        columns = [Column(n, _kind(type_), type_, indexed=n in leading) for n, type_, _ in rows]
-        key = [name for _, name in sorted((place, name) for name, _, place in rows if place)]
-        return self.relation(entry, columns, key)
 
     def exact(self, column: Column) -> Expression:
         return sa.literal_column(f"{self.quote(column.name)} COLLATE BINARY")

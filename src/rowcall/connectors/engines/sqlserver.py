@@ -1,6 +1,5 @@
 """SQL Server 2017 and later, and Azure SQL, through pyodbc."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import date
@@ -11,7 +10,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.mssql.base import MSDialect, MSSQLCompiler
 
-from rowcall.connectors.engines.base import LOCK_SECONDS, Backend, Expression, Fault, Rows
+from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
+from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS
 
@@ -28,20 +29,12 @@ KINDS = {
     **dict.fromkeys(("char", "nchar", "varchar", "nvarchar", "text", "ntext"), Kind.TEXT),
 }
 LITERAL_TYPES = {Kind.DATE: "DATE", Kind.TIMESTAMP: "DATETIME2", Kind.INSTANT: "DATETIMEOFFSET"}
-# pyodbc gives the SQLSTATE in square brackets, and the server's own number in round ones.
-FAULTS = {
-    **dict.fromkeys(("(229)", "(230)", "(916)"), Fault.DENIED),
-    "[42S02]": Fault.MISSING_TABLE,
-    "(1222)": Fault.LOCKED,
-    # Deadlocks, lost connections, and a failover of Azure SQL.
-    **dict.fromkeys(("[40001]", "[08S01]", "(40197)", "(40501)", "(40613)"), Fault.TRANSIENT),
-}
 # Even binary collations ignore trailing spaces, so text gets this ending until it is read.
 END = "|rowcall"
 OBJECTS = """
 FROM sys.objects o JOIN sys.schemas s ON s.schema_id = o.schema_id {}
-WHERE o.type IN ('U', 'V') AND s.name = {}"""
-ENTRIES = "SELECT s.name, o.name, RTRIM(o.type), o.is_ms_shipped"
+WHERE o.type IN ('U', 'V') AND s.name = {{0}}"""
+ENTRIES = "SELECT s.name, o.name, RTRIM(o.type), o.is_ms_shipped" + OBJECTS.format("")
 COLUMNS = """
 SELECT o.name, c.name, TYPE_NAME(c.system_type_id), c.is_nullable,
     (SELECT COUNT(*) FROM sys.indexes i
@@ -73,65 +66,61 @@ class WideDialect(MSDialect):
     statement_compiler = WideCompiler
 
 
-class SQLServer(Backend):
+class Sessions(base.Sessions):
     extra = "sqlserver"
-    uses_indexes = True
+    # pyodbc gives the SQLSTATE in square brackets, and the server's own number in round ones.
+    faults = {
+        **dict.fromkeys(("(229)", "(230)", "(916)"), Fault.DENIED),
+        "[42S02]": Fault.MISSING_TABLE,
+        "(1222)": Fault.LOCKED,
+        # Deadlocks, lost connections, and a failover of Azure SQL.
+        **dict.fromkeys(("[40001]", "[08S01]", "(40197)", "(40501)", "(40613)"), Fault.TRANSIENT),
+    }
 
     def engine(self) -> sa.Engine:
         is_pyodbc = self.connection.url.get_driver_name() == "pyodbc"
         defaults = {"APP": APPLICATION, "timeout": CONNECT_SECONDS} if is_pyodbc else {}
-        engine = self.pooled_engine(defaults, isolation_level="AUTOCOMMIT")
+        return self.pooled_engine(defaults, isolation_level="AUTOCOMMIT")
 
-        @sa.event.listens_for(engine, "connect")
-        def start_session(driver: Any, _: object) -> None:
-            if is_pyodbc:
-                driver.timeout = ceil(self.seconds)
-            with closing(driver.cursor()) as cursor:
-                # In a deadlock, the application's statement is the one that survives.
-                cursor.execute(f"SET LOCK_TIMEOUT {LOCK_SECONDS * 1000}; SET DEADLOCK_PRIORITY LOW")
-
-        return engine
+    def start_session(self, driver: Any) -> None:
+        if self.connection.url.get_driver_name() == "pyodbc":
+            driver.timeout = ceil(self.seconds)
+        with closing(driver.cursor()) as cursor:
+            # In a deadlock, the application's statement is the one that survives.
+            cursor.execute(f"SET LOCK_TIMEOUT {LOCK_SECONDS * 1000}; SET DEADLOCK_PRIORITY LOW")
 
     def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
         for row in super().rows(session, sql):
             yield [value.removesuffix(END) if isinstance(value, str) else value for value in row]
 
-    def fault(self, error: BaseException) -> Fault:
-        return next((fault for words, fault in FAULTS.items() if words in str(error)), Fault.OTHER)
 
-    def schemas(self, session: sa.Connection) -> list[str]:
-        return [name for (name,) in self.rows(session, "SELECT name FROM sys.schemas")]
+class CatalogReader(base.SqlCatalogReader):
+    schemas_query = "SELECT name FROM sys.schemas"
+    columns_query = COLUMNS + OBJECTS.format("JOIN sys.columns c ON c.object_id = o.object_id")
+    columns_query += " AND o.name IN ({1}) ORDER BY c.column_id"
+    default_schema = "SCHEMA_NAME()"
 
-    def entries(self, session: sa.Connection, schema: str | None) -> list[Entry]:
-        sql = ENTRIES + OBJECTS.format("", self.text_literal(schema) if schema else "SCHEMA_NAME()")
+    def entries(self, schema: str | None) -> list[Entry]:
         return [
-            Entry(
-                its_schema, name, Form.PART if shipped else Form.VIEW if form == "V" else Form.TABLE
-            )
-            for its_schema, name, form, shipped in self.rows(session, sql)
+            Entry(owner, name, Form.PART if shipped else Form.VIEW if form == "V" else Form.TABLE)
+            for owner, name, form, shipped in self.rows(ENTRIES.format(self.schema_sql(schema)))
         ]
 
-    def relations(self, session: sa.Connection, entries: Sequence[Entry]) -> dict[str, Relation]:
-        join = "JOIN sys.columns c ON c.object_id = o.object_id"
-        sql = COLUMNS + OBJECTS.format(join, self.text_literal(entries[0].schema or ""))
-        sql += f" AND o.name IN ({self.text_list([e.name for e in entries])}) ORDER BY c.column_id"
-        columns, keys = defaultdict(list), defaultdict(list)
-        for table, name, type_name, nullable, indexes, place in self.rows(session, sql):
-            columns[table].append(_column(name, type_name, bool(nullable), bool(indexes)))
-            if place:
-                keys[table].append((place, name))
-        return {
-            e.name: self.relation(e, columns[e.name], [name for _, name in sorted(keys[e.name])])
-            for e in entries
-            if e.name in columns
-        }
+    def from_fields(self, entry: Entry, fields: Sequence[Row]) -> Relation:
+        columns = [_column(*field[:-1]) for field in fields]
+        key = [name for _, name in sorted((row[-1], row[0]) for row in fields if row[-1])]
+        return self.relation(entry, columns, key)
 
-    def columns_of(self, session: sa.Connection, from_sql: str) -> list[Column]:
+    def columns_of(self, from_sql: str) -> list[Column]:
         sql = f"SELECT * FROM {from_sql} WHERE 1 = 0"
         # Only running it raises its errors, and only the server tells the date types apart.
-        list(self.rows(session, sql))
-        fields = self.rows(session, DESCRIPTION.format(self.text_literal(sql)))
+        list(self.rows(sql))
+        fields = self.rows(DESCRIPTION.format(self.spelling.text_literal(sql)))
         return [_column(name, type_name) for name, type_name in fields]
+
+
+class Spelling(base.Spelling):
+    uses_indexes = True
 
     @cached_property
     def dialect(self) -> sa.Dialect:
@@ -164,9 +153,8 @@ class SQLServer(Backend):
         return f"0x{digits}"
 
 
-def _column(
-    name: str, type_name: str | None, nullable: bool = True, indexed: bool = False
-) -> Column:
+def _column(name: str, type_name: str | None, nullable: int = 1, indexes: int = 0) -> Column:
     # A CLR type has no name here.
     shown = "uuid" if type_name == "uniqueidentifier" else type_name or "CLR"
-    return Column(name, KINDS.get(shown.partition("(")[0], Kind.OTHER), shown, nullable, indexed)
+    kind = KINDS.get(shown.partition("(")[0], Kind.OTHER)
+    return Column(name, kind, shown, bool(nullable), bool(indexes))

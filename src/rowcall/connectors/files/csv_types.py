@@ -22,7 +22,7 @@ TEMPORAL = {
 
 def typed(connector: Connector, side: Side, source: str, column: str, name: str) -> str:
     """The select item that gives a text column of `source` its type and its name."""
-    value, alias = f"NULLIF(trim({column}), '')", connector.backend.quote(name)
+    value, alias = f"NULLIF(trim({column}), '')", connector.spelling.quote(name)
     patterns = _candidates(side, name.casefold())
     tests = [
         f"bool_and(CASE WHEN regexp_full_match({value}, '{pattern}') "

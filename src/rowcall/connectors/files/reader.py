@@ -113,8 +113,7 @@ class FileReader:
         return f"DATE '{day or date.min}' AS {DAY_COLUMN.name}"
 
     def _describe(self, sql: str) -> list[Column]:
-        backend = self.connector.backend
-        return self.connector.call(lambda session: backend.columns_of(session, f"({sql})"))
+        return self.connector.read_catalog(lambda reader: reader.columns_of(f"({sql})"))
 
     # Parquet
 
@@ -152,7 +151,7 @@ class FileReader:
         return [column.name for column in self._describe(f"FROM {source}")]
 
     def _path_list(self, paths: Sequence[Path]) -> str:
-        return self.connector.backend.text_list([glob.escape(str(path)) for path in paths])
+        return self.connector.spelling.text_list([glob.escape(str(path)) for path in paths])
 
     # CSV
 

@@ -1,0 +1,110 @@
+"""How sessions are opened, how a statement is run and stopped, and what an error means."""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from enum import Enum, auto
+from typing import Any, ClassVar
+
+import sqlalchemy as sa
+
+from rowcall.config.settings import Connection
+from rowcall.database import make_engine
+
+Row = Sequence[Any]
+Rows = Generator[Row, None, None]
+FETCH_SIZE = 10_000
+LOCK_SECONDS = 5
+
+
+class Fault(Enum):
+    MISSING_TABLE = auto()
+    DENIED = auto()
+    LOCKED = auto()
+    WRITES = auto()
+    TRANSIENT = auto()
+    OTHER = auto()
+
+
+class Sessions:
+    # rowcall's extra that installs the driver.
+    extra: ClassVar[str | None] = None
+    # Whether the server stops a query at the timeout by itself.
+    enforces_timeout: ClassVar[bool] = False
+    # Both are keyed by words of an error's message, and the first match wins. A remedy replaces
+    # the general advice for the error's fault.
+    faults: ClassVar[Mapping[str, Fault]] = {}
+    remedies: ClassVar[Mapping[str, str]] = {}
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.seconds = connection.timeout.total_seconds()
+        # What `interrupt` needs to find a running query, by the id of the driver's connection.
+        self.running: dict[int, Any] = {}
+
+    def engine(self) -> sa.Engine:
+        """Makes a pool that rolls back after each use, so nothing that a query writes is kept."""
+        size = self.connection.max_queries
+        return make_engine(self.connection, {}, poolclass=sa.QueuePool, pool_size=size)
+
+    def pooled_engine(
+        self, defaults: dict[str, Any], url: sa.URL | None = None, **options: Any
+    ) -> sa.Engine:
+        """Makes a pool with no round trip between queries. Its overflow is for cancelling."""
+        size = self.connection.max_queries
+        pool = {"poolclass": sa.QueuePool, "pool_size": size, "max_overflow": size}
+        options |= {**pool, "pool_reset_on_return": None}
+        engine = make_engine(self.connection, defaults, url, **options)
+        sa.event.listen(engine, "do_connect", lambda *event: self.add_arguments(event[-1]))
+        sa.event.listen(engine, "connect", lambda driver, _: self.start_session(driver))
+        return engine
+
+    def add_arguments(self, arguments: dict[str, Any]) -> None:
+        """Changes what a pooled engine gives the driver, where defaults and the user's must mix."""
+
+    def start_session(self, driver: Any) -> None:
+        """Sets up a new connection of a pooled engine."""
+
+    @contextmanager
+    def _executed(self, session: sa.Connection, sql: str) -> Iterator[Any]:
+        driver = id(session.connection.dbapi_connection)
+        with closing(session.connection.cursor()) as cursor:
+            self.running[driver] = cursor
+            try:
+                cursor.execute(sql)
+                yield cursor
+            finally:
+                self.running.pop(driver, None)
+
+    def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
+        """Sends `sql` untouched. With `many`, the answer may be too large to hold at once."""
+        with self._executed(session, sql) as cursor:
+            while batch := cursor.fetchmany(FETCH_SIZE):
+                yield from batch
+
+    def fields(self, session: sa.Connection, sql: str) -> Sequence[Any]:
+        """Runs a statement that finds no rows, and gives the driver's account of its columns."""
+        with self._executed(session, sql) as cursor:
+            fields = list(cursor.description)
+            cursor.fetchall()
+        return fields
+
+    def interrupt(self, engine: sa.Engine, driver: Any) -> None:
+        """Stops, from another thread, the query that the driver's connection is running."""
+        # The DB-API has no way to cancel; these are the names that drivers have given theirs.
+        ways = (self.running.get(id(driver)), "cancel"), (driver, "interrupt"), (driver, "cancel")
+        if stop := next((getattr(*way) for way in ways if hasattr(*way)), None):
+            stop()
+
+    def abandon(self, driver: Any) -> None:
+        """Stops waiting for a server that does not answer an interrupt."""
+
+    def fault(self, error: BaseException) -> Fault:
+        return next((f for words, f in self.faults.items() if words in str(error)), Fault.OTHER)
+
+    def remedy(self, error: BaseException) -> str | None:
+        return next((r for words, r in self.remedies.items() if words in str(error)), None)
+
+    def how_to_install(self) -> str:
+        if self.extra:
+            return f'in rowcall\'s folder, run: pip install ".[{self.extra}]"'
+        return f"pip install the SQLAlchemy dialect and driver for {self.connection.url.drivername}"

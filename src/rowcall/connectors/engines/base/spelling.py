@@ -1,0 +1,158 @@
+"""How an engine spells names, literals, casts and hashes. Nothing here reaches a database."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import Any, ClassVar
+
+import sqlalchemy as sa
+from sqlalchemy.sql.elements import ClauseElement, quoted_name
+
+from rowcall.connectors.relations import NUMBERS, Column, Kind, Relation
+from rowcall.database import APPLICATION
+
+Expression = sa.ColumnElement[Any]
+# The first prime above 2^31: as a literal it is a 64-bit integer on every engine.
+PRIME, SCRAMBLE = 2_147_483_659, 715_827_883
+# Any value would do, if every date and time type can hold it.
+PIVOTS = {
+    Kind.DATE: date(2000, 1, 1),
+    Kind.TIMESTAMP: datetime(2000, 1, 1),
+    Kind.INSTANT: datetime(2000, 1, 1, tzinfo=UTC),
+}
+
+
+class Spelling:
+    # Whether `matches` can be sent.
+    has_regexp: ClassVar[bool] = False
+    # Whether `hash_of` is there.
+    can_hash: ClassVar[bool] = False
+    # Whether a column holds only values of its declared type.
+    enforces_types: ClassVar[bool] = True
+    # Whether an index on the date column is what avoids a full scan.
+    uses_indexes: ClassVar[bool] = False
+    # Whether a table may refuse a query that has no filter on its partition column.
+    guards_partitions: ClassVar[bool] = False
+    # Whether a value of a subquery is computed again wherever it is used.
+    repeats_expressions: ClassVar[bool] = False
+    # Whether a backslash starts an escape in a text literal.
+    has_backslash_escapes: ClassVar[bool] = False
+    # The functions for `matches` and `hex_of`, where the general spelling does not work.
+    regexp_function: ClassVar[str | None] = None
+    hex_function: ClassVar[str | None] = None
+    # Asks for the server's default time zone.
+    zone_query: ClassVar[str | None] = None
+
+    def __init__(self, url: sa.URL) -> None:
+        self.url = url
+
+    @cached_property
+    def dialect(self) -> sa.Dialect:
+        # With named parameters the compiler leaves percent signs alone.
+        return self.url.get_dialect()(paramstyle="named")  # type: ignore[call-arg]
+
+    def render(self, statement: ClauseElement) -> str:
+        return self.tagged(self.sql_of(statement))
+
+    def sql_of(self, part: ClauseElement) -> str:
+        return str(part.compile(dialect=self.dialect, compile_kwargs={"literal_binds": True}))
+
+    def tagged(self, sql: str) -> str:
+        """So that a DBA can tell whose it is."""
+        return f"/* {APPLICATION} */ {sql}"
+
+    def quote(self, name: str) -> str:
+        if self.dialect.requires_name_normalize:
+            name = self.dialect.denormalize_name(name)
+        return self.dialect.identifier_preparer.quote_identifier(name)
+
+    def qualified(self, schema: str | None, name: str) -> str:
+        return ".".join(self.quote(part) for part in (schema, name) if part)
+
+    def table(self, from_sql: str) -> sa.TableClause:
+        return sa.table(quoted_name(from_sql, quote=False))
+
+    def column(self, column: Column) -> Expression:
+        return sa.literal_column(self.quote(column.name))
+
+    def text_literal(self, text: str) -> str:
+        escaped = text.replace("\\", "\\\\") if self.has_backslash_escapes else text
+        return "'" + escaped.replace("'", "''") + "'"
+
+    def text_list(self, texts: Sequence[str]) -> str:
+        return ", ".join(map(self.text_literal, texts))
+
+    def time_literal(self, value: date, column: Column) -> str:
+        """A date, an unzoned datetime or a datetime in UTC, in the column's own type."""
+        if isinstance(value, datetime) and value.tzinfo:
+            # Some engines drop the offset of a TIMESTAMP literal without a word.
+            return f"CAST('{value}' AS {sa.TIMESTAMP(timezone=True).compile(self.dialect)})"
+        return f"{'TIMESTAMP' if isinstance(value, datetime) else 'DATE'} '{value}'"
+
+    def partition_filter(self, column: Column) -> Expression | None:
+        """Keeps every row, yet counts as a filter on the column. Other tests do the pruning."""
+        if not self.guards_partitions:
+            return None
+        if column.kind in PIVOTS:
+            pivot = self.time_literal(PIVOTS[column.kind], column)
+        else:
+            pivot = "0" if column.kind in NUMBERS else "'2000'"
+        value, edge = self.column(column), sa.literal_column(pivot, sa.types.NullType())
+        return sa.or_(value >= edge, value < edge, value.is_(None))
+
+    def matches(self, text: Expression, pattern: str) -> Expression:
+        name = self.regexp_function
+        return sa.Function(name, text, pattern) if name else text.regexp_match(pattern)
+
+    def no_date(self, column: Column) -> Expression | None:
+        """True for values of a date or time column that are not NULL, and yet no date."""
+        return None
+
+    def partial_date(self, column: Column) -> Expression | None:
+        """True for dates with a month or day of 0, which sort in between real days."""
+        return None
+
+    def index_statement(self, relation: Relation, column: Column) -> str:
+        name = self.quote(f"ix_{relation.label}_{column.name}"[:60])
+        return f"CREATE INDEX {name} ON {relation.sql} ({self.quote(column.name)})"
+
+    def exact(self, column: Column) -> Expression:
+        """The column, such that GROUP BY keeps apart all values that differ in any character."""
+        return self.column(column)
+
+    def as_float(self, value: Expression) -> Expression:
+        return sa.cast(value, sa.Double)
+
+    def as_text(self, value: Expression) -> Expression:
+        return sa.cast(value, sa.String(64))
+
+    def key_text(self, column: Column) -> Expression:
+        """All of its value as text."""
+        return sa.cast(self.column(column), sa.Text)
+
+    def hash_of(self, text: Expression) -> Expression:
+        """The first 10 hex digits of the MD5 of its UTF-8, as an integer."""
+        raise NotImplementedError
+
+    def hash_of_integer(self, column: Column) -> Expression:
+        return cube(self.column(column))
+
+    def hex_of(self, column: Column) -> Expression:
+        value = self.column(column)
+        if self.hex_function:
+            return sa.Function(self.hex_function, value)
+        # SQLite's hex(NULL) is empty text.
+        return sa.case((value.is_not(None), sa.func.hex(value)))
+
+    def bytes_literal(self, digits: str) -> str:
+        return f"X'{digits}'"
+
+
+def cube(integer: Expression) -> Expression:
+    """A hash far cheaper than MD5. Sums of plain keys could not tell 1 and 4 from 2 and 3."""
+    return cube_of_remainder(sa.cast(integer % PRIME, sa.BigInteger))
+
+
+def cube_of_remainder(remainder: Expression) -> Expression:
+    x = remainder + SCRAMBLE
+    return sa.func.abs(x * x % PRIME * x % PRIME)
