@@ -1,4 +1,4 @@
-"""The portable base alone: PostgreSQL, under a name for which rowcall has no module."""
+"""The base alone: PostgreSQL, under a name for which rowcall has no module."""
 
 import sys
 
@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import make_url
 
 from tests.support.databases import utc
-from tests.support.guest import portable_url
+from tests.support.guest import base_url
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS, create_orders
 from tests.support.project import by_day, counts
 
@@ -18,7 +18,7 @@ def server(new_database):
 
 @pytest.fixture
 def url(server):
-    return portable_url(make_url(server.url))
+    return base_url(make_url(server.url))
 
 
 def test_days_segments_keys_and_sums_are_counted(project, server, url):
@@ -72,7 +72,7 @@ def test_no_more_connections_are_opened_than_max_queries(project, server, url):
     create_orders(server, {MARCH_1: 1})
     reader = make_url(server.add_reader("pw", ["orders"]))
     server.execute(f"ALTER ROLE {reader.username} CONNECTION LIMIT 1")
-    limited = {"url": portable_url(reader), "password": "pw", "max_queries": 1}
+    limited = {"url": base_url(reader), "password": "pw", "max_queries": 1}
     checks = [ORDERS | {"name": name, "where": "pg_sleep(0.02) IS NOT NULL"} for name in "abcd"]
     project.configure(limited, server, *checks)
     assert [result.verdict for result in project.run(MARCH_1).results] == ["ok"] * 4

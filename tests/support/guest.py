@@ -14,7 +14,7 @@ from tests.support.scratch import ClickHouseDatabase, ScratchSchema, TrinoSchema
 from tests.support.servers import any_server
 from tests.support.trino import trino_cluster
 
-# PostgreSQL under a name that rowcall does not know, so that it gets the portable base alone.
+# PostgreSQL under a name that rowcall does not know, so that it gets the base alone.
 registry.register("unheardof", "sqlalchemy.dialects.postgresql.psycopg", "PGDialect_psycopg")
 
 URL = os.environ.get("ROWCALL_TEST_ENGINE_URL")
@@ -54,7 +54,7 @@ NOT_FOR = {
 }
 
 
-def portable_url(server_url):
+def base_url(server_url):
     return server_url.set(drivername="unheardof").render_as_string(hide_password=False)
 
 
@@ -77,11 +77,11 @@ def url_template(folder):
     elif NAME == "clickhouse":
         template = f"clickhousedb:///{{schema}}?interface=chdb&path={folder}"
         yield template
-    elif NAME == "portable":
+    elif NAME == "base":
         with any_server("postgresql") as server:
-            yield portable_url(server.url) + "?options=-csearch_path%3D{schema}"
+            yield base_url(server.url) + "?options=-csearch_path%3D{schema}"
     else:
-        pytest.exit("ROWCALL_TEST_ENGINE must be clickhouse, trino or portable.")
+        pytest.exit("ROWCALL_TEST_ENGINE must be clickhouse, trino or base.")
 
 
 def is_left_out(path):

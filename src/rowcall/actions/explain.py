@@ -20,7 +20,7 @@ from rowcall.connectors.files import file_paths
 from rowcall.errors import CountError, UsageError
 from rowcall.measure import count_queries
 from rowcall.measure.dates import Span, day_spans
-from rowcall.measure.key_encoding import Reading, readings_of
+from rowcall.measure.key_encoding import KeyEncoding, encodings_of
 from rowcall.measure.keys import Fingerprints, Key, KeyReader
 from rowcall.measure.pairing import Half, Pair, look_up, on_both_sides
 
@@ -127,7 +127,7 @@ class Explainer:
 
         batches: Sequence[list[int] | None] = [None]
         if readers[0].slices > 1:
-            sizes = _differing_slices(*on_both(KeyReader.fingerprints), readers[0].readings)
+            sizes = _differing_slices(*on_both(KeyReader.fingerprints), readers[0].encodings)
             batches = list(_batches(sizes))
         for finding in found.findings.values():
             finding.count = 0
@@ -200,26 +200,26 @@ def _with_key(pair: Pair) -> Pair | str:
         return f"The source has no primary key. {remedy}"
     if not all(map(pair.target.relation.find, names)):
         return f"The target lacks the source's primary key, {', '.join(names)}. {remedy}"
-    source, target = (replace(s, key=[*map(s.relation.column, names)]) for s in pair.datasets)
+    source, target = (dataset.with_key(names) for dataset in pair.datasets)
     ours, theirs = (replace(side, key=tuple(names)) for side in pair.check.sides)
     return Pair(replace(pair.check, source=ours, target=theirs), source, target)
 
 
 def _readers(pair: Pair, span: Span | None, rows: int) -> list[KeyReader]:
-    readings = readings_of(*pair.datasets)
-    can_hash = any(reading.can_be_hashed for reading in readings) and (
-        readings == [Reading.INTEGER] or all(one.spelling.can_hash for one in pair.datasets)
+    encodings = encodings_of(*pair.datasets)
+    can_hash = any(encoding.can_be_hashed for encoding in encodings) and (
+        encodings == [KeyEncoding.INTEGER] or all(one.spelling.can_hash for one in pair.datasets)
     )
     slices = min(max(rows // ROWS_PER_SLICE | 1, FEWEST_SLICES), MOST_SLICES) if can_hash else 1
-    return [KeyReader(dataset, span, readings, slices) for dataset in pair.datasets]
+    return [KeyReader(dataset, span, encodings, slices) for dataset in pair.datasets]
 
 
 def _differing_slices(
-    source: Fingerprints, target: Fingerprints, readings: Iterable[Reading]
+    source: Fingerprints, target: Fingerprints, encodings: Iterable[KeyEncoding]
 ) -> dict[int, int]:
     """With their rows on both sides. Those whose counts differ come first."""
     # A fingerprint that leaves out a column of the key proves nothing.
-    is_proof = all(reading.can_be_hashed for reading in readings)
+    is_proof = all(encoding.can_be_hashed for encoding in encodings)
     both = {n: (source.get(n, (0, 0)), target.get(n, (0, 0))) for n in source.keys() | target}
     ordered = sorted(both.items(), key=lambda item: item[1][0][0] == item[1][1][0])
     return {number: a[0] + b[0] for number, (a, b) in ordered if a != b or not is_proof}

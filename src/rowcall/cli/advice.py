@@ -28,8 +28,8 @@ def print_written(path: Path, written: "Written") -> None:
     from rowcall.onboarding.draft import password_variable
 
     draft = written.draft
-    whole = [one.table for one in draft.surveys if not one.choices]
-    say(f"Wrote {path}. Pairs of tables: {len(draft.surveys):,}.")
+    whole = [one.table for one in draft.profiles if not one.choices]
+    say(f"Wrote {path}. Pairs of tables: {len(draft.profiles):,}.")
     for label, tables in (
         ("Counted whole, for want of an event date on both sides", whole),
         ("Only in the source; these fail until copied or excluded", written.only_in_source),

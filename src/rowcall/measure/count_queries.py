@@ -1,4 +1,4 @@
-"""Runs the planner's statements, and turns their rows into count_queries."""
+"""Runs the planner's statements, and turns their rows into measures."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -6,23 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
 
 from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.engines.base.spelling import Expression
-from rowcall.connectors.relations import EXACT_NUMBERS, Column, Kind
 from rowcall.core.days import Calendar
-from rowcall.core.measures import EXACT, ControlTotal, Measures
+from rowcall.core.measures import EXACT, Measures
 from rowcall.errors import CountError
 from rowcall.measure import planner
-from rowcall.measure.dataset import Dataset
+from rowcall.measure.dataset import ONLY_ROWS, Dataset
 from rowcall.measure.dates import Dates, Span
-from rowcall.measure.planner import MOST_SEGMENTS, UNDATED_BUCKET
+from rowcall.measure.planner import MOST_SEGMENTS, UNDATED_BUCKET, Layout
 
 Values = tuple[str | None, ...]
 Buckets = dict[int, dict[Values, Measures]]
-
-FLOAT_ERROR, FLOAT32_ERROR = Decimal(2) ** -53, Decimal(2) ** -24
 
 
 def statements(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> list[str]:
@@ -42,13 +38,17 @@ def count(dataset: Dataset, spans: Sequence[Span], sqls: Sequence[str]) -> Bucke
     if sqls and dates and not dates.is_ordered:
         return _count_text(dataset, dates, spans, sqls[0])
     buckets: Buckets = defaultdict(dict)
-    width = 1 + len(dataset.by)
+    layout = Layout.of(dataset, with_key=False)
     for sql in sqls:
         for row in dataset.connector.rows(sql):
-            keys = int(row[-1]) if dataset.key else None
-            tally = _tally(dataset, row[width:], keys)
-            if tally.rows:
-                _add(dataset, buckets[int(row[0])], tuple(map(as_text, row[1:width])), tally)
+            measures = dataset.read(row[layout.measures])
+            if measures.rows:
+                _add(
+                    dataset,
+                    buckets[int(row[0])],
+                    tuple(map(as_text, row[layout.segment])),
+                    measures,
+                )
     if dates and dates.date_format and UNDATED_BUCKET in buckets:
         _refuse_mostly_stray_numbers(dataset, dates, buckets)
     return buckets
@@ -56,7 +56,7 @@ def count(dataset: Dataset, spans: Sequence[Span], sqls: Sequence[str]) -> Bucke
 
 def rows_by_span(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
     """Bare counts. Of a table without dates, the one count."""
-    bare = replace(dataset, by=(), key=(), sums=())
+    bare = replace(dataset, by=(), measures=ONLY_ROWS)
     buckets = count(bare, spans, statements(bare, spans, undated=False))
     return [
         buckets.get(i, {}).get((), Measures()).rows for i in range(len(spans) if bare.dates else 1)
@@ -86,34 +86,15 @@ def as_text(value: object) -> str | None:
     return str(value)
 
 
-def _add(dataset: Dataset, cell: dict[Values, Measures], values: Values, tally: Measures) -> None:
-    cell[values] = cell[values].plus(tally) if values in cell else tally
+def _add(
+    dataset: Dataset, cell: dict[Values, Measures], values: Values, measures: Measures
+) -> None:
+    cell[values] = cell[values].plus(measures) if values in cell else measures
     if len(cell) > MOST_SEGMENTS:
         names = ", ".join(column.name for column in dataset.by)
         raise CountError(
             f"{names} splits a day into over {MOST_SEGMENTS:,} segments; put coarser columns in by"
         )
-
-
-def _tally(dataset: Dataset, measures: Row, keys: int | None) -> Measures:
-    rows, rest = int(measures[0]), iter(measures[1:])
-    return Measures(rows, keys, tuple(_total(column, rows, rest) for column in dataset.sums))
-
-
-def _total(column: Column, rows: int, measures: Iterator[Any]) -> ControlTotal:
-    value = Decimal(str(next(measures) or 0))
-    size = Decimal(0 if column.kind in EXACT_NUMBERS else str(next(measures) or 0))
-    if not (value.is_finite() and size.is_finite()):
-        raise CountError(f"{column.name} adds up to {value}; leave such rows out with where")
-    if not size:
-        return ControlTotal(value)
-    # Each addition, and storing each value, can be off by one rounding of the whole size.
-    stored = FLOAT32_ERROR if column.kind is Kind.FLOAT32 else FLOAT_ERROR
-    slack = size * ((rows + 1) * FLOAT_ERROR + stored)
-    # Digits below the error are noise, and would differ from one count to the next.
-    last_digit = Decimal(1).scaleb(slack.adjusted())
-    rounded = value.quantize(last_digit, context=EXACT).normalize(EXACT)
-    return ControlTotal(EXACT.add(rounded, Decimal(0)), slack + last_digit)
 
 
 def span_finder(spans: Sequence[Span], calendar: Calendar) -> Callable[[date], int | None]:
@@ -135,8 +116,7 @@ def span_finder(spans: Sequence[Span], calendar: Calendar) -> Callable[[date], i
 
 
 def _count_text(dataset: Dataset, dates: Dates, spans: Sequence[Span], sql: str) -> Buckets:
-    width = 1 + len(dataset.by)
-    end_of_key, find = width + len(dataset.key), span_finder(spans, dates.calendar)
+    layout, find = Layout.of(dataset, with_key=True), span_finder(spans, dates.calendar)
 
     def consume(rows: Iterator[Row]) -> tuple[Buckets, int]:
         buckets: Buckets = defaultdict(dict)
@@ -146,19 +126,20 @@ def _count_text(dataset: Dataset, dates: Dates, spans: Sequence[Span], sql: str)
         for row in rows:
             is_blank = row[0] is None or not str(row[0]).strip()
             when = None if is_blank else dates.parse(row[0])
+            aggregates = row[layout.measures]
             if not is_blank:
-                strays_over_dated += int(row[end_of_key]) * (1 if when is None else -1)
+                strays_over_dated += int(aggregates[0]) * (1 if when is None else -1)
             bucket = UNDATED_BUCKET if when is None else find(when)
             if bucket is None:
                 continue
-            values, keys = tuple(map(as_text, row[1:width])), None
+            values = tuple(map(as_text, row[layout.segment]))
             if dataset.key:
                 # The rows come in the order of their keys, so only one key is remembered.
-                if row[width:end_of_key] != key:
-                    key, cells_of_key = row[width:end_of_key], set()
-                keys = int((bucket, values) not in cells_of_key)
+                if row[layout.key] != key:
+                    key, cells_of_key = row[layout.key], set()
+                aggregates = (*aggregates, (bucket, values) not in cells_of_key)
                 cells_of_key.add((bucket, values))
-            _add(dataset, buckets[bucket], values, _tally(dataset, row[end_of_key:], keys))
+            _add(dataset, buckets[bucket], values, dataset.read(aggregates))
         return buckets, strays_over_dated
 
     buckets, excess = dataset.connector.stream(sql, consume)
@@ -168,7 +149,9 @@ def _count_text(dataset: Dataset, dates: Dates, spans: Sequence[Span], sql: str)
 
 
 def _refuse_mostly_stray_numbers(dataset: Dataset, dates: Dates, buckets: Buckets) -> None:
-    rows = {bucket: sum(tally.rows for tally in cell.values()) for bucket, cell in buckets.items()}
+    rows = {
+        bucket: sum(measures.rows for measures in cell.values()) for bucket, cell in buckets.items()
+    }
     undated, stray = rows.pop(UNDATED_BUCKET), dates.stray()
     if stray is None or undated <= sum(rows.values()):
         return

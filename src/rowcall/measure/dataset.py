@@ -1,8 +1,9 @@
 """One side of a check, with its names looked up: which rows, and what to measure."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,10 +13,12 @@ from rowcall.connectors.connector import Connector
 from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import NUMBERS, TEMPORAL, Column, Kind, Relation
 from rowcall.core.days import Calendar
-from rowcall.errors import CountError
+from rowcall.core.measures import Measures
 from rowcall.measure.dates import Dates
+from rowcall.measure.measures import DistinctKeys, Measure, RowCount, Sum
 
 PLAUSIBLE_DELETIONS = date(1970, 1, 3), date(2100, 1, 1)
+ONLY_ROWS = (RowCount(),)
 TRUE_WORDS = ("t", "true", "y", "yes")
 
 
@@ -26,8 +29,9 @@ class Dataset:
     dates: Dates | None
     filters: Sequence[Expression]
     by: Sequence[Column] = ()
-    key: Sequence[Column] = ()
-    sums: Sequence[Column] = ()
+    # In the order of their values in a row. The row count comes first, since sums need it, and
+    # the distinct keys last, since for text dates Python counts them and appends the value.
+    measures: Sequence[Measure] = ONLY_ROWS
 
     @classmethod
     def of(
@@ -40,15 +44,39 @@ class Dataset:
     ) -> "Dataset":
         spelling = connector.spelling
         marks = [mark for name in side.deleted_column if (mark := relation.find(name))]
-        return cls(
+        dataset = cls(
             connector=connector,
             relation=relation,
             dates=Dates.of(spelling, date_column, side, calendar) if date_column else None,
             filters=[*map(_as_typed, side.where), *(_not_deleted(spelling, m) for m in marks)],
             by=[relation.column(name) for name in side.by],
-            key=[relation.column(name) for name in side.key],
-            sums=[_summable(relation.column(name)) for name in side.sums],
+            measures=[*ONLY_ROWS, *(Sum(relation.column(name)) for name in side.sums)],
         )
+        return dataset.with_key(side.key) if side.key else dataset
+
+    def with_key(self, names: Sequence[str]) -> "Dataset":
+        others = [measure for measure in self.measures if not isinstance(measure, DistinctKeys)]
+        keys = DistinctKeys([self.relation.column(name) for name in names])
+        return replace(self, measures=[*others, keys])
+
+    @cached_property
+    def key(self) -> Sequence[Column]:
+        return next((m.columns for m in self.measures if isinstance(m, DistinctKeys)), ())
+
+    @property
+    def sums(self) -> Sequence[Column]:
+        return [measure.column for measure in self.measures if isinstance(measure, Sum)]
+
+    @property
+    def counts_only_rows(self) -> bool:
+        return not self.by and len(self.measures) == 1
+
+    def read(self, values: Iterable[Any]) -> Measures:
+        """Turns the values of the measures' aggregates into one result."""
+        found, rest = Measures(), iter(values)
+        for measure in self.measures:
+            found = measure.read(rest, found)
+        return found
 
     @property
     def spelling(self) -> Spelling:
@@ -96,12 +124,3 @@ def _as_literal(spelling: Spelling, column: Column, day: date) -> Expression:
     midnight = datetime.combine(day, time(0), UTC if column.kind is Kind.INSTANT else None)
     value = day if column.kind is Kind.DATE else midnight
     return sa.literal_column(spelling.time_literal(value, column))
-
-
-def _summable(column: Column) -> Column:
-    if column.kind not in (*NUMBERS, Kind.UNTYPED):
-        raise CountError(
-            f"{column.name} is of type {column.type_name}, which cannot be added up; "
-            "take it out of sums, or cast it in a query"
-        )
-    return column

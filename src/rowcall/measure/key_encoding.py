@@ -16,7 +16,7 @@ SAME_TEXT_EVERYWHERE = (Kind.INTEGER, Kind.TEXT, Kind.DATE, Kind.UNTYPED)
 TRUTHS = {"t": "1", "true": "1", "f": "0", "false": "0"}
 
 
-class Reading(Enum):
+class KeyEncoding(Enum):
     INTEGER = auto()
     TEXT = auto()
     UUID = auto()
@@ -30,37 +30,37 @@ class Reading(Enum):
 
     @property
     def can_be_hashed(self) -> bool:
-        return self in (Reading.INTEGER, Reading.TEXT, Reading.UUID, Reading.BYTES)
+        return self in (KeyEncoding.INTEGER, KeyEncoding.TEXT, KeyEncoding.UUID, KeyEncoding.BYTES)
 
     def plain(self, value: object, dates: Dates | None) -> int | str | None:
-        """A value that does not fit the reading is compared as its text."""
-        if self is Reading.INTEGER and isinstance(value, int):
+        """A value that does not fit the encoding is compared as its text."""
+        if self is KeyEncoding.INTEGER and isinstance(value, int):
             return value
         text = as_text(value)
-        if text is None or self is Reading.TEXT:
+        if text is None or self is KeyEncoding.TEXT:
             return text
         with suppress(ValueError, ArithmeticError):
             match self:
-                case Reading.INTEGER if isinstance(value, Decimal):
+                case KeyEncoding.INTEGER if isinstance(value, Decimal):
                     return int(value)
-                case Reading.UUID:
+                case KeyEncoding.UUID:
                     return str(UUID(text))
-                case Reading.DATE_COLUMN if dates:
+                case KeyEncoding.DATE_COLUMN if dates:
                     return as_text(dates.parse(value))
-                case Reading.TIME:
+                case KeyEncoding.TIME:
                     return as_text(datetime.fromisoformat(text))
-                case Reading.NUMBER:
+                case KeyEncoding.NUMBER:
                     return as_text(Decimal(text))
-                case Reading.BOOLEAN:
+                case KeyEncoding.BOOLEAN:
                     return TRUTHS.get(text.lower(), text)
         return text
 
 
-def readings_of(source: Dataset, target: Dataset) -> list[Reading]:
+def encodings_of(source: Dataset, target: Dataset) -> list[KeyEncoding]:
     """One for each column of the key."""
     differently_dated = _differently_dated(source.dates, target.dates)
     return [
-        Reading.DATE_COLUMN if columns == differently_dated else _by_type(*columns)
+        KeyEncoding.DATE_COLUMN if columns == differently_dated else _by_type(*columns)
         for columns in zip(source.key, target.key, strict=True)
     ]
 
@@ -77,21 +77,21 @@ def _differently_dated(a: Dates | None, b: Dates | None) -> tuple[Column, Column
     return None if ours == theirs else (a.column, b.column)
 
 
-def _by_type(*columns: Column) -> Reading:
+def _by_type(*columns: Column) -> KeyEncoding:
     kinds = {column.kind for column in columns}
     if any(column.holds_uuids for column in columns):
-        return Reading.UUID
+        return KeyEncoding.UUID
     if all(map(holds_bytes, columns)):
-        return Reading.BYTES
+        return KeyEncoding.BYTES
     if all(map(_holds_integers, columns)):
-        return Reading.INTEGER
+        return KeyEncoding.INTEGER
     if kinds.issubset(SAME_TEXT_EVERYWHERE):
-        return Reading.TEXT
+        return KeyEncoding.TEXT
     if kinds.intersection(TEMPORAL):
-        return Reading.TIME
+        return KeyEncoding.TIME
     if Kind.BOOLEAN in kinds:
-        return Reading.BOOLEAN
-    return Reading.NUMBER if kinds.intersection(NUMBERS) else Reading.VALUE
+        return KeyEncoding.BOOLEAN
+    return KeyEncoding.NUMBER if kinds.intersection(NUMBERS) else KeyEncoding.VALUE
 
 
 def _holds_integers(column: Column) -> bool:

@@ -19,7 +19,7 @@ from rowcall.measure import planner
 from rowcall.measure.count_queries import as_text, span_finder
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Span
-from rowcall.measure.key_encoding import Reading, holds_bytes
+from rowcall.measure.key_encoding import KeyEncoding, holds_bytes
 
 T = TypeVar("T")
 Key = tuple[int | str | None, ...]
@@ -40,7 +40,7 @@ class KeyReader:
     dataset: Dataset
     # None for a table that is counted whole.
     span: Span | None
-    readings: Sequence[Reading]
+    encodings: Sequence[KeyEncoding]
     # 1 where either engine cannot hash.
     slices: int
 
@@ -73,10 +73,10 @@ class KeyReader:
             return found
 
         values = [
-            self._text(column, reading)
-            if _is_read_as_hex(column, reading)
+            self._text(column, encoding)
+            if _is_read_as_hex(column, encoding)
             else self.dataset.spelling.exact(column)
-            for column, reading in self._parts
+            for column, encoding in self._parts
         ]
         where = None if slices is None else (self._hash() % self.slices).in_(sorted(slices))
         try:
@@ -86,16 +86,16 @@ class KeyReader:
 
     def plain(self, stored: Row) -> Key:
         """The key as both sides spell it."""
-        parts = zip(self.readings, stored, strict=True)
-        return tuple(reading.plain(value, self.dataset.dates) for reading, value in parts)
+        parts = zip(self.encodings, stored, strict=True)
+        return tuple(encoding.plain(value, self.dataset.dates) for encoding, value in parts)
 
     @property
     def _is_one_integer(self) -> bool:
-        return list(self.readings) == [Reading.INTEGER]
+        return list(self.encodings) == [KeyEncoding.INTEGER]
 
     @property
-    def _parts(self) -> list[tuple[Column, Reading]]:
-        return list(zip(self.dataset.key, self.readings, strict=True))
+    def _parts(self) -> list[tuple[Column, KeyEncoding]]:
+        return list(zip(self.dataset.key, self.encodings, strict=True))
 
     def _hash(self) -> Expression:
         spelling = self.dataset.spelling
@@ -111,12 +111,14 @@ class KeyReader:
         joined = reduce(lambda a, b: a + "|2" + b, texts)
         return sa.func.coalesce(spelling.hash_of(joined), NULL_HASH)
 
-    def _text(self, column: Column, reading: Reading) -> Expression:
+    def _text(self, column: Column, encoding: KeyEncoding) -> Expression:
         spelling = self.dataset.spelling
-        if _is_read_as_hex(column, reading):
+        if _is_read_as_hex(column, encoding):
             return sa.func.lower(spelling.hex_of(column))
         text = spelling.key_text(column)
-        return sa.func.lower(sa.func.replace(text, "-", "")) if reading is Reading.UUID else text
+        return (
+            sa.func.lower(sa.func.replace(text, "-", "")) if encoding is KeyEncoding.UUID else text
+        )
 
     def _rows(self, values: list[Expression], where: Expression | None) -> sa.Select[Any]:
         """The day's rows. Where Python parses the dates, each row starts with its raw date."""
@@ -149,7 +151,7 @@ class KeyReader:
         """For a person to paste."""
         dataset, spelling, dates = self.dataset, self.dataset.spelling, self.dataset.dates
         names = [spelling.quote(column.name) for column in dataset.key]
-        literals = [list(map(self._literal, dataset.key, self.readings, key)) for key in stored]
+        literals = [list(map(self._literal, dataset.key, self.encodings, key)) for key in stored]
         if len(names) == 1 and ["NULL"] not in literals:
             tests = [f"{names[0]} IN ({', '.join(literal for (literal,) in literals)})"]
         else:
@@ -170,16 +172,16 @@ class KeyReader:
         where = "\n  AND ".join(tests)
         return f"SELECT * FROM {files_sql or dataset.relation.sql}\nWHERE {where};"
 
-    def _literal(self, column: Column, reading: Reading, value: object) -> str:
+    def _literal(self, column: Column, encoding: KeyEncoding, value: object) -> str:
         spelling, text = self.dataset.spelling, as_text(value)
         if text is None:
             return "NULL"
-        if _is_read_as_hex(column, reading):
+        if _is_read_as_hex(column, encoding):
             return spelling.bytes_literal(text)
         if isinstance(value, date):
             return spelling.time_literal(value, column)
         return text if isinstance(value, int | Decimal) else spelling.text_literal(text)
 
 
-def _is_read_as_hex(column: Column, reading: Reading) -> bool:
-    return reading in (Reading.UUID, Reading.BYTES) and holds_bytes(column)
+def _is_read_as_hex(column: Column, encoding: KeyEncoding) -> bool:
+    return encoding in (KeyEncoding.UUID, KeyEncoding.BYTES) and holds_bytes(column)

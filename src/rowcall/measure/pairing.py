@@ -45,9 +45,9 @@ class Pair:
 
     def segments(self, cell: Mapping[Values, Measures]) -> dict[Segment, Measures]:
         named: dict[Segment, Measures] = {}
-        for values, tally in cell.items():
+        for values, measures in cell.items():
             segment = self._segment(values)
-            named[segment] = named[segment].plus(tally) if segment in named else tally
+            named[segment] = named[segment].plus(measures) if segment in named else measures
         return named
 
     def _segment(self, values: Values) -> Segment:

@@ -4,12 +4,12 @@ A bucket is the index of a span, UNDATED_BUCKET, or the raw value where Python p
 """
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import chain, count, islice
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from rowcall.connectors.engines.base.spelling import Expression
-from rowcall.connectors.relations import EXACT_NUMBERS
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Dates, Span
 
@@ -17,6 +17,21 @@ UNDATED_BUCKET = -1
 MOST_SEGMENTS = 1000
 # Through an index a statement costs what its days cost; without one, each is a whole scan.
 SPANS_PER_INDEXED_STATEMENT = 31
+
+
+class Layout(NamedTuple):
+    """Where the parts of a row stand, after the bucket at 0."""
+
+    segment: slice
+    key: slice
+    measures: slice
+
+    @classmethod
+    def of(cls, dataset: Dataset, *, with_key: bool) -> "Layout":
+        """Of the statements, only `raw_values` gives rows that still have their key."""
+        width = 1 + len(dataset.by)
+        end = width + len(dataset.key) * with_key
+        return cls(slice(1, width), slice(width, end), slice(end, None))
 
 
 def whole_table(dataset: Dataset) -> str:
@@ -27,7 +42,7 @@ def whole_table(dataset: Dataset) -> str:
 def ordered(dataset: Dataset, dates: Dates, spans: Sequence[Span], undated: bool) -> list[str]:
     """For dates that the engine can compare."""
     bounds = [(index, *dates.bounds(span)) for index, span in enumerate(spans)]
-    is_bare = not (dataset.filters or dataset.by or dataset.key or dataset.sums)
+    is_bare = dataset.counts_only_rows and not dataset.filters
     # Days of one column are cheap through an index; hours are better counted in one pass.
     are_days = len({span.day for span in spans}) == len(spans)
     by_index = dates.column.indexed and are_days
@@ -44,12 +59,10 @@ def ordered(dataset: Dataset, dates: Dates, spans: Sequence[Span], undated: bool
 
 def raw_values(dataset: Dataset, dates: Dates, spans: Sequence[Span]) -> str:
     """For text. Keys come along as further values, since a day has many raw dates."""
-    spelling, outside = dataset.spelling, surely_outside(dates, spans)
-    groups = [dates.value, *map(spelling.exact, [*dataset.by, *dataset.key])]
-    rows = _rows(dataset, groups, None if outside is None else ~outside)
-    columns = list(rows.c)[: len(groups)]
-    statement = sa.select(*columns, *_measures(dataset, rows)).group_by(*columns)
-    return spelling.render(statement.order_by(*columns[1 + len(dataset.by) :]))
+    outside = surely_outside(dates, spans)
+    cell, key, aggregates = _parts(dataset, dates.value, None if outside is None else ~outside)
+    statement = sa.select(*cell, *key, *chain(*aggregates)).group_by(*cell, *key)
+    return dataset.spelling.render(statement.order_by(*key))
 
 
 def surely_outside(dates: Dates, spans: Sequence[Span]) -> Expression | None:
@@ -74,8 +87,8 @@ def _range_per_span(
     tests = [(index, f"{column} >= {low} AND {column} < {high}") for index, low, high in bounds]
     if undated is not None:
         tests.append((UNDATED_BUCKET, spelling.sql_of(undated)))
-    count = spelling.sql_of(sa.func.count())
-    branches = (f"SELECT {index}, {count} FROM {table} WHERE {test}" for index, test in tests)
+    rows = spelling.sql_of(sa.func.count())
+    branches = (f"SELECT {index}, {rows} FROM {table} WHERE {test}" for index, test in tests)
     return spelling.tagged("\nUNION ALL ".join(branches))
 
 
@@ -116,39 +129,36 @@ def bucket_of(dates: Dates, bounds: Bounds) -> Expression:
 def _grouped(
     dataset: Dataset, bucket: Expression, where: Expression | None, most_buckets: int
 ) -> sa.Select[Any]:
-    exact, width = dataset.spelling.exact, 1 + len(dataset.by)
-    groups = [bucket, *map(exact, [*dataset.by, *dataset.key])]
-    rows = _rows(dataset, groups, where)
-    cell = list(rows.c)[:width]
-    measures = _measures(dataset, rows)
-    statement = sa.select(*cell, *measures).group_by(*list(rows.c)[: len(groups)])
-    if dataset.key:
-        # COUNT(DISTINCT) treats NULLs and several columns differently on each engine.
-        per_key = list(statement.subquery("rowcall_keys").c)
-        cell, totals = per_key[:width], [sa.func.sum(measure) for measure in per_key[width:]]
-        statement = sa.select(*cell, *totals, sa.func.count()).group_by(*cell)
+    """Groups by bucket and segment. With a key it groups twice, the first time by the key too."""
+    cell, key, aggregates = _parts(dataset, bucket, where)
+    statement = sa.select(*cell, *chain(*aggregates)).group_by(*cell, *key)
+    if key:
+        per_key = iter(statement.subquery("rowcall_keys").c)
+        cell = list(islice(per_key, len(cell)))
+        totals = [
+            measure.over_keys(list(islice(per_key, len(own))))
+            for measure, own in zip(dataset.measures, aggregates, strict=True)
+        ]
+        statement = sa.select(*cell, *chain(*totals)).group_by(*cell)
     return statement.limit(most_buckets * MOST_SEGMENTS + 1) if dataset.by else statement
 
 
-def _rows(dataset: Dataset, groups: Sequence[Expression], where: Expression | None) -> sa.Subquery:
-    spelling = dataset.spelling
-    amounts = [
-        spelling.column(c) if c.kind in EXACT_NUMBERS else spelling.as_float(spelling.column(c))
-        for c in dataset.sums
+def _parts(
+    dataset: Dataset, bucket: Expression, where: Expression | None
+) -> tuple[Sequence[Expression], Sequence[Expression], list[list[Expression]]]:
+    """Selects the rows in a subquery. Gives its bucket and segment columns, its key columns, and
+    each measure's aggregates over it."""
+    spelling, layout = dataset.spelling, Layout.of(dataset, with_key=True)
+    values = [bucket, *map(spelling.exact, [*dataset.by, *dataset.key])]
+    values += [value for measure in dataset.measures for value in measure.inputs(spelling)]
+    labelled = [value.label(dataset.alias(str(i))) for i, value in enumerate(values)]
+    columns = list(dataset.select(*labelled, where=where).subquery("rowcall_rows").c)
+    inputs, numbers = iter(columns[layout.measures]), count()
+    aggregates: list[list[Expression]] = [
+        [value.label(dataset.alias(f"m{next(numbers)}")) for value in measure.aggregates(inputs)]
+        for measure in dataset.measures
     ]
-    labelled = [value.label(dataset.alias(str(i))) for i, value in enumerate([*groups, *amounts])]
-    return dataset.select(*labelled, where=where).subquery("rowcall_rows")
-
-
-def _measures(dataset: Dataset, rows: sa.Subquery) -> list[Expression]:
-    """The count; then each sum, which for floats is followed by the sum of their sizes."""
-    measures: list[Expression] = [sa.func.count()]
-    amounts = list(rows.c)[len(rows.c) - len(dataset.sums) :]
-    for column, amount in zip(dataset.sums, amounts, strict=True):
-        measures.append(sa.func.sum(amount))
-        if column.kind not in EXACT_NUMBERS:
-            measures.append(sa.func.sum(sa.func.abs(amount)))
-    return [measure.label(dataset.alias(f"m{i}")) for i, measure in enumerate(measures)]
+    return [columns[0], *columns[layout.segment]], columns[layout.key], aggregates
 
 
 def _number(value: int) -> Expression:

@@ -83,7 +83,7 @@ def _holds_for_every_measure(
 ) -> bool:
     """Segments, keys and sums must agree too, or the shift would hide a second fault."""
     dataset, rules = pair.datasets[side], pair.check.rules
-    if not (dataset.by or dataset.key or dataset.sums):
+    if dataset.counts_only_rows:
         return True
     start_of = rules.calendar.start_of
     spans = [Span(d, start_of(d) + shift[d], start_of(d + DAY) + shift[d + DAY]) for d in days]

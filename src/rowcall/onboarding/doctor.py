@@ -9,7 +9,7 @@ from rowcall.audit.store import Audit
 from rowcall.config.settings import LOCAL_FILES, Config
 from rowcall.connectors.connections import Connections
 from rowcall.errors import AuditError, CountError
-from rowcall.onboarding.doctor_checks import Finding, Level, examine
+from rowcall.onboarding.doctor_checks import Finding, Level, findings_of
 
 
 def doctor(config: Config, now: datetime, on_progress: Callable[[int, int], None]) -> list[Finding]:
@@ -18,8 +18,8 @@ def doctor(config: Config, now: datetime, on_progress: Callable[[int, int], None
     with Connections(config) as connections:
         findings += _try_connections(config, connections)
         tasks = plan(config, Request(), past, connections, now).tasks
-        examined = connections.for_checks.map(lambda task: examine(task, connections, now), tasks)
-        for done, own in enumerate(examined, start=1):
+        by_task = connections.for_checks.map(lambda t: findings_of(t, connections, now), tasks)
+        for done, own in enumerate(by_task, start=1):
             findings += own
             on_progress(done, len(tasks))
     if not config.alerts:

@@ -44,7 +44,7 @@ class Finding:
         return cls(Level.ERROR, table, cause, f"{remedy[0].upper()}{remedy[1:].rstrip('.')}.")
 
 
-def examine(task: Task, connections: Connections, now: datetime) -> list[Finding]:
+def findings_of(task: Task, connections: Connections, now: datetime) -> list[Finding]:
     findings: list[Finding] = []
     try:
         if task.error:

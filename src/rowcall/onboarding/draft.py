@@ -10,7 +10,7 @@ from rowcall.config.settings import PLACEHOLDER, Connection
 from rowcall.config.values import WEEKDAYS
 from rowcall.onboarding.matching import Matching
 from rowcall.onboarding.names import SOFT_DELETE_MARKS
-from rowcall.onboarding.table_profile import Survey
+from rowcall.onboarding.table_profile import TableProfile
 
 WIDTH = 100
 HEAD = """\
@@ -36,7 +36,7 @@ class Draft:
     # With each, its URL as typed, without the password.
     connections: Sequence[tuple[Connection, str]]
     matching: Matching
-    surveys: Sequence[Survey]
+    profiles: Sequence[TableProfile]
     exclude: Sequence[str]
 
     def text(self) -> str:
@@ -55,7 +55,7 @@ class Draft:
         return lines
 
     def _usual_date_columns(self) -> list[str]:
-        best = [one.choices[0] for one in self.surveys if one.choices]
+        best = [one.choices[0] for one in self.profiles if one.choices]
         uses = Counter((c.rank[0], c.name.casefold()) for c in best if not any(c.formats))
         spelling = {choice.name.casefold(): choice.name for choice in best}
         return [spelling[name] for _, name in sorted(uses, key=lambda k: (k[0], -uses[k], k[1]))]
@@ -67,7 +67,7 @@ class Draft:
         if dates:
             lines.append("  # The first that both sides have. A table with none is counted whole.")
             lines.append(_list("  date_column: ", dates))
-        marks = [m for m in SOFT_DELETE_MARKS if any(m in one.marks for one in self.surveys)]
+        marks = [m for m in SOFT_DELETE_MARKS if any(m in one.marks for one in self.profiles)]
         if marks:
             lines.append("  # Where a table has one of these, the rows that it marks are left out.")
             lines.append(_list("  deleted_column: ", marks))
@@ -75,7 +75,7 @@ class Draft:
 
     def _checks(self, dates: list[str]) -> list[str]:
         groups = defaultdict(list)
-        for one in self.surveys:
+        for one in self.profiles:
             groups[tuple(self._exceptions(one, dates))].append(one.table)
         groups.pop((), None)
         lines = ["checks:"]
@@ -91,7 +91,7 @@ class Draft:
             lines.append(_list("    exclude: ", self.exclude) + "  # bookkeeping of other tools")
         return lines
 
-    def _exceptions(self, one: Survey, dates: list[str]) -> list[str]:
+    def _exceptions(self, one: TableProfile, dates: list[str]) -> list[str]:
         follows = self.matching.follows_template(one.table)
         best = next(iter(one.choices), None)
         usual = next(

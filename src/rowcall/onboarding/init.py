@@ -18,7 +18,7 @@ from rowcall.errors import ConnectionDownError, CountError, UsageError
 from rowcall.onboarding.draft import Draft, password_variable
 from rowcall.onboarding.matching import Matching, match_tables
 from rowcall.onboarding.names import BOOKKEEPING_TABLES
-from rowcall.onboarding.table_profile import Survey, Table, survey
+from rowcall.onboarding.table_profile import Table, TableProfile, profile_table
 from rowcall.redaction import is_secret
 
 MOST_SCHEMAS_TRIED = 50
@@ -57,15 +57,15 @@ def init(
         }
         for index, catalog in enumerate(catalogs):
             catalog.expect(pair[index] for pair in tables.values())
-        surveys = []
-        for found in pool.map(lambda name: _survey(catalogs, *tables[name], last_day), tables):
-            surveys.append(found)
-            on_progress(len(surveys), len(tables))
+        profiles = []
+        for found in pool.map(lambda name: _profile(catalogs, *tables[name], last_day), tables):
+            profiles.append(found)
+            on_progress(len(profiles), len(tables))
         alone = _unpaired(matching, sources, _listed(target, schema))
     exclude = [
         p for p in BOOKKEEPING_TABLES if any(matches(n, [p]) for side in alone for n in side)
     ]
-    draft = Draft(given, matching, surveys, exclude)
+    draft = Draft(given, matching, profiles, exclude)
     _write(path, draft.text())
     return Written(
         draft, *([name for name in side if not matches(name, exclude)] for side in alone)
@@ -122,9 +122,9 @@ def _best_schema(
     return best, found[best]
 
 
-def _survey(
+def _profile(
     catalogs: list[Catalog], source: TableName, target: TableName, last_day: date
-) -> Survey:
+) -> TableProfile:
     try:
         relations = [c.table(name) for c, name in zip(catalogs, (source, target), strict=True)]
     except ConnectionDownError:
@@ -133,8 +133,8 @@ def _survey(
         relations = []
     tables = [Table(c.connector, r) for c, r in zip(catalogs, relations, strict=False) if r]
     if len(tables) < 2:
-        return Survey(source.name, set())
-    return survey(source.name, tables[0], tables[1], last_day)
+        return TableProfile(source.name, set())
+    return profile_table(source.name, tables[0], tables[1], last_day)
 
 
 def _unpaired(

@@ -29,7 +29,7 @@ class DateChoice:
 
 
 @dataclass
-class Survey:
+class TableProfile:
     table: str
     # The columns of both sides, in lower case.
     shared_columns: set[str]
@@ -57,9 +57,9 @@ class Table:
         return [mark for mark in names.SOFT_DELETE_MARKS if mark in present]
 
 
-def survey(name: str, source: Table, target: Table, last_day: date) -> Survey:
+def profile_table(name: str, source: Table, target: Table, last_day: date) -> TableProfile:
     shared = [{c.name.casefold() for c in table.relation.columns} for table in (source, target)]
-    found = Survey(name, shared[0] & shared[1], marks={*source.marks, *target.marks})
+    found = TableProfile(name, shared[0] & shared[1], marks={*source.marks, *target.marks})
     try:
         found.choices = _date_choices(source, target)
         choice, days = (

@@ -1,0 +1,101 @@
+"""What can be measured of a dataset's rows. Each measure gives its SQL, and reads its value."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy as sa
+
+from rowcall.connectors.engines.base.spelling import Expression, Spelling
+from rowcall.connectors.relations import EXACT_NUMBERS, NUMBERS, Column, Kind
+from rowcall.core.measures import EXACT, ControlTotal, Measures
+from rowcall.errors import CountError
+
+FLOAT_ERROR, FLOAT32_ERROR = Decimal(2) ** -53, Decimal(2) ** -24
+
+
+class Measure:
+    """A value that adds up over groups of rows, such as days and segments."""
+
+    def inputs(self, spelling: Spelling) -> list[Expression]:
+        """Gives what it needs from each of the relation's rows."""
+        return []
+
+    def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
+        """Takes its own inputs from `inputs`, and gives its aggregates over a group of rows."""
+        return []
+
+    def over_keys(self, per_key: Sequence[Expression]) -> list[Expression]:
+        """Where rows were first grouped by key, gives the aggregates over those groups."""
+        return [sa.func.sum(value) for value in per_key]
+
+    def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
+        """Takes its own aggregates' values from `values`, and adds itself to `so_far`."""
+        raise NotImplementedError
+
+
+class RowCount(Measure):
+    def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
+        return [sa.func.count()]
+
+    def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
+        return so_far._replace(rows=int(next(values)))
+
+
+@dataclass(frozen=True)
+class DistinctKeys(Measure):
+    """Counts groups, since COUNT(DISTINCT) treats NULLs and several columns differently on each
+    engine. The planner first groups the rows by `columns`."""
+
+    columns: Sequence[Column]
+
+    def over_keys(self, per_key: Sequence[Expression]) -> list[Expression]:
+        return [sa.func.count()]
+
+    def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
+        return so_far._replace(keys=int(next(values)))
+
+
+@dataclass(frozen=True)
+class Sum(Measure):
+    """A control total. Floats bring the sum of their sizes too, which bounds the rounding error."""
+
+    column: Column
+
+    def __post_init__(self) -> None:
+        if self.column.kind not in (*NUMBERS, Kind.UNTYPED):
+            raise CountError(
+                f"{self.column.name} is of type {self.column.type_name}, which cannot be added up; "
+                "take it out of sums, or cast it in a query"
+            )
+
+    @property
+    def is_exact(self) -> bool:
+        return self.column.kind in EXACT_NUMBERS
+
+    def inputs(self, spelling: Spelling) -> list[Expression]:
+        amount = spelling.column(self.column)
+        return [amount if self.is_exact else spelling.as_float(amount)]
+
+    def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
+        amount = next(inputs)
+        return [sa.func.sum(amount), *([] if self.is_exact else [sa.func.sum(sa.func.abs(amount))])]
+
+    def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
+        value = Decimal(str(next(values) or 0))
+        size = Decimal(0 if self.is_exact else str(next(values) or 0))
+        if not (value.is_finite() and size.is_finite()):
+            name = self.column.name
+            raise CountError(f"{name} adds up to {value}; leave such rows out with where")
+        total = self._rounded(value, size, so_far.rows) if size else ControlTotal(value)
+        return so_far._replace(sums=(*so_far.sums, total))
+
+    def _rounded(self, value: Decimal, size: Decimal, rows: int) -> ControlTotal:
+        # Each addition, and storing each value, can be off by one rounding of the whole size.
+        stored = FLOAT32_ERROR if self.column.kind is Kind.FLOAT32 else FLOAT_ERROR
+        slack = size * ((rows + 1) * FLOAT_ERROR + stored)
+        # Digits below the error are noise, and would differ from one count to the next.
+        last_digit = Decimal(1).scaleb(slack.adjusted())
+        rounded = value.quantize(last_digit, context=EXACT).normalize(EXACT)
+        return ControlTotal(EXACT.add(rounded, Decimal(0)), slack + last_digit)
