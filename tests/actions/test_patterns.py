@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.databases import FileDatabase
 from tests.support.orders import MARCH_1, MARCH_2, create_orders
+from tests.support.project import READ_APART
 
 EVERY = {"tables": "*"}
 MATCH = (1, 1, "match")
@@ -98,20 +99,20 @@ def test_a_table_elsewhere_cannot_hide_under_a_name_in_use(project, source, targ
     create(target, "orders")
     connections = {"source": source, "target": source, "us": target}
     second = {"tables": "o*", "source": "us", "target": "us"}
-    project.configure(None, None, first, second, connections=connections)
+    project.configure(None, None, first | READ_APART, second, connections=connections)
     assert found(project) == {"orders": MATCH, "o*": (None, None, "error")}
 
 
 def test_a_table_gone_on_both_sides_is_an_error_until_it_is_excluded(project, source):
     create(source, "orders", "a.b", "c[1]")
-    project.configure(source, source, EVERY)
+    project.configure_alone(source, EVERY)
     assert project.run().exit_code == 0
     source.execute('DROP TABLE "a.b"', 'DROP TABLE "c[1]"')
     for _ in range(2):
         assert found(project) == {"orders": MATCH} | dict.fromkeys(
             ["a.b", "c[1]"], (None, None, "error")
         )
-    project.configure(source, source, EVERY | {"exclude": ["a.b", "C[1]"]})
+    project.configure_alone(source, EVERY | {"exclude": ["a.b", "C[1]"]})
     assert found(project) == {"orders": MATCH}
 
 
@@ -126,7 +127,7 @@ def test_a_duckdb_schema_may_be_named_like_its_file(project, schema):
     database = FileDatabase("duckdb", project.folder / "shop.duckdb")
     database.execute(f"CREATE SCHEMA {schema}")
     database.create(f"shop.{schema}.orders", {"id": "int"}, [1])
-    project.configure(database, database, {"tables": "shop.*"})
+    project.configure_alone(database, {"tables": "shop.*"})
     assert found(project) == {"shop.orders": MATCH}
 
 
@@ -136,7 +137,7 @@ def test_an_exclusion_holds_only_in_the_schema_that_it_names(project, new_databa
     for table in ("eu.log", "eu.orders", "us.log"):
         database.create(table, {"id": "int"}, [1])
     patterns = {"tables": "eu.*"}, {"tables": "us.*"}
-    project.configure(database, database, *patterns, defaults={"exclude": ["eu.log"]})
+    project.configure_alone(database, *patterns, defaults={"exclude": ["eu.log"]})
     assert found(project) == {"eu.orders": MATCH, "us.log": MATCH}
 
 

@@ -120,7 +120,7 @@ def test_names_that_differ_in_case_or_script_stay_apart(project, audit, source, 
 
 def test_projects_share_an_audit_database_without_mixing(project, audit, source, target):
     project.run(MARCH_1)
-    project.configure(source, source, ORDERS, audit=audit, project="other")
+    project.configure_alone(source, ORDERS, audit=audit, project="other")
     assert project.run(MARCH_1).results[0].attempt == 1
     assert counts(project.history(start=MARCH_1, end=MARCH_1)) == {MARCH_1: (4, 4)}
     rows = audit.rows("SELECT project, verdict FROM daily_recon")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.databases import FILE_ENGINES, SERVER_ENGINES
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS, create_orders
-from tests.support.project import by_day, counts
+from tests.support.project import READ_APART, by_day, counts
 from tests.support.receivers import HttpReceiver
 
 PASSWORD = "Xq7@Zk9:Wv3/Jp5%Hn1#Ty8"
@@ -66,7 +66,7 @@ def test_a_file_is_left_unchanged_and_unlocked(project, new_database, engine):
     database = new_database(engine)
     create_orders(database, {MARCH_1: 1})
     before = database.path.read_bytes()
-    project.configure(database, database, ORDERS)
+    project.configure_alone(database, ORDERS)
     assert project.run(MARCH_1).exit_code == 0
     module = "sqlite3" if engine == "sqlite" else engine
     loader = f"import sys, {module}; {module}.connect(sys.argv[1]).execute('DROP TABLE orders')"
@@ -84,7 +84,7 @@ def test_a_query_that_outlasts_the_timeout_is_an_error_and_stops_no_other(projec
         " WHERE (a.n + b.n + c.n + d.n) % 7 = 1"
     )
     hasty = {"url": database, "timeout": "1s"}
-    project.configure(hasty, hasty, {"table": "numbers", "target": {"table": "slow"}}, ORDERS)
+    project.configure_alone(hasty, {"table": "numbers", "target": {"table": "slow"}}, ORDERS)
     results = {result.table: result for result in project.run(MARCH_1).results}
     assert (results["numbers"].verdict, results["orders"].verdict) == ("error", "ok")
     assert "timeout" in results["numbers"].detail
@@ -104,7 +104,7 @@ def running_queries(database):
 def test_a_password_may_hold_any_character(project, served, monkeypatch, password):
     monkeypatch.setenv("PASSWORD", password)
     reader = {"url": served.add_reader(password, ["orders"]), "password": "${PASSWORD}"}
-    project.configure(reader, served, ORDERS)
+    project.configure(reader, served, ORDERS | READ_APART)
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (1, 1)}
 
 
@@ -130,7 +130,7 @@ def test_a_wrong_password_is_neither_shown_logged_sent_nor_stored(project, serve
 
 def test_the_wrong_password_of_an_audit_database_is_not_shown(project, served):
     audit = served.add_reader("another", []).replace("@", f":{quote(PASSWORD, safe='')}@")
-    project.configure(served, served, ORDERS, audit=audit)
+    project.configure_alone(served, ORDERS, audit=audit)
     output = project.cli("run", "--date", MARCH_1).output
     assert "Cannot use the audit database" in output
     assert not [part for part in PARTS if part in output]
@@ -179,7 +179,9 @@ def test_rows_hidden_by_a_policy_are_an_error_unless_intended(project, postgresq
 def test_the_short_postgres_scheme_works(project, new_database):
     database = new_database("postgresql")
     create_orders(database, {MARCH_1: 1})
-    project.configure(database.url.replace("postgresql:", "postgres:"), database, ORDERS)
+    project.configure(
+        database.url.replace("postgresql:", "postgres:"), database, ORDERS | READ_APART
+    )
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (1, 1)}
 
 
@@ -187,7 +189,7 @@ def test_the_short_postgres_scheme_works(project, new_database):
 def test_mysql_and_mariadb_answer_to_each_others_scheme(project, new_database, engine, scheme):
     database = new_database(engine)
     create_orders(database, {MARCH_1: 1})
-    project.configure(database.url.replace(engine, scheme, 1), database, ORDERS)
+    project.configure(database.url.replace(engine, scheme, 1), database, ORDERS | READ_APART)
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (1, 1)}
 
 

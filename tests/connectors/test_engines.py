@@ -88,7 +88,7 @@ def test_a_table_on_neither_side_is_an_error(project, sides):
 def test_a_broken_check_is_stored_as_an_error_and_stops_no_other(project, database, mistake, named):
     create_orders(database, {MARCH_1: 1, MARCH_2: 1})
     checks = [ORDERS | {"name": "a"}, ORDERS | {"name": "b"} | mistake, ORDERS | {"name": "c"}]
-    project.configure(database, database, *checks)
+    project.configure_alone(database, *checks)
     assert project.run(start=MARCH_1, end=MARCH_2).exit_code == 3
     stored = project.history(start=MARCH_1, end=MARCH_2)
     assert sorted((result.table, result.verdict) for result in stored) == (
@@ -129,14 +129,14 @@ def test_a_schema_comes_from_the_table_name_or_else_the_connection(project, new_
 )
 def test_awkward_names_are_quoted(project, database, table, column):
     database.create(table, {column: "date"}, [MARCH_1, MARCH_1, MARCH_2])
-    project.configure(database, database, {"table": table, "date_column": column})
+    project.configure_alone(database, {"table": table, "date_column": column})
     results = project.run(start=MARCH_1, end=MARCH_2).results
     assert counts(results) == {MARCH_1: (2, 2), MARCH_2: (1, 1)}
 
 
 def test_a_single_name_in_another_case_is_used(project, database):
     database.create("ORDERS", {"CREATED_AT": "date"}, [MARCH_1])
-    project.configure(database, database, ORDERS)
+    project.configure_alone(database, ORDERS)
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (1, 1)}
 
 
@@ -146,7 +146,7 @@ def test_the_exact_spelling_wins_and_two_near_ones_are_an_error(project, new_dat
     database.create("orders", {"id": "int"}, [1])
     database.create("Orders", {"id": "int"}, [1, 2])
     spellings = {"lower": "orders", "title": "Orders", "upper": "ORDERS"}
-    project.configure(database, database, *({"name": n, "table": t} for n, t in spellings.items()))
+    project.configure_alone(database, *({"name": n, "table": t} for n, t in spellings.items()))
     results = {result.table: result for result in project.run().results}
     assert (results["lower"].source, results["title"].source) == (1, 2)
     assert results["upper"].verdict == "error"
@@ -176,7 +176,7 @@ def test_a_where_is_sent_as_typed_and_stays_within_the_day(project, database, wh
             (MARCH_2, "50 off", "15:00:00", " :x"),
         ],
     )
-    project.configure(database, database, ORDERS | {"where": where})
+    project.configure_alone(database, ORDERS | {"where": where})
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (expected, expected)}
 
 
@@ -184,7 +184,7 @@ def test_the_where_of_a_check_and_of_its_side_both_apply(project, database):
     rows = [(MARCH_1, number) for number in range(1, 6)] + [(None, 1)]
     database.create("orders", {"created_at": "date", "id": "int"}, rows)
     check = ORDERS | {"where": "id = 2 OR id > 3 -- both", "target": {"where": "id < 5"}}
-    project.configure(database, database, check)
+    project.configure_alone(database, check)
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (3, 2)}
 
 

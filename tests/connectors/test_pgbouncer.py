@@ -101,5 +101,5 @@ def test_a_server_that_hangs_from_the_start_is_given_up(project, network, hasty,
     project.configure(hasty, target, ORDERS)
     [result] = project.run(MARCH_1)
     assert "Cannot connect to source" in result.detail
-    project.configure(target, target, ORDERS, audit=hasty["url"])
+    project.configure_alone(target, ORDERS, audit=hasty["url"])
     assert "Cannot use the audit database" in project.cli("run", "--date", MARCH_1).output

@@ -38,7 +38,7 @@ def test_a_column_may_be_named_like_one_of_our_aliases(project, clickhouse, name
     rows = [(20240301, "eu"), (20240301, "eu"), (20240302, "eu"), *[(0, "eu")] * 3]
     clickhouse.create("orders", {name: "int", "region": "text"}, [*rows, (20200101, "eu")])
     check = {"table": "orders", "date_column": name, "date_format": "yyyymmdd", "by": "region"}
-    project.configure(clickhouse, clickhouse, check)
+    project.configure_alone(clickhouse, check)
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (2, 2), "undated": (3, 3)}
 
 
@@ -59,7 +59,7 @@ def test_the_zone_of_a_column_does_not_move_its_instants(project, clickhouse, ki
     clickhouse.execute(
         f"INSERT INTO orders SELECT toDateTime({midnight - 1} + number) FROM numbers(3)"
     )
-    project.configure(clickhouse, clickhouse, ORDERS, timezone="Europe/Amsterdam")
+    project.configure_alone(clickhouse, ORDERS, timezone="Europe/Amsterdam")
     results = project.run(start=MARCH_1, end=MARCH_2).results
     assert counts(results) == {MARCH_1: (1, 1), MARCH_2: (2, 2)}
 
@@ -67,7 +67,7 @@ def test_the_zone_of_a_column_does_not_move_its_instants(project, clickhouse, ki
 @pytest.mark.parametrize("kind", ["Date", "Date32", "FixedString(10)", "LowCardinality(String)"])
 def test_every_type_of_date_is_the_business_date(project, clickhouse, kind):
     clickhouse.create("orders", {"created_at": kind}, [MARCH_1, MARCH_2, "2020-01-01"])
-    project.configure(clickhouse, clickhouse, ORDERS, timezone="America/New_York")
+    project.configure_alone(clickhouse, ORDERS, timezone="America/New_York")
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (1, 1)}
 
 
@@ -83,14 +83,14 @@ def test_queries_are_read_only_tagged_and_limited_on_the_server(project, clickho
     settings = ("readonly", "log_comment", "max_execution_time")
     query = "SELECT " + ", ".join(f"getSetting('{name}') AS its_{name}" for name in settings)
     check = {"name": "t", "query": query, "by": [f"its_{name}" for name in settings]}
-    project.configure(*[{"url": clickhouse, "timeout": "7s"}] * 2, check)
+    project.configure_alone({"url": clickhouse, "timeout": "7s"}, check)
     assert [tuple(r.segment.values()) for r in project.run().results] == [("2", "rowcall", "7")]
 
 
 def test_the_inner_table_of_a_materialized_view_is_not_discovered(project, clickhouse):
     create_orders(clickhouse, {MARCH_1: 1})
     clickhouse.execute("CREATE MATERIALIZED VIEW copy ENGINE = Memory AS SELECT * FROM orders")
-    project.configure(clickhouse, clickhouse, {"tables": "*"})
+    project.configure_alone(clickhouse, {"tables": "*"})
     assert not [result.table for result in project.run().results if "inner" in result.table]
 
 
@@ -152,12 +152,14 @@ def test_a_date_shift_is_found_in_a_guarded_table(project, source, clickhouse):
 def test_undated_rows_of_a_guarded_table_are_counted(project, clickhouse):
     url = guarded(clickhouse, "Nullable(UInt32)", [(1, 20240301), (2, 20200101), (3, 0), (4, None)])
     check = {"table": "orders", "date_column": "order_date", "date_format": "yyyymmdd"}
-    project.configure(url, url, check)
+    project.configure_alone(url, check)
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (1, 1), "undated": (2, 2)}
 
 
 def test_the_guard_still_refuses_a_count_by_another_column(project, clickhouse):
     url = guarded(clickhouse, "Date", [(20240301, MARCH_1)])
-    project.configure(url, url, {"table": "orders", "date_column": "id", "date_format": "yyyymmdd"})
+    project.configure_alone(
+        url, {"table": "orders", "date_column": "id", "date_format": "yyyymmdd"}
+    )
     [result] = project.run(MARCH_1).results
     assert "make the partition column the date_column" in result.detail

@@ -16,7 +16,7 @@ def trino(new_database):
 
 def test_the_counting_is_done_by_a_worker_apart_from_the_coordinator(project, trino):
     tpch = str(make_url(trino.url).set(database="tpch/tiny"))
-    project.configure(tpch, tpch, {"table": "orders", "date_column": "orderdate"})
+    project.configure_alone(tpch, {"table": "orders", "date_column": "orderdate"})
     results = project.run(start="1992-01-01", end="1992-01-31").results
     january = "SELECT count(*) FROM tpch.tiny.orders WHERE orderdate < DATE '1992-02-01'"
     assert [(sum(result.source for result in results),)] == trino.rows(january) != [(0,)]

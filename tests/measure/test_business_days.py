@@ -25,7 +25,7 @@ def count_days(project, database):
 
     def count(kind, rows, start, end, index=None, **keys):
         database.create("orders", {"created_at": kind}, rows, index)
-        project.configure(database, database, ORDERS | keys)
+        project.configure_alone(database, ORDERS | keys)
         return filled(project.run(start=start, end=end).results)
 
     return count
@@ -96,7 +96,7 @@ def test_text_is_read_as_iso_8601_and_strays_are_undated(count_days):
 )
 def test_other_text_and_numbers_are_never_guessed(project, database, kind, rows):
     database.create("orders", {"created_at": kind}, rows)
-    project.configure(database, database, ORDERS)
+    project.configure_alone(database, ORDERS)
     [result] = project.run(MARCH_1).results
     assert result.verdict == "error"
     assert "date_format" in result.detail
@@ -104,7 +104,7 @@ def test_other_text_and_numbers_are_never_guessed(project, database, kind, rows)
 
 def test_timestamps_without_a_zone_need_stored_in_outside_utc(project, database):
     database.create("orders", {"created_at": "timestamp"}, ["2024-03-02 03:00:00"])
-    project.configure(database, database, ORDERS, timezone="America/New_York")
+    project.configure_alone(database, ORDERS, timezone="America/New_York")
     [result] = project.run(MARCH_1).results
     assert result.verdict == "error"
     assert "created_at" in result.detail
@@ -112,7 +112,7 @@ def test_timestamps_without_a_zone_need_stored_in_outside_utc(project, database)
 
     in_utc = {"url": database, "stored_in": "UTC"}
     check = ORDERS | {"target": {"stored_in": "America/New_York"}}
-    project.configure(in_utc, in_utc, check, timezone="America/New_York")
+    project.configure_alone(in_utc, check, timezone="America/New_York")
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (1, 0)}
 
 
@@ -121,7 +121,7 @@ def test_timestamps_without_a_zone_need_stored_in_outside_utc(project, database)
 def test_stored_in_means_nothing_to_an_instant(project, new_database, engine, keys):
     database = new_database(engine)
     database.create("orders", {"created_at": "instant"}, [utc("2024-03-01 05:00")])
-    project.configure(database, database, ORDERS | keys, timezone="America/New_York")
+    project.configure_alone(database, ORDERS | keys, timezone="America/New_York")
     assert filled(project.run(start="2024-02-29", end=MARCH_2).results) == {MARCH_1: ONE}
 
 
@@ -130,7 +130,7 @@ def test_stored_in_means_nothing_to_an_instant(project, new_database, engine, ke
 def test_a_zero_date_is_undated_and_counted_once(project, new_database, engine, kind, index):
     database = new_database(engine)
     database.create("orders", {"created_at": kind}, [MARCH_1, "0000-00-00"], index)
-    project.configure(database, database, ORDERS)
+    project.configure_alone(database, ORDERS)
     assert counts(project.run(MARCH_1).results) == {MARCH_1: ONE, "undated": ONE}
 
 
@@ -184,7 +184,7 @@ def test_only_a_bare_count_on_an_index_asks_day_by_day(project, new_database, en
     kind, index, keys = SHAPES[shape]
     database = new_database(engine)
     database.create("orders", {"created_at": kind}, [MARCH_1], index)
-    project.configure(database, database, ORDERS | keys)
+    project.configure_alone(database, ORDERS | keys)
     sql = project.cli("run", "--dry-run", "--from", MARCH_1, "--to", "2024-03-10").stdout.upper()
     assert "COUNT(*)" in sql
     assert (sql.count("UNION ALL") >= 9) == shape.startswith("ranges")
@@ -255,7 +255,7 @@ def test_random_zones_cut_offs_and_columns_equal_a_plain_count(project, database
             expected[table, None] = 1
             for day, start, end in zip(days, starts, starts[1:], strict=False):
                 expected[table, day] = sum(start <= at < end for at in instants)
-        project.configure(database, database, *checks)
+        project.configure_alone(database, *checks)
         results = project.run(start=days[0], end=days[-1]).results
         assert {(r.table, r.business_date): r.source for r in results} == expected, checks
 

@@ -48,7 +48,7 @@ def create_orders(database, **options):
 @pytest.mark.parametrize("keys", [{}, {"where": "amount > 0", "sums": "amount"}])
 def test_an_index_is_read_by_range_and_never_whole(project, server, keys):
     create_orders(server, index="created_at")
-    project.configure(server, server, ORDERS | keys)
+    project.configure_alone(server, ORDERS | keys)
     (sql,) = statements(project, "source")
     assert set(scans(server, sql)) == {("orders", "range")}
 
@@ -56,7 +56,7 @@ def test_an_index_is_read_by_range_and_never_whole(project, server, keys):
 def test_without_an_index_there_is_one_scan_with_the_undated_rows_in_it(project, server):
     create_orders(server)
     server.insert("orders", [(None, 0)])
-    project.configure(server, server, ORDERS)
+    project.configure_alone(server, ORDERS)
     (sql,) = statements(project, "source")
     assert scans(server, sql) == [("orders", "all")]
     assert sorted(count for _, count in server.rows(sql)) == [1] + [24] * 7
@@ -76,7 +76,7 @@ def test_only_the_due_partitions_are_read(project, new_database, indexed):
         *["CREATE INDEX ON orders (created_at)"] * indexed,
     )
     database.insert("orders", ROWS)
-    project.configure(database, database, ORDERS)
+    project.configure_alone(database, ORDERS)
     (sql,) = statements(project, "source")
     assert {table for table, _ in scans(database, sql)} == {"month3"}
 

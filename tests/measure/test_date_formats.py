@@ -41,7 +41,7 @@ def run(project, database, columns, indexes):
             table = f"{name}_{index}"
             database.create(table, {"at": kind}, values, index)
             checks.append({"table": table, "date_column": "at", "date_format": date_format})
-    project.configure(database, database, *checks, defaults={"stored_in": "Asia/Tokyo"})
+    project.configure_alone(database, *checks, defaults={"stored_in": "Asia/Tokyo"})
     return project.run(start=LEAP_DAY, end=MARCH_2).results
 
 
@@ -67,5 +67,5 @@ def test_a_column_that_mostly_does_not_parse_is_an_error(project, database):
 
 def test_a_number_among_sqlite_timestamps_is_undated(project, source):
     source.create("orders", {"created_at": "timestamp"}, [MARCH_1, MARCH_1, 0, 1.5])
-    project.configure(source, source, ORDERS)
+    project.configure_alone(source, ORDERS)
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (2, 2), "undated": (2, 2)}

@@ -50,7 +50,7 @@ def test_keys_tell_repeats_from_other_rows(project, source, target, ours, theirs
 def test_a_key_is_counted_once_on_each_of_its_days(project, source):
     rows = [(f"{day} {hour}:00:00", 1) for day in (MARCH_1, MARCH_2) for hour in (10, 11)]
     source.create("orders", {"created_at": "timestamp", "id": "int"}, rows)
-    project.configure(source, source, ORDERS | {"key": "id"})
+    project.configure_alone(source, ORDERS | {"key": "id"})
     results = project.run(start=MARCH_1, end=MARCH_2)
     assert [(result.source, result.source_keys) for result in results] == [(2, 1), (2, 1)]
 

@@ -71,7 +71,7 @@ def test_an_instant_is_a_segment_in_utc(project, new_database):
     for engine in ("duckdb", "postgresql", "mariadb"):
         database = new_database(engine)
         database.create("t", {"part": "instant"}, [utc(MARCH_1)])
-        project.configure(database, database, {"table": "t", "by": "part"})
+        project.configure_alone(database, {"table": "t", "by": "part"})
         assert segments(project.run().results) == {("t", "2024-03-01 00:00:00"): (1, 1)}
 
 
@@ -92,7 +92,7 @@ def test_a_day_may_have_a_thousand_segments_and_no_more(project, new_database):
     for database in map(new_database, ("sqlite", "duckdb")):
         rows = [(MARCH_1, n) for n in range(1000)] + [(MARCH_2, n) for n in range(1001)]
         database.create("orders", DATED | {"shop": "int"}, rows)
-        project.configure(database, database, ORDERS | {"by": "shop"}, project=database.engine)
+        project.configure_alone(database, ORDERS | {"by": "shop"}, project=database.engine)
         assert [result.verdict for result in project.run(MARCH_1).results] == ["ok"] * 1000
         [result] = project.run(MARCH_2).results
         assert result.verdict == "error"
@@ -120,7 +120,7 @@ def test_every_kind_of_mark_leaves_out_only_the_deleted_rows(project, database):
         ]
     for number, (kind, live, deleted) in enumerate(marks):
         database.create(f"t{number}", {"Gone": kind}, [None, *live, *deleted])
-    project.configure(database, database, {"tables": "*", "deleted_column": ["absent", "gone"]})
+    project.configure_alone(database, {"tables": "*", "deleted_column": ["absent", "gone"]})
     assert {result.table: result.source for result in project.run().results} == {
         f"t{number}": 1 + len(live) for number, (_, live, _) in enumerate(marks)
     }
@@ -167,5 +167,5 @@ checks:
 def test_dates_that_stand_for_never_mark_no_row_as_deleted(project, database):
     marks = [None, "1970-01-01 00:00:00", "9999-12-31 00:00:00", "2024-03-01 12:00:00"]
     database.create("orders", {"deleted_at": "timestamp"}, marks)
-    project.configure(database, database, {"table": "orders", "deleted_column": "deleted_at"})
+    project.configure_alone(database, {"table": "orders", "deleted_column": "deleted_at"})
     assert [result.source for result in project.run()] == [3]

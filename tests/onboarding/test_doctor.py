@@ -88,13 +88,6 @@ def test_partial_dates_are_found(project, new_database, target, engine, day, war
     assert sum("Partial dates" in one for one in findings(project, "warning")) == warnings
 
 
-def test_a_table_compared_with_itself_is_a_warning(project, source):
-    create(source)
-    project.configure(source, source, ORDERS)
-    (warning,) = findings(project, "warning")
-    assert "cannot fail" in warning
-
-
 def test_the_schema_in_the_docs_is_the_current_one(project):
     stored = Path(__file__).parents[2] / "docs" / "rowcall.schema.json"
     assert json.loads(stored.read_text()) == project.cli("schema").json

@@ -15,7 +15,7 @@ def judge(project, source):
 
     def run(per_day, **keys):
         create_orders(source, per_day)
-        project.configure(source, source, ORDERS | keys)
+        project.configure_alone(source, ORDERS | keys)
         results = project.run(start=min(per_day), end=max(per_day))
         return {r.business_date: (r.verdict, r.cause) for r in results}
 

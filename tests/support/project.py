@@ -12,6 +12,9 @@ from typer.testing import CliRunner
 import rowcall
 from tests.support.databases import Database, utc
 
+# These keys let both sides read one table, which a check may not compare with its very self.
+READ_APART = {"target": {"where": "1 = 1"}}
+
 
 @dataclass
 class Outcome:
@@ -42,6 +45,11 @@ class Project:
         settings = {"connections": connections, "checks": checks, **top_level}
         plain = json.loads(json.dumps(settings, default=as_text))
         YAML().dump(plain, self.path)
+
+    def configure_alone(self, database, *checks, defaults=None, **top_level):
+        """Puts one database on both sides, for a test of how its rows are counted."""
+        defaults = READ_APART | (defaults or {})
+        self.configure(database, database, *checks, defaults=defaults, **top_level)
 
     def run(self, date=None, *, tables=None, **options):
         return rowcall.run(self.path, tables, date, **options)

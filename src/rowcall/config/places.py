@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -11,7 +11,9 @@ from rowcall.config.settings import Connection
 from rowcall.config.urls import FILE_DATABASES
 
 ENGINE_ALIASES = {"mariadb": "mysql", "postgres": "postgresql"}
+# Of every server that rowcall knows.
 DEFAULT_PORTS = {
+    "bigquery": "",
     "clickhousedb": "8123",
     "databricks": "443",
     "mssql": "1433",
@@ -73,6 +75,26 @@ class Place:
             database = given.get("user", url.username or "")
         details = tuple((name, given[name]) for name in DETAILS if name in given)
         return cls(engine, _host(host), port or DEFAULT_PORTS.get(engine, ""), database, details)
+
+    @property
+    def server(self) -> tuple[str, str, str]:
+        return self.engine, self.host, self.port
+
+    def resolve(self, schema: str | None) -> tuple["Place", str]:
+        """Gives the place without its default schema, and the schema that a table is in.
+
+        Two connections that differ only in that default reach the same tables.
+        """
+        details = dict(self.details)
+        database, default = self.database, details.pop("search_path", "")
+        if self.engine in FILE_DATABASES:
+            default = "main"
+        elif self.engine in ("mysql", "clickhousedb", "bigquery"):
+            database, default = "", database
+        elif self.engine in ("trino", "snowflake"):
+            database, _, default = database.partition("/")
+        default = details.pop("schema", default)
+        return replace(self, database=database, details=tuple(details.items())), schema or default
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else quote(self.host, safe=",")

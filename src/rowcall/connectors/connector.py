@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from rowcall.config.places import Place
 from rowcall.config.settings import Connection
 from rowcall.connectors.engines import classes_for
 from rowcall.connectors.engines.base import CatalogReader
@@ -42,6 +43,7 @@ class Connector:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        self.place = Place.of(connection)
         sessions, self._catalog_reader, spelling = classes_for(connection.url)
         self.sessions, self.spelling = sessions(connection), spelling(connection.url)
         self.answered = False

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from enum import Enum, auto
+from pathlib import Path
 from typing import NamedTuple
 
 from rowcall.errors import CountError
@@ -69,6 +70,7 @@ class Relation:
     form: Form = Form.VIEW
     # The rest is for files. Of those without a row, there is nothing to send SQL to.
     is_empty: bool = False
+    paths: Mapping[date | None, Sequence[Path]] = field(default_factory=dict)
     day_column: Column | None = None
     days_without_file: Mapping[date, str] = field(default_factory=dict)
     unreadable_days: Mapping[date, str] = field(default_factory=dict)

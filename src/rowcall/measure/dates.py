@@ -19,6 +19,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 TICKS = {"epoch_s": timedelta(seconds=1), "epoch_ms": timedelta(milliseconds=1)}
 EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
 MONTH_LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+TIME_IN_PATTERN = re.compile("%[HIXcT]")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # Matches only text that is sure to parse, in the syntax that every engine's regexps share.
 SURELY_A_DAY = (
@@ -88,6 +89,14 @@ class Dates:
     @property
     def has_times(self) -> bool:
         return self.column.kind is not Kind.DATE and self.date_format != "yyyymmdd"
+
+    @property
+    def depends_on_zone(self) -> bool:
+        """Whether `stored_in` can change the day of a value. Of ISO text, only the values tell."""
+        if self.column.kind in TEMPORAL:
+            return self.column.kind is Kind.TIMESTAMP
+        pattern = self.date_format
+        return pattern is None or bool(TIME_IN_PATTERN.search(pattern) and "%z" not in pattern)
 
     def zone(self) -> tzinfo:
         if self.stored_in or self.calendar.is_utc:
@@ -179,7 +188,7 @@ class Dates:
         parsed = datetime.strptime(text, self.date_format)
         if "%Z" in self.date_format and not parsed.tzinfo and re.search("UTC|GMT", text.upper()):
             parsed = parsed.replace(tzinfo=UTC)  # strptime reads the name and drops it
-        return parsed if re.search("%[HIXcT]", self.date_format) else parsed.date()
+        return parsed if TIME_IN_PATTERN.search(self.date_format) else parsed.date()
 
     def unreadable(self) -> CountError:
         if self.date_format:

@@ -17,6 +17,7 @@ from rowcall.core.measures import Measures, Segment
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure.count_queries import Values
 from rowcall.measure.dataset import Dataset
+from rowcall.measure.self_comparison import refuse_self_comparison
 
 T = TypeVar("T")
 BOOLEANS = {
@@ -113,7 +114,9 @@ def _paired(
         return _half(check, *present[0], connections)
     columns = _date_columns(check, present)
     both = zip(present, columns, strict=True)
-    return Pair(check, *(_dataset(check, *one, column, connections) for one, column in both))
+    pair = Pair(check, *(_dataset(check, *one, column, connections) for one, column in both))
+    refuse_self_comparison(check, pair.datasets, connections)
+    return pair
 
 
 def _dataset(

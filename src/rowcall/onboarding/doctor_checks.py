@@ -166,11 +166,6 @@ def _implausible_dates(dataset: Dataset, dates: Dates) -> Iterator[Finding]:
 
 def _of_pair(pair: Pair) -> Iterator[Finding]:
     check, (source, target) = pair.check, pair.datasets
-    if _identity(source) == _identity(target) and check.source.where == check.target.where:
-        remedy = "Point source and target at different databases or tables."
-        yield Finding(
-            Level.WARNING, None, "Both sides are the same table, so it cannot fail", remedy
-        )
     for side, dataset in zip(check.sides, pair.datasets, strict=True):
         marks = [
             c.name for c in dataset.relation.columns if c.name.lower() in names.SOFT_DELETE_MARKS
@@ -184,11 +179,6 @@ def _of_pair(pair: Pair) -> Iterator[Finding]:
     elif check.has_days:
         words = "Counted whole: no date column of the list is on both sides"
         yield Finding(Level.NOTE, None, words, "If rows are added daily, give it a date_column.")
-
-
-def _identity(dataset: Dataset) -> tuple[object, ...]:
-    url = dataset.connector.connection.url
-    return url.host, url.port, url.database, dataset.relation.label, dataset.relation.sql
 
 
 def _unsuitable_dates(source: str, target: str) -> Iterator[Finding]:

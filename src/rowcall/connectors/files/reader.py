@@ -52,6 +52,7 @@ class FileReader:
             sql=f"({sql}) rowcall_files",
             columns=columns if sql else self._named_columns(columns),
             is_empty=not sql,
+            paths=by_day,
             day_column=DAY_COLUMN if self.files.has_date else None,
             days_without_file={
                 day: file_paths.for_day(self.files, day) for day in days if by_day.get(day) == []

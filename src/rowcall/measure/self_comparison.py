@@ -1,0 +1,89 @@
+"""Refuses a check whose two sides are the same rows read the same way, since it cannot fail."""
+
+import os
+from dataclasses import replace
+
+from rowcall.config.places import DEFAULT_PORTS
+from rowcall.config.settings import Check, Connection, Side
+from rowcall.config.urls import FILE_DATABASES
+from rowcall.connectors.connections import Connections
+from rowcall.connectors.relations import Relation
+from rowcall.errors import CountError
+from rowcall.measure.dataset import Dataset
+
+WITH_A_DATABASE_PER_LOGIN = ("clickhousedb", "mssql", "snowflake")
+
+
+def refuse_self_comparison(
+    check: Check, datasets: tuple[Dataset, Dataset], connections: Connections
+) -> None:
+    """Where it is in doubt whether the sides are one, they are taken to differ."""
+    source, target = datasets
+    # This ends it cheaply for nearly every check.
+    if source.connector.place.server != target.connector.place.server:
+        return
+    if check.source.files and check.target.files:
+        what, is_same = "files", _are_same_files(check, source.relation, target.relation)
+    else:
+        sides = zip(check.sides, datasets, strict=True)
+        ours, theirs = (_address(side, dataset, connections) for side, dataset in sides)
+        what = "table" if check.source.table else "query"
+        is_same = ours == theirs and not _may_see_other_rows(source, target)
+    if is_same and _how_it_is_read(source) == _how_it_is_read(target):
+        raise CountError(
+            f"Source and target are the same {what}, read the same way, so this check could "
+            "never fail; point one side at the copy"
+        )
+
+
+def _are_same_files(check: Check, source: Relation, target: Relation) -> bool:
+    """Two patterns are the same if they are spelt alike, or find the same files on each day."""
+    files = [side.files for side in check.sides if side.files]
+    patterns = {os.path.realpath(one.folder / one.pattern) for one in files}
+    ours, theirs = (
+        {(day, os.path.realpath(path)) for day, paths in one.paths.items() for path in paths}
+        for one in (source, target)
+    )
+    return files[0].csv == files[1].csv and (len(patterns) == 1 or (ours == theirs and bool(ours)))
+
+
+def _address(side: Side, dataset: Dataset, connections: Connections) -> tuple[object, ...]:
+    """Says which table or query a side reads, however its connection and its name are spelt."""
+    place, relation = dataset.connector.place, dataset.relation
+    if place.engine in FILE_DATABASES:
+        place = replace(place, database=os.path.realpath(place.database))
+    if not side.table:
+        return place, relation.sql
+    entry = connections.catalog(side.connection).entries(side.table.schema).get(relation.label)
+    schema = entry.schema if entry else side.table.schema
+    return *place.resolve(schema), relation.label
+
+
+def _may_see_other_rows(source: Dataset, target: Dataset) -> bool:
+    """Tells whether two connections to what looks like one place may still give other rows."""
+    ours, theirs = source.connector.connection, target.connector.connection
+    place = source.connector.place
+    other_login = ours.url.username != theirs.url.username
+    other_arguments = _arguments(ours) != _arguments(theirs)
+    if place.engine in FILE_DATABASES:
+        return False
+    # A row policy may go by either, and so may an unknown engine's database or schema.
+    if ours.row_security or theirs.row_security or place.engine not in DEFAULT_PORTS:
+        return other_login or other_arguments
+    database_goes_by_login = not place.database and place.engine in WITH_A_DATABASE_PER_LOGIN
+    return (other_login and database_goes_by_login) or (other_arguments and not place.host)
+
+
+def _arguments(connection: Connection) -> dict[str, object]:
+    return {**connection.url.query, **connection.connect_args}
+
+
+def _how_it_is_read(dataset: Dataset) -> tuple[object, ...]:
+    """Leaves out what has no effect, such as a delete mark that the table lacks."""
+    dates = dataset.dates
+    zone = dates and dates.depends_on_zone and str(dates.stored_in or "UTC")
+    return (
+        dates and (dates.column.name, dates.date_format, zone),
+        {dataset.spelling.sql_of(test) for test in dataset.filters},
+        [[column.name for column in part] for part in (dataset.by, dataset.key, dataset.sums)],
+    )
