@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.databases import ENGINES, FILE_ENGINES, FileDatabase, ServerDatabase
-from tests.support.guest import GUEST, belongs_to_the_suite, guest_engine, is_left_out
+from tests.support.guest import GUEST, guest_engine, is_chosen, may_hold_chosen_tests
 from tests.support.project import Project
 from tests.support.servers import Unavailable, any_server, local_server
 
@@ -34,12 +34,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_ignore_collect(collection_path):
-    return (collection_path.match("test_*.py") and is_left_out(collection_path)) or None
+    is_module = collection_path.match("test_*.py")
+    return (is_module and not may_hold_chosen_tests(collection_path)) or None
 
 
-def pytest_collection_modifyitems(items):
-    if GUEST:
-        items[:] = filter(belongs_to_the_suite, items)
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
+    items[:] = filter(is_chosen, items)
 
 
 @pytest.hookimpl(wrapper=True)

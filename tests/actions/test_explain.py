@@ -10,6 +10,8 @@ from rowcall.connectors.connector import Connector
 from tests.support.databases import SERVER_ENGINES
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS
 
+pytestmark = pytest.mark.engine_suite
+
 NOON = f"{MARCH_1} 12:00:00"
 KEYED = ORDERS | {"key": "id"}
 A, B, C = (str(UUID(letter * 32)) for letter in "abc")
@@ -216,6 +218,7 @@ def test_without_any_key_the_hours_are_shown_and_no_keys_are_claimed(project, so
     assert "no primary key" in found["note"]
 
 
+@pytest.mark.needs_primary_keys
 def test_the_primary_key_is_used_and_left_out_rows_stay_out(project, sides):
     source, target = sides
     create(source, {"id": "BIGINT PRIMARY KEY", "n": "int"}, [(1, 1), (2, 1), (3, 0), (4, 1)])

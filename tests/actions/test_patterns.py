@@ -6,6 +6,8 @@ from tests.support.databases import FileDatabase
 from tests.support.orders import MARCH_1, MARCH_2, create_orders
 from tests.support.project import READ_APART
 
+pytestmark = pytest.mark.engine_suite
+
 EVERY = {"tables": "*"}
 MATCH = (1, 1, "match")
 ONLY_SOURCE, ONLY_TARGET = (1, None, "only_in_source"), (None, 1, "only_in_target")

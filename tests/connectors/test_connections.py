@@ -11,6 +11,8 @@ from tests.support.orders import MARCH_1, MARCH_2, ORDERS, create_orders
 from tests.support.project import READ_APART, by_day, counts
 from tests.support.receivers import HttpReceiver
 
+pytestmark = pytest.mark.engine_suite
+
 PASSWORD = "Xq7@Zk9:Wv3/Jp5%Hn1#Ty8"
 PARTS = ("Xq7", "Zk9", "Wv3", "Jp5", "Hn1", "Ty8")
 
@@ -75,6 +77,7 @@ def test_a_file_is_left_unchanged_and_unlocked(project, new_database, engine):
     assert unchanged
 
 
+@pytest.mark.needs_quick_answers
 def test_a_query_that_outlasts_the_timeout_is_an_error_and_stops_no_other(project, database):
     create_orders(database, {MARCH_1: 1})
     # About a minute of work: finite, so that a timeout that never fires cannot hang the suite.

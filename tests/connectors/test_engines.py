@@ -6,6 +6,8 @@ from tests.support.databases import FILE_ENGINES, SERVER_ENGINES
 from tests.support.orders import MARCH_1, MARCH_2, MARCH_3, ORDERS, create_orders
 from tests.support.project import by_day, counts
 
+pytestmark = pytest.mark.engine_suite
+
 
 def test_equal_totals_do_not_hide_days_that_differ(project, sides):
     source, target = sides

@@ -9,6 +9,8 @@ from tests.support.guest import GUEST
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS, create_orders
 from tests.support.project import counts
 
+pytestmark = pytest.mark.only_on("clickhouse")
+
 
 @pytest.fixture
 def clickhouse(new_database):

@@ -8,6 +8,8 @@ from tests.support.orders import MARCH_1, MARCH_2, ORDERS, create_orders
 from tests.support.project import counts
 from tests.support.scratch import TrinoSchema
 
+pytestmark = pytest.mark.only_on("trino")
+
 
 @pytest.fixture
 def trino(new_database):

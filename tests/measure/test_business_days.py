@@ -11,6 +11,8 @@ from tests.support.databases import utc
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS
 from tests.support.project import counts
 
+pytestmark = pytest.mark.engine_suite
+
 ONE = (1, 1)
 
 
@@ -64,6 +66,7 @@ def test_a_day_can_start_after_midnight(count_days):
     assert found == {"2024-02-29": ONE, MARCH_1: (2, 2)}
 
 
+@pytest.mark.needs_unzoned_times
 def test_timestamps_are_read_in_the_zone_they_are_stored_in(count_days):
     rows = ["2024-03-02 08:59:59", "2024-03-02 09:00:00"]
     found = count_days("timestamp", rows, MARCH_1, MARCH_2, stored_in="Asia/Tokyo")
@@ -102,6 +105,7 @@ def test_other_text_and_numbers_are_never_guessed(project, database, kind, rows)
     assert "date_format" in result.detail
 
 
+@pytest.mark.needs_unzoned_times
 def test_timestamps_without_a_zone_need_stored_in_outside_utc(project, database):
     database.create("orders", {"created_at": "timestamp"}, ["2024-03-02 03:00:00"])
     project.configure_alone(database, ORDERS, timezone="America/New_York")
@@ -274,6 +278,7 @@ def clocks_change_near(instant, zone):
     [("2023-10-29", "01:45", "2023-10-28"), ("2024-03-31", "01:45", "2024-03-30")],
     ids=["repeated", "skipped"],
 )
+@pytest.mark.needs_unzoned_times
 def test_a_repeated_or_skipped_time_is_its_first_instant(count_days, day, stored, expected):
     keys = {"stored_in": "Europe/London", "day_start": "01:15"}
     assert count_days("timestamp", [f"{day} {stored}:00"], expected, day, **keys) == {expected: ONE}

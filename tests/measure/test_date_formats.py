@@ -1,7 +1,11 @@
 """Dates that are kept as numbers or as text."""
 
+import pytest
+
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS
 from tests.support.project import counts
+
+pytestmark = pytest.mark.engine_suite
 
 LEAP_DAY = "2024-02-29"
 NOON = 1709294400

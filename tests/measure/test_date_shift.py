@@ -8,6 +8,8 @@ from tests.support.orders import ORDERS
 from tests.support.project import at
 from tests.support.proxy import Proxy
 
+pytestmark = pytest.mark.engine_suite
+
 WEEK = {"start": "2024-03-07", "end": "2024-03-13"}
 PLAIN = {"partial_load", "extra_rows"}
 

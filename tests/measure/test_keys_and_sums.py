@@ -5,6 +5,8 @@ import pytest
 
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS
 
+pytestmark = pytest.mark.engine_suite
+
 FLOAT32 = {"postgresql": "REAL", "duckdb": "REAL", "mariadb": "FLOAT", "mysql": "FLOAT"}
 FLOAT32 |= {"trino": "REAL", "clickhouse": "FLOAT4"}
 DOUBLE = "DOUBLE PRECISION"

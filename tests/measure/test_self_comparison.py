@@ -8,6 +8,8 @@ from tests.support.guest import base_url
 from tests.support.orders import MARCH_1, ORDERS, create_orders
 from tests.support.project import counts
 
+pytestmark = pytest.mark.engine_suite
+
 NEVER = "could never fail; point one side at the copy"
 NOON = f"{MARCH_1} 12:00:00"
 COLUMNS = {

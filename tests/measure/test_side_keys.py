@@ -1,8 +1,12 @@
 """query, by, deleted_column and lists of date columns."""
 
+import pytest
+
 from tests.support.databases import utc
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS, create_orders
 from tests.support.project import counts
+
+pytestmark = pytest.mark.engine_suite
 
 DATED = {"created_at": "date"}
 

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.engine_suite
+
 ORDERS = {"table": "orders", "date_column": "created_at"}
 
 
@@ -16,6 +18,7 @@ def create(*databases, kind="timestamp", rows=("2024-03-01 12:00:00",), **option
         database.create("orders", {"created_at": kind}, rows, **options)
 
 
+@pytest.mark.needs_unzoned_times
 def test_a_sound_check_has_no_error_and_says_how_times_are_read(project, sides):
     create(*sides, index="created_at")
     project.configure(*sides, ORDERS | {"stored_in": "Asia/Tokyo"})

@@ -8,6 +8,8 @@ from rowcall.onboarding.matching import match_tables
 from rowcall.onboarding.names import event_rank
 from tests.support.messy import Messy
 
+pytestmark = pytest.mark.engine_suite
+
 # The default has every style of table twice; set it to 300 for a full-size trial.
 TABLES = int(os.environ.get("ROWCALL_TEST_MESSY_TABLES", "32"))
 DAYS = [(datetime.now(UTC) - timedelta(days=age)).date() for age in range(1, 15)]

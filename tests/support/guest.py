@@ -1,9 +1,11 @@
-"""Runs the engine suite, the tests that take `database` or `sides`, on one further engine.
+"""Runs the engine suite on one further engine, the guest.
 
+The suite is the tests that are marked `engine_suite` and take `database` or `sides`.
 ROWCALL_TEST_ENGINE names one that the tests can start; ROWCALL_TEST_ENGINE_URL reaches any other.
 """
 
 import os
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -21,37 +23,7 @@ URL = os.environ.get("ROWCALL_TEST_ENGINE_URL")
 NAME = make_url(URL).get_backend_name() if URL else os.environ.get("ROWCALL_TEST_ENGINE")
 NAME = {"clickhousedb": "clickhouse"}.get(NAME, NAME)
 GUEST = NAME and f"guest:{NAME}"
-SCHEMAS = {"trino": TrinoSchema, "clickhouse": ClickHouseDatabase}
-
-SUITE = (
-    "business_days",
-    "connections",
-    "date_formats",
-    "date_shift",
-    "doctor",
-    "engines",
-    "explain",
-    "init",
-    "keys_and_sums",
-    "patterns",
-    "side_keys",
-)
-# Tests of something that an engine does not have.
-NEEDS_UNZONED_TIMES = (
-    "test_a_repeated_or_skipped_time_is_its_first_instant",
-    "test_a_sound_check_has_no_error_and_says_how_times_are_read",
-    "test_timestamps_are_read_in_the_zone_they_are_stored_in",
-    "test_timestamps_without_a_zone_need_stored_in_outside_utc",
-)
-NEEDS_PRIMARY_KEYS = ("test_the_primary_key_is_used_and_left_out_rows_stay_out",)
-# On Trino, reading the catalogue can take longer than that; engines/ has its own timeout test.
-NEEDS_ANSWERS_IN_A_SECOND = (
-    "test_a_query_that_outlasts_the_timeout_is_an_error_and_stops_no_other",
-)
-NOT_FOR = {
-    "clickhouse": NEEDS_UNZONED_TIMES,
-    "trino": NEEDS_ANSWERS_IN_A_SECOND,
-}
+SCHEMA = {"trino": TrinoSchema, "clickhouse": ClickHouseDatabase}.get(NAME, ScratchSchema)
 
 
 def base_url(server_url):
@@ -62,7 +34,7 @@ def base_url(server_url):
 def guest_engine(folder):
     """Gives a function that makes a scratch schema."""
     with url_template(folder) as template:
-        yield lambda: SCHEMAS.get(NAME, ScratchSchema)(template)
+        yield lambda: SCHEMA(template)
 
 
 @contextmanager
@@ -84,16 +56,17 @@ def url_template(folder):
         pytest.exit("ROWCALL_TEST_ENGINE must be clickhouse, trino or base.")
 
 
-def is_left_out(path):
-    """Those under engines/ depend on how the tests set up their own server."""
-    if path.parent.name == "engines":
-        return bool(URL) or path.stem != f"test_{NAME}"
-    return bool(GUEST) and path.stem.removeprefix("test_") not in SUITE
+def may_hold_chosen_tests(module):
+    """Goes by the module's text, since a guest's environment cannot import every module."""
+    return not GUEST or bool(re.search(r"mark\.(engine_suite|only_on)", module.read_text()))
 
 
-def belongs_to_the_suite(test):
-    if test.path.parent.name == "engines":
+def is_chosen(test):
+    if only_on := test.get_closest_marker("only_on"):
+        # Such a test depends on how the tests set up their own server.
+        return not URL and NAME in only_on.args
+    if not GUEST:
         return True
-    parameters = getattr(test, "callspec", None) and test.callspec.params
-    left_out = (*NEEDS_PRIMARY_KEYS, *NOT_FOR.get(NAME, ()))
-    return GUEST in str(parameters) and test.originalname not in left_out
+    markers = {marker.name for marker in test.iter_markers()}
+    takes_the_guest = hasattr(test, "callspec") and GUEST in str(test.callspec.params)
+    return takes_the_guest and "engine_suite" in markers and not markers & SCHEMA.unmet_needs

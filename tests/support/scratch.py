@@ -27,6 +27,8 @@ class ScratchSchema(Database):
     """`template` is a URL with {schema} where its default schema goes."""
 
     engine = "url"
+    # Tests with one of these markers are left out.
+    unmet_needs = frozenset({"needs_primary_keys"})
     # Where SQLAlchemy's general type is not the right one.
     own_types = {}  # noqa: RUF012
     container = "SCHEMA"
@@ -89,6 +91,8 @@ class ScratchSchema(Database):
 
 class TrinoSchema(ScratchSchema):
     engine = "trino"
+    # Reading its catalogue can take over a second; it has a timeout test of its own.
+    unmet_needs = ScratchSchema.unmet_needs | {"needs_quick_answers"}
     own_types = {  # noqa: RUF012
         "timestamp": "TIMESTAMP(6)",
         "instant": "TIMESTAMP(6) WITH TIME ZONE",
@@ -101,6 +105,7 @@ class TrinoSchema(ScratchSchema):
 
 class ClickHouseDatabase(ScratchSchema):
     engine = "clickhouse"
+    unmet_needs = ScratchSchema.unmet_needs | {"needs_unzoned_times"}
     own_types = {  # noqa: RUF012
         "date": "Nullable(Date32)",
         "timestamp": "Nullable(DateTime64(6, 'UTC'))",
