@@ -1,4 +1,4 @@
-"""From a connection's settings to a SQLAlchemy engine, with its secrets kept out of messages."""
+"""Makes a SQLAlchemy engine from a connection's settings, and keeps its secrets out of messages."""
 
 import os
 import socket
@@ -27,7 +27,7 @@ PSYCOPG_DEFAULTS = {
 def make_engine(
     connection: Connection, defaults: Mapping[str, Any], url: URL | None = None, **options: Any
 ) -> Engine:
-    """`defaults` go to the driver unless the URL or connect_args say otherwise."""
+    """Makes an engine. `defaults` go to the driver unless the URL or connect_args differ."""
     url = url or connection.url
     ours = {key: value for key, value in defaults.items() if key not in url.query}
     if url.password and url.drivername.endswith("+pymysql"):
@@ -39,7 +39,10 @@ def make_engine(
 
 
 def limit_first_queries(engine: Engine) -> Engine:
-    """SQLAlchemy queries a new connection, which a pooler accepts even if its server hangs."""
+    """Puts a time limit on the queries that SQLAlchemy sends on each new connection.
+
+    A pooler accepts a connection even if its server hangs, so they could wait for ever.
+    """
 
     def give_up(driver: Any) -> None:
         with suppress(Exception):  # It may have closed meanwhile.
@@ -64,7 +67,7 @@ def driver_error(error: BaseException) -> BaseException:
 
 
 def describe(error: BaseException, connection: Connection) -> str:
-    """A driver's error as one line without passwords."""
+    """Gives a driver's error as one line without passwords."""
     cause = driver_error(error)
     # Some drivers raise (code, message).
     numbered = len(cause.args) == 2 and isinstance(cause.args[0], int)

@@ -1,4 +1,4 @@
-"""Which hours and which rows of a day differ. The databases narrow it down; nothing is stored."""
+"""Finds which hours and rows of a day differ. The databases narrow it down; nothing is stored."""
 
 import glob
 import threading
@@ -28,9 +28,9 @@ HOUR = timedelta(hours=1)
 BUDGET = timedelta(seconds=60)
 LIMIT = 100
 ROWS_PER_SLICE, FEWEST_SLICES, MOST_SLICES = 50, 61, 16_381
-# Of both sides together. This bounds the memory.
+# The keys fetched at once, from both sides together. This bounds the memory.
 KEYS_AT_ONCE = 200_000
-# Where the rows of missing, extra and repeated keys are.
+# The rows of missing keys are in the source; those of extra and repeated keys in the target.
 SIDE_OF_FINDING = (0, 1, 1)
 
 
@@ -41,7 +41,7 @@ class Explainer:
     day: date | None
     limit: int = LIMIT
     budget: timedelta = BUDGET
-    # Gets the number of differing slices that are done, and of all.
+    # It is called with the number of batches that are done, and the number of all.
     on_progress: Callable[[int, int], None] = lambda done, total: None
 
     def explain(self, connections: Connections, now: datetime) -> Explanation:
@@ -77,6 +77,7 @@ class Explainer:
 
     @contextmanager
     def _within_budget(self, connections: Connections, found: Explanation) -> Iterator[None]:
+        """Cancels the queries when the budget runs out, and keeps what was found as partial."""
         timer = threading.Timer(self.budget.total_seconds(), connections.cancel)
         timer.daemon = True
         timer.start()
@@ -122,6 +123,8 @@ class Explainer:
     def _compare_keys(
         self, pair: Pair, readers: Sequence[KeyReader], found: Explanation, connections: Connections
     ) -> None:
+        """Compares fingerprints first, then fetches only the slices that differ, in batches."""
+
         def on_both(work: Callable[[KeyReader], Any]) -> tuple[Any, Any]:
             return on_both_sides(pair.check, connections, lambda side: work(readers[side]))
 
@@ -146,7 +149,7 @@ class Explainer:
     def _add(
         self, found: Explanation, readers: Sequence[KeyReader], stored: Sequence[Counter[Row]]
     ) -> None:
-        """A key that both sides repeat alike is no difference."""
+        """Notes a batch's missing, extra and repeated keys. One that both repeat alike is none."""
         source, target = map(_plain_keys, readers, stored)
         found.missing.add([key for key, n in source.items() if target[key] < n], self.limit)
         found.extra.add([key for key in target if key not in source], self.limit)
@@ -165,6 +168,7 @@ def _plain_keys(reader: KeyReader, stored: Counter[Row]) -> Counter[Key]:
 
 
 def _count(pair: Pair, span: Span | None, found: Explanation, connections: Connections) -> None:
+    """Fills in the day's rows, and its rows by hour if every row on both sides has a time."""
     starts = (
         []
         if span is None
@@ -191,7 +195,7 @@ def _count(pair: Pair, span: Span | None, found: Explanation, connections: Conne
 
 
 def _with_key(pair: Pair) -> Pair | str:
-    """Or why there is no key."""
+    """Gives the pair with its own key or the source's primary key, or else says why it has none."""
     if pair.source.key and len(pair.source.key) == len(pair.target.key):
         return pair
     names = pair.source.relation.primary_key
@@ -217,7 +221,7 @@ def _readers(pair: Pair, span: Span | None, rows: int) -> list[KeyReader]:
 def _differing_slices(
     source: Fingerprints, target: Fingerprints, encodings: Iterable[KeyEncoding]
 ) -> dict[int, int]:
-    """With their rows on both sides. Those whose counts differ come first."""
+    """Gives the slices to fetch, with their rows on both sides. Unequal counts come first."""
     # A fingerprint that leaves out a column of the key proves nothing.
     is_proof = all(encoding.can_be_hashed for encoding in encodings)
     both = {n: (source.get(n, (0, 0)), target.get(n, (0, 0))) for n in source.keys() | target}
@@ -239,7 +243,7 @@ def _batches(sizes: dict[int, int]) -> Iterator[list[int]]:
 
 
 def _files_sql(side: Side, reader: KeyReader, day: date | None) -> str | None:
-    """The user's own files, for DuckDB; what was counted is a temporary copy."""
+    """Writes the SQL that reads the user's own files, since a temporary copy was counted."""
     if not side.files:
         return None
     paths = sorted(set(file_paths.matching(side.files, day)))

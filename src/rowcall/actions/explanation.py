@@ -19,9 +19,9 @@ class Hour:
 
 @dataclass(slots=True)
 class Keys:
-    # None if the keys were not compared.
+    # The count is None if the keys were not compared.
     count: int | None = None
-    # The lowest ones, up to the limit.
+    # Only the lowest keys are kept, up to the limit.
     keys: list[Key] = field(default_factory=list)
     # The same keys, as their side spells them.
     stored: dict[Key, list[Row]] = field(default_factory=dict)
@@ -39,13 +39,13 @@ class Explanation:
     business_date: date | None
     source: int | None = None
     target: int | None = None
-    # Every hour of the day; none unless both sides have times.
+    # This has every hour of the day if both sides have times, and else none.
     hours: list[Hour] = field(default_factory=list)
     key: list[str] = field(default_factory=list)
     missing: Keys = field(default_factory=Keys)
     extra: Keys = field(default_factory=Keys)
     duplicated: Keys = field(default_factory=Keys)
-    # If so, the counts of keys are lower bounds.
+    # In a partial answer, the counts of keys are lower bounds.
     partial: bool = False
     note: str | None = None
 
@@ -58,7 +58,7 @@ class Explanation:
         return [hour for hour in self.hours if hour.source != hour.target]
 
     def as_record(self) -> dict[str, Any]:
-        """`hours` has those that differ; a key of one column is its value."""
+        """Gives plain data, with only the hours that differ. A key of one column is its value."""
         hours = [
             {"start": h.start, "source": h.source, "target": h.target, "delta": h.target - h.source}
             for h in self.differing_hours

@@ -25,7 +25,7 @@ IDLE_SECONDS = 60
 
 
 class AuditEngine:
-    # Seconds since 1970.
+    # The SQL for the database's own time, in seconds since 1970.
     clock: ClassVar[str]
 
     def __init__(self, connection: Connection) -> None:
@@ -36,14 +36,15 @@ class AuditEngine:
         raise NotImplementedError
 
     def exists(self) -> bool:
-        """False if merely connecting would create it."""
+        """Tells whether the database is there. Connecting would create a missing SQLite file."""
         return True
 
     def begin(self, db: sa.Connection, *, write: bool) -> None:
-        """The first statement of a transaction."""
+        """Sends the first statement of a transaction."""
 
     @contextmanager
     def migration_lock(self, db: sa.Connection) -> Iterator[None]:
+        """Keeps other processes from migrating at the same time."""
         yield
 
     def abandon(self, driver: Any) -> None:
@@ -61,7 +62,10 @@ class SQLite(AuditEngine):
         return engine
 
     def _unprotect_side_files(self) -> None:
-        """Reading a read-only file leaves them read-only, which would refuse every later write."""
+        """Makes the -wal and -shm files writable again if the database is.
+
+        Reading a read-only database leaves them read-only, which would refuse every later write.
+        """
         path = self.connection.url.database or ""
         for side_file in (f"{path}-wal", f"{path}-shm"):
             if os.access(path, os.W_OK) and not os.access(side_file, os.W_OK):
@@ -89,7 +93,7 @@ class PostgreSQL(AuditEngine):
         return limit_first_queries(make_engine(self.connection, PSYCOPG_DEFAULTS, None, **options))
 
     def begin(self, db: sa.Connection, *, write: bool) -> None:
-        # For this transaction only, as PgBouncer needs it.
+        # The settings last for this transaction only, as PgBouncer needs.
         settings = {
             "statement_timeout": str(round(self.seconds * 1000)),
             "idle_in_transaction_session_timeout": str(IDLE_SECONDS * 1000),

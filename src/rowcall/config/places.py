@@ -11,7 +11,7 @@ from rowcall.config.settings import Connection
 from rowcall.config.urls import FILE_DATABASES
 
 ENGINE_ALIASES = {"mariadb": "mysql", "postgres": "postgresql"}
-# Of every server that rowcall knows.
+# Every engine with a server that rowcall knows is listed here.
 DEFAULT_PORTS = {
     "bigquery": "",
     "clickhousedb": "8123",

@@ -1,1 +1,1 @@
-"""Counting inside the databases. What differs between engines is in `engines`."""
+"""Reaches the databases and files that are counted. What differs by engine is in `engines`."""

@@ -1,4 +1,4 @@
-"""What a connection has, read once per schema and run."""
+"""Finds a connection's tables and their columns, asking once per schema and run."""
 
 import threading
 from collections import defaultdict
@@ -22,7 +22,7 @@ class Catalog:
         self._lock = threading.RLock()
 
     def expect(self, tables: Iterable[TableName]) -> None:
-        """These will be asked for, so they are described together."""
+        """Notes tables that will be asked for, so that one statement describes them all."""
         for schema, name in tables:
             self._expected[schema].add(name.casefold())
 
@@ -33,7 +33,7 @@ class Catalog:
         return self._once(("entries", schema), lambda: self._list(schema))
 
     def relation(self, side: Side) -> Relation | None:
-        """None if the table provably does not exist."""
+        """Describes a side's table or query. Gives None if the table provably does not exist."""
         if side.table:
             return self.table(side.table)
         # The line break ends a trailing comment.
@@ -50,7 +50,11 @@ class Catalog:
         return described.get(name) or self._probe(name, sql)
 
     def _unlisted(self, table: TableName) -> Relation | None:
-        """A catalogue may hide what the role cannot read; only the engine's answer is proof."""
+        """Tries to read a table that the catalogue does not list.
+
+        A catalogue may hide what the role cannot read, so only the engine's refusal proves that the
+        table is missing.
+        """
         schema = table.schema and self._schema(table.schema)
         try:
             return self._probe(table.name, self.connector.spelling.qualified(schema, table.name))
@@ -88,7 +92,7 @@ class Catalog:
         return {relation.label: relation for relation in relations}
 
     def _once(self, key: object, ask: Callable[[], T]) -> T:
-        """A failure is remembered too, so that it is not waited for once per table."""
+        """Remembers an answer. A failure is remembered too, or each table would wait for it."""
         with self._lock:
             if key not in self._answers:
                 try:

@@ -1,4 +1,4 @@
-"""The connections of one run."""
+"""Holds the connections and the threads of one run."""
 
 import threading
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ MOST_THREADS = 64
 
 
 class Connections:
-    """Each is opened when first needed. Leaving by an exception cancels what is running."""
+    """Opens each connection when first needed. Leaving by an exception cancels what is running."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -69,7 +69,7 @@ class Connections:
 
 @contextmanager
 def blaming(side: Side) -> Iterator[None]:
-    """Says on which side an error arose."""
+    """Adds to an error's message on which side it arose."""
     try:
         yield
     except ConnectionDownError:

@@ -30,6 +30,8 @@ REMEDIES = {
 
 
 class _Transient(Exception):
+    """Trying again may help. `final` is the error to report if it does not."""
+
     def __init__(self, final: CountError) -> None:
         self.final = final
 
@@ -39,7 +41,7 @@ class _Overdue(Exception):
 
 
 class Connector:
-    """Safe to share between threads. Once its server is found down, it stays down."""
+    """Runs statements for any number of threads. Once its server is found down, it stays down."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -60,6 +62,8 @@ class Connector:
         return self._call(lambda one: ask(self._catalog_reader(self.sessions, self.spelling, one)))
 
     def stream(self, sql: str, consume: Callable[[Iterator[Row]], T]) -> T:
+        """Hands the rows to `consume` as they arrive. After a transient error it starts again."""
+
         def work(session: sa.Connection) -> T:
             rows = self.sessions.rows(session, sql, many=True)
             try:
@@ -75,7 +79,7 @@ class Connector:
         return self._call(work)
 
     def _call(self, work: Callable[[sa.Connection], T]) -> T:
-        """`work` is tried again from its start after a transient error."""
+        """Runs `work` on a free session, and again from its start after a transient error."""
         with self._slots:
             for pause in (*RETRY_PAUSES, 0):
                 try:
@@ -110,6 +114,7 @@ class Connector:
             self._engine.dispose()
 
     def _attempt(self, work: Callable[[sa.Connection], T]) -> T:
+        """Runs `work` once, and turns whatever goes wrong into one of rowcall's errors."""
         self._raise_if_stopped()
         with self._connect() as session:
             started = time.monotonic()
@@ -131,7 +136,10 @@ class Connector:
         return answer
 
     def _raise_unless_alive(self) -> None:
-        """A pooler accepts connections for a server that is gone, so only an answer is proof."""
+        """Finds out whether a failure was the query's or the whole server's.
+
+        A pooler accepts connections for a server that is gone, so only an answer is proof.
+        """
         self._raise_if_stopped()
         self.close()
         try:
@@ -199,6 +207,7 @@ class Connector:
 
     @contextmanager
     def _watched(self, session: sa.Connection, seconds: float) -> Iterator[None]:
+        """Interrupts a statement that outlasts `seconds`, and abandons it if that has no effect."""
         driver = session.connection.dbapi_connection
         done = threading.Event()
 
@@ -224,7 +233,10 @@ class Connector:
             done.set()
 
     def _interrupt(self, *drivers: Any) -> None:
-        """A server that hangs leaves an interrupt hanging too, so it is not waited for long."""
+        """Asks the server to stop these connections' queries.
+
+        A server that hangs leaves an interrupt hanging too, so it is not waited for long.
+        """
         senders = [
             threading.Thread(target=self._send_interrupt, args=[driver], daemon=True)
             for driver in drivers

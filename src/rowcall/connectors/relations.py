@@ -37,7 +37,7 @@ class Column:
     kind: Kind
     type_name: str = ""
     nullable: bool = True
-    # A full B-tree index leads with it.
+    # Whether a full B-tree index leads with this column.
     indexed: bool = False
 
     @property
@@ -52,7 +52,7 @@ class Form(Enum):
 
 
 class Entry(NamedTuple):
-    """A line of the catalogue."""
+    """A table or a view, as the catalogue lists it."""
 
     schema: str | None
     name: str
@@ -68,7 +68,7 @@ class Relation:
     columns: Sequence[Column]
     primary_key: Sequence[str] = ()
     form: Form = Form.VIEW
-    # The rest is for files. Of those without a row, there is nothing to send SQL to.
+    # The other fields are for files. If they have no rows, there is nothing to send SQL to.
     is_empty: bool = False
     paths: Mapping[date | None, Sequence[Path]] = field(default_factory=dict)
     day_column: Column | None = None
@@ -94,7 +94,7 @@ class Relation:
 
 
 def pick(name: str, names: Collection[str]) -> str | None:
-    """The exact spelling wins; else a single match in another letter case."""
+    """Finds a name by its exact spelling, or else as the only match in another letter case."""
     if name in names:
         return name
     alike = sorted(other for other in names if other.casefold() == name.casefold())

@@ -22,6 +22,7 @@ Buckets = dict[int, dict[Values, Measures]]
 
 
 def statements(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> list[str]:
+    """Gives the SQL that measures these spans, and with `undated` the rows without a date."""
     dates = dataset.dates
     if dataset.relation.is_empty:
         return []
@@ -33,7 +34,11 @@ def statements(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> lis
 
 
 def count(dataset: Dataset, spans: Sequence[Span], sqls: Sequence[str]) -> Buckets:
-    """By the span's index or UNDATED_BUCKET, without empty ones. A whole table is bucket 0."""
+    """Runs the statements, and gives the measures by bucket and segment.
+
+    A bucket is a span's index or UNDATED_BUCKET, and a whole table is bucket 0. Empty buckets are
+    left out.
+    """
     dates = dataset.dates
     if sqls and dates and not dates.is_ordered:
         return _count_text(dataset, dates, spans, sqls[0])
@@ -55,7 +60,7 @@ def count(dataset: Dataset, spans: Sequence[Span], sqls: Sequence[str]) -> Bucke
 
 
 def rows_by_span(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
-    """Bare counts. Of a table without dates, the one count."""
+    """Counts only the rows of each span. A table without dates gives its one count."""
     bare = replace(dataset, by=(), measures=ONLY_ROWS)
     buckets = count(bare, spans, statements(bare, spans, undated=False))
     return [
@@ -64,13 +69,13 @@ def rows_by_span(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
 
 
 def rows_by_time(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
-    """For spans shorter than a day, which hold no row that has only a date."""
+    """Counts the rows of spans shorter than a day. A row that has only a date is in none."""
     has_times = dataset.dates and dataset.dates.has_times
     return rows_by_span(dataset, spans) if has_times else [0] * len(spans)
 
 
 def as_text(value: object) -> str | None:
-    """The same value gives the same text, whatever type an engine has for it."""
+    """Writes a value as the same text, whatever type an engine has for it."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -98,7 +103,7 @@ def _add(
 
 
 def span_finder(spans: Sequence[Span], calendar: Calendar) -> Callable[[date], int | None]:
-    """Finds the index of the span that holds a parsed value."""
+    """Gives a function that finds the index of the span that holds a parsed value."""
     starts = [span.start for span in spans]
     whole = [
         span.end - span.start >= calendar.end_of(span.day) - calendar.start_of(span.day)
@@ -116,6 +121,10 @@ def span_finder(spans: Sequence[Span], calendar: Calendar) -> Callable[[date], i
 
 
 def _count_text(dataset: Dataset, dates: Dates, spans: Sequence[Span], sql: str) -> Buckets:
+    """Parses the raw dates in Python, and adds each group of rows to its bucket.
+
+    If most of the table's dates do not parse, the format is wrong, and that is an error.
+    """
     layout, find = Layout.of(dataset, with_key=True), span_finder(spans, dates.calendar)
 
     def consume(rows: Iterator[Row]) -> tuple[Buckets, int]:
@@ -149,6 +158,7 @@ def _count_text(dataset: Dataset, dates: Dates, spans: Sequence[Span], sql: str)
 
 
 def _refuse_mostly_stray_numbers(dataset: Dataset, dates: Dates, buckets: Buckets) -> None:
+    """Raises if most numbers in the date column are no dates, which means a wrong format."""
     rows = {
         bucket: sum(measures.rows for measures in cell.values()) for bucket, cell in buckets.items()
     }
@@ -161,6 +171,7 @@ def _refuse_mostly_stray_numbers(dataset: Dataset, dates: Dates, buckets: Bucket
 
 
 def _has(dataset: Dataset, where: Expression | None, rows: int) -> bool:
+    """Tells whether at least this many rows pass the test, without counting any further."""
     if where is None:
         return False
     return bool(dataset.connector.rows(planner.count_up_to(dataset, where, rows))[0][0] >= rows)

@@ -29,8 +29,8 @@ class Dataset:
     dates: Dates | None
     filters: Sequence[Expression]
     by: Sequence[Column] = ()
-    # In the order of their values in a row. The row count comes first, since sums need it, and
-    # the distinct keys last, since for text dates Python counts them and appends the value.
+    # A row has their values in this order. The row count comes first, since sums need it. The
+    # distinct keys come last, since for text dates Python counts them and appends the value.
     measures: Sequence[Measure] = ONLY_ROWS
 
     @classmethod
@@ -83,12 +83,13 @@ class Dataset:
         return self.connector.spelling
 
     def select(self, *columns: Expression, where: Expression | None = None) -> sa.Select[Any]:
+        """Selects from the relation's rows that pass the side's filters and `where`."""
         guard = self.spelling.partition_filter(self.dates.column) if self.dates else None
         tests = [test for test in (where, guard, *self.filters) if test is not None]
         return sa.select(*columns).select_from(self.spelling.table(self.relation.sql)).where(*tests)
 
     def alias(self, name: str) -> str:
-        """Some engines let an alias shadow a column of the same name."""
+        """Gives an alias that no column has, since some engines would let it shadow the column."""
         alias = f"rowcall_{name}"
         while any(column.name.casefold() == alias for column in self.relation.columns):
             alias += "_"
@@ -101,6 +102,7 @@ def _as_typed(where: str) -> Expression:
 
 
 def _not_deleted(spelling: Spelling, mark: Column) -> Expression:
+    """Gives the test that keeps the rows that a soft-delete mark of any type does not mark."""
     value = spelling.column(mark)
     kind = mark.kind if spelling.enforces_types else Kind.UNTYPED
     if kind in TEMPORAL:

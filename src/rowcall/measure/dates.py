@@ -81,7 +81,7 @@ class Dates:
 
     @property
     def is_ordered(self) -> bool:
-        """Whether the engine can compare the values with boundaries; else Python parses them."""
+        """Tells whether the engine can compare the values with bounds; else Python parses them."""
         if self.date_format == "yyyymmdd":
             return self.column.kind in EXACT_NUMBERS
         return self.column.kind in (NUMBERS if self.date_format in TICKS else TEMPORAL)
@@ -92,7 +92,7 @@ class Dates:
 
     @property
     def depends_on_zone(self) -> bool:
-        """Whether `stored_in` can change the day of a value. Of ISO text, only the values tell."""
+        """Tells whether `stored_in` can change a value's day, as it can for ISO text."""
         if self.column.kind in TEMPORAL:
             return self.column.kind is Kind.TIMESTAMP
         pattern = self.date_format
@@ -107,7 +107,7 @@ class Dates:
         )
 
     def bounds(self, span: Span) -> tuple[str, str]:
-        """As SQL in the column's own type, so that indexes and partitions apply."""
+        """Writes a span's bounds in the column's own type, so that indexes and partitions apply."""
         if self.date_format == "yyyymmdd":
             # Not up to the next day: 20240230 lies in between, and is undated.
             number = int(f"{span.day:%Y%m%d}")
@@ -127,7 +127,7 @@ class Dates:
         return self.spelling.time_literal(instant, self.column)
 
     def stray(self) -> Expression | None:
-        """Of an ordered column: true for values that are not NULL, and yet no date."""
+        """Gives a test for an ordered column's values that are not NULL, and yet no date."""
         if self.date_format is None:
             return self.spelling.no_date(self.column)
         if self.date_format == "yyyymmdd":
@@ -141,7 +141,7 @@ class Dates:
         return sa.or_(*present) if present else None
 
     def surely_outside(self, first: date, last: date) -> Expression | None:
-        """Of text: true for good dates that no zone could bring into these days."""
+        """Gives a test for well-formed text dates that no zone could bring into these days."""
         if self.date_format not in SEPARATORS or not self.spelling.has_regexp:
             return None
         if self.column.kind not in (Kind.TEXT, Kind.UNTYPED):
@@ -155,7 +155,7 @@ class Dates:
         return sa.and_(self.value.is_not(None), far, self.spelling.matches(text, f"^{good}$"))
 
     def parse(self, raw: object) -> date | None:
-        """A date, a zoned datetime, or None for what is neither."""
+        """Reads a raw value as a date or a zoned datetime. Gives None if it is neither."""
         try:
             parsed = raw if isinstance(raw, date) else self._parse_text(self._text(raw))
         except (ValueError, ArithmeticError):
@@ -209,6 +209,7 @@ def _plain(raw: object) -> str:
 
 
 def _is_yyyymmdd(value: Expression) -> Expression:
+    """Gives a test for numbers that are a real day, leap days included, by arithmetic alone."""
     month_day = value % 10_000
     in_a_month = [
         month_day.between(month * 100 + 1, month * 100 + length)

@@ -1,4 +1,4 @@
-"""How a key column is read, so that one key is the same value on both sides."""
+"""How a key column is encoded, so that one key is the same value on both sides."""
 
 import re
 from contextlib import suppress
@@ -33,7 +33,7 @@ class KeyEncoding(Enum):
         return self in (KeyEncoding.INTEGER, KeyEncoding.TEXT, KeyEncoding.UUID, KeyEncoding.BYTES)
 
     def plain(self, value: object, dates: Dates | None) -> int | str | None:
-        """A value that does not fit the encoding is compared as its text."""
+        """Gives a value as both sides spell it. One that does not fit is compared as its text."""
         if self is KeyEncoding.INTEGER and isinstance(value, int):
             return value
         text = as_text(value)
@@ -57,7 +57,7 @@ class KeyEncoding(Enum):
 
 
 def encodings_of(source: Dataset, target: Dataset) -> list[KeyEncoding]:
-    """One for each column of the key."""
+    """Chooses an encoding for each column of the key, from its types on both sides."""
     differently_dated = _differently_dated(source.dates, target.dates)
     return [
         KeyEncoding.DATE_COLUMN if columns == differently_dated else _by_type(*columns)
@@ -70,7 +70,7 @@ def holds_bytes(column: Column) -> bool:
 
 
 def _differently_dated(a: Dates | None, b: Dates | None) -> tuple[Column, Column] | None:
-    """The date columns, if they hold the same moments in different zones or formats."""
+    """Gives the date columns if they hold the same moments in different zones or formats."""
     if not a or not b or a.has_times != b.has_times:
         return None
     ours, theirs = ((d.column.kind, d.date_format, d.has_times and d.stored_in) for d in (a, b))

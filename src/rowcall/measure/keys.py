@@ -1,4 +1,4 @@
-"""One side's keys for one day: first a fingerprint per slice, then the keys of some slices."""
+"""Reads one side's keys for one day: a fingerprint per slice, then the keys of some slices."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -23,7 +23,7 @@ from rowcall.measure.key_encoding import KeyEncoding, holds_bytes
 
 T = TypeVar("T")
 Key = tuple[int | str | None, ...]
-# Rows and the sum of their keys' hashes, by slice.
+# Each slice has its number of rows, and the sum of their keys' hashes.
 Fingerprints = dict[int, tuple[int, int]]
 # NULL gets a hash of its own, since a load may turn it into -1 or 'NULL'.
 NULL_HASH = 1_234_567_891
@@ -32,19 +32,21 @@ NO_LIMIT = 10**15
 
 
 class _TooMany(CountError):
-    """As a CountError, it stops the query."""
+    """There are more keys than may be held. It is a CountError, so that it stops the query."""
 
 
 @dataclass(frozen=True)
 class KeyReader:
     dataset: Dataset
-    # None for a table that is counted whole.
+    # A table that is counted whole has no span.
     span: Span | None
     encodings: Sequence[KeyEncoding]
-    # 1 where either engine cannot hash.
+    # There is only one slice where either engine cannot hash.
     slices: int
 
     def fingerprints(self) -> Fingerprints:
+        """Counts the rows of each slice, and adds up the hashes of their keys."""
+
         def add_up(rows: Iterator[Row]) -> Fingerprints:
             found: Fingerprints = defaultdict(lambda: (0, 0))
             for number, count, total in rows:
@@ -62,7 +64,7 @@ class KeyReader:
         return self._read(statement.group_by(*raw_date, number), add_up)
 
     def stored_keys(self, slices: Collection[int] | None, most: int) -> Counter[Row] | None:
-        """The keys of these slices, or of all, as this side spells them. None if over `most`."""
+        """Fetches the keys of these slices, or of all, as stored. Gives None if over `most`."""
 
         def count(rows: Iterator[Row]) -> Counter[Row]:
             found: Counter[Row] = Counter()
@@ -85,7 +87,7 @@ class KeyReader:
             return None
 
     def plain(self, stored: Row) -> Key:
-        """The key as both sides spell it."""
+        """Gives a stored key as both sides spell it."""
         parts = zip(self.encodings, stored, strict=True)
         return tuple(encoding.plain(value, self.dataset.dates) for encoding, value in parts)
 
@@ -98,6 +100,7 @@ class KeyReader:
         return list(zip(self.dataset.key, self.encodings, strict=True))
 
     def _hash(self) -> Expression:
+        """Hashes those columns of the key that every engine spells alike."""
         spelling = self.dataset.spelling
         if self._is_one_integer:
             return sa.func.coalesce(spelling.hash_of_integer(self.dataset.key[0]), NULL_HASH)
@@ -121,7 +124,7 @@ class KeyReader:
         )
 
     def _rows(self, values: list[Expression], where: Expression | None) -> sa.Select[Any]:
-        """The day's rows. Where Python parses the dates, each row starts with its raw date."""
+        """Selects the day's rows. Where Python parses the dates, each starts with its raw date."""
         dataset, dates, tests = self.dataset, self.dataset.dates, [where]
         if dates and self.span and dates.is_ordered:
             tests.append(planner.between(dates, *dates.bounds(self.span)))
@@ -148,7 +151,7 @@ class KeyReader:
         return dataset.connector.stream(sql, lambda rows: consume(of_the_day(rows)))
 
     def sql_to_show(self, stored: Sequence[Row], files_sql: str | None) -> str:
-        """For a person to paste."""
+        """Writes a statement that a person can paste to see the rows with these keys."""
         dataset, spelling, dates = self.dataset, self.dataset.spelling, self.dataset.dates
         names = [spelling.quote(column.name) for column in dataset.key]
         literals = [list(map(self._literal, dataset.key, self.encodings, key)) for key in stored]

@@ -45,8 +45,10 @@ class RowCount(Measure):
 
 @dataclass(frozen=True)
 class DistinctKeys(Measure):
-    """Counts groups, since COUNT(DISTINCT) treats NULLs and several columns differently on each
-    engine. The planner first groups the rows by `columns`."""
+    """The number of distinct keys, counted as the groups of rows with the same `columns`.
+
+    COUNT(DISTINCT) treats NULLs and several columns differently on each engine.
+    """
 
     columns: Sequence[Column]
 

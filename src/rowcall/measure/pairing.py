@@ -52,7 +52,7 @@ class Pair:
         return named
 
     def _segment(self, values: Values) -> Segment:
-        """Named by the source's columns. What is a boolean on one side is read as one on both."""
+        """Names a segment by the source's columns. A boolean on one side is read as one on both."""
         return tuple(
             (a.name, BOOLEANS.get(v.lower(), v) if v and Kind.BOOLEAN in (a.kind, b.kind) else v)
             for a, b, v in zip(self.source.by, self.target.by, values, strict=True)
@@ -85,6 +85,7 @@ def on_both_sides(check: Check, connections: Connections, work: Callable[[int], 
 
 @contextmanager
 def look_up(check: Check, days: Sequence[date], connections: Connections) -> Iterator[Pair | Half]:
+    """Finds both sides of a check. Copies of its files last until the block ends."""
     catalogs = [connections.catalog(side.connection) for side in check.sides]
     for connector in (catalog.connector for catalog in catalogs):
         if connector.down:
@@ -140,7 +141,10 @@ def _half(check: Check, side: Side, relation: Relation, connections: Connections
 def _without_a_twins_partner(
     present: list[tuple[Side, Relation]], connections: Connections
 ) -> list[tuple[Side, Relation]]:
-    """Of `Orders` and `orders` on one side, only one has arrived if the other has just `orders`."""
+    """Drops a side whose table belongs to a namesake in another letter case.
+
+    If one side has `Orders` and `orders`, and the other just `orders`, then `Orders` is missing.
+    """
 
     def spellings(side: Side, relation: Relation) -> int:
         names = connections.catalog(side.connection).entries(
@@ -155,6 +159,10 @@ def _without_a_twins_partner(
 def _date_columns(
     check: Check, present: Sequence[tuple[Side, Relation]]
 ) -> Sequence[Column | None]:
+    """Chooses each side's date column. Of a shared list, it is the first that both sides have.
+
+    A table that a pattern found may have none, and is then counted whole.
+    """
     by_path = any(relation.day_column for _, relation in present)
     is_optional = bool(check.found_as) and not by_path
     candidates = []

@@ -28,7 +28,7 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, dataset: Dataset, *, with_key: bool) -> "Layout":
-        """Of the statements, only `raw_values` gives rows that still have their key."""
+        """Only the rows of `raw_values`, and of the innermost subquery, are `with_key`."""
         width = 1 + len(dataset.by)
         end = width + len(dataset.key) * with_key
         return cls(slice(1, width), slice(width, end), slice(end, None))
@@ -40,7 +40,7 @@ def whole_table(dataset: Dataset) -> str:
 
 
 def ordered(dataset: Dataset, dates: Dates, spans: Sequence[Span], undated: bool) -> list[str]:
-    """For dates that the engine can compare."""
+    """Gives the statements for dates that the engine can compare with bounds."""
     bounds = [(index, *dates.bounds(span)) for index, span in enumerate(spans)]
     is_bare = dataset.counts_only_rows and not dataset.filters
     # Days of one column are cheap through an index; hours are better counted in one pass.
@@ -58,7 +58,10 @@ def ordered(dataset: Dataset, dates: Dates, spans: Sequence[Span], undated: bool
 
 
 def raw_values(dataset: Dataset, dates: Dates, spans: Sequence[Span]) -> str:
-    """For text. Keys come along as further values, since a day has many raw dates."""
+    """Gives the statement for text dates, which groups by the raw value for Python to parse.
+
+    One key may have several raw dates in a day, so the rows keep their keys and are sorted by them.
+    """
     outside = surely_outside(dates, spans)
     cell, key, aggregates = _parts(dataset, dates.value, None if outside is None else ~outside)
     statement = sa.select(*cell, *key, *chain(*aggregates)).group_by(*cell, *key)
@@ -81,7 +84,7 @@ Bounds = Sequence[tuple[int, str, str]]
 def _range_per_span(
     dataset: Dataset, dates: Dates, bounds: Bounds, undated: Expression | None
 ) -> str:
-    """Joined as text: compiling a SELECT per day would cost more than counting it does."""
+    """Counts each span by its own range. It joins text, since compiling a SELECT a day is slow."""
     spelling, table = dataset.spelling, dataset.relation.sql
     column = spelling.quote(dates.column.name)
     tests = [(index, f"{column} >= {low} AND {column} < {high}") for index, low, high in bounds]
@@ -117,7 +120,7 @@ def _merged(bounds: Bounds) -> list[tuple[str, str]]:
 
 
 def bucket_of(dates: Dates, bounds: Bounds) -> Expression:
-    """A balanced CASE: a year takes nine comparisons a row, not hundreds."""
+    """Finds a row's span by a balanced CASE, so a year takes nine comparisons, not hundreds."""
     if len(bounds) == 1:
         return _number(bounds[0][0])
     middle = len(bounds) // 2
@@ -146,8 +149,10 @@ def _grouped(
 def _parts(
     dataset: Dataset, bucket: Expression, where: Expression | None
 ) -> tuple[Sequence[Expression], Sequence[Expression], list[list[Expression]]]:
-    """Selects the rows in a subquery. Gives its bucket and segment columns, its key columns, and
-    each measure's aggregates over it."""
+    """Gives the bucket and segment columns, the key columns, and each measure's aggregates.
+
+    All of them refer to one subquery, which selects the rows.
+    """
     spelling, layout = dataset.spelling, Layout.of(dataset, with_key=True)
     values = [bucket, *map(spelling.exact, [*dataset.by, *dataset.key])]
     values += [value for measure in dataset.measures for value in measure.inputs(spelling)]

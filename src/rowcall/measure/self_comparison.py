@@ -17,7 +17,7 @@ WITH_A_DATABASE_PER_LOGIN = ("clickhousedb", "mssql", "snowflake")
 def refuse_self_comparison(
     check: Check, datasets: tuple[Dataset, Dataset], connections: Connections
 ) -> None:
-    """Where it is in doubt whether the sides are one, they are taken to differ."""
+    """Raises if both sides are one. Where that is in doubt, they are taken to differ."""
     source, target = datasets
     # This ends it cheaply for nearly every check.
     if source.connector.place.server != target.connector.place.server:
@@ -37,7 +37,7 @@ def refuse_self_comparison(
 
 
 def _are_same_files(check: Check, source: Relation, target: Relation) -> bool:
-    """Two patterns are the same if they are spelt alike, or find the same files on each day."""
+    """Tells whether two patterns are spelt alike, or find the same files on each day."""
     files = [side.files for side in check.sides if side.files]
     patterns = {os.path.realpath(one.folder / one.pattern) for one in files}
     ours, theirs = (
@@ -79,7 +79,7 @@ def _arguments(connection: Connection) -> dict[str, object]:
 
 
 def _how_it_is_read(dataset: Dataset) -> tuple[object, ...]:
-    """Leaves out what has no effect, such as a delete mark that the table lacks."""
+    """Gives the settings that have an effect, which a delete mark on no column has not."""
     dates = dataset.dates
     zone = dates and dates.depends_on_zone and str(dates.stored_in or "UTC")
     return (

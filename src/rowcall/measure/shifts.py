@@ -23,7 +23,7 @@ DAYS_AT_ONCE = 32
 
 
 def find_shifts(pair: Pair, counted: Counted, connections: Connections) -> dict[date, timedelta]:
-    """By how much later the target dates each day's rows. Empty unless that explains every day."""
+    """Finds by how much later the target dates each day's rows, if that explains every day."""
     rules = pair.check.rules
     closed = [day for day in counted.days if rules.calendar.end_of(day) <= counted.at]
     counts = {day: counted.rows_on(day) for day in closed} if pair.source.dates else {}
@@ -45,7 +45,7 @@ def find_shifts(pair: Pair, counted: Counted, connections: Connections) -> dict[
 
 
 def _windows(days: Sequence[date]) -> list[Sequence[date]]:
-    """Of even length, since a few days alone could fit by luck."""
+    """Splits the days into windows of even length, since a few days alone could fit by luck."""
     count = -(-len(days) // DAYS_AT_ONCE)
     return [days[len(days) * n // count : len(days) * (n + 1) // count] for n in range(count)]
 
@@ -53,7 +53,7 @@ def _windows(days: Sequence[date]) -> list[Sequence[date]]:
 def _fits(
     pair: Pair, counted: Counted, days: Sequence[date], connections: Connections
 ) -> dict[int, Shift]:
-    """By side, one shift for all the days. Counting stops at the first window that has none."""
+    """Finds, by side, one shift for all the days. It stops at the first window that has none."""
     rules = pair.check.rules
     rows: dict[int, dict[Step, int]] = {TARGET: {}, SOURCE: {}}
     fits: dict[int, Shift] = {}
@@ -81,7 +81,7 @@ def _count(pair: Pair, steps: Sequence[Step], connections: Connections) -> Seque
 def _holds_for_every_measure(
     pair: Pair, counted: Counted, side: int, days: Sequence[date], shift: Shift
 ) -> bool:
-    """Segments, keys and sums must agree too, or the shift would hide a second fault."""
+    """Checks that segments, keys and sums agree too, or the shift would hide a second fault."""
     dataset, rules = pair.datasets[side], pair.check.rules
     if dataset.counts_only_rows:
         return True

@@ -28,7 +28,7 @@ class Level(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """`finding` is the same for all checks that share it; what is a check's own is in `detail`."""
+    """One thing that doctor reports. Checks can share `finding`; their own part is `detail`."""
 
     level: Level
     table: str | None
@@ -87,7 +87,7 @@ def _of_side(side: Side, dataset: Dataset, now: datetime) -> Iterator[Finding]:
 
 
 def _rehearse(dataset: Dataset, now: datetime) -> None:
-    """The real statements over no rows: rights, `where` and row security all show."""
+    """Runs the real statements over no rows, which tries rights, `where` and row security."""
     empty = replace(dataset, filters=[*dataset.filters, sa.literal_column("1 = 0")])
     dates = dataset.dates
     spans = day_spans(dates.calendar, [dates.calendar.last_closed(now)]) if dates else []

@@ -38,7 +38,7 @@ def init(
     last_day: date,
     on_progress: Callable[[int, int], None],
 ) -> Written:
-    """`typed` has the URL and the schema of source and of target."""
+    """Writes a first configuration. `typed` has the URL and the schema of source and of target."""
     if path.exists():
         raise UsageError(f"{path} exists, and init overwrites nothing; name another with -c")
     given = [_connection(role, url, schema, path) for role, (url, schema) in typed.items()]
@@ -73,7 +73,7 @@ def init(
 
 
 def _connection(role: str, typed: str, schema: str | None, path: Path) -> tuple[Connection, str]:
-    """And its URL as it goes into the file."""
+    """Gives the connection, and its URL as it goes into the file, without the password."""
     try:
         url = urls.database_url(typed)
     except ValueError as error:
@@ -102,7 +102,7 @@ def _listed(catalog: Catalog, schema: str | None) -> dict[str, Form]:
 def _best_schema(
     target: Catalog, source: Connection, sources: dict[str, Form]
 ) -> tuple[str | None, Matching]:
-    """The copies often lie in a schema of their own."""
+    """Finds the target's schema with the most copies, which often lie in a schema of their own."""
     if not sources:
         raise UsageError("The source has no tables; check its URL, or give --source-schema")
     schema = target.connector.connection.schema
@@ -140,7 +140,7 @@ def _profile(
 def _unpaired(
     matching: Matching, sources: dict[str, Form], targets: dict[str, Form]
 ) -> tuple[list[str], list[str]]:
-    """Under the names that the pattern will find them by."""
+    """Gives the tables on only one side, under the names that the pattern will find them by."""
     prefix, _, suffix = matching.template.partition(PLACEHOLDER)
     copies = set(matching.pairs.values())
     return [n for n, form in sources.items() if form is Form.TABLE and n not in matching.pairs], [

@@ -13,7 +13,7 @@ PLAUSIBLE_YEARS = range(1980, 2100)
 
 
 def sample(dataset: Dataset, column: Column) -> list[object]:
-    """Unfiltered, since a filter could make the engine read the whole table."""
+    """Fetches some of a column's values, unfiltered, since a filter could read the whole table."""
     spelling, bare = dataset.spelling, replace(dataset, dates=None, filters=[])
     statement = bare.select(spelling.column(column), where=spelling.partition_filter(column))
     rows = dataset.connector.rows(spelling.render(statement.limit(ROWS)))
@@ -27,7 +27,10 @@ def are_mostly_plausible(parsed: Sequence[date | None]) -> bool:
 
 
 def fitting_formats(dates: Dates, values: Sequence[object]) -> list[str | None]:
-    """None stands for ISO 8601. Day-first and month-first text cannot be told apart safely."""
+    """Gives the formats in which most values are plausible dates. None stands for ISO 8601.
+
+    Day-first and month-first text cannot be told apart safely, so neither is tried.
+    """
     readers = [
         replace(dates, date_format=date_format, stored_in=UTC)
         for date_format in (None, "yyyymmdd", "epoch_s", "epoch_ms")

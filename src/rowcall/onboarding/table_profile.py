@@ -22,9 +22,9 @@ MAY_HOLD_DATES = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.TEXT, Kind.UNTYPE
 @dataclass(frozen=True)
 class DateChoice:
     name: str
-    # Of the source and of the target.
+    # The source's date_format comes first, then the target's.
     formats: tuple[str | None, ...]
-    # Lower is better.
+    # A lower rank is a better choice.
     rank: tuple[int, bool]
 
 
@@ -33,7 +33,7 @@ class TableProfile:
     table: str
     # The columns of both sides, in lower case.
     shared_columns: set[str]
-    # The best first.
+    # The best date column comes first.
     choices: list[DateChoice] = field(default_factory=list)
     marks: set[str] = field(default_factory=set)
     # The source has a soft-delete mark that the warehouse lacks, and the warehouse keeps such rows.
@@ -58,6 +58,7 @@ class Table:
 
 
 def profile_table(name: str, source: Table, target: Table, last_day: date) -> TableProfile:
+    """Finds a pair's date columns, delete marks and quiet weekdays, as far as it can be read."""
     shared = [{c.name.casefold() for c in table.relation.columns} for table in (source, target)]
     found = TableProfile(name, shared[0] & shared[1], marks={*source.marks, *target.marks})
     try:
@@ -82,7 +83,7 @@ def profile_table(name: str, source: Table, target: Table, last_day: date) -> Ta
 
 
 def _date_choices(source: Table, target: Table) -> list[DateChoice]:
-    """Of the best kind of name only, so that few columns have to be sampled."""
+    """Finds the date columns with the best kind of name, so that few have to be sampled."""
     ranked = [(names.event_rank(column.name), column) for column in source.relation.columns]
     candidates = sorted(
         ((rank, column) for rank, column in ranked if rank is not None),
@@ -99,7 +100,7 @@ def _date_choices(source: Table, target: Table) -> list[DateChoice]:
 
 
 def _format(table: Table, column: Column | None) -> str | None:
-    """Raises LookupError unless the column holds dates."""
+    """Gives the column's date_format, or None if it needs none. LookupError means no dates."""
     if column and column.kind in TEMPORAL:
         return None
     if not column or column.kind not in MAY_HOLD_DATES:
@@ -125,13 +126,13 @@ def _daily_counts(
 
 
 def _agreement(source: list[int], target: list[int]) -> tuple[int, int]:
-    """By days, so that one lost day does not decide it."""
+    """Scores how well two counts agree. Equal days come first, so one lost day cannot decide."""
     pairs = list(zip(source, target, strict=True))
     return sum(a == b for a, b in pairs), -sum(abs(a - b) for a, b in pairs)
 
 
 def _quiet_weekdays(days: list[date], counts: list[int]) -> tuple[int, ...]:
-    """Those on which no rows are normal. rowcall would learn this too, but only in four weeks."""
+    """Finds the weekdays on which no rows are normal, which runs would need four weeks to learn."""
     first = next((index for index, count in enumerate(counts) if count), 0)
     lived = list(zip(days, counts, strict=True))[first:]
     by_weekday = [[count for day, count in lived if day.weekday() == n] for n in range(7)]

@@ -19,7 +19,7 @@ MODULES = {
 
 
 def classes_for(url: URL) -> tuple[type[Sessions], type[CatalogReader], type[Spelling]]:
-    """Imports the URL's module. That of an extra imports its driver only once it connects."""
+    """Gives the three classes of the URL's engine. An extra's driver is not imported yet."""
     name = MODULES.get(url.drivername) or MODULES.get(url.get_backend_name(), "base")
     module = import_module(f"{__name__}.{name}")
     return module.Sessions, module.CatalogReader, module.Spelling

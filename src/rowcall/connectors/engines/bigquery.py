@@ -53,7 +53,7 @@ class Sessions(base.Sessions):
         return self.pooled_engine({"prefer_bqstorage_client": False}, **self._options)
 
     def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
-        """Not through a cursor, which rewrites percent signs and cannot be cancelled."""
+        """Runs a job directly, since a cursor rewrites percent signs and cannot be cancelled."""
         job = self.running[id(session.connection.dbapi_connection)] = self._start(session, sql)
         for row in job.result(timeout=self.seconds, job_retry=None):
             yield tuple(row)
@@ -127,7 +127,7 @@ class Spelling(base.Spelling):
         return sa.func.regexp_contains(sa.func.collate(text, ""), pattern)
 
     def exact(self, column: Column) -> Expression:
-        """A column's collation may ignore letter case."""
+        """Groups text as bytes, since a column's collation may ignore letter case."""
         value = self.column(column)
         return sa.cast(value, sa.LargeBinary) if column.kind is Kind.TEXT else value
 

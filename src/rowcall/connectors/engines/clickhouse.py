@@ -178,6 +178,6 @@ class Spelling(base.Spelling):
 
 
 def _code(error: BaseException) -> int | None:
-    """An error in the middle of an answer has its code only in its text."""
+    """Reads an error's code from its text, the only place that has it in mid-answer."""
     found = re.search(r"\bCode: (\d+)", str(error))
     return int(found[1]) if found else None

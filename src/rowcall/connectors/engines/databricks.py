@@ -52,7 +52,7 @@ class CatalogReader(base.SqlCatalogReader):
     probe = "DESCRIBE QUERY SELECT * FROM {0}"
 
     def entries(self, schema: str | None) -> list[Entry]:
-        """With SHOW, since the Hive metastore has no information schema."""
+        """Lists tables with SHOW, since the Hive metastore has no information schema."""
         place = f" IN {self.spelling.quote(schema)}" if schema else ""
         views = {row[1] for row in self.rows(f"SHOW VIEWS{place}")}
         names = {row[1] for row in self.rows(f"SHOW TABLES{place}")} | views
@@ -78,7 +78,7 @@ class Spelling(base.Spelling):
         return f"{column.type_name.upper()} '{value}'"
 
     def exact(self, column: Column) -> Expression:
-        """A column's collation may ignore letter case and trailing spaces."""
+        """Groups text as bytes, since a collation may ignore letter case and trailing spaces."""
         value = self.column(column)
         if column.kind is Kind.FLOAT32:
             # The driver would widen 0.1 to 0.10000000149.

@@ -10,7 +10,7 @@ from rowcall.connectors.engines import duckdb
 from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.relations import Column, Kind
 
-# Per query. What does not fit is spilled to the temporary folder.
+# These limits hold for each query. What does not fit is spilled to the temporary folder.
 MEMORY, THREADS = "256MB", 2
 
 

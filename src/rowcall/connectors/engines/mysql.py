@@ -151,7 +151,7 @@ class Spelling(base.Spelling):
         return f"'{value.replace(tzinfo=None) if isinstance(value, datetime) else value}'"
 
     def no_date(self, column: Column) -> Expression:
-        """Zero dates, found without a zero literal, which strict modes refuse."""
+        """Finds zero dates without writing one, since strict modes refuse such a literal."""
         first = "1970-01-01 00:00:01" if column.kind is Kind.INSTANT else "0001-01-01"
         return self.column(column) < sa.literal_column(f"'{first}'")
 
@@ -179,7 +179,7 @@ class Spelling(base.Spelling):
         return sa.cast(sa.func.conv(sa.func.left(sa.func.md5(text), 10), 16, 10), sa.Integer)
 
     def as_float(self, value: Expression) -> Expression:
-        """SUM adds FLOAT columns in double precision already."""
+        """Casts nothing, since SUM adds FLOAT columns in double precision already."""
         return value
 
 

@@ -83,7 +83,7 @@ class Sessions(base.Sessions):
         return limit_first_queries(self.pooled_engine(PSYCOPG_DEFAULTS, None, **options))
 
     def _begin(self) -> str:
-        """Settings last for one transaction, so nothing leaks through PgBouncer."""
+        """Gives the SQL that starts a transaction. Its settings end with it, as PgBouncer needs."""
         settings = {
             "statement_timeout": round(self.seconds * 1000),
             "lock_timeout": LOCK_SECONDS * 1000,
@@ -108,7 +108,7 @@ class Sessions(base.Sessions):
             return self._ask(cursor, sql).description or []
 
     def _ask(self, cursor: psycopg.Cursor[Row], sql: str) -> psycopg.Cursor[Row]:
-        """The whole transaction in one round trip."""
+        """Sends a whole transaction in one round trip, and moves the cursor to the answer."""
         cursor.execute(f"{self._begin()}\n{sql}\n; ROLLBACK")
         while cursor.description is None and cursor.nextset():
             pass
@@ -143,7 +143,7 @@ class CatalogReader(base.SqlCatalogReader):
         ]
 
     def relations(self, entries: Sequence[Entry]) -> list[Relation]:
-        """Entries on the search path may lie in several schemas."""
+        """Matches by schema and name, since entries on the search path lie in several schemas."""
         wanted = {(entry.schema, entry.name): entry for entry in entries}
         schemas = self.spelling.text_list(sorted({entry.schema or "" for entry in entries}))
         sql = COLUMNS.format(schemas, self.spelling.text_list([entry.name for entry in entries]))

@@ -81,7 +81,7 @@ class Sessions(base.Sessions):
         return self._ask(session, sql)[0]
 
     def _ask(self, session: sa.Connection, sql: str) -> tuple[Sequence[Row], Sequence[Row]]:
-        """The description and the rows. The driver holds a whole answer in any case."""
+        """Gives a statement's fields and all its rows; the driver cannot stream an answer."""
         with closing(session.connection.cursor()) as cursor:
             cursor.execute("BEGIN READ ONLY")
             cursor.execute(sql)

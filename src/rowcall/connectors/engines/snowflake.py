@@ -93,7 +93,7 @@ class Spelling(base.Spelling):
     hex_function = "hex_encode"
 
     def quote(self, name: str) -> str:
-        """Names come from the catalogue as they are stored, so a lower-case one stays so."""
+        """Quotes a name as the catalogue stores it, so that a lower-case one stays so."""
         return '"' + name.replace('"', '""') + '"'
 
     def time_literal(self, value: date, column: Column) -> str:
@@ -121,7 +121,7 @@ class Spelling(base.Spelling):
 
 
 def _uncollated(text: Expression) -> Expression:
-    """A collation may merge values, and regular expressions refuse one."""
+    """Drops the collation, which may merge values and which regular expressions refuse."""
     return sa.func.collate(text, "")
 
 

@@ -82,7 +82,7 @@ class Spelling(base.Spelling):
         return sa.func.rowcall_hash(sa.cast(text, sa.LargeBinary))
 
     def hash_of_integer(self, column: Column) -> Expression:
-        """The column may hold text too, which arithmetic would read as 0."""
+        """Hashes any text in an integer column as text, since arithmetic would read it as 0."""
         value = self.column(column)
         is_integer = sa.func.typeof(value) == "integer"
         return sa.case((is_integer, super().hash_of_integer(column)), else_=self.hash_of(value))

@@ -50,7 +50,7 @@ ORDER BY column_ordinal"""
 
 
 class WideCompiler(MSSQLCompiler):
-    """COUNT, and SUM of an int, overflow at 2^31."""
+    """Widens COUNT, and SUM of an int, which would overflow at 2^31."""
 
     def visit_count_func(self, function: sa.Function[Any], **options: Any) -> str:
         return self.process(sa.func.count_big(*function.clauses), **options)
@@ -127,7 +127,7 @@ class Spelling(base.Spelling):
         return WideDialect(paramstyle="named")  # type: ignore[no-untyped-call]
 
     def column(self, column: Column) -> Expression:
-        """Typed, so that the compiler knows which sums to widen."""
+        """Gives an integer column its type, so that the compiler knows which sums to widen."""
         type_ = sa.Integer() if column.kind is Kind.INTEGER else None
         return sa.literal_column(self.quote(column.name), type_)
 

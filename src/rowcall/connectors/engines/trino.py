@@ -90,7 +90,7 @@ class Spelling(base.Spelling):
         return f"{'TIMESTAMP' if isinstance(value, datetime) else 'DATE'} '{value}'"
 
     def partition_filter(self, column: Column) -> Expression | None:
-        """The optimiser would drop comparisons that cover all values, but not a function."""
+        """Filters through a function, since the optimiser drops comparisons that keep all rows."""
         value = self.column(column)
         if column.kind not in (Kind.TEXT, *NUMBERS):
             return None  # Real dates are only ever asked for by range.

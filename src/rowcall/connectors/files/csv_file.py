@@ -32,13 +32,13 @@ TITLE_REMEDY = "set skip_rows to the number of lines above the header"
 
 
 class Table(NamedTuple):
-    # Empty if the file is.
+    # An empty file has no columns.
     columns: list[str]
     records: Iterator[Record]
 
 
 class _Unclear(Exception):
-    pass
+    """The file's layout is in doubt. `read_csv` adds the file's name to the message."""
 
 
 @contextmanager
@@ -66,6 +66,7 @@ def _open(path: Path, encoding: str) -> TextIO:
 
 
 def _table(file: TextIO, options: CsvOptions) -> Table:
+    """Works out the delimiter and the header from the first lines, and reads on from there."""
     skipped = sum(1 for _ in islice(file, options.skip_rows or 0))
     lines, delimiter = list(islice(file, SAMPLE_LINES)), options.delimiter
     # Excel's own way to name the delimiter.
@@ -97,16 +98,17 @@ def _refuse_other_formats(lines: Sequence[str]) -> None:
 
 def _sample(lines: Sequence[str], delimiter: str) -> list[Record]:
     records = [record for record in csv.reader(lines, delimiter=delimiter) if not _is_blank(record)]
-    # The last one may go on beyond the sample.
+    # The last record may go on beyond the sample.
     return records[:-1] if len(lines) == SAMPLE_LINES and len(records) > 1 else records
 
 
 def _is_blank(record: Record) -> bool:
-    """Spreadsheets save an empty row as delimiters; a lone "" is a NULL in the only column."""
+    """Tells an empty row, which spreadsheets save as delimiters. A lone "" is a NULL instead."""
     return record != [""] and not "".join(record).strip()
 
 
 def _delimiter(lines: Sequence[str], *, is_confirmed: bool) -> str:
+    """Chooses the one mark that splits every line alike, or else splits the first line most."""
     widths = {mark: [len(record) for record in _sample(lines, mark)] or [1] for mark in DELIMITERS}
     in_header = [mark for mark in DELIMITERS if widths[mark][0] > 1]
     fitting = [mark for mark in in_header if len(set(widths[mark])) == 1]
@@ -120,7 +122,7 @@ def _delimiter(lines: Sequence[str], *, is_confirmed: bool) -> str:
 
 
 def _refuse_title_over_columns(lines: Sequence[str], widths: dict[str, list[int]]) -> None:
-    """A first line of one value is the header of one column, or a title."""
+    """Refuses a first line of one value if it looks like a title, and not a column's name."""
     remedy = f"{TITLE_REMEDY}, or to 0 if the file has one column"
     for mark, (_, *rest) in widths.items():
         for _, times in Counter(width for width in rest if width > 1).most_common(1):
@@ -154,7 +156,10 @@ def _refuse_doubtful_header(sample: list[Record], options: CsvOptions) -> None:
 
 
 def _holds_values(header: Record, rows: Sequence[Record]) -> bool:
-    """Consecutive years are names, unless the next line has years in their place too."""
+    """Tells whether the first line is a record, because it has numbers or dates.
+
+    Consecutive years are names, unless the next line has years in their place too.
+    """
     numbers = {index: name for index, name in enumerate(header) if NUMBER_OR_DATE.fullmatch(name)}
     if len(numbers) < 2 or not all(map(YEAR.fullmatch, numbers.values())):
         return bool(numbers)
@@ -164,7 +169,7 @@ def _holds_values(header: Record, rows: Sequence[Record]) -> bool:
 
 
 def _starts_with_names(rows: Sequence[Record]) -> bool:
-    """Words only, above a column of numbers."""
+    """Tells whether the first row looks like a second header: words above a column of numbers."""
     if len(rows) < 2 or not all(map(NAME.fullmatch, rows[0])):
         return False
     return any(
@@ -180,6 +185,7 @@ def _holds_numbers(rows: Sequence[Record], index: int) -> bool:
 def _records(
     lines: Iterator[str], delimiter: str, header: Record | None, sample: list[Record], skipped: int
 ) -> Iterator[Record]:
+    """Yields the records without blank lines and repeated headers, and refuses a ragged one."""
     reader, width = csv.reader(lines, delimiter=delimiter, strict=True), len(sample[0])
     named = max((i + 1 for i, name in enumerate(header or ()) if name.strip()), default=width)
     # Files that were joined end to end repeat their header.
@@ -211,7 +217,10 @@ def _records(
 
 
 def _is_total(last: Record, rows: Sequence[Record]) -> bool:
-    """It starts with such a word, and is unlike the rows above: Total is a company too."""
+    """Tells whether the last line is a total.
+
+    It must start with such a word and be unlike the rows above, since Total is a company too.
+    """
     label = next((index for index, value in enumerate(last) if value.strip()), 0)
     if not rows or not TOTAL.match(last[label]):
         return False

@@ -1,10 +1,10 @@
-"""A CSV column has the first type that all of its values fit, or else is text."""
+"""Gives a CSV column the first type that all of its values fit, or else leaves it text."""
 
 from rowcall.config.settings import Side
 from rowcall.connectors.connector import Connector
 from rowcall.errors import CountError
 
-# 007 is text.
+# A number with a leading zero, such as 007, stays text.
 WHOLE = {"BIGINT": "-?(0|[1-9][0-9]{0,17})", "BOOLEAN": "(?i)true|false"}
 FRACTIONAL = {
     "DECIMAL": "[-+]?(0|[1-9][0-9]{0,19})?([.][0-9]{0,18})?",
@@ -21,7 +21,7 @@ TEMPORAL = {
 
 
 def typed(connector: Connector, side: Side, source: str, column: str, name: str) -> str:
-    """The select item that gives a text column of `source` its type and its name."""
+    """Writes the select item that gives a text column of `source` its type and its name."""
     value, alias = f"NULLIF(trim({column}), '')", connector.spelling.quote(name)
     patterns = _candidates(side, name.casefold())
     tests = [

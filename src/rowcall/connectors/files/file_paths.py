@@ -1,4 +1,4 @@
-"""Which files a side's `files` stands for."""
+"""Finds the files that a side's `files` stands for."""
 
 import glob
 import re
@@ -11,14 +11,14 @@ from rowcall.config.settings import DATE_IN_PATH, Files
 
 
 def for_day(files: Files, day: date | None) -> str:
-    """The glob of one day, or of any."""
+    """Gives the glob for one day's files, or for those of any day."""
     if day:
         return DATE_IN_PATH.sub(lambda found: format(day, found[1] or ""), files.pattern)
     return DATE_IN_PATH.sub(lambda found: re.sub(r"(%-?.)+", "*", found[1] or "*"), files.pattern)
 
 
 def matching(files: Files, day: date | None) -> Iterator[Path]:
-    """A folder stands for the files in it. Names that start with _ or . are writers' markers."""
+    """Yields the files that match. A folder stands for its files, without writers' markers."""
     pattern = for_day(files, day)
     for name in glob.iglob(pattern, root_dir=files.folder, recursive=True):
         path = files.folder / name
@@ -33,7 +33,10 @@ def matching(files: Files, day: date | None) -> Iterator[Path]:
 
 
 def _is_writers_own(name: str, pattern: str) -> bool:
-    """_SUCCESS or _temporary/, unless the pattern asks for it. _region=eu/ is a partition."""
+    """Tells a writer's marker, such as _SUCCESS or _temporary/, from data.
+
+    A name that the pattern asks for is data, and so is a partition such as _region=eu/.
+    """
     asked = [part for part in Path(pattern).parts if part.startswith("_")]
     return any(
         part.startswith("_") and "=" not in part and not any(fnmatchcase(part, a) for a in asked)

@@ -61,6 +61,7 @@ class FileReader:
         )
 
     def _per_day(self, by_day: ByDay, work: Callable[[date | None, Path], T]) -> dict[Path, T]:
+        """Runs `work` on each file. A bad file makes only its own day unreadable."""
         done: dict[Path, T] = {}
         for day, paths in by_day.items():
             try:
@@ -73,7 +74,7 @@ class FileReader:
         return done
 
     def _used(self, names: Collection[str]) -> list[str]:
-        """Of the files' columns, those that the check refers to."""
+        """Picks, from the files' columns, those that the check refers to."""
         side, where = self.side, " ".join(self.side.where).casefold()
         dates = () if self.files.has_date else side.date_column
         keys = {
@@ -87,7 +88,11 @@ class FileReader:
         ]
 
     def _positions(self, path: Path, used: list[str], columns: list[str]) -> list[int | None]:
-        """A column that only other files have would be NULL, and drop or merge rows unseen."""
+        """Finds the used columns in one file, and refuses a file that lacks one.
+
+        The column would be NULL there, and drop or merge rows unseen. Only a delete mark may be
+        absent.
+        """
         optional = {name.casefold() for name in self.side.deleted_column}
         positions = []
         for name in used:
@@ -100,7 +105,7 @@ class FileReader:
         return positions
 
     def _named_columns(self, known: Sequence[Column]) -> list[Column]:
-        """Of files without any rows: whatever the check names has a type that suits."""
+        """Makes up columns for files without rows, so that whatever the check names suits."""
         side = self.side
         names = [column.name for column in known] or [
             *side.date_column,
@@ -136,7 +141,7 @@ class FileReader:
         return (sql, self._describe(sql)[1:]) if sql else ("", [])
 
     def _parquet_columns(self, path: Path) -> list[str]:
-        """No names if it has no rows."""
+        """Gives a file's column names, or none if it has no rows."""
         source = f"read_parquet({self._path_list([path])})"
         try:
             if not self.connector.rows(f"SELECT COUNT(*) FROM {source}")[0][0]:
@@ -157,7 +162,7 @@ class FileReader:
     # CSV
 
     def _csv(self, by_day: ByDay) -> tuple[str, list[Column]]:
-        """The columns in use are copied to one clean file, whatever the layout of each."""
+        """Copies the columns in use to one clean file, and gives the SQL that reads it."""
         headers = self._per_day(by_day, lambda day, path: self._header(path))
         names = list(dict.fromkeys(name for header in headers.values() for name in header if name))
         used, clean = self._used(names), self.scratch / f"{self.side.role}.csv"

@@ -58,7 +58,7 @@ class Spelling:
         return str(part.compile(dialect=self.dialect, compile_kwargs={"literal_binds": True}))
 
     def tagged(self, sql: str) -> str:
-        """So that a DBA can tell whose it is."""
+        """Marks a statement, so that a DBA can tell whose it is."""
         return f"/* {APPLICATION} */ {sql}"
 
     def quote(self, name: str) -> str:
@@ -83,14 +83,14 @@ class Spelling:
         return ", ".join(map(self.text_literal, texts))
 
     def time_literal(self, value: date, column: Column) -> str:
-        """A date, an unzoned datetime or a datetime in UTC, in the column's own type."""
+        """Writes a date, an unzoned datetime or a datetime in UTC in the column's own type."""
         if isinstance(value, datetime) and value.tzinfo:
             # Some engines drop the offset of a TIMESTAMP literal without a word.
             return f"CAST('{value}' AS {sa.TIMESTAMP(timezone=True).compile(self.dialect)})"
         return f"{'TIMESTAMP' if isinstance(value, datetime) else 'DATE'} '{value}'"
 
     def partition_filter(self, column: Column) -> Expression | None:
-        """Keeps every row, yet counts as a filter on the column. Other tests do the pruning."""
+        """Gives a test that keeps every row, for a table that demands a filter on the column."""
         if not self.guards_partitions:
             return None
         if column.kind in PIVOTS:
@@ -105,11 +105,11 @@ class Spelling:
         return sa.Function(name, text, pattern) if name else text.regexp_match(pattern)
 
     def no_date(self, column: Column) -> Expression | None:
-        """True for values of a date or time column that are not NULL, and yet no date."""
+        """Gives a test for values of a date or time column that are not NULL, and yet no date."""
         return None
 
     def partial_date(self, column: Column) -> Expression | None:
-        """True for dates with a month or day of 0, which sort in between real days."""
+        """Gives a test for dates with a month or day of 0, which sort in between real days."""
         return None
 
     def index_statement(self, relation: Relation, column: Column) -> str:
@@ -117,7 +117,7 @@ class Spelling:
         return f"CREATE INDEX {name} ON {relation.sql} ({self.quote(column.name)})"
 
     def exact(self, column: Column) -> Expression:
-        """The column, such that GROUP BY keeps apart all values that differ in any character."""
+        """Gives the column such that GROUP BY keeps apart values that differ in any character."""
         return self.column(column)
 
     def as_float(self, value: Expression) -> Expression:
@@ -127,11 +127,11 @@ class Spelling:
         return sa.cast(value, sa.String(64))
 
     def key_text(self, column: Column) -> Expression:
-        """All of its value as text."""
+        """Gives the column's whole value as text, where `as_text` may cut it short."""
         return sa.cast(self.column(column), sa.Text)
 
     def hash_of(self, text: Expression) -> Expression:
-        """The first 10 hex digits of the MD5 of its UTF-8, as an integer."""
+        """Gives the first 10 hex digits of the MD5 of the text's UTF-8, as an integer."""
         raise NotImplementedError
 
     def hash_of_integer(self, column: Column) -> Expression:
@@ -149,7 +149,10 @@ class Spelling:
 
 
 def cube(integer: Expression) -> Expression:
-    """A hash far cheaper than MD5. Sums of plain keys could not tell 1 and 4 from 2 and 3."""
+    """Hashes an integer far more cheaply than MD5 does.
+
+    The keys themselves would not do, since their sums cannot tell 1 and 4 from 2 and 3.
+    """
     return cube_of_remainder(sa.cast(integer % PRIME, sa.BigInteger))
 
 
