@@ -1,4 +1,4 @@
-"""From a connection's settings to a SQLAlchemy engine, with its secrets kept out of messages."""
+"""Makes a SQLAlchemy engine from a connection's settings, and keeps its secrets out of messages."""
 
 import os
 import socket
@@ -15,12 +15,19 @@ from rowcall.redaction import mask
 APPLICATION = "rowcall"
 CONNECT_SECONDS = 10
 LONGEST_MESSAGE = 500
+PSYCOPG_DEFAULTS = {
+    "application_name": APPLICATION,
+    "connect_timeout": CONNECT_SECONDS,
+    "client_encoding": "utf8",
+    # Behind PgBouncer, the next transaction may get a session that lacks a prepared statement.
+    "prepare_threshold": None,
+}
 
 
 def make_engine(
     connection: Connection, defaults: Mapping[str, Any], url: URL | None = None, **options: Any
 ) -> Engine:
-    """`defaults` go to the driver unless the URL or connect_args say otherwise."""
+    """Makes an engine. `defaults` go to the driver unless the URL or connect_args differ."""
     url = url or connection.url
     ours = {key: value for key, value in defaults.items() if key not in url.query}
     if url.password and url.drivername.endswith("+pymysql"):
@@ -32,7 +39,10 @@ def make_engine(
 
 
 def limit_first_queries(engine: Engine) -> Engine:
-    """SQLAlchemy queries a new connection, which a pooler accepts even if its server hangs."""
+    """Puts a time limit on the queries that SQLAlchemy sends on each new connection.
+
+    A pooler accepts a connection even if its server hangs, so they could wait for ever.
+    """
 
     def give_up(driver: Any) -> None:
         with suppress(Exception):  # It may have closed meanwhile.
@@ -51,9 +61,14 @@ def limit_first_queries(engine: Engine) -> Engine:
     return engine
 
 
+def driver_error(error: BaseException) -> BaseException:
+    """Gives the driver's own error where SQLAlchemy has wrapped it."""
+    return getattr(error, "orig", None) or error
+
+
 def describe(error: BaseException, connection: Connection) -> str:
-    """A driver's error as one line without passwords."""
-    cause = getattr(error, "orig", None) or error
+    """Gives a driver's error as one line without passwords."""
+    cause = driver_error(error)
     # Some drivers raise (code, message).
     numbered = len(cause.args) == 2 and isinstance(cause.args[0], int)
     message = mask(str(cause.args[1] if numbered else cause), connection.secrets)

@@ -15,7 +15,7 @@ CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 
 
 def printable(text: str) -> str:
-    """Replace control characters by their escapes, so that data cannot drive a terminal."""
+    """Replaces control characters by their escapes, so that data cannot drive a terminal."""
     return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -24,13 +24,13 @@ def signed(delta: int) -> str:
 
 
 def link(page: str, /, **parameters: object) -> str:
-    """Make a relative link to a dashboard page. Names go into the query, where any text is safe."""
+    """Makes a relative link to a dashboard page. Names go into the query, where any text is safe."""
     query = urlencode({key: value for key, value in parameters.items() if value}, errors="replace")
     return f"{page}?{query}" if query else page
 
 
 def spoken(duration: timedelta) -> str:
-    """Write a duration in at most two units, such as 45s, 2h 5m or 3d."""
+    """Writes a duration in at most two units, such as 45s, 2h 5m or 3d."""
     minutes = round(duration.total_seconds() / 60)
     if minutes < 60:
         return f"{minutes}m" if minutes else f"{duration.total_seconds():.0f}s"

@@ -18,7 +18,7 @@ IN_TEXT = re.compile(
 
 
 def is_secret(name: str) -> bool:
-    """Tell whether an option's name suggests a secret. The path of a key file is not one."""
+    """Tells whether an option's name suggests a secret. The path of a key file is not one."""
     return bool(SECRET_NAME.search(name) and not NAMES_A_FILE.search(name))
 
 
@@ -31,7 +31,7 @@ def secrets_in(arguments: Mapping[str, Any]) -> Iterator[str]:
 
 
 def mask(text: str, secrets: Iterable[str] = ()) -> str:
-    """Put *** for the given secrets, even if escaped, and for any text in a password's place."""
+    """Puts *** for the given secrets, even if escaped, and for any text in a password's place."""
     forms = {f for s in secrets if s for f in (s, quote(s, safe=""), quote_plus(s), repr(s)[1:-1])}
     for form in sorted(forms, key=len, reverse=True):
         text = text.replace(form, "***")

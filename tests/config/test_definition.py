@@ -95,4 +95,5 @@ def test_fingerprints_stay_as_audit_databases_have_them(fingerprint):
     }
     assert [fingerprint(), fingerprint(everything)] == [
         "f652c56ed4fcbc56ae2934f197deb520",
+        "c56699ed726e2bf065d4e582ff8dffd3",
     ]

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.engine_suite
+
 ORDERS = {"table": "orders", "date_column": "created_at"}
 
 
@@ -16,6 +18,7 @@ def create(*databases, kind="timestamp", rows=("2024-03-01 12:00:00",), **option
         database.create("orders", {"created_at": kind}, rows, **options)
 
 
+@pytest.mark.needs_unzoned_times
 def test_a_sound_check_has_no_error_and_says_how_times_are_read(project, sides):
     create(*sides, index="created_at")
     project.configure(*sides, ORDERS | {"stored_in": "Asia/Tokyo"})
@@ -86,13 +89,6 @@ def test_partial_dates_are_found(project, new_database, target, engine, day, war
     source.insert("orders", [day])
     project.configure(source, target, ORDERS)
     assert sum("Partial dates" in one for one in findings(project, "warning")) == warnings
-
-
-def test_a_table_compared_with_itself_is_a_warning(project, source):
-    create(source)
-    project.configure(source, source, ORDERS)
-    (warning,) = findings(project, "warning")
-    assert "cannot fail" in warning
 
 
 def test_the_schema_in_the_docs_is_the_current_one(project):

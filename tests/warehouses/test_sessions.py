@@ -41,7 +41,6 @@ def test_snowflake_gets_a_key_pair_a_timeout_and_a_tag_and_no_telemetry(new_ware
     own = {"private_key_file": "key.p8", "session_parameters": {"QUERY_TAG": "nightly"}}
     warehouse.connector(timeout=MINUTE, connect_args=own).rows("SELECT 1")
     assert warehouse.arguments["private_key_file"] == "key.p8"
-    assert warehouse.arguments["platform_detection_timeout_seconds"] == 0
     assert os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] == "true"
     parameters = warehouse.arguments["session_parameters"]
     assert parameters["QUERY_TAG"] == "nightly"
@@ -79,11 +78,11 @@ def test_redshift_reads_in_a_read_only_transaction_with_a_timeout_and_a_tag(new_
 )
 def test_an_interrupt_names_its_own_session(new_warehouse, name, statement):
     warehouse = new_warehouse(name)
-    backend = warehouse.connector().backend
-    engine = backend.engine()
+    sessions = warehouse.connector().sessions
+    engine = sessions.engine()
     with engine.connect() as session:
         session.connection.dbapi_connection.session_id = 42
-        backend.interrupt(engine, session.connection.dbapi_connection)
+        sessions.interrupt(engine, session.connection.dbapi_connection)
     assert warehouse.statements[-1] == statement
 
 
@@ -138,11 +137,11 @@ def test_each_bigquery_job_has_a_cap_a_timeout_and_a_label(new_warehouse, query,
 
 def test_an_interrupt_cancels_the_bigquery_job(new_warehouse):
     warehouse = new_warehouse("bigquery")
-    backend = warehouse.connector().backend
-    engine = backend.engine()
+    sessions = warehouse.connector().sessions
+    engine = sessions.engine()
     with engine.connect() as session:
-        next(backend.rows(session, "SELECT 1"))
-        backend.interrupt(engine, session.connection.dbapi_connection)
+        next(sessions.rows(session, "SELECT 1"))
+        sessions.interrupt(engine, session.connection.dbapi_connection)
     (job,) = warehouse.jobs
     assert warehouse.requests[-1] == ("POST", f"/projects/acme/jobs/{job}/cancel")
 

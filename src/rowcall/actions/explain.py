@@ -1,4 +1,4 @@
-"""Which hours and which rows of a day differ. The databases narrow it down; nothing is stored."""
+"""Finds which hours and rows of a day differ. The databases narrow it down; nothing is stored."""
 
 import glob
 import threading
@@ -15,12 +15,12 @@ from rowcall.actions.explanation import Explanation, Hour
 from rowcall.actions.request import Request, refuse_bad_days
 from rowcall.config.settings import Check, Config, Side
 from rowcall.connectors.connections import Connections
-from rowcall.connectors.engines.base import Row
+from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.files import file_paths
 from rowcall.errors import CountError, UsageError
 from rowcall.measure import count_queries
 from rowcall.measure.dates import Span, day_spans
-from rowcall.measure.key_encoding import Reading, readings_of
+from rowcall.measure.key_encoding import KeyEncoding, encodings_of
 from rowcall.measure.keys import Fingerprints, Key, KeyReader
 from rowcall.measure.pairing import Half, Pair, look_up, on_both_sides
 
@@ -28,9 +28,9 @@ HOUR = timedelta(hours=1)
 BUDGET = timedelta(seconds=60)
 LIMIT = 100
 ROWS_PER_SLICE, FEWEST_SLICES, MOST_SLICES = 50, 61, 16_381
-# Of both sides together. This bounds the memory.
+# The keys fetched at once, from both sides together. This bounds the memory.
 KEYS_AT_ONCE = 200_000
-# Where the rows of missing, extra and repeated keys are.
+# The rows of missing keys are in the source; those of extra and repeated keys in the target.
 SIDE_OF_FINDING = (0, 1, 1)
 
 
@@ -41,7 +41,7 @@ class Explainer:
     day: date | None
     limit: int = LIMIT
     budget: timedelta = BUDGET
-    # Gets the number of differing slices that are done, and of all.
+    # It is called with the number of batches that are done, and the number of all.
     on_progress: Callable[[int, int], None] = lambda done, total: None
 
     def explain(self, connections: Connections, now: datetime) -> Explanation:
@@ -78,6 +78,7 @@ class Explainer:
 
     @contextmanager
     def _within_budget(self, connections: Connections, found: Explanation) -> Iterator[None]:
+        """Cancels the queries when the budget runs out, and keeps what was found as partial."""
         timer = threading.Timer(self.budget.total_seconds(), connections.cancel)
         timer.daemon = True
         timer.start()
@@ -123,12 +124,14 @@ class Explainer:
     def _compare_keys(
         self, pair: Pair, readers: Sequence[KeyReader], found: Explanation, connections: Connections
     ) -> None:
+        """Compares fingerprints first, then fetches only the slices that differ, in batches."""
+
         def on_both(work: Callable[[KeyReader], Any]) -> tuple[Any, Any]:
             return on_both_sides(pair.check, connections, lambda side: work(readers[side]))
 
         batches: Sequence[list[int] | None] = [None]
         if readers[0].slices > 1:
-            sizes = _differing_slices(*on_both(KeyReader.fingerprints), readers[0].readings)
+            sizes = _differing_slices(*on_both(KeyReader.fingerprints), readers[0].encodings)
             batches = list(_batches(sizes))
         for finding in found.findings.values():
             finding.count = 0
@@ -147,7 +150,7 @@ class Explainer:
     def _add(
         self, found: Explanation, readers: Sequence[KeyReader], stored: Sequence[Counter[Row]]
     ) -> None:
-        """A key that both sides repeat alike is no difference."""
+        """Notes a batch's missing, extra and repeated keys. One that both repeat alike is none."""
         source, target = map(_plain_keys, readers, stored)
         found.missing.add([key for key, n in source.items() if target[key] < n], self.limit)
         found.extra.add([key for key in target if key not in source], self.limit)
@@ -166,6 +169,7 @@ def _plain_keys(reader: KeyReader, stored: Counter[Row]) -> Counter[Key]:
 
 
 def _count(pair: Pair, span: Span | None, found: Explanation, connections: Connections) -> None:
+    """Fills in the day's rows, and its rows by hour if every row on both sides has a time."""
     starts = (
         []
         if span is None
@@ -192,7 +196,7 @@ def _count(pair: Pair, span: Span | None, found: Explanation, connections: Conne
 
 
 def _with_key(pair: Pair) -> Pair | str:
-    """Or why there is no key."""
+    """Gives the pair with its own key or the source's primary key, or else says why it has none."""
     if pair.source.key and len(pair.source.key) == len(pair.target.key):
         return pair
     names = pair.source.relation.primary_key
@@ -201,26 +205,26 @@ def _with_key(pair: Pair) -> Pair | str:
         return f"The source has no primary key. {remedy}"
     if not all(map(pair.target.relation.find, names)):
         return f"The target lacks the source's primary key, {', '.join(names)}. {remedy}"
-    source, target = (replace(s, key=[*map(s.relation.column, names)]) for s in pair.datasets)
+    source, target = (dataset.with_key(names) for dataset in pair.datasets)
     ours, theirs = (replace(side, key=tuple(names)) for side in pair.check.sides)
     return Pair(replace(pair.check, source=ours, target=theirs), source, target)
 
 
 def _readers(pair: Pair, span: Span | None, rows: int) -> list[KeyReader]:
-    readings = readings_of(*pair.datasets)
-    can_hash = any(reading.can_be_hashed for reading in readings) and (
-        readings == [Reading.INTEGER] or all(one.backend.can_hash for one in pair.datasets)
+    encodings = encodings_of(*pair.datasets)
+    can_hash = any(encoding.can_be_hashed for encoding in encodings) and (
+        encodings == [KeyEncoding.INTEGER] or all(one.spelling.can_hash for one in pair.datasets)
     )
     slices = min(max(rows // ROWS_PER_SLICE | 1, FEWEST_SLICES), MOST_SLICES) if can_hash else 1
-    return [KeyReader(dataset, span, readings, slices) for dataset in pair.datasets]
+    return [KeyReader(dataset, span, encodings, slices) for dataset in pair.datasets]
 
 
 def _differing_slices(
-    source: Fingerprints, target: Fingerprints, readings: Iterable[Reading]
+    source: Fingerprints, target: Fingerprints, encodings: Iterable[KeyEncoding]
 ) -> dict[int, int]:
-    """With their rows on both sides. Those whose counts differ come first."""
+    """Gives the slices to fetch, with their rows on both sides. Unequal counts come first."""
     # A fingerprint that leaves out a column of the key proves nothing.
-    is_proof = all(reading.can_be_hashed for reading in readings)
+    is_proof = all(encoding.can_be_hashed for encoding in encodings)
     both = {n: (source.get(n, (0, 0)), target.get(n, (0, 0))) for n in source.keys() | target}
     ordered = sorted(both.items(), key=lambda item: item[1][0][0] == item[1][1][0])
     return {number: a[0] + b[0] for number, (a, b) in ordered if a != b or not is_proof}
@@ -240,10 +244,10 @@ def _batches(sizes: dict[int, int]) -> Iterator[list[int]]:
 
 
 def _files_sql(side: Side, reader: KeyReader, day: date | None) -> str | None:
-    """The user's own files, for DuckDB; what was counted is a temporary copy."""
+    """Writes the SQL that reads the user's own files, since a temporary copy was counted."""
     if not side.files:
         return None
     paths = sorted(set(file_paths.matching(side.files, day)))
-    names = reader.dataset.backend.text_list([glob.escape(str(path)) for path in paths])
+    names = reader.dataset.spelling.text_list([glob.escape(str(path)) for path in paths])
     function = "read_parquet" if any(map(file_paths.is_parquet, paths)) else "read_csv"
     return f"{function}([{names}], union_by_name = true)"

@@ -11,14 +11,21 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
-from rowcall.database import APPLICATION, CONNECT_SECONDS, limit_first_queries, make_engine, sever
+from rowcall.database import (
+    APPLICATION,
+    CONNECT_SECONDS,
+    PSYCOPG_DEFAULTS,
+    limit_first_queries,
+    make_engine,
+    sever,
+)
 
 # A writer that hangs while it holds the project's lock is thrown out after this long.
 IDLE_SECONDS = 60
 
 
 class AuditEngine:
-    # Seconds since 1970.
+    # The SQL for the database's own time, in seconds since 1970.
     clock: ClassVar[str]
 
     def __init__(self, connection: Connection) -> None:
@@ -29,14 +36,15 @@ class AuditEngine:
         raise NotImplementedError
 
     def exists(self) -> bool:
-        """False if merely connecting would create it."""
+        """Tells whether the database is there. Connecting would create a missing SQLite file."""
         return True
 
     def begin(self, db: sa.Connection, *, write: bool) -> None:
-        """The first statement of a transaction."""
+        """Sends the first statement of a transaction."""
 
     @contextmanager
     def migration_lock(self, db: sa.Connection) -> Iterator[None]:
+        """Keeps other processes from migrating at the same time."""
         yield
 
     def abandon(self, driver: Any) -> None:
@@ -54,7 +62,10 @@ class SQLite(AuditEngine):
         return engine
 
     def _unprotect_side_files(self) -> None:
-        """Reading a read-only file leaves them read-only, which would refuse every later write."""
+        """Makes the -wal and -shm files writable again if the database is.
+
+        Reading a read-only database leaves them read-only, which would refuse every later write.
+        """
         path = self.connection.url.database or ""
         for side_file in (f"{path}-wal", f"{path}-shm"):
             if os.access(path, os.W_OK) and not os.access(side_file, os.W_OK):
@@ -78,19 +89,11 @@ class PostgreSQL(AuditEngine):
     clock = "EXTRACT(EPOCH FROM clock_timestamp())"
 
     def create(self) -> sa.Engine:
-        defaults = {
-            "application_name": APPLICATION,
-            "connect_timeout": CONNECT_SECONDS,
-            "client_encoding": "utf8",
-            "prepare_threshold": None,
-        }
-        engine = make_engine(
-            self.connection, defaults, isolation_level="READ COMMITTED", use_native_hstore=False
-        )
-        return limit_first_queries(engine)
+        options = {"isolation_level": "READ COMMITTED", "use_native_hstore": False}
+        return limit_first_queries(make_engine(self.connection, PSYCOPG_DEFAULTS, None, **options))
 
     def begin(self, db: sa.Connection, *, write: bool) -> None:
-        # For this transaction only, as PgBouncer needs it.
+        # The settings last for this transaction only, as PgBouncer needs.
         settings = {
             "statement_timeout": str(round(self.seconds * 1000)),
             "idle_in_transaction_session_timeout": str(IDLE_SECONDS * 1000),

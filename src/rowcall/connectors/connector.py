@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from rowcall.config.places import Place
 from rowcall.config.settings import Connection
-from rowcall.connectors.engines import backend_for
-from rowcall.connectors.engines.base import Fault, Row
-from rowcall.database import CONNECT_SECONDS, describe
+from rowcall.connectors.engines import classes_for
+from rowcall.connectors.engines.base import CatalogReader
+from rowcall.connectors.engines.base.sessions import Fault, Row
+from rowcall.database import CONNECT_SECONDS, describe, driver_error
 from rowcall.errors import ConnectionDownError, CountError, MissingTableError
 
 T = TypeVar("T")
@@ -28,6 +30,8 @@ REMEDIES = {
 
 
 class _Transient(Exception):
+    """Trying again may help. `final` is the error to report if it does not."""
+
     def __init__(self, final: CountError) -> None:
         self.final = final
 
@@ -37,11 +41,13 @@ class _Overdue(Exception):
 
 
 class Connector:
-    """Safe to share between threads. Once its server is found down, it stays down."""
+    """Runs statements for any number of threads. Once its server is found down, it stays down."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.backend = backend_for(connection)
+        self.place = Place.of(connection)
+        sessions, self._catalog_reader, spelling = classes_for(connection.url)
+        self.sessions, self.spelling = sessions(connection), spelling(connection.url)
         self.answered = False
         self.down: str | None = None
         self._engine: sa.Engine | None = None
@@ -50,11 +56,16 @@ class Connector:
         self._cancelled = threading.Event()
 
     def rows(self, sql: str) -> list[Row]:
-        return self.call(lambda session: list(self.backend.rows(session, sql)))
+        return self._call(lambda session: list(self.sessions.rows(session, sql)))
+
+    def read_catalog(self, ask: Callable[[CatalogReader], T]) -> T:
+        return self._call(lambda one: ask(self._catalog_reader(self.sessions, self.spelling, one)))
 
     def stream(self, sql: str, consume: Callable[[Iterator[Row]], T]) -> T:
+        """Hands the rows to `consume` as they arrive. After a transient error it starts again."""
+
         def work(session: sa.Connection) -> T:
-            rows = self.backend.rows(session, sql, many=True)
+            rows = self.sessions.rows(session, sql, many=True)
             try:
                 return consume(rows)
             except CountError:
@@ -65,10 +76,10 @@ class Connector:
                 with suppress(Exception):
                     rows.close()
 
-        return self.call(work)
+        return self._call(work)
 
-    def call(self, work: Callable[[sa.Connection], T]) -> T:
-        """`work` is tried again from its start after a transient error."""
+    def _call(self, work: Callable[[sa.Connection], T]) -> T:
+        """Runs `work` on a free session, and again from its start after a transient error."""
         with self._slots:
             for pause in (*RETRY_PAUSES, 0):
                 try:
@@ -103,11 +114,12 @@ class Connector:
             self._engine.dispose()
 
     def _attempt(self, work: Callable[[sa.Connection], T]) -> T:
+        """Runs `work` once, and turns whatever goes wrong into one of rowcall's errors."""
         self._raise_if_stopped()
         with self._connect() as session:
             started = time.monotonic()
             try:
-                with self._watched(session, self.backend.seconds):
+                with self._watched(session, self.sessions.seconds):
                     self._raise_if_stopped()
                     answer = work(session)
                     # An interrupted statement can end as if it had succeeded.
@@ -115,7 +127,7 @@ class Connector:
             except Exception as error:
                 # Its transaction may be broken, or its answer half read.
                 session.invalidate()
-                if time.monotonic() - started >= self.backend.seconds + PATIENCE_SECONDS:
+                if time.monotonic() - started >= self.sessions.seconds + PATIENCE_SECONDS:
                     raise _Overdue from None
                 self._raise_if_stopped(started)
                 if isinstance(error, CountError):
@@ -124,7 +136,10 @@ class Connector:
         return answer
 
     def _raise_unless_alive(self) -> None:
-        """A pooler accepts connections for a server that is gone, so only an answer is proof."""
+        """Finds out whether a failure was the query's or the whole server's.
+
+        A pooler accepts connections for a server that is gone, so only an answer is proof.
+        """
         self._raise_if_stopped()
         self.close()
         try:
@@ -134,7 +149,7 @@ class Connector:
         with session:
             try:
                 with self._watched(session, CONNECT_SECONDS):
-                    list(self.backend.rows(session, self.backend.render(sa.select(1))))
+                    list(self.sessions.rows(session, self.spelling.render(sa.select(1))))
             except Exception as error:
                 session.invalidate()
                 self._raise_if_stopped()
@@ -144,14 +159,14 @@ class Connector:
         started = time.monotonic()
         try:
             with _LOADING_DRIVERS:
-                self._engine = self._engine or self.backend.engine()
+                self._engine = self._engine or self.sessions.engine()
             session = self._engine.connect()
         except (ImportError, sa.exc.NoSuchModuleError) as error:
-            raise self._noted(self._unreachable(error, self.backend.how_to_install())) from None
+            raise self._noted(self._unreachable(error, self.sessions.how_to_install())) from None
         except Exception as error:
             failure = self._unreachable(error, "check its URL, its password and the server")
             quick = time.monotonic() - started < PATIENCE_SECONDS
-            if quick and self.backend.fault(_original(error)) is Fault.TRANSIENT:
+            if quick and self.sessions.fault(driver_error(error)) is Fault.TRANSIENT:
                 raise _Transient(failure) from None
             raise self._noted(failure) from None
         self.answered = True
@@ -170,33 +185,34 @@ class Connector:
         self.raise_if_cancelled()
         if started is None and self.down:
             raise ConnectionDownError(self.connection.name, self.down)
-        if started is not None and time.monotonic() - started >= self.backend.seconds:
+        if started is not None and time.monotonic() - started >= self.sessions.seconds:
             raise self._timed_out()
 
     def _timed_out(self) -> CountError:
         return CountError(
-            f"The query ran into the timeout of {self.backend.seconds:g}s and was cancelled; "
+            f"The query ran into the timeout of {self.sessions.seconds:g}s and was cancelled; "
             "index the date column, or raise the connection's timeout"
         )
 
     def _sorted(self, error: Exception) -> Exception:
-        fault, words = self.backend.fault(_original(error)), describe(error, self.connection)
+        fault, words = self.sessions.fault(driver_error(error)), describe(error, self.connection)
         if fault is Fault.MISSING_TABLE:
             return MissingTableError(words)
         if fault is Fault.TRANSIENT:
             # If the server has restarted, the idle connections are dead too.
             self.close()
             return _Transient(CountError(words))
-        remedy = self.backend.remedy(error) or REMEDIES.get(fault)
+        remedy = self.sessions.remedy(error) or REMEDIES.get(fault)
         return CountError(f"{words}; {remedy}" if remedy else words)
 
     @contextmanager
     def _watched(self, session: sa.Connection, seconds: float) -> Iterator[None]:
+        """Interrupts a statement that outlasts `seconds`, and abandons it if that has no effect."""
         driver = session.connection.dbapi_connection
         done = threading.Event()
 
         def watch() -> None:
-            patience = PATIENCE_SECONDS if self.backend.enforces_timeout else 0
+            patience = PATIENCE_SECONDS if self.sessions.enforces_timeout else 0
             if not done.wait(seconds + patience):
                 self._interrupt(driver)
                 if not done.wait(PATIENCE_SECONDS):
@@ -217,7 +233,10 @@ class Connector:
             done.set()
 
     def _interrupt(self, *drivers: Any) -> None:
-        """A server that hangs leaves an interrupt hanging too, so it is not waited for long."""
+        """Asks the server to stop these connections' queries.
+
+        A server that hangs leaves an interrupt hanging too, so it is not waited for long.
+        """
         senders = [
             threading.Thread(target=self._send_interrupt, args=[driver], daemon=True)
             for driver in drivers
@@ -232,12 +251,8 @@ class Connector:
         # The query may have ended meanwhile, or the server may be gone; its own thread reports.
         with suppress(Exception):
             if self._engine:
-                self.backend.interrupt(self._engine, driver)
+                self.sessions.interrupt(self._engine, driver)
 
     def _abandon(self, driver: Any) -> None:
         with suppress(Exception):
-            self.backend.abandon(driver)
-
-
-def _original(error: BaseException) -> BaseException:
-    return getattr(error, "orig", None) or error
+            self.sessions.abandon(driver)

@@ -53,17 +53,17 @@ class Schedule:
         return cls(text, " ".join(fields))
 
     def latest(self, now: datetime, zone: tzinfo) -> datetime:
-        """Return the last scheduled time at or before `now`, in UTC."""
+        """Gives the last scheduled time at or before `now`, in UTC."""
         walks = (self._walk(now, zone, fold, backwards=True) for fold in (0, 1))
         return max(next(at for at in walk if at <= now) for walk in walks)
 
     def next(self, now: datetime, zone: tzinfo) -> datetime:
-        """Return the first scheduled time after `now`, in UTC."""
+        """Gives the first scheduled time after `now`, in UTC."""
         walks = (self._walk(now, zone, fold, backwards=False) for fold in (0, 1))
         return min(next(at for at in walk if at > now) for walk in walks)
 
     def _walk(self, now: datetime, zone: tzinfo, fold: int, backwards: bool) -> Iterator[datetime]:
-        """Yield scheduled times in order, starting just on the other side of `now`.
+        """Yields scheduled times in order, starting just on the other side of `now`.
 
         `fold` chooses the first (0) or the second (1) pass through an hour that repeats. cronsim
         is given no zone, because with one its two directions disagree around clock changes.

@@ -1,4 +1,4 @@
-"""Runs the planner's statements, and turns their rows into count_queries."""
+"""Runs the planner's statements, and turns their rows into measures."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -6,25 +6,23 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
 
-from rowcall.connectors.engines.base import Expression, Row
-from rowcall.connectors.relations import EXACT_NUMBERS, Column, Kind
+from rowcall.connectors.engines.base.sessions import Row
+from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.core.days import Calendar
-from rowcall.core.measures import EXACT, ControlTotal, Measures
+from rowcall.core.measures import EXACT, Measures
 from rowcall.errors import CountError
 from rowcall.measure import planner
-from rowcall.measure.dataset import Dataset
+from rowcall.measure.dataset import ONLY_ROWS, Dataset
 from rowcall.measure.dates import Dates, Span
-from rowcall.measure.planner import MOST_SEGMENTS, UNDATED_BUCKET
+from rowcall.measure.planner import MOST_SEGMENTS, UNDATED_BUCKET, Layout
 
 Values = tuple[str | None, ...]
 Buckets = dict[int, dict[Values, Measures]]
 
-FLOAT_ERROR, FLOAT32_ERROR = Decimal(2) ** -53, Decimal(2) ** -24
-
 
 def statements(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> list[str]:
+    """Gives the SQL that measures these spans, and with `undated` the rows without a date."""
     dates = dataset.dates
     if dataset.relation.is_empty:
         return []
@@ -36,26 +34,34 @@ def statements(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> lis
 
 
 def count(dataset: Dataset, spans: Sequence[Span], sqls: Sequence[str]) -> Buckets:
-    """By the span's index or UNDATED_BUCKET, without empty ones. A whole table is bucket 0."""
+    """Runs the statements, and gives the measures by bucket and segment.
+
+    A bucket is a span's index or UNDATED_BUCKET, and a whole table is bucket 0. Empty buckets are
+    left out.
+    """
     dates = dataset.dates
     if sqls and dates and not dates.is_ordered:
         return _count_text(dataset, dates, spans, sqls[0])
     buckets: Buckets = defaultdict(dict)
-    width = 1 + len(dataset.by)
+    layout = Layout.of(dataset, with_key=False)
     for sql in sqls:
         for row in dataset.connector.rows(sql):
-            keys = int(row[-1]) if dataset.key else None
-            tally = _tally(dataset, row[width:], keys)
-            if tally.rows:
-                _add(dataset, buckets[int(row[0])], tuple(map(as_text, row[1:width])), tally)
+            measures = dataset.read(row[layout.measures])
+            if measures.rows:
+                _add(
+                    dataset,
+                    buckets[int(row[0])],
+                    tuple(map(as_text, row[layout.segment])),
+                    measures,
+                )
     if dates and dates.date_format and UNDATED_BUCKET in buckets:
         _refuse_mostly_stray_numbers(dataset, dates, buckets)
     return buckets
 
 
 def rows_by_span(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
-    """Bare counts. Of a table without dates, the one count."""
-    bare = replace(dataset, by=(), key=(), sums=())
+    """Counts only the rows of each span. A table without dates gives its one count."""
+    bare = replace(dataset, by=(), measures=ONLY_ROWS)
     buckets = count(bare, spans, statements(bare, spans, undated=False))
     return [
         buckets.get(i, {}).get((), Measures()).rows for i in range(len(spans) if bare.dates else 1)
@@ -63,13 +69,13 @@ def rows_by_span(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
 
 
 def rows_by_time(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
-    """For spans shorter than a day, which hold no row that has only a date."""
+    """Counts the rows of spans shorter than a day. A row that has only a date is in none."""
     has_times = dataset.dates and dataset.dates.has_times
     return rows_by_span(dataset, spans) if has_times else [0] * len(spans)
 
 
 def as_text(value: object) -> str | None:
-    """The same value gives the same text, whatever type an engine has for it."""
+    """Writes a value as the same text, whatever type an engine has for it."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -85,8 +91,10 @@ def as_text(value: object) -> str | None:
     return str(value)
 
 
-def _add(dataset: Dataset, cell: dict[Values, Measures], values: Values, tally: Measures) -> None:
-    cell[values] = cell[values].plus(tally) if values in cell else tally
+def _add(
+    dataset: Dataset, cell: dict[Values, Measures], values: Values, measures: Measures
+) -> None:
+    cell[values] = cell[values].plus(measures) if values in cell else measures
     if len(cell) > MOST_SEGMENTS:
         names = ", ".join(column.name for column in dataset.by)
         raise CountError(
@@ -94,29 +102,8 @@ def _add(dataset: Dataset, cell: dict[Values, Measures], values: Values, tally: 
         )
 
 
-def _tally(dataset: Dataset, measures: Row, keys: int | None) -> Measures:
-    rows, rest = int(measures[0]), iter(measures[1:])
-    return Measures(rows, keys, tuple(_total(column, rows, rest) for column in dataset.sums))
-
-
-def _total(column: Column, rows: int, measures: Iterator[Any]) -> ControlTotal:
-    value = Decimal(str(next(measures) or 0))
-    size = Decimal(0 if column.kind in EXACT_NUMBERS else str(next(measures) or 0))
-    if not (value.is_finite() and size.is_finite()):
-        raise CountError(f"{column.name} adds up to {value}; leave such rows out with where")
-    if not size:
-        return ControlTotal(value)
-    # Each addition, and storing each value, can be off by one rounding of the whole size.
-    stored = FLOAT32_ERROR if column.kind is Kind.FLOAT32 else FLOAT_ERROR
-    slack = size * ((rows + 1) * FLOAT_ERROR + stored)
-    # Digits below the error are noise, and would differ from one count to the next.
-    last_digit = Decimal(1).scaleb(slack.adjusted())
-    rounded = value.quantize(last_digit, context=EXACT).normalize(EXACT)
-    return ControlTotal(EXACT.add(rounded, Decimal(0)), slack + last_digit)
-
-
 def span_finder(spans: Sequence[Span], calendar: Calendar) -> Callable[[date], int | None]:
-    """Finds the index of the span that holds a parsed value."""
+    """Gives a function that finds the index of the span that holds a parsed value."""
     starts = [span.start for span in spans]
     whole = [
         span.end - span.start >= calendar.end_of(span.day) - calendar.start_of(span.day)
@@ -134,8 +121,11 @@ def span_finder(spans: Sequence[Span], calendar: Calendar) -> Callable[[date], i
 
 
 def _count_text(dataset: Dataset, dates: Dates, spans: Sequence[Span], sql: str) -> Buckets:
-    width = 1 + len(dataset.by)
-    end_of_key, find = width + len(dataset.key), span_finder(spans, dates.calendar)
+    """Parses the raw dates in Python, and adds each group of rows to its bucket.
+
+    If most of the table's dates do not parse, the format is wrong, and that is an error.
+    """
+    layout, find = Layout.of(dataset, with_key=True), span_finder(spans, dates.calendar)
 
     def consume(rows: Iterator[Row]) -> tuple[Buckets, int]:
         buckets: Buckets = defaultdict(dict)
@@ -145,19 +135,20 @@ def _count_text(dataset: Dataset, dates: Dates, spans: Sequence[Span], sql: str)
         for row in rows:
             is_blank = row[0] is None or not str(row[0]).strip()
             when = None if is_blank else dates.parse(row[0])
+            aggregates = row[layout.measures]
             if not is_blank:
-                strays_over_dated += int(row[end_of_key]) * (1 if when is None else -1)
+                strays_over_dated += int(aggregates[0]) * (1 if when is None else -1)
             bucket = UNDATED_BUCKET if when is None else find(when)
             if bucket is None:
                 continue
-            values, keys = tuple(map(as_text, row[1:width])), None
+            values = tuple(map(as_text, row[layout.segment]))
             if dataset.key:
                 # The rows come in the order of their keys, so only one key is remembered.
-                if row[width:end_of_key] != key:
-                    key, cells_of_key = row[width:end_of_key], set()
-                keys = int((bucket, values) not in cells_of_key)
+                if row[layout.key] != key:
+                    key, cells_of_key = row[layout.key], set()
+                aggregates = (*aggregates, (bucket, values) not in cells_of_key)
                 cells_of_key.add((bucket, values))
-            _add(dataset, buckets[bucket], values, _tally(dataset, row[end_of_key:], keys))
+            _add(dataset, buckets[bucket], values, dataset.read(aggregates))
         return buckets, strays_over_dated
 
     buckets, excess = dataset.connector.stream(sql, consume)
@@ -167,7 +158,10 @@ def _count_text(dataset: Dataset, dates: Dates, spans: Sequence[Span], sql: str)
 
 
 def _refuse_mostly_stray_numbers(dataset: Dataset, dates: Dates, buckets: Buckets) -> None:
-    rows = {bucket: sum(tally.rows for tally in cell.values()) for bucket, cell in buckets.items()}
+    """Raises if most numbers in the date column are no dates, which means a wrong format."""
+    rows = {
+        bucket: sum(measures.rows for measures in cell.values()) for bucket, cell in buckets.items()
+    }
     undated, stray = rows.pop(UNDATED_BUCKET), dates.stray()
     if stray is None or undated <= sum(rows.values()):
         return
@@ -177,6 +171,7 @@ def _refuse_mostly_stray_numbers(dataset: Dataset, dates: Dates, buckets: Bucket
 
 
 def _has(dataset: Dataset, where: Expression | None, rows: int) -> bool:
+    """Tells whether at least this many rows pass the test, without counting any further."""
     if where is None:
         return False
     return bool(dataset.connector.rows(planner.count_up_to(dataset, where, rows))[0][0] >= rows)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from rowcall.config.settings import Side
-from rowcall.connectors.engines.base import Backend, Expression
+from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import EXACT_NUMBERS, NUMBERS, TEMPORAL, Column, Kind
 from rowcall.core.days import DAY, Calendar, first_instant, first_wall_time
 from rowcall.errors import CountError
@@ -19,6 +19,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 TICKS = {"epoch_s": timedelta(seconds=1), "epoch_ms": timedelta(milliseconds=1)}
 EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
 MONTH_LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+TIME_IN_PATTERN = re.compile("%[HIXcT]")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # Matches only text that is sure to parse, in the syntax that every engine's regexps share.
 SURELY_A_DAY = (
@@ -49,14 +50,14 @@ def day_spans(calendar: Calendar, days: Iterable[date]) -> list[Span]:
 class Dates:
     """A date column, and all that is needed to read it."""
 
-    backend: Backend
+    spelling: Spelling
     column: Column
     date_format: str | None
     stored_in: tzinfo | None
     calendar: Calendar
 
     @classmethod
-    def of(cls, backend: Backend, column: Column, side: Side, calendar: Calendar) -> "Dates":
+    def of(cls, spelling: Spelling, column: Column, side: Side, calendar: Calendar) -> "Dates":
         # A format given for both sides is meant for the one that has no real dates.
         date_format = None if column.kind in TEMPORAL else side.date_format
         if column.kind in NUMBERS and not date_format:
@@ -69,18 +70,18 @@ class Dates:
                 f"{column.name} is of type {column.type_name}, which holds no dates; "
                 "choose another date_column"
             )
-        dates = cls(backend, column, date_format, side.stored_in, calendar)
+        dates = cls(spelling, column, date_format, side.stored_in, calendar)
         if column.kind is Kind.TIMESTAMP:
             dates.zone()
         return dates
 
     @property
     def value(self) -> Expression:
-        return self.backend.column(self.column)
+        return self.spelling.column(self.column)
 
     @property
     def is_ordered(self) -> bool:
-        """Whether the engine can compare the values with boundaries; else Python parses them."""
+        """Tells whether the engine can compare the values with bounds; else Python parses them."""
         if self.date_format == "yyyymmdd":
             return self.column.kind in EXACT_NUMBERS
         return self.column.kind in (NUMBERS if self.date_format in TICKS else TEMPORAL)
@@ -88,6 +89,14 @@ class Dates:
     @property
     def has_times(self) -> bool:
         return self.column.kind is not Kind.DATE and self.date_format != "yyyymmdd"
+
+    @property
+    def depends_on_zone(self) -> bool:
+        """Tells whether `stored_in` can change a value's day, as it can for ISO text."""
+        if self.column.kind in TEMPORAL:
+            return self.column.kind is Kind.TIMESTAMP
+        pattern = self.date_format
+        return pattern is None or bool(TIME_IN_PATTERN.search(pattern) and "%z" not in pattern)
 
     def zone(self) -> tzinfo:
         if self.stored_in or self.calendar.is_utc:
@@ -98,7 +107,7 @@ class Dates:
         )
 
     def bounds(self, span: Span) -> tuple[str, str]:
-        """As SQL in the column's own type, so that indexes and partitions apply."""
+        """Writes a span's bounds in the column's own type, so that indexes and partitions apply."""
         if self.date_format == "yyyymmdd":
             # Not up to the next day: 20240230 lies in between, and is undated.
             number = int(f"{span.day:%Y%m%d}")
@@ -108,19 +117,19 @@ class Dates:
         return self._time_literal(span.start), self._time_literal(span.end)
 
     def _date_literal(self, day: date) -> str:
-        return self.backend.time_literal(day, self.column)
+        return self.spelling.time_literal(day, self.column)
 
     def _time_literal(self, instant: datetime) -> str:
         if self.date_format:
             return str((instant - EPOCH) // TICKS[self.date_format])
         if self.column.kind is Kind.TIMESTAMP:
             instant = first_wall_time(instant, self.zone())
-        return self.backend.time_literal(instant, self.column)
+        return self.spelling.time_literal(instant, self.column)
 
     def stray(self) -> Expression | None:
-        """Of an ordered column: true for values that are not NULL, and yet no date."""
+        """Gives a test for an ordered column's values that are not NULL, and yet no date."""
         if self.date_format is None:
-            return self.backend.no_date(self.column)
+            return self.spelling.no_date(self.column)
         if self.date_format == "yyyymmdd":
             return ~_is_yyyymmdd(self.value)
         first, last = (self._time_literal(edge) for edge in (EARLIEST, LATEST))
@@ -132,21 +141,21 @@ class Dates:
         return sa.or_(*present) if present else None
 
     def surely_outside(self, first: date, last: date) -> Expression | None:
-        """Of text: true for good dates that no zone could bring into these days."""
-        if self.date_format not in SEPARATORS or not self.backend.has_regexp:
+        """Gives a test for well-formed text dates that no zone could bring into these days."""
+        if self.date_format not in SEPARATORS or not self.spelling.has_regexp:
             return None
         if self.column.kind not in (Kind.TEXT, Kind.UNTYPED):
             return None
         separator = SEPARATORS[self.date_format]
         before, after = (str(d).replace("-", separator) for d in (first - 2 * DAY, last + 3 * DAY))
-        text = self.value if self.backend.enforces_types else self.backend.as_text(self.value)
+        text = self.value if self.spelling.enforces_types else self.spelling.as_text(self.value)
         day = sa.func.substr(text, 1, len(before))
         far = sa.or_(day < sa.literal_column(f"'{before}'"), day > sa.literal_column(f"'{after}'"))
         good = SURELY_A_DAY.replace("_", separator) + ("" if self.date_format else PERHAPS_A_TIME)
-        return sa.and_(self.value.is_not(None), far, self.backend.matches(text, f"^{good}$"))
+        return sa.and_(self.value.is_not(None), far, self.spelling.matches(text, f"^{good}$"))
 
     def parse(self, raw: object) -> date | None:
-        """A date, a zoned datetime, or None for what is neither."""
+        """Reads a raw value as a date or a zoned datetime. Gives None if it is neither."""
         try:
             parsed = raw if isinstance(raw, date) else self._parse_text(self._text(raw))
         except (ValueError, ArithmeticError):
@@ -179,7 +188,7 @@ class Dates:
         parsed = datetime.strptime(text, self.date_format)
         if "%Z" in self.date_format and not parsed.tzinfo and re.search("UTC|GMT", text.upper()):
             parsed = parsed.replace(tzinfo=UTC)  # strptime reads the name and drops it
-        return parsed if re.search("%[HIXcT]", self.date_format) else parsed.date()
+        return parsed if TIME_IN_PATTERN.search(self.date_format) else parsed.date()
 
     def unreadable(self) -> CountError:
         if self.date_format:
@@ -200,6 +209,7 @@ def _plain(raw: object) -> str:
 
 
 def _is_yyyymmdd(value: Expression) -> Expression:
+    """Gives a test for numbers that are a real day, leap days included, by arithmetic alone."""
     month_day = value % 10_000
     in_a_month = [
         month_day.between(month * 100 + 1, month * 100 + length)

@@ -1,4 +1,4 @@
-"""One side's keys for one day: first a fingerprint per slice, then the keys of some slices."""
+"""Reads one side's keys for one day: a fingerprint per slice, then the keys of some slices."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -11,18 +11,19 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from rowcall.connectors.engines.base import Expression, Row
+from rowcall.connectors.engines.base.sessions import Row
+from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column
 from rowcall.errors import CountError
 from rowcall.measure import planner
 from rowcall.measure.count_queries import as_text, span_finder
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Span
-from rowcall.measure.key_encoding import Reading, holds_bytes
+from rowcall.measure.key_encoding import KeyEncoding, holds_bytes
 
 T = TypeVar("T")
 Key = tuple[int | str | None, ...]
-# Rows and the sum of their keys' hashes, by slice.
+# Each slice has its number of rows, and the sum of their keys' hashes.
 Fingerprints = dict[int, tuple[int, int]]
 # NULL gets a hash of its own, since a load may turn it into -1 or 'NULL'.
 NULL_HASH = 1_234_567_891
@@ -31,19 +32,21 @@ NO_LIMIT = 10**15
 
 
 class _TooMany(CountError):
-    """As a CountError, it stops the query."""
+    """There are more keys than may be held. It is a CountError, so that it stops the query."""
 
 
 @dataclass(frozen=True)
 class KeyReader:
     dataset: Dataset
-    # None for a table that is counted whole.
+    # A table that is counted whole has no span.
     span: Span | None
-    readings: Sequence[Reading]
-    # 1 where either engine cannot hash.
+    encodings: Sequence[KeyEncoding]
+    # There is only one slice where either engine cannot hash.
     slices: int
 
     def fingerprints(self) -> Fingerprints:
+        """Counts the rows of each slice, and adds up the hashes of their keys."""
+
         def add_up(rows: Iterator[Row]) -> Fingerprints:
             found: Fingerprints = defaultdict(lambda: (0, 0))
             for number, count, total in rows:
@@ -52,7 +55,7 @@ class KeyReader:
             return found
 
         hashed = self._rows([self._hash()], None)
-        if not self._is_one_integer and self.dataset.backend.repeats_expressions:
+        if not self._is_one_integer and self.dataset.spelling.repeats_expressions:
             # A limit keeps the subquery from being merged, which would compute each MD5 twice.
             hashed = hashed.limit(sa.literal_column(str(NO_LIMIT)))
         *raw_date, value = hashed.subquery("rowcall_rows").c
@@ -61,7 +64,7 @@ class KeyReader:
         return self._read(statement.group_by(*raw_date, number), add_up)
 
     def stored_keys(self, slices: Collection[int] | None, most: int) -> Counter[Row] | None:
-        """The keys of these slices, or of all, as this side spells them. None if over `most`."""
+        """Fetches the keys of these slices, or of all, as stored. Gives None if over `most`."""
 
         def count(rows: Iterator[Row]) -> Counter[Row]:
             found: Counter[Row] = Counter()
@@ -72,10 +75,10 @@ class KeyReader:
             return found
 
         values = [
-            self._text(column, reading)
-            if _is_read_as_hex(column, reading)
-            else self.dataset.backend.exact(column)
-            for column, reading in self._parts
+            self._text(column, encoding)
+            if _is_read_as_hex(column, encoding)
+            else self.dataset.spelling.exact(column)
+            for column, encoding in self._parts
         ]
         where = None if slices is None else (self._hash() % self.slices).in_(sorted(slices))
         try:
@@ -84,22 +87,23 @@ class KeyReader:
             return None
 
     def plain(self, stored: Row) -> Key:
-        """The key as both sides spell it."""
-        parts = zip(self.readings, stored, strict=True)
-        return tuple(reading.plain(value, self.dataset.dates) for reading, value in parts)
+        """Gives a stored key as both sides spell it."""
+        parts = zip(self.encodings, stored, strict=True)
+        return tuple(encoding.plain(value, self.dataset.dates) for encoding, value in parts)
 
     @property
     def _is_one_integer(self) -> bool:
-        return list(self.readings) == [Reading.INTEGER]
+        return list(self.encodings) == [KeyEncoding.INTEGER]
 
     @property
-    def _parts(self) -> list[tuple[Column, Reading]]:
-        return list(zip(self.dataset.key, self.readings, strict=True))
+    def _parts(self) -> list[tuple[Column, KeyEncoding]]:
+        return list(zip(self.dataset.key, self.encodings, strict=True))
 
     def _hash(self) -> Expression:
-        backend = self.dataset.backend
+        """Hashes those columns of the key that every engine spells alike."""
+        spelling = self.dataset.spelling
         if self._is_one_integer:
-            return sa.func.coalesce(backend.hash_of_integer(self.dataset.key[0]), NULL_HASH)
+            return sa.func.coalesce(spelling.hash_of_integer(self.dataset.key[0]), NULL_HASH)
         texts = [self._text(*part) for part in self._parts if part[1].can_be_hashed]
         if len(texts) > 1:
             # Escaped, so that no value can pass for a NULL or for the end of a part.
@@ -108,17 +112,19 @@ class KeyReader:
                 for text in texts
             ]
         joined = reduce(lambda a, b: a + "|2" + b, texts)
-        return sa.func.coalesce(backend.hash_of(joined), NULL_HASH)
+        return sa.func.coalesce(spelling.hash_of(joined), NULL_HASH)
 
-    def _text(self, column: Column, reading: Reading) -> Expression:
-        backend = self.dataset.backend
-        if _is_read_as_hex(column, reading):
-            return sa.func.lower(backend.hex_of(column))
-        text = backend.key_text(column)
-        return sa.func.lower(sa.func.replace(text, "-", "")) if reading is Reading.UUID else text
+    def _text(self, column: Column, encoding: KeyEncoding) -> Expression:
+        spelling = self.dataset.spelling
+        if _is_read_as_hex(column, encoding):
+            return sa.func.lower(spelling.hex_of(column))
+        text = spelling.key_text(column)
+        return (
+            sa.func.lower(sa.func.replace(text, "-", "")) if encoding is KeyEncoding.UUID else text
+        )
 
     def _rows(self, values: list[Expression], where: Expression | None) -> sa.Select[Any]:
-        """The day's rows. Where Python parses the dates, each row starts with its raw date."""
+        """Selects the day's rows. Where Python parses the dates, each starts with its raw date."""
         dataset, dates, tests = self.dataset, self.dataset.dates, [where]
         if dates and self.span and dates.is_ordered:
             tests.append(planner.between(dates, *dates.bounds(self.span)))
@@ -133,7 +139,7 @@ class KeyReader:
         dataset, dates, span = self.dataset, self.dataset.dates, self.span
         if dataset.relation.is_empty:
             return consume(iter(()))
-        sql = dataset.backend.render(statement)
+        sql = dataset.spelling.render(statement)
         if not dates or not span or dates.is_ordered:
             return dataset.connector.stream(sql, consume)
         find = span_finder([span], dates.calendar)
@@ -145,10 +151,10 @@ class KeyReader:
         return dataset.connector.stream(sql, lambda rows: consume(of_the_day(rows)))
 
     def sql_to_show(self, stored: Sequence[Row], files_sql: str | None) -> str:
-        """For a person to paste."""
-        dataset, backend, dates = self.dataset, self.dataset.backend, self.dataset.dates
-        names = [backend.quote(column.name) for column in dataset.key]
-        literals = [list(map(self._literal, dataset.key, self.readings, key)) for key in stored]
+        """Writes a statement that a person can paste to see the rows with these keys."""
+        dataset, spelling, dates = self.dataset, self.dataset.spelling, self.dataset.dates
+        names = [spelling.quote(column.name) for column in dataset.key]
+        literals = [list(map(self._literal, dataset.key, self.encodings, key)) for key in stored]
         if len(names) == 1 and ["NULL"] not in literals:
             tests = [f"{names[0]} IN ({', '.join(literal for (literal,) in literals)})"]
         else:
@@ -159,26 +165,26 @@ class KeyReader:
             )
             tests = ["(" + "\n    OR ".join(f"({row})" for row in rows) + ")"]
         if dates and self.span and dates.is_ordered and not dataset.relation.day_column:
-            (low, high), name = dates.bounds(self.span), backend.quote(dates.column.name)
+            (low, high), name = dates.bounds(self.span), spelling.quote(dates.column.name)
             tests.append(f"{name} >= {low} AND {name} < {high}")
-        elif dates and (guard := backend.partition_filter(dates.column)) is not None:
-            tests.append(f"({backend.sql_of(guard)})")
+        elif dates and (guard := spelling.partition_filter(dates.column)) is not None:
+            tests.append(f"({spelling.sql_of(guard)})")
         if dataset.filters:
-            statement = backend.render(sa.select(1).where(*dataset.filters))
+            statement = spelling.render(sa.select(1).where(*dataset.filters))
             tests.append(f"({statement.partition('WHERE ')[2]})")
         where = "\n  AND ".join(tests)
         return f"SELECT * FROM {files_sql or dataset.relation.sql}\nWHERE {where};"
 
-    def _literal(self, column: Column, reading: Reading, value: object) -> str:
-        backend, text = self.dataset.backend, as_text(value)
+    def _literal(self, column: Column, encoding: KeyEncoding, value: object) -> str:
+        spelling, text = self.dataset.spelling, as_text(value)
         if text is None:
             return "NULL"
-        if _is_read_as_hex(column, reading):
-            return backend.bytes_literal(text)
+        if _is_read_as_hex(column, encoding):
+            return spelling.bytes_literal(text)
         if isinstance(value, date):
-            return backend.time_literal(value, column)
-        return text if isinstance(value, int | Decimal) else backend.text_literal(text)
+            return spelling.time_literal(value, column)
+        return text if isinstance(value, int | Decimal) else spelling.text_literal(text)
 
 
-def _is_read_as_hex(column: Column, reading: Reading) -> bool:
-    return reading in (Reading.UUID, Reading.BYTES) and holds_bytes(column)
+def _is_read_as_hex(column: Column, encoding: KeyEncoding) -> bool:
+    return encoding in (KeyEncoding.UUID, KeyEncoding.BYTES) and holds_bytes(column)

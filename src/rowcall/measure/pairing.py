@@ -18,6 +18,7 @@ from rowcall.core.results import Segment
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure.count_queries import Values
 from rowcall.measure.dataset import Dataset
+from rowcall.measure.self_comparison import refuse_self_comparison
 
 T = TypeVar("T")
 BOOLEANS = {
@@ -46,13 +47,13 @@ class Pair:
 
     def segments(self, cell: Mapping[Values, Measures]) -> dict[Segment, Measures]:
         named: dict[Segment, Measures] = {}
-        for values, tally in cell.items():
+        for values, measures in cell.items():
             segment = self._segment(values)
-            named[segment] = named[segment].plus(tally) if segment in named else tally
+            named[segment] = named[segment].plus(measures) if segment in named else measures
         return named
 
     def _segment(self, values: Values) -> Segment:
-        """Named by the source's columns. What is a boolean on one side is read as one on both."""
+        """Names a segment by the source's columns. A boolean on one side is read as one on both."""
         return tuple(
             (a.name, BOOLEANS.get(v.lower(), v) if v and Kind.BOOLEAN in (a.kind, b.kind) else v)
             for a, b, v in zip(self.source.by, self.target.by, values, strict=True)
@@ -85,6 +86,7 @@ def on_both_sides(check: Check, connections: Connections, work: Callable[[int], 
 
 @contextmanager
 def look_up(check: Check, days: Sequence[date], connections: Connections) -> Iterator[Pair | Half]:
+    """Finds both sides of a check. Copies of its files last until the block ends."""
     catalogs = [connections.catalog(side.connection) for side in check.sides]
     for connector in (catalog.connector for catalog in catalogs):
         if connector.down:
@@ -114,7 +116,9 @@ def _paired(
         return _half(check, *present[0], connections)
     columns = _date_columns(check, present)
     both = zip(present, columns, strict=True)
-    return Pair(check, *(_dataset(check, *one, column, connections) for one, column in both))
+    pair = Pair(check, *(_dataset(check, *one, column, connections) for one, column in both))
+    refuse_self_comparison(check, pair.datasets, connections)
+    return pair
 
 
 def _dataset(
@@ -138,7 +142,10 @@ def _half(check: Check, side: Side, relation: Relation, connections: Connections
 def _without_a_twins_partner(
     present: list[tuple[Side, Relation]], connections: Connections
 ) -> list[tuple[Side, Relation]]:
-    """Of `Orders` and `orders` on one side, only one has arrived if the other has just `orders`."""
+    """Drops a side whose table belongs to a namesake in another letter case.
+
+    If one side has `Orders` and `orders`, and the other just `orders`, then `Orders` is missing.
+    """
 
     def spellings(side: Side, relation: Relation) -> int:
         names = connections.catalog(side.connection).entries(
@@ -153,6 +160,10 @@ def _without_a_twins_partner(
 def _date_columns(
     check: Check, present: Sequence[tuple[Side, Relation]]
 ) -> Sequence[Column | None]:
+    """Chooses each side's date column. Of a shared list, it is the first that both sides have.
+
+    A table that a pattern found may have none, and is then counted whole.
+    """
     by_path = any(relation.day_column for _, relation in present)
     is_optional = bool(check.found_as) and not by_path
     candidates = []

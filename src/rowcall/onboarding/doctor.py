@@ -9,7 +9,7 @@ from rowcall.audit.store import Audit
 from rowcall.config.settings import LOCAL_FILES, Config
 from rowcall.connectors.connections import Connections
 from rowcall.errors import AuditError, CountError
-from rowcall.onboarding.doctor_checks import Finding, Level, examine
+from rowcall.onboarding.doctor_checks import Finding, Level, findings_of
 
 
 def doctor(config: Config, now: datetime, on_progress: Callable[[int, int], None]) -> list[Finding]:
@@ -18,8 +18,8 @@ def doctor(config: Config, now: datetime, on_progress: Callable[[int, int], None
     with Connections(config) as connections:
         findings += _try_connections(config, connections)
         tasks = rehearsal.tasks(config, Request(), connections, now)
-        examined = connections.for_checks.map(lambda task: examine(task, connections, now), tasks)
-        for done, own in enumerate(examined, start=1):
+        by_task = connections.for_checks.map(lambda t: findings_of(t, connections, now), tasks)
+        for done, own in enumerate(by_task, start=1):
             findings += own
             on_progress(done, len(tasks))
     if not config.alerts:
@@ -46,9 +46,9 @@ def _try_connections(config: Config, connections: Connections) -> Iterator[Findi
     for name in sorted(config.connections_in_use - {LOCAL_FILES.name}):
         connector = connections.catalog(name).connector
         try:
-            answer = connector.rows(connector.backend.zone_query or "SELECT 1")[0][0]
+            answer = connector.rows(connector.spelling.zone_query or "SELECT 1")[0][0]
         except CountError as error:
             yield Finding.of_error(None, error)
             continue
-        zone = f"; the server's own zone is {answer}" if connector.backend.zone_query else ""
+        zone = f"; the server's own zone is {answer}" if connector.spelling.zone_query else ""
         yield Finding(Level.OK, None, f"The connection {name} answers{zone}")

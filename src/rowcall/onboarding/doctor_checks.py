@@ -28,7 +28,7 @@ class Level(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """`finding` is the same for all checks that share it; what is a check's own is in `detail`."""
+    """One thing that doctor reports. Checks can share `finding`; their own part is `detail`."""
 
     level: Level
     table: str | None
@@ -44,7 +44,7 @@ class Finding:
         return cls(Level.ERROR, table, cause, f"{remedy[0].upper()}{remedy[1:].rstrip('.')}.")
 
 
-def examine(task: Task, connections: Connections, now: datetime) -> list[Finding]:
+def findings_of(task: Task, connections: Connections, now: datetime) -> list[Finding]:
     findings: list[Finding] = []
     try:
         with look_up(task.countable(), task.days, connections) as found:
@@ -85,7 +85,7 @@ def _of_side(side: Side, dataset: Dataset, now: datetime) -> Iterator[Finding]:
 
 
 def _rehearse(dataset: Dataset, now: datetime) -> None:
-    """The real statements over no rows: rights, `where` and row security all show."""
+    """Runs the real statements over no rows, which tries rights, `where` and row security."""
     empty = replace(dataset, filters=[*dataset.filters, sa.literal_column("1 = 0")])
     dates = dataset.dates
     spans = day_spans(dates.calendar, [dates.calendar.last_closed(now)]) if dates else []
@@ -113,7 +113,7 @@ def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
     elif not dates.is_ordered:
         remedy = "Fine for a small table. For a large one, use a column of a real date type."
         yield Finding(Level.NOTE, None, f"{scan}: the dates are text", remedy)
-    elif not dataset.backend.uses_indexes:
+    elif not dataset.spelling.uses_indexes:
         return
     elif relation.form is Form.VIEW:
         remedy = "See that an index of the underlying table leads with the date column."
@@ -124,7 +124,7 @@ def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
             None,
             f"{scan}: no index leads with the date column",
             "Fine for a small table. For a large one, create the index.",
-            dataset.backend.index_statement(relation, column) + ";",
+            dataset.spelling.index_statement(relation, column) + ";",
         )
     elif dates.date_format == "yyyymmdd":
         remedy = "For a very large table, use a column of a real date type."
@@ -134,7 +134,7 @@ def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
 
 
 def _partial_dates(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
-    partial = dataset.backend.partial_date(dates.column)
+    partial = dataset.spelling.partial_date(dates.column)
     if (
         partial is not None
         and dataset.connector.rows(planner.count_up_to(dataset, partial, 1))[0][0]
@@ -164,11 +164,6 @@ def _implausible_dates(dataset: Dataset, dates: Dates) -> Iterator[Finding]:
 
 def _of_pair(pair: Pair) -> Iterator[Finding]:
     check, (source, target) = pair.check, pair.datasets
-    if _identity(source) == _identity(target) and check.source.where == check.target.where:
-        remedy = "Point source and target at different databases or tables."
-        yield Finding(
-            Level.WARNING, None, "Both sides are the same table, so it cannot fail", remedy
-        )
     for side, dataset in zip(check.sides, pair.datasets, strict=True):
         marks = [
             c.name for c in dataset.relation.columns if c.name.lower() in names.SOFT_DELETE_MARKS
@@ -182,11 +177,6 @@ def _of_pair(pair: Pair) -> Iterator[Finding]:
     elif check.has_days:
         words = "Counted whole: no date column of the list is on both sides"
         yield Finding(Level.NOTE, None, words, "If rows are added daily, give it a date_column.")
-
-
-def _identity(dataset: Dataset) -> tuple[object, ...]:
-    url = dataset.connector.connection.url
-    return url.host, url.port, url.database, dataset.relation.label, dataset.relation.sql
 
 
 def _unsuitable_dates(source: str, target: str) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ from rowcall.config.settings import PLACEHOLDER, Connection
 from rowcall.config.values import WEEKDAYS
 from rowcall.onboarding.matching import Matching
 from rowcall.onboarding.names import SOFT_DELETE_MARKS
-from rowcall.onboarding.table_profile import Survey
+from rowcall.onboarding.table_profile import TableProfile
 
 HEAD = """\
 # Written by `rowcall init`. `rowcall doctor` tries it out; `rowcall run` counts the last 7 days.
@@ -55,7 +55,7 @@ class Draft:
     # Each connection comes with its URL as it was typed, less the password.
     connections: Sequence[tuple[Connection, str]]
     matching: Matching
-    surveys: Sequence[Survey]
+    profiles: Sequence[TableProfile]
     exclude: Sequence[str]
 
     def text(self) -> str:
@@ -76,8 +76,8 @@ class Draft:
         return Setting(connection.name, _block(keys))
 
     def _usual_date_columns(self) -> list[str]:
-        """List the tables' best date columns, by the kind of name and then by how common it is."""
-        best = [one.choices[0] for one in self.surveys if one.choices]
+        """Lists the tables' best date columns, by the kind of name and then by how common it is."""
+        best = [one.choices[0] for one in self.profiles if one.choices]
         uses = Counter((c.rank[0], c.name.casefold()) for c in best if not any(c.formats))
         spelling = {choice.name.casefold(): choice.name for choice in best}
         return [spelling[name] for _, name in sorted(uses, key=lambda k: (k[0], -uses[k], k[1]))]
@@ -89,15 +89,15 @@ class Draft:
         if dates:
             note = "The first that both sides have. A table with none is counted whole."
             keys.append(Setting("date_column", [_literal(name) for name in dates], above=note))
-        if marks := [m for m in SOFT_DELETE_MARKS if any(m in one.marks for one in self.surveys)]:
+        if marks := [m for m in SOFT_DELETE_MARKS if any(m in one.marks for one in self.profiles)]:
             note = "Where a table has one of these, the rows that it marks are left out."
             keys.append(Setting("deleted_column", marks, above=note))
         return keys
 
     def _checks(self, dates: list[str]) -> list[list[Setting]]:
-        """Make a check for each group of tables with the same exceptions, and one for the rest."""
+        """Makes a check for each group of tables with the same exceptions, and one for the rest."""
         groups = defaultdict(list)
-        for one in self.surveys:
+        for one in self.profiles:
             if keys := self._exceptions(one, dates):
                 groups[repr(keys)].append(one)
         checks = []
@@ -114,8 +114,8 @@ class Draft:
             rest.append(Setting("exclude", list(self.exclude), "bookkeeping of other tools"))
         return [*checks, rest]
 
-    def _exceptions(self, one: Survey, dates: list[str]) -> list[Setting]:
-        """Return the settings that a table needs because the defaults do not suit it."""
+    def _exceptions(self, one: TableProfile, dates: list[str]) -> list[Setting]:
+        """Gives the settings that a table needs because the defaults do not suit it."""
         follows = self.matching.follows_template(one.table)
         best = next(iter(one.choices), None)
         usual = next(
@@ -160,7 +160,7 @@ def password_variable(role: str) -> str:
 
 
 def _literal(text: str) -> str:
-    """Make text load back as it is, even with a ${VARIABLE} or a control character in it."""
+    """Makes text load back as it is, even with a ${VARIABLE} or a control character in it."""
     text = VARIABLE.sub(r"$\g<0>", text)
     # Left to choose the quotes, ruamel.yaml writes some of these in a form that it misreads.
     is_risky = not text.isprintable() or text.startswith((":", "?"))
@@ -168,18 +168,18 @@ def _literal(text: str) -> str:
 
 
 def _as_name(table: str) -> str:
-    """Quote a table's name as SQL does, where it would otherwise be split at a dot or trimmed."""
+    """Quotes a table's name as SQL does, where it would otherwise be split at a dot or trimmed."""
     needs_quotes = re.search(r'[."]|^\s|\s$', table)
     return _literal('"' + table.replace('"', '""') + '"' if needs_quotes else table)
 
 
 def _as_pattern(table: str) -> str:
-    """Make a glob that matches only this table."""
+    """Makes a glob that matches only this table."""
     return _as_name(re.sub(r"[*?\[]", r"[\g<0>]", table))
 
 
 def _block(settings: list[Setting]) -> CommentedMap:
-    """Make a mapping with a key on each line. Plain lists and dicts within it stay inline."""
+    """Makes a mapping with a key on each line. Plain lists and dicts within it stay inline."""
     block = CommentedMap((setting.key, setting.value) for setting in settings)
     block.fa.set_block_style()
     for key, _, beside, above in settings:

@@ -18,7 +18,7 @@ from rowcall.errors import ConnectionDownError, CountError, UsageError
 from rowcall.onboarding.draft import Draft, password_variable
 from rowcall.onboarding.matching import Matching, match_tables
 from rowcall.onboarding.names import BOOKKEEPING_TABLES
-from rowcall.onboarding.table_profile import Survey, Table, survey
+from rowcall.onboarding.table_profile import Table, TableProfile, profile_table
 from rowcall.redaction import is_secret
 
 MOST_SCHEMAS_TRIED = 50
@@ -38,7 +38,7 @@ def init(
     last_day: date,
     on_progress: Callable[[int, int], None],
 ) -> Written:
-    """`typed` has the URL and the schema of source and of target."""
+    """Writes a first configuration. `typed` has the URL and the schema of source and of target."""
     if path.exists():
         raise UsageError(f"{path} exists, and init overwrites nothing; name another with -c")
     given = [_connection(role, url, schema, path) for role, (url, schema) in typed.items()]
@@ -57,15 +57,15 @@ def init(
         }
         for index, catalog in enumerate(catalogs):
             catalog.expect(pair[index] for pair in tables.values())
-        surveys = []
-        for found in pool.map(lambda name: _survey(catalogs, *tables[name], last_day), tables):
-            surveys.append(found)
-            on_progress(len(surveys), len(tables))
+        profiles = []
+        for found in pool.map(lambda name: _profile(catalogs, *tables[name], last_day), tables):
+            profiles.append(found)
+            on_progress(len(profiles), len(tables))
         alone = _unpaired(matching, sources, _listed(target, schema))
     exclude = [
         p for p in BOOKKEEPING_TABLES if any(matches(n, [p]) for side in alone for n in side)
     ]
-    draft = Draft(given, matching, surveys, exclude)
+    draft = Draft(given, matching, profiles, exclude)
     _write(path, draft.text())
     return Written(
         draft, *([name for name in side if not matches(name, exclude)] for side in alone)
@@ -73,7 +73,7 @@ def init(
 
 
 def _connection(role: str, typed: str, schema: str | None, path: Path) -> tuple[Connection, str]:
-    """And its URL as it goes into the file."""
+    """Gives the connection, and its URL as it goes into the file, without the password."""
     try:
         url = urls.database_url(typed)
     except ValueError as error:
@@ -102,13 +102,13 @@ def _listed(catalog: Catalog, schema: str | None) -> dict[str, Form]:
 def _best_schema(
     target: Catalog, source: Connection, sources: dict[str, Form]
 ) -> tuple[str | None, Matching]:
-    """The copies often lie in a schema of their own."""
+    """Finds the target's schema with the most copies, which often lie in a schema of their own."""
     if not sources:
         raise UsageError("The source has no tables; check its URL, or give --source-schema")
     schema = target.connector.connection.schema
     found = {schema: match_tables(sources, _listed(target, schema))}
     if schema is None and 2 * len(found[None].pairs) < len(sources):
-        for other in target.connector.call(target.backend.schemas)[:MOST_SCHEMAS_TRIED]:
+        for other in target.schemas()[:MOST_SCHEMAS_TRIED]:
             # On some engines the source itself is one of the target's schemas.
             if other not in (source.url.database, source.schema):
                 with suppress(CountError):
@@ -122,9 +122,9 @@ def _best_schema(
     return best, found[best]
 
 
-def _survey(
+def _profile(
     catalogs: list[Catalog], source: TableName, target: TableName, last_day: date
-) -> Survey:
+) -> TableProfile:
     try:
         relations = [c.table(name) for c, name in zip(catalogs, (source, target), strict=True)]
     except ConnectionDownError:
@@ -133,14 +133,14 @@ def _survey(
         relations = []
     tables = [Table(c.connector, r) for c, r in zip(catalogs, relations, strict=False) if r]
     if len(tables) < 2:
-        return Survey(source.name, set())
-    return survey(source.name, tables[0], tables[1], last_day)
+        return TableProfile(source.name, set())
+    return profile_table(source.name, tables[0], tables[1], last_day)
 
 
 def _unpaired(
     matching: Matching, sources: dict[str, Form], targets: dict[str, Form]
 ) -> tuple[list[str], list[str]]:
-    """Under the names that the pattern will find them by."""
+    """Gives the tables on only one side, under the names that the pattern will find them by."""
     prefix, _, suffix = matching.template.partition(PLACEHOLDER)
     copies = set(matching.pairs.values())
     return [n for n, form in sources.items() if form is Form.TABLE and n not in matching.pairs], [

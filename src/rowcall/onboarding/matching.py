@@ -20,7 +20,7 @@ class Matching:
 
 
 def match_tables(source: Collection[str], target: Collection[str]) -> Matching:
-    """Pair tables by the commonest template, then by equal names, then by well-known prefixes."""
+    """Pairs tables by the commonest template, then by equal names, then by well-known prefixes."""
     template = _commonest_template({name.casefold() for name in source}, target)
     free = {name.casefold(): name for name in target}
     pairs = {}
@@ -35,7 +35,7 @@ def match_tables(source: Collection[str], target: Collection[str]) -> Matching:
 
 
 def _commonest_template(source: set[str], target: Collection[str]) -> str:
-    """Find the prefix and suffix that turn the most source names into warehouse names."""
+    """Finds the prefix and suffix that turn the most source names into warehouse names."""
     votes: Counter[str] = Counter({PLACEHOLDER: 0})
     for name in map(str.casefold, target):
         # A prefix or suffix is joined by an underscore, so `reorders` is not a copy of `orders`.

@@ -58,7 +58,7 @@ TIME = re.compile(r"\b(at|on|ts|dt|day|\w*date|\w*time|timestamp|epoch|ms|create
 
 
 def _words(name: str) -> str:
-    """Split `createdAt` or `created_at` into `created at`. A leading underscore is kept."""
+    """Splits `createdAt` or `created_at` into `created at`. A leading underscore is kept."""
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower()
     return "_ " * name.startswith("_") + re.sub(r"[\W_]+", " ", spaced).strip()
 
@@ -76,7 +76,7 @@ def sounds_like_a_time(name: str) -> bool:
 
 
 def event_rank(name: str) -> int | None:
-    """Rank a column's name as the business date: 0 is best, and None means that it is unfit."""
+    """Ranks a column's name as the business date: 0 is best, and None means that it is unfit."""
     words = _words(name)
     if is_load_time(name) or keeps_changing(name) or NO_EVENT.search(words):
         return None

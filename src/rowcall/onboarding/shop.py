@@ -53,7 +53,7 @@ def generate(calendar: Calendar, last_day: date) -> Data:
     days = days_between(last_day - (DAYS - 1) * DAY, last_day)
 
     def feed(daily: int, column: str, fill: Callable[[], Row]) -> dict[int, Rows]:
-        """Make a table's rows, keyed by age in days (1 is the last day), in unzoned UTC."""
+        """Makes a table's rows, keyed by age in days (1 is the last day), in unzoned UTC."""
         ids = iter(range(1, 10**9))
         return {
             (last_day - day).days + 1: [
@@ -126,6 +126,6 @@ def load(engine: sa.Engine, tables: dict[str, Rows]) -> None:
 
 
 def _insert(table: str, rows: Rows) -> str:
-    """Build an INSERT with the values written out, since DuckDB binds parameters very slowly."""
+    """Builds an INSERT with the values written out, since DuckDB binds parameters very slowly."""
     values = ", ".join(str(tuple(map(str, row.values()))) for row in rows)
     return f"INSERT INTO {table} ({', '.join(rows[0])}) VALUES {values}"

@@ -48,7 +48,7 @@ def _answer(request: Request, error: Exception) -> Response:
 
 
 def _refuse(request: Request, status: int, reason: str) -> Response:
-    """Answer a program with JSON, and a person with the login form or an error page."""
+    """Answers a program with JSON, and a person with the login form or an error page."""
     if request.scope["path"].startswith(FOR_PROGRAMS):
         response: Response = JSONResponse({"detail": printable(reason)}, status)
     elif status == 401:

@@ -39,7 +39,7 @@ class Chart:
 
 
 def counts_chart(states: Mapping[date, str], totals: Mapping[date, DayTotal]) -> Chart:
-    """Chart each day's rows, with bars for the source and a line for the target."""
+    """Charts each day's rows, with bars for the source and a line for the target."""
     top = _round_up(max((max(total) for total in totals.values()), default=1))
 
     def y(rows: float) -> float:
@@ -58,7 +58,7 @@ def counts_chart(states: Mapping[date, str], totals: Mapping[date, DayTotal]) ->
 def difference_chart(
     states: Mapping[date, str], totals: Mapping[date, DayTotal], tolerance: Tolerance
 ) -> Chart:
-    """Chart each day's target rows minus its source rows, over the band that is tolerated.
+    """Charts each day's target rows minus its source rows, over the band that is tolerated.
 
     The scale is a square root, so that one lost day does not flatten the band and the small misses.
     """
@@ -103,7 +103,7 @@ def _chart(
 
 
 def _steps(days: Sequence[date], heights: Mapping[date, float]) -> list[list[str]]:
-    """Return the points of a stepped line, in pieces: a day that was not counted leaves a gap."""
+    """Gives the points of a stepped line, in pieces: a day that was not counted leaves a gap."""
     width = 100 / len(days)
     stretches = groupby(enumerate(days), key=lambda pair: pair[1] in heights)
     return [
@@ -118,7 +118,7 @@ def _steps(days: Sequence[date], heights: Mapping[date, float]) -> list[list[str
 
 
 def _round_up(value: float) -> float:
-    """Round up to a number that suits the end of an axis."""
+    """Rounds up to a number that suits the end of an axis."""
     power = 10 ** math.floor(math.log10(max(value, 1)))
     return float(
         next(step * power for step in (1.2, 1.6, 2, 4, 6, 8, 10) if step * power >= max(value, 2))

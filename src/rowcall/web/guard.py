@@ -58,7 +58,7 @@ class Guard:
         return await self.app(scope, replay, send)
 
     def _objection(self, request: Request) -> tuple[int, str] | None:
-        """Return the status and the reason to refuse the request with, if its headers give one."""
+        """Gives the status and the reason to refuse the request with, if its headers give one."""
         host, public = request.headers.get("host", "").lower(), urlsplit(self.public_url or "")
         own = {host, public.netloc.lower()} - {""}
         # Without a token, a web page whose host name resolves to loopback could read everything.

@@ -18,7 +18,7 @@ router = APIRouter()
 
 
 def sessions(app: ASGIApp, token: str) -> ASGIApp:
-    """Add Starlette's sessions, signed with the token so that changing it logs everyone out."""
+    """Adds Starlette's sessions, signed with the token so that changing it logs everyone out."""
 
     async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
         # Older Starlettes renew the cookie with every answer, so that it would never expire.
@@ -41,7 +41,7 @@ def sessions(app: ASGIApp, token: str) -> ASGIApp:
 
 
 def here(request: Request) -> str:
-    """Return the page to come back to after login, as a relative link that suits any prefix."""
+    """Gives the page to come back to after login, as a relative link that suits any prefix."""
     if request.method != "GET":
         return ""
     return f"{request.scope['path'].lstrip('/')}?{request.scope['query_string'].decode('latin-1')}"

@@ -23,10 +23,10 @@ class Page(Generic[T]):
 
     @classmethod
     def starting(cls, rest: Sequence[T], number: int) -> "Page[T]":
-        """Make a page from the first items of `rest`. Any item left over means a next page."""
+        """Makes a page from the first items of `rest`. Any item left over means a next page."""
         return cls(rest[:SIZE], number, len(rest) > SIZE)
 
 
 def skipped(number: int) -> int:
-    """Count the items on the pages before this one."""
+    """Counts the items on the pages before this one."""
     return (number - 1) * SIZE

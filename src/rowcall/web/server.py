@@ -52,7 +52,7 @@ def serve(config: Config, audit: Audit, host: str, port: int) -> None:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Open the server's socket, so that a port in use is reported before anything starts."""
+    """Opens the server's socket, so that a port in use is reported before anything starts."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
