@@ -12,10 +12,23 @@ from rowcall.config import load_config
 from rowcall.core.days import DaySet
 from rowcall.core.verification import DaySummary
 
+YESTERDAY = TODAY - timedelta(days=1)
+
 
 def lengthen(path, days, attempts):
     """Every check of the project must have been counted for the last 7 days, once."""
-    yesterday = TODAY - timedelta(days=1)
+    everything = DaySet(((TODAY - timedelta(days=days), YESTERDAY),))
+    with Audit(load_config(path)) as audit, audit.write() as tx:
+        rows = copy_back(tx.db, schema.results, schema.day_states, days, attempts)
+        summary = DaySummary(attempted=everything, verified=everything)
+        counted = [known for known in checks.known(tx).values() if known.days.attempted]
+        checks.save(tx, [replace(known, days=summary) for known in counted])
+        tx.db.exec_driver_sql("ANALYZE")
+        return rows
+
+
+def copy_back(db, results, states, days, attempts):
+    """Copies yesterday to the days before the last 7, and gives the number of results then."""
     earlier = [TODAY - timedelta(days=age) for age in range(8, days + 1)]
     copies = sa.Table(
         "copies",
@@ -24,24 +37,15 @@ def lengthen(path, days, attempts):
         sa.Column("slot", sa.String(32)),
         sa.Column("attempt", sa.Integer),
     )
-    with Audit(load_config(path)) as audit, audit.write() as tx:
-        copies.create(tx.db)
-        numbers = range(1, attempts + 1)
-        rows = [
-            {"business_date": d, "slot": str(d), "attempt": n} for d in earlier for n in numbers
-        ]
-        tx.insert(copies, rows)
-        _copy(tx, schema.results, copies.c, sa.true(), yesterday)
-        latest = dict.fromkeys(("attempts", "current_attempt"), copies.c.attempt)
-        is_latest = copies.c.attempt == attempts
-        _copy(tx, schema.day_states, {"slot": copies.c.slot, **latest}, is_latest, yesterday)
-        copies.drop(tx.db)
-        everything = DaySet(((earlier[-1], yesterday),))
-        days = DaySummary(attempted=everything, verified=everything)
-        counted = [known for known in checks.known(tx).values() if known.days.attempted]
-        checks.save(tx, [replace(known, days=days) for known in counted])
-        tx.db.exec_driver_sql("ANALYZE")
-        return tx.db.scalar(sa.select(sa.func.count()).select_from(schema.results))
+    copies.create(db)
+    numbers = range(1, attempts + 1)
+    rows = [{"business_date": d, "slot": str(d), "attempt": n} for d in earlier for n in numbers]
+    db.execute(copies.insert(), rows)
+    _copy(db, results, copies.c, sa.true())
+    latest = dict.fromkeys(("attempts", "current_attempt"), copies.c.attempt)
+    _copy(db, states, {"slot": copies.c.slot, **latest}, copies.c.attempt == attempts)
+    copies.drop(db)
+    return db.scalar(sa.select(sa.func.count()).select_from(results))
 
 
 def repeat_past_incidents(path, weeks):
@@ -59,9 +63,9 @@ def repeat_past_incidents(path, weeks):
         tx.insert(table, rows)
 
 
-def _copy(tx, table, changed, where, day):
+def _copy(db, table, changed, where):
     names = [column.name for column in table.c if column.name != "id"]
     values = [changed[name] if name in changed else table.c[name] for name in names]
     both = table.join(changed["slot"].table, where)
-    rows = sa.select(*values).select_from(both).where(table.c.slot == str(day))
-    tx.db.execute(table.insert().from_select(names, rows.order_by(changed["slot"])))
+    rows = sa.select(*values).select_from(both).where(table.c.slot == str(YESTERDAY))
+    db.execute(table.insert().from_select(names, rows.order_by(changed["slot"])))

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import rowcall
 from tests.support.databases import ServerDatabase
 from tests.support.project import Project
-from tests.support.servers import MariaDB, PostgreSQL
+from tests.support.servers import MariaDB, MySQL, PostgreSQL
 
 TODAY = datetime.now(UTC).date()
 ROWCALL = [sys.executable, "-m", "rowcall"]
@@ -26,6 +26,11 @@ ROWCALL = [sys.executable, "-m", "rowcall"]
 class RoomyMariaDB(MariaDB):
     def command(self):
         return [*super().command(), "--innodb-buffer-pool-size=4G", "--innodb-log-file-size=1G"]
+
+
+class RoomyMySQL(MySQL):
+    def command(self):
+        return [*super().command(), "--innodb-buffer-pool-size=4G", "--innodb-redo-log-capacity=1G"]
 
 
 class RoomyPostgreSQL(PostgreSQL):

@@ -24,7 +24,7 @@ def signed(delta: int) -> str:
 
 
 def link(page: str, /, **parameters: object) -> str:
-    """Makes a relative link to a dashboard page. Names go into the query, where any text is safe."""
+    """Makes a relative link to a dashboard page. Names go in the query, where any text is safe."""
     query = urlencode({key: value for key, value in parameters.items() if value}, errors="replace")
     return f"{page}?{query}" if query else page
 

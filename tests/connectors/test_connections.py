@@ -144,7 +144,7 @@ def test_a_forbidden_table_is_an_error_and_not_a_missing_one(project, served, ch
     served.create("other", {"id": "int"})
     reader = {"url": served.add_reader(PASSWORD, ["other"]), "password": PASSWORD}
     for sides in ((reader, served), (served, reader)):
-        project.configure(*sides, check)
+        project.configure(*sides, check | READ_APART)
         assert {result.status for result in project.run(MARCH_1).results} == {"error"}
 
 
@@ -153,7 +153,7 @@ def test_a_forbidden_table_is_an_error_and_not_a_missing_one(project, served, ch
 def test_a_schema_that_the_role_may_not_use_is_an_error(project, postgresql, schema, check):
     reader = {"url": postgresql.add_reader(PASSWORD, ["orders"]), "password": PASSWORD}
     postgresql.execute("REVOKE USAGE ON SCHEMA public FROM PUBLIC")
-    project.configure(reader | schema, postgresql, check)
+    project.configure(reader | schema, postgresql, check | READ_APART)
     [result] = project.run(MARCH_1).results
     assert result.status == "error"
     assert "permission denied for schema public" in result.detail

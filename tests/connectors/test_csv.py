@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from tests.support.project import READ_APART
+
 DAY = "2026-05-01"
 TWO_ROWS = {
     "plain": "id,name\n1,a\n2,b\n",
@@ -56,7 +58,8 @@ def read(project):
         data = content.encode() if isinstance(content, str) else content
         (project.folder / f"{DAY}.{suffix}").write_bytes(data)
         side = {"files": "{date}." + suffix, **keys}
-        project.write(json.dumps({"checks": [{"name": "o", "source": side, "target": side}]}))
+        check = {"name": "o", "source": side, "target": side}
+        project.write(json.dumps({"checks": [check], "defaults": READ_APART}))
         (result,) = project.run(DAY)
         return result
 

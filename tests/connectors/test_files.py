@@ -6,7 +6,7 @@ import tempfile
 import duckdb
 import pytest
 
-from tests.support.project import Project, at, by_day, counts
+from tests.support.project import READ_APART, Project, at, by_day, counts
 from tests.support.receivers import HttpReceiver
 
 FIRST, SECOND = "2026-05-01", "2026-05-02"
@@ -29,7 +29,8 @@ def write(project, name, text):
 
 def compare(project, source, target=None, **keys):
     sides = {"source": {"files": source}, "target": {"files": target or source}}
-    project.write(json.dumps({"checks": [{"name": "orders", **sides, **keys}]}))
+    checks = [{"name": "orders", **sides, **keys}]
+    project.write(json.dumps({"checks": checks, "defaults": {} if target else READ_APART}))
 
 
 def both_days(project):
@@ -235,7 +236,8 @@ def test_a_broken_file_alerts_once_and_not_every_night(project):
         export(project, f"2026-05-0{day}.csv")
     write(project, f"{SECOND}.csv", 'id,name\n1,"a')
     side = {"files": "{date}.csv"}
-    check = {"name": "orders", "source": side, "target": side, "allow_empty": True}
+    target = side | READ_APART["target"]
+    check = {"name": "orders", "source": side, "target": target, "allow_empty": True}
     with HttpReceiver() as chat:
         project.write(json.dumps({"checks": [check], "alerts": [{"url": chat.apprise_url}]}))
         for night in (3, 4, 5):

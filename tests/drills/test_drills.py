@@ -11,6 +11,7 @@ from itertools import count
 
 import pytest
 
+from rowcall.audit.schema import VERSION_TABLE, metadata
 from tests.support.databases import ServerDatabase
 from tests.support.drills import PROCESSES, Run
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS
@@ -241,7 +242,7 @@ def test_a_database_is_lost_in_mid_run(new_shop, mortal, role, fate):
     shop = new_shop(**{role: ServerDatabase(mortal)})
     shop.assert_the_next_run_puts_it_right()
     committed = shop.stored()
-    # At the second check: while it is counted, or with its results sent but not their standings.
+    # At the second check: while it is counted, or with its results sent but not their day states.
     mark = b"DELETE FROM recon_current" if role == "audit" else b"/* rowcall */"
     marks = count(1)
     with Proxy(shop.databases[role].url) as network:
@@ -251,7 +252,7 @@ def test_a_database_is_lost_in_mid_run(new_shop, mortal, role, fate):
         keys = {"url": network.url, "connect_args": clear, "timeout": "2s", "max_queries": 1}
         shop.configure(**{role: keys})
         try:
-            outcome = Run(shop.project, RUN, IMPATIENT).wait()
+            outcome = Run(shop.project, [*RUN, "--moved"], IMPATIENT).wait()
         finally:
             if mortal.process.poll() is not None:
                 mortal.start()
@@ -265,6 +266,9 @@ def test_a_database_is_lost_in_mid_run(new_shop, mortal, role, fate):
         assert shop.audit.rows("SELECT connection FROM recon_incident") == [(role,)]
         assert shop.project.cli("status", "--require", MARCH_1).exit_code == 3
     shop.configure()
+    if role != "audit":
+        # The proxy had another port, and so was another place.
+        shop.project.cli(*RUN, "--moved")
     shop.assert_the_next_run_puts_it_right(committed)
 
 
@@ -295,8 +299,7 @@ def test_a_login_that_may_not_insert_into_an_audit_table(new_shop, new_database,
     shop.assert_the_next_run_puts_it_right()
     committed = shop.stored()
     shop.lose_a_row_of("orders")
-    names = "version project check run query audit current incident event lease load"
-    tables = [f"recon_{name}" for name in names.split()]
+    tables = [*metadata.tables, VERSION_TABLE]
     url, [user] = audit.add_reader("secret", tables), audit.users
     audit.execute(*(f"GRANT INSERT, UPDATE, DELETE ON {table} TO {user}" for table in tables))
     if engine == "postgresql":

@@ -94,7 +94,7 @@ def test_each_further_check_costs_one_round_trip(project, server, target):
             plain = "" if server.engine == "postgresql" else "?ssl_disabled=true"
             connection = {"url": proxy.url + plain, "max_queries": 1}
             project.configure(connection, target, {"tables": "*", "date_column": "created_at"})
-            assert project.cli("run", *WEEK).exit_code == 0
+            assert project.cli("run", *WEEK, "--moved").exit_code == 0
         return proxy.round_trips
 
     add_tables(range(2), server, target)

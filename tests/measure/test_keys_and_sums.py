@@ -4,6 +4,7 @@ from random import Random
 import pytest
 
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS
+from tests.support.project import READ_APART
 
 pytestmark = pytest.mark.engine_suite
 
@@ -18,7 +19,7 @@ def create(database, columns, rows):
 
 
 def judge(project, source, target, **keys):
-    project.configure(source, target, ORDERS | keys)
+    project.configure(source, target, ORDERS | keys | (READ_APART if source is target else {}))
     (result,) = project.run(MARCH_1)
     return result
 

@@ -13,7 +13,7 @@ import rowcall
 from tests.support.databases import Database, utc
 
 # These keys let both sides read one table, which a check may not compare with its very self.
-READ_APART = {"target": {"where": "1 = 1"}}
+READ_APART = {"target": {"where": "0 = 0"}}
 
 
 @dataclass
