@@ -5,12 +5,12 @@ from urllib.parse import quote_plus
 import pytest
 from sqlalchemy import make_url
 
-from rowcall.config.places import server_of
+from rowcall.config.places import Place
 from rowcall.config.settings import Connection
 
 
 def place(url, **connect_args):
-    return server_of(Connection(name="source", url=make_url(url), connect_args=connect_args))
+    return str(Place.of(Connection(name="source", url=make_url(url), connect_args=connect_args)))
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,8 @@ def readable(network):
 
 
 def checks(number, **keys):
-    return [ORDERS | {"name": f"orders_{n}"} | keys for n in range(number)]
+    """Each has a filter of its own, since checks of the very same side share one query."""
+    return [ORDERS | {"name": f"orders_{n}", "where": f"{n} = {n}"} | keys for n in range(number)]
 
 
 def sleeping(database, seconds):

@@ -24,7 +24,7 @@ ROW = (NOON, utc(NOON), MARCH_1, "01/03/2024", 0, 0)
 
 
 def is_refused(project):
-    results = project.run(MARCH_1).results
+    results = project.run(MARCH_1, moved=True).results
     errors = [result.detail for result in results if result.status == "error"]
     assert results and all(NEVER in detail for detail in errors), errors
     return bool(errors)

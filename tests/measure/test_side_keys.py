@@ -75,7 +75,7 @@ def test_an_instant_is_a_segment_in_utc(project, new_database):
     for engine in ("duckdb", "postgresql", "mariadb"):
         database = new_database(engine)
         database.create("t", {"part": "instant"}, [utc(MARCH_1)])
-        project.configure_alone(database, {"table": "t", "by": "part"})
+        project.configure_alone(database, {"table": "t", "by": "part"}, project=engine)
         assert segments(project.run().results) == {("t", "2024-03-01 00:00:00"): (1, 1)}
 
 

@@ -97,18 +97,14 @@ class Place:
         return replace(self, database=database, details=tuple(details.items())), schema or default
 
     def __str__(self) -> str:
+        """Spells it as the audit keeps it, such as `postgresql://db.example.com:5432/analytics`.
+
+        Nothing is looked up, so two names for one server, or a link to a file, give two texts.
+        """
         host = f"[{self.host}]" if ":" in self.host else quote(self.host, safe=",")
         port = f":{self.port}" if self.port else ""
         query = f"?{urlencode(self.details, safe='/,')}" if self.details else ""
         return f"{self.engine}://{host}{port}/{self.database}{query}"
-
-
-def server_of(connection: Connection) -> str:
-    """Gives the connection's place as text, such as `postgresql://db.example.com:5432/analytics`.
-
-    Nothing is looked up, so two names for one server, or a link to a file, give two texts.
-    """
-    return str(Place.of(connection))
 
 
 def _host(typed: str) -> str:
