@@ -89,11 +89,10 @@ class Reconciliation:
         with self._connections as connections:
             found = self._discover()
             run_id, tasks, refused = self._start(found)
+            listed = [Attempt(pattern, Listed(at=self.clock())) for pattern in found.working]
             try:
-                listed = [Attempt(pattern, Listed(at=self.clock())) for pattern in found.working]
-                results = self._store(run_id, listed)
-                for batch in self._batches(tasks):
-                    results += self._store(run_id, batch)
+                batches = self._batches(tasks, listed)
+                results = [result for batch in batches for result in self._store(run_id, batch)]
             except (KeyboardInterrupt, SystemExit, RunStoppedError):
                 connections.cancel()
                 with suppress(AuditError), self.audit.write() as tx:
@@ -131,8 +130,11 @@ class Reconciliation:
         allowed = [task for task in tasks if task.check.connections.isdisjoint(refused)]
         return run_id, allowed, [move for move in moved if move.connection in needed]
 
-    def _batches(self, tasks: Sequence[Task]) -> Iterator[list[Attempt]]:
-        """Counts the tasks on a pool of threads, and yields their attempts as they finish."""
+    def _batches(self, tasks: Sequence[Task], batch: list[Attempt]) -> Iterator[list[Attempt]]:
+        """Counts the tasks on a pool of threads, and yields their attempts as they finish.
+
+        The first batch begins with what `batch` has.
+        """
         countable = [task.check for task in tasks if isinstance(task.check, Check)]
         self._connections.expect(countable)
         shared = SharedDatasets(countable)
@@ -143,9 +145,8 @@ class Reconciliation:
             for task in sorted(tasks, key=lambda task: shared.rank(task.check.sides))
         ]
         done = 0
-        while done < len(tasks):
+        while batch or done < len(tasks):
             self.on_progress(done, len(tasks))
-            batch: list[Attempt] = []
             deadline = monotonic() + BATCH_SECONDS
             with suppress(Empty):
                 while done < len(tasks) and len(batch) < BATCH_SIZE:
@@ -157,6 +158,7 @@ class Reconciliation:
             if self._connections.cancelled:
                 raise RunStoppedError("The run was stopped")
             yield batch
+            batch = []
         for future in work:
             future.result()
         self.on_progress(done, len(tasks))

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 from collections.abc import Callable
 from typing import Annotated
@@ -64,7 +65,9 @@ def _options(
 def main() -> None:
     # An orchestrator's SIGTERM cancels the queries on the servers, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # pydantic would search every installed package for plugins, and show them the file.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
     # Imports make many objects that live to the end. Collecting them is a fifth of a run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     app(prog_name="rowcall")

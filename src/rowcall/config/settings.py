@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -23,8 +24,17 @@ DATE_IN_PATH = re.compile(r"\{date(?::([^}]*))?\}")
 
 
 def matches(name: str, patterns: Sequence[str]) -> bool:
+    """Tells whether a name is one of these names or fits one of these globs, in any letter case."""
+    names, globs = _folded(tuple(patterns))
     folded = name.casefold()
-    return any(folded == p.casefold() or fnmatchcase(folded, p.casefold()) for p in patterns)
+    return folded in names or any(fnmatchcase(folded, pattern) for pattern in globs)
+
+
+@lru_cache(maxsize=1024)
+def _folded(patterns: tuple[str, ...]) -> tuple[frozenset[str], list[str]]:
+    """Keeps the globs apart, since compiling each name of a long list as one would be slow."""
+    names = frozenset(pattern.casefold() for pattern in patterns)
+    return names, list(filter(glob.has_magic, names))
 
 
 class TableName(NamedTuple):

@@ -13,6 +13,7 @@ from rowcall.config.settings import Connection
 from rowcall.connectors.engines import classes_for
 from rowcall.connectors.engines.base import CatalogReader
 from rowcall.connectors.engines.base.sessions import Fault, Row
+from rowcall.connectors.watchdog import Watchdog
 from rowcall.database import CONNECT_SECONDS, describe, driver_error
 from rowcall.errors import ConnectionDownError, CountError, MissingTableError
 
@@ -54,6 +55,7 @@ class Connector:
         self._slots = threading.BoundedSemaphore(connection.max_queries)
         self._busy: dict[int, Any] = {}
         self._cancelled = threading.Event()
+        self._watchdog = Watchdog()
 
     def rows(self, sql: str) -> list[Row]:
         return self._call(lambda session: list(self.sessions.rows(session, sql)))
@@ -211,18 +213,19 @@ class Connector:
         driver = session.connection.dbapi_connection
         done = threading.Event()
 
-        def watch() -> None:
-            patience = PATIENCE_SECONDS if self.sessions.enforces_timeout else 0
-            if not done.wait(seconds + patience):
+        def stop_it() -> None:
+            # Its session may be running another statement by now.
+            if not done.is_set():
                 self._interrupt(driver)
-                if not done.wait(PATIENCE_SECONDS):
-                    self.close()
-                    self._abandon(driver)
+            if not done.wait(PATIENCE_SECONDS):
+                self.close()
+                self._abandon(driver)
 
-        threading.Thread(target=watch, daemon=True).start()
+        patience = PATIENCE_SECONDS if self.sessions.enforces_timeout else 0
         self._busy[id(done)] = driver
         try:
-            yield
+            with self._watchdog.after(seconds + patience, stop_it):
+                yield
         except KeyboardInterrupt:
             # It hit the thread that waits for the answer; the server knows nothing of it.
             self._interrupt(driver)

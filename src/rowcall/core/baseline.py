@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from fractions import Fraction
+from functools import lru_cache
 from itertools import combinations
 from statistics import median
 
@@ -58,8 +59,9 @@ class Usual:
         return before if before >= QUIET else 0
 
 
-def weeks_before(day: date) -> list[date]:
-    return [day - timedelta(weeks=weeks) for weeks in range(1, WEEKS + 1)]
+@lru_cache(maxsize=4096)
+def weeks_before(day: date) -> tuple[date, ...]:
+    return tuple(day - timedelta(weeks=weeks) for weeks in range(1, WEEKS + 1))
 
 
 def usual_for(day: date, segment: Segment, baselines: Baselines) -> Usual:

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 
 DAY = timedelta(days=1)
 # The longest range that can be asked for.
@@ -37,6 +38,8 @@ class Calendar:
         return self.zone.utcoffset(None) == timedelta(0)
 
 
+# All checks of a run ask for the edges of the same few days.
+@lru_cache(maxsize=4096)
 def first_instant(wall: datetime, zone: tzinfo) -> datetime:
     """The first instant, in UTC, at which the zone's clocks read `wall` or later."""
     first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
