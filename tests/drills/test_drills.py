@@ -118,11 +118,11 @@ class Shop:
         for (run,) in rows("SELECT id FROM recon_run WHERE outcome IN ('ok', 'failed')"):
             assert {(run, table) for table in TABLES} <= counted
 
-        standings = rows(
+        states = rows(
             "SELECT table_name, slot, attempts"
             " FROM recon_current JOIN recon_check ON recon_check.id = check_id"
         )
-        assert attempts == {(table, day): set(range(1, n + 1)) for table, day, n in standings}
+        assert attempts == {(table, day): set(range(1, n + 1)) for table, day, n in states}
         current = rows("SELECT DISTINCT table_name, business_date, attempt FROM daily_recon")
         assert sorted((table, str(day)) for table, day, _ in current) == sorted(attempts)
 

@@ -10,7 +10,10 @@ import pytest
 import requests
 
 from rowcall.audit.store import Audit
+from rowcall.clock import utc_now
 from rowcall.config import load_config
+from rowcall.core.days import DAY
+from rowcall.core.schedule import Schedule
 from rowcall.service.scheduler import Service
 from tests.support.databases import utc
 from tests.support.orders import MARCH_1, ORDERS, add_orders, create_orders
@@ -288,3 +291,23 @@ def test_a_host_other_than_loopback_needs_a_token(project, source, target):
     outcome = project.cli("serve", "--host", "0.0.0.0")
     assert outcome.exit_code == 2
     assert "set ROWCALL_TOKEN" in outcome.stderr
+
+
+def test_the_scheduled_job_alone_starts_a_run_when_its_time_comes(
+    project, source, target, short_day, monkeypatch
+):
+    """The schedule's next time is made to come in a moment, and polling is all but switched off."""
+    soon = utc_now() + timedelta(seconds=1)
+    monkeypatch.setattr("rowcall.service.scheduler.TICK_SECONDS", 3600)
+    monkeypatch.setattr(Schedule, "next", lambda _, now, zone: soon + DAY * (now >= soon))
+    monkeypatch.setattr(Schedule, "latest", lambda _, now, zone: soon - DAY * (now < soon))
+    project.configure(source, target, {"table": "orders"})
+    config = load_config(project.path)
+    with Audit(config) as audit:
+        Service(config, audit, lambda: soon - DAY).count_what_is_due()
+        service = Service(config, audit)
+        service.start()
+        try:
+            eventually(lambda: len(project.history(attempts=True)) == 2)
+        finally:
+            service.stop()

@@ -149,7 +149,7 @@ def _count_half(check: Check, half: Half, part: Part, clock: Clock) -> OneSided:
     with blaming(half.side):
         buckets = count_queries.count(half.dataset, part.spans, part.sql[0 if in_source else 1])
     buckets.pop(UNDATED_BUCKET, None)
-    rows = sum(tally.rows for cell in buckets.values() for tally in cell.values())
+    rows = sum(measures.rows for cell in buckets.values() for measures in cell.values())
     missing = check.target if in_source else check.source
     remedy = "create it, or exclude it" if check.found_as else "create it, or correct the name"
     return OneSided(

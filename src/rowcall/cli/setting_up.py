@@ -76,12 +76,12 @@ def doctor(output: Output = Format.TABLE, config: ConfigFile = None) -> None:
     """
     from rowcall.clock import utc_now
     from rowcall.config import load_config
-    from rowcall.onboarding.doctor import doctor as examine_all
+    from rowcall.onboarding.doctor import doctor as try_everything
     from rowcall.onboarding.doctor_checks import Finding, Level
 
     settings = load_config(config)
     with progress("Trying checks") as on_progress:
-        findings = examine_all(settings, utc_now(), on_progress)
+        findings = try_everything(settings, utc_now(), on_progress)
     if output is Format.TABLE:
         advice.print_findings(findings)
     else:

@@ -124,10 +124,10 @@ def departed(tx: Transaction, config: Config) -> list[Departed]:
         return []
     is_in_file = presence(tx, config)
 
-    def tally(things: Iterable[Incident | Event]) -> Counter[tuple[str | None, str | None]]:
+    def by_subject(things: Iterable[Incident | Event]) -> Counter[tuple[str | None, str | None]]:
         return Counter((one.table, one.connection) for one in things if not is_in_file(one))
 
-    opened, owed = tally(still_open), tally(unsent)
+    opened, owed = by_subject(still_open), by_subject(unsent)
     return [
         Departed(
             table=key[0], connection=key[1], open_incidents=opened[key], unsent_alerts=owed[key]
