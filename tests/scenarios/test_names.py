@@ -1,9 +1,13 @@
 """Checks that are renamed, that leave the file, or that have not started."""
 
+from contextlib import ExitStack
 from datetime import date, timedelta
 
 import pytest
 
+from rowcall.audit.store import Audit
+from rowcall.config import load_config
+from rowcall.service.scheduler import Service
 from tests.support.databases import AUDIT_ENGINES
 from tests.support.project import at
 from tests.support.shop import COLUMNS, MARCH, OLD, ORDERS, RECENT, orders_of
@@ -47,7 +51,7 @@ def test_renamed_from_carries_everything(shop, on_each_audit, before, after, nam
     shop.configure(after)
     for has_run in (False, True):
         assert [shop.gate(day, name) for day in (ACCEPTED, OLD, RECENT)] == [0, 1, 0]
-        assert shop.status()["no_longer_in_file"] == []
+        assert (shop.gate(RECENT), shop.status()["no_longer_in_file"]) == (0, [])
         assert [r.table for r in shop.project.history(name, start=OLD, end=OLD)] == [name]
         assert [(r.attempt, r.verdict) for r in shop.run(ACCEPTED)] == [(3 + has_run, "accepted")]
     shop.project.cli("log", "orders", "--date", OLD, "--in", 20, "--out", 20)
@@ -73,6 +77,33 @@ def test_renamed_from_may_come_after_runs_under_the_new_name(shop, on_each_audit
     assert shop.verdicts() == {"ok": 28, "accepted": 1, "failed": 1, "warning": 1}
     still_open = [day for day, end in shop.incidents("business_date", "resolution") if not end]
     assert still_open == [str(OLD)]
+
+
+def test_a_service_sends_and_recounts_under_the_new_name_before_any_run(shop):
+    shop.lose_the_test_orders(OLD)
+    shop.lose_the_test_orders(MARCH[-1])
+    shop.inbox.status, grace = 500, {"grace": "6h", "lookback": 30}
+
+    def service(check, time):
+        to_inbox = {"url": shop.inbox.apprise_url, "tables": check.get("name", "orders")}
+        shop.configure(check | grace, alerts=[to_inbox])
+        config = load_config(shop.project.path)
+        return Service(config, audits.enter_context(Audit(config)), at(f"2024-03-31 {time}"))
+
+    with ExitStack() as audits:
+        service(ORDERS, "02:00").count_what_is_due()
+        shop.inbox.status, restarted = 200, service(RENAMED, "06:00")
+        restarted.send_alerts()
+        assert shop.alerts() == ["1 failed"]
+        assert [r.business_date for r in restarted.count_what_is_due()] == [MARCH[-1]]
+
+
+def test_correcting_a_misspelt_table_of_a_list_leaves_nothing_open(shop):
+    shop.configure(EVERY_TABLE | {"tables": ["orders", "ordres"]})
+    assert shop.run(OLD).exit_code == 3
+    shop.configure(EVERY_TABLE | {"tables": ["ord*"]})
+    assert shop.run(OLD).exit_code == 0
+    assert shop.incidents() == [("orders,ordres", "removed")]
 
 
 def test_a_misspelt_former_name_is_pointed_out(shop):

@@ -32,14 +32,18 @@ def test_a_day_whose_table_was_dropped_is_no_longer_verified(shop):
     )
     assert (verdict, "table has gone missing" in why) == ("pending", True)
     shop.accept()
-    assert [shop.run(OLD).exit_code, shop.gate(OLD)] == [4, 4]
+    assert [shop.run(OLD).exit_code, shop.gate(OLD), shop.gate(RECENT)] == [4, 4, 4]
+    assert shop.verdicts() == {"pending": 30, "accepted": 1}
 
     shop.target.execute("ALTER TABLE away RENAME TO orders")
+    shop.run(RECENT)
     assert OLD in [result.business_date for result in shop.run()]
     assert shop.verdicts() == {"ok": 30}
 
 
-def test_an_accepted_missing_table_verifies_no_day_and_lapses_as_it_grows(shop):
+@pytest.mark.parametrize("check", [ORDERS, {"tables": "*", "date_column": "created_at"}], ids=str)
+def test_an_accepted_missing_table_verifies_no_day_and_lapses_as_it_grows(shop, check):
+    shop.configure(check)
     shop.target.execute("DROP TABLE orders")
     shop.run(OLD)
     shop.accept()
@@ -72,6 +76,27 @@ def test_an_accepted_odd_volume_lapses_when_the_count_changes(shop):
         fill_last_day(rows)
         assert shop.run(MARCH[-1])[0].verdict == "warning"
     assert shop.alerts() == ["1 warning"] * 2
+
+
+def test_an_accepted_loss_in_the_source_does_not_excuse_a_greater_one(shop):
+    shop.lose_the_test_orders(OLD)
+    shop.run(OLD)
+    shop.source.execute("DELETE FROM orders WHERE status = 'test'")
+    assert shop.run(OLD)[0].cause == "source_shrank"
+    shop.accept(OLD)
+    assert shop.run(OLD).exit_code == 0
+    for side in (shop.source, shop.target):
+        side.execute("DELETE FROM orders")
+    assert shop.run(OLD).exit_code == 1
+
+
+def test_a_run_with_a_slow_clock_costs_no_day_and_no_acceptance(shop):
+    shop.lose_the_test_orders(OLD)
+    shop.run_march()
+    shop.accept(OLD)
+    shop.run(MARCH[0], night="2024-03-05")
+    assert shop.run().exit_code == 0
+    assert shop.verdicts() == {"ok": 29, "accepted": 1}
 
 
 def test_an_accepted_date_shift_keeps_its_cause(shop):
@@ -150,3 +175,19 @@ class TestAClockThatWasAhead:
             in_five_days.count_what_is_due()
             self.run(shop)
             assert in_five_days.count_what_is_due() is not None
+
+    def test_a_service_undoes_it_once_without_waiting_for_the_night(self, shop):
+        config = load_config(shop.project.path)
+        with Audit(config) as audit:
+            right, fast = (Service(config, audit, lambda n=n: self.now + n * DAY) for n in (0, 1))
+            runs = [one.count_what_is_due() is not None for one in (right, fast) * 3]
+        assert runs == [True, True, True, True, False, False]
+
+    def test_the_grace_of_a_whole_table_does_not_run_from_the_future(self, shop):
+        shop.lose_the_test_orders(OLD)
+        shop.configure({"table": "orders", "grace": "1h"})
+        assert [self.run(shop, days)[0].verdict for days in (30, 0, 1)] == [
+            "pending",
+            "pending",
+            "failed",
+        ]

@@ -17,7 +17,6 @@ from rowcall.core.schedule import Schedule
 from rowcall.service.scheduler import Service
 from tests.support.databases import utc
 from tests.support.orders import MARCH_1, ORDERS, add_orders, create_orders
-from tests.support.project import by_day
 from tests.support.receivers import HttpReceiver
 from tests.support.servers import free_port
 
@@ -42,7 +41,7 @@ class Simulation:
     def step(self, now):
         self.now = utc(now)
         report = self.service.count_what_is_due()
-        return report if report is None else by_day(report, "verdict")
+        return report if report is None else {str(r.slot): (r.verdict,) for r in report}
 
     def minutes_with_a_run(self, start, minutes):
         times = {n: str(utc(start) + timedelta(minutes=n)) for n in range(minutes)}
@@ -141,6 +140,16 @@ def test_the_retries_end_when_the_warehouse_is_back(project, source, target, sim
     away.rename(target.path)
     assert service.minutes_with_a_run("2024-03-03 02:05", 30) == [2]
     assert project.cli("incidents", "--format", "json").json["incidents"] == []
+
+
+def test_a_patterns_own_error_is_retried_after_pauses_while_its_warehouse_is_down(
+    project, source, target, simulate, short_day
+):
+    project.configure(source, target, {"tables": ["orders", "misspelt"]})
+    service = simulate()
+    service.step("2024-03-02 02:00")
+    target.path.unlink()
+    assert service.minutes_with_a_run("2024-03-02 02:01", 10) == [0, 2, 6]
 
 
 def eventually(condition):

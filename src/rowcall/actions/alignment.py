@@ -3,9 +3,10 @@
 import logging
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 from rowcall.actions.recording import tell
+from rowcall.actions.wrong_clock import undo_a_fast_clock
 from rowcall.audit import checks, day_states, decisions, incidents, places, renaming, runs
 from rowcall.audit.checks import KnownCheck
 from rowcall.audit.store import Transaction
@@ -14,13 +15,10 @@ from rowcall.config.settings import Check, Config, Subject
 from rowcall.core.decisions import Decision, DecisionKind
 from rowcall.core.incident_rules import Ending, OpenIncidents
 from rowcall.core.incidents import IncidentKind, Resolution
-from rowcall.core.verification import CLOCK_AHEAD, DaySummary
+from rowcall.core.verification import DaySummary
 from rowcall.views.watched import former_record, in_file
 
 log = logging.getLogger(__name__)
-# A run from further in the future than this had a wrong clock, and did not merely overlap.
-CLOCK_SKEW = timedelta(minutes=5)
-NOT_OVER = "This day is not over; it was counted by a clock that was ahead."
 
 
 def align(
@@ -53,9 +51,12 @@ def align(
                 "%s takes over nothing: no check %s has left", check.name, check.renamed_from
             )
     records = register(tx, ours.values(), now)
-    not_over = _undo_a_fast_clock(tx, ours, records, now)
-    still_open = incidents.open_about(tx, ours)
-    news = [*not_over, *_expired(still_open, ours, now)]
+    not_over = undo_a_fast_clock(tx, ours, records, now)
+    # A pattern is named after its list, so correcting a misspelt table makes another pattern.
+    edited = [name for name, one in known.items() if one.is_pattern and name not in subjects]
+    removed = [Ending((IncidentKind.ERROR, name, None), Resolution.REMOVED, now) for name in edited]
+    still_open = incidents.open_about(tx, [*ours, *edited])
+    news = [*not_over, *_expired(still_open, ours, now), *([] if refused else removed)]
     tell(tx, run_id, still_open, news, announce=announce)
 
 
@@ -111,38 +112,6 @@ def _take_over(
     decisions.add(
         tx, [Decision(kind=DecisionKind.RENAME, table=check.name, by=by, at=now, note=note)]
     )
-
-
-def _undo_a_fast_clock(
-    tx: Transaction, ours: Mapping[str, Check], records: Mapping[str, KnownCheck], now: datetime
-) -> list[Ending]:
-    """Takes back what runs in the future have stored, so that it hides nothing that is to come.
-
-    Days that are not over are as if never counted. Those that may not have been over when they
-    were counted are due again.
-    """
-    horizon, endings = now + CLOCK_SKEW, []
-    if not (had_passed := runs.unschedule_those_after(tx, horizon)):
-        return []
-    incidents.bring_back_to(tx, now, opened_after=horizon)
-    ahead = day_states.checked_after(tx, horizon)
-    for name, record in records.items():
-        calendar, states = ours[name].rules.calendar, {}
-        for slot, state in ahead.get(record.id, {}).items():
-            if slot.day and calendar.end_of(slot.day) > now:
-                states[slot] = state.retired(now)
-                key = IncidentKind.DIFFERENCE, name, slot
-                endings.append(Ending(key, Resolution.EXPIRED, now, NOT_OVER))
-                continue
-            is_sound = not state.has_counts or (
-                slot.day and calendar.end_of(slot.day) <= had_passed
-            )
-            lapse = state.lapse or (None if is_sound else CLOCK_AHEAD)
-            states[slot] = replace(state, checked_at=now, lapse=lapse, recount_at=now)
-        if states:
-            day_states.save(tx, {record.id: states})
-            checks.save(tx, [replace(record, days=record.days.after(states))])
-    return endings
 
 
 def _expired(

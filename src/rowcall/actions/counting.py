@@ -157,6 +157,7 @@ def _count_half(check: Check, half: Half, part: Part, clock: Clock) -> OneSided:
         days=part.days,
         source=rows if in_source else None,
         target=None if in_source else rows,
+        is_whole=half.dataset.dates is None,
         detail=f"The {missing.role} has no table {missing.table}; {remedy}.",
     )
 

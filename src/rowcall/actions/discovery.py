@@ -24,6 +24,8 @@ class Found:
     # All that patterns found, asked for or not, and the names of those that the audit lacked.
     by_patterns: dict[str, Check] = field(default_factory=dict)
     new: set[str] = field(default_factory=set)
+    # The patterns that could not list their tables, and whose earlier checks carry the error.
+    blind: list[tuple[Pattern, CountError]] = field(default_factory=list)
 
 
 def discover(
@@ -75,6 +77,7 @@ def _expand(
         _refuse_name_clashes(checks, earlier)
     except CountError as error:
         affected: list[Subject] = [pattern.check_for(table) for table in before]
+        found.blind += [(pattern, error)] if affected else []
         for subject in affected or [pattern]:
             if subject.name not in found.checks:
                 found.checks[subject.name], found.errors[subject.name] = subject, error

@@ -15,6 +15,7 @@ from rowcall.config.settings import Check, Config, Subject
 from rowcall.connectors.connections import Connections
 from rowcall.core.days import DaySet
 from rowcall.core.due import DaySize, days_asked_for, lapsed_days, nightly_days
+from rowcall.core.results import TOTAL
 from rowcall.errors import CountError, UsageError
 from rowcall.views.watched import Known, Watched, watched
 
@@ -60,6 +61,9 @@ def plan(found: Found, request: Request, past: Past, now: datetime) -> list[Task
         if request.recount is None or name in request.recount or name in found.new
     ]
     tasks = [Task(c, _days(c, request, past, now), found.errors.get(c.name)) for c in wanted]
+    # An error of a pattern's own is retried until an attempt at it is stored.
+    retried = (request.recount or {}).keys() - found.checks.keys()
+    tasks += [Task(pattern, [], error) for pattern, error in found.blind if pattern.name in retried]
     left_out = {task.check.name: task.check for task in tasks if _is_too_early(task, request, now)}
     for name, check in left_out.items():
         words = f"{name} is counted since {check.rules.first_day(now)}"
@@ -87,6 +91,9 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
     if not (one := past.watched.get(check.name)):
         return nightly_days(rules, DaySet(), {}, now)
     due = nightly_days(rules, one.days.attempted, past.unresolved.get(one.known.id, {}), now)
+    if TOTAL in one.dateless:
+        # A table that is missing on one side has no old days to count.
+        return due
     turn = lapsed_days(rules, one.days.lapsed, past.sizes.get(one.known.id, {}), now)
     return sorted({*due, *turn})
 

@@ -20,6 +20,7 @@ from rowcall.core.due import STALE_AFTER
 from rowcall.core.incident_rules import News, OpenIncidents
 from rowcall.core.judgement import CheckState, Step, step
 from rowcall.core.loads import Drops, drops_of
+from rowcall.core.measures import OneSided
 from rowcall.core.results import TOTAL, UNDATED, Result, Slot, Verdict
 
 Records = Mapping[str, KnownCheck]
@@ -35,9 +36,13 @@ class Journal:
         records: Records,
         days: Collection[date],
         now: datetime,
+        with_every_day: Collection[int] = (),
     ) -> None:
+        """Reads the states of these days, and all states of the checks in `with_every_day`."""
         self._tx, self._records = tx, records
-        self._before = _read_states(tx, subjects, records, days, now)
+        stored = day_states.at(tx, [record.id for record in records.values()], _slots(days))
+        stored |= day_states.everything(tx, with_every_day) if with_every_day else {}
+        self._before = _read_states(tx, subjects, records, stored, days, now)
         self._states = dict(self._before)
         # One connection's incident concerns many checks, so all of their states share these.
         self._were_open = self._open = incidents.open_about(tx, records)
@@ -84,7 +89,9 @@ def record(
     """Judges these attempts against what the audit holds, and stores the outcome."""
     subjects = {attempt.check.name: attempt.check for attempt in attempts}
     days = {day for attempt in attempts for day in attempt.measurement.days}
-    journal = Journal(tx, subjects, records, days, now)
+    missing = [records[a.check.name] for a in attempts if isinstance(a.measurement, OneSided)]
+    about_to_lapse = [record.id for record in missing if record.days.verified]
+    journal = Journal(tx, subjects, records, days, now, about_to_lapse)
     with_acceptances = [
         record.id
         for name, record in records.items()
@@ -115,11 +122,11 @@ def _read_states(
     tx: Transaction,
     subjects: Mapping[str, Subject],
     records: Records,
+    stored: day_states.ByCheck,
     days: Collection[date],
     now: datetime,
 ) -> dict[str, CheckState]:
     definitions = {record.id: record.definition for record in records.values()}
-    stored = day_states.at(tx, list(definitions), _slots(days))
     earlier = {other for day in days for other in weeks_before(day)}
     split = [records[name].id for name, subject in subjects.items() if subject.sides[0].by]
     baselines = day_states.baselines(tx, definitions, earlier, split)

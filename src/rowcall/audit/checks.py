@@ -20,11 +20,16 @@ class KnownCheck:
 
     id: int = 0
     name: str
+    # The table that a pattern found; "" for a pattern itself, and None for a written check.
     found_as: str | None = None
     # The fingerprint of the definition that its last run had.
     definition: str | None = None
     days: DaySummary = field(default_factory=DaySummary)
     forgotten_at: datetime | None = None
+
+    @property
+    def is_pattern(self) -> bool:
+        return self.found_as == ""
 
 
 def known(tx: Transaction, names: Collection[str] | None = None) -> dict[str, KnownCheck]:

@@ -128,6 +128,10 @@ def get(tx: Transaction, run_id: int) -> Run:
     raise NotFoundError(f"There is no run {run_id}")
 
 
+def last(tx: Transaction) -> Run | None:
+    return _latest(tx)
+
+
 def last_of_all_checks(tx: Transaction, *, without_error: bool = False) -> Run | None:
     errors = [runs.c.outcome != RunOutcome.ERROR.value] if without_error else []
     return _latest(tx, runs.c.all_checks == sa.true(), RAN_TO_ITS_END, ~WAS_REFUSED, *errors)

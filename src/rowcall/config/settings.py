@@ -167,8 +167,7 @@ class Pattern:
     template: Check
     # As the subject of its own errors, it answers the same questions as a check.
     has_days: ClassVar[bool] = False
-    found_as: ClassVar[None] = None
-    renamed_from: ClassVar[None] = None
+    found_as: ClassVar[str] = ""
     # Every page of the dashboard asks for all of them again.
     _made: dict[str, Check] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -176,6 +175,11 @@ class Pattern:
     def name(self) -> str:
         """The name under which its failures to list tables are stored."""
         return self.name_for(",".join(self.tables))[:200]
+
+    @property
+    def renamed_from(self) -> str | None:
+        former = self.template.renamed_from
+        return former and former.replace(PLACEHOLDER, ",".join(self.tables))[:200]
 
     @property
     def rules(self) -> Rules:

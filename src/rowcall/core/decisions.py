@@ -51,8 +51,7 @@ def _difference(result: Result) -> tuple[object, ...]:
     """
     keys = (result.target_keys or 0) - (result.source_keys or 0)
     sums = [EXACT.subtract(pair.target, pair.source) for pair in result.sums]
-    if result.delta is None or result.cause in (Cause.UNUSUAL_VOLUME, Cause.EMPTY_DAY):
+    agree = result.status is Status.MATCH and not keys and result.cause is not Cause.SUM_DIFFERS
+    if agree or result.delta is None or result.cause is Cause.UNUSUAL_VOLUME:
         return result.status, result.cause, result.source, result.target
-    if result.status is Status.MATCH and not keys and result.cause is not Cause.SUM_DIFFERS:
-        return result.status, result.cause
     return result.status, result.cause, result.delta, keys, sums

@@ -223,11 +223,13 @@ def _after_one_side(state: CheckState, found: OneSided, decisions: Acceptances) 
     if acceptance := _still_holding(decisions, TOTAL, before).get(UNSPLIT):
         result = acceptance.applied_to(result)
     judged = Judged(result, SegmentState(verdict=result.verdict))
-    yield _judged_move(state, TOTAL, {UNSPLIT: judged}, found.at)
-    # The days that were due cannot be counted: they vouch no longer, and no retry would help.
-    for slot in [*map(Slot.of, found.days), UNDATED]:
-        if state.is_live(slot) and not state.is_overtaken(slot, found.at):
-            day = state.days[slot]
+    move = _judged_move(state, TOTAL, {UNSPLIT: judged}, found.at)
+    if not state.is_overtaken(TOTAL, found.at):
+        move = move._replace(state=replace(move.state, was_whole=found.is_whole))
+    yield move
+    # A table that comes back may hold anything, so no day vouches now, and no retry would help.
+    for slot, day in state.days.items():
+        if slot != TOTAL and state.is_live(slot) and not state.is_overtaken(slot, found.at):
             has_passed = day.verdict and day.verdict.is_settled
             lapse = day.lapse or (TABLE_MISSING if has_passed else None)
             yield Move(slot, replace(day, lapse=lapse, recount_at=None))

@@ -83,6 +83,8 @@ class OneSided:
     source: int | None
     target: int | None
     detail: str
+    # Whether the other side was counted whole, and not only over these days.
+    is_whole: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -43,7 +43,7 @@ class DayState:
     definition: str | None = None
     # Why the current counts no longer vouch for the day, if they do not.
     lapse: str | None = None
-    # Whether the current counts were taken after the day had ended.
+    # Whether the current counts were taken after the day had ended; of `total`, of all its rows.
     was_whole: bool = False
     ever_differed: bool = False
     last_error: str | None = None

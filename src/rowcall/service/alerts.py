@@ -70,7 +70,7 @@ def is_owed(
     if event.table:
         # A pattern that cannot list its tables may be hiding those that this destination is for.
         is_pattern = any(event.table == pattern.name for pattern in config.patterns)
-        return is_pattern or matches(event.table, destination.tables)
+        return is_pattern or matches(config.present_name(event.table), destination.tables)
     concerned = [one for one in subjects.values() if matches(one.name, destination.tables)]
     return any(event.connection in one.connections for one in concerned or config.patterns)
 

@@ -15,6 +15,7 @@ from apscheduler.triggers.base import BaseTrigger
 from rowcall.actions.places import moves
 from rowcall.actions.request import Request
 from rowcall.actions.run import Reconciliation, RunReport
+from rowcall.actions.wrong_clock import last_run_was_ahead
 from rowcall.audit import checks, day_states, places, runs
 from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Audit, Transaction
@@ -25,7 +26,7 @@ from rowcall.errors import RowcallError, RunStoppedError
 from rowcall.service import alerts
 from rowcall.service.announce import run_and_announce
 from rowcall.service.lease import lease
-from rowcall.views.watched import in_file
+from rowcall.views.watched import in_file, record_of
 
 log = logging.getLogger(__name__)
 TICK_SECONDS = 3
@@ -87,6 +88,7 @@ class Service:
     _running: set[Reconciliation] = field(default_factory=set)
     _stopping: threading.Event = field(default_factory=threading.Event)
     _woken_at: float = field(default_factory=time.monotonic)
+    _mended_clock_after: datetime | None = None
 
     def __post_init__(self) -> None:
         self._scheduler = BackgroundScheduler(timezone=UTC)
@@ -128,7 +130,10 @@ class Service:
             request = self._due() if held else None
             if request is None:
                 return None
-            return self.run(Reconciliation(self.config, self.audit, request, self.clock))
+            report = self.run(Reconciliation(self.config, self.audit, request, self.clock))
+        if request.trigger is Trigger.RECOUNT and request.all_checks:
+            self._mended_clock_after = self._latest_time()
+        return report
 
     def run_in_turn(self, reconciliation: Reconciliation) -> RunReport:
         """Makes a run that somebody asked for, once no instance is counting."""
@@ -163,14 +168,20 @@ class Service:
         log.info("Run finished", extra=facts)
         return report
 
+    def _latest_time(self) -> datetime:
+        return self.config.schedule.latest(self.clock(), self.config.calendar.zone)
+
     def _due(self) -> Request | None:
-        now = self.clock()
-        scheduled = self.config.schedule.latest(now, self.config.calendar.zone)
+        now, scheduled = self.clock(), self._latest_time()
         with self.audit.read() as tx:
             refused = {move.connection for move in moves(self.config, places.known(tx))}
             # A time that was refused is run again as soon as the places are right.
             if not runs.has_run(tx, scheduled, even_if_refused=bool(refused)):
                 return Request(trigger=Trigger.SCHEDULE, scheduled_for=scheduled)
+            # Only a run undoes what a fast clock did, such as taking the next scheduled time. One
+            # until that time is enough, or two instances whose clocks differ would take turns.
+            if self._mended_clock_after != scheduled and last_run_was_ahead(tx, now):
+                return Request(trigger=Trigger.RECOUNT)
             recount = self._to_recount(tx, refused, now)
         return Request(trigger=Trigger.RECOUNT, recount=recount) if recount else None
 
@@ -182,9 +193,10 @@ class Service:
         if not waiting:
             return {}
         known, due = checks.known(tx), {}
-        for name, check in in_file(self.config, known).items():
-            if name in known and check.has_started(now) and check.connections.isdisjoint(refused):
-                slots = waiting.get(known[name].id, {})
+        subjects = in_file(self.config, known)
+        for name, check in subjects.items():
+            if check.has_started(now) and check.connections.isdisjoint(refused):
+                slots = waiting.get(record_of(check, known, subjects).id, {})
                 first = check.rules.first_day(now) if check.has_days else date.max
                 days = [slot.day for slot in slots if slot.day and slot.day >= first]
                 if days or any(slot.day is None for slot in slots):

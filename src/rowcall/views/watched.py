@@ -40,7 +40,10 @@ class Watched:
     def is_counted_whole(self) -> bool:
         """Whether its total stands for its days. Of a pattern's table, only counting tells."""
         was_counted_by_day = self.known.days.verified or self.known.days.lapsed
-        is_found_whole = self.check.found_as and TOTAL in self.dateless and not was_counted_by_day
+        total = self.dateless.get(TOTAL)
+        is_found_whole = (
+            self.check.found_as and total and total.was_whole and not was_counted_by_day
+        )
         return bool(is_found_whole) or not self.check.has_days
 
     def first_day(self, now: datetime) -> date:
