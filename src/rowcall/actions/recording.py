@@ -21,7 +21,7 @@ from rowcall.core.incident_rules import News, OpenIncidents
 from rowcall.core.judgement import CheckState, Step, step
 from rowcall.core.loads import Drops, drops_of
 from rowcall.core.measures import OneSided
-from rowcall.core.results import TOTAL, UNDATED, Result, Slot, Verdict
+from rowcall.core.results import TOTAL, UNDATED, Result, Slot
 
 Records = Mapping[str, KnownCheck]
 
@@ -92,13 +92,7 @@ def record(
     missing = [records[a.check.name] for a in attempts if isinstance(a.measurement, OneSided)]
     about_to_lapse = [record.id for record in missing if record.days.verified]
     journal = Journal(tx, subjects, records, days, now, about_to_lapse)
-    with_acceptances = [
-        record.id
-        for name, record in records.items()
-        for day in journal.state_of(name).days.values()
-        if any(segment.verdict is Verdict.ACCEPTED for segment in day.segments.values())
-    ]
-    accepted = decisions.acceptances(tx, set(with_acceptances), _slots(days))
+    accepted = decisions.acceptances(tx, [record.id for record in records.values()], _slots(days))
     for check, measurement, _ in attempts:
         own = accepted[records[check.name].id]
         journal.add(step(journal.state_of(check.name), measurement, own, now, announce=announce))

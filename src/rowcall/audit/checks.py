@@ -33,21 +33,21 @@ class KnownCheck:
 
 
 def known(tx: Transaction, names: Collection[str] | None = None) -> dict[str, KnownCheck]:
-    query = sa.select(checks).where(tx.ours(checks))
-    if names is not None:
-        query = query.where(checks.c.name_hash.in_(map(hashed, names)))
+    of = checks.c
+    columns = of.id, of.table_name, of.found_as, of.definition, of.removed_at
+    query = sa.select(*columns, of.attempted_days, of.verified_days, of.lapsed_days)
+    wanted = [] if names is None else [of.name_hash.in_(map(hashed, names))]
+    rows = tx.db.execute(query.where(tx.ours(checks), *wanted)).all()
     return {
-        row.table_name: KnownCheck(
-            id=row.id,
-            name=row.table_name,
-            found_as=row.found_as,
-            definition=row.definition,
-            days=DaySummary(
-                *map(load_days, (row.attempted_days, row.verified_days, row.lapsed_days))
-            ),
-            forgotten_at=row.removed_at,
+        name: KnownCheck(
+            id=check_id,
+            name=name,
+            found_as=found_as,
+            definition=definition,
+            days=DaySummary(*map(load_days, days)),
+            forgotten_at=forgotten_at,
         )
-        for row in tx.db.execute(query)
+        for check_id, name, found_as, definition, forgotten_at, *days in rows
     }
 
 

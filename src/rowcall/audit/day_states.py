@@ -141,21 +141,22 @@ def save(tx: Transaction, changed: Mapping[int, Mapping[Slot, DayState]]) -> Non
 
 def _read(tx: Transaction, query: sa.Select[Any]) -> ByCheck:
     found: ByCheck = defaultdict(dict)
-    has_segments = "memory" in query.selected_columns
-    for row in tx.db.execute(query).all():
-        found[row.check_id][Slot.parse(row.slot)] = DayState(
-            checked_at=row.checked_at,
-            attempts=row.attempts,
-            current=row.current_attempt,
-            verdict=row.verdict and Verdict(row.verdict),
-            definition=row.definition,
-            lapse=row.lapse,
-            was_whole=row.was_whole,
-            ever_differed=row.ever_differed,
-            last_error=row.last_error,
-            errors_in_a_row=row.errors_in_a_row,
-            recount_at=row.recount_at,
-            segments=load_segments(row.memory) if has_segments else {},
+    names = query.selected_columns.keys()
+    # A plain mapping is much quicker to read than a row's attributes.
+    for row in (dict(zip(names, values, strict=True)) for values in tx.db.execute(query).all()):
+        found[row["check_id"]][Slot.parse(row["slot"])] = DayState(
+            checked_at=row["checked_at"],
+            attempts=row["attempts"],
+            current=row["current_attempt"],
+            verdict=row["verdict"] and Verdict(row["verdict"]),
+            definition=row["definition"],
+            lapse=row["lapse"],
+            was_whole=row["was_whole"],
+            ever_differed=row["ever_differed"],
+            last_error=row["last_error"],
+            errors_in_a_row=row["errors_in_a_row"],
+            recount_at=row["recount_at"],
+            segments=load_segments(row["memory"]) if "memory" in row else {},
         )
     return found
 

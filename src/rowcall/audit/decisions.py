@@ -42,7 +42,7 @@ def acceptances(
         .where(decisions.c.check_id.in_(check_ids), decisions.c.slot.in_(sorted(map(str, slots))))
     )
     found: dict[int, dict[Slot, dict[Segment, Acceptance]]] = defaultdict(dict)
-    for row in tx.db.execute(query.order_by(decisions.c.id)) if check_ids else ():
+    for row in tx.db.execute(query.order_by(decisions.c.id)):
         result, kind = result_of(row), DecisionKind.ACCEPT
         decision = Decision(
             kind=kind, table=result.table, by=row.decided_by, at=row.decided_at, note=row.note

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -31,6 +32,8 @@ def dump_days(days: DaySet) -> str:
     return to_json(days.stretches)
 
 
+# Most checks of a project have the very same days.
+@lru_cache(maxsize=1024)
 def load_days(text: str | None) -> DaySet:
     return DaySet(
         tuple((date.fromisoformat(a), date.fromisoformat(b)) for a, b in json.loads(text or "[]"))

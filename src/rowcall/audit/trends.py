@@ -81,6 +81,8 @@ def day_groups(
     tx: Transaction, check_ids: Collection[int], first: date, last: date
 ) -> list[DayGroup]:
     """Groups the days that were counted after they had ended by how they stand."""
+    if first > last:
+        return []
     check_id, slot, verdict = day_states.c.check_id, day_states.c.slot, day_states.c.verdict
     # Nearly all days are plainly ok. The primary key alone counts them, and only the rest are read.
     counted = sa.select(check_id, sa.func.count()).where(*_of_days(check_ids, first, last))

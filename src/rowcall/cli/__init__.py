@@ -4,7 +4,9 @@ import atexit
 import gc
 import os
 import signal
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -69,5 +71,21 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
     # Imports make many objects that live to the end. Collecting them is a fifth of a run.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    app(prog_name="rowcall")
+    exit_codes: list[object] = []
+    # Registered first, it runs last: after all threads have ended and all else is cleaned up.
+    atexit.register(_leave, exit_codes)
+    try:
+        app(prog_name="rowcall")
+    except SystemExit as leaving:
+        exit_codes.append(leaving.code)
+        raise
+
+
+def _leave(exit_codes: list[object]) -> None:
+    """Ends the process without freeing each object of each library, which takes 50 ms."""
+    if exit_codes and isinstance(code := exit_codes[0], int):
+        # If the output cannot be written, Python's own exit reports that.
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(code)

@@ -61,7 +61,8 @@ def status(
 
     day, now, named = as_day(require), utc_now(), tables or ()
     with opened(config) as (settings, audit), audit.read() as tx:
-        chosen, left = watched(tx, settings, named), departed(tx, settings)
+        chosen = watched(tx, settings, named)
+        left = departed(tx, settings, chosen)
         statuses, unsent = status(tx, settings, chosen, now), len(events.unsent(tx))
         answer = gate(tx, chosen, named, day, now, strict=strict) if day else None
     if output is Format.TABLE:

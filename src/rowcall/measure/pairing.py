@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from rowcall.config.settings import Check, Side
 from rowcall.connectors.connections import Connections, blaming
-from rowcall.connectors.files.reader import FileReader
 from rowcall.connectors.relations import Column, Kind, Relation
 from rowcall.core.measures import Measures
 from rowcall.core.results import Segment
@@ -97,6 +96,8 @@ def look_up(check: Check, days: Sequence[date], connections: Connections) -> Ite
         def relation(index: int) -> Relation | None:
             side, catalog = check.sides[index], catalogs[index]
             if side.files:
+                from rowcall.connectors.files.reader import FileReader
+
                 return FileReader(catalog.connector, side, side.files, Path(scratch)).relation(days)
             return catalog.relation(side)
 

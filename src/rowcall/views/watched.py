@@ -121,8 +121,11 @@ def presence(tx: Transaction, config: Config) -> Callable[[Incident | Event], bo
     return lambda about: about.table in names or about.connection in connections
 
 
-def departed(tx: Transaction, config: Config) -> list[Departed]:
-    still_open, unsent = incidents.still_open(tx), [one.event for one in events.unsent(tx)]
+def departed(tx: Transaction, config: Config, present: Sequence[Watched] = ()) -> list[Departed]:
+    """Finds what has left the file. Checks known to be `present` mostly spare a look at all."""
+    names = {one.known.name for one in present}
+    still_open = [incident for incident in incidents.still_open(tx) if incident.table not in names]
+    unsent = [one.event for one in events.unsent(tx) if one.event.table not in names]
     if not still_open and not unsent:
         return []
     is_in_file = presence(tx, config)

@@ -95,7 +95,7 @@ def list_statuses(service: TheService, tables: Tables, window: Window) -> object
     with service.audit.read() as tx:
         chosen = watched(tx, service.config, tables)
         statuses = window.cut("checks", status(tx, service.config, chosen, service.clock()))
-        return statuses | {"no_longer_in_file": departed(tx, service.config)}
+        return statuses | {"no_longer_in_file": departed(tx, service.config, chosen)}
 
 
 @router.get("/report", response_model=doc.Reports)

@@ -82,7 +82,7 @@ def overview(tx: Transaction, service: Service, search: str, show: str, page: in
     verdicts = {verdict for _, verdict in remarks} | {
         state.verdict for one in everything for state in one.dateless.values()
     }
-    left = departed(tx, config)
+    left = departed(tx, config, everything)
     return Overview(
         headline=_headline(states, statuses, left, days[0], Verdict.ACCEPTED in verdicts),
         departed=left,
