@@ -45,11 +45,11 @@ def discover(
     if not asked:
         return found
     # What was asked for may be among the tables of a pattern that could not list them.
-    blind = [pattern for pattern in config.patterns if pattern.name in found.errors]
+    in_error = [pattern for pattern in config.patterns if pattern.name in found.errors]
     unsure = [name for name in asked if "*" in name or not matching(found.checks, name)]
-    sure = [name for name in asked if not blind or matching(found.checks, name)]
+    sure = [name for name in asked if not in_error or matching(found.checks, name)]
     names = choose(found.checks, sure) if sure else []
-    names += [pattern.name for pattern in blind if unsure]
+    names += [pattern.name for pattern in in_error if unsure]
     return replace(found, checks={name: found.checks[name] for name in names})
 
 

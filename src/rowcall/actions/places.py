@@ -17,7 +17,7 @@ from rowcall.config.urls import FILE_DATABASES
 from rowcall.core.decisions import Decision, DecisionKind
 
 
-class Move(NamedTuple):
+class MovedConnection(NamedTuple):
     """A connection that the file puts at another place than its results are from."""
 
     connection: str
@@ -33,15 +33,17 @@ class Move(NamedTuple):
         )
 
 
-def moves(config: Config, known: Mapping[str, KnownPlace]) -> list[Move]:
+def moves(config: Config, known: Mapping[str, KnownPlace]) -> list[MovedConnection]:
     return [
-        Move(name, known[name].place, place)
+        MovedConnection(name, known[name].place, place)
         for name, place in _places(config).items()
         if name in known and known[name].has_results and known[name].place != place
     ]
 
 
-def remember(tx: Transaction, config: Config, now: datetime, *, has_moved: bool) -> Sequence[Move]:
+def remember(
+    tx: Transaction, config: Config, now: datetime, *, has_moved: bool
+) -> Sequence[MovedConnection]:
     """Stores the file's places, and gives the moves that nobody has vouched for."""
     known = places.known(tx)
     found = moves(config, known)
@@ -61,7 +63,7 @@ def remember(tx: Transaction, config: Config, now: datetime, *, has_moved: bool)
     return refused
 
 
-def _decision(move: Move, now: datetime) -> Decision:
+def _decision(move: MovedConnection, now: datetime) -> Decision:
     note = f"The same data has moved from {move.was} to {move.now}"
     kind = DecisionKind.MOVED
     return Decision(kind=kind, connection=move.connection, by=this_login(), at=now, note=note)

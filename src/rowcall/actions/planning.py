@@ -6,7 +6,7 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from rowcall.actions.discovery import Found, discover
-from rowcall.actions.places import Move, moves
+from rowcall.actions.places import MovedConnection, moves
 from rowcall.actions.request import Request
 from rowcall.audit import checks, day_states, places
 from rowcall.audit.places import KnownPlace
@@ -110,7 +110,7 @@ class Rehearsal:
     def read(cls, tx: Transaction, config: Config, now: datetime) -> "Rehearsal":
         return cls(checks.known(tx), places.known(tx), Past.read(tx, config, now))
 
-    def moves(self, config: Config) -> list[Move]:
+    def moves(self, config: Config) -> list[MovedConnection]:
         return moves(config, self.places)
 
     def tasks(

@@ -130,7 +130,7 @@ def _read_states(
     def state(subject: Subject, record: KnownCheck) -> CheckState:
         own = stored[record.id]
         has_counted_days = any(slot.day and day.has_counts for slot, day in own.items())
-        has_counted_days |= bool(record.days.verified or record.days.lapsed)
+        has_counted_days |= record.days.was_counted_by_day
         return CheckState(
             name=record.name,
             rules=subject.rules,

@@ -12,7 +12,7 @@ from rowcall.actions import counting
 from rowcall.actions.alignment import align, register
 from rowcall.actions.counting import Attempt
 from rowcall.actions.discovery import Found, discover
-from rowcall.actions.places import Move, moves, remember
+from rowcall.actions.places import MovedConnection, moves, remember
 from rowcall.actions.planning import Past, Task, plan
 from rowcall.actions.recording import record, tell
 from rowcall.actions.request import Request, refuse_bad_days
@@ -106,7 +106,7 @@ class Reconciliation:
         refused = [] if self.request.moved else [move.connection for move in moved]
         return discover(self.config, known, self._connections, self.request.tables, refused)
 
-    def _start(self, found: Found) -> tuple[int, list[Task], list[Move]]:
+    def _start(self, found: Found) -> tuple[int, list[Task], list[MovedConnection]]:
         """Ties the audit to the file, and plans from that. A bad request rolls all of it back.
 
         Gives the run's id, its tasks, and the moves for which it leaves checks out.
@@ -201,7 +201,11 @@ class Reconciliation:
             return record(tx, run_id, batch, records, now, announce=self._announces)
 
     def _finish(
-        self, run_id: int, tasks: Sequence[Task], results: list[Result], refused: Sequence[Move]
+        self,
+        run_id: int,
+        tasks: Sequence[Task],
+        results: list[Result],
+        refused: Sequence[MovedConnection],
     ) -> RunReport:
         request, now = self.request, self.clock()
         news: list[News] = [

@@ -12,7 +12,7 @@ from rowcall.core.incidents import Resolution
 from rowcall.core.verification import RENAMED
 
 
-def rename(tx: Transaction, check: KnownCheck, name: str) -> KnownCheck:
+def rename(tx: Transaction, check: KnownCheck, name: str) -> None:
     own_runs = sa.select(schema.runs.c.id).where(tx.ours(schema.runs))
     queries = schema.queries
     sent = queries.c.run_id.in_(own_runs), queries.c.table_name == check.name
@@ -21,8 +21,7 @@ def rename(tx: Transaction, check: KnownCheck, name: str) -> KnownCheck:
         if table not in (queries, schema.checks) and "table_name" in table.c:
             these = tx.ours(table), table.c.table_name == check.name
             tx.db.execute(table.update().where(*these).values(table_name=name))
-    checks.save(tx, [renamed := replace(check, name=name)])
-    return renamed
+    checks.save(tx, [replace(check, name=name)])
 
 
 def absorb(tx: Transaction, check: KnownCheck, other: KnownCheck, now: datetime) -> None:

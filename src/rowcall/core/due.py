@@ -24,7 +24,10 @@ class DaySize(NamedTuple):
 def nightly_days(
     rules: Rules, attempted: DaySet, unresolved: DayStates, now: datetime
 ) -> list[date]:
-    """Gives the days of a run without dates. `unresolved` has those that are not verified."""
+    """Gives the days of a run without dates.
+
+    `unresolved` has the days whose last attempt is pending, failed or in error.
+    """
     today = rules.calendar.day_of(now)
     due = {
         *days_between(today - rules.lookback * DAY, today - DAY),

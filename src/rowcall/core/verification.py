@@ -64,6 +64,11 @@ class DaySummary:
     verified: DaySet = field(default_factory=DaySet)
     lapsed: DaySet = field(default_factory=DaySet)
 
+    @property
+    def was_counted_by_day(self) -> bool:
+        """Attempts alone do not tell, since an error is stored by day before any count."""
+        return bool(self.verified or self.lapsed)
+
     def after(self, changed: DayStates) -> "DaySummary":
         days = {slot.day: state for slot, state in changed.items() if slot.day}
         return DaySummary(

@@ -39,10 +39,9 @@ class Watched:
     @property
     def is_counted_whole(self) -> bool:
         """Whether its total stands for its days. Of a pattern's table, only counting tells."""
-        was_counted_by_day = self.known.days.verified or self.known.days.lapsed
-        total = self.dateless.get(TOTAL)
+        total, days = self.dateless.get(TOTAL), self.known.days
         is_found_whole = (
-            self.check.found_as and total and total.was_whole and not was_counted_by_day
+            self.check.found_as and total and total.was_whole and not days.was_counted_by_day
         )
         return bool(is_found_whole) or not self.check.has_days
 
