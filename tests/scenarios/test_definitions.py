@@ -175,6 +175,20 @@ def test_a_check_that_loses_its_dates_is_judged_by_its_total_alone(shop):
     assert (shop.gate(OLD), status["pending"], status["verified_through"]) == (0, [], None)
 
 
+@pytest.mark.parametrize("loses_its_dates", [True, False])
+def test_missing_rows_do_not_recover_by_being_counted_another_way(shop, loses_its_dates):
+    shop.source.insert("orders", [(1, 1, "paid", None if loses_its_dates else OLD)])
+    before, after = (ORDERS, {"table": "orders"})[:: 1 if loses_its_dates else -1]
+    shop.configure(before | {"grace": "0s"})
+    assert shop.run().exit_code == 1
+    shop.configure(after)
+    shop.run()
+    ended = shop.audit.rows(
+        "SELECT scope, resolution FROM recon_incident WHERE ended_at IS NOT NULL"
+    )
+    assert ended == [("undated" if loses_its_dates else "total", "expired")]
+
+
 def test_a_failed_whole_table_does_not_heal_by_the_fresh_grace_of_a_new_definition(shop):
     shop.lose_the_test_orders(OLD)
     shop.configure({"table": "orders"})

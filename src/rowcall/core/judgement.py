@@ -350,5 +350,15 @@ def _retire(state: CheckState, slots: Iterable[Slot], at: datetime) -> Iterator[
     """Ends what no longer applies, such as `total` of a table that has come back."""
     for slot in slots:
         if state.is_live(slot) and not state.is_overtaken(slot, at):
-            ending = healed(IncidentKind.DIFFERENCE, state.name, at, slot)
-            yield Move(slot, state.days[slot].retired(at), news=[ending])
+            yield Move(slot, state.days[slot].retired(at), news=[_end_uncounted(state, slot, at)])
+
+
+def _end_uncounted(state: CheckState, slot: Slot, at: datetime) -> Ending:
+    """A table that is back has healed. Any other difference expires, since no count settled it."""
+    key = IncidentKind.DIFFERENCE, state.name, slot
+    incident = state.incidents.get(key)
+    if incident and incident.cause in (Status.ONLY_IN_SOURCE, Status.ONLY_IN_TARGET):
+        return Ending(key, Resolution.HEALED, at)
+    way = "by day" if slot == TOTAL else "whole"
+    detail = f"This was not seen to heal, and the table is now counted {way}."
+    return Ending(key, Resolution.EXPIRED, at, detail)
