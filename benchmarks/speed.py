@@ -25,7 +25,9 @@ from rowcall.views.watched import watched
 from tests.support.databases import ServerDatabase
 from tests.support.proxy import Proxy
 
-EVERY_TABLE = {"tables": "*", "date_column": "created_at"}
+WITH_HISTORY = {"tables": "*", "date_column": "created_at"}
+# The limit and the rival read only the days that they are given.
+EVERY_TABLE = WITH_HISTORY | {"sweep": "off"}
 HUNDRED = [f"t{number}" for number in range(100)]
 THOUSAND = [f"t{number}" for number in range(1000)]
 WEEK = 7
@@ -45,6 +47,18 @@ def runner(project, *arguments):
     return partial(once, [*ROWCALL, "run", "--format", "json", *arguments], project.folder)
 
 
+def fresh(project, audit):
+    """Gives a runner that starts from these bytes of an audit each time."""
+
+    def run():
+        for path in project.folder.glob("rowcall.db*"):
+            path.unlink()
+        (project.folder / "rowcall.db").write_bytes(audit)
+        return runner(project)()
+
+    return run
+
+
 def rows_counted(timing):
     return sum(result["source"] for result in json.loads(timing.stdout)["results"])
 
@@ -59,9 +73,11 @@ class Speed:
         fill(*sides, HUNDRED, 50_000, days=30)
         return sides
 
-    def beside_the_limit(self, what, sides, tables, days, times, faster=None):
+    def beside_the_limit(self, what, sides, tables, days, times, faster=None, **keys):
         first = TODAY - timedelta(days=days)
-        project = self.rig.project(*sides, EVERY_TABLE | {"tables": tables, "lookback": days})
+        project = self.rig.project(
+            *sides, EVERY_TABLE | {"tables": tables, "lookback": days} | keys
+        )
         script = [sys.executable, Path(__file__).with_name("limit.py")]
         script += [*(side.url for side in sides), str(first), str(TODAY), *tables]
         ours, limit = race(runner(project), partial(once, script))
@@ -83,9 +99,62 @@ class Speed:
     def tables(self):
         self.beside_the_limit("100 tables, 7 days", self.hundred, HUNDRED, WEEK, 2.5, faster=10)
 
-    def large(self):
+    def default(self):
+        checks = WITH_HISTORY | {"sweep_rows": 10**9}, EVERY_TABLE
+        nights = race(*(runner(self.rig.project(*self.hundred, check)) for check in checks))
+        at_most("100 tables with all their history, beside none", *nights, 3)
+
+    @cached_property
+    def twenty_million(self):
         sides = self.rig.databases()
         fill(*sides, ["large"], 20_000_000, days=400)
+        return sides
+
+    def keys(self):
+        sides = self.rig.databases()
+        fill(*sides, ["keyed"], 2_000_000, days=WEEK)
+        self.beside_the_limit("2M rows with an integer key", sides, ["keyed"], WEEK, 3.5, key="id")
+
+    def sweep(self):
+        """Each night is a new one: of a new audit, or of one that has covered all of history."""
+        for keys in ({}, {"key": "auto"}):
+            check = WITH_HISTORY | {"tables": "large"} | keys
+            first, later, off = (
+                self.rig.project(*self.twenty_million, check | sweep)
+                for sweep in ({}, {}, {"sweep": "off"})
+            )
+            for age in range(5, 0, -1):
+                later.run(clock=lambda age=age: utc_now() - timedelta(days=age))
+            covered = (later.folder / "rowcall.db").read_bytes()
+            # An audit that is there already, so that no night pays for creating it.
+            off.run(clock=lambda: utc_now() - timedelta(days=1))
+            new = (off.folder / "rowcall.db").read_bytes()
+            *nights, without = race(fresh(first, new), fresh(later, covered), fresh(off, new))
+            for which, night in zip(("the first", "a later"), nights, strict=True):
+                turn = rows_counted(night) - rows_counted(without)
+                what = (
+                    f"20M rows{', key' * bool(keys)}: {which} night, {turn / 1e6:.1f}M of history"
+                )
+                at_most(what, night, without, 3)
+
+    def segments(self):
+        sides = self.rig.databases()
+        fill(*sides, ["split"], 3_650_000, days=365)
+        for side in sides:
+            side.execute("CREATE VIEW shops AS SELECT created_at, id % 1000 AS shop FROM split")
+        first = "--from", str(TODAY - timedelta(days=365))
+        project = self.rig.project(
+            *sides, {"table": "shops", "date_column": "created_at", "by": "shop"}
+        )
+        for output in ("table", "json"):
+            timing = once([*ROWCALL, "run", *first, "--format", output], project.folder)
+            assert output == "json" or "365,000 ok" in timing.stdout
+            figure = f"{timing.megabytes:.0f} MB in {timing.seconds:.0f} s"
+            what = f"1,000 segments over 365 days, as {output}"
+            report(what, figure, "under 300 MB", timing.megabytes < 300)
+
+    def large(self):
+        sides = self.twenty_million
         fill(*sides, ["tenth"], 2_000_000, days=40)
         self.beside_the_limit("20M rows, 90 days", sides, ["large"], 90, 2, faster=5)
         projects = [
@@ -170,7 +239,10 @@ class Speed:
             report(f"rowcall {what}", figure, f"at most {share} s", timing.seconds <= share)
 
 
-PARTS = ("start", "tables", "latency", "thousand", "unindexed", "large", "history", "pages")
+PARTS = (
+    *("start", "tables", "default", "latency", "thousand", "unindexed", "keys", "large", "sweep"),
+    *("segments", "history", "pages"),
+)
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(PARTS):

@@ -18,6 +18,8 @@ defaults:
   source: shop
   target: dwh
   grace: 6h  # the load is done by 06:00
+  key: auto
+  updated_column: updated_at
 
 checks:
   - table: payments
@@ -28,7 +30,7 @@ checks:
     target: {table: core.fct_payments, date_column: paid_ts, where: not _deleted}
   - table: sessions
     date_column: started_at
-    since: 29d  # the shop purges them after 30 days
+    since: 29d  # the warehouse drops them after 30 days
   - tables: "*"
     exclude: ["tmp_*"]
     date_column: [created_at, event_date]

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from tests.support.project import but_history
+
 ROOT = Path(__file__).parent.parent
 DOCKER = ROOT / "docker"
 SERVICES = YAML().load(ROOT / "docker-compose.yml")["services"]
@@ -39,7 +41,7 @@ def test_the_start_up_steps_lead_to_a_run_that_finds_the_planted_faults(
 
     results = project.run()
 
-    assert sorted({(r.table, r.cause) for r in results if r.verdict != "ok"}) == [
+    assert sorted({(r.table, r.cause) for r in but_history(results) if r.verdict != "ok"}) == [
         ("customers", "extra_rows"),
         ("orders", "partial_load"),
         ("payments", "duplicate_load"),

@@ -1,4 +1,5 @@
-"""Ties results to definitions and places, and makes rows of people's decisions.
+"""Ties results to definitions and places, makes rows of people's decisions, and makes room
+for the clocks of later changes and the coverage of history.
 
 No row of recon_audit is rewritten, so the time that this takes does not grow with it. Stored
 results get their definition from the first run, which knows the file.
@@ -69,7 +70,8 @@ decisions = _table(
 
 NEW_COLUMNS = {
     "recon_check": {"definition": Hash, "lapsed_days": Text},
-    "recon_current": {"definition": Hash, "lapse": Text},
+    "recon_current": {"definition": Hash}
+    | dict.fromkeys(("lapse", "last_look", "pieces", "covered"), Text),
     "recon_audit": {"definition": Hash},
 }
 

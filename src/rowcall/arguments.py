@@ -6,6 +6,7 @@ from datetime import date, datetime
 from rowcall.config.document import did_you_mean
 from rowcall.config.settings import Config, matches
 from rowcall.core.days import DAY, MOST_DAYS
+from rowcall.core.results import DATELESS, TOTAL, Slot
 from rowcall.errors import NotFoundError, UsageError
 
 EARLIEST, LATEST = date(1900, 1, 1), date(9000, 1, 1)
@@ -26,6 +27,13 @@ def parse_day(value: date | str) -> date:
     if not EARLIEST <= day < LATEST:
         raise UsageError(f"{day} is outside the years {EARLIEST.year} to {LATEST.year - 1}")
     return day
+
+
+def parse_slot(text: str | None) -> Slot:
+    """Reads a day, or a word such as `undated`. Without either, it is the whole table."""
+    if text is None:
+        return TOTAL
+    return next((s for s in DATELESS if str(s) == text.strip()), None) or Slot.of(parse_day(text))
 
 
 def asked_range(

@@ -29,6 +29,10 @@ class CountError(RowcallError):
     """One side of a check cannot be counted."""
 
 
+class TooMuchError(CountError):
+    """A statement ran into the timeout or another limit. One over fewer rows might not."""
+
+
 class MissingTableError(CountError):
     """The database itself says that the table does not exist."""
 

@@ -1,11 +1,12 @@
 """Formats records as JSON and CSV, and makes text from users' data safe to show."""
 
 import csv
-import io
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
+from textwrap import indent
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlencode
 
@@ -44,12 +45,21 @@ def to_json(document: object) -> str:
     return json.dumps(document, default=_plain, indent=2)
 
 
-def to_csv(fields: Sequence[str], records: Iterable[Record]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(fields)
-    writer.writerows([_cell(record[field]) for field in fields] for record in records)
-    return text.getvalue()
+def json_parts(beside: Record, name: str, records: Iterable[Record]) -> Iterator[str]:
+    """Writes `beside` with the records as a list under `name`, one at a time to save memory."""
+    yield to_json({**beside, name: []}).removesuffix("]\n}")
+    end = "]"
+    for number, record in enumerate(records):
+        yield f"{',' * bool(number)}\n{indent(to_json(record), '    ')}"
+        end = "\n  ]"
+    yield f"{end}\n}}\n"
+
+
+def csv_lines(fields: Sequence[str], records: Iterable[Record]) -> Iterator[str]:
+    # A writer returns what its file's `write` returns, which here is the line.
+    writer = csv.writer(SimpleNamespace(write=str), lineterminator="\n")
+    yield writer.writerow(fields)
+    yield from (writer.writerow([_cell(record[field]) for field in fields]) for record in records)
 
 
 def _plain(value: object) -> str:

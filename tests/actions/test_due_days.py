@@ -6,7 +6,7 @@ import pytest
 
 from rowcall.errors import UsageError
 from tests.support.orders import ORDERS, add_orders, create_orders
-from tests.support.project import at
+from tests.support.project import at, but_history
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def configure(project, source, target):
 
 def due(project, night, **options):
     results = project.run(clock=at(f"2024-{night} 02:00"), **options)
-    return [f"{result.business_date:%m-%d}" for result in results]
+    return [f"{result.business_date:%m-%d}" for result in but_history(results)]
 
 
 def test_a_first_run_counts_the_closed_days_of_the_lookback(project, configure):
@@ -52,7 +52,7 @@ def test_catching_up_goes_90_days_back(project, configure):
 def test_a_failed_day_is_counted_nightly_and_then_weekly_from_30_days_old(
     project, configure, source
 ):
-    configure()
+    configure(sweep="off")
     add_orders(source, "2024-03-01", 5)
     nights = ["03-02", "03-29", "03-30", "03-31", "04-05", "04-06", "04-07"]
     counted_on = [night for night in nights if "03-01" in due(project, night)]
@@ -79,20 +79,40 @@ def test_a_day_in_error_is_due_until_it_is_counted(project, configure):
 @pytest.mark.parametrize(
     ("sweep", "days"), [("16d", ["03-04", "03-11", "03-18", "03-19"]), ("5d", ["03-15", "03-19"])]
 )
-def test_a_sweep_takes_every_seventh_day_as_far_back_as_it_says(project, configure, sweep, days):
-    configure(sweep=sweep)
+def test_a_sweep_of_daily_files_takes_every_seventh_day_as_far_back_as_it_says(
+    project, configure, sweep, days
+):
+    configure(sweep=sweep, source={"files": "{date}.csv"})
     assert due(project, "03-20") == days
 
 
-def test_a_week_of_sweeps_finds_every_old_day_that_has_changed(project, configure, source):
+@pytest.mark.parametrize(
+    ("sweep", "days"), [("16d", ["03-04", "03-14", "03-15"]), ("5d", ["03-15"]), ("off", [])]
+)
+def test_a_sweep_takes_the_old_days_that_differ_as_far_back_as_it_says(
+    project, configure, source, target, sweep, days
+):
+    configure(sweep=sweep)
+    for day in range(1, 20):
+        add_orders(source, date(2024, 3, day), 2 + (day in (3, 4, 14, 15)))
+        add_orders(target, date(2024, 3, day), 2)
+    assert sorted(due(project, "03-20")) == [*days, "03-19"]
+
+
+def test_a_sweep_finds_every_old_day_that_has_changed(project, configure, source, target):
+    def verdicts_after(night):
+        due(project, night)
+        march = but_history(project.history(start="2024-03-01", end="2024-03-14"))
+        return [result.verdict for result in march]
+
     configure(sweep="28d")
+    for side in (source, target):
+        add_orders(side, "2024-02-28", 1)
     due(project, "03-20", start="2024-02-01")
     for age in range(14):
         add_orders(source, date(2024, 3, 14) - timedelta(age), 1)
-    for night in range(20, 27):
-        due(project, f"03-{night}")
-    march = project.history(start="2024-03-01", end="2024-03-14")
-    assert [result.verdict for result in march] == ["failed"] * 14
+    assert verdicts_after("03-20") == ["pending"] * 14
+    assert verdicts_after("03-21") == ["failed"] * 14
 
 
 @pytest.mark.parametrize("since", ["2024-03-08", "2d"])

@@ -188,7 +188,7 @@ def test_only_the_keys_of_differing_slices_are_fetched(project, sides, streamed,
 
 
 def test_batches_add_up_and_the_limit_keeps_the_lowest(project, source, target, monkeypatch):
-    monkeypatch.setattr("rowcall.actions.explain.KEYS_AT_ONCE", 50)
+    monkeypatch.setattr("rowcall.measure.slices.MOST_FETCHED", 50)
     create(source, "int", range(300))
     create(target, "int", range(0, 300, 2))
     project.configure(source, target, KEYED)
@@ -197,11 +197,20 @@ def test_batches_add_up_and_the_limit_keeps_the_lowest(project, source, target, 
     assert shown(source, missing) == [1, 3, 5]
 
 
-def test_too_many_keys_that_cannot_be_sliced_are_not_held(project, source, target, monkeypatch):
-    monkeypatch.setattr("rowcall.actions.explain.KEYS_AT_ONCE", 50)
-    for side in (source, target):
-        create(side, {"id": "int", "m": "decimal"}, [(1, n) for n in range(60)])
+def test_many_keys_that_sql_cannot_hash_get_a_whole_answer(project, source, target, monkeypatch):
+    monkeypatch.setattr("rowcall.measure.slices.MOST_FETCHED", 50)
+    for side, first in ((source, 0), (target, 1)):
+        create(side, {"id": "int", "m": "decimal"}, [(1, n) for n in range(first, first + 300)])
     project.configure(source, target, ORDERS | {"key": ["id", "m"]})
+    found = explain(project)
+    assert (named(found), found["partial"]) == (([[1, "0"]], [[1, "300"]], []), False)
+
+
+def test_too_many_rows_of_one_slice_are_not_held(project, source, target, monkeypatch):
+    monkeypatch.setattr("rowcall.measure.slices.MOST_FETCHED", 2)
+    create(source, "int", range(60))
+    create(target, "int", range(1, 60))
+    project.configure(source, target, KEYED)
     outcome = project.cli("explain", "orders", MARCH_1)
     assert outcome.exit_code == 3
     assert "partial" in outcome.stdout

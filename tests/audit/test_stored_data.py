@@ -14,7 +14,7 @@ from tests.support.receivers import HttpReceiver
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 THOSE_DAYS = ("--from", MARCH_1, "--to", MARCH_3)
-NEXT_NIGHT = at("2024-03-05 02:00")
+THAT_EVENING, NEXT_NIGHT = at("2024-03-04 20:00"), at("2024-03-05 02:00")
 PAYMENTS = {
     "table": "payments",
     "date_column": "paid_on",
@@ -150,7 +150,52 @@ def test_format_0002_keeps_its_definitions_places_and_decisions(project, new_dat
     project.configure(*reversed(sides), check, audit=audit)
     assert project.cli("run").exit_code == 2
     kinds = audit.rows("SELECT kind FROM recon_decision ORDER BY id")
-    assert [kind for (kind,) in kinds] == ["accept", "moved", "rename", "accept", "forget"]
+    assert [kind for (kind,) in kinds] == [
+        "accept",
+        "moved",
+        "rename",
+        "accept",
+        "forget",
+        "accept",
+    ]
+
+
+class TestWhatFormat0002RemembersOfKeysAndHistory:
+    """Without what was stored, each count here would be a first one, and be timed otherwise."""
+
+    @pytest.fixture(autouse=True)
+    def refunds(self, project, new_database):
+        audit = restore(new_database("sqlite"), "0002")
+        sides = [FileDatabase("sqlite", project.folder / db) for db in ("shop.db", "replica.db")]
+        both = [(1, "2024-02-10"), (2, "2024-02-20"), (3, MARCH_2), (5, MARCH_3)]
+        own = [(4, MARCH_2), (6, MARCH_3)], [(40, MARCH_2)]
+        for side, rows in zip(sides, own, strict=True):
+            side.create("refunds", {"id": "int", "created_at": "date"}, both + rows)
+        check = ORDERS | {"table": "refunds", "key": "id", "lookback": 2, "allow_empty": True}
+        project.configure(*sides, check, audit=audit)
+        self.source, self.target = sides
+
+    def test_the_late_key_still_has_time(self, project):
+        assert project.run(MARCH_3, clock=THAT_EVENING)[0].verdict == "pending"
+
+    def test_the_late_key_is_due_although_other_changes_arrive(self, project):
+        for side in (self.source, self.target):
+            side.insert("refunds", [(7, MARCH_3)])
+        assert project.run(MARCH_3, clock=NEXT_NIGHT)[0].verdict == "failed"
+
+    def test_the_acceptance_holds_for_its_very_keys(self, project):
+        [day] = project.run(MARCH_2, clock=THAT_EVENING)
+        assert (day.verdict, day.cause) == ("accepted", "keys_differ")
+        self.target.execute("UPDATE refunds SET id = 30 WHERE id = 3")
+        assert project.run(MARCH_2, clock=NEXT_NIGHT)[0].verdict == "failed"
+
+    def test_history_is_covered_and_tells_a_later_change_from_a_loss(self, project):
+        [status] = project.cli("status", "--format", "json").json["checks"]
+        covered = status["history"], status["history_compared_at"]
+        assert covered == ("all", "2024-03-04T16:00:00+00:00")
+        self.source.insert("refunds", [(8, "2024-02-20")])
+        found = by_day(project.run(clock=THAT_EVENING), "attempt", "verdict")
+        assert (found["2024-02-20"], found["history"]) == ((1, "pending"), (2, "pending"))
 
 
 @pytest.fixture(params=AUDIT_ENGINES)

@@ -6,7 +6,7 @@ import pytest
 import rowcall
 from rowcall.config import load_config
 from tests.support.orders import MARCH_1, ORDERS, create_orders
-from tests.support.project import by_day, counts
+from tests.support.project import at, by_day, counts
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "config").glob("*.yml"))
 
@@ -161,7 +161,8 @@ class TestAValidFile:
     def test_a_variable_can_give_a_number(self, project, source, target, monkeypatch):
         monkeypatch.setenv("DAYS", "3")
         project.configure(source, target, ORDERS | {"lookback": "${DAYS}"})
-        assert len(project.run().results) == 3
+        report = project.run(clock=at("2024-03-02 02:00"))
+        assert list(counts(report)) == ["2024-02-28", "2024-02-29", MARCH_1, "history"]
 
     def test_checks_inherit_defaults_and_may_override_them(self, project, source, target):
         project.configure(

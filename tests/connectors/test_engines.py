@@ -23,13 +23,16 @@ def test_equal_totals_do_not_hide_days_that_differ(project, sides):
     assert report.exit_code == 1
 
 
-def test_two_empty_tables_give_a_warning_for_every_day_asked_for(project, sides):
+@pytest.mark.parametrize(("older_rows", "verdict"), [(1, "warning"), (0, "ok")])
+def test_every_empty_day_is_a_warning_unless_both_tables_are_empty(
+    project, sides, older_rows, verdict
+):
     for side in sides:
-        create_orders(side, {})
+        create_orders(side, {"2024-02-01": older_rows})
     project.configure(*sides, ORDERS)
     results = project.run(start=MARCH_1, end=MARCH_3).results
     assert by_day(results, "source", "target", "verdict", "cause") == dict.fromkeys(
-        [MARCH_1, MARCH_2, MARCH_3], (0, 0, "warning", "empty_day")
+        [MARCH_1, MARCH_2, MARCH_3], (0, 0, verdict, "empty_day")
     )
 
 

@@ -8,9 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rowcall.core.check_state import CheckState
 from rowcall.core.decisions import Acceptance, Decision, DecisionKind
-from rowcall.core.judgement import CheckState, accept, step
-from rowcall.core.measures import Counted, Listed, Measures, OneSided, Uncounted
+from rowcall.core.judgement import accept, step
+from rowcall.core.measurements import Counted, Listed, OneSided, Uncounted
+from rowcall.core.measures import Measures
 from rowcall.core.results import TOTAL, UNSPLIT, Slot
 from rowcall.core.rules import Rules
 from rowcall.core.verification import verify
@@ -43,6 +45,8 @@ class Story:
     def _step(self, happening):
         if happening == "grace ends":
             self.now += timedelta(hours=5)
+        elif happening == "a night passes":
+            self.now += timedelta(days=1)
         elif happening == "redefined":
             self.state = replace(self.state, definition=str(self.now))
         elif happening == "accepted":
@@ -92,7 +96,9 @@ FAILED = ("grace ends", SHORT)
         ((*FAILED, "redefined", (7, 7)), "ok", "opened healed"),
         ((*FAILED, "accepted"), "accepted", "opened"),
         ((*FAILED, "accepted", (11, 8)), "accepted", "opened"),
-        ((*FAILED, "accepted", (11, 7)), "failed", "opened opened"),
+        ((*FAILED, "accepted", (10, 6)), "failed", "opened opened"),
+        ((*FAILED, "accepted", (11, 7)), "pending", "opened"),
+        ((*FAILED, "accepted", (11, 7), "a night passes", (11, 7)), "failed", "opened opened"),
         ((*FAILED, "accepted", AGREE, SHORT), "failed", "opened opened"),
         ((*FAILED, "accepted", "redefined", SHORT), "failed", "opened opened"),
         ((*FAILED, "accepted", "error", SHORT), "accepted", "opened opened healed"),

@@ -72,7 +72,7 @@ def test_a_hive_table_that_demands_a_partition_filter_gets_one(
     request.addfinalizer(hive.drop)
     hive.table_options = " WITH (partitioned_by = ARRAY['dt'])"
     hive.create("orders", {"id": "int", "dt": kind}, list(enumerate([*values, None])))
-    source.create("orders", {"id": "int", "dt": "date"}, [(2, None)])
+    source.create("orders", {"id": "int", "dt": "date"}, [(1, MARCH_2), (2, None)])
     check = {"table": "orders", "key": "id", "target": {"date_format": date_format}}
     project.configure(source, hive, check | {"date_column": "dt"})
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (0, 1), "undated": (1, 1)}

@@ -13,7 +13,6 @@ NO_DAYS = [20240230, 20240300, 20230229, 19000229, 20241301]
 # The column's kind, its date_format, its values, and the rows by day.
 READABLE = {
     "millis": ("int", "epoch_ms", [NOON * 1000], {MARCH_1: 1}),
-    "narrow": ("INTEGER", "epoch_ms", [5, None], {"undated": 1}),
     "seconds": ("decimal", "epoch_s", [NOON + 0.5, NOON * 1000], {MARCH_1: 1, "undated": 1}),
     "keys": ("int", "yyyymmdd", [20240229, 20240301, 0], {LEAP_DAY: 1, MARCH_1: 1, "undated": 1}),
     "no_days": (
@@ -61,6 +60,18 @@ def test_every_format_gives_its_days_and_counts_each_stray_once(project, databas
         for index in (None, "at")
         for day, rows in days.items()
     }
+
+
+@pytest.mark.parametrize("index", [None, "at"])
+def test_a_column_too_narrow_for_its_days_is_counted_but_is_no_source(project, database, index):
+    database.create("wide", {"at": "int"}, [NOON * 1000, 5, None], index)
+    database.create("narrow", {"at": "INTEGER"}, [5, None], index)
+    checks = {"table": "wide", "target": {"table": "narrow"}}, {"table": "narrow"}
+    dates = {"date_column": "at", "date_format": "epoch_ms"}
+    project.configure_alone(database, *checks, defaults=dates)
+    assert counts(project.run(MARCH_1, tables="wide")) == {MARCH_1: (1, 0), "undated": (1, 1)}
+    [result] = project.run(MARCH_1, tables="narrow")
+    assert (result.verdict, "No row has a plausible date" in result.detail) == ("error", True)
 
 
 def test_a_column_that_mostly_does_not_parse_is_an_error(project, database):

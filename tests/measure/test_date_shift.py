@@ -129,10 +129,11 @@ def test_segments_keys_and_sums_must_agree_too(project, source, target, keys, ha
     assert (found == {"date_shift"}) != has_second_fault
 
 
-@pytest.mark.parametrize(("surplus", "counts"), [(0, 1), (2, 2)])
+@pytest.mark.parametrize(("surplus", "counts"), [(0, 2), (2, 3)])
 def test_only_days_that_differ_both_ways_cost_another_count(
     project, new_database, target, surplus, counts
 ):
+    """Any days that differ are counted twice."""
     source, requests = new_database("postgresql"), []
     create(source, moments())
     create(target, without(moments(), 9, 3) + [datetime(2024, 3, 12, 12)] * surplus)

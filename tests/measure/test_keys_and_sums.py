@@ -37,7 +37,7 @@ def test_composite_keys_and_nulls_count_alike_on_every_engine(project, database)
     [
         ([1, 2, 3], [1, 2, 2], "duplicate_load"),
         ([1, 2, 3], [1, 2, 3, 3], "duplicate_load"),
-        ([1, 2, 2], [1, 2, 3], "extra_rows"),
+        ([1, 2, 2], [1, 2, 3], "keys_differ"),
         ([1, 2, 3], [1, 2], "partial_load"),
         (range(10), range(20), "extra_rows"),
         (range(10), [*range(10)] * 2, "duplicate_load"),

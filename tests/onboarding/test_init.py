@@ -37,7 +37,10 @@ def test_a_messy_schema_gives_every_planted_fault_and_nothing_else(project, new_
 def test_the_file_runs_as_it_is(project, sides):
     create_both(*sides)
     assert project.cli("init", *(side.url for side in sides)).exit_code == 0
-    assert {(r.source, r.target, r.verdict) for r in project.run()} == {(20, 20, "ok")}
+    assert {(r.scope, r.source, r.target, r.verdict) for r in project.run()} == {
+        ("day", 20, 20, "ok"),
+        ("history", 140, 140, "ok"),
+    }
 
 
 def test_odd_names_load_back_as_they_are(project, tmp_path):

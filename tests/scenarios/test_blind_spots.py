@@ -110,7 +110,7 @@ def test_a_table_that_falls_further_behind_has_not_recovered(project, source, ta
     ]
     source.insert("orders", range(400))
     target.insert("orders", range(10))
-    assert project.run(clock=NIGHT)[0].verdict == "pending"
+    assert project.run(clock=NIGHT)[0].verdict == "failed"
     assert open_incidents(project) == [("orders", "partial_load")]
 
 

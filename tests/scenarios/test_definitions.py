@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.project import at, by_day
+from tests.support.project import at, but_history, by_day
 from tests.support.shop import COLUMNS, MARCH, OLD, ORDERS, RECENT, ROWS, orders_of
 from tests.support.web import serving
 
@@ -63,7 +63,7 @@ def test_a_day_that_passed_at_a_wide_tolerance_fails_at_none(shop):
     shop.configure(ORDERS | {"tolerance": "50%"})
     assert shop.run_march().exit_code == 0
     shop.configure(ORDERS)
-    assert {r.business_date for r in shop.run() if r.verdict == "failed"} == {OLD}
+    assert {str(r.slot) for r in shop.run() if r.verdict == "failed"} == {str(OLD), "history"}
 
 
 def test_old_days_are_counted_again_in_daily_turns_of_sweep_rows_newest_first(shop):
@@ -71,7 +71,8 @@ def test_old_days_are_counted_again_in_daily_turns_of_sweep_rows_newest_first(sh
     shop.configure(ORDERS | {"key": "id", "sweep_rows": 10 * ROWS})
 
     def before_the_lookback(night):
-        return [r.business_date for r in shop.run(night=night) if r.business_date < MARCH[-7]]
+        days = [result.business_date for result in but_history(shop.run(night=night))]
+        return [day for day in days if day < MARCH[-7]]
 
     assert before_the_lookback("2024-03-31") == MARCH[13:23]
     assert before_the_lookback("2024-03-31") == []

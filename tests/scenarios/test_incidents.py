@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.orders import MARCH_1, MARCH_2, MARCH_3, ORDERS, add_orders, create_orders
-from tests.support.project import at
+from tests.support.project import at, but_history
 from tests.support.receivers import HttpReceiver
 
 REGIONS = {"created_at": "date", "region": "text"}
@@ -20,6 +20,10 @@ def short_day(project, source, target):
 
 def run(project, time, **options):
     return project.run(clock=at(f"2024-03-04 {time}"), **options)
+
+
+def next_night(project, *day):
+    return project.run(*day, clock=at("2024-03-05 02:00"))
 
 
 def incidents(project, *fields):
@@ -56,7 +60,8 @@ def test_an_acceptance_holds_only_while_the_difference_stays(project, source, ta
     report = run(project, "03:00")
     assert (report[1].verdict, report.exit_code) == ("accepted", 0)
     add_orders(source, MARCH_2, 1)
-    assert run(project, "04:00").exit_code == 1
+    assert run(project, "04:00")[1].verdict == "pending"
+    assert next_night(project).exit_code == 1
     assert incidents(project) == [("partial_load", "accepted"), ("partial_load", None)]
 
 
@@ -77,7 +82,7 @@ def test_an_error_cannot_be_accepted(project, source, target):
 
 def test_accepting_a_range_leaves_its_good_days_alone(project, short_day):
     accept(project, "--from", MARCH_1, "--to", MARCH_3)
-    days = project.history(start=MARCH_1, end=MARCH_3)
+    days = but_history(project.history(start=MARCH_1, end=MARCH_3))
     assert [(day.verdict, day.attempt) for day in days] == [("ok", 1), ("accepted", 2), ("ok", 1)]
 
 
@@ -87,24 +92,28 @@ def test_a_segment_heals_beside_one_that_was_accepted(project, source, target):
     with HttpReceiver() as inbox:
         check = ORDERS | {"by": ["region"]}
         project.configure(source, target, check, alerts=[{"url": inbox.apprise_url}])
-        project.run(MARCH_1)
+        run(project, "02:00", date=MARCH_1)
         accept(project, MARCH_1)
-        for side in (source, target):
-            side.insert("orders", [(MARCH_1, "us")])
-            project.run(MARCH_1)
+        source.insert("orders", [(MARCH_1, "us")])
+        run(project, "03:00", date=MARCH_1)
+        assert [r.verdict for r in next_night(project, MARCH_1)] == ["accepted", "failed"]
+        target.insert("orders", [(MARCH_1, "us")])
+        project.run(MARCH_1, clock=at("2024-03-05 03:00"))
     assert incidents(project, "resolution") == [("accepted",), ("healed",)]
     assert inbox.requests[-1].json["title"] == "rowcall: 1 recovered"
 
 
 def test_accepting_a_live_table_ends_its_incident_though_a_segment_lags(project, source, target):
-    source.create("orders", REGIONS, [(MARCH_1, "eu")])
-    target.create("orders", REGIONS)
-    project.configure(source, target, {"table": "orders", "by": ["region"], "grace": "1h"})
+    columns = {"id": "int", "region": "text"}
+    source.create("orders", columns, [(1, "eu"), (2, "eu")])
+    target.create("orders", columns, [(1, "eu")])
+    check = {"table": "orders", "by": ["region"], "key": "id", "grace": "1h"}
+    project.configure(source, target, check)
     run(project, "02:00")
-    source.insert("orders", [(MARCH_1, "us")])
-    assert [result.verdict for result in run(project, "04:00")] == ["failed", "pending"]
+    source.insert("orders", [(3, "us")])
+    assert [result.verdict for result in next_night(project)] == ["failed", "pending"]
     accept(project)
-    assert incidents(project) == [("missing_load", "accepted")]
+    assert incidents(project) == [("partial_load", "accepted")]
 
 
 def test_an_incident_expires_when_its_day_falls_before_since(project, source, target, short_day):
@@ -124,7 +133,7 @@ def test_a_connection_that_is_down_is_one_incident_and_hides_nothing(
     away = target.path.rename(project.folder / "away")
     assert run(project, "03:00").exit_code == 3
     assert incidents(project, "connection", "resolution") == [(None, None), ("target", None)]
-    (day,) = project.history("orders", start=MARCH_2, end=MARCH_2)
+    (day,) = but_history(project.history("orders", start=MARCH_2, end=MARCH_2))
     assert (day.verdict, day.target, bool(day.last_error)) == ("failed", 3, True)
     assert project.cli("status", "--require", MARCH_3).exit_code == 3
     away.rename(target.path)
@@ -143,7 +152,8 @@ def test_a_deleted_extra_segment_and_a_created_table_leave_nothing_open(project,
     create_orders(target, {MARCH_3: 1}, "refunds")
     run(project, "03:00")
     assert sorted(incidents(project)) == [("extra_rows", "healed"), ("only_in_source", "healed")]
-    assert [r.verdict for r in project.history(start=MARCH_1, end=MARCH_3)] == ["ok", "ok"]
+    # A day and history for each check.
+    assert [r.verdict for r in project.history(start=MARCH_1, end=MARCH_3)] == ["ok"] * 4
 
 
 def test_a_pattern_in_a_wrong_schema_closes_nothing_and_sends_no_heartbeat(project, source, target):
@@ -167,9 +177,9 @@ def test_of_overlapping_runs_the_one_that_counted_later_is_current(project, targ
     target.execute("DELETE FROM orders")
     # A run that counted a minute earlier, and stores its results only now.
     project.run(MARCH_2, clock=at("2024-03-04 02:03"))
-    (day,) = project.history(start=MARCH_2, end=MARCH_2)
+    (day,) = but_history(project.history(start=MARCH_2, end=MARCH_2))
     assert (day.verdict, day.attempt) == ("ok", 2)
-    assert len(project.history(start=MARCH_2, end=MARCH_2, attempts=True)) == 3
+    assert len(but_history(project.history(start=MARCH_2, end=MARCH_2, attempts=True))) == 3
     assert incidents(project) == [("partial_load", "healed")]
 
 
@@ -206,8 +216,8 @@ def test_a_whole_table_vouches_only_for_days_that_ended_before_its_count(project
 
 def test_report_puts_each_day_under_one_fate(project, source, target, short_day):
     add_orders(target, MARCH_2, 2)
-    for day in (MARCH_3, "2024-02-29"):
-        add_orders(source, day, 1)
+    target.execute(f"DELETE FROM orders WHERE date(created_at) = '{MARCH_3}'")
+    add_orders(source, "2024-02-29", 1)
     run(project, "03:30", start="2024-02-29")
     accept(project, MARCH_3)
     period = "--from", "2024-02-27", "--to", MARCH_3

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from tests.support.orders import MARCH_1, ORDERS, add_orders, create_orders
-from tests.support.project import at
+from tests.support.orders import MARCH_1, MARCH_2, ORDERS, add_orders, create_orders
+from tests.support.project import at, but_history
 from tests.support.receivers import HttpReceiver
 
 
@@ -13,10 +13,10 @@ from tests.support.receivers import HttpReceiver
 def count(project, source, target):
     """Gives the sides these numbers of rows, and runs for March 1."""
 
-    def run(in_source, in_target, when="03-02 02:00", **options):
+    def run(in_source, in_target, when="03-02 02:00", next_day=0, **options):
         for side, rows in ((source, in_source), (target, in_target)):
             side.execute("DROP TABLE IF EXISTS orders")
-            create_orders(side, {MARCH_1: rows})
+            create_orders(side, {MARCH_1: rows, MARCH_2: next_day})
         return project.run(MARCH_1, clock=at(f"2024-{when}"), **options)
 
     return run
@@ -52,9 +52,9 @@ def test_the_clock_decides_the_verdict_and_the_exit_code(
     project, source, target, count, rows, when, verdict, code, strict_code
 ):
     project.configure(source, target, ORDERS | {"grace": "6h"})
-    report = count(*rows, when)
+    report = count(*rows, when, next_day=1)
     assert (report[0].verdict, report.exit_code) == (verdict, code)
-    assert count(*rows, when, strict=True).exit_code == strict_code
+    assert count(*rows, when, next_day=1, strict=True).exit_code == strict_code
     assert project.cli("status", "--require", MARCH_1).exit_code == code
     assert project.cli("status", "--require", MARCH_1, "--strict").exit_code == strict_code
 
@@ -63,15 +63,17 @@ def test_a_pending_day_that_nobody_asked_for_by_date_exits_0(project, source, ta
     project.configure(source, target, ORDERS | {"grace": "6h", "lookback": 1})
     count(5, 3)
     report = project.run(clock=at("2024-03-02 03:00"))
-    assert (judged(report), report.exit_code) == ([("pending", "partial_load")], 0)
+    assert (judged(but_history(report)), report.exit_code) == ([("pending", "partial_load")], 0)
 
 
 @pytest.mark.parametrize(
     ("nights", "verdicts"),
     [
-        pytest.param([(50, 45), (60, 55), (70, 60)], "pending pending pending", id="keeps up"),
+        pytest.param([(50, 45), (60, 55), (70, 60)], "pending pending error", id="never agrees"),
+        pytest.param([(50, 45), (60, 55), (70, 70)], "pending pending ok", id="catches up"),
         pytest.param([(50, 45), (60, 49), (70, 49)], "pending failed failed", id="stalls"),
-        pytest.param([(50, 45), (60, 45), (70, 65)], "pending failed pending", id="resumes"),
+        pytest.param([(50, 45), (60, 45), (70, 65)], "pending failed failed", id="resumes"),
+        pytest.param([(50, 45), (60, 45), (70, 70)], "pending failed ok", id="recovers"),
         pytest.param([(50, 55), (60, 65), (70, 75)], "pending failed failed", id="always over"),
         pytest.param([(50, 55), (40, 45), (40, 45)], "pending pending failed", id="deletes lag"),
         pytest.param([(50, 45), (50, 50), (60, 50)], "pending ok pending", id="grace anew"),
@@ -152,5 +154,5 @@ def test_a_busy_feed_that_is_dead_for_ten_weeks_fails_on_every_day(project, sour
     project.run(start="2024-02-02", clock=at("2024-03-01 02:00"))
     for week in range(1, 11):
         project.run(clock=at(f"{date(2024, 3, 1) + timedelta(weeks=week)} 02:00"))
-    dead = project.history(start=MARCH_1, end="2024-05-09")
+    dead = but_history(project.history(start=MARCH_1, end="2024-05-09"))
     assert judged(dead) == [("failed", "empty_day")] * 70

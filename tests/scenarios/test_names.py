@@ -131,7 +131,7 @@ def test_a_check_that_leaves_the_file_keeps_its_incident_and_its_unsent_alert(sh
     shop.inbox.status = 500
     fail_one_day_and_accept_another(shop, check)
     shop.inbox.status = 200
-    shop.configure(SALES)
+    shop.configure(SALES | {"since": MARCH[-7]})
     assert (shop.run(strict=True).exit_code, shop.gate(RECENT), shop.alerts()) == (0, 0, [])
     assert shop.incidents("resolution", "in_file") == [("accepted", False), (None, False)]
     assert shop.status()["no_longer_in_file"] == [

@@ -35,6 +35,8 @@ class Model:
     def __init__(self):
         self.counts, self.verdicts, self.attempted_on = {}, {}, {}
         self.in_error, self.causes, self.accepted, self.shortfalls = set(), {}, {}, {}
+        # When the difference of each day that is pending or failed for one is due.
+        self.deadlines = {}
         self.unreachable = False
         # The latest news of each day, or of the connection, that has yet to arrive.
         self.owed = {}
@@ -42,8 +44,10 @@ class Model:
     def due(self, today):
         days = {today - age * DAY for age in range(1, LOOKBACK + 1)}
         for day, last in self.attempted_on.items():
-            is_open = day in self.in_error or self.verdicts[day] in ("pending", "failed")
-            if is_open and ((today - day).days < 30 or (today - last).days >= 7):
+            if day in self.in_error or self.verdicts[day] == "failed":
+                if (today - day).days < 30 or (today - last).days >= 7:
+                    days.add(day)
+            elif self.verdicts[day] == "pending":
                 days.add(day)
         first = min(self.attempted_on, default=today)
         recent = (today - age * DAY for age in range(1, 91))
@@ -61,33 +65,57 @@ class Model:
         if self.unreachable:
             self.unreachable, self.owed[CONNECTION] = False, "RECOVERED"
 
+    def deadline(self, day, source, target, now):
+        """When a difference is due. The source's only later change here is a purge."""
+        as_a_change = max(now + GRACE, next_scheduled_run(now))
+        if day not in self.counts:
+            with_its_day = datetime.combine(day + DAY, time(), now.tzinfo) + GRACE
+            return with_its_day if target < source else as_a_change
+        had, got = self.counts[day]
+        purged, surplus = had - source, target - source
+        if day in self.deadlines:
+            is_pending = self.verdicts[day] == "pending"
+            has_caught_up = is_pending and target != got and 0 < surplus <= purged
+            return as_a_change if has_caught_up else self.deadlines[day]
+        if purged:
+            return as_a_change if surplus <= purged + abs(got - had) else now
+        return now if target < source else as_a_change
+
     def counted(self, day, source, target, now):
+        deadline = self.deadline(day, source, target, now)
+        self.deadlines.pop(day, None)
         self.attempted_on[day], self.counts[day] = now.date(), (source, target)
         self.in_error.discard(day)
         had, got = self.shortfalls.get(day, (0, 0))
         purged = source < had and target <= got
         cause = cause_of(source, target) or ("source_shrank" if purged else None)
-        in_grace = now < datetime.combine(day + DAY, time(), now.tzinfo) + GRACE
         if cause and self.accepted.get(day) == target - source:
+            self.verdicts[day] = "accepted"
             return
-        self.accepted.pop(day, None)
+        may_wait = now < deadline and cause not in (None, "duplicate_load", "source_shrank")
+        if not may_wait:
+            self.accepted.pop(day, None)
+        if not cause or day in self.accepted:
+            self.shortfalls.pop(day, None)
+        elif not purged:
+            self.shortfalls[day] = (source, target) if target < source else (0, 0)
+        if source != target:
+            self.deadlines[day] = deadline if may_wait else now
         if not cause:
             self.verdicts[day] = "ok"
-            self.shortfalls.pop(day, None)
             if self.causes.pop(day, None):
                 self.owed[str(day)] = "RECOVERED"
-        elif in_grace and cause not in ("duplicate_load", "source_shrank"):
+        elif may_wait:
             self.verdicts[day] = "pending"
         else:
             self.verdicts[day] = "failed"
-            if not purged:
-                self.shortfalls[day] = (source, target) if target < source else (0, 0)
             if self.causes.get(day) != cause:
                 self.causes[day], self.owed[str(day)] = cause, "FAILED"
 
     def accept(self, day):
         source, target = self.counts[day]
         self.verdicts[day], self.accepted[day] = "accepted", target - source
+        self.deadlines.pop(day, None)
         if self.causes.pop(day) != "source_shrank":
             self.shortfalls.pop(day, None)
 
@@ -100,6 +128,11 @@ class Model:
                 for about, news in self.owed.items()
                 if not (news == label and first <= about <= last)
             }
+
+
+def next_scheduled_run(now):
+    tonight = datetime.combine(now.date(), time(2), now.tzinfo)
+    return tonight if tonight > now else tonight + DAY
 
 
 def cause_of(source, target):
@@ -121,8 +154,10 @@ class Nights(RuleBasedStateMachine):
         )
         self.rows = {self.source: Counter(), self.target: Counter()}
         for side in self.rows:
-            create_orders(side, {})
+            # With an older row, no emptied day is among the oldest, which the source may purge.
+            create_orders(side, {"2020-01-01": 1})
         rules = {"lookback": LOOKBACK, "grace": "6h", "since": FIRST_DAY, "allow_empty": True}
+        rules["sweep"] = "off"
         alerts = [{"url": inbox.apprise_url}]
         self.project.configure(
             self.source, self.target, ORDERS | rules, audit=self.audit, alerts=alerts

@@ -117,7 +117,7 @@ def test_an_accepted_date_shift_keeps_its_cause(shop):
 
 def test_a_strict_run_fails_while_an_old_failure_is_open(shop):
     shop.lose_the_test_orders(OLD)
-    shop.configure(ORDERS | {"allow_empty": True})
+    shop.configure(ORDERS | {"allow_empty": True, "sweep": "off"})
     shop.run(start=OLD, night="2024-04-19")
     assert [shop.run(night="2024-04-20", strict=strict).exit_code for strict in (False, True)] == [
         0,

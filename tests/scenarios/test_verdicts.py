@@ -45,7 +45,7 @@ def orders(project, source, target):
 def test_two_counts_give_a_status_a_verdict_and_a_cause(
     project, orders, in_source, in_target, tolerance, expected
 ):
-    orders({MARCH_1: in_source}, {MARCH_1: in_target}, tolerance=tolerance)
+    orders({MARCH_1: in_source, MARCH_2: 1}, {MARCH_1: in_target, MARCH_2: 1}, tolerance=tolerance)
     [result] = project.run(MARCH_1).results
     assert (result.status, result.verdict, result.cause) == expected
 
@@ -57,13 +57,19 @@ def test_the_difference_is_in_percent_of_the_source_unless_that_is_zero(project,
 
 
 def test_an_empty_day_fails_only_a_strict_run(project, orders):
-    orders({}, {})
+    orders({MARCH_2: 1}, {MARCH_2: 1})
     assert project.run(MARCH_1).exit_code == 0
     assert project.run(MARCH_1, strict=True).exit_code == 1
 
 
+def test_a_day_of_two_empty_tables_passes_a_strict_run(project, orders):
+    orders({}, {})
+    report = project.run(MARCH_1, strict=True)
+    assert ([result.verdict for result in report], report.exit_code) == (["ok"], 0)
+
+
 def test_an_empty_day_can_be_allowed(project, orders):
-    orders({}, {}, allow_empty=True)
+    orders({MARCH_2: 1}, {MARCH_2: 1}, allow_empty=True)
     assert by_day(project.run(MARCH_1).results, "verdict") == {MARCH_1: ("ok",)}
 
 
@@ -93,20 +99,21 @@ def test_a_pending_day_does_not_fail_the_nightly_run(project, orders):
     assert project.run(clock=at("2024-03-02 02:00")).exit_code == 0
 
 
-def test_the_nightly_run_counts_the_last_seven_closed_days(project, orders):
+def test_the_nightly_run_counts_the_last_seven_closed_days_and_history(project, orders):
     orders({}, {})
     results = project.run(clock=at("2024-03-08 02:00")).results
-    assert sorted(counts(results)) == [f"2024-03-0{day}" for day in range(1, 8)]
+    assert sorted(counts(results)) == [*(f"2024-03-0{day}" for day in range(1, 8)), "history"]
 
 
 def test_the_last_closed_day_follows_the_business_zone(project, orders):
     orders({}, {}, lookback=1, timezone="America/New_York", stored_in="UTC")
-    assert list(counts(project.run(clock=at("2024-03-03 02:00")).results)) == [MARCH_1]
+    assert list(counts(project.run(clock=at("2024-03-03 02:00")).results)) == [MARCH_1, "history"]
 
 
 def test_the_nightly_run_counts_no_day_before_since(project, orders):
     orders({}, {}, since=MARCH_2)
-    assert sorted(counts(project.run(clock=at("2024-03-04 02:00")).results)) == [MARCH_2, MARCH_3]
+    results = project.run(clock=at("2024-03-04 02:00")).results
+    assert sorted(counts(results)) == [MARCH_2, MARCH_3, "history"]
 
 
 def test_a_failed_day_is_counted_again_after_it_has_left_the_window(project, orders, target):
@@ -114,14 +121,15 @@ def test_a_failed_day_is_counted_again_after_it_has_left_the_window(project, ord
     project.run(clock=at("2024-03-02 02:00"))
     add_orders(target, MARCH_1, 1)
     results = project.run(clock=at("2024-03-03 02:00")).results
-    assert counts(results) == {MARCH_1: (2, 2), MARCH_2: (1, 1)}
+    assert counts(results) == {MARCH_1: (2, 2), MARCH_2: (1, 1), "history": (2, 2)}
 
 
 def test_a_night_that_was_missed_is_made_up(project, orders):
     rows = {MARCH_1: 1, MARCH_2: 1, MARCH_3: 1}
     orders(rows, rows, lookback=1)
     project.run(clock=at("2024-03-02 02:00"))
-    assert sorted(counts(project.run(clock=at("2024-03-04 02:00")).results)) == [MARCH_2, MARCH_3]
+    results = project.run(clock=at("2024-03-04 02:00")).results
+    assert sorted(counts(results)) == [MARCH_2, MARCH_3, "history"]
 
 
 def test_a_range_without_an_end_runs_through_the_last_closed_day(project, orders):

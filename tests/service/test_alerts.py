@@ -125,8 +125,8 @@ def test_a_warning_is_announced_once(project, chat, watched):
 
 
 def test_alerts_are_routed_by_verdict_and_table(project, source, target, chat, pager, short_day):
-    create_orders(source, {}, "payments")
-    create_orders(target, {}, "payments")
+    create_orders(source, {MARCH_2: 1}, "payments")
+    create_orders(target, {MARCH_2: 1}, "payments")
     alerts = [to(chat, tables=["pay*"]), to(pager, verdicts=["failed"])]
     project.configure(source, target, ORDERS, PAYMENTS, alerts=alerts)
     project.run(MARCH_1)

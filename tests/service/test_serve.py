@@ -70,10 +70,14 @@ def test_a_missed_time_runs_at_start_and_each_time_once(
 ):
     project.configure(source, target, YESTERDAY)
     one, other = simulate(), simulate()
-    assert one.step("2024-03-02 09:00") == {MARCH_1: ("failed",)}
+    assert one.step("2024-03-02 09:00") == {MARCH_1: ("failed",), "history": ("ok",)}
     assert other.step("2024-03-02 09:00") is None
     assert one.step("2024-03-03 01:59:59") is None
-    assert other.step("2024-03-03 02:00") == {MARCH_1: ("failed",), "2024-03-02": ("ok",)}
+    assert other.step("2024-03-03 02:00") == {
+        MARCH_1: ("failed",),
+        "2024-03-02": ("ok",),
+        "history": ("failed",),
+    }
     assert one.step("2024-03-03 02:00") is None
 
 
@@ -83,7 +87,7 @@ def test_a_pending_day_is_recounted_when_its_grace_ends(
 ):
     project.configure(source, target, {**YESTERDAY, "grace": "6h"})
     service = simulate()
-    assert service.step("2024-03-02 02:00") == {MARCH_1: ("pending",)}
+    assert service.step("2024-03-02 02:00") == {MARCH_1: ("pending",), "history": ("ok",)}
     add_orders(target, MARCH_1, late_rows)
     assert service.step("2024-03-02 05:59") is None
     assert service.step("2024-03-02 06:00") == {MARCH_1: (verdict,)}

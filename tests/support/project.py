@@ -74,6 +74,11 @@ def as_text(value):
     return value.url if isinstance(value, Database) else str(value)
 
 
+def but_history(results):
+    """Leaves out the result of scope `history`, for a test that is about something else."""
+    return [result for result in results if result.scope != "history"]
+
+
 def counts(results):
     """{"2024-03-01": (source, target), "undated": ..., "total": ...} for one check's results."""
     return by_day(results, "source", "target")

@@ -60,8 +60,9 @@ class Shop:
         return self.project.cli("status", "--format", "json").json
 
     def verdicts(self):
-        """How many of the rows of daily_recon have each verdict."""
-        return Counter(verdict for (verdict,) in self.audit.rows("SELECT verdict FROM daily_recon"))
+        """How many of the rows of daily_recon have each verdict, leaving out that of history."""
+        rows = self.audit.rows("SELECT verdict FROM daily_recon WHERE scope <> 'history'")
+        return Counter(verdict for (verdict,) in rows)
 
     def incidents(self, *fields):
         found = self.project.cli("incidents", "--all", "--format", "json").json["incidents"]

@@ -206,7 +206,9 @@ def test_names_segments_notes_and_errors_stay_text_everywhere(project, source, t
     download = site.get("/check.csv", params={"name": name}).content.decode("utf-8-sig")
     for text in (download, project.cli("history", name, *period, "--format", "csv").stdout):
         rows = list(csv.DictReader(io.StringIO(text)))
-        assert [(row["table"], row["delta"]) for row in rows] == [(f"'{name}", "-1")] * 2
+        assert [(row["table"], row["delta"]) for row in rows] == [
+            (f"'{name}", delta) for delta in ("-1", "-1", "0")
+        ]
         assert "\x1b" not in text
 
 

@@ -3,8 +3,8 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import date, datetime
+from dataclasses import replace
+from datetime import date
 from typing import NamedTuple
 
 from rowcall.actions.planning import Task
@@ -12,26 +12,22 @@ from rowcall.audit.runs import Queries
 from rowcall.clock import Clock
 from rowcall.config.settings import Check, Subject
 from rowcall.connectors.connections import Connections, blaming
-from rowcall.core.measures import (
-    ControlTotal,
-    Counted,
-    Measurement,
-    Measures,
-    MeasuresBySlot,
-    OneSided,
-    Uncounted,
-)
-from rowcall.core.results import TOTAL, UNDATED, Slot
+from rowcall.core.due import history_days
+from rowcall.core.measurements import Counted, Measurement, OneSided, Uncounted
+from rowcall.core.results import UNDATED
 from rowcall.errors import ConnectionDownError, CountError, unexpected
 from rowcall.measure import count_queries
-from rowcall.measure.dates import Span, day_spans
-from rowcall.measure.pairing import Half, Pair, look_up, on_both_sides
-from rowcall.measure.planner import SPANS_PER_INDEXED_STATEMENT, UNDATED_BUCKET
-from rowcall.measure.sharing import SharedDatasets
+from rowcall.measure.blind_spots import are_both_empty, where_undated_rows_are
+from rowcall.measure.dates import day_spans
+from rowcall.measure.history import Sweep
+from rowcall.measure.oldest_days import OldestDays
+from rowcall.measure.pairing import Half, Pair, look_up
+from rowcall.measure.planner import UNDATED_BUCKET
+from rowcall.measure.reading import Part, Reading, for_first_count
 from rowcall.measure.shifts import find_shifts
+from rowcall.measure.suspects import look_again
 
 log = logging.getLogger(__name__)
-DAYS_PER_SCAN = 366
 
 
 class Attempt(NamedTuple):
@@ -41,129 +37,141 @@ class Attempt(NamedTuple):
     measurement: Measurement
     queries: Queries | None = None
 
+    @property
+    def size(self) -> int:
+        """About how many results it gives."""
+        counted = self.measurement
+        return sum(map(len, counted.source.values())) if isinstance(counted, Counted) else 1
 
-@dataclass(frozen=True)
-class Part:
-    """The statements for some of a check's days, by side. Each part is stored by itself."""
+
+class Stint(NamedTuple):
+    """Some of a check's days, with their statements by side. Each is stored by itself."""
 
     days: Sequence[date]
-    spans: Sequence[Span]
+    part: Part
     sql: Sequence[Sequence[str]]
-    with_undated: bool
 
 
-def attempt(
-    task: Task, connections: Connections, shared: SharedDatasets, clock: Clock
-) -> Iterator[Attempt]:
-    """Measures a check, part by part. Whatever goes wrong, the days that are left get an error."""
-    days = left = task.days
+def attempt(task: Task, reading: Reading) -> Iterator[Attempt]:
+    """Measures a check's days, and then its history. What is left after a fault gets an error."""
+    left, is_in_history = task.days, False
     try:
         check = task.countable()
-        with look_up(check, days, connections) as found:
-            unreadable = found.unreadable_days if isinstance(found, Pair) else {}
-            left = [day for day in days if day not in unreadable]
+        with look_up(check, task.days, reading.connections) as found:
+            if isinstance(found, Half):
+                yield _count_half(check, found, task.days, reading.clock)
+                return
+            refuse_misspelt_date_column(task, found, reading.connections)
+            unreadable = found.unreadable_days
+            left = [day for day in task.days if day not in unreadable]
             for day, why in unreadable.items():
-                yield failed(check, [day], CountError(why), clock)
-            for part in parts(check, found, left) if left or not unreadable else ():
+                yield failed(check, [day], CountError(why), reading.clock)
+            oldest = OldestDays(found, reading.clock)
+            for stint in stints(check, found, left) if left or not unreadable else ():
                 started = time.monotonic()
-                if isinstance(found, Half):
-                    measurement: Measurement = _count_half(check, found, part, clock)
-                else:
-                    measurement = _count_pair(found, part, connections, shared, clock)
-                    is_last = len(left) == len(part.days)
-                    measurement = replace(measurement, ends_errors=is_last and not unreadable)
-                left = left[len(part.days) :]
-                yield Attempt(check, measurement, _queries(check, part, time.monotonic() - started))
+                counted = _count_pair(reading, found, oldest, stint, task)
+                left = left[len(stint.days) :]
+                counted = replace(counted, ends_errors=not left and not unreadable)
+                yield Attempt(check, counted, _queries(check, stint, time.monotonic() - started))
+            if task.history and found.source.dates:
+                is_in_history = True
+                sweep = Sweep(reading, found, oldest, task.history, task.days)
+                yield from (Attempt(check, one) for one in sweep.measurements())
     except CountError as error:
-        yield failed(task.check, left, error, clock)
+        yield failed(task.check, left, error, reading.clock, is_of_history=is_in_history)
     except Exception as error:
         log.exception("Counting %s went wrong", task.check.name)
-        yield failed(task.check, left, CountError(unexpected(error)), clock)
+        failure = CountError(unexpected(error))
+        yield failed(task.check, left, failure, reading.clock, is_of_history=is_in_history)
 
 
-def failed(check: Subject, days: Sequence[date], error: Exception, clock: Clock) -> Attempt:
+def failed(
+    check: Subject,
+    days: Sequence[date],
+    error: Exception,
+    clock: Clock,
+    *,
+    is_of_history: bool = False,
+) -> Attempt:
     down = error.connection if isinstance(error, ConnectionDownError) else None
     words = str(error)
     detail = words if words.endswith((".", "?")) else f"{words}."
-    return Attempt(check, Uncounted(at=clock(), days=days, detail=detail, connection_down=down))
+    return Attempt(
+        check,
+        Uncounted(
+            at=clock(), days=days, detail=detail, connection_down=down, is_of_history=is_of_history
+        ),
+    )
 
 
-def parts(check: Check, found: Pair | Half, days: Sequence[date]) -> Iterator[Part]:
-    """Cuts the days into parts: short ones where an index makes each cheap, else few scans."""
-    if isinstance(found, Half):
-        spans = day_spans(check.rules.calendar, days)
-        sql = count_queries.statements(found.dataset, spans, undated=False)
-        yield Part(days, spans, (sql, []) if found.side.role == "source" else ([], sql), False)
+def refuse_misspelt_date_column(task: Task, found: Pair, connections: Connections) -> None:
+    """A pattern's table may lack the date column, and is then counted whole, but not all may."""
+    if found.source.dates or not task.check.has_days:
         return
-    dates = [dataset.dates for dataset in found.datasets]
-    if not any(dates):
-        size = len(days)
-    elif all(one and one.is_ordered and one.column.indexed for one in dates):
-        size = SPANS_PER_INDEXED_STATEMENT
-    else:
-        size = DAYS_PER_SCAN
+    known = [
+        connections.catalog(s.connection).has_column(task.tables[s.connection], s.date_column)
+        for s in task.check.sides
+    ]
+    lists = [side.date_column for side in task.check.sides]
+    if not (any(known) if lists[0] == lists[1] else all(known)):
+        names = " or ".join(lists[known.index(False)])
+        raise CountError(f"No table has a column {names}; correct date_column")
+
+
+def stints(check: Check, found: Pair | Half, days: Sequence[date]) -> Iterator[Stint]:
+    if isinstance(found, Half):
+        part = Part(day_spans(check.rules.calendar, days), {})
+        sql = part.statements(found.dataset)
+        yield Stint(days, part, (sql, []) if found.side.role == "source" else ([], sql))
+        return
+    pair, size = for_first_count(found), found.days_at_once if found.source.dates else len(days)
     for start in range(0, len(days), size) if days else [0]:
-        some, is_first = days[start : start + size], start == 0
-        spans = day_spans(check.rules.calendar, some)
-        both = [count_queries.statements(one, spans, undated=is_first) for one in found.datasets]
-        yield Part(some, spans, both, is_first)
+        some = days[start : start + size]
+        part = Part.of(pair, some, undated=start == 0)
+        yield Stint(some, part, [part.statements(dataset) for dataset in pair.datasets])
 
 
 def _count_pair(
-    pair: Pair, part: Part, connections: Connections, shared: SharedDatasets, clock: Clock
+    reading: Reading, pair: Pair, oldest: OldestDays, stint: Stint, task: Task
 ) -> Counted:
-    slots = {0: TOTAL}
-    if pair.source.dates:
-        slots = dict(enumerate(map(Slot.of, part.days)))
-        if part.with_undated:
-            slots[UNDATED_BUCKET] = UNDATED
-
-    def count(side: int) -> tuple[datetime, MeasuresBySlot]:
-        dataset = pair.datasets[side]
-        question = dataset.dates and dataset.dates.column, tuple(part.spans), part.with_undated
-        at, buckets = shared.once(
-            pair.check.sides[side],
-            question,
-            lambda: (clock(), count_queries.count(dataset, part.spans, part.sql[side])),
-        )
-        return at, {slots[i]: pair.segments(cell) for i, cell in buckets.items() if i in slots}
-
-    (source_at, source), (target_at, target) = on_both_sides(pair.check, connections, count)
-    counted = Counted(
-        at=min(source_at, target_at),
-        days=part.days,
-        slots=list(slots.values()),
-        source=source,
-        target=target,
-        nothing=Measures(
-            0, 0 if pair.source.key else None, (ControlTotal(),) * len(pair.source.sums)
-        ),
-        days_without_file=pair.source.relation.days_without_file,
-        sum_columns=[column.name for column in pair.source.sums],
-    )
-    return replace(counted, shifts=find_shifts(pair, counted, connections))
+    counted = replace(reading.count(for_first_count(pair), stint.part, stint.sql), days=stint.days)
+    # Files of other days are not opened, so a few days alone say nothing of a filter.
+    may_look = not pair.check.has_a_file_a_day or len(task.days) >= pair.check.rules.lookback
+    if may_look and not any(slot != UNDATED for slot in counted.source):
+        counted = replace(counted, are_tables_empty=are_both_empty(reading, pair))
+    counted = look_again(reading, pair, stint.part, counted, task.unsettled)
+    if counted.sides(UNDATED).surplus < 0 and (where := where_undated_rows_are(reading, pair)):
+        counted = replace(counted, remarks={**counted.remarks, UNDATED: where})
+    if pair.source.dates and not task.is_by_date and not pair.check.has_a_file_a_day:
+        _, last_old = history_days(pair.check.rules, counted.at)
+        old = [day for day in stint.days if day <= last_old]
+        counted = replace(counted, purged={day for day in old if oldest.is_purged(day, counted)})
+    return replace(counted, shifts=find_shifts(pair, counted, reading.connections))
 
 
-def _count_half(check: Check, half: Half, part: Part, clock: Clock) -> OneSided:
-    at, in_source = clock(), half.side.role == "source"
+def _count_half(check: Check, half: Half, days: Sequence[date], clock: Clock) -> Attempt:
+    at, started, in_source = clock(), time.monotonic(), half.side.role == "source"
+    (stint,) = stints(check, half, days)
     with blaming(half.side):
-        buckets = count_queries.count(half.dataset, part.spans, part.sql[0 if in_source else 1])
+        sql = stint.sql[0 if in_source else 1]
+        buckets = count_queries.count(half.dataset, stint.part.spans, sql)
     buckets.pop(UNDATED_BUCKET, None)
     rows = sum(measures.rows for cell in buckets.values() for measures in cell.values())
     missing = check.target if in_source else check.source
     remedy = "create it, or exclude it" if check.found_as else "create it, or correct the name"
-    return OneSided(
+    found = OneSided(
         at=at,
-        days=part.days,
+        days=stint.days,
         source=rows if in_source else None,
         target=None if in_source else rows,
         is_whole=half.dataset.dates is None,
         detail=f"The {missing.role} has no table {missing.table}; {remedy}.",
     )
+    return Attempt(check, found, _queries(check, stint, time.monotonic() - started))
 
 
-def _queries(check: Check, part: Part, seconds: float) -> Queries:
-    source_sql, target_sql = ("\n".join(f"{sql};" for sql in side) for side in part.sql)
+def _queries(check: Check, stint: Stint, seconds: float) -> Queries:
+    source_sql, target_sql = ("\n".join(f"{sql};" for sql in side) for side in stint.sql)
     return Queries(
         table=check.name,
         tolerance=str(check.rules.tolerance),

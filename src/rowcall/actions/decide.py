@@ -15,7 +15,7 @@ from rowcall.core.decisions import Acceptance, Decision, DecisionKind
 from rowcall.core.incident_rules import Ending
 from rowcall.core.incidents import Resolution
 from rowcall.core.judgement import ACCEPTABLE
-from rowcall.core.results import Result, Verdict
+from rowcall.core.results import HISTORY, Result, Verdict
 from rowcall.core.verification import REDEFINED, lapsed
 from rowcall.errors import UsageError
 from rowcall.views.watched import Departed, Known, departed, in_file, watched
@@ -50,6 +50,8 @@ def accept(
             lapsed(result, REDEFINED) if chosen[result.table].is_redefined else result
             for result in results.current(tx, ids.values(), *(days or (date.max, date.max)))
             if bool(result.business_date) == bool(days)
+            # Of history, only its own rows can be accepted. Its days have their own results.
+            and (result.slot != HISTORY or result.cause)
         ]
         by_slot = defaultdict(list)
         for result in current:

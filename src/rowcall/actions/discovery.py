@@ -5,7 +5,16 @@ from dataclasses import dataclass, field, replace
 
 from rowcall.arguments import choose, matching
 from rowcall.audit.schema import is_own_object
-from rowcall.config.settings import PLACEHOLDER, Check, Config, Pattern, Side, Subject, matches
+from rowcall.config.settings import (
+    PLACEHOLDER,
+    Check,
+    Config,
+    Pattern,
+    Side,
+    Subject,
+    TableName,
+    matches,
+)
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import Form
 from rowcall.errors import CountError
@@ -24,6 +33,8 @@ class Found:
     # All that patterns found, asked for or not, and the names of those that the audit lacked.
     by_patterns: dict[str, Check] = field(default_factory=dict)
     new: set[str] = field(default_factory=set)
+    # By connection, the tables of all the file's checks, asked for or not.
+    tables: dict[str, list[TableName]] = field(default_factory=dict)
     # The patterns that could not list their tables, and whose earlier checks carry the error.
     blind: list[tuple[Pattern, CountError]] = field(default_factory=list)
 
@@ -42,6 +53,8 @@ def discover(
             _expand(config, pattern, known, connections, refused, found)
     found.by_patterns = {name: c for name, c in _checks_in(found).items() if c.found_as}
     found.new = found.by_patterns.keys() - known.keys()
+    for side in (side for check in _checks_in(found).values() for side in check.sides):
+        found.tables.setdefault(side.connection, []).extend(filter(None, [side.table]))
     if not asked:
         return found
     # What was asked for may be among the tables of a pattern that could not list them.

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 from datetime import datetime
 
-from rowcall.actions.counting import parts
+from rowcall.actions.counting import stints
 from rowcall.actions.planning import Rehearsal, Task
 from rowcall.actions.request import Request, refuse_bad_days
 from rowcall.audit.store import Audit
@@ -45,8 +45,8 @@ def _statements(task: Task, connections: Connections) -> list[Statement]:
             unreadable = found.unreadable_days.values() if isinstance(found, Pair) else ()
             return [Statement(check.name, error=why) for why in unreadable] + [
                 Statement(check.name, side.role, side.connection, sql)
-                for part in parts(check, found, task.days)
-                for side, statements in zip(check.sides, part.sql, strict=True)
+                for stint in stints(check, found, task.days)
+                for side, statements in zip(check.sides, stint.sql, strict=True)
                 for sql in statements
             ]
     except CountError as error:

@@ -2,34 +2,32 @@
 
 import glob
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from functools import partial
-from typing import Any
 
 from rowcall.actions.discovery import discover
 from rowcall.actions.explanation import Explanation, Hour
 from rowcall.actions.request import Request, refuse_bad_days
 from rowcall.config.settings import Check, Config, Side
 from rowcall.connectors.connections import Connections
-from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.files import file_paths
+from rowcall.core.results import HISTORY, TOTAL, UNDATED, Slot
 from rowcall.errors import CountError, UsageError
 from rowcall.measure import count_queries
-from rowcall.measure.dates import Span, day_spans
-from rowcall.measure.key_encoding import KeyEncoding, encodings_of
-from rowcall.measure.keys import Fingerprints, Key, KeyReader
-from rowcall.measure.pairing import Half, Pair, look_up, on_both_sides
+from rowcall.measure.blind_spots import where_undated_rows_are
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Span
+from rowcall.measure.pairing import Half, Pair, look_up
+from rowcall.measure.reading import Part, Reading
+from rowcall.measure.rows_sql import rows_sql
+from rowcall.measure.sharing import SharedDatasets
+from rowcall.measure.slices import Sliced, UnequalKey, slices_for
 
 HOUR = timedelta(hours=1)
 BUDGET = timedelta(seconds=60)
 LIMIT = 100
-ROWS_PER_SLICE, FEWEST_SLICES, MOST_SLICES = 50, 61, 16_381
-# The keys fetched at once, from both sides together. This bounds the memory.
-KEYS_AT_ONCE = 200_000
 # The rows of missing keys are in the source; those of extra and repeated keys in the target.
 SIDE_OF_FINDING = (0, 1, 1)
 
@@ -38,31 +36,27 @@ SIDE_OF_FINDING = (0, 1, 1)
 class Explainer:
     config: Config
     table: str
-    day: date | None
+    slot: Slot
     limit: int = LIMIT
     budget: timedelta = BUDGET
     # It is called with the number of batches that are done, and the number of all.
     on_progress: Callable[[int, int], None] = lambda done, total: None
 
     def explain(self, connections: Connections, now: datetime) -> Explanation:
-        refuse_bad_days(self.config, Request(start=self.day, end=self.day), now)
+        day = self.slot.day
+        refuse_bad_days(self.config, Request(start=day, end=day), now)
+        if self.slot == HISTORY:
+            raise UsageError("History is explained a day at a time; name one that its result gives")
         check = self._check(connections)
-        found = Explanation(table=check.name, business_date=self.day)
-        days = [self.day] if self.day else []
-        with self._within_budget(connections, found), ExitStack() as opened:
-
-            def paired(check: Check) -> Pair:
-                return self._comparable(opened.enter_context(look_up(check, days, connections)))
-
-            pair = paired(check)
-            keyed = _with_key(pair)
-            if isinstance(keyed, str):
-                found.note = keyed
-            else:
-                found.key = [column.name for column in keyed.source.key]
-                # Of a CSV file, only the columns that the check names were read.
-                pair = paired(keyed.check) if keyed is not pair and check.target.files else keyed
-            self._compare(pair, found, connections)
+        found = Explanation(table=check.name, scope=self.slot.scope, business_date=day)
+        reading = Reading(connections, SharedDatasets(()), lambda: now)
+        with (
+            self._within_budget(connections, found),
+            look_up(_with_some_key(check), [day] if day else [], connections) as looked_up,
+        ):
+            # Only the keys are compared, whatever their segments and totals.
+            pair = self._comparable(looked_up).each(lambda one: replace(one, by=(), sums=()))
+            self._compare(reading, pair, found)
         return found
 
     def _check(self, connections: Connections) -> Check:
@@ -100,75 +94,85 @@ class Explainer:
             raise CountError(f"{self.table} exists only in the {pair.side.role}")
         for why in pair.unreadable_days.values():
             raise CountError(why)
-        if pair.source.dates and not self.day:
+        if pair.source.dates and self.slot == TOTAL:
             raise UsageError(f"{self.table} is counted by day; name the day to explain")
+        if not pair.source.dates and self.slot == UNDATED:
+            raise UsageError(f"{self.table} is counted whole, so it has no undated rows")
         return pair
 
-    def _compare(self, pair: Pair, found: Explanation, connections: Connections) -> None:
-        calendar = pair.check.rules.calendar
-        span = day_spans(calendar, [self.day])[0] if self.day and pair.source.dates else None
-        found.business_date = span.day if span else None
-        _count(pair, span, found, connections)
-        if not found.key:
+    def _compare(self, reading: Reading, pair: Pair, found: Explanation) -> None:
+        day = self.slot.day
+        part = Part.of(pair, [day] if day else [], undated=day is None)
+        (slot,), span = part.slots.values(), next(iter(part.spans), None)
+        found.scope, found.business_date = slot
+        if slot == UNDATED:
+            sides = reading.count(pair.each(Dataset.bare), part).sides(slot)
+            found.source, found.target = (side.rows for side in sides)
+            where = sides.surplus < 0 and where_undated_rows_are(reading, pair)
+            found.note = _sentence(where) if where else None
+        else:
+            _count(reading, pair, span, found)
+        if not pair.source.key:
+            remedy = "To see which rows differ, set key on the check."
+            found.note = " ".join(
+                filter(None, [found.note, _sentence(pair.lacks_key or ""), remedy])
+            )
             return
-        readers = _readers(pair, span, max(found.source or 0, found.target or 0))
+        found.key = pair.source.key.names
+        slices = slices_for(max(found.source or 0, found.target or 0), 1)
         try:
-            self._compare_keys(pair, readers, found, connections)
+            self._compare_keys(Sliced.count(reading, pair, part, slices), found)
         finally:
             for finding, side in zip(found.findings.values(), SIDE_OF_FINDING, strict=True):
                 if finding.keys:
-                    files = _files_sql(pair.check.sides[side], readers[side], self.day)
+                    files = _files_sql(pair.check.sides[side], pair.datasets[side], day)
                     stored = [row for rows in finding.stored.values() for row in rows]
-                    finding.sql = readers[side].sql_to_show(stored, files)
+                    finding.sql = rows_sql(pair.datasets[side], span, stored, files)
 
-    def _compare_keys(
-        self, pair: Pair, readers: Sequence[KeyReader], found: Explanation, connections: Connections
-    ) -> None:
-        """Compares fingerprints first, then fetches only the slices that differ, in batches."""
-
-        def on_both(work: Callable[[KeyReader], Any]) -> tuple[Any, Any]:
-            return on_both_sides(pair.check, connections, lambda side: work(readers[side]))
-
-        batches: Sequence[list[int] | None] = [None]
-        if readers[0].slices > 1:
-            sizes = _differing_slices(*on_both(KeyReader.fingerprints), readers[0].encodings)
-            batches = list(_batches(sizes))
+    def _compare_keys(self, sliced: Sliced, found: Explanation) -> None:
+        """Fetches the slices that differ, in batches."""
+        batches = list(sliced.batches(iter(sliced.unequal())))
         for finding in found.findings.values():
             finding.count = 0
-        for done, slices in enumerate(batches):
+        for done, batch in enumerate(batches):
             self.on_progress(done, len(batches))
-            stored = on_both(partial(KeyReader.stored_keys, slices=slices, most=KEYS_AT_ONCE))
-            if None in stored:
+            if (keys := sliced.fetch(batch)) is None:
                 found.partial = True
                 found.note = (
-                    "Too many keys are alike in the parts that can be hashed, so this answer is "
-                    "partial; set key to integer, text or UUID columns."
+                    "Too many rows have the same key, so this answer is partial; "
+                    "set key to the columns that identify a row."
                 )
             else:
-                self._add(found, readers, stored)
+                self._add(found, keys)
 
-    def _add(
-        self, found: Explanation, readers: Sequence[KeyReader], stored: Sequence[Counter[Row]]
-    ) -> None:
+    def _add(self, found: Explanation, keys: Sequence[UnequalKey]) -> None:
         """Notes a batch's missing, extra and repeated keys. One that both repeat alike is none."""
-        source, target = map(_plain_keys, readers, stored)
-        found.missing.add([key for key, n in source.items() if target[key] < n], self.limit)
-        found.extra.add([key for key in target if key not in source], self.limit)
-        found.duplicated.add([k for k, n in target.items() if n > max(1, source[k])], self.limit)
-        for finding, side in zip(found.findings.values(), SIDE_OF_FINDING, strict=True):
-            if not all(finding.stored.values()):
-                for row in stored[side]:
-                    finding.stored.get(readers[side].plain(row), []).append(row)
+        kinds = (
+            [key for key in keys if key.target.number < key.source.number],
+            [key for key in keys if not key.source.number],
+            [key for key in keys if key.target.number > max(1, key.source.number)],
+        )
+        for finding, side, own in zip(found.findings.values(), SIDE_OF_FINDING, kinds, strict=True):
+            rows = {key.plain: (key.source, key.target)[side].rows for key in own}
+            stored = {
+                plain: list(dict.fromkeys(r.key for r in some)) for plain, some in rows.items()
+            }
+            finding.add(stored, self.limit)
 
 
-def _plain_keys(reader: KeyReader, stored: Counter[Row]) -> Counter[Key]:
-    keys: Counter[Key] = Counter()
-    for row, times in stored.items():
-        keys[reader.plain(row)] += times
-    return keys
+def _with_some_key(check: Check) -> Check:
+    """Gives a check that has no key the source's primary key."""
+    source, target = (
+        side if side.has_key else replace(side, has_auto_key=True) for side in check.sides
+    )
+    return replace(check, source=source, target=target)
 
 
-def _count(pair: Pair, span: Span | None, found: Explanation, connections: Connections) -> None:
+def _sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:]}."
+
+
+def _count(reading: Reading, pair: Pair, span: Span | None, found: Explanation) -> None:
     """Fills in the day's rows, and its rows by hour if every row on both sides has a time."""
     starts = (
         []
@@ -177,8 +181,7 @@ def _count(pair: Pair, span: Span | None, found: Explanation, connections: Conne
     )
     hours = [Span(span.day, start, min(start + HOUR, span.end)) for start in starts] if span else []
 
-    def count(side: int) -> tuple[int, list[int] | None]:
-        dataset = pair.datasets[side]
+    def count(dataset: Dataset) -> tuple[int, list[int] | None]:
         by_hour = count_queries.rows_by_time(dataset, hours)
         dates = dataset.dates
         if dates and dates.is_ordered and dates.has_times:
@@ -186,7 +189,7 @@ def _count(pair: Pair, span: Span | None, found: Explanation, connections: Conne
         rows = count_queries.rows_by_span(dataset, [span] if span else [])[0]
         return rows, by_hour if dates and dates.has_times and sum(by_hour) == rows else None
 
-    (found.source, source), (found.target, target) = on_both_sides(pair.check, connections, count)
+    (found.source, source), (found.target, target) = reading.on_both(pair, count)
     if source is not None and target is not None:
         zone = pair.check.rules.calendar.zone
         found.hours = [
@@ -195,59 +198,11 @@ def _count(pair: Pair, span: Span | None, found: Explanation, connections: Conne
         ]
 
 
-def _with_key(pair: Pair) -> Pair | str:
-    """Gives the pair with its own key or the source's primary key, or else says why it has none."""
-    if pair.source.key and len(pair.source.key) == len(pair.target.key):
-        return pair
-    names = pair.source.relation.primary_key
-    remedy = "To see which rows differ, set key on the check, with as many columns on each side."
-    if not names:
-        return f"The source has no primary key. {remedy}"
-    if not all(map(pair.target.relation.find, names)):
-        return f"The target lacks the source's primary key, {', '.join(names)}. {remedy}"
-    source, target = (dataset.with_key(names) for dataset in pair.datasets)
-    ours, theirs = (replace(side, key=tuple(names)) for side in pair.check.sides)
-    return Pair(replace(pair.check, source=ours, target=theirs), source, target)
-
-
-def _readers(pair: Pair, span: Span | None, rows: int) -> list[KeyReader]:
-    encodings = encodings_of(*pair.datasets)
-    can_hash = any(encoding.can_be_hashed for encoding in encodings) and (
-        encodings == [KeyEncoding.INTEGER] or all(one.spelling.can_hash for one in pair.datasets)
-    )
-    slices = min(max(rows // ROWS_PER_SLICE | 1, FEWEST_SLICES), MOST_SLICES) if can_hash else 1
-    return [KeyReader(dataset, span, encodings, slices) for dataset in pair.datasets]
-
-
-def _differing_slices(
-    source: Fingerprints, target: Fingerprints, encodings: Iterable[KeyEncoding]
-) -> dict[int, int]:
-    """Gives the slices to fetch, with their rows on both sides. Unequal counts come first."""
-    # A fingerprint that leaves out a column of the key proves nothing.
-    is_proof = all(encoding.can_be_hashed for encoding in encodings)
-    both = {n: (source.get(n, (0, 0)), target.get(n, (0, 0))) for n in source.keys() | target}
-    ordered = sorted(both.items(), key=lambda item: item[1][0][0] == item[1][1][0])
-    return {number: a[0] + b[0] for number, (a, b) in ordered if a != b or not is_proof}
-
-
-def _batches(sizes: dict[int, int]) -> Iterator[list[int]]:
-    batch: list[int] = []
-    rows = 0
-    for number, size in sizes.items():
-        if batch and rows + size > KEYS_AT_ONCE:
-            yield batch
-            batch, rows = [], 0
-        batch.append(number)
-        rows += size
-    if batch:
-        yield batch
-
-
-def _files_sql(side: Side, reader: KeyReader, day: date | None) -> str | None:
+def _files_sql(side: Side, dataset: Dataset, day: date | None) -> str | None:
     """Writes the SQL that reads the user's own files, since a temporary copy was counted."""
     if not side.files:
         return None
     paths = sorted(set(file_paths.matching(side.files, day)))
-    names = reader.dataset.spelling.text_list([glob.escape(str(path)) for path in paths])
+    names = dataset.spelling.text_list([glob.escape(str(path)) for path in paths])
     function = "read_parquet" if any(map(file_paths.is_parquet, paths)) else "read_csv"
     return f"{function}([{names}], union_by_name = true)"

@@ -1,13 +1,14 @@
 """What `explain` found."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
 from rowcall.connectors.engines.base.sessions import Row
-from rowcall.measure.keys import Key
+from rowcall.core.results import Scope
+from rowcall.measure.keys import PlainKey
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,20 +23,21 @@ class Keys:
     # The count is None if the keys were not compared.
     count: int | None = None
     # Only the lowest keys are kept, up to the limit.
-    keys: list[Key] = field(default_factory=list)
+    keys: list[PlainKey] = field(default_factory=list)
     # The same keys, as their side spells them.
-    stored: dict[Key, list[Row]] = field(default_factory=dict)
+    stored: dict[PlainKey, list[Row]] = field(default_factory=dict)
     sql: str | None = None
 
-    def add(self, keys: Sequence[Key], limit: int) -> None:
+    def add(self, keys: Mapping[PlainKey, list[Row]], limit: int) -> None:
         self.count = (self.count or 0) + len(keys)
         self.keys = heapq.nsmallest(limit, [*self.keys, *keys], key=_sortable)
-        self.stored = {key: self.stored.get(key, []) for key in self.keys}
+        self.stored = {key: self.stored.get(key) or keys[key] for key in self.keys}
 
 
 @dataclass(kw_only=True)
 class Explanation:
     table: str
+    scope: Scope
     business_date: date | None
     source: int | None = None
     target: int | None = None
@@ -74,5 +76,5 @@ class Explanation:
         return {**vars(self), "hours": hours, **findings}
 
 
-def _sortable(key: Key) -> list[tuple[int, int | str]]:
+def _sortable(key: PlainKey) -> list[tuple[int, int | str]]:
     return [(0, 0) if v is None else (1, v) if isinstance(v, int) else (2, v) for v in key]

@@ -1,6 +1,7 @@
 """From a request to the checks that will be counted, each with its days."""
 
 import logging
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import NamedTuple
@@ -10,12 +11,23 @@ from rowcall.actions.places import MovedConnection, moves
 from rowcall.actions.request import Request
 from rowcall.audit import checks, day_states, places
 from rowcall.audit.places import KnownPlace
+from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Transaction
-from rowcall.config.settings import Check, Config, Subject
+from rowcall.config.settings import Check, Config, Subject, TableName
 from rowcall.connectors.connections import Connections
-from rowcall.core.days import DaySet
-from rowcall.core.due import DaySize, days_asked_for, lapsed_days, nightly_days
-from rowcall.core.results import TOTAL
+from rowcall.core.coverage import Coverage, HistoryPlan
+from rowcall.core.days import DAY, DaySet
+from rowcall.core.due import (
+    DaySize,
+    days_asked_for,
+    history_days,
+    lapsed_days,
+    last_scheduled_day,
+    nightly_days,
+    swept_files,
+)
+from rowcall.core.results import HISTORY, TOTAL, Slot
+from rowcall.core.verification import verify
 from rowcall.errors import CountError, UsageError
 from rowcall.views.watched import Known, Watched, watched
 
@@ -30,13 +42,16 @@ class Past:
     unresolved: day_states.ByCheck = field(default_factory=dict)
     # Only of the checks that have lapsed days.
     sizes: dict[int, dict[date, DaySize]] = field(default_factory=dict)
+    history: day_states.ByCheck = field(default_factory=dict)
+    accepted: dict[int, set[date]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, tx: Transaction, config: Config, now: datetime) -> "Past":
         found = {one.check.name: one for one in watched(tx, config)}
         lapsed = [w for w in found.values() if w.days.lapsed.between(w.first_day(now), date.max)]
         sizes = day_states.sizes(tx, [one.known.id for one in lapsed])
-        return cls(found, day_states.unresolved(tx), sizes)
+        history = day_states.at(tx, [one.known.id for one in found.values()], [HISTORY])
+        return cls(found, day_states.unresolved(tx), sizes, history, day_states.accepted_days(tx))
 
 
 class Task(NamedTuple):
@@ -44,6 +59,14 @@ class Task(NamedTuple):
     days: list[date]
     # Known before any counting, such as a pattern's failure to list the tables.
     error: CountError | None = None
+    # Whether its days were asked for by date. If not, those that the source has purged are excused.
+    is_by_date: bool = False
+    # Set if this run is to compare a turn of its history.
+    history: HistoryPlan | None = None
+    # Its whole table or its undated rows, if they were last seen to differ.
+    unsettled: Collection[Slot] = ()
+    # By connection, the tables of all the file's checks.
+    tables: Mapping[str, Sequence[TableName]] = {}
 
     def countable(self) -> Check:
         """Gives the check, or raises what is already known to keep it from being counted."""
@@ -60,7 +83,18 @@ def plan(found: Found, request: Request, past: Past, now: datetime) -> list[Task
         # Retrying a pattern that could not list its tables is what first finds them.
         if request.recount is None or name in request.recount or name in found.new
     ]
-    tasks = [Task(c, _days(c, request, past, now), found.errors.get(c.name)) for c in wanted]
+    tasks = [
+        Task(
+            check,
+            _days(check, request, past, now),
+            found.errors.get(check.name),
+            request.start is not None,
+            _history(check, request, past),
+            _unsettled(check, past),
+            found.tables,
+        )
+        for check in wanted
+    ]
     # An error of a pattern's own is retried until an attempt at it is stored.
     retried = (request.recount or {}).keys() - found.checks.keys()
     tasks += [Task(pattern, [], error) for pattern, error in found.blind if pattern.name in retried]
@@ -88,14 +122,63 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
         return sorted(day for day in request.recount[check.name] if day >= rules.first_day(now))
     if request.start:
         return days_asked_for(rules, request.start, request.end, now)
+    # A service that catches up on a scheduled time leaves the days that have ended since to theirs.
+    is_scheduled = request.trigger in (Trigger.SCHEDULE, Trigger.RECOUNT)
+    last = last_scheduled_day(rules, now) if is_scheduled else date.max
+    files = swept_files(rules, now) if _has_a_file_a_day(check) else []
     if not (one := past.watched.get(check.name)):
-        return nightly_days(rules, DaySet(), {}, now)
-    due = nightly_days(rules, one.days.attempted, past.unresolved.get(one.known.id, {}), now)
+        return sorted({*nightly_days(rules, DaySet(), {}, now, last), *files})
+    due = nightly_days(rules, one.counted, past.unresolved.get(one.known.id, {}), now, last)
     if TOTAL in one.dateless:
         # A table that is missing on one side has no old days to count.
         return due
-    turn = lapsed_days(rules, one.days.lapsed, past.sizes.get(one.known.id, {}), now)
-    return sorted({*due, *turn})
+    lapsed = one.days.lapsed
+    if _is_swept(check) and lapsed:
+        # History counts the lapsed days that it reaches.
+        first, _ = history_days(rules, now)
+        lapsed = lapsed.between(date.min, first - DAY) if first > date.min else DaySet()
+    return sorted(
+        {*due, *files, *lapsed_days(rules, lapsed, past.sizes.get(one.known.id, {}), now)}
+    )
+
+
+def _unsettled(check: Subject, past: Past) -> list[Slot]:
+    one = past.watched.get(check.name)
+    unresolved = past.unresolved.get(one.known.id, {}) if one else {}
+    return [
+        slot
+        for slot, state in unresolved.items()
+        if not slot.day and state.has_counts and not state.last_error
+    ]
+
+
+def _has_a_file_a_day(check: Subject) -> bool:
+    return isinstance(check, Check) and check.has_a_file_a_day
+
+
+def _is_swept(check: Subject) -> bool:
+    return check.has_days and bool(check.rules.sweep) and not _has_a_file_a_day(check)
+
+
+def _history(check: Subject, request: Request, past: Past) -> HistoryPlan | None:
+    if request.start or request.recount is not None or not _is_swept(check):
+        return None
+    if not (one := past.watched.get(check.name)):
+        return HistoryPlan()
+    state = past.history.get(one.known.id, {}).get(HISTORY)
+    vouches = state and not state.lapse and state.definition == one.known.definition
+    stored = (state and state.coverage) or Coverage()
+    coverage = stored if vouches else Coverage(counted_from=stored.counted_from)
+    lopsided = stored.lopsided
+    own = {slot.day for slot in past.unresolved.get(one.known.id, {}) if slot.day}
+    own |= past.accepted.get(one.known.id, set())
+    own |= {day for day in one.days.lapsed if day not in lopsided}
+    is_open = state is not None and state.current is not None and not verify(state).is_verified
+    tracked, counted_from = (
+        DaySet().updated(dict.fromkeys(own, True)),
+        next(iter(one.counted), None),
+    )
+    return HistoryPlan(coverage, is_open, tracked, one.days.lapsed, counted_from)
 
 
 @dataclass(frozen=True)

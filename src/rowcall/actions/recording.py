@@ -15,13 +15,15 @@ from rowcall.audit.store import Transaction
 from rowcall.config.settings import Subject
 from rowcall.core import incident_rules
 from rowcall.core.baseline import weeks_before
+from rowcall.core.check_state import CheckState
+from rowcall.core.coverage import Standing
 from rowcall.core.days import DAY
 from rowcall.core.due import STALE_AFTER
 from rowcall.core.incident_rules import News, OpenIncidents
-from rowcall.core.judgement import CheckState, Step, step
+from rowcall.core.judgement import Step, step
 from rowcall.core.loads import Drops, drops_of
-from rowcall.core.measures import OneSided
-from rowcall.core.results import TOTAL, UNDATED, Result, Slot
+from rowcall.core.measurements import Measurement, OneSided, Swept
+from rowcall.core.results import DATELESS, Result, Slot
 
 Records = Mapping[str, KnownCheck]
 
@@ -89,14 +91,30 @@ def record(
     """Judges these attempts against what the audit holds, and stores the outcome."""
     subjects = {attempt.check.name: attempt.check for attempt in attempts}
     days = {day for attempt in attempts for day in attempt.measurement.days}
-    missing = [records[a.check.name] for a in attempts if isinstance(a.measurement, OneSided)]
-    about_to_lapse = [record.id for record in missing if record.days.verified]
-    journal = Journal(tx, subjects, records, days, now, about_to_lapse)
+    far_reaching = [
+        records[check.name].id
+        for check, measurement, _ in attempts
+        if _touches_other_days(measurement, records[check.name])
+    ]
+    journal = Journal(tx, subjects, records, days, now, far_reaching)
     accepted = decisions.acceptances(tx, [record.id for record in records.values()], _slots(days))
     for check, measurement, _ in attempts:
         own = accepted[records[check.name].id]
         journal.add(step(journal.state_of(check.name), measurement, own, now, announce=announce))
     return journal.save(run_id)
+
+
+def _touches_other_days(measurement: Measurement, record: KnownCheck) -> bool:
+    """Tells whether days that a measurement does not name may lapse or end by it."""
+    days = record.days
+    if not isinstance(measurement, Swept):
+        return isinstance(measurement, OneSided) and bool(days.verified)
+    lopsided, purged = (
+        measurement.coverage.lopsided,
+        measurement.coverage.stretches(Standing.PURGED),
+    )
+    affected = (lopsided, days.verified), (lopsided, days.lapsed), (purged, days.lapsed)
+    return any(own.between(*one) for stretch, own in affected for one in stretch.stretches)
 
 
 def tell(
@@ -109,7 +127,7 @@ def tell(
 
 
 def _slots(days: Collection[date]) -> set[Slot]:
-    return {TOTAL, UNDATED, *map(Slot.of, days)}
+    return {*DATELESS, *map(Slot.of, days)}
 
 
 def _read_states(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
+from threading import Event
 from time import monotonic
 from typing import overload
 
@@ -24,10 +25,11 @@ from rowcall.config.settings import Check, Config
 from rowcall.connectors.connections import Connections
 from rowcall.core.incident_rules import News, healed, outage
 from rowcall.core.incidents import IncidentKind
-from rowcall.core.measures import Counted, Listed, OneSided
+from rowcall.core.measurements import Counted, Listed, OneSided, Swept
 from rowcall.core.results import ExitCode, Result, Verdict
 from rowcall.core.verification import exit_code
 from rowcall.errors import AuditError, RunStoppedError
+from rowcall.measure.reading import Reading
 from rowcall.measure.sharing import SharedDatasets
 from rowcall.views.gate import verifications
 from rowcall.views.status import status
@@ -36,6 +38,11 @@ from rowcall.views.watched import watched
 log = logging.getLogger(__name__)
 # Checks that finish close together are stored together; each is still whole or absent.
 BATCH_SECONDS, BATCH_SIZE = 0.5, 200
+# After an attempt with more results than this, counting waits until it is stored, or a backfill
+# would pile up in memory.
+LARGE_ATTEMPT = 5000
+# An attempt, with the event to set once it is stored. None marks the end of a task.
+Arrivals = SimpleQueue[tuple[Attempt, Event | None] | None]
 
 
 @dataclass(frozen=True)
@@ -138,20 +145,21 @@ class Reconciliation:
         countable = [task.check for task in tasks if isinstance(task.check, Check)]
         self._connections.expect(countable)
         shared = SharedDatasets(countable)
-        # None in the queue marks the end of a task.
-        queue: SimpleQueue[Attempt | None] = SimpleQueue()
+        reading = Reading(self._connections, shared, self.clock)
+        queue = Arrivals()
         work = [
-            self._connections.for_checks.submit(self._count, task, shared, queue)
+            self._connections.for_checks.submit(self._count, task, reading, queue)
             for task in sorted(tasks, key=lambda task: shared.rank(task.check.sides))
         ]
         done = 0
         while batch or done < len(tasks):
             self.on_progress(done, len(tasks))
-            deadline = monotonic() + BATCH_SECONDS
+            deadline, waiting = monotonic() + BATCH_SECONDS, list[Event]()
             with suppress(Empty):
-                while done < len(tasks) and len(batch) < BATCH_SIZE:
-                    if attempt := queue.get(timeout=max(0, deadline - monotonic())):
-                        batch.append(attempt)
+                while done < len(tasks) and len(batch) < BATCH_SIZE and not waiting:
+                    if arrival := queue.get(timeout=max(0, deadline - monotonic())):
+                        batch.append(arrival[0])
+                        waiting += filter(None, arrival[1:])
                     else:
                         done += 1
             # What a cancelled query reports says nothing about the data.
@@ -159,16 +167,20 @@ class Reconciliation:
                 raise RunStoppedError("The run was stopped")
             yield batch
             batch = []
+            for stored in waiting:
+                stored.set()
         for future in work:
             future.result()
         self.on_progress(done, len(tasks))
 
-    def _count(
-        self, task: Task, shared: SharedDatasets, queue: SimpleQueue[Attempt | None]
-    ) -> None:
+    def _count(self, task: Task, reading: Reading, queue: Arrivals) -> None:
         try:
-            for attempt in counting.attempt(task, self._connections, shared, self.clock):
-                queue.put(attempt)
+            for attempt in counting.attempt(task, reading):
+                stored = Event() if attempt.size > LARGE_ATTEMPT else None
+                queue.put((attempt, stored))
+                while stored and not stored.wait(BATCH_SECONDS):
+                    if self._connections.cancelled:
+                        return
         finally:
             queue.put(None)
 
@@ -186,7 +198,10 @@ class Reconciliation:
         try:
             return self._record(run_id, [attempt])
         except AuditError as error:
-            failure = counting.failed(attempt.check, attempt.measurement.days, error, self.clock)
+            days, is_swept = attempt.measurement.days, isinstance(attempt.measurement, Swept)
+            failure = counting.failed(
+                attempt.check, days, error, self.clock, is_of_history=is_swept
+            )
             return self._record(run_id, [failure])
 
     def _record(self, run_id: int, batch: list[Attempt]) -> list[Result]:

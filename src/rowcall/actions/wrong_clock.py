@@ -13,7 +13,7 @@ from rowcall.audit.store import Transaction
 from rowcall.config.settings import Check
 from rowcall.core.incident_rules import Ending
 from rowcall.core.incidents import IncidentKind, Resolution
-from rowcall.core.results import Verdict
+from rowcall.core.results import HISTORY, Verdict
 from rowcall.core.state import DayState
 from rowcall.core.verification import CLOCK_AHEAD
 
@@ -44,7 +44,10 @@ def undo_a_fast_clock(
         calendar, states = ours[name].rules.calendar, {}
         for slot, state in ahead.get(record.id, {}).items():
             end = slot.day and calendar.end_of(slot.day)
-            if end and end > now:
+            if slot == HISTORY:
+                # Its pieces and its rows for the day are dated ahead too, so it starts afresh.
+                states[slot] = replace(state, checked_at=now, lapse=CLOCK_AHEAD, look=None)
+            elif end and end > now:
                 states[slot] = _uncounted(state, now)
                 key = IncidentKind.DIFFERENCE, name, slot
                 endings.append(Ending(key, Resolution.EXPIRED, now, NOT_OVER))
@@ -63,13 +66,6 @@ def _uncounted(state: DayState, now: datetime) -> DayState:
 
 
 def _dated_now(state: DayState, now: datetime, *, was_over: bool) -> DayState:
-    """Brings a state's times back, since grace would run from a difference seen in the future."""
-    segments = {
-        key: one._replace(differed=one.differed._replace(at=min(one.differed.at, now)))
-        for key, one in state.segments.items()
-        if one.differed
-    }
+    """Brings a state back to now. Its last look goes, since a wait would run from the future."""
     lapse = state.lapse or (CLOCK_AHEAD if state.has_counts and not was_over else None)
-    return replace(
-        state, checked_at=now, lapse=lapse, recount_at=now, segments={**state.segments, **segments}
-    )
+    return replace(state, checked_at=now, lapse=lapse, recount_at=now, look=None)

@@ -8,7 +8,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.audit.encoding import dump_segments, load_segments, storable
-from rowcall.audit.schema import day_states
+from rowcall.audit.look_encoding import (
+    dump_coverage,
+    dump_covered,
+    dump_look,
+    load_coverage,
+    load_covered,
+    load_look,
+)
+from rowcall.audit.schema import day_states, decisions
 from rowcall.audit.store import Transaction
 from rowcall.config.definition import have_same_source_rows
 from rowcall.core.baseline import Baselines
@@ -18,14 +26,16 @@ from rowcall.core.state import DayState
 from rowcall.core.verification import REDEFINED
 
 ByCheck = dict[int, dict[Slot, DayState]]
-# Views and planning read many states, and none of their segments.
-WITHOUT_SEGMENTS = [column for column in day_states.c if column.name != "memory"]
+# Views and planning read many states, and nothing of what only judgement needs.
+WITHOUT_SEGMENTS = [c for c in day_states.c if c.name not in ("memory", "last_look", "pieces")]
 CHECK, SLOT = day_states.c.check_id, day_states.c.slot
 
 
-def at(tx: Transaction, check_ids: Collection[int], slots: Iterable[Slot]) -> ByCheck:
+def at(
+    tx: Transaction, check_ids: Collection[int], slots: Iterable[Slot], *, segments: bool = True
+) -> ByCheck:
     where = CHECK.in_(check_ids), SLOT.in_(sorted(map(str, slots)))
-    return _read(tx, sa.select(day_states).where(*where))
+    return _read(tx, sa.select(*(day_states.c if segments else WITHOUT_SEGMENTS)).where(*where))
 
 
 def everything(tx: Transaction, check_ids: Collection[int], *, segments: bool = True) -> ByCheck:
@@ -44,9 +54,20 @@ def between(tx: Transaction, check_ids: Collection[int], first: date, last: date
 
 
 def unresolved(tx: Transaction) -> ByCheck:
-    """Reads the states whose last attempt is pending, failed or in error."""
+    """Reads the states whose last attempt is pending, failed or in error, or awaits changes."""
     where = tx.ours(day_states), day_states.c.unresolved == sa.true()
     return _read(tx, sa.select(*WITHOUT_SEGMENTS).where(*where))
+
+
+def accepted_days(tx: Transaction) -> dict[int, set[date]]:
+    """Finds the days that stand accepted, by way of the decisions, which are few."""
+    is_its_day = sa.and_(decisions.c.check_id == CHECK, decisions.c.slot == SLOT)
+    query = sa.select(CHECK, decisions.c.business_date).join_from(decisions, day_states, is_its_day)
+    where = tx.ours(decisions), day_states.c.verdict == Verdict.ACCEPTED.value
+    found = defaultdict(set)
+    for check_id, day in tx.db.execute(query.where(*where, decisions.c.business_date.is_not(None))):
+        found[check_id].add(day)
+    return found
 
 
 def to_recount(tx: Transaction, now: datetime) -> ByCheck:
@@ -157,19 +178,23 @@ def _read(tx: Transaction, query: sa.Select[Any]) -> ByCheck:
             errors_in_a_row=row["errors_in_a_row"],
             recount_at=row["recount_at"],
             segments=load_segments(row["memory"]) if "memory" in row else {},
+            look=load_look(row.get("last_look")),
+            coverage=load_coverage(row.get("pieces")),
+            covered=load_covered(row["covered"]),
         )
     return found
 
 
 def _row(check_id: int, slot: Slot, state: DayState) -> dict[str, Any]:
     is_settled = state.verdict and state.verdict.is_settled and not state.last_error
+    is_awaited = state.look is not None and state.look.is_awaited
     return {
         "check_id": check_id,
         "slot": str(slot),
         "attempts": state.attempts,
         "current_attempt": state.current,
         "verdict": state.verdict and state.verdict.value,
-        "unresolved": state.current is not None and not is_settled,
+        "unresolved": state.current is not None and (not is_settled or is_awaited),
         "definition": state.definition,
         "lapse": state.lapse,
         "was_whole": state.was_whole,
@@ -179,5 +204,8 @@ def _row(check_id: int, slot: Slot, state: DayState) -> dict[str, Any]:
         "checked_at": state.checked_at,
         "recount_at": state.recount_at,
         "memory": dump_segments(state.segments),
+        "last_look": state.look and dump_look(state.look),
+        "pieces": state.coverage and dump_coverage(state.coverage),
+        "covered": state.covered and dump_covered(state.covered),
         "level": state.baselines.get(UNSPLIT),
     }

@@ -12,11 +12,11 @@ from rowcall.audit.encoding import dump_sums, hashed, load_sums, storable, to_js
 from rowcall.audit.schema import day_states, results
 from rowcall.audit.store import Transaction
 from rowcall.core.compare import Status
-from rowcall.core.results import TOTAL, UNDATED, Cause, Result, Scope, Slot, Verdict
+from rowcall.core.results import DATELESS, Cause, Result, Scope, Slot, Verdict
 from rowcall.core.verification import lapsed
 
 Query: TypeAlias = "sa.Select[Any] | sa.CompoundSelect[Any]"
-DATELESS = [str(TOTAL), str(UNDATED)]
+WITHOUT_A_DAY = list(map(str, DATELESS))
 IS_CURRENT = sa.and_(
     results.c.check_id == day_states.c.check_id,
     results.c.slot == day_states.c.slot,
@@ -28,7 +28,7 @@ def append(
     tx: Transaction, run_id: int, check_ids: Mapping[str, int], new: Sequence[Result]
 ) -> None:
     tx.insert(
-        results, [{"run_id": run_id, "check_id": check_ids[r.table], **row_of(r)} for r in new]
+        results, ({"run_id": run_id, "check_id": check_ids[r.table], **row_of(r)} for r in new)
     )
 
 
@@ -41,7 +41,7 @@ def current(
         day_states.c.check_id.in_(check_ids)
     )
     days = query.where(day_states.c.slot.between(str(first), str(last)))
-    return _part(tx, sa.union_all(days, query.where(day_states.c.slot.in_(DATELESS))), rows)
+    return _part(tx, sa.union_all(days, query.where(day_states.c.slot.in_(WITHOUT_A_DAY))), rows)
 
 
 def attempts(
@@ -51,7 +51,9 @@ def attempts(
     query = sa.select(results).where(results.c.check_id.in_(check_ids))
     since = results.c.checked_at >= datetime.combine(first, time(0), UTC)
     days = query.where(results.c.slot.between(str(first), str(last)))
-    return _part(tx, sa.union_all(days, query.where(results.c.slot.in_(DATELESS), since)), rows)
+    return _part(
+        tx, sa.union_all(days, query.where(results.c.slot.in_(WITHOUT_A_DAY), since)), rows
+    )
 
 
 def attempts_at(tx: Transaction, check_id: int, slot: Slot, most: int) -> list[Result]:

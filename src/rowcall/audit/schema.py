@@ -180,7 +180,7 @@ day_states = _table(
     _required("attempts", sa.Integer),
     sa.Column("current_attempt", sa.Integer),
     sa.Column("verdict", Word),
-    # Whether its last attempt is pending, failed or in error.
+    # Whether its last attempt is pending, failed or in error, or left changes under way.
     _required("unresolved", sa.Boolean),
     _required("was_whole", sa.Boolean),
     _required("ever_differed", sa.Boolean),
@@ -194,6 +194,10 @@ day_states = _table(
     sa.Column("level", sa.BigInteger),
     sa.Column("definition", Hash),
     sa.Column("lapse", Text),
+    # As JSON: what its last count saw, and of history its pieces and how much they cover.
+    sa.Column("last_look", Text),
+    sa.Column("pieces", Text),
+    sa.Column("covered", Text),
     sa.Index("recon_current_unresolved", "project", "unresolved"),
 )
 

@@ -1,9 +1,10 @@
 """Transactions on the audit database."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from rowcall.errors import AuditError
 
 # Alembic keeps its context in globals.
 _MIGRATING = threading.Lock()
+ROWS_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,11 @@ class Transaction:
     def ours(self, table: sa.Table) -> sa.ColumnElement[bool]:
         return table.c.project == self.project
 
-    def insert(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        if rows:
-            stamp = {"project": self.project} if "project" in table.c else {}
-            self.db.execute(table.insert(), [{**stamp, **row} for row in rows])
+    def insert(self, table: sa.Table, rows: Iterable[Mapping[str, Any]]) -> None:
+        stamp = {"project": self.project} if "project" in table.c else {}
+        stamped = ({**stamp, **row} for row in rows)
+        while some := list(islice(stamped, ROWS_AT_ONCE)):
+            self.db.execute(table.insert(), some)
 
     def update(self, table: sa.Table, rows_by_id: Mapping[int, Mapping[str, Any]]) -> None:
         if rows_by_id:

@@ -29,9 +29,11 @@ def print_written(path: Path, written: "Written") -> None:
 
     draft = written.draft
     whole = [one.table for one in draft.profiles if not one.choices]
+    keyless = [one.table for one in draft.profiles if not one.has_primary_key]
     say(f"Wrote {path}. Pairs of tables: {len(draft.profiles):,}.")
     for label, tables in (
         ("Counted whole, for want of an event date on both sides", whole),
+        ("Keys not compared, for want of a primary key that both sides have", keyless),
         ("Only in the source; these fail until copied or excluded", written.only_in_source),
         ("Only in the target; these fail until excluded", written.only_in_target),
     ):

@@ -102,7 +102,8 @@ def _print_sql(config: "Config", audit: "Audit", request: "Request", output: For
 def explain(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="A check's name.")],
     date: Annotated[
-        str | None, typer.Argument(metavar="DATE", help="Leave out for a table counted whole.")
+        str | None,
+        typer.Argument(metavar="DATE", help="Or undated. Leave out for a table counted whole."),
     ] = None,
     limit: Annotated[int, typer.Option(min=0, max=10_000, help="Keys to list of each kind.")] = 100,
     budget: Annotated[str, typer.Option(metavar="TIME", help="Stop after this long.")] = "60s",
@@ -114,7 +115,7 @@ def explain(
     Exits 3 if the answer is partial.
     """
     from rowcall.actions.explain import Explainer
-    from rowcall.arguments import as_day
+    from rowcall.arguments import parse_slot
     from rowcall.clock import utc_now
     from rowcall.config import load_config, values
     from rowcall.connectors.connections import Connections
@@ -125,7 +126,7 @@ def explain(
         raise UsageError(f"--budget {error}") from None
     settings = load_config(config)
     with Connections(settings) as connections, progress("Comparing keys") as on_progress:
-        explainer = Explainer(settings, table, as_day(date), limit, time_budget, on_progress)
+        explainer = Explainer(settings, table, parse_slot(date), limit, time_budget, on_progress)
         found = explainer.explain(connections, utc_now())
     record = found.as_record()
     if output is Format.TABLE:

@@ -18,7 +18,7 @@ HEADINGS = {
 
 
 def print_explanation(found: "Explanation") -> None:
-    subject = f"{found.table} {found.business_date or 'total'}"
+    subject = f"{found.table} {found.business_date or found.scope}"
     if found.source is not None and found.target is not None:
         delta = signed(found.target - found.source)
         say(f"{subject}: source {found.source:,}, target {found.target:,} ({delta})")

@@ -1,7 +1,7 @@
 """Status, report and incidents for a person to read."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from rowcall.cli.terminal import Cell, Styled, badge, print_columns, say, some
@@ -17,10 +17,16 @@ if TYPE_CHECKING:
 
 
 def print_status(
-    statuses: Sequence["CheckStatus"], departed: Sequence["Departed"], unsent_alerts: int
+    statuses: Sequence["CheckStatus"],
+    departed: Sequence["Departed"],
+    unsent_alerts: int,
+    now: datetime,
 ) -> None:
     worst_first = sorted(statuses, key=lambda one: one.verdict.rank if one.verdict else -1)
-    print_columns(("verdict", "check", "verified", "open"), map(_status_row, worst_first))
+    print_columns(
+        ("verdict", "check", "verified", "history", "open"),
+        (_status_row(one, now) for one in worst_first),
+    )
     checks_by_error: dict[str, list[str]] = {}
     for one in statuses:
         if one.last_error:
@@ -47,7 +53,7 @@ def departure(one: "Departed") -> str:
     return f"{one.table or f'connection {one.connection}'}, with {what}"
 
 
-def _status_row(one: "CheckStatus") -> list[Cell]:
+def _status_row(one: "CheckStatus", now: datetime) -> list[Cell]:
     verified = "nothing"
     if one.starts_on:
         verified = f"nothing; its first day is {one.starts_on}"
@@ -60,7 +66,11 @@ def _status_row(one: "CheckStatus") -> list[Cell]:
     behind = f"{one.days_behind:,} day{'s' * (one.days_behind != 1)} behind"
     why = "not started" if one.starts_on else behind if one.days_behind else "never counted"
     unverified = Styled(f"· {why}", "magenta")
-    return [badge(one.verdict) if one.verdict else unverified, one.table, verified, still_open]
+    history, at = one.history_words, one.history_compared_at
+    if at and one.history_share:
+        history = f"{history}, {spoken(max(now - at, timedelta(0)))} ago"
+    verdict = badge(one.verdict) if one.verdict else unverified
+    return [verdict, one.table, verified, history, still_open]
 
 
 def gate_summary(day: str, gate: "Gate") -> str:

@@ -66,7 +66,7 @@ def status(
         statuses, unsent = status(tx, settings, chosen, now), len(events.unsent(tx))
         answer = gate(tx, chosen, named, day, now, strict=strict) if day else None
     if output is Format.TABLE:
-        overviews.print_status(statuses, left, unsent)
+        overviews.print_status(statuses, left, unsent, now)
     else:
         beside = {"unsent_alerts": unsent, "no_longer_in_file": [asdict(one) for one in left]}
         print_objects(output, "checks", CheckStatus, statuses, beside)

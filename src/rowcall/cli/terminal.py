@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from itertools import islice
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import typer
 
 from rowcall.cli.options import Format
 from rowcall.core.results import Verdict
-from rowcall.export import Record, printable, to_csv, to_json
+from rowcall.export import Record, csv_lines, json_parts, printable
 
 MARKS = {
     Verdict.OK: ("✓", "green"),
@@ -24,6 +25,7 @@ MARKS = {
 }
 QUIET_SECONDS = 10
 BAR_WIDTH = 20
+RECORDS_AT_ONCE = 1000
 
 
 class Styled(NamedTuple):
@@ -92,10 +94,10 @@ def print_records(
     records: Iterable[Record],
     beside: Mapping[str, Any] | None = None,
 ) -> None:
-    if output is Format.JSON:
-        typer.echo(to_json({**(beside or {}), name: list(records)}))
-    else:
-        typer.echo(to_csv(names, records), nl=False)
+    is_json = output is Format.JSON
+    texts = json_parts(beside or {}, name, records) if is_json else csv_lines(names, records)
+    while text := "".join(islice(texts, RECORDS_AT_ONCE)):
+        typer.echo(text, nl=False)
 
 
 def print_objects(

@@ -1,7 +1,7 @@
 """Checks: what they inherit, and what holds on each side."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from rowcall.config.document import Document, Location, did_you_mean
@@ -20,7 +20,7 @@ from rowcall.config.settings import (
 )
 from rowcall.config.values import table_name
 from rowcall.core.days import Calendar
-from rowcall.core.rules import Rules
+from rowcall.core.rules import SWEEP_OFF, Rules
 from rowcall.errors import ConfigError
 
 MAX_NAME = 200
@@ -29,15 +29,17 @@ ROLES = ("source", "target")
 
 
 def resolve_checks(
-    document: Document, keys: FileKeys, connections: Mapping[str, Connection], calendar: Calendar
+    document: Document, keys: FileKeys, connections: Mapping[str, Connection], common: Rules
 ) -> tuple[list[Check], list[Pattern]]:
+    """`common` has the rules that the top of the file sets: the calendar and the schedule."""
     checks: list[Check] = []
     patterns: list[Pattern] = []
     names: set[str] = set()
     renamed: dict[str, _Entry] = {}
     for index, own in enumerate(keys.checks):
-        entry = _Entry(document, ("checks", index), _inherit(keys.defaults, own), connections)
-        made = entry.resolve(calendar)
+        inherited = _inherit(keys.defaults, own)
+        entry = _Entry(document, ("checks", index), inherited, connections, common)
+        made = entry.resolve()
         if made.name in names:
             raise entry.error("name", f"two checks are named {made.name}; give one another name")
         names.add(made.name)
@@ -87,6 +89,7 @@ class _Entry:
     location: Location
     keys: dict[str, Any]
     connections: Mapping[str, Connection]
+    common: Rules
 
     def error(self, key: str, message: str, role: str | None = None) -> ConfigError:
         """Makes an error at the line that set the key, which may be under defaults."""
@@ -95,9 +98,9 @@ class _Entry:
         place = next((place for place in places if place in self.document.lines), self.location)
         return self.document.error(place, message)
 
-    def resolve(self, calendar: Calendar) -> Check | Pattern:
+    def resolve(self) -> Check | Pattern:
         if self.keys.get("tables"):
-            return self._pattern(calendar)
+            return self._pattern()
         if "exclude" in self.document.data["checks"][self.location[1]]:
             raise self.error("exclude", "exclude goes with tables, which this check does not have")
         source, target = (self._side(role, self.keys) for role in ROLES)
@@ -112,9 +115,9 @@ class _Entry:
             source, target = source.for_table(table.name), target.for_table(table.name)
             name = name.replace(PLACEHOLDER, table.name)
             former = former and former.replace(PLACEHOLDER, table.name)
-        return self._check(name, former, source, target, calendar)
+        return self._check(name, former, source, target)
 
-    def _pattern(self, calendar: Calendar) -> Pattern:
+    def _pattern(self) -> Pattern:
         if any(self.keys.get(key) for key in WHAT_TO_COUNT):
             remedy = "to rename a side, write target: {table: 'stg_{table}'}"
             raise self.error("tables", f"tables already says what to count; {remedy}")
@@ -143,21 +146,19 @@ class _Entry:
         return Pattern(
             tables=tuple(table.name for table in tables),
             exclude=tuple(_excluded(exclude, source, target)),
-            template=self._check(name, former, source, target, calendar),
+            template=self._check(name, former, source, target),
         )
 
-    def _check(
-        self, name: str, former: str | None, source: Side, target: Side, calendar: Calendar
-    ) -> Check:
+    def _check(self, name: str, former: str | None, source: Side, target: Side) -> Check:
         if len(name) > MAX_NAME:
             raise self.error("name", f"name is over the limit of {MAX_NAME} characters")
         for key in ("by", "sums"):
             if len(getattr(source, key)) != len(getattr(target, key)):
                 raise self._lopsided(key, source, f"both sides need as many columns in {key}")
-        for key, attribute in (("date_column", "has_days"), ("key", "key")):
+        for key, attribute in (("date_column", "has_days"), ("key", "has_key")):
             if bool(getattr(source, attribute)) != bool(getattr(target, attribute)):
                 raise self._lopsided(key, source, f"only one side has a {key}; give both one")
-        rules = self._rules(calendar)
+        rules = self._rules(source, target)
         return Check(name=name, renamed_from=former, source=source, target=target, rules=rules)
 
     def _lopsided(self, key: str, source: Side, message: str) -> ConfigError:
@@ -180,6 +181,8 @@ class _Entry:
         if "files" in keys:
             keys["files"] = Files(self.document.path.absolute().parent, keys["files"], csv)
         keys["where"] = tuple(filter(None, (shared.get("where"), own.get("where"))))
+        if keys.get("key") == "auto":
+            keys |= {"key": (), "has_auto_key": True}
         keys.setdefault("stored_in", connection.stored_in)
         if "table" in keys and keys["table"].schema is None:
             keys["table"] = keys["table"]._replace(schema=connection.schema)
@@ -198,7 +201,8 @@ class _Entry:
             message = f"there is no connection named {name}.{hint}"
         raise self.error("connection", message, role)
 
-    def _rules(self, calendar: Calendar) -> Rules:
+    def _rules(self, *sides: Side) -> Rules:
+        calendar = self.common.calendar
         names = {rule.name for rule in fields(Rules)}
         given = {
             key: value
@@ -207,4 +211,6 @@ class _Entry:
         }
         zone = self.keys.get("timezone") or calendar.zone
         day_start = self.keys.get("day_start") or calendar.day_start
-        return Rules(calendar=Calendar(zone, day_start), **given)
+        if any(self.connections.get(s.connection, LOCAL_FILES).bills_by_bytes for s in sides):
+            given.setdefault("sweep", SWEEP_OFF)
+        return replace(self.common, calendar=Calendar(zone, day_start), **given)

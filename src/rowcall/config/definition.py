@@ -9,6 +9,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import time
+from fractions import Fraction
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -32,7 +33,8 @@ def define(subject: Subject, known_as: Mapping[str, str]) -> Definition:
     check: Check = subject.template if isinstance(subject, Pattern) else subject
     names = tuple(known_as.get(side.connection, side.connection) for side in check.sides)
     rules = check.rules
-    return _define(check.sides, names, rules.calendar, rules.tolerance, rules.allow_dropped)
+    strictness = rules.tolerance, rules.sums_share, rules.allow_dropped
+    return _define(check.sides, names, rules.calendar, *strictness)
 
 
 def have_same_source_rows(fingerprint: str | None, other: str | None) -> bool:
@@ -47,14 +49,16 @@ def _define(
     connections: tuple[str, str],
     calendar: Calendar,
     tolerance: Tolerance,
+    sums_share: Fraction,
     allow_dropped: Tolerance,
 ) -> Definition:
     source, target = (_rows(s, name, calendar) for s, name in zip(sides, connections, strict=True))
     settings = _json(
         _given(
-            source=source | _given(key=sides[0].key, sums=sides[0].sums),
-            target=target | _given(key=sides[1].key, sums=sides[1].sums),
+            source=source | _measures(sides[0]),
+            target=target | _measures(sides[1]),
             tolerance=_allowance(tolerance),
+            sums_tolerance=sums_share != tolerance.share and str(sums_share),
             allow_dropped=_allowance(allow_dropped),
         )
     )
@@ -86,6 +90,10 @@ def _rows(side: Side, connection: str, calendar: Calendar) -> dict[str, Any]:
         timezone=None if calendar.is_utc else str(calendar.zone),
         day_start=None if calendar.day_start == time(0) else f"{calendar.day_start:%H:%M}",
     )
+
+
+def _measures(side: Side) -> dict[str, Any]:
+    return _given(key="auto" if side.has_auto_key else side.key, sums=side.sums)
 
 
 def _allowance(tolerance: Tolerance) -> dict[str, Any]:

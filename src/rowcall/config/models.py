@@ -79,7 +79,12 @@ class SideKeys(Keys):
     where: Text | None = _key("SQL, sent as typed.")
     deleted_column: Texts | None = _key("Soft-delete marks; marked rows are left out.")
     by: Texts | None = _key("Columns that split each day into segments.")
-    key: Texts | None = _key("Columns that identify a row; distinct keys are compared too.")
+    key: Annotated[tuple[str, ...] | str, _from(values.key, str | list[str])] | None = _key(
+        "Columns that identify a row, or auto for the source's primary key; keys are compared."
+    )
+    updated_column: Texts | None = _key(
+        "When a row last changed; of a list, the first that exists."
+    )
     sums: Texts | None = _key("Columns whose totals are compared.")
 
 
@@ -100,15 +105,18 @@ class CheckKeys(SideKeys):
     timezone: Zone | None = _key("The zone of this check's business days.")
     day_start: TimeOfDay | None = _key("When this check's business day begins.")
     tolerance: Allowance | None = _key("1%, 5 rows, or a list of which one must hold; default 0.")
+    sums_tolerance: Annotated[Fraction, _from(values.sums_tolerance, Scalar)] | None = _key(
+        "For control totals alone: 0.1%, or 0; default the percentage of tolerance."
+    )
     grace: Annotated[timedelta, _from(values.duration, Scalar)] | None = _key(
         "How long after a day's end a difference is still pending; default 0."
     )
     lookback: int | None = _key("Closed days that each run counts; default 7.", ge=1, le=MOST_DAYS)
-    sweep: Annotated[timedelta | None, _from(values.sweep, str | bool)] = _key(
-        "How far back older days are counted again, a seventh each night: 90d."
+    sweep: Annotated[timedelta, _from(values.sweep, str | bool)] | None = _key(
+        "How far back history is compared: all, 90d or off; default all, but off on BigQuery."
     )
     sweep_rows: Annotated[int, _from(values.row_count, Scalar)] | None = _key(
-        "About how many rows a day are counted again after the check changes; default 5,000,000."
+        "About how many rows of history a side reads in one day; default 5,000,000."
     )
     since: Annotated[date | timedelta, _from(values.since)] | None = _key(
         "The first day worth counting: a date, or an age such as 30d."

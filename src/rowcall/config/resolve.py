@@ -13,7 +13,7 @@ from rowcall.config.models import AlertKeys, ConnectionKeys
 from rowcall.config.settings import LOCAL_FILES, Config, Connection, Destination
 from rowcall.core.days import Calendar
 from rowcall.core.results import Verdict
-from rowcall.core.schedule import Schedule
+from rowcall.core.rules import NIGHTLY, Rules
 
 AUDIT_BACKENDS = ("sqlite", "postgresql", "mysql", "mariadb")
 
@@ -26,14 +26,15 @@ def resolve(document: Document) -> Config:
         name: _connection(name, connection, folder)
         for name, connection in (keys.connections or {}).items()
     }
-    checks, patterns = resolve_checks(document, keys, connections, calendar)
+    common = Rules(calendar, keys.schedule or NIGHTLY, schedule_zone=calendar.zone)
+    checks, patterns = resolve_checks(document, keys, connections, common)
     if len(keys.project or "") > MAX_NAME:
         raise document.error(("project",), f"project is over the limit of {MAX_NAME} characters")
     return Config(
         path=document.path.absolute(),
         project=(keys.project or "default").strip(),
         calendar=calendar,
-        schedule=keys.schedule or Schedule.parse("0 2 * * *"),
+        schedule=common.schedule,
         audit=_audit(document, keys.audit or "sqlite:///rowcall.db", connections),
         connections={**connections, LOCAL_FILES.name: LOCAL_FILES},
         checks=checks,

@@ -58,6 +58,10 @@ class Connection:
     connect_args: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
+    def bills_by_bytes(self) -> bool:
+        return self.url.get_backend_name() in ("bigquery", "awsathena")
+
+    @property
     def secrets(self) -> list[str]:
         arguments = {**self.url.query, **self.connect_args}
         return [str(self.url.password or ""), *secrets_in(arguments)]
@@ -111,7 +115,14 @@ class Side:
     deleted_column: tuple[str, ...] = ()
     by: tuple[str, ...] = ()
     key: tuple[str, ...] = ()
+    # Whether its key is the source's primary key, whatever that turns out to be.
+    has_auto_key: bool = False
     sums: tuple[str, ...] = ()
+    updated_column: tuple[str, ...] = ()
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self.key or self.has_auto_key)
 
     @property
     def has_days(self) -> bool:
@@ -152,6 +163,10 @@ class Check:
     @property
     def connections(self) -> set[str]:
         return {self.source.connection, self.target.connection}
+
+    @property
+    def has_a_file_a_day(self) -> bool:
+        return any(side.files and side.files.has_date for side in self.sides)
 
     def has_started(self, now: datetime) -> bool:
         """Whether a day from `since` on has ended yet."""

@@ -7,6 +7,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from fractions import Fraction
+from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from rowcall.clock import utc_now
@@ -14,8 +15,10 @@ from rowcall.config.document import did_you_mean
 from rowcall.config.settings import DATE_IN_PATH, TableName
 from rowcall.core.compare import Tolerance
 from rowcall.core.days import MOST_DAYS
+from rowcall.core.due import FURTHEST_AHEAD
+from rowcall.core.rules import SWEEP_ALL, SWEEP_OFF
 
-LONGEST, FURTHEST_AHEAD = timedelta(days=100_000), timedelta(days=366)
+LONGEST = timedelta(days=100_000)
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 UNITS = {"sec": "s", "second": "s", "min": "m", "minute": "m", "hour": "h", "day": "d", "week": "w"}
 NUMBER = r"\d+(?:\.\d+)?|\.\d+"
@@ -68,11 +71,24 @@ def whole_days(value: object) -> timedelta:
     return age
 
 
-def sweep(value: object) -> timedelta | None:
-    reach = None if text(value).lower() in OFF else whole_days(value)
-    if reach and reach.days > MOST_DAYS:
-        raise ValueError(f"is over the limit of {MOST_DAYS}d")
-    return reach
+def sweep(value: object) -> timedelta:
+    typed = text(value).strip().lower()
+    if typed == "all" or typed in OFF:
+        return SWEEP_ALL if typed == "all" else SWEEP_OFF
+    if typed.isalpha():
+        raise ValueError(f"is {value!r}; write all, off, or how far back, as in 90d")
+    if whole_days(value).days > MOST_DAYS:
+        raise ValueError(f"is over the limit of {MOST_DAYS}d; for no limit, write all")
+    return whole_days(value)
+
+
+def key(value: object) -> tuple[str, ...] | Literal["auto"]:
+    """Reads `auto`, or the key's columns. A column that is named so is written in a list."""
+    return "auto" if isinstance(value, str) and value.strip().lower() == "auto" else texts(value)
+
+
+def sums_tolerance(value: object) -> Fraction:
+    return Fraction(0) if text(value).strip() == "0" else _percent(text(value), "0.1%, or 0")
 
 
 def since(value: object) -> date | timedelta:

@@ -49,6 +49,20 @@ class Catalog:
         sql = self.connector.spelling.qualified(entries[name].schema, name)
         return described.get(name) or self._probe(name, sql)
 
+    def has_column(self, tables: Iterable[TableName], names: tuple[str, ...]) -> bool:
+        """Tells whether any table of the run has one of these columns, or may have."""
+
+        def has(table: TableName) -> bool:
+            try:
+                relation = self.table(table)
+                return relation is not None and any(map(relation.find, names))
+            except ConnectionDownError:
+                raise
+            except CountError:
+                return True
+
+        return self._once(("column", names), lambda: any(map(has, tables)))
+
     def _unlisted(self, table: TableName) -> Relation | None:
         """Tries to read a table that the catalogue does not list.
 

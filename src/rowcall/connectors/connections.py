@@ -76,4 +76,4 @@ def blaming(side: Side) -> Iterator[None]:
         raise
     except CountError as error:
         name = "" if side.connection == side.role else f" ({side.connection})"
-        raise CountError(f"In the {side.role}{name}: {error}") from None
+        raise type(error)(f"In the {side.role}{name}: {error}") from None

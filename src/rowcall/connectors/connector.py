@@ -15,7 +15,7 @@ from rowcall.connectors.engines.base import CatalogReader
 from rowcall.connectors.engines.base.sessions import Fault, Row
 from rowcall.connectors.watchdog import Watchdog
 from rowcall.database import CONNECT_SECONDS, describe, driver_error
-from rowcall.errors import ConnectionDownError, CountError, MissingTableError
+from rowcall.errors import ConnectionDownError, CountError, MissingTableError, TooMuchError
 
 T = TypeVar("T")
 RETRY_PAUSES = (0.3, 1.5)
@@ -191,7 +191,7 @@ class Connector:
             raise self._timed_out()
 
     def _timed_out(self) -> CountError:
-        return CountError(
+        return TooMuchError(
             f"The query ran into the timeout of {self.sessions.seconds:g}s and was cancelled; "
             "index the date column, or raise the connection's timeout"
         )
@@ -205,7 +205,8 @@ class Connector:
             self.close()
             return _Transient(CountError(words))
         remedy = self.sessions.remedy(error) or REMEDIES.get(fault)
-        return CountError(f"{words}; {remedy}" if remedy else words)
+        kind = TooMuchError if fault is Fault.CAPPED else CountError
+        return kind(f"{words}; {remedy}" if remedy else words)
 
     @contextmanager
     def _watched(self, session: sa.Connection, seconds: float) -> Iterator[None]:

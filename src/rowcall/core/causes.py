@@ -5,10 +5,9 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from rowcall.core.baseline import BUSY, QUIET
-from rowcall.core.compare import Tolerance
 from rowcall.core.evidence import Evidence
-from rowcall.core.measures import EXACT, Measures, sum_passes
-from rowcall.core.results import TOTAL, Cause, Verdict
+from rowcall.core.measures import EXACT, Measures, sides_differ, sum_passes, sums_pass
+from rowcall.core.results import HISTORY, TOTAL, Cause, Verdict
 
 FEWEST_ROWS_FOR_A_MULTIPLE = 10
 LARGEST_ROW_IN_AVERAGES = 50
@@ -27,6 +26,9 @@ def find_cause(seen: Evidence) -> Diagnosis:
     found = _missing_file(seen) or _source_shrank(seen) or _dropped(seen)
     if found:
         return found
+    if seen.together:
+        verdict, cause, words = find_cause(seen.together)
+        return Diagnosis(verdict, cause, f"In the day as a whole, {words[0].lower()}{words[1:]}")
     if seen.differs:
         cause, words = _difference(seen)
         return Diagnosis(Verdict.FAILED, cause, words + _drops_note(seen) + _movement(seen))
@@ -58,6 +60,8 @@ def _dropped(seen: Evidence) -> Diagnosis | None:
     short = seen.source.rows - seen.target.rows
     if not seen.drops or seen.drops.rows != seen.day_shortfall or short <= 0 or _repeats(seen):
         return None
+    if (seen.differing_keys or 0) > short + seen.rules.tolerance.allowance(seen.source.rows):
+        return None
     allowed = seen.rules.allow_dropped.covers(seen.day_source, seen.day_source - seen.drops.rows)
     words = f"{short:,} short: the load dropped {seen.drops}"
     if (allowed or not seen.differs) and not _sums_fit_the_drops(seen, short):
@@ -71,16 +75,13 @@ def _dropped(seen: Evidence) -> Diagnosis | None:
 def _sums_fit_the_drops(seen: Evidence, dropped: int) -> bool:
     """Tells whether the dropped rows could plausibly have held what the totals lack."""
     share = Fraction(LARGEST_ROW_IN_AVERAGES * dropped, seen.source.rows)
-    wider = Tolerance(share=seen.rules.tolerance.share + share)
-    return all(
-        sum_passes(a, b, wider) for a, b in zip(seen.source.sums, seen.target.sums, strict=True)
-    )
+    return sums_pass(seen.source, seen.target, seen.rules.sums_share + share)
 
 
 def _difference(seen: Evidence) -> tuple[Cause, str]:
     source, target, tolerance = seen.source, seen.target, seen.rules.tolerance
-    if shift := seen.proven_shift:
-        return Cause.DATE_SHIFT, _shift_words(shift)
+    if seen.shift:
+        return Cause.DATE_SHIFT, _shift_words(seen.shift)
     if target.rows == 0:
         return Cause.MISSING_LOAD, f"The target has none of the source's {_rows(source.rows)}"
     if times := _multiple(source, target):
@@ -89,18 +90,28 @@ def _difference(seen: Evidence) -> tuple[Cause, str]:
             f"The target has exactly {times} times the source's {_rows(source.rows)}",
         )
     counts_pass = tolerance.covers(source.rows, target.rows)
-    if counts_pass and tolerance.covers(source.keys or 0, target.keys or 0):
+    if counts_pass and not sides_differ(
+        source._replace(sums=()), target._replace(sums=()), seen.rules, seen.differing_keys
+    ):
         return Cause.SUM_DIFFERS, _sum_words(seen)
     if _repeats(seen):
         return Cause.DUPLICATE_LOAD, (
             f"The target repeats a key in {_rows(target.repeats)}, and has {target.keys:,} "
             f"distinct keys against the source's {source.keys:,}"
         )
-    had, has = (source.keys or 0, target.keys or 0) if counts_pass else (source.rows, target.rows)
-    unit = " distinct keys" if counts_pass else ""
+    if counts_pass:
+        return Cause.KEYS_DIFFER, f"The counts pass, but {_keys(seen)}"
+    had, has = source.rows, target.rows
+    more = f"; {_keys(seen)}" if (seen.differing_keys or 0) > abs(had - has) else ""
     if has < had:
-        return Cause.PARTIAL_LOAD, f"{had - has:,}{unit} short" + _out_of(seen, had, has)
-    return Cause.EXTRA_ROWS, f"{has - had:,}{unit} over" + _out_of(seen, had, has)
+        return Cause.PARTIAL_LOAD, f"{had - has:,} short" + _out_of(seen, had, has) + more
+    return Cause.EXTRA_ROWS, f"{has - had:,} over" + _out_of(seen, had, has) + more
+
+
+def _keys(seen: Evidence) -> str:
+    keys = seen.differing_keys or 1
+    at_least = "at least " * (seen.has_more_keys or not seen.differing_keys)
+    return f"{at_least}{keys:,} {'key is' if keys == 1 else 'keys are'} missing or extra"
 
 
 def _out_of(seen: Evidence, had: int, has: int) -> str:
@@ -136,7 +147,7 @@ def _sum_words(seen: Evidence) -> str:
         f"{column} adds up to {target.value:,f} in the target against {source.value:,f} "
         f"({EXACT.subtract(target.value, source.value):+,f})"
         for column, source, target in totals
-        if not sum_passes(source, target, seen.rules.tolerance)
+        if not sum_passes(source, target, seen.rules.sums_share)
     )
 
 
@@ -152,7 +163,8 @@ def _drops_note(seen: Evidence) -> str:
 
 def _movement(seen: Evidence) -> str:
     passed = seen.before.passed
-    if not passed:
+    # History's own rows are not the same days from one turn to the next.
+    if not passed or seen.slot == HISTORY:
         return ""
     sides = ("source", passed.source, seen.source.rows), ("target", passed.target, seen.target.rows)
     moves = [f"the {side} went from {was:,} to {now:,}" for side, was, now in sides if was != now]
@@ -167,6 +179,8 @@ def _empty(seen: Evidence) -> Diagnosis | None:
         return _emptied_table(seen)
     if seen.rules.may_be_empty(day) or (usual is not None and usual < QUIET):
         return Diagnosis(Verdict.OK, Cause.EMPTY_DAY, f"{words}, which is normal on this day")
+    if usual is None and seen.are_tables_empty:
+        return Diagnosis(Verdict.OK, Cause.EMPTY_DAY, "Both tables are empty")
     if usual is None:
         remedy = "if that is normal, set allow_empty"
         return Diagnosis(Verdict.WARNING, Cause.EMPTY_DAY, f"{words}; {remedy}")
@@ -194,9 +208,9 @@ def _unusual_volume(seen: Evidence) -> Diagnosis | None:
 
 def _agreement(seen: Evidence) -> Diagnosis:
     delta = seen.target.rows - seen.source.rows
-    if delta == 0:
+    if delta == 0 and not seen.differing_keys:
         return Diagnosis(Verdict.OK, None, f"Both sides have {_rows(seen.source.rows)}")
-    words = f"{abs(delta):,} {'over' if delta > 0 else 'short'}"
+    words = f"{abs(delta):,} {'over' if delta > 0 else 'short'}" if delta else _keys(seen)
     return Diagnosis(Verdict.OK, None, f"{words}, within the tolerance of {seen.rules.tolerance}")
 
 

@@ -34,10 +34,11 @@ class Acceptance:
     decision: Decision
     result: Result
 
+    def holds_for(self, result: Result) -> bool:
+        """Tells whether a later result shows the same difference for the same cause."""
+        return result.verdict is not Verdict.OK and _difference(result) == _difference(self.result)
+
     def applied_to(self, result: Result) -> Result:
-        """Marks a later result as accepted if it shows the same difference for the same cause."""
-        if result.verdict is Verdict.OK or _difference(result) != _difference(self.result):
-            return result
         who, why = self.decision.by, self.decision.note
         detail = f"{result.detail.removesuffix('.')}; accepted by {who}: {why}"
         return replace(result, verdict=Verdict.ACCEPTED, detail=detail)
@@ -51,7 +52,8 @@ def _difference(result: Result) -> tuple[object, ...]:
     """
     keys = (result.target_keys or 0) - (result.source_keys or 0)
     sums = [EXACT.subtract(pair.target, pair.source) for pair in result.sums]
-    agree = result.status is Status.MATCH and not keys and result.cause is not Cause.SUM_DIFFERS
+    hidden_by_counts = result.cause in (Cause.SUM_DIFFERS, Cause.KEYS_DIFFER)
+    agree = result.status is Status.MATCH and not keys and not hidden_by_counts
     if agree or result.delta is None or result.cause is Cause.UNUSUAL_VOLUME:
         return result.status, result.cause, result.source, result.target
     return result.status, result.cause, result.delta, keys, sums

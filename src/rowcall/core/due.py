@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from rowcall.core.days import DAY, DaySet, days_between
 from rowcall.core.results import Verdict
-from rowcall.core.rules import Rules
+from rowcall.core.rules import SWEEP_ALL, Rules
 from rowcall.core.state import DayStates
 
 CATCH_UP = 90 * DAY
 STALE_AFTER = 30 * DAY
 WEEK = 7 * DAY
+# History is compared by day from this date on. Earlier dates, like those over a year ahead, are
+# placeholders at which calendars and column types end, so they are compared all together.
+FIRST_PLAUSIBLE, FURTHEST_AHEAD = date(1900, 1, 2), 366 * DAY
 
 
 class DaySize(NamedTuple):
@@ -22,21 +25,34 @@ class DaySize(NamedTuple):
 
 
 def nightly_days(
-    rules: Rules, attempted: DaySet, unresolved: DayStates, now: datetime
+    rules: Rules, attempted: DaySet, unresolved: DayStates, now: datetime, last: date = date.max
 ) -> list[date]:
-    """Gives the days of a run without dates.
+    """Gives the days of a run without dates, up to `last`.
 
-    `unresolved` has the days whose last attempt is pending, failed or in error.
+    `unresolved` has the days whose last attempt is pending, failed or in error, or that
+    passed with later changes under way.
     """
     today = rules.calendar.day_of(now)
+    newest = min(today - DAY, last)
     due = {
-        *days_between(today - rules.lookback * DAY, today - DAY),
+        *days_between(newest - (rules.lookback - 1) * DAY, newest),
         *_unresolved(rules, unresolved, today),
         *_skipped(attempted, today),
-        *_swept(rules, today),
     }
     first = rules.first_day(now)
-    return sorted(day for day in due if first <= day <= today)
+    return sorted(day for day in due if first <= day <= min(today, last))
+
+
+def last_scheduled_day(rules: Rules, now: datetime) -> date:
+    """Gives the last day that had ended by the latest scheduled time, and so has had its load."""
+    return rules.calendar.last_closed(rules.schedule.latest(now, rules.schedule_zone))
+
+
+def history_days(rules: Rules, now: datetime) -> tuple[date, date]:
+    """Gives the first and the last day of history. The first is date.min if nothing limits it."""
+    today = rules.calendar.day_of(now)
+    reach = today - min(rules.sweep, today - date.min)
+    return max(reach, rules.first_day(now)), today - (rules.lookback + 1) * DAY
 
 
 def lapsed_days(
@@ -69,13 +85,17 @@ def days_asked_for(rules: Rules, first: date, last: date | None, now: datetime) 
 
 
 def _unresolved(rules: Rules, states: DayStates, today: date) -> list[date]:
-    """Open days are due nightly, and weekly once old. A new definition may settle one at once."""
+    """Open days are due nightly, and old failures and errors weekly.
+
+    A new definition may settle a failure at once.
+    """
     return [
         slot.day
         for slot, state in states.items()
         if slot.day
         and (
             today - slot.day < STALE_AFTER
+            or not (state.last_error or state.verdict is Verdict.FAILED)
             or today - rules.calendar.day_of(state.checked_at) >= WEEK
             or (state.lapse and state.verdict is Verdict.FAILED)
         )
@@ -89,7 +109,11 @@ def _skipped(attempted: DaySet, today: date) -> list[date]:
     return [day for day in days_between(first, today - DAY) if day not in attempted]
 
 
-def _swept(rules: Rules, today: date) -> list[date]:
-    """Each day has a turn once a week, and its last on the night it is `sweep` old."""
-    oldest = rules.sweep.days if rules.sweep else 0
-    return [today - age * DAY for age in range(oldest, 0, -WEEK.days)]
+def swept_files(rules: Rules, now: datetime) -> list[date]:
+    """Gives tonight's older days of a check that has a file for each, if `sweep` says how far back.
+
+    Each day has a turn once a week, and its last on the night it is `sweep` old.
+    """
+    today, oldest = rules.calendar.day_of(now), 0 if rules.sweep == SWEEP_ALL else rules.sweep.days
+    days = (today - age * DAY for age in range(oldest, 0, -WEEK.days))
+    return [day for day in days if day >= rules.first_day(now)]

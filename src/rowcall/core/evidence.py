@@ -7,8 +7,10 @@ from datetime import timedelta
 from rowcall.core.baseline import Baselines, Usual, busy_segments, usual_for
 from rowcall.core.decisions import Acceptance
 from rowcall.core.loads import Drops
-from rowcall.core.measures import Counted, Measures, sides_differ
-from rowcall.core.results import UNSPLIT, Segment, Slot
+from rowcall.core.measurements import Counted
+from rowcall.core.measures import Measures, sides_differ, total
+from rowcall.core.movement import a_few_of
+from rowcall.core.results import HISTORY, UNSPLIT, Segment, Slot, Verdict
 from rowcall.core.rules import Rules
 from rowcall.core.state import SegmentState
 
@@ -22,33 +24,34 @@ class Evidence:
     source: Measures
     target: Measures
     sum_columns: Sequence[str] = ()
+    # The number of keys that are missing, extra or repeated, if it was counted, and whether there
+    # may be more.
+    differing_keys: int | None = None
+    has_more_keys: bool = False
     before: SegmentState = field(default_factory=SegmentState)
     # The acceptance that held at the attempt before.
     acceptance: Acceptance | None = None
     usual: Usual = field(default_factory=Usual)
     # A segment that has no rows, while others have. Segments come and go, so it only warns.
     has_vanished: bool = False
+    are_tables_empty: bool = False
     missing_file: str | None = None
+    remark: str | None = None
     shift: timedelta | None = None
     drops: Drops | None = None
     # A load is logged for a whole day, so drops are held against all of its segments together.
     day_source: int = 0
     day_shortfall: int = 0
+    # Of a segment that is fine by itself, but not together with others: their evidence as one.
+    together: "Evidence | None" = None
+
+    @property
+    def differs_alone(self) -> bool:
+        return sides_differ(self.source, self.target, self.rules, self.differing_keys)
 
     @property
     def differs(self) -> bool:
-        return sides_differ(self.source, self.target, self.rules.tolerance)
-
-    @property
-    def proven_shift(self) -> timedelta | None:
-        """The date shift that explains this day, if one was shown to.
-
-        One day alone cannot show a shift, so its rerun keeps the proof while its counts stay.
-        """
-        then = self.acceptance.result if self.acceptance else self.before.differed
-        if not self.shift and then and (then.source, then.target) == self.counts:
-            return timedelta(minutes=self.before.shift_minutes)
-        return self.shift
+        return self.differs_alone or bool(self.shift or (self.together and self.together.differs))
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -56,17 +59,27 @@ class Evidence:
 
     @property
     def has_shrunk(self) -> bool:
-        """Whether a day that was short agrees now only because the source lost rows."""
-        failed = self.before.differed
-        return bool(
-            self.slot.day
-            and failed
-            # A shifted day owed no rows, and correcting the source's zone changes its count.
-            and not self.before.shift_minutes
-            and not self.differs
-            and self.source.rows < failed.source
-            and self.target.rows <= failed.target < failed.source
-            and not self.rules.tolerance.covers(failed.source, self.target.rows)
+        """Whether a day that was short agrees now only because the source lost rows.
+
+        In a live table a few late rows may have arrived while a few deletes did, which is no fault.
+        """
+        short = self.before.differed if self.slot.day or self.slot == HISTORY else None
+        # A shifted day owed no rows, and correcting the source's zone changes its count.
+        if not short or self.before.shift_minutes or self.differs:
+            return False
+        few, fall = a_few_of(short.source), short.target - self.target.rows
+        has_same_keys = short.target_checksum in (None, self.target.checksum)
+        took_nothing = (fall == 0 and has_same_keys) or not self.target.rows
+        if self.before.verdict is Verdict.PENDING:
+            short_lived = min(few, max(1, short.source // 10))
+            was_owed = took_nothing and short.source - short.target > short_lived
+        else:
+            was_owed = took_nothing or fall > few
+        return (
+            was_owed
+            and self.source.rows < short.source
+            and short.target < short.source
+            and not self.rules.tolerance.covers(short.source, self.target.rows)
         )
 
 
@@ -80,32 +93,95 @@ def gather(
     drops: Drops | None,
 ) -> dict[Segment, Evidence]:
     """Gives the evidence for each segment that has rows, or whose absence means something."""
-    source, target, day = counted.source.get(slot, {}), counted.target.get(slot, {}), slot.day
-    shortfall = sum(max(0, ours.rows - theirs.rows) for ours, theirs in counted.pairs(slot))
-    day_source = sum(measures.rows for measures in source.values())
+    pairs, day, differences = counted.pairs(slot), slot.day, counted.differences.get(slot)
+    shortfall = sum(max(0, ours.rows - theirs.rows) for ours, theirs in pairs.values())
+    day_source = sum(ours.rows for ours, _ in pairs.values())
 
     def of(segment: Segment) -> Evidence:
+        source, target = pairs.get(segment, (counted.nothing, counted.nothing))
         return Evidence(
             rules=rules,
             slot=slot,
-            source=source.get(segment, counted.nothing),
-            target=target.get(segment, counted.nothing),
+            source=source,
+            target=target,
             sum_columns=counted.sum_columns,
+            differing_keys=counted.differing_keys(slot, [segment]),
+            has_more_keys=bool(differences and not differences.is_exact),
             before=before.get(segment, SegmentState()),
             acceptance=acceptances.get(segment),
             usual=usual_for(day, segment, baselines) if day else Usual(),
+            are_tables_empty=counted.are_tables_empty,
             missing_file=counted.days_without_file.get(day) if day else None,
-            shift=counted.shifts.get(day) if day else None,
+            remark=counted.remarks.get(slot),
             drops=drops,
             day_source=day_source,
             day_shortfall=shortfall,
         )
 
-    seen = {segment: of(segment) for segment in source.keys() | target.keys()}
+    seen = {segment: of(segment) for segment in pairs}
+    if day and (day in counted.shifts or any(one.shift_minutes for one in before.values())):
+        seen = _with_shifts(seen, counted.shifts.get(day), is_alone=len(counted.days) == 1)
     # A failed segment does not heal by vanishing from the source.
     gone = {segment: of(segment) for segment in before.keys() - seen.keys()}
     seen |= {segment: last for segment, last in gone.items() if last.has_shrunk}
     if day and any(seen):
         busy = busy_segments(day, baselines) - seen.keys()
         seen |= {segment: replace(of(segment), has_vanished=True) for segment in busy}
+    if any(seen):
+        return _with_whole_day(seen, of(UNSPLIT), counted)
     return seen or {UNSPLIT: of(UNSPLIT)}
+
+
+def _with_shifts(
+    seen: Mapping[Segment, Evidence], proven: timedelta | None, *, is_alone: bool
+) -> dict[Segment, Evidence]:
+    """Gives a day's date shift to the segments that differ, or to all if they agree by chance.
+
+    One day alone cannot show a shift, so its rerun keeps the proof while its counts stay.
+    """
+    any_differs = any(one.differs_alone for one in seen.values())
+
+    def shift_of(one: Evidence) -> timedelta | None:
+        if proven:
+            return proven if one.differs_alone or not any_differs else None
+        then = one.acceptance.result if one.acceptance else one.before.differed
+        is_unchanged = then and (then.source, then.target) == one.counts
+        keeps_it = is_unchanged and (is_alone or one.differs_alone)
+        return timedelta(minutes=one.before.shift_minutes) if keeps_it else None
+
+    return {segment: replace(one, shift=shift_of(one)) for segment, one in seen.items()}
+
+
+def _with_whole_day(
+    seen: dict[Segment, Evidence], day: Evidence, counted: Counted
+) -> dict[Segment, Evidence]:
+    """Holds the segments that pass by themselves to the whole day's tolerance and volume."""
+    passing = {segment: one for segment, one in seen.items() if not one.differs}
+    unequal = [
+        s for s, one in passing.items() if one.differing_keys or not one.source.equals(one.target)
+    ]
+    volume = day.rules.volume
+    is_odd = volume is not None and day.usual.is_far_from(day.day_source, volume)
+    if not unequal and not is_odd:
+        return seen
+    # The segments that fail by themselves stand in it as if they agreed.
+    together = replace(
+        day,
+        source=total(one.source for one in seen.values()),
+        target=total(one.target if s in passing else one.source for s, one in seen.items()),
+        differing_keys=counted.differing_keys(day.slot, unequal),
+    )
+    if together.differs:
+        blamed = unequal
+    elif is_odd and len(passing) == len(seen) and not any(map(_is_odd, seen.values())):
+        blamed = [max(seen, key=lambda segment: seen[segment].source.rows)]
+    else:
+        blamed = []
+    return seen | {segment: replace(seen[segment], together=together) for segment in blamed}
+
+
+def _is_odd(seen: Evidence) -> bool:
+    volume = seen.rules.volume
+    return not seen.source.rows or (
+        volume is not None and seen.usual.is_far_from(seen.source.rows, volume)
+    )

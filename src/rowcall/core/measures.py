@@ -1,15 +1,14 @@
-"""What measuring a check brings back, before any judgement."""
+"""The figures that are measured of some rows, and when those of two sides differ."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from collections.abc import Iterable
 from decimal import MAX_PREC, Context, Decimal
 from fractions import Fraction
+from functools import reduce
+from hashlib import blake2b
 from itertools import zip_longest
 from typing import NamedTuple
 
-from rowcall.core.compare import Tolerance
-from rowcall.core.results import Segment, Slot
+from rowcall.core.rules import Rules
 
 # Python's default context would round a control total to 28 digits.
 EXACT = Context(prec=MAX_PREC)
@@ -28,94 +27,77 @@ class ControlTotal(NamedTuple):
 class Measures(NamedTuple):
     """What was measured of some rows of one side. Measures of separate rows add up.
 
-    `keys` is the number of distinct keys, if the check has a key.
+    If the check has a key, `checksum` is the sum of the keys' hashes, and `keys` the number of
+    distinct ones where that is known.
     """
 
     rows: int = 0
     keys: int | None = None
     sums: tuple[ControlTotal, ...] = ()
+    checksum: int | None = None
 
     @property
     def repeats(self) -> int:
         return 0 if self.keys is None else self.rows - self.keys
 
     def plus(self, other: "Measures") -> "Measures":
-        keys = None if self.keys is None else self.keys + (other.keys or 0)
         sums = zip_longest(self.sums, other.sums, fillvalue=ControlTotal())
-        return Measures(self.rows + other.rows, keys, tuple(a.plus(b) for a, b in sums))
+        return Measures(
+            self.rows + other.rows,
+            _added(self.keys, other.keys),
+            tuple(a.plus(b) for a, b in sums),
+            _added(self.checksum, other.checksum),
+        )
+
+    def minus(self, other: "Measures") -> "Measures":
+        """Takes rows and their totals away. What that leaves of the keys is not known."""
+        sums = tuple(ControlTotal(EXACT.minus(one.value), one.slack) for one in other.sums)
+        return self.plus(Measures(-other.rows, None, sums))._replace(keys=None, checksum=None)
+
+    def has_keys_of(self, other: "Measures") -> bool:
+        return self.rows == other.rows and (self.checksum or 0) == (other.checksum or 0)
+
+    def equals(self, other: "Measures") -> bool:
+        """Tells whether the same rows could have given both, but for the rounding of floats."""
+        return self == other or (self.has_keys_of(other) and sums_pass(self, other, Fraction(0)))
 
 
-MeasuresBySlot = dict[Slot, dict[Segment, Measures]]
+def _added(a: int | None, b: int | None) -> int | None:
+    return b if a is None else a + (b or 0)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Counted:
-    """Both sides were measured, by day and segment."""
-
-    at: datetime
-    days: Sequence[date]
-    slots: Sequence[Slot]
-    source: MeasuresBySlot
-    target: MeasuresBySlot
-    nothing: Measures = field(default_factory=Measures)
-    sum_columns: Sequence[str] = ()
-    days_without_file: Mapping[date, str] = field(default_factory=dict)
-    # On these days the sides agree once the target's days are cut this much later.
-    shifts: Mapping[date, timedelta] = field(default_factory=dict)
-    # False while other days of the same run could not be counted, or are yet to be.
-    ends_errors: bool = True
-
-    def pairs(self, slot: Slot) -> list[tuple[Measures, Measures]]:
-        source, target = self.source.get(slot, {}), self.target.get(slot, {})
-        return [(source.get(s, self.nothing), target.get(s, self.nothing)) for s in source | target]
-
-    def rows_on(self, day: date) -> tuple[int, int]:
-        pairs = self.pairs(Slot.of(day))
-        return sum(source.rows for source, _ in pairs), sum(target.rows for _, target in pairs)
+def total(parts: Iterable[Measures]) -> Measures:
+    return reduce(Measures.plus, parts, Measures())
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class OneSided:
-    """The table does not exist on the side whose count is None."""
-
-    at: datetime
-    days: Sequence[date]
-    source: int | None
-    target: int | None
-    detail: str
-    # Whether the other side was counted whole, and not only over these days.
-    is_whole: bool = False
+def digest(value: object, size: int = 6) -> int:
+    """Hashes a value of plain types to `size` bytes. These are stored, so it must never change."""
+    return int.from_bytes(blake2b(ascii(value).encode(), digest_size=size).digest())
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Uncounted:
-    """A side could not be measured on these days, for the reason in `detail`."""
+def sides_differ(source: Measures, target: Measures, rules: Rules, keys: int | None = None) -> bool:
+    """Tells whether two sides are outside tolerance. `keys` is the number of keys that differ.
 
-    at: datetime
-    days: Sequence[date]
-    detail: str
-    connection_down: str | None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Listed:
-    """A pattern could list its tables, which ends any error of its own."""
-
-    at: datetime
-    days: Sequence[date] = ()
-
-
-Measurement = Counted | OneSided | Uncounted | Listed
-
-
-def sides_differ(source: Measures, target: Measures, tolerance: Tolerance) -> bool:
-    return source != target and not (
-        tolerance.covers(source.rows, target.rows)
-        and tolerance.covers(source.keys or 0, target.keys or 0)
-        and all(sum_passes(a, b, tolerance) for a, b in zip(source.sums, target.sums, strict=True))
+    Without that number, checksums that are not equal are a difference.
+    """
+    if source == target and not keys:
+        return False
+    if keys is None and (source.checksum or 0) != (target.checksum or 0):
+        return True
+    return not (
+        rules.tolerance.covers(source.rows, target.rows)
+        and (keys or 0) <= rules.tolerance.allowance(source.rows)
+        and sums_pass(source, target, rules.sums_share)
     )
 
 
-def sum_passes(source: ControlTotal, target: ControlTotal, tolerance: Tolerance) -> bool:
-    allowed = tolerance.share * abs(Fraction(source.value)) + Fraction(source.slack + target.slack)
+def sums_pass(source: Measures, target: Measures, share: Fraction) -> bool:
+    both = zip_longest(source.sums, target.sums, fillvalue=ControlTotal())
+    return all(sum_passes(ours, theirs, share) for ours, theirs in both)
+
+
+def sum_passes(source: ControlTotal, target: ControlTotal, share: Fraction) -> bool:
+    if source.value == target.value:
+        return True
+    allowed = share * abs(Fraction(source.value)) + Fraction(source.slack + target.slack)
     return abs(Fraction(target.value) - Fraction(source.value)) <= allowed

@@ -14,6 +14,7 @@ class Scope(StrEnum):
     DAY = "day"
     TOTAL = "total"
     UNDATED = "undated"
+    HISTORY = "history"
 
 
 class Verdict(StrEnum):
@@ -52,13 +53,14 @@ class Cause(StrEnum):
     DUPLICATE_LOAD = "duplicate_load"
     PARTIAL_LOAD = "partial_load"
     EXTRA_ROWS = "extra_rows"
+    KEYS_DIFFER = "keys_differ"
     SUM_DIFFERS = "sum_differs"
     EMPTY_DAY = "empty_day"
     UNUSUAL_VOLUME = "unusual_volume"
 
 
 class Slot(NamedTuple):
-    """What an attempt counts: one day, the undated rows or the whole table."""
+    """What an attempt counts: one day, the undated rows, the whole table or its history."""
 
     scope: Scope
     day: date | None = None
@@ -79,6 +81,8 @@ Segment = tuple[tuple[str, str | None], ...]
 UNSPLIT: Segment = ()
 TOTAL = Slot(Scope.TOTAL)
 UNDATED = Slot(Scope.UNDATED)
+HISTORY = Slot(Scope.HISTORY)
+DATELESS = (TOTAL, UNDATED, HISTORY)
 
 
 def segment_label(segment: Mapping[str, str | None]) -> str:

@@ -2,26 +2,39 @@
 
 from collections.abc import Container
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from fractions import Fraction
 
 from rowcall.core.compare import Tolerance
 from rowcall.core.days import Calendar
+from rowcall.core.schedule import Schedule
+
+NIGHTLY = Schedule.parse("0 2 * * *")
+# The two ends of `sweep`, which is how far back history is compared.
+SWEEP_ALL, SWEEP_OFF = timedelta.max, timedelta(0)
 
 
 @dataclass(frozen=True, slots=True)
 class Rules:
     calendar: Calendar = field(default_factory=Calendar)
+    schedule: Schedule = NIGHTLY
+    schedule_zone: tzinfo = UTC
     tolerance: Tolerance = field(default_factory=Tolerance)
+    sums_tolerance: Fraction | None = None
     grace: timedelta = timedelta(0)
     lookback: int = 7
-    sweep: timedelta | None = None
+    sweep: timedelta = SWEEP_ALL
     sweep_rows: int = 5_000_000
     since: date | timedelta | None = None
     allow_empty: bool = False
     holidays: Container[date] = frozenset()
     allow_dropped: Tolerance = field(default_factory=Tolerance)
     volume: Fraction | None = Fraction(3, 10)
+
+    @property
+    def sums_share(self) -> Fraction:
+        """The share by which a control total may be off."""
+        return self.tolerance.share if self.sums_tolerance is None else self.sums_tolerance
 
     def first_day(self, now: datetime) -> date:
         if isinstance(self.since, timedelta):
@@ -30,3 +43,10 @@ class Rules:
 
     def may_be_empty(self, day: date) -> bool:
         return self.allow_empty or day in self.holidays
+
+    def deadline_from(self, start: datetime) -> datetime:
+        """Gives the time by which a later change must have arrived, if its wait begins at `start`.
+
+        That is never before the next scheduled run, since a nightly load comes only by then.
+        """
+        return max(start + self.grace, self.schedule.next(start, self.schedule_zone))

@@ -1,5 +1,6 @@
 """Whether days that differ are the same rows, cut at another hour."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -8,11 +9,12 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo, available_timezones
 
 from rowcall.core.compare import Tolerance
-from rowcall.core.days import DAY, Calendar
+from rowcall.core.days import DAY, Calendar, days_between
 
 STEP, REACH = timedelta(minutes=15), timedelta(hours=14)
 HOUR = timedelta(hours=1)
 FEWEST_ROWS = 100
+LONGEST_LUCK = 7 * DAY
 # Within a tolerance, some cut may pass by luck. The right one leaves next to nothing.
 MOST_LEFT_OVER = 0.1
 OFFSETS = [STEP * n for n in range(-(REACH // STEP), REACH // STEP + 1)]
@@ -32,9 +34,11 @@ def days_to_test(
     miscounted = [pair for pair in counts.values() if not tolerance.covers(*pair)]
     if len({source < target for source, target in miscounted}) < 2:
         return []
-    days = sorted(
-        {day + step for day in differing for step in (-DAY, 0 * DAY, DAY)} & counts.keys()
-    )
+    near = {day + step for day in differing for step in (-DAY, 0 * DAY, DAY)}
+    # The counts of a few days in a row may agree by chance.
+    for one, following in pairwise(sorted(differing)):
+        near.update(days_between(one, following) if following - one <= LONGEST_LUCK else ())
+    days = sorted(near & counts.keys())
     return days if sum(counts[day][0] for day in days) >= FEWEST_ROWS else []
 
 
@@ -82,6 +86,16 @@ class Recut:
             if fitting:
                 return min(fitting, key=lambda shift: (left_over(shift), _oddness(shift)))
         return None
+
+    def days_changed(self, rows_by_step: Mapping[Step, int], shift: Shift) -> set[date]:
+        """Gives the days that gain or lose any row by this shift."""
+        filled = sorted(start for (start, _), rows in rows_by_step.items() if rows)
+        crossed = {
+            day
+            for day, start in self._starts.items()
+            if bisect_left(filled, start) != bisect_left(filled, start + shift[day])
+        }
+        return crossed | {day - DAY for day in crossed}
 
     def _constant_shifts(self) -> list[Shift]:
         return [dict.fromkeys(self._starts, offset) for offset in OFFSETS if offset]

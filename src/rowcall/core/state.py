@@ -1,11 +1,15 @@
 """What the audit remembers of a day from one attempt to the next."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
+from rowcall.core.coverage import Coverage, Covered
+from rowcall.core.movement import Sides, Totals
 from rowcall.core.results import UNSPLIT, Cause, Segment, Slot, Verdict
+
+LEFT_OUT = "One side does not keep this day, so it is not compared."
 
 
 class CountsAt(NamedTuple):
@@ -14,6 +18,35 @@ class CountsAt(NamedTuple):
     at: datetime
     source: int
     target: int
+    target_checksum: int | None = None
+
+
+class KeyClock(NamedTuple):
+    """When one differing key is due, and hashes that tell whether it has changed since."""
+
+    due: datetime
+    # Whether it is taken for a later change of the source, and not for an own row or a loss.
+    is_later: bool
+    source: int
+    target: int
+    gap: int
+
+
+class Look(NamedTuple):
+    """What the last count of a closed day saw, against which the next is timed."""
+
+    at: datetime
+    sides: Sides
+    # By the hash of each key that differed; None if they were not listed.
+    clocks: Mapping[int, KeyClock] | None = None
+    # While the day is pending or failed for a difference: when that is due, and since when its
+    # counts alone have been outside tolerance.
+    due: datetime | None = None
+    outside_since: datetime | None = None
+    # The difference with which it was accepted, or passed for its logged drops.
+    waived: Totals | None = None
+    # Whether it passed with later changes under way, which keeps it due.
+    is_awaited: bool = False
 
 
 class SegmentState(NamedTuple):
@@ -32,7 +65,7 @@ class SegmentState(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DayState:
-    """Where one day stands. A whole table and the undated rows each have one of these too."""
+    """Where one day stands. A whole table, the undated rows and history each have one too."""
 
     checked_at: datetime
     attempts: int = 0
@@ -50,6 +83,10 @@ class DayState:
     errors_in_a_row: int = 0
     recount_at: datetime | None = None
     segments: Mapping[Segment, SegmentState] = field(default_factory=dict)
+    look: Look | None = None
+    # Only of history. Views read the short form, and not the pieces.
+    coverage: Coverage | None = None
+    covered: Covered | None = None
 
     @property
     def baselines(self) -> dict[Segment, int]:
@@ -64,6 +101,10 @@ class DayState:
     def retired(self, at: datetime) -> "DayState":
         """The state of a day that no longer applies. Its attempts keep their numbers."""
         return DayState(checked_at=at, attempts=self.attempts)
+
+    def left_out(self, at: datetime) -> "DayState":
+        """The state of a day that cannot be compared. Unlike a skipped one, it is not due."""
+        return replace(self.retired(at), lapse=LEFT_OUT)
 
 
 DayStates = Mapping[Slot, DayState]

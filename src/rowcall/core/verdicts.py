@@ -1,14 +1,22 @@
 """From a diagnosis to a verdict: time, grace and what a person has accepted."""
 
+import sys
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from rowcall.core.causes import Diagnosis, find_cause
 from rowcall.core.evidence import Evidence
-from rowcall.core.results import Cause, Result, Segment, SumPair, Verdict
+from rowcall.core.lateness import Wait
+from rowcall.core.results import HISTORY, Cause, Result, Segment, SumPair, Verdict
 from rowcall.core.state import CountsAt, SegmentState
 
-NO_GRACE = (Cause.DUPLICATE_LOAD, Cause.SOURCE_SHRANK)
+# These are about the day's load as a whole, whatever has changed in the source since.
+DUE_WITH_THEIR_DAY = (Cause.MISSING_FILE, Cause.DATE_SHIFT, Cause.EMPTY_DAY)
+ENDLESS = (
+    "The sides have not agreed for three days, and counts cannot tell lag from a loss; "
+    "give the check {remedies} or a tolerance"
+)
 
 
 class Judged(NamedTuple):
@@ -17,30 +25,37 @@ class Judged(NamedTuple):
     pending_until: datetime | None = None
 
 
-def judge(
-    seen: Evidence, table: str, definition: str | None, segment: Segment, attempt: int, at: datetime
-) -> Judged:
-    """Gives one segment its result, and the state that its next attempt starts from."""
-    diagnosis = find_cause(seen)
-    now = CountsAt(at, seen.source.rows, seen.target.rows)
-    grace_from = _grace_start(seen, now)
-    pending_until = _pending_until(seen, diagnosis, grace_from.at, at)
-    if pending_until:
-        diagnosis = _pending(seen, diagnosis, pending_until, at)
+class Stamp(NamedTuple):
+    """What all results of one count of one day have in common."""
+
+    table: str
+    definition: str | None
+    number: int
+    at: datetime
+
+
+def judge(seen: Evidence, segment: Segment, wait: Wait | None, attempt: Stamp) -> Judged:
+    """Gives one segment its result, and the state that its next attempt starts from.
+
+    `wait` is there if the segment differs, and its day is over.
+    """
+    diagnosis, pending_until = _timed(seen, find_cause(seen), wait, attempt.at)
+    remark = f"; {seen.remark}" if seen.remark else ""
     result = Result(
-        table=table,
+        table=attempt.table,
         scope=seen.slot.scope,
         business_date=seen.slot.day,
-        segment=dict(segment) or None,
-        source=now.source,
-        target=now.target,
-        status=seen.rules.tolerance.status(now.source, now.target),
+        segment=_as_dict(segment) or None,
+        source=seen.source.rows,
+        target=seen.target.rows,
+        status=seen.rules.tolerance.status(*seen.counts),
         verdict=diagnosis.verdict,
         cause=diagnosis.cause,
-        detail=f"{diagnosis.detail}.",
-        attempt=attempt,
-        checked_at=at,
-        definition=definition,
+        # A backfill holds hundreds of thousands of results, and most say the same.
+        detail=sys.intern(f"{diagnosis.detail}{remark}."),
+        attempt=attempt.number,
+        checked_at=attempt.at,
+        definition=attempt.definition,
         source_keys=seen.source.keys,
         target_keys=seen.target.keys,
         sums=tuple(
@@ -50,82 +65,87 @@ def judge(
             )
         ),
     )
-    if seen.acceptance:
-        result = seen.acceptance.applied_to(result)
-    if result.verdict is Verdict.ACCEPTED:
-        pending_until = None
-    return Judged(result, _next_state(seen, result, now, grace_from), pending_until)
+    if seen.acceptance and _is_as_accepted(seen, result, wait):
+        result, pending_until = seen.acceptance.applied_to(result), None
+    return Judged(result, _next_state(seen, result, attempt.at), pending_until)
 
 
-def _grace_start(seen: Evidence, now: CountsAt) -> CountsAt:
-    """Finds the count from which a table without business dates gets its grace.
-
-    That is the first count that differed, until the target has caught up with it.
-    """
-    first = seen.before.differed
-    if first is None or seen.slot.day:
-        return now
-    lags = now.target <= now.source and (first.target < first.source or now.target < now.source)
-    inserts_arrived = lags and now.target >= first.source
-    deletes_arrived = first.target > first.source >= now.target
-    return now if inserts_arrived or deletes_arrived else first
+@lru_cache(maxsize=4096)
+def _as_dict(segment: Segment) -> dict[str, str | None]:
+    return dict(segment)
 
 
-def _pending_until(
-    seen: Evidence, diagnosis: Diagnosis, grace_from: datetime, at: datetime
-) -> datetime | None:
-    if seen.slot.day:
-        grace_from = seen.rules.calendar.end_of(seen.slot.day)
-        if at < grace_from:
-            return grace_from
-    grace_end = grace_from + seen.rules.grace
-    has_grace = diagnosis.verdict is Verdict.FAILED and diagnosis.cause not in NO_GRACE
-    return grace_end if has_grace and at < grace_end else None
+def _is_as_accepted(seen: Evidence, result: Result, wait: Wait | None) -> bool:
+    if wait and wait.is_as_waived is not None:
+        # Later changes on top of what was accepted are pending, like any others.
+        return wait.is_as_waived and (wait.keeps_up or not wait.under_way)
+    return seen.acceptance is not None and seen.acceptance.holds_for(result)
 
 
-def _pending(seen: Evidence, diagnosis: Diagnosis, until: datetime, at: datetime) -> Diagnosis:
-    when = f"{until.astimezone(seen.rules.calendar.zone):%Y-%m-%d %H:%M %Z}"
-    if seen.slot.day and at < seen.rules.calendar.end_of(seen.slot.day):
-        words = f"The day runs until {when}; so far {seen.source.rows:,} rows in the source"
-        cause = diagnosis.cause if seen.differs else None
-        return Diagnosis(Verdict.PENDING, cause, f"{words} and {seen.target.rows:,} in the target")
-    return Diagnosis(
-        Verdict.PENDING, diagnosis.cause, f"{diagnosis.detail}; grace lasts until {when}"
-    )
+def _timed(
+    seen: Evidence, found: Diagnosis, wait: Wait | None, at: datetime
+) -> tuple[Diagnosis, datetime | None]:
+    """Applies time to a diagnosis. If that leaves it pending, it also says until when."""
+    day_end = seen.rules.calendar.end_of(seen.slot.day) if seen.slot.day else None
+    if day_end and at < day_end:
+        counts = f"{seen.source.rows:,} rows in the source and {seen.target.rows:,} in the target"
+        words = f"The day runs until {_when(seen, day_end)}; so far {counts}"
+        return Diagnosis(Verdict.PENDING, found.cause if seen.differs else None, words), day_end
+    if found.verdict is not Verdict.FAILED or found.cause is Cause.SOURCE_SHRANK:
+        return found, None
+    if day_end and found.cause in DUE_WITH_THEIR_DAY:
+        wait = Wait(day_end + seen.rules.grace)
+    is_repeated = found.cause is Cause.DUPLICATE_LOAD and wait and not wait.explains_surplus
+    if wait is None or wait.due <= at or is_repeated:
+        return found, None
+    if wait.is_endless:
+        remedies = "a key" if seen.slot.day else "a key, a date_column"
+        return Diagnosis(Verdict.ERROR, None, ENDLESS.format(remedies=remedies)), None
+    if wait.keeps_up:
+        changes = f"{wait.under_way:,} later change{' is' if wait.under_way == 1 else 's are'}"
+        words = f"The target keeps up: {changes} under way, and due by {_when(seen, wait.due)}"
+        return Diagnosis(Verdict.OK, None, words), None
+    is_own_grace = day_end and wait.due == day_end + seen.rules.grace
+    what = "grace lasts" if is_own_grace else "a later change of the source has time to arrive"
+    words = f"{found.detail}; {what} until {_when(seen, wait.due)}"
+    return Diagnosis(Verdict.PENDING, found.cause, words), wait.due
 
 
-def _is_being_purged(failed: CountsAt | None, now: CountsAt) -> bool:
+def _when(seen: Evidence, moment: datetime) -> str:
+    return f"{moment.astimezone(seen.rules.calendar.zone):%Y-%m-%d %H:%M %Z}"
+
+
+def _is_being_purged(short: CountsAt | None, now: CountsAt) -> bool:
     """Tells whether the source of a short day is losing rows, which may take several nights."""
-    return bool(
-        failed and now.source < failed.source and now.target <= failed.target < failed.source
-    )
+    return bool(short and now.source < short.source and now.target <= short.target < short.source)
 
 
-def _next_state(
-    seen: Evidence, result: Result, now: CountsAt, grace_from: CountsAt
-) -> SegmentState:
+def _next_state(seen: Evidence, result: Result, at: datetime) -> SegmentState:
     """Decides which counts later attempts at this segment are held against."""
-    before, verdict = seen.before, result.verdict
+    before, verdict, now = seen.before, result.verdict, CountsAt(at, *seen.counts)
+    # A whole table and its undated rows may shrink at any time.
+    is_over = (
+        at >= seen.rules.calendar.end_of(seen.slot.day) if seen.slot.day else seen.slot == HISTORY
+    )
     if seen.has_shrunk:
         differed = before.differed
-    elif not seen.differs or verdict is Verdict.OK:
+    elif not seen.differs or verdict is Verdict.OK or not is_over:
         differed = None
-    elif seen.slot.day is None:
-        differed = grace_from
-    elif seen.proven_shift:
-        # Also while pending: the recount at the end of grace is of this day alone.
+    elif seen.shift:
         differed = now
-    elif verdict is Verdict.FAILED and not _is_being_purged(before.differed, now):
-        differed = now
-    else:
+    elif verdict is Verdict.ACCEPTED or _is_being_purged(before.differed, now):
         differed = before.differed
+    else:
+        differed = now._replace(target_checksum=seen.target.checksum)
     # A table that was emptied is still measured against what it held.
     passes = verdict is Verdict.OK or result.cause is Cause.UNUSUAL_VOLUME
+    # An acceptance outlasts the wait for a later change.
+    is_held = seen.acceptance and seen.differs and verdict is Verdict.PENDING
     return SegmentState(
-        verdict=verdict,
+        verdict=Verdict.ACCEPTED if is_held else verdict,
         cause=result.cause,
         baseline=0 if seen.has_vanished else seen.usual.baseline_of(now.source),
         passed=now if passes else before.passed,
-        differed=differed,
-        shift_minutes=(seen.proven_shift or timedelta(0)) // timedelta(minutes=1),
+        differed=None if is_held else differed,
+        shift_minutes=(seen.shift or timedelta(0)) // timedelta(minutes=1),
     )

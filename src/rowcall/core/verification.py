@@ -13,7 +13,8 @@ REDEFINED = "The check has changed since this was counted; it is due again."
 RENAMED = "This was counted under two names of the check; it is due again."
 TABLE_MISSING = "The table has gone missing on one side since this was counted; it is due again."
 CLOCK_AHEAD = "This was counted by a clock that was ahead; it is due again."
-LAPSES = (REDEFINED, RENAMED, TABLE_MISSING, CLOCK_AHEAD)
+LOPSIDED = "The sides no longer agree on the oldest days, this among them; see history."
+LAPSES = (REDEFINED, RENAMED, TABLE_MISSING, CLOCK_AHEAD, LOPSIDED)
 
 
 class Verification(NamedTuple):
@@ -72,9 +73,13 @@ class DaySummary:
     def after(self, changed: DayStates) -> "DaySummary":
         days = {slot.day: state for slot, state in changed.items() if slot.day}
         return DaySummary(
-            self.attempted.updated({day: bool(one.current) for day, one in days.items()}),
+            self.attempted.updated(
+                {day: bool(one.current or one.lapse) for day, one in days.items()}
+            ),
             self.verified.updated({day: verify(one).is_verified for day, one in days.items()}),
-            self.lapsed.updated({day: bool(one.lapse) for day, one in days.items()}),
+            self.lapsed.updated(
+                {day: bool(one.current and one.lapse) for day, one in days.items()}
+            ),
         )
 
     def redefined(self) -> "DaySummary":

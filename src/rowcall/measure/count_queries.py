@@ -3,34 +3,55 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
+from datetime import date, datetime
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.core.days import Calendar
-from rowcall.core.measures import EXACT, Measures
-from rowcall.errors import CountError
+from rowcall.core.measures import Measures, digest
+from rowcall.errors import TooMuchError
 from rowcall.measure import planner
-from rowcall.measure.dataset import ONLY_ROWS, Dataset
+from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Dates, Span
-from rowcall.measure.planner import MOST_SEGMENTS, UNDATED_BUCKET, Layout
+from rowcall.measure.planner import MOST_CELLS, MOST_SEGMENTS, UNDATED_BUCKET
+from rowcall.measure.values import as_text
 
+T = TypeVar("T")
+# A segment's values, and after them the slice if the dataset has slices.
 Values = tuple[str | None, ...]
 Buckets = dict[int, dict[Values, Measures]]
+ROWS_AT_ONCE = 10_000
 
 
-def statements(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> list[str]:
-    """Gives the SQL that measures these spans, and with `undated` the rows without a date."""
-    dates = dataset.dates
-    if dataset.relation.is_empty:
-        return []
-    if dates is None:
-        return [planner.whole_table(dataset)]
-    if dates.is_ordered:
-        return planner.ordered(dataset, dates, spans, undated)
-    return [planner.raw_values(dataset, dates, spans)]
+class Fetched(NamedTuple):
+    """One row of a dataset with a key, as its side has it. The last input is the key's hash."""
+
+    bucket: int
+    segment: Row
+    key: Row
+    updated: object
+    inputs: Row
+
+
+class _Tally:
+    """Adds up measures by bucket and segment, and refuses more of them than memory should hold."""
+
+    def __init__(self, dataset: Dataset, spans: Sequence[Span]) -> None:
+        self.buckets: Buckets = defaultdict(dict)
+        self._dataset, self._cells = dataset, 0
+        are_days = not dataset.slices and not any(span.later_days for span in spans)
+        self._most_segments = MOST_SEGMENTS if are_days else MOST_CELLS
+
+    def add(self, bucket: int, raw: Row, measures: Measures) -> None:
+        cell, values = self.buckets[bucket], tuple(map(as_text, raw))
+        self._cells += values not in cell
+        cell[values] = cell[values].plus(measures) if values in cell else measures
+        if len(cell) > self._most_segments or self._cells > MOST_CELLS:
+            names = ", ".join(column.name for column in self._dataset.by)
+            words = f"{names} splits a day into over {MOST_SEGMENTS:,} segments"
+            raise TooMuchError(f"{words}; put coarser columns in by")
 
 
 def count(dataset: Dataset, spans: Sequence[Span], sqls: Sequence[str]) -> Buckets:
@@ -39,30 +60,110 @@ def count(dataset: Dataset, spans: Sequence[Span], sqls: Sequence[str]) -> Bucke
     A bucket is a span's index or UNDATED_BUCKET, and a whole table is bucket 0. Empty buckets are
     left out.
     """
-    dates = dataset.dates
-    if sqls and dates and not dates.is_ordered:
-        return _count_text(dataset, dates, spans, sqls[0])
-    buckets: Buckets = defaultdict(dict)
-    layout = Layout.of(dataset, with_key=False)
+    dates, width = dataset.dates, len(dataset.by) + bool(dataset.slices)
+
+    def of_groups(rows: Iterator[tuple[int, Row]]) -> Buckets:
+        tally = _Tally(dataset, spans)
+        for bucket, row in rows:
+            if (measures := dataset.read(row[1 + width :])).rows:
+                tally.add(bucket, row[1 : 1 + width], measures)
+        return tally.buckets
+
+    buckets: Buckets = {}
     for sql in sqls:
-        for row in dataset.connector.rows(sql):
-            measures = dataset.read(row[layout.measures])
-            if measures.rows:
-                _add(
-                    dataset,
-                    buckets[int(row[0])],
-                    tuple(map(as_text, row[layout.segment])),
-                    measures,
-                )
-    if dates and dates.date_format and UNDATED_BUCKET in buckets:
+        if dataset.is_read_by_row:
+            buckets |= fetch(dataset, spans, sql, lambda rows: _of_rows(dataset, spans, rows))
+        elif dates and not dates.is_ordered:
+            buckets |= _stream(dataset, spans, sql, of_groups, rows_at=1 + width)
+        else:
+            buckets |= of_groups((int(row[0]), row) for row in dataset.connector.rows(sql))
+    if dates and dates.is_ordered and dates.date_format and UNDATED_BUCKET in buckets:
         _refuse_mostly_stray_numbers(dataset, dates, buckets)
     return buckets
 
 
+def fetch(
+    dataset: Dataset, spans: Sequence[Span], sql: str, consume: Callable[[Iterator[Fetched]], T]
+) -> T:
+    """Runs a statement that gives single rows, and hands them to `consume` as they arrive."""
+    key, start = dataset.key, 1 + len(dataset.by)
+    assert key
+    end = start + len(key.parts)
+    inputs = end + bool(dataset.updated)
+
+    def taken_apart(bucket: int, row: Row) -> Fetched:
+        values = tuple(row)
+        hashed = () if key.is_hashed_in_sql else (digest(key.plain(values[start:end]), 4),)
+        updated = values[end] if inputs > end else None
+        return Fetched(
+            bucket, values[1:start], values[start:end], updated, values[inputs:] + hashed
+        )
+
+    return _stream(dataset, spans, sql, lambda rows: consume(taken_apart(*one) for one in rows))
+
+
+def _of_rows(dataset: Dataset, spans: Sequence[Span], rows: Iterator[Fetched]) -> Buckets:
+    """Measures single rows. Where distinct keys are counted, they come in the order of those."""
+    tally, key, cells_of_key = _Tally(dataset, spans), None, set[tuple[int, Row]]()
+    while some := list(islice(rows, ROWS_AT_ONCE)):
+        inputs, new_keys = defaultdict(list), defaultdict[tuple[int, Row], int](int)
+        for row in some:
+            its_slice = [row.inputs[-1] % dataset.slices] if dataset.slices else []
+            cell = row.bucket, (*row.segment, *its_slice)
+            inputs[cell].append(row.inputs)
+            if row.key != key:
+                key, cells_of_key = row.key, set()
+            new_keys[cell] += cell not in cells_of_key
+            cells_of_key.add(cell)
+        for cell, own in inputs.items():
+            measures = dataset.add_up(own, [1] * len(own))
+            tally.add(
+                *cell, measures._replace(keys=new_keys[cell]) if dataset.counts_keys else measures
+            )
+    return tally.buckets
+
+
+def _stream(
+    dataset: Dataset,
+    spans: Sequence[Span],
+    sql: str,
+    consume: Callable[[Iterator[tuple[int, Row]]], T],
+    rows_at: int | None = None,
+) -> T:
+    """Hands a statement's rows to `consume`, each with its bucket. Text dates are parsed for that.
+
+    If most of the table's dates do not parse, the format is wrong, and that is an error. A row
+    that stands for a group has their number at `rows_at`.
+    """
+    dates = dataset.dates
+    if dates is None or dates.is_ordered:
+        return dataset.connector.stream(sql, lambda rows: consume((int(r[0]), r) for r in rows))
+    find, strays_over_dated = _span_finder(spans, dates.calendar), 0
+
+    def with_buckets(rows: Iterator[Row]) -> Iterator[tuple[int, Row]]:
+        nonlocal strays_over_dated
+        strays_over_dated = 0
+        for row in rows:
+            is_blank = row[0] is None or not str(row[0]).strip()
+            when = None if is_blank else dates.parse(row[0])
+            if not is_blank:
+                strays_over_dated += (int(row[rows_at]) if rows_at else 1) * (-1 if when else 1)
+            bucket = UNDATED_BUCKET if when is None else find(when)
+            if bucket is not None:
+                yield bucket, row
+
+    answer = dataset.connector.stream(sql, lambda rows: consume(with_buckets(rows)))
+    # Some slices alone are no sample of the table.
+    excess, outside = 0 if dataset.slices else strays_over_dated, dates.surely_outside(spans)
+    if excess > 0 and (outside is None or not has(dataset, outside, excess)):
+        raise dates.unreadable()
+    return answer
+
+
 def rows_by_span(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
     """Counts only the rows of each span. A table without dates gives its one count."""
-    bare = replace(dataset, by=(), measures=ONLY_ROWS)
-    buckets = count(bare, spans, statements(bare, spans, undated=False))
+    bare = dataset.bare()
+    buckets = count(bare, spans, planner.counting(bare, spans, undated=False))
     return [
         buckets.get(i, {}).get((), Measures()).rows for i in range(len(spans) if bare.dates else 1)
     ]
@@ -74,87 +175,27 @@ def rows_by_time(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
     return rows_by_span(dataset, spans) if has_times else [0] * len(spans)
 
 
-def as_text(value: object) -> str | None:
-    """Writes a value as the same text, whatever type an engine has for it."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, bytes | memoryview):
-        return bytes(value).decode(errors="backslashreplace")
-    if isinstance(value, float | Decimal):
-        return f"{Decimal(str(value)).normalize(EXACT):f}" if value else "0"
-    if isinstance(value, timedelta) and value.days == 0:
-        value = (datetime.min + value).time()  # MySQL's TIME
-    if isinstance(value, datetime) and value.tzinfo:
-        value = value.astimezone(UTC).replace(tzinfo=None)
-    return str(value)
-
-
-def _add(
-    dataset: Dataset, cell: dict[Values, Measures], values: Values, measures: Measures
-) -> None:
-    cell[values] = cell[values].plus(measures) if values in cell else measures
-    if len(cell) > MOST_SEGMENTS:
-        names = ", ".join(column.name for column in dataset.by)
-        raise CountError(
-            f"{names} splits a day into over {MOST_SEGMENTS:,} segments; put coarser columns in by"
-        )
-
-
-def span_finder(spans: Sequence[Span], calendar: Calendar) -> Callable[[date], int | None]:
+def _span_finder(spans: Sequence[Span], calendar: Calendar) -> Callable[[date], int | None]:
     """Gives a function that finds the index of the span that holds a parsed value."""
     starts = [span.start for span in spans]
     whole = [
-        span.end - span.start >= calendar.end_of(span.day) - calendar.start_of(span.day)
-        for span in spans
+        index
+        for index, span in enumerate(spans)
+        if span.later_days
+        or span.end - span.start >= calendar.end_of(span.day) - calendar.start_of(span.day)
     ]
-    by_day = {span.day: index for index, span in enumerate(spans) if whole[index]}
+    first_days = [spans[index].day for index in whole]
 
     def find(when: date) -> int | None:
         if not isinstance(when, datetime):
-            return by_day.get(when)
-        index = bisect_right(starts, when) - 1
-        return index if index >= 0 and when < spans[index].end else None
+            place = bisect_right(first_days, when) - 1
+            return whole[place] if place >= 0 and when <= spans[whole[place]].last else None
+        index = max(0, bisect_right(starts, when) - 1)
+        if not spans or (when < starts[index] and spans[index].day > date.min):
+            return None
+        return index if when < spans[index].end or spans[index].last == date.max else None
 
     return find
-
-
-def _count_text(dataset: Dataset, dates: Dates, spans: Sequence[Span], sql: str) -> Buckets:
-    """Parses the raw dates in Python, and adds each group of rows to its bucket.
-
-    If most of the table's dates do not parse, the format is wrong, and that is an error.
-    """
-    layout, find = Layout.of(dataset, with_key=True), span_finder(spans, dates.calendar)
-
-    def consume(rows: Iterator[Row]) -> tuple[Buckets, int]:
-        buckets: Buckets = defaultdict(dict)
-        key: Row = ()
-        cells_of_key: set[tuple[int, Values]] = set()
-        strays_over_dated = 0
-        for row in rows:
-            is_blank = row[0] is None or not str(row[0]).strip()
-            when = None if is_blank else dates.parse(row[0])
-            aggregates = row[layout.measures]
-            if not is_blank:
-                strays_over_dated += int(aggregates[0]) * (1 if when is None else -1)
-            bucket = UNDATED_BUCKET if when is None else find(when)
-            if bucket is None:
-                continue
-            values = tuple(map(as_text, row[layout.segment]))
-            if dataset.key:
-                # The rows come in the order of their keys, so only one key is remembered.
-                if row[layout.key] != key:
-                    key, cells_of_key = row[layout.key], set()
-                aggregates = (*aggregates, (bucket, values) not in cells_of_key)
-                cells_of_key.add((bucket, values))
-            _add(dataset, buckets[bucket], values, dataset.read(aggregates))
-        return buckets, strays_over_dated
-
-    buckets, excess = dataset.connector.stream(sql, consume)
-    if excess > 0 and not _has(dataset, planner.surely_outside(dates, spans), excess):
-        raise dates.unreadable()
-    return buckets
 
 
 def _refuse_mostly_stray_numbers(dataset: Dataset, dates: Dates, buckets: Buckets) -> None:
@@ -166,12 +207,10 @@ def _refuse_mostly_stray_numbers(dataset: Dataset, dates: Dates, buckets: Bucket
     if stray is None or undated <= sum(rows.values()):
         return
     strays = dataset.connector.rows(planner.count_up_to(dataset, stray, undated))[0][0]
-    if strays and not _has(dataset, ~stray, strays):
+    if strays and not has(dataset, ~stray, strays):
         raise dates.unreadable()
 
 
-def _has(dataset: Dataset, where: Expression | None, rows: int) -> bool:
+def has(dataset: Dataset, where: Expression | None, rows: int = 1) -> bool:
     """Tells whether at least this many rows pass the test, without counting any further."""
-    if where is None:
-        return False
     return bool(dataset.connector.rows(planner.count_up_to(dataset, where, rows))[0][0] >= rows)

@@ -1,6 +1,7 @@
 """One side of a check, with its names looked up: which rows, and what to measure."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
 from functools import cached_property
@@ -13,12 +14,13 @@ from rowcall.connectors.connector import Connector
 from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import NUMBERS, TEMPORAL, Column, Kind, Relation
 from rowcall.core.days import Calendar
-from rowcall.core.measures import Measures
+from rowcall.core.measures import ControlTotal, Measures
+from rowcall.errors import CountError
 from rowcall.measure.dates import Dates
-from rowcall.measure.measures import DistinctKeys, Measure, RowCount, Sum
+from rowcall.measure.keys import Key
+from rowcall.measure.measures import KeyChecksum, Measure, RowCount, Sum
 
 PLAUSIBLE_DELETIONS = date(1970, 1, 3), date(2100, 1, 1)
-ONLY_ROWS = (RowCount(),)
 TRUE_WORDS = ("t", "true", "y", "yes")
 
 
@@ -29,9 +31,13 @@ class Dataset:
     dates: Dates | None
     filters: Sequence[Expression]
     by: Sequence[Column] = ()
-    # A row has their values in this order. The row count comes first, since sums need it. The
-    # distinct keys come last, since for text dates Python counts them and appends the value.
-    measures: Sequence[Measure] = ONLY_ROWS
+    sums: Sequence[Sum] = ()
+    key: Key | None = None
+    # Whether distinct keys are counted too, which costs up to ten times what the checksum does.
+    counts_keys: bool = False
+    # Into how many slices the keys' hashes cut each segment; 0 for none.
+    slices: int = 0
+    updated: Dates | None = None
 
     @classmethod
     def of(
@@ -44,39 +50,59 @@ class Dataset:
     ) -> "Dataset":
         spelling = connector.spelling
         marks = [mark for name in side.deleted_column if (mark := relation.find(name))]
-        dataset = cls(
+        return cls(
             connector=connector,
             relation=relation,
             dates=Dates.of(spelling, date_column, side, calendar) if date_column else None,
             filters=[*map(_as_typed, side.where), *(_not_deleted(spelling, m) for m in marks)],
             by=[relation.column(name) for name in side.by],
-            measures=[*ONLY_ROWS, *(Sum(relation.column(name)) for name in side.sums)],
+            sums=[Sum(relation.column(name)) for name in side.sums],
+            updated=_updated(spelling, relation, side, calendar),
         )
-        return dataset.with_key(side.key) if side.key else dataset
-
-    def with_key(self, names: Sequence[str]) -> "Dataset":
-        others = [measure for measure in self.measures if not isinstance(measure, DistinctKeys)]
-        keys = DistinctKeys([self.relation.column(name) for name in names])
-        return replace(self, measures=[*others, keys])
 
     @cached_property
-    def key(self) -> Sequence[Column]:
-        return next((m.columns for m in self.measures if isinstance(m, DistinctKeys)), ())
+    def measures(self) -> Sequence[Measure]:
+        """A row has their values in this order. Sums need the row count, so that comes first."""
+        return [RowCount(), *self.sums, *([KeyChecksum(self.key)] if self.key else [])]
 
     @property
-    def sums(self) -> Sequence[Column]:
-        return [measure.column for measure in self.measures if isinstance(measure, Sum)]
+    def nothing(self) -> Measures:
+        """The measures of no rows."""
+        none = 0 if self.key else None
+        return Measures(0, none, (ControlTotal(),) * len(self.sums), none)
 
     @property
     def counts_only_rows(self) -> bool:
         return not self.by and len(self.measures) == 1
 
+    @property
+    def is_read_by_row(self) -> bool:
+        """Whether Python has to see each row's key: to hash it, or to count it under text dates."""
+        has_text_dates = self.dates is not None and not self.dates.is_ordered
+        return self.key is not None and (
+            not self.key.is_hashed_in_sql or (self.counts_keys and has_text_dates)
+        )
+
+    def bare(self) -> "Dataset":
+        """Gives the same rows, of which only the number is measured."""
+        return replace(self, by=(), sums=(), key=None, counts_keys=False, slices=0)
+
+    def counting_keys(self) -> "Dataset":
+        """Gives it such that the number of its distinct keys comes out, if it has a key."""
+        return replace(self, counts_keys=self.key is not None and not self.key.is_unique)
+
     def read(self, values: Iterable[Any]) -> Measures:
-        """Turns the values of the measures' aggregates into one result."""
+        """Turns the measures' aggregates into one result. Distinct keys follow them, if counted."""
         found, rest = Measures(), iter(values)
         for measure in self.measures:
             found = measure.read(rest, found)
-        return found
+        keys = next(rest, None)
+        return found if keys is None else found._replace(keys=int(keys))
+
+    def add_up(self, inputs: Sequence[Sequence[Any]], times: Sequence[int]) -> Measures:
+        """Measures fetched rows, from the inputs of each and how often it is there."""
+        columns = iter(zip(*inputs, strict=True))
+        return self.read(v for measure in self.measures for v in measure.add_up(columns, times))
 
     @property
     def spelling(self) -> Spelling:
@@ -94,6 +120,16 @@ class Dataset:
         while any(column.name.casefold() == alias for column in self.relation.columns):
             alias += "_"
         return alias
+
+
+def _updated(
+    spelling: Spelling, relation: Relation, side: Side, calendar: Calendar
+) -> Dates | None:
+    """Finds the updated_column. Without one that can be read, later changes are timed by sight."""
+    with suppress(CountError):
+        for column in filter(None, map(relation.find, side.updated_column)):
+            return Dates.of(spelling, column, side, calendar)
+    return None
 
 
 def _as_typed(where: str) -> Expression:

@@ -1,7 +1,7 @@
 """How a column's values become business dates."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
@@ -18,6 +18,8 @@ from rowcall.errors import CountError
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 TICKS = {"epoch_s": timedelta(seconds=1), "epoch_ms": timedelta(milliseconds=1)}
 EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
+# Spans that lie closer than this share one test of text dates.
+LONGEST_GAP = 31 * DAY
 MONTH_LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 TIME_IN_PATTERN = re.compile("%[HIXcT]")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -35,15 +37,33 @@ SEPARATORS = {None: "-", "%Y-%m-%d": "-", "%Y/%m/%d": "/", "%Y%m%d": "", "yyyymm
 
 
 class Span(NamedTuple):
-    """A half-open range of instants within, or equal to, the business day `day`."""
+    """A half-open range of instants: a part of the business day `day`, or whole days from it on.
+
+    With date.min as its first day or date.max as its last, it has no bound at that end.
+    """
 
     day: date
     start: datetime
     end: datetime
+    later_days: int = 0
+
+    @classmethod
+    def of(cls, calendar: Calendar, first: date, last: date) -> "Span":
+        start = calendar.start_of(first) if first > date.min else datetime.min.replace(tzinfo=UTC)
+        end = calendar.end_of(last) if last < date.max else datetime.max.replace(tzinfo=UTC)
+        return cls(first, start, end, (last - first).days)
+
+    @property
+    def last(self) -> date:
+        return self.day + self.later_days * DAY
+
+
+# The literals between which a span's values lie. None stands for no bound.
+Bounds = tuple[str | None, str | None]
 
 
 def day_spans(calendar: Calendar, days: Iterable[date]) -> list[Span]:
-    return [Span(day, calendar.start_of(day), calendar.end_of(day)) for day in days]
+    return [Span.of(calendar, day, day) for day in days]
 
 
 @dataclass(frozen=True)
@@ -106,18 +126,24 @@ class Dates:
             f"with stored_in: UTC or stored_in: {self.calendar.zone}"
         )
 
-    def bounds(self, span: Span) -> tuple[str, str]:
+    def bounds(self, span: Span) -> Bounds:
         """Writes a span's bounds in the column's own type, so that indexes and partitions apply."""
+        low = None if span.day == date.min else self._edge(span.day, span.start, 0)
+        return low, None if span.last == date.max else self._edge(span.last, span.end, 1)
+
+    def _edge(self, day: date, instant: datetime, after: int) -> str:
         if self.date_format == "yyyymmdd":
             # Not up to the next day: 20240230 lies in between, and is undated.
-            number = int(f"{span.day:%Y%m%d}")
-            return str(number), str(number + 1)
+            return str(int(f"{day:%Y%m%d}") + after)
         if not self.has_times:
-            return self._date_literal(span.day), self._date_literal(span.day + DAY)
-        return self._time_literal(span.start), self._time_literal(span.end)
+            return self.spelling.time_literal(day + after * DAY, self.column)
+        return self._time_literal(instant)
 
-    def _date_literal(self, day: date) -> str:
-        return self.spelling.time_literal(day, self.column)
+    def strays_within(self, span: Span) -> Expression | None:
+        """Gives the test for values that are no date, if some may lie within the span's bounds."""
+        is_open = span.day == date.min or span.last == date.max
+        has_gaps = self.date_format == "yyyymmdd" and span.later_days
+        return self.stray() if is_open or has_gaps else None
 
     def _time_literal(self, instant: datetime) -> str:
         if self.date_format:
@@ -140,17 +166,20 @@ class Dates:
         present = [test for test in tests if test is not None]
         return sa.or_(*present) if present else None
 
-    def surely_outside(self, first: date, last: date) -> Expression | None:
-        """Gives a test for well-formed text dates that no zone could bring into these days."""
-        if self.date_format not in SEPARATORS or not self.spelling.has_regexp:
+    def surely_outside(self, spans: Sequence[Span]) -> Expression | None:
+        """Gives a test for well-formed text dates that no zone could bring into these spans."""
+        if not spans or self.date_format not in SEPARATORS or not self.spelling.has_regexp:
             return None
         if self.column.kind not in (Kind.TEXT, Kind.UNTYPED):
             return None
         separator = SEPARATORS[self.date_format]
-        before, after = (str(d).replace("-", separator) for d in (first - 2 * DAY, last + 3 * DAY))
         text = self.value if self.spelling.enforces_types else self.spelling.as_text(self.value)
-        day = sa.func.substr(text, 1, len(before))
-        far = sa.or_(day < sa.literal_column(f"'{before}'"), day > sa.literal_column(f"'{after}'"))
+        day = sa.func.substr(text, 1, 8 + 2 * len(separator))
+        near = (
+            day.between(str(first).replace("-", separator), str(last).replace("-", separator))
+            for first, last in _widened(spans)
+        )
+        far = ~sa.or_(*near)
         good = SURELY_A_DAY.replace("_", separator) + ("" if self.date_format else PERHAPS_A_TIME)
         return sa.and_(self.value.is_not(None), far, self.spelling.matches(text, f"^{good}$"))
 
@@ -161,11 +190,20 @@ class Dates:
         except (ValueError, ArithmeticError):
             return None
         if isinstance(parsed, datetime) and parsed.tzinfo is None:
+            if self.column.kind is Kind.INSTANT:
+                return parsed.replace(tzinfo=UTC)  # MySQL sends it so.
             zone = self.zone()
             zoned = parsed.replace(tzinfo=zone)
             is_at_a_change = zoned.utcoffset() != zoned.replace(fold=1).utcoffset()
             return first_instant(parsed, zone) if is_at_a_change else zoned
         return parsed
+
+    def day_of(self, raw: object) -> date | None:
+        """Gives the business date of a raw value, or None if it has none."""
+        when = self.parse(raw)
+        if isinstance(when, datetime):
+            return self.calendar.day_of(when) if EARLIEST <= when < LATEST else when.date()
+        return when
 
     def _text(self, raw: object) -> str:
         if isinstance(raw, int | float | Decimal) and self.date_format and "%" in self.date_format:
@@ -200,6 +238,17 @@ class Dates:
             f"Most values of {self.column.name} are not ISO 8601 dates; say how to read them with "
             "date_format: epoch_s, epoch_ms, yyyymmdd or a pattern such as %d/%m/%Y"
         )
+
+
+def _widened(spans: Sequence[Span]) -> list[tuple[date, date]]:
+    """Gives the stretches of dates that the spans' values may be written with, in any zone."""
+    stretches: list[tuple[date, date]] = []
+    for span in spans:
+        first = span.day - min(2 * DAY, span.day - date.min)
+        if stretches and first - stretches[-1][1] < LONGEST_GAP:
+            first = stretches.pop()[0]
+        stretches.append((first, span.last + min(3 * DAY, date.max - span.last)))
+    return stretches
 
 
 def _plain(raw: object) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,6 +11,7 @@ from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import EXACT_NUMBERS, NUMBERS, Column, Kind
 from rowcall.core.measures import EXACT, ControlTotal, Measures
 from rowcall.errors import CountError
+from rowcall.measure.keys import Key
 
 FLOAT_ERROR, FLOAT32_ERROR = Decimal(2) ** -53, Decimal(2) ** -24
 
@@ -26,9 +27,9 @@ class Measure:
         """Takes its own inputs from `inputs`, and gives its aggregates over a group of rows."""
         return []
 
-    def over_keys(self, per_key: Sequence[Expression]) -> list[Expression]:
-        """Where rows were first grouped by key, gives the aggregates over those groups."""
-        return [sa.func.sum(value) for value in per_key]
+    def add_up(self, inputs: Iterator[Sequence[Any]], times: Sequence[int]) -> list[Any]:
+        """Does in Python what `aggregates` does, for fetched rows that are each there `times`."""
+        raise NotImplementedError
 
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
         """Takes its own aggregates' values from `values`, and adds itself to `so_far`."""
@@ -39,24 +40,31 @@ class RowCount(Measure):
     def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
         return [sa.func.count()]
 
+    def add_up(self, inputs: Iterator[Sequence[Any]], times: Sequence[int]) -> list[Any]:
+        return [sum(times)]
+
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
         return so_far._replace(rows=int(next(values)))
 
 
 @dataclass(frozen=True)
-class DistinctKeys(Measure):
-    """The number of distinct keys, counted as the groups of rows with the same `columns`.
+class KeyChecksum(Measure):
+    """The sum of the keys' hashes. Where Python hashes them, it appends that input itself."""
 
-    COUNT(DISTINCT) treats NULLs and several columns differently on each engine.
-    """
+    key: Key
 
-    columns: Sequence[Column]
+    def inputs(self, spelling: Spelling) -> list[Expression]:
+        return [self.key.hash()] if self.key.is_hashed_in_sql else []
 
-    def over_keys(self, per_key: Sequence[Expression]) -> list[Expression]:
-        return [sa.func.count()]
+    def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
+        return [sa.func.sum(next(inputs))]
+
+    def add_up(self, inputs: Iterator[Sequence[Any]], times: Sequence[int]) -> list[Any]:
+        return [sum(int(hashed) * n for hashed, n in zip(next(inputs), times, strict=True))]
 
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
-        return so_far._replace(keys=int(next(values)))
+        keys = so_far.rows if self.key.is_unique else None
+        return so_far._replace(keys=keys, checksum=int(next(values)))
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,11 @@ class Sum(Measure):
     def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
         amount = next(inputs)
         return [sa.func.sum(amount), *([] if self.is_exact else [sa.func.sum(sa.func.abs(amount))])]
+
+    def add_up(self, inputs: Iterator[Sequence[Any]], times: Sequence[int]) -> list[Any]:
+        with localcontext(EXACT):
+            amounts = [amount * n for amount, n in zip(next(inputs), times, strict=True) if amount]
+            return [sum(amounts), *([] if self.is_exact else [sum(map(abs, amounts))])]
 
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
         value = Decimal(str(next(values) or 0))

@@ -1,169 +1,200 @@
 """The statements that count. Each gives rows of: bucket, segment values, then the measures.
 
 A bucket is the index of a span, UNDATED_BUCKET, or the raw value where Python parses the dates.
+A dataset that is cut into slices has the slice after the segment values.
 """
 
-from collections.abc import Sequence
-from itertools import chain, count, islice
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.measure.dataset import Dataset
-from rowcall.measure.dates import Dates, Span
+from rowcall.measure.dates import Bounds, Dates, Span
 
 UNDATED_BUCKET = -1
-MOST_SEGMENTS = 1000
+# Of one day, and of all the days or slices of one statement.
+MOST_SEGMENTS, MOST_CELLS = 1000, 200_000
 # Through an index a statement costs what its days cost; without one, each is a whole scan.
 SPANS_PER_INDEXED_STATEMENT = 31
+NO_LIMIT = 10**15
+
+# Spans with their buckets.
+Numbered = Sequence[tuple[int, Span]]
 
 
-class Layout(NamedTuple):
-    """Where the parts of a row stand, after the bucket at 0."""
+class Selection(NamedTuple):
+    """Which rows a statement reads, and the bucket of each."""
 
-    segment: slice
-    key: slice
-    measures: slice
-
-    @classmethod
-    def of(cls, dataset: Dataset, *, with_key: bool) -> "Layout":
-        """Only the rows of `raw_values`, and of the innermost subquery, are `with_key`."""
-        width = 1 + len(dataset.by)
-        end = width + len(dataset.key) * with_key
-        return cls(slice(1, width), slice(width, end), slice(end, None))
+    bucket: Expression
+    where: Expression | None
+    # Raw values of text dates may be as many as the rows.
+    has_few_buckets: bool = True
 
 
-def whole_table(dataset: Dataset) -> str:
-    grouped = _grouped(dataset, sa.literal_column("0"), None, most_buckets=1)
-    return dataset.spelling.render(grouped)
-
-
-def ordered(dataset: Dataset, dates: Dates, spans: Sequence[Span], undated: bool) -> list[str]:
-    """Gives the statements for dates that the engine can compare with bounds."""
-    bounds = [(index, *dates.bounds(span)) for index, span in enumerate(spans)]
-    is_bare = dataset.counts_only_rows and not dataset.filters
+def counting(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> list[str]:
+    """Gives the SQL that measures these spans, and with `undated` the rows without a date."""
+    dates, numbered = dataset.dates, list(enumerate(spans))
+    if dataset.relation.is_empty:
+        return []
+    if dates is None or not dates.is_ordered:
+        return [_one_pass(dataset, numbered, undated)]
     # Days of one column are cheap through an index; hours are better counted in one pass.
-    are_days = len({span.day for span in spans}) == len(spans)
-    by_index = dates.column.indexed and are_days
+    by_index = dates.column.indexed and len({span.day for span in spans}) == len(spans)
+    is_bare = dataset.counts_only_rows and not dataset.filters
     shape = _range_per_span if by_index and is_bare else _one_pass
-    size = SPANS_PER_INDEXED_STATEMENT if by_index else max(1, len(bounds))
-    parts = [bounds[start : start + size] for start in range(0, len(bounds), size)] or [[]]
-    no_date = dates.undated() if undated else None
+    size = SPANS_PER_INDEXED_STATEMENT if by_index else max(1, len(spans))
+    parts = [numbered[start : start + size] for start in range(0, len(spans), size)] or [[]]
+    undated = undated and dates.undated() is not None
     return [
-        shape(dataset, dates, part, None if number else no_date)
+        shape(dataset, part, undated and not number)
         for number, part in enumerate(parts)
-        if part or no_date is not None
+        if part or undated
     ]
 
 
-def raw_values(dataset: Dataset, dates: Dates, spans: Sequence[Span]) -> str:
-    """Gives the statement for text dates, which groups by the raw value for Python to parse.
+def fetching(dataset: Dataset, spans: Sequence[Span], slices: Mapping[int, Collection[int]]) -> str:
+    """Gives the SQL that fetches the rows of some slices of some buckets, and perhaps more.
 
-    One key may have several raw dates in a day, so the rows keep their keys and are sorted by them.
+    Each row is: bucket, segment values, key, the updated_column if any, the measures' inputs.
     """
-    outside = surely_outside(dates, spans)
-    cell, key, aggregates = _parts(dataset, dates.value, None if outside is None else ~outside)
-    statement = sa.select(*cell, *key, *chain(*aggregates)).group_by(*cell, *key)
-    return dataset.spelling.render(statement.order_by(*key))
+    assert dataset.key
+    key, dates = dataset.key, dataset.dates
+    numbered = [(index, span) for index, span in enumerate(spans) if index in slices]
+    selection = _selection(dataset, numbered, UNDATED_BUCKET in slices)
+    rows = _rows(dataset, selection, [*key.values(), *_updated(dataset)])
+    if key.is_hashed_in_sql:
+        own = key.hash() % _number(dataset.slices)
+        if dates and dates.is_ordered and len(slices) > 1 and UNDATED_BUCKET not in slices:
+            tests = [sa.and_(within(dates, [s]), own.in_(sorted(slices[i]))) for i, s in numbered]
+        else:
+            tests = [own.in_(sorted({number for some in slices.values() for number in some}))]
+        rows = rows.where(sa.or_(*tests))
+    return dataset.spelling.render(rows)
 
 
-def surely_outside(dates: Dates, spans: Sequence[Span]) -> Expression | None:
-    return dates.surely_outside(spans[0].day, spans[-1].day) if spans else None
+def _updated(dataset: Dataset) -> list[Expression]:
+    return [dataset.updated.value] if dataset.updated else []
 
 
-def count_up_to(dataset: Dataset, where: Expression, most: int) -> str:
+def count_up_to(dataset: Dataset, where: Expression | None, most: int) -> str:
     some = dataset.select(_number(1).label(dataset.alias("one")), where=where).limit(most)
     counted = sa.select(sa.func.count()).select_from(some.subquery("rowcall_rows"))
     return dataset.spelling.render(counted)
 
 
-Bounds = Sequence[tuple[int, str, str]]
+def within(dates: Dates, spans: Sequence[Span]) -> Expression:
+    """Gives the test for the values of an ordered column that lie in these spans."""
+    ranges: list[Bounds] = []
+    for low, high in map(dates.bounds, spans):
+        if ranges and ranges[-1][1] == low:
+            low = ranges.pop()[0]
+        ranges.append((low, high))
+    test = sa.or_(*(_between(dates, *bounds) for bounds in ranges))
+    stray = next((one for one in map(dates.strays_within, spans) if one is not None), None)
+    return test if stray is None else sa.and_(test, ~stray)
 
 
-def _range_per_span(
-    dataset: Dataset, dates: Dates, bounds: Bounds, undated: Expression | None
-) -> str:
+def _between(dates: Dates, low: str | None, high: str | None) -> Expression:
+    tests = [dates.value >= sa.literal_column(low)] if low else []
+    tests += [dates.value < sa.literal_column(high)] if high else []
+    return sa.and_(*tests) if tests else dates.value.is_not(None)
+
+
+def _range_per_span(dataset: Dataset, spans: Numbered, undated: bool) -> str:
     """Counts each span by its own range. It joins text, since compiling a SELECT a day is slow."""
-    spelling, table = dataset.spelling, dataset.relation.sql
-    column = spelling.quote(dates.column.name)
-    tests = [(index, f"{column} >= {low} AND {column} < {high}") for index, low, high in bounds]
-    if undated is not None:
-        tests.append((UNDATED_BUCKET, spelling.sql_of(undated)))
+    spelling, table, dates = dataset.spelling, dataset.relation.sql, dataset.dates
+    assert dates
+    column, tests = spelling.quote(dates.column.name), []
+    for index, span in spans:
+        low, high = dates.bounds(span)
+        parts = [f"{column} >= {low}"] * bool(low) + [f"{column} < {high}"] * bool(high)
+        if (stray := dates.strays_within(span)) is not None:
+            parts.append(f"NOT ({spelling.sql_of(stray)})")
+        tests.append((index, " AND ".join(parts)))
+    if undated and (no_date := dates.undated()) is not None:
+        tests.append((UNDATED_BUCKET, spelling.sql_of(no_date)))
     rows = spelling.sql_of(sa.func.count())
     branches = (f"SELECT {index}, {rows} FROM {table} WHERE {test}" for index, test in tests)
     return spelling.tagged("\nUNION ALL ".join(branches))
 
 
-def _one_pass(dataset: Dataset, dates: Dates, bounds: Bounds, undated: Expression | None) -> str:
-    tests = [between(dates, low, high) for low, high in _merged(bounds)]
-    bucket = bucket_of(dates, bounds) if bounds else _number(UNDATED_BUCKET)
-    if undated is not None:
-        tests.append(undated)
-        bucket = sa.case((undated, _number(UNDATED_BUCKET)), else_=bucket)
-    return dataset.spelling.render(
-        _grouped(dataset, bucket, sa.or_(*tests), most_buckets=len(bounds) + 1)
-    )
+def _one_pass(dataset: Dataset, spans: Numbered, undated: bool) -> str:
+    selection = _selection(dataset, spans, undated)
+    if not dataset.key or not dataset.is_read_by_row:
+        return dataset.spelling.render(_grouped(dataset, selection))
+    key = dataset.key.values()
+    rows = _rows(dataset, selection, [*key, *_updated(dataset)])
+    if dataset.counts_keys:
+        # In the order of their keys, so that counting the distinct ones needs no memory.
+        columns = list(rows.subquery("rowcall_rows").c)
+        rows = sa.select(*columns).order_by(*columns[1 + len(dataset.by) :][: len(key)])
+    return dataset.spelling.render(rows)
 
 
-def between(dates: Dates, low: str, high: str) -> Expression:
-    return sa.and_(dates.value >= sa.literal_column(low), dates.value < sa.literal_column(high))
+def _selection(dataset: Dataset, spans: Numbered, undated: bool) -> Selection:
+    dates = dataset.dates
+    if dates is None:
+        return Selection(_number(0), None)
+    if not dates.is_ordered:
+        outside = dates.surely_outside([span for _, span in spans])
+        return Selection(dates.value, None if outside is None else ~outside, False)
+    tests = [within(dates, [span for _, span in spans])] if spans else []
+    lows = [(index, dates.bounds(span)[0]) for index, span in spans]
+    bucket = _bucket_of(dates, lows) if spans else _number(UNDATED_BUCKET)
+    if undated and (no_date := dates.undated()) is not None:
+        tests.append(no_date)
+        bucket = sa.case((no_date, _number(UNDATED_BUCKET)), else_=bucket)
+    return Selection(bucket, sa.or_(*tests))
 
 
-def _merged(bounds: Bounds) -> list[tuple[str, str]]:
-    ranges: list[tuple[str, str]] = []
-    for _, low, high in bounds:
-        if ranges and ranges[-1][1] == low:
-            low = ranges.pop()[0]
-        ranges.append((low, high))
-    return ranges
-
-
-def bucket_of(dates: Dates, bounds: Bounds) -> Expression:
+def _bucket_of(dates: Dates, lows: Sequence[tuple[int, str | None]]) -> Expression:
     """Finds a row's span by a balanced CASE, so a year takes nine comparisons, not hundreds."""
-    if len(bounds) == 1:
-        return _number(bounds[0][0])
-    middle = len(bounds) // 2
-    is_early = dates.value < sa.literal_column(bounds[middle][1])
-    early, late = bucket_of(dates, bounds[:middle]), bucket_of(dates, bounds[middle:])
+    if len(lows) == 1:
+        return _number(lows[0][0])
+    middle = len(lows) // 2
+    is_early = dates.value < sa.literal_column(str(lows[middle][1]))
+    early, late = _bucket_of(dates, lows[:middle]), _bucket_of(dates, lows[middle:])
     return sa.case((is_early, early), else_=late)
 
 
-def _grouped(
-    dataset: Dataset, bucket: Expression, where: Expression | None, most_buckets: int
-) -> sa.Select[Any]:
-    """Groups by bucket and segment. With a key it groups twice, the first time by the key too."""
-    cell, key, aggregates = _parts(dataset, bucket, where)
-    statement = sa.select(*cell, *chain(*aggregates)).group_by(*cell, *key)
-    if key:
-        per_key = iter(statement.subquery("rowcall_keys").c)
-        cell = list(islice(per_key, len(cell)))
-        totals = [
-            measure.over_keys(list(islice(per_key, len(own))))
-            for measure, own in zip(dataset.measures, aggregates, strict=True)
-        ]
-        statement = sa.select(*cell, *chain(*totals)).group_by(*cell)
-    return statement.limit(most_buckets * MOST_SEGMENTS + 1) if dataset.by else statement
-
-
-def _parts(
-    dataset: Dataset, bucket: Expression, where: Expression | None
-) -> tuple[Sequence[Expression], Sequence[Expression], list[list[Expression]]]:
-    """Gives the bucket and segment columns, the key columns, and each measure's aggregates.
-
-    All of them refer to one subquery, which selects the rows.
-    """
-    spelling, layout = dataset.spelling, Layout.of(dataset, with_key=True)
-    values = [bucket, *map(spelling.exact, [*dataset.by, *dataset.key])]
+def _rows(dataset: Dataset, selection: Selection, more: Sequence[Expression]) -> sa.Select[Any]:
+    """Selects each row's bucket, its segment values, `more`, and the measures' inputs."""
+    spelling = dataset.spelling
+    values = [selection.bucket, *map(spelling.exact, dataset.by), *more]
     values += [value for measure in dataset.measures for value in measure.inputs(spelling)]
     labelled = [value.label(dataset.alias(str(i))) for i, value in enumerate(values)]
-    columns = list(dataset.select(*labelled, where=where).subquery("rowcall_rows").c)
-    inputs, numbers = iter(columns[layout.measures]), count()
-    aggregates: list[list[Expression]] = [
-        [value.label(dataset.alias(f"m{next(numbers)}")) for value in measure.aggregates(inputs)]
-        for measure in dataset.measures
-    ]
-    return [columns[0], *columns[layout.segment]], columns[layout.key], aggregates
+    return dataset.select(*labelled, where=selection.where)
+
+
+def _grouped(dataset: Dataset, selection: Selection) -> sa.Select[Any]:
+    """Groups by bucket, segment and slice. To count distinct keys, it first groups by key too.
+
+    COUNT(DISTINCT) treats NULLs and several columns differently on each engine.
+    """
+    key_values = dataset.key.values() if dataset.key and dataset.counts_keys else []
+    rows, width = _rows(dataset, selection, key_values), 1 + len(dataset.by)
+    hashes_text = dataset.key and not dataset.key.is_one_integer
+    if dataset.slices and hashes_text and dataset.spelling.repeats_expressions:
+        # A limit keeps the subquery from being merged, which would compute each MD5 twice.
+        rows = rows.limit(_number(NO_LIMIT))
+    columns: list[Expression] = list(rows.subquery("rowcall_rows").c)
+    cell, key = columns[:width], columns[width : width + len(key_values)]
+    if dataset.slices:
+        cell.append((columns[-1] % _number(dataset.slices)).label(dataset.alias("slice")))
+    inputs = iter(columns[width + len(key) :])
+    aggregates = [value for measure in dataset.measures for value in measure.aggregates(inputs)]
+    labelled = [value.label(dataset.alias(f"m{i}")) for i, value in enumerate(aggregates)]
+    statement = sa.select(*cell, *labelled).group_by(*cell, *key)
+    if key:
+        per_key = list(statement.subquery("rowcall_keys").c)
+        totals = map(sa.func.sum, per_key[len(cell) :])
+        cell = list(per_key[: len(cell)])
+        statement = sa.select(*cell, *totals, sa.func.count()).group_by(*cell)
+    return (
+        statement.limit(MOST_CELLS + 1) if dataset.by and selection.has_few_buckets else statement
+    )
 
 
 def _number(value: int) -> Expression:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from rowcall.connectors.connections import Connections
-from rowcall.core.compare import Tolerance
 from rowcall.core.days import DAY
-from rowcall.core.measures import Counted, sides_differ
+from rowcall.core.measurements import Counted
+from rowcall.core.measures import sides_differ
 from rowcall.core.results import Slot
 from rowcall.core.shift import Recut, Shift, Step, days_to_test
 from rowcall.errors import CountError
-from rowcall.measure import count_queries
+from rowcall.measure import count_queries, planner
 from rowcall.measure.dates import Span
 from rowcall.measure.pairing import Pair, on_both_sides
 
@@ -27,19 +27,16 @@ def find_shifts(pair: Pair, counted: Counted, connections: Connections) -> dict[
     closed = [day for day in counted.days if rules.calendar.end_of(day) <= counted.at]
     counts = {day: counted.rows_on(day) for day in closed} if pair.source.dates else {}
     # A day that gains as many rows as it loses differs only in its segments, keys or sums.
-    differing = [
-        day
-        for day, rows in counts.items()
-        if not rules.tolerance.covers(*rows) or _differs(counted, day, rules.tolerance)
-    ]
+    differing = [day for day in counts if counted.differs(Slot.of(day), rules)]
     days = days_to_test(counts, differing, rules.tolerance)
     # Without this evidence the plain causes stand.
     with suppress(CountError):
         fits = _fits(pair, counted, days, connections)
-        for side, shift in fits.items():
+        for side, (shift, moved) in fits.items():
             if _holds_for_every_measure(pair, counted, side, days, shift):
                 sign = 1 if side == TARGET else -1
-                return {day: sign * (shift[day] or shift[day + DAY]) for day in days}
+                shifted = [day for day in days if day in differing or day in moved]
+                return {day: sign * (shift[day] or shift[day + DAY]) for day in shifted}
     return {}
 
 
@@ -51,8 +48,11 @@ def _windows(days: Sequence[date]) -> list[Sequence[date]]:
 
 def _fits(
     pair: Pair, counted: Counted, days: Sequence[date], connections: Connections
-) -> dict[int, Shift]:
-    """Finds, by side, one shift for all the days. It stops at the first window that has none."""
+) -> dict[int, tuple[Shift, set[date]]]:
+    """Finds, by side, one shift for all the days, and the days whose rows it changes.
+
+    It stops at the first window that has none.
+    """
     rules = pair.check.rules
     rows: dict[int, dict[Step, int]] = {TARGET: {}, SOURCE: {}}
     fits: dict[int, Shift] = {}
@@ -67,7 +67,8 @@ def _fits(
                 fits[side] = shift
         if not fits:
             break
-    return fits
+    whole = Recut(rules.calendar, days)
+    return {side: (shift, whole.days_changed(rows[side], shift)) for side, shift in fits.items()}
 
 
 def _count(pair: Pair, steps: Sequence[Step], connections: Connections) -> Sequence[list[int]]:
@@ -86,15 +87,14 @@ def _holds_for_every_measure(
         return True
     start_of = rules.calendar.start_of
     spans = [Span(d, start_of(d) + shift[d], start_of(d + DAY) + shift[d + DAY]) for d in days]
-    buckets = count_queries.count(
-        dataset, spans, count_queries.statements(dataset, spans, undated=False)
-    )
+    buckets = count_queries.count(dataset, spans, planner.counting(dataset, spans, undated=False))
     recounted = {Slot.of(day): pair.segments(buckets.get(i, {})) for i, day in enumerate(days)}
     shifted = (
         replace(counted, target=recounted) if side == TARGET else replace(counted, source=recounted)
     )
-    return not any(_differs(shifted, day, rules.tolerance) for day in days)
-
-
-def _differs(counted: Counted, day: date, tolerance: Tolerance) -> bool:
-    return any(sides_differ(*sides, tolerance) for sides in counted.pairs(Slot.of(day)))
+    # Where a few rows are lost within tolerance, the checksums cannot be equal.
+    return not any(
+        sides_differ(source, target, rules, abs(source.rows - target.rows) or None)
+        for day in days
+        for source, target in shifted.pairs(Slot.of(day)).values()
+    )

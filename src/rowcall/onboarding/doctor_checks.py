@@ -7,14 +7,18 @@ from enum import StrEnum
 
 import sqlalchemy as sa
 
+from rowcall.actions.counting import refuse_misspelt_date_column
 from rowcall.actions.planning import Task
 from rowcall.config.settings import Side
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import TEMPORAL, Form, Kind
+from rowcall.core.rules import SWEEP_ALL
 from rowcall.errors import CountError
 from rowcall.measure import count_queries, planner
+from rowcall.measure.count_queries import has
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Dates, day_spans
+from rowcall.measure.key_encoding import KeyEncoding
 from rowcall.measure.pairing import Half, Pair, look_up
 from rowcall.onboarding import names, samples
 
@@ -48,7 +52,12 @@ def findings_of(task: Task, connections: Connections, now: datetime) -> list[Fin
     findings: list[Finding] = []
     try:
         with look_up(task.countable(), task.days, connections) as found:
+            if isinstance(found, Pair):
+                refuse_misspelt_date_column(task, found, connections)
             findings.extend(_of_check(found, now))
+            if isinstance(found, Pair):
+                findings.extend(_unknown_columns(task, found, connections))
+                findings.extend(_what_is_not_compared(found))
     except CountError as error:
         findings.append(Finding.of_error(None, error))
     return [replace(finding, table=task.check.name) for finding in findings]
@@ -86,10 +95,13 @@ def _of_side(side: Side, dataset: Dataset, now: datetime) -> Iterator[Finding]:
 
 def _rehearse(dataset: Dataset, now: datetime) -> None:
     """Runs the real statements over no rows, which tries rights, `where` and row security."""
+    # A test that is always false spares the relation itself, such as a view that is not populated.
+    if not dataset.spelling.guards_partitions:
+        has(dataset, None, 0)
     empty = replace(dataset, filters=[*dataset.filters, sa.literal_column("1 = 0")])
     dates = dataset.dates
     spans = day_spans(dates.calendar, [dates.calendar.last_closed(now)]) if dates else []
-    count_queries.count(empty, spans, count_queries.statements(empty, spans, undated=True))
+    count_queries.count(empty, spans, planner.counting(empty, spans, undated=True))
 
 
 def _how_it_is_read(side: Side, dates: Dates) -> Finding:
@@ -177,6 +189,57 @@ def _of_pair(pair: Pair) -> Iterator[Finding]:
     elif check.has_days:
         words = "Counted whole: no date column of the list is on both sides"
         yield Finding(Level.NOTE, None, words, "If rows are added daily, give it a date_column.")
+
+
+def _unknown_columns(task: Task, pair: Pair, connections: Connections) -> Iterator[Finding]:
+    """Finds the optional columns that no table has, which a run would pass over without a word."""
+    sides = list(zip(pair.check.sides, pair.datasets, strict=True))
+    for key in ("deleted_column", "updated_column"):
+        for wanted in {getattr(side, key) for side, _ in sides} - {()}:
+            if not any(
+                any(map(dataset.relation.find, wanted))
+                or connections.catalog(side.connection).has_column(
+                    task.tables[side.connection], wanted
+                )
+                for side, dataset in sides
+                if getattr(side, key) == wanted
+            ):
+                words = f"No table has the {key} {' or '.join(wanted)}"
+                yield Finding(
+                    Level.WARNING, None, words, "Correct it; until then it has no effect."
+                )
+    side, source = sides[0]
+    if not source.updated and any(map(source.relation.find, side.updated_column)):
+        remedy = "It needs a date or time type, and stored_in if it carries no zone."
+        yield Finding(Level.WARNING, None, "The updated_column cannot be read", remedy)
+
+
+def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
+    check, key = pair.check, pair.source.key
+    if pair.lacks_key:
+        words = f"Keys are not compared, since {pair.lacks_key}"
+        yield Finding(Level.NOTE, None, words, "If some columns identify a row, name them in key.")
+    if key and not key.is_hashed_in_sql:
+        words = "Every key is fetched, since the engines cannot hash it alike"
+        remedy = "Fine for a small table. For a large one, use an integer key, or lower sweep_rows."
+        yield Finding(Level.NOTE, None, words, remedy)
+    for part in key.parts if key else ():
+        if part.encoding is KeyEncoding.COARSER_TIME:
+            words = "A time in the key is not compared, since the target keeps fewer digits of it"
+            yield Finding(
+                Level.WARNING, None, words, "Widen the target's column.", part.column.name
+            )
+    if not pair.source.dates:
+        return
+    billed = [one.connector.connection for one in pair.datasets]
+    if not check.rules.sweep and (names := [one.name for one in billed if one.bills_by_bytes]):
+        words = f"History is not compared, since {names[0]} bills by the bytes that are read"
+        yield Finding(Level.NOTE, None, words, "To compare it, set sweep: all, or an age: 90d.")
+    elif check.has_a_file_a_day and check.rules.sweep == SWEEP_ALL:
+        words = "History is not compared, since each day has a file of its own"
+        yield Finding(
+            Level.NOTE, None, words, "To count older files again, set an age: sweep: 90d."
+        )
 
 
 def _unsuitable_dates(source: str, target: str) -> Iterator[Finding]:

@@ -22,15 +22,16 @@ from rowcall.onboarding.names import SOFT_DELETE_MARKS
 from rowcall.onboarding.table_profile import TableProfile
 
 HEAD = """\
-# Written by `rowcall init`. `rowcall doctor` tries it out; `rowcall run` counts the last 7 days.
+# Written by `rowcall init`. `rowcall doctor` tries it out; `rowcall run` compares the last
+# 7 days, and up to 5,000,000 older rows of each table.
 
 # Days are cut at midnight UTC. For another zone, set it here, and give each connection the zone
 # of its timestamps that carry none, as in `stored_in: UTC`.
 # timezone: America/New_York
 """
 TAIL = """\
-# Counts miss a lost row that a repeated one hides, and a wrong amount. For a table that matters:
-#  - {table: orders, key: id, sums: [amount]}
+# Counts and keys miss a wrong amount. For a table that matters:
+#  - {table: orders, sums: [amount]}
 
 # For `rowcall serve`. Results are kept in rowcall.db beside this file.
 # schedule: "0 2 * * *"
@@ -84,6 +85,11 @@ class Draft:
 
     def _defaults(self, dates: list[str]) -> list[Setting]:
         keys = [Setting("grace", "6h", "how long after a day's end its load may still arrive")]
+        keys.append(Setting("key", "auto", "compare the source's primary key, where it has one"))
+        if updated := Counter(one.updated_column for one in self.profiles if one.updated_column):
+            note = "When a row last changed. It gives a later change its own time to arrive."
+            names = sorted(updated, key=lambda name: (-updated[name], name))
+            keys.append(Setting("updated_column", [_literal(name) for name in names], above=note))
         if self.matching.template != PLACEHOLDER:
             keys.append(Setting("target", {"table": _as_name(self.matching.template)}))
         if dates:

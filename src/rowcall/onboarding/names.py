@@ -46,6 +46,11 @@ CHANGING = re.compile(
     r"\b(updat\w*|upd|modif\w*|mod|mtime|chang\w*|edit\w*|last\w*|latest|touch\w*|delet\w*"
     r"|refresh\w*|rowversion)\b"
 )
+UPDATED = re.compile(
+    r"((row|record|sys|system|date|dt|ts|time) )?(last ?)?"
+    r"(updated?|modified|changed|mtime|modstamp)"
+    r"( ?(at|on|ts|dt|date|time|datetime|timestamp|utc))?"
+)
 # These dates describe the row, but do not say when it was created.
 NO_EVENT = re.compile(r"\b(birth\w*|dob|born|expir\w*|due|valid|until|next|deadline|end|ends)\b")
 CREATION = re.compile(r"\b(creat\w*|ctime|inserted|added)\b")
@@ -69,6 +74,11 @@ def is_load_time(name: str) -> bool:
 
 def keeps_changing(name: str) -> bool:
     return bool(CHANGING.search(_words(name)))
+
+
+def says_when_updated(name: str) -> bool:
+    """Tells whether a column is named for the last change of its row as a whole."""
+    return bool(UPDATED.fullmatch(_words(name)))
 
 
 def sounds_like_a_time(name: str) -> bool:

@@ -38,6 +38,8 @@ class TableProfile:
     marks: set[str] = field(default_factory=set)
     # The source has a soft-delete mark that the warehouse lacks, and the warehouse keeps such rows.
     copies_deleted_rows: bool = False
+    updated_column: str | None = None
+    has_primary_key: bool = False
     # Monday is 0.
     quiet_weekdays: tuple[int, ...] = ()
 
@@ -61,7 +63,10 @@ def profile_table(name: str, source: Table, target: Table, last_day: date) -> Ta
     """Finds a pair's date columns, delete marks and quiet weekdays, as far as it can be read."""
     shared = [{c.name.casefold() for c in table.relation.columns} for table in (source, target)]
     found = TableProfile(name, shared[0] & shared[1], marks={*source.marks, *target.marks})
+    key = source.relation.primary_key
+    found.has_primary_key = bool(key) and all(name.casefold() in shared[1] for name in key)
     try:
+        found.updated_column = _updated_column(source)
         found.choices = _date_choices(source, target)
         choice, days = (
             next(iter(found.choices), None),
@@ -80,6 +85,14 @@ def profile_table(name: str, source: Table, target: Table, last_day: date) -> Ta
     except CountError:
         pass  # `doctor` and `run` report it, with its remedy.
     return found
+
+
+def _updated_column(source: Table) -> str | None:
+    for column in source.relation.columns:
+        with suppress(LookupError):
+            if names.says_when_updated(column.name) and _format(source, column) is None:
+                return column.name
+    return None
 
 
 def _date_choices(source: Table, target: Table) -> list[DateChoice]:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date
 from itertools import count
 
 from rowcall.actions.explain import Explainer
@@ -16,6 +15,7 @@ from rowcall.actions.run import Reconciliation
 from rowcall.audit import runs
 from rowcall.audit.runs import RunOutcome, Trigger
 from rowcall.connectors.connections import Connections
+from rowcall.core.results import Slot
 from rowcall.errors import (
     AuditError,
     BusyError,
@@ -45,7 +45,7 @@ class Progress:
 class Explaining:
     id: int
     table: str
-    day: date | None
+    slot: Slot
     progress: Progress = field(default_factory=Progress)
     explanation: Explanation | None = None
     error: str | None = None
@@ -104,9 +104,9 @@ class Background:
         self._runs.add(prepare)
         return run_id
 
-    def start_explaining(self, table: str, day: date | None) -> Explaining:
-        self._refuse_mistakes(Request(tables=[table], start=day, end=day))
-        job = Explaining(next(self._numbers), table, day)
+    def start_explaining(self, table: str, slot: Slot) -> Explaining:
+        self._refuse_mistakes(Request(tables=[table], start=slot.day, end=slot.day))
+        job = Explaining(next(self._numbers), table, slot)
         self._explanations.add(lambda: lambda: self._explain(job))
         self._explaining[job.id] = job
         self._explaining.pop(job.id - EXPLANATIONS_KEPT, None)
@@ -147,7 +147,7 @@ class Background:
 
     def _explain(self, job: Explaining) -> None:
         config = self.service.config
-        explainer = Explainer(config, job.table, job.day, on_progress=job.progress.update)
+        explainer = Explainer(config, job.table, job.slot, on_progress=job.progress.update)
         try:
             with Connections(config) as self._in_use:
                 job.explanation = explainer.explain(self._in_use, self.service.clock())

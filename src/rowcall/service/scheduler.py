@@ -21,6 +21,7 @@ from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Audit, Transaction
 from rowcall.clock import Clock, utc_now
 from rowcall.config.settings import Config
+from rowcall.core.due import last_scheduled_day
 from rowcall.core.schedule import Schedule
 from rowcall.errors import RowcallError, RunStoppedError
 from rowcall.service import alerts
@@ -198,7 +199,8 @@ class Service:
             if check.has_started(now) and check.connections.isdisjoint(refused):
                 slots = waiting.get(record_of(check, known, subjects).id, {})
                 first = check.rules.first_day(now) if check.has_days else date.max
-                days = [slot.day for slot in slots if slot.day and slot.day >= first]
+                last = last_scheduled_day(check.rules, now) if slots else date.min
+                days = [slot.day for slot in slots if slot.day and first <= slot.day <= last]
                 if days or any(slot.day is None for slot in slots):
                     due[name] = days
         return due

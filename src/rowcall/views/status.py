@@ -4,17 +4,25 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from enum import StrEnum
 from itertools import pairwise
 
 from rowcall.audit import day_states, events, incidents
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config
+from rowcall.core.coverage import Covered
 from rowcall.core.days import DAY
 from rowcall.core.due import CATCH_UP
 from rowcall.core.incidents import Event, Incident
-from rowcall.core.results import TOTAL, Slot, Verdict, worst
+from rowcall.core.results import HISTORY, TOTAL, Slot, Verdict, worst
 from rowcall.core.state import DayStates
 from rowcall.views.watched import Watched
+
+
+class HistoryCovered(StrEnum):
+    ALL = "all"
+    PART = "part"
+    NONE = "none"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,6 +47,20 @@ class CheckStatus:
     starts_on: date | None
     # Whether some of `pending` only waits to be counted again, as after a change of the check.
     awaits_recount: bool
+    # How much of the days before the lookback stands compared; None for a table counted whole.
+    history: HistoryCovered | None
+    # The share of those days, from `history_from` on if `sweep` stops there.
+    history_share: float | None
+    history_from: date | None
+    # When the part that has waited longest was compared.
+    history_compared_at: datetime | None
+
+    @property
+    def history_words(self) -> str | None:
+        if self.history is not HistoryCovered.PART:
+            return self.history and {"all": "all", "none": "not covered"}[self.history]
+        share = f"{int((self.history_share or 0) * 100)}%" if self.history_share != 1 else ""
+        return f"{share} since {self.history_from}".lstrip() if self.history_from else share
 
 
 def status(
@@ -74,6 +96,9 @@ def _status(
     has_started, first, days = one.check.has_started(now), one.first_day(now), one.days
     states = {slot: state for slot, state in unresolved.items() if slot.day and slot.day >= first}
     states |= one.dateless if has_started else {}
+    # History that no longer vouches is not covered, which is said apart from the verdict.
+    if has_started and HISTORY in unresolved:
+        states[HISTORY] = unresolved[HISTORY]
     lapsed = days.lapsed.between(first, date.max) if days.lapsed else ()
     reads = dict.fromkeys(map(Slot.of, lapsed), Verdict.PENDING)
     reads |= {s: v for s, state in states.items() if (v := one.verify(s, state, now).verdict)}
@@ -92,6 +117,8 @@ def _status(
     verdicts = [*still_open.values(), *[Verdict.FAILED] * bool(failed)]
     if not behind and (verified_from or is_whole):
         verdicts.append(reads.get(TOTAL, Verdict.OK))
+    covered = _covered(one)
+    limited_to = covered and covered.limited_to(first)
     return CheckStatus(
         table=one.check.name,
         verdict=worst(verdicts) if verdicts else None,
@@ -106,8 +133,27 @@ def _status(
         last_error=max(errored, key=lambda s: s.checked_at).last_error if errored else None,
         unsent_alerts=unsent,
         starts_on=None if has_started else one.check.rules.first_day(now),
-        awaits_recount=bool(lapsed) or any(one.is_redefined or s.lapse for s in states.values()),
+        awaits_recount=(bool(lapsed) and HISTORY not in still_open)
+        or any(one.is_redefined or s.lapse for s in states.values()),
+        history=covered and _in_a_word(covered.share, limited_to),
+        history_share=covered and covered.share,
+        history_from=limited_to,
+        history_compared_at=covered and covered.at,
     )
+
+
+def _covered(one: Watched) -> Covered | None:
+    if one.is_counted_whole:
+        return None
+    state = one.history
+    vouches = state and not (one.is_redefined or state.lapse)
+    return (state.covered if state and vouches else None) or Covered(0, None)
+
+
+def _in_a_word(share: float, limited_to: date | None) -> HistoryCovered:
+    if share == 1 and not limited_to:
+        return HistoryCovered.ALL
+    return HistoryCovered.PART if share else HistoryCovered.NONE
 
 
 def _days_behind(one: Watched, scheduled: datetime) -> int:
@@ -126,5 +172,5 @@ def _days_skipped(one: Watched, now: datetime) -> int:
     first = max(one.first_day(now), one.check.rules.calendar.day_of(now) - CATCH_UP)
     return sum(
         max(0, (resumed - max(stopped + DAY, first)).days)
-        for (_, stopped), (resumed, _) in pairwise(one.days.attempted.stretches)
+        for (_, stopped), (resumed, _) in pairwise(one.counted.stretches)
     )

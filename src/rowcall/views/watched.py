@@ -11,8 +11,9 @@ from rowcall.audit.checks import KnownCheck
 from rowcall.audit.store import Transaction
 from rowcall.config.definition import define
 from rowcall.config.settings import Check, Config, Pattern, Side, Subject
+from rowcall.core.days import DaySet
 from rowcall.core.incidents import Event, Incident
-from rowcall.core.results import TOTAL, UNDATED, Slot
+from rowcall.core.results import DATELESS, HISTORY, TOTAL, Slot
 from rowcall.core.state import DayState, DayStates
 from rowcall.core.verification import DaySummary, Verification, verify
 
@@ -29,6 +30,8 @@ class Watched:
     is_redefined: bool
     # The states of its whole table and its undated rows, where they apply.
     dateless: DayStates
+    # Apart from them, since no gate reads it.
+    history: DayState | None = None
 
     @property
     def days(self) -> DaySummary:
@@ -44,6 +47,12 @@ class Watched:
             self.check.found_as and total and total.was_whole and not days.was_counted_by_day
         )
         return bool(is_found_whole) or not self.check.has_days
+
+    @property
+    def counted(self) -> DaySet:
+        """The days that were attempted, but for the older ones that only history has led to."""
+        covered = self.history and self.history.covered
+        return self.days.attempted.between((covered and covered.counted_from) or date.min, date.max)
 
     def first_day(self, now: datetime) -> date:
         return self.check.rules.first_day(now) if self.check.has_days else date.max
@@ -78,14 +87,15 @@ def watched(tx: Transaction, config: Config, asked: Sequence[str] = ()) -> list[
         if not matching(subjects, name) and (expected := config.check_named(name)):
             subjects[name] = expected
     records = {name: record_of(one, known, subjects) for name, one in subjects.items()}
-    dateless = day_states.at(tx, [one.id for one in records.values()], (TOTAL, UNDATED))
+    dateless = day_states.at(tx, [one.id for one in records.values()], DATELESS, segments=False)
     found = {}
     for name, subject in subjects.items():
         record = records[name]
         live = {slot: state for slot, state in dateless[record.id].items() if state.current}
         if isinstance(subject, Check) or live or not record.id:
             is_redefined = record.definition not in (None, define(subject, known_as).fingerprint)
-            found[name] = Watched(subject, record, is_redefined, live)
+            history = live.pop(HISTORY, None)
+            found[name] = Watched(subject, record, is_redefined, live, history)
     return [found[name] for name in choose(found, asked)]
 
 

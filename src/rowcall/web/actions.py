@@ -6,10 +6,10 @@ from fastapi import APIRouter, Form, Query, Request, Response
 
 from rowcall.actions.decide import accept
 from rowcall.actions.request import Request as RunRequest
+from rowcall.arguments import parse_slot
 from rowcall.audit import results, runs
 from rowcall.export import link
 from rowcall.web.context import TheBackground, TheService
-from rowcall.web.pages import parse_slot
 from rowcall.web.rendering import redirect, render
 
 router = APIRouter()
@@ -39,7 +39,7 @@ def run_page(
 
 @router.post("/explain")
 def explain(background: TheBackground, check: Text, day: Text) -> Response:
-    job = background.start_explaining(check, parse_slot(day).day)
+    job = background.start_explaining(check, parse_slot(day))
     return redirect(link("explanation", id=job.id))
 
 

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Path, Query, Response
 from rowcall.actions import log
 from rowcall.actions.decide import accept
 from rowcall.actions.request import Request
-from rowcall.arguments import as_day, asked_range, parse_day, recent_range
+from rowcall.arguments import as_day, asked_range, parse_day, parse_slot, recent_range
 from rowcall.audit import incidents, results, runs
 from rowcall.core.loads import Load
 from rowcall.core.results import Result
@@ -153,7 +153,11 @@ def _run(background: Background, run_id: int, window: _Window) -> dict[str, Any]
 @router.post("/explanations", status_code=202, response_model=doc.Explaining)
 def start_explaining(background: TheBackground, asked: doc.ExplanationAsked) -> object:
     """As `rowcall explain`, in the background."""
-    return _explaining(background.start_explaining(asked.table, as_day(asked.date)))
+    return _explaining(
+        background.start_explaining(
+            asked.table, parse_slot(str(asked.date) if asked.date else None)
+        )
+    )
 
 
 @router.get("/explanations/{number}", response_model=doc.Explaining)

@@ -170,6 +170,7 @@ class Keys(BaseModel):
 
 class Explanation(BaseModel):
     table: str
+    scope: Scope
     business_date: dt.date | None
     source: int | None
     target: int | None

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from rowcall.audit import day_states, runs, trends
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, days_between
-from rowcall.core.results import TOTAL, Slot, Verdict
+from rowcall.core.results import HISTORY, TOTAL, Slot, Verdict
 from rowcall.core.state import DayStates
 from rowcall.service.scheduler import Service
-from rowcall.views.status import CheckStatus, status
+from rowcall.views.status import CheckStatus, HistoryCovered, status
 from rowcall.views.watched import Departed, Watched, departed, watched
 from rowcall.web.paging import Page
 
@@ -116,7 +116,10 @@ def _line(
         for day in days
     ]
     has_days = one.check.has_days and (bool(stored) or TOTAL not in one.dateless)
-    return Line(status, state, cells if has_days else None, dateless_states(one, now))
+    dateless = dateless_states(one, now)
+    if str(HISTORY) in (*status.failed, *status.errors, *status.pending):
+        dateless[str(HISTORY)] = one.verify(HISTORY, one.history, now).verdict or UNVERIFIED
+    return Line(status, state, cells if has_days else None, dateless)
 
 
 def _headline(
@@ -161,6 +164,11 @@ def _headline(
     if odd := states["warning"]:
         detail += f" {odd:,} {'has' if odd == 1 else 'have'} a day that looks odd."
     through = f" through {last:%B} {last.day}" if last else ""
+    histories = [one.history for one in statuses if one.history]
+    if short := sum(one is not HistoryCovered.ALL for one in histories):
+        detail += f" History is not all compared in {short:,} check{'s' * (short != 1)}."
+        return Headline("ok", f"The recent data is complete{through}", detail)
+    detail += " All of history has been compared." * bool(histories)
     return Headline("ok", f"The data is complete{through}", detail)
 
 

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from rowcall.arguments import parse_day, recent_range
+from rowcall.arguments import parse_slot, recent_range
 from rowcall.audit import day_states, incidents, results, runs, trends
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, days_between
-from rowcall.core.results import TOTAL, UNDATED, Result, Slot
+from rowcall.core.results import TOTAL, Result, Slot
 from rowcall.errors import NotFoundError
-from rowcall.export import to_csv
+from rowcall.export import csv_lines
 from rowcall.service.scheduler import Service
 from rowcall.views import loads
 from rowcall.views.history import FIELDS, as_it_reads, as_record, history
@@ -85,14 +85,12 @@ def check_csv(service: TheService, name: str, days: Days = 30) -> Response:
     with service.audit.read() as tx:
         first, last = _period(service, _named(tx, service, name), days)
     found = history(service.config, service.audit, [name], first, last)
-    text = to_csv(FIELDS, (as_record(result) for result in found if result.table == name))
+    text = "".join(
+        csv_lines(FIELDS, (as_record(result) for result in found if result.table == name))
+    )
     download = {"Content-Disposition": 'attachment; filename="rowcall.csv"'}
     # With a BOM, Excel reads it as UTF-8.
     return Response(text.encode("utf-8-sig"), 200, HEADERS | download, "text/csv")
-
-
-def parse_slot(text: str) -> Slot:
-    return next((s for s in (TOTAL, UNDATED) if str(s) == text), None) or Slot.of(parse_day(text))
 
 
 @router.get("/day")

@@ -34,6 +34,7 @@ CAUSES = {
     "duplicate_load": "Rows were loaded more than once",
     "partial_load": "Rows are missing",
     "extra_rows": "The target has rows that the source has not",
+    "keys_differ": "The counts agree, but the keys do not",
     "sum_differs": "A control total differs",
     "empty_day": "No rows on either side",
     "unusual_volume": "The volume is unusual",
@@ -45,6 +46,7 @@ CAUSES = {
     "pending": "The day is not over",
     "ok": "The sides agree",
 }
+SCOPES = {"total": "whole table", "undated": "rows without a date", "history": "history"}
 
 
 def _as_text(value: object) -> object:
@@ -79,7 +81,7 @@ environment = jinja2.Environment(
     auto_reload=False,
 )
 environment.globals.update(
-    style=Markup(STYLE), link=link, cause_of=cause_of, causes=CAUSES, lapses=LAPSES
+    style=Markup(STYLE), link=link, cause_of=cause_of, causes=CAUSES, lapses=LAPSES, scopes=SCOPES
 )
 environment.filters.update(
     number=lambda value: "" if value is None else f"{value:,}",

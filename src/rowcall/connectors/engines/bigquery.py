@@ -35,6 +35,7 @@ class Sessions(base.Sessions):
         # Not "Not found: Dataset", which a wrong location gives too.
         "Not found: Table": Fault.MISSING_TABLE,
         "Access Denied": Fault.DENIED,
+        "limit for bytes billed": Fault.CAPPED,
     }
     remedies = {
         "limit for bytes billed": "count fewer days, or raise maximum_bytes_billed in connect_args",

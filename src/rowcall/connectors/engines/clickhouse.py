@@ -30,6 +30,8 @@ FAULTS = {
     497: Fault.DENIED,
     473: Fault.LOCKED,
     164: Fault.WRITES,
+    # Limits on rows, time, memory and bytes.
+    **dict.fromkeys((158, 159, 241, 307), Fault.CAPPED),
     # Too many queries at once, and shards that are out of reach.
     **dict.fromkeys((202, 209, 210, 279), Fault.TRANSIENT),
 }

@@ -52,6 +52,8 @@ FAULTS = {
     **dict.fromkeys((1044, 1142, 1143), Fault.DENIED),
     1205: Fault.LOCKED,
     1792: Fault.WRITES,
+    # More rows than max_join_size.
+    1104: Fault.CAPPED,
     # Too many connections, restarts, deadlocks, a table being altered, lost connections.
     **dict.fromkeys((1040, 1053, 1203, 1213, 1412, 1927, 2006, 2013, 4031), Fault.TRANSIENT),
 }
@@ -179,8 +181,8 @@ class Spelling(base.Spelling):
         return sa.cast(sa.func.conv(sa.func.left(sa.func.md5(text), 10), 16, 10), sa.Integer)
 
     def as_float(self, value: Expression) -> Expression:
-        """Casts nothing, since SUM adds FLOAT columns in double precision already."""
-        return value
+        """Adds a double, since a FLOAT by itself is sent with only six digits."""
+        return value + sa.literal_column("0e0")
 
 
 def _kind(bare: str, full: str) -> Kind:

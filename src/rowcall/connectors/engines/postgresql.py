@@ -32,6 +32,8 @@ FAULTS = {
     "42501": Fault.DENIED,
     "55P03": Fault.LOCKED,
     "25006": Fault.WRITES,
+    # More temporary files than temp_file_limit.
+    "53400": Fault.CAPPED,
     # Conflicts with a replica's recovery, deadlocks, restarts and lost connections.
     **dict.fromkeys(
         ("40001", "40P01", "57P01", "57P02", "57P03", "08006", "08P01"), Fault.TRANSIENT

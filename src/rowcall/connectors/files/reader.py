@@ -77,9 +77,8 @@ class FileReader:
         """Picks, from the files' columns, those that the check refers to."""
         side, where = self.side, " ".join(self.side.where).casefold()
         dates = () if self.files.has_date else side.date_column
-        keys = {
-            n.casefold() for n in (*dates, *side.by, *side.key, *side.sums, *side.deleted_column)
-        }
+        optional = *side.deleted_column, *side.updated_column
+        keys = {n.casefold() for n in (*dates, *side.by, *side.key, *side.sums, *optional)}
         unique = {name.casefold(): name for name in reversed(list(names)) if name}
         return [
             name
@@ -90,10 +89,12 @@ class FileReader:
     def _positions(self, path: Path, used: list[str], columns: list[str]) -> list[int | None]:
         """Finds the used columns in one file, and refuses a file that lacks one.
 
-        The column would be NULL there, and drop or merge rows unseen. Only a delete mark may be
-        absent.
+        The column would be NULL there, and drop or merge rows unseen. Only a delete mark and the
+        updated_column may be absent.
         """
-        optional = {name.casefold() for name in self.side.deleted_column}
+        optional = {
+            name.casefold() for name in (*self.side.deleted_column, *self.side.updated_column)
+        }
         positions = []
         for name in used:
             found = pick(name, columns)

@@ -21,6 +21,8 @@ class Fault(Enum):
     DENIED = auto()
     LOCKED = auto()
     WRITES = auto()
+    # A limit that the server puts on the rows, the bytes or the memory of one query.
+    CAPPED = auto()
     TRANSIENT = auto()
     OTHER = auto()
 

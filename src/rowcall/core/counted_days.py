@@ -1,0 +1,191 @@
+"""How the counts of both sides move each day of a check to its next state."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from rowcall.core import incident_rules
+from rowcall.core.baseline import Baselines
+from rowcall.core.check_state import Acceptances, CheckState, Move
+from rowcall.core.compare import Status
+from rowcall.core.decisions import Acceptance
+from rowcall.core.evidence import Evidence, gather
+from rowcall.core.incident_rules import Ending, Failure, News, Oddity, healed
+from rowcall.core.incidents import IncidentKind, Resolution
+from rowcall.core.lateness import Lateness, Wait
+from rowcall.core.measurements import Counted
+from rowcall.core.movement import Movement
+from rowcall.core.results import (
+    HISTORY,
+    TOTAL,
+    UNDATED,
+    Result,
+    Segment,
+    Slot,
+    Verdict,
+    worst,
+)
+from rowcall.core.state import DayState, Look, SegmentState
+from rowcall.core.verdicts import Judged, Stamp, judge
+from rowcall.core.verification import verify
+
+PURGED = "This was not seen to heal, and the source has purged the day."
+
+
+def after_counts(state: CheckState, counted: Counted, decisions: Acceptances) -> Iterator[Move]:
+    # The earlier weeks of a backfill are the baselines of its later ones.
+    baselines = dict(state.baselines)
+    has_undated = UNDATED in counted.source or UNDATED in counted.target or state.is_live(UNDATED)
+    for slot in (slot for slot in counted.slots if slot != UNDATED or has_undated):
+        before = state.day_before(slot, counted.at)
+        if slot.day in counted.purged and before.verdict is not Verdict.FAILED:
+            yield from _after_purge(state, slot, before, counted.at)
+            continue
+        if counted.is_of_history and _is_no_news(before, counted, slot):
+            continue
+        yield (move := after_count_of(state, slot, counted, before, decisions, baselines))
+        if slot.day and not state.is_overtaken(slot, counted.at):
+            baselines[slot.day] = move.state.baselines
+    # A table is counted either whole or by day, so what is left of the other way is over.
+    is_whole = TOTAL in counted.slots
+    other_way = [*map(Slot.of, counted.days), UNDATED] if is_whole else [TOTAL]
+    yield from retire(
+        state, other_way + [HISTORY] * (is_whole or not state.rules.sweep), counted.at
+    )
+
+
+def _after_purge(state: CheckState, slot: Slot, before: DayState, at: datetime) -> Iterator[Move]:
+    """Lets a day that the source has purged keep a verdict that vouches. Else it has none."""
+    if state.is_overtaken(slot, at):
+        return
+    if not verify(before).is_verified:
+        ending = Ending((IncidentKind.DIFFERENCE, state.name, slot), Resolution.EXPIRED, at, PURGED)
+        yield Move(slot, state.days.get(slot, before).left_out(at), news=[ending])
+    elif before.look and before.look.is_awaited:
+        yield Move(slot, replace(before, look=before.look._replace(is_awaited=False)))
+
+
+def _is_no_news(before: DayState, counted: Counted, slot: Slot) -> bool:
+    """Tells whether a day's verdict stands for these very counts, and needs no repeat."""
+    look, verification = before.look, verify(before)
+    if not look or look.is_awaited or verification.verdict in (Verdict.PENDING, Verdict.ERROR):
+        return False
+    moved = Movement.between(look.at, look.sides, counted.sides(slot))
+    return not moved.source and not moved.target
+
+
+def after_count_of(
+    state: CheckState,
+    slot: Slot,
+    counted: Counted,
+    before: DayState,
+    decisions: Acceptances,
+    baselines: Baselines,
+) -> Move:
+    """Judges one day's segments against its state `before`."""
+    rules, at = state.rules, counted.at
+    drops = state.drops.get(slot.day) if slot.day else None
+    holding = still_holding(decisions, slot, before.segments)
+    seen = gather(rules, slot, counted, before.segments, holding, baselines, drops)
+    # A day that has failed for another reason than a difference has no clock that has run out.
+    has_failed = before.verdict is Verdict.FAILED and (not before.look or bool(before.look.due))
+    lateness = Lateness(rules, slot, counted, before.look, has_failed)
+    is_over = slot.day is None or at >= rules.calendar.end_of(slot.day)
+    waits = _waits(lateness, seen) if is_over else {}
+    stamp = Stamp(state.name, state.definition, state.next_attempt(slot), at)
+    judged = {s: judge(evidence, s, waits.get(s), stamp) for s, evidence in seen.items()}
+    verdict = worst(one.result.verdict for one in judged.values())
+    look = lateness.next_look(list(waits.values()), verdict) if is_over else None
+    return judged_move(state, slot, judged, at, look)
+
+
+def _waits(lateness: Lateness, seen: Mapping[Segment, Evidence]) -> dict[Segment, Wait]:
+    """Times each segment that differs. Those that differ only together are timed together."""
+    differing = [segment for segment, one in seen.items() if one.differs]
+    waits = {s: lateness.wait([s]) for s in differing if not seen[s].together}
+    if together := [segment for segment in differing if segment not in waits]:
+        waits |= dict.fromkeys(together, lateness.wait(seen.keys() - waits.keys()))
+    return waits
+
+
+def still_holding(
+    decisions: Acceptances, slot: Slot, before: Mapping[Segment, SegmentState]
+) -> dict[Segment, Acceptance]:
+    """Picks the acceptances that held at the attempt before. One that has lapsed never returns."""
+    return {
+        segment: acceptance
+        for segment, acceptance in decisions.get(slot, {}).items()
+        if segment in before and before[segment].verdict is Verdict.ACCEPTED
+    }
+
+
+def judged_move(
+    state: CheckState,
+    slot: Slot,
+    judged: Mapping[Segment, Judged],
+    at: datetime,
+    look: Look | None = None,
+) -> Move:
+    """Makes one day's judged segments its current attempt, unless a later one is current."""
+    results = sorted((one.result for one in judged.values()), key=Result.order)
+    before, attempt = state.days.get(slot, DayState(checked_at=at)), results[0].attempt
+    if state.is_overtaken(slot, at):
+        return Move(slot, replace(before, attempts=attempt), results)
+    lead = min(results, key=lambda result: result.verdict.rank)
+    whole = slot.day is None or at >= state.rules.calendar.end_of(slot.day)
+    recount_at = min((j.pending_until for j in judged.values() if j.pending_until), default=None)
+    if recount_at and not whole:
+        # When a day that was counted early ends, its load has yet to run.
+        recount_at = recount_at + state.rules.grace if state.rules.grace else None
+    after = DayState(
+        checked_at=at,
+        attempts=attempt,
+        current=attempt,
+        verdict=lead.verdict,
+        definition=state.definition,
+        was_whole=whole,
+        ever_differed=before.ever_differed or (whole and not lead.verdict.is_settled),
+        last_error=lead.detail if lead.verdict is Verdict.ERROR else None,
+        recount_at=recount_at,
+        segments={segment: one.state for segment, one in judged.items()},
+        look=look,
+    )
+    return Move(slot, after, results, list(_news(results, state.segments_before(slot, at))))
+
+
+def _news(results: Sequence[Result], before: Mapping[Segment, SegmentState]) -> Iterator[News]:
+    """Says what one day's results mean for its incident, and which of its warnings are new."""
+    lead, verdict = results[0], worst(result.verdict for result in results)
+    both = [(result, before.get(result.segment_key, SegmentState())) for result in results]
+    if errors := [result for result in results if result.verdict is Verdict.ERROR]:
+        yield incident_rules.check_error(lead.table, errors[0].detail, lead.checked_at)
+    if failed := [result for result in results if result.verdict is Verdict.FAILED]:
+        yield Failure(failed)
+    elif verdict.is_settled:
+        ending = healed(IncidentKind.DIFFERENCE, lead.table, lead.checked_at, lead.slot)
+        yield ending._replace(detail=lead.detail, lead=lead) if len(results) == 1 else ending
+    if warnings := [
+        result
+        for result, was in both
+        if result.verdict is Verdict.WARNING
+        and (was.verdict, was.cause) != (result.verdict, result.cause)
+    ]:
+        yield Oddity(warnings)
+
+
+def retire(state: CheckState, slots: Iterable[Slot], at: datetime) -> Iterator[Move]:
+    """Ends what no longer applies, such as `total` of a table that has come back."""
+    for slot in slots:
+        if state.is_live(slot) and not state.is_overtaken(slot, at):
+            yield Move(slot, state.days[slot].retired(at), news=[_end_uncounted(state, slot, at)])
+
+
+def _end_uncounted(state: CheckState, slot: Slot, at: datetime) -> Ending:
+    """A table that is back has healed. Any other difference expires, since no count settled it."""
+    key = IncidentKind.DIFFERENCE, state.name, slot
+    incident = state.incidents.get(key)
+    if incident and incident.cause in (Status.ONLY_IN_SOURCE, Status.ONLY_IN_TARGET):
+        return Ending(key, Resolution.HEALED, at)
+    why = f"the table is now counted {'by day' if slot == TOTAL else 'whole'}"
+    why = "history is no longer compared" if slot == HISTORY else why
+    return Ending(key, Resolution.EXPIRED, at, f"This was not seen to heal, and {why}.")

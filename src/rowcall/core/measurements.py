@@ -1,0 +1,136 @@
+"""What measuring a check brings back, before any judgement."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, timedelta
+
+from rowcall.core.coverage import Coverage
+from rowcall.core.differences import Differences
+from rowcall.core.measures import Measures, sides_differ, total
+from rowcall.core.movement import Movement, Sides, Totals
+from rowcall.core.results import Segment, Slot
+from rowcall.core.rules import Rules
+
+MeasuresBySlot = Mapping[Slot, Mapping[Segment, Measures]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Counted:
+    """Both sides were measured, by day and segment."""
+
+    at: datetime
+    days: Sequence[date]
+    slots: Sequence[Slot]
+    source: MeasuresBySlot
+    target: MeasuresBySlot
+    nothing: Measures = field(default_factory=Measures)
+    sum_columns: Sequence[str] = ()
+    # Only of the days whose keys were looked at, because their measures were not equal.
+    differences: Mapping[Slot, Differences] = field(default_factory=dict)
+    days_without_file: Mapping[date, str] = field(default_factory=dict)
+    # On these days the sides agree once the target's days are cut this much later.
+    shifts: Mapping[date, timedelta] = field(default_factory=dict)
+    # What measuring has to add to a result's detail.
+    remarks: Mapping[Slot, str] = field(default_factory=dict)
+    # The days that are older than the lookback, and that the source has purged.
+    purged: Collection[date] = ()
+    # Whether neither table has a single row, on any day.
+    are_tables_empty: bool = False
+    # False while other days of the same run could not be counted, or are yet to be.
+    ends_errors: bool = True
+    # Of days that history has led to: how their piece has changed since it was last compared.
+    is_of_history: bool = False
+    movements: Mapping[Slot, Movement] = field(default_factory=dict)
+
+    def pairs(self, slot: Slot) -> dict[Segment, tuple[Measures, Measures]]:
+        source, target = self.source.get(slot, {}), self.target.get(slot, {})
+        return {
+            segment: (source.get(segment, self.nothing), target.get(segment, self.nothing))
+            for segment in {**source, **target}
+        }
+
+    def sides(self, slot: Slot) -> Sides:
+        return Sides(Totals.of(self.source.get(slot, {})), Totals.of(self.target.get(slot, {})))
+
+    def rows_on(self, day: date) -> tuple[int, int]:
+        source, target = (side.get(Slot.of(day), {}) for side in (self.source, self.target))
+        return sum(m.rows for m in source.values()), sum(m.rows for m in target.values())
+
+    def differing_keys(self, slot: Slot, segments: Collection[Segment]) -> int | None:
+        """Gives the number of keys that differ in these segments, if the keys were compared."""
+        found = self.differences.get(slot)
+        if found is None:
+            return None
+        # A key that is in the wrong segment differs in two, and is one key.
+        return min(found.keys, sum(found.by_segment.get(segment, 0) for segment in segments))
+
+    def differs(self, slot: Slot, rules: Rules) -> bool:
+        """Tells whether a segment of this day, or the day as a whole, is outside tolerance."""
+        pairs = self.pairs(slot)
+        if slot not in self.differences and all(a == b for a, b in pairs.values()):
+            return False
+        whole = (total(pair[side] for pair in pairs.values()) for side in (0, 1))
+        return sides_differ(
+            next(whole), next(whole), rules, self.differing_keys(slot, pairs)
+        ) or any(
+            sides_differ(*pair, rules, self.differing_keys(slot, [segment]))
+            for segment, pair in pairs.items()
+        )
+
+    def only(self, days: Sequence[date]) -> "Counted":
+        return replace(self, days=days, slots=list(map(Slot.of, days)))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Swept:
+    """A turn of history was compared. The days that differ in it were measured before this."""
+
+    at: datetime
+    # The days of the turn that have, or may have, a result of their own.
+    days: Sequence[date]
+    coverage: Coverage
+    # The rows that were compared in this turn; None if none could be.
+    compared: Sides | None
+    # The rows that no day answers for, under the slot HISTORY: the oldest stretch if it is
+    # lopsided, and the rows that are dated far off. None if they were not reached.
+    own: Counted | None
+    # Whether that stretch has gained days in this turn, or has lost some to `since` or `sweep`.
+    stretch_has_grown: bool = False
+    stretch_was_cut: bool = False
+    # Why the turn ended early.
+    setback: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OneSided:
+    """The table does not exist on the side whose count is None."""
+
+    at: datetime
+    days: Sequence[date]
+    source: int | None
+    target: int | None
+    detail: str
+    # Whether the other side was counted whole, and not only over these days.
+    is_whole: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Uncounted:
+    """A side could not be measured on these days, or in history, for the reason in `detail`."""
+
+    at: datetime
+    days: Sequence[date]
+    detail: str
+    connection_down: str | None = None
+    is_of_history: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Listed:
+    """A pattern could list its tables, which ends any error of its own."""
+
+    at: datetime
+    days: Sequence[date] = ()
+
+
+Measurement = Counted | Swept | OneSided | Uncounted | Listed

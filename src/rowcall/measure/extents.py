@@ -1,0 +1,109 @@
+"""Where in time one side's rows lie, so that history can be cut into pieces and turns.
+
+Only the source's oldest day decides a verdict. All else only guides what is counted.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import cached_property
+
+import sqlalchemy as sa
+from sqlalchemy.sql.elements import ClauseElement
+
+from rowcall.connectors.engines.base.sessions import Row
+from rowcall.core.coverage import Piece, months
+from rowcall.core.days import DAY
+from rowcall.measure import count_queries, planner
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Dates, Span
+
+
+@dataclass
+class Extents:
+    dataset: Dataset
+    dates: Dates
+    _known: dict[tuple[date, date], tuple[date, date] | None] = field(default_factory=dict)
+
+    @property
+    def is_indexed(self) -> bool:
+        return self.dates.is_ordered and self.dates.column.indexed
+
+    def within(self, first: date, last: date) -> tuple[date, date] | None:
+        """Gives the first and the last of these days that have rows, if any has."""
+        if (first, last) not in self._known:
+            self._known[first, last] = self._ask(first, last)
+        return self._known[first, last]
+
+    def reach(self, first: date, last: date, rows: int) -> date:
+        """Gives the day from which the days up to `last` hold about this many rows, or fewer.
+
+        It is never before `first`, and never after `last`.
+        """
+        if self.is_indexed:
+            # Rows that a filter leaves out are read all the same.
+            newest_first = self._values(replace(self.dataset, filters=[]), first, last)
+            beyond = newest_first.order_by(self.dates.value.desc()).offset(rows).limit(1)
+            found = self.dataset.connector.rows(self.dataset.spelling.render(beyond))
+            day = self.dates.day_of(found[0][0]) if found else None
+            return min(max(first, day + DAY), last) if day else first
+        for piece, size in self._sizes(first, last):
+            if size > rows:
+                return min(piece.last - (piece.days * rows // size - 1) * DAY, last)
+            rows -= size
+        return first
+
+    def _sizes(self, first: date, last: date) -> list[tuple[Piece, int]]:
+        """Gives the rows of these days in pieces, the newest first."""
+        if not self.dates.is_ordered:
+            days = sorted((day for day in self._by_day if first <= day <= last), reverse=True)
+            return [(Piece(day, day), self._by_day[day]) for day in days]
+        pieces = list(months(first, last))[::-1]
+        spans = [Span.of(self.dates.calendar, piece.first, piece.last) for piece in pieces]
+        return list(zip(pieces, count_queries.rows_by_span(self.dataset, spans), strict=True))[::-1]
+
+    def _ask(self, first: date, last: date) -> tuple[date, date] | None:
+        dataset, value = self.dataset, self.dates.value
+        if dataset.relation.is_empty:
+            return None
+        if not self.dates.is_ordered:
+            days = [day for day in self._by_day if first <= day <= last]
+            return (min(days), max(days)) if days else None
+        values = self._values(dataset, first, last)
+        if self.is_indexed:
+            # With a filter, MySQL would read every row for a MIN.
+            ends = (
+                values.order_by(way).limit(1).scalar_subquery() for way in (value, value.desc())
+            )
+            statement: ClauseElement = sa.select(*ends, sa.literal_column("1"))
+        else:
+            statement = values.with_only_columns(
+                sa.func.min(value), sa.func.max(value), sa.func.count()
+            )
+        # Of no rows, ClickHouse gives 1970 and not NULL.
+        [(oldest, newest, rows)] = dataset.connector.rows(dataset.spelling.render(statement))
+        if oldest is None or not rows:
+            return None
+        ends_at = self.dates.day_of(oldest) or first, self.dates.day_of(newest) or last
+        return min(max(first, ends_at[0]), last), min(max(first, ends_at[1]), last)
+
+    def _values(self, dataset: Dataset, first: date, last: date) -> sa.Select[tuple[object]]:
+        span = Span.of(self.dates.calendar, first, last)
+        return dataset.select(self.dates.value, where=planner.within(self.dates, [span]))
+
+    @cached_property
+    def _by_day(self) -> Counter[date]:
+        """Counts the rows of every day. Text dates must all be parsed to tell where any lies."""
+
+        def add_up(rows: Iterator[Row]) -> Counter[date]:
+            found: Counter[date] = Counter()
+            for raw, number in rows:
+                if raw is not None and (day := self.dates.day_of(raw)):
+                    found[day] += int(number)
+            return found
+
+        statement = self.dataset.select(self.dates.value, sa.func.count()).group_by(
+            self.dates.value
+        )
+        return self.dataset.connector.stream(self.dataset.spelling.render(statement), add_up)

@@ -1,0 +1,223 @@
+"""Compares a turn of one check's history: by pieces first, and by days where those differ."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import reduce
+from itertools import groupby
+
+from rowcall.core.coverage import HistoryPlan, Piece, Standing
+from rowcall.core.days import DaySet, days_between
+from rowcall.core.due import FIRST_PLAUSIBLE, history_days
+from rowcall.core.measurements import Counted, Swept
+from rowcall.core.movement import Movement, Sides, together
+from rowcall.core.results import Slot
+from rowcall.errors import TooMuchError
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Span
+from rowcall.measure.oldest_days import OldestDays, has_repeats
+from rowcall.measure.own_rows import far_days, far_off, own_rows
+from rowcall.measure.pairing import Pair
+from rowcall.measure.reading import Part, Reading, for_first_count
+from rowcall.measure.shifts import find_shifts
+from rowcall.measure.suspects import look_again
+from rowcall.measure.turns import Turn
+
+log = logging.getLogger(__name__)
+MOST_ROUNDS = 12
+
+
+class Sweep:
+    """One turn of history. `counted_days` have just been counted, and get no second result."""
+
+    def __init__(
+        self,
+        reading: Reading,
+        pair: Pair,
+        oldest: OldestDays,
+        plan: HistoryPlan,
+        counted_days: Sequence[date],
+    ) -> None:
+        self._reading, self._pair, self._oldest, self._plan = reading, pair, oldest, plan
+        self._counted_days, self._rules = set(counted_days), pair.check.rules
+        self._at = reading.clock()
+        self._today = self._rules.calendar.day_of(self._at)
+        first, last = history_days(self._rules, self._at)
+        known = replace(plan.coverage.between(max(first, FIRST_PLAUSIBLE), last), first=first)
+        self._before = self._coverage = known
+        budget = self._today, self._rules.sweep_rows
+        self._turn = Turn(reading, pair, oldest, known.turn_rows(*budget), known.room(*budget))
+        # The pieces of the round at hand that are not settled yet.
+        self._open: list[Piece] = []
+        self._far_off: Counted | None = None
+        self._compared = Sides()
+        self._days: list[date] = []
+        # How the pieces that have just turned out lopsided have changed.
+        self._newly_lopsided: list[Movement | None] = []
+
+    def measurements(self) -> Iterator[Counted | Swept]:
+        """Yields the days that need a result, and last the turn; nothing if today's is over."""
+        if self._turn.room <= 0 and not self._plan.is_open:
+            return
+        try:
+            self._coverage = self._turn.doubting(self._coverage)
+            for _ in range(MOST_ROUNDS):
+                self._turn.next_round(self._coverage, self._open)
+                if not self._open and self._far_off:
+                    break
+                yield from self._round()
+            self._coverage = self._turn.doubting_the_rest(self._coverage)
+        except TooMuchError as error:
+            log.warning("%s: history is not all covered. %s", self._pair.check.name, error)
+            rows = sum(piece.rows for piece in self._open) or self._turn.size
+            self._coverage = self._coverage.set_back(self._open, self._today, self._at, rows)
+            yield self._swept(str(error))
+        else:
+            yield self._swept(None)
+
+    def _swept(self, setback: str | None) -> Swept:
+        coverage = self._coverage.spending(self._today, self._turn.rows)
+        counted_from = min(
+            filter(None, [self._plan.counted_from, *self._counted_days]), default=None
+        )
+        if not coverage.counted_from and any(counted_from and d < counted_from for d in self._days):
+            coverage = replace(coverage, counted_from=counted_from)
+        were_lopsided, moved = self._plan.coverage.lopsided, together(self._newly_lopsided)
+        own = self._far_off and own_rows(self._far_off, self._rules, coverage, were_lopsided, moved)
+        return Swept(
+            at=self._at,
+            days=self._days,
+            coverage=coverage.merged(self._turn.size // 2),
+            compared=self._compared if own else None,
+            own=own and replace(own, at=self._at),
+            stretch_has_grown=bool(self._newly_lopsided),
+            stretch_was_cut=any(first < coverage.first for first, _ in were_lopsided.stretches),
+            setback=setback,
+        )
+
+    def _round(self) -> Iterator[Counted]:
+        """Counts the open pieces in one statement a side, and narrows those that differ."""
+        self._open.sort()
+        far = [] if self._far_off else far_days(self._coverage.first, self._today)
+        part = self._part([*far, *((piece.first, piece.last) for piece in self._open)])
+        counted = self._reading.count(self._pair, part)
+        if far:
+            self._far_off = far_off(self._reading, self._pair, part, counted, [d for d, _ in far])
+            self._compared = reduce(Sides.plus, map(self._far_off.sides, self._far_off.slots))
+        agreeing, suspects = list[Piece](), list[Piece]()
+        for piece in self._open:
+            slot = Slot.of(piece.first)
+            piece = self._piece(piece.first, piece.last, Standing.COMPARED, counted.sides(slot))
+            if piece.rows and not piece.is_within_a_month:
+                agreeing.append(Piece(piece.first, piece.last))  # The next round cuts it up.
+                continue
+            is_equal = all(ours.equals(theirs) for ours, theirs in counted.pairs(slot).values())
+            (agreeing if is_equal and not self._waiting_in(piece) else suspects).append(piece)
+        self._coverage = self._turn.took([*agreeing, *suspects], self._coverage)
+        self._settle(agreeing)
+        suspects = self._without_one_sided(suspects)
+        while suspects:
+            batch, most = [suspects.pop(0)], self._pair.days_at_once
+            while suspects and sum(piece.days for piece in [*batch, suspects[0]]) <= most:
+                batch.append(suspects.pop(0))
+            yield from self._narrow(batch)
+
+    def _part(self, stretches: Sequence[tuple[date, date]]) -> Part:
+        """Gives these stretches of days, each under the slot of its first."""
+        spans = [Span.of(self._rules.calendar, *days) for days in sorted(stretches)]
+        return Part(spans, {index: Slot.of(span.day) for index, span in enumerate(spans)})
+
+    def _piece(self, first: date, last: date, standing: Standing, sides: Sides) -> Piece:
+        return Piece(first, last, standing, self._at, sides, max(side.rows for side in sides))
+
+    def _settle(self, pieces: Sequence[Piece]) -> None:
+        self._coverage = self._coverage.with_pieces(pieces)
+        settled = {piece.first for piece in pieces}
+        self._open[:] = [piece for piece in self._open if piece.first not in settled]
+        for piece in pieces:
+            if piece.sides and piece.standing is not Standing.PURGED:
+                self._compared = self._compared.plus(piece.sides)
+
+    def _waiting_in(self, piece: Piece) -> list[date]:
+        """Gives the days of a piece that need a count of their own, even if the piece agrees."""
+        waiting = self._plan.tracked, self._plan.lapsed
+        return sorted({day for days in waiting for day in days.between(piece.first, piece.last)})
+
+    def _without_one_sided(self, suspects: list[Piece]) -> list[Piece]:
+        """Settles the oldest pieces that one side lacks altogether, without counting days."""
+        gone, key = list(filter(self._oldest.is_all_purged, suspects)), self._pair.target.key
+        if gone and key and not key.is_unique:
+            part = self._part([(piece.first, piece.last) for piece in gone])
+            counted = self._reading.count(self._pair.each(Dataset.counting_keys), part)
+            gone = [piece for piece in gone if not has_repeats(counted, Slot.of(piece.first))]
+        lacking = [
+            piece
+            for piece in filter(self._oldest.is_all_lacking, suspects)
+            if not self._plan.tracked.between(piece.first, piece.last)
+        ]
+        for piece in lacking:
+            self._note_lopsided(piece, piece.last)
+        self._settle([piece._replace(standing=Standing.PURGED) for piece in gone])
+        self._settle([piece._replace(standing=Standing.LOPSIDED) for piece in lacking])
+        return [piece for piece in suspects if piece not in gone and piece not in lacking]
+
+    def _note_lopsided(self, piece: Piece, last_day: date) -> None:
+        if last_day not in self._plan.coverage.stretches(Standing.LOPSIDED):
+            self._newly_lopsided.append(self._before.movement(piece))
+
+    def _narrow(self, batch: Sequence[Piece]) -> Iterator[Counted]:
+        """Counts some pieces by day, and yields those days that differ or are waiting for it."""
+        # A piece without rows may be years long.
+        days = {
+            piece: days_between(piece.first, piece.last) if piece.rows else self._waiting_in(piece)
+            for piece in batch
+        }
+        part = Part.of(self._pair, [day for own in days.values() for day in own])
+        counted = self._count_by_day(part)
+        pieces, ordinary, movements = list[Piece](), list[date](), dict[Slot, Movement]()
+        for piece in batch:
+            pieces += (parts := self._sorted_out(piece, pieces, counted))
+            compared = [(p.first, p.last) for p in parts if p.standing is Standing.COMPARED]
+            ordinary += filter(DaySet(tuple(compared)).__contains__, days[piece])
+            if moved := self._before.movement(piece):
+                movements |= dict.fromkeys(map(Slot.of, days[piece]), moved)
+        fresh = counted.only([day for day in ordinary if day not in self._counted_days])
+        found = look_again(self._reading, self._pair, part, fresh)
+        shifts = find_shifts(self._pair, found, self._reading.connections)
+        waiting = {day for piece in batch for day in self._waiting_in(piece)}
+        wanted = [
+            day
+            for day in found.days
+            if day in shifts or day in waiting or found.differs(Slot.of(day), self._rules)
+        ]
+        purged = {day for day in wanted if self._oldest.is_purged(day, found)}
+        self._days += {*wanted, *self._counted_days.intersection(ordinary)} - purged
+        self._settle(pieces)
+        if wanted:
+            of_history = replace(found.only(wanted), is_of_history=True, ends_errors=False)
+            yield replace(of_history, shifts=shifts, movements=movements, purged=purged)
+
+    def _count_by_day(self, part: Part) -> Counted:
+        """Where a surplus may be a purge, it also finds out whether keys repeat or are missing."""
+        pair, oldest = self._pair, self._oldest.source
+        if not oldest or part.spans[0].day > oldest:
+            return self._reading.count(for_first_count(pair), part)
+        counted = self._reading.count(pair.each(Dataset.counting_keys), part)
+        if counted.sides(Slot.of(oldest)).surplus <= 0:
+            return counted
+        return look_again(self._reading, pair, part, counted.only([oldest])).only(counted.days)
+
+    def _sorted_out(self, piece: Piece, earlier: Sequence[Piece], counted: Counted) -> list[Piece]:
+        """Cuts a piece where its days stop being purged or lopsided."""
+        if not piece.rows:
+            return [piece]
+        coverage, parts = self._coverage.with_pieces(earlier), []
+        standings = self._oldest.standings(piece, coverage, counted, self._plan.tracked)
+        for standing, group in groupby(standings, standings.__getitem__):
+            days = list(group)
+            sides = reduce(Sides.plus, (counted.sides(Slot.of(day)) for day in days))
+            parts.append(self._piece(days[0], days[-1], standing, sides))
+            if standing is Standing.LOPSIDED:
+                self._note_lopsided(piece, days[-1])
+        return parts

@@ -1,0 +1,116 @@
+"""Tells what the oldest days of a table mean: a purge of the source, or a lopsided stretch."""
+
+from datetime import date
+from functools import cached_property
+
+from rowcall.clock import Clock
+from rowcall.connectors.connections import blaming
+from rowcall.core.coverage import Coverage, Piece, Standing
+from rowcall.core.days import DAY, DaySet, days_between
+from rowcall.core.due import FIRST_PLAUSIBLE
+from rowcall.core.measurements import Counted
+from rowcall.core.results import Slot
+from rowcall.measure.extents import Extents
+from rowcall.measure.pairing import Pair
+
+# In some zone or other, these are the days of a timestamp of 0.
+EPOCH_DAYS = date(1969, 12, 31), date(1970, 1, 1)
+FEWEST_DAYS_OF_SURPLUS = 7
+
+
+class OldestDays:
+    """Each side's oldest day is asked for when it is first needed, since that may cost a scan."""
+
+    def __init__(self, pair: Pair, clock: Clock) -> None:
+        self._pair, self._clock = pair, clock
+        self.extents = [Extents(one, one.dates) for one in pair.datasets if one.dates]
+
+    @cached_property
+    def _today(self) -> date:
+        return self._pair.check.rules.calendar.day_of(self._clock())
+
+    @cached_property
+    def source(self) -> date | None:
+        return self._oldest(0)
+
+    @cached_property
+    def target(self) -> date:
+        """A target without any rows lacks every day that has ended."""
+        return self._oldest(1) or self._today
+
+    def _oldest(self, side: int) -> date | None:
+        """Passes over rows dated 1970-01-01, which says only that they had no date."""
+        with blaming(self._pair.check.sides[side]):
+            ends = self.extents[side].within(FIRST_PLAUSIBLE, self._today)
+            if ends and ends[0] in EPOCH_DAYS:
+                ends = self.extents[side].within(EPOCH_DAYS[1] + DAY, self._today)
+        return ends[0] if ends else None
+
+    def is_purged(self, day: date, counted: Counted) -> bool:
+        """Tells whether a purge of the source explains all that is odd about a day."""
+        slot, (source, target) = Slot.of(day), counted.rows_on(day)
+        if (source and target <= source) or has_repeats(counted, slot):
+            return False
+        if not source:
+            return self.source is not None and day < self.source
+        found = counted.differences.get(slot)
+        return day == self.source and not (found and found.has_missing)
+
+    def is_all_purged(self, piece: Piece) -> bool:
+        is_one_sided = piece.sides is not None and not piece.sides.source.rows and piece.rows > 0
+        return is_one_sided and self.source is not None and piece.last < self.source
+
+    def is_all_lacking(self, piece: Piece) -> bool:
+        is_one_sided = piece.sides is not None and not piece.sides.target.rows and piece.rows > 0
+        return is_one_sided and piece.last < self.target
+
+    def standings(
+        self, piece: Piece, coverage: Coverage, counted: Counted, tracked: DaySet
+    ) -> dict[date, Standing]:
+        """Sorts out a piece's days. Those that are `tracked` answer for themselves."""
+        days = days_between(piece.first, piece.last)
+        only_surplus = all(a < b for a, b in map(counted.rows_on, days) if a or b)
+        in_surplus = _may_go_on_in_surplus(coverage, piece, only_surplus)
+        found, standing = {}, Standing.COMPARED
+        for day in days:
+            source, target = counted.rows_on(day)
+            is_open = not self._pair.check.rules.tolerance.covers(source, target)
+            if not source and not target:
+                pass  # It stands as the day before it does.
+            elif self.is_purged(day, counted):
+                standing = Standing.PURGED
+            elif is_open and not has_repeats(counted, Slot.of(day)):
+                is_lopsided = in_surplus if target > source else self._is_lacking(day, target)
+                standing = Standing.LOPSIDED if is_lopsided else Standing.COMPARED
+                in_surplus &= target > source
+            else:
+                standing, in_surplus = Standing.COMPARED, False
+            is_its_own = day in tracked and standing is Standing.LOPSIDED
+            found[day] = Standing.COMPARED if is_its_own else standing
+        return found
+
+    def _is_lacking(self, day: date, rows_in_target: int) -> bool:
+        """The target's oldest day may be cut in two, if the source has older ones."""
+        if not rows_in_target:
+            return day < self.target
+        return self.source is not None and self.source < day and day == self.target
+
+
+def has_repeats(counted: Counted, slot: Slot) -> bool:
+    return any(theirs.repeats > ours.repeats for ours, theirs in counted.pairs(slot).values())
+
+
+def _may_go_on_in_surplus(coverage: Coverage, piece: Piece, has_only_surplus: bool) -> bool:
+    """Tells whether the target has only a surplus on all days before a piece, as far as is known.
+
+    While older pieces are unread, it takes a whole piece of surplus to start such a stretch.
+    """
+    earlier = [one for one in coverage.pieces if one.last < piece.first and not one.is_empty]
+    read = [one for one in earlier if one.standing is not Standing.UNREAD]
+    unpurged = [one for one in read if one.standing is not Standing.PURGED]
+    if unpurged:
+        # A single day in it may answer for itself.
+        stretch = [one for one in unpurged if one.standing is Standing.LOPSIDED or one.days > 1]
+        is_surplus = all(one.sides and one.sides.surplus > 0 for one in unpurged)
+        return is_surplus and {one.standing for one in stretch} == {Standing.LOPSIDED}
+    return read == earlier or (has_only_surplus and piece.days >= FEWEST_DAYS_OF_SURPLUS)

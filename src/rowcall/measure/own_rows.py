@@ -1,0 +1,97 @@
+"""The rows of history that no day answers for: a lopsided stretch, and the rows dated far off."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+from rowcall.core.coverage import Coverage, Standing
+from rowcall.core.days import DAY, DaySet
+from rowcall.core.differences import Differences
+from rowcall.core.due import FIRST_PLAUSIBLE, FURTHEST_AHEAD
+from rowcall.core.measurements import Counted
+from rowcall.core.measures import total
+from rowcall.core.movement import Movement, Sides
+from rowcall.core.results import HISTORY, UNSPLIT, Slot
+from rowcall.core.rules import Rules
+from rowcall.measure.pairing import Pair
+from rowcall.measure.reading import Part, Reading
+from rowcall.measure.suspects import look_again
+
+FAR_OFF = f"these are the rows dated over a year ahead, or before {FIRST_PLAUSIBLE}"
+
+
+def far_days(first: date, today: date) -> list[tuple[date, date]]:
+    """Gives the far past, if history starts that early, and the far future."""
+    past = [(date.min, FIRST_PLAUSIBLE - DAY)] * (first < FIRST_PLAUSIBLE)
+    return [*past, (today + FURTHEST_AHEAD + DAY, date.max)]
+
+
+def far_off(
+    reading: Reading, pair: Pair, part: Part, counted: Counted, days: list[date]
+) -> Counted:
+    """Takes from a count the spans that start on these days, each as one segment."""
+    source, target = (
+        {Slot.of(day): {UNSPLIT: counted.sides(Slot.of(day))[side].measures} for day in days}
+        for side in (0, 1)
+    )
+    whole = replace(counted.only(days), source=source, target=target)
+    return look_again(reading, pair.each(lambda dataset: replace(dataset, by=())), part, whole)
+
+
+def own_rows(
+    far: Counted, rules: Rules, coverage: Coverage, were_lopsided: DaySet, moved: Movement | None
+) -> Counted:
+    """Puts them together under the slot HISTORY, such that no part can make up for another.
+
+    A stretch that is no longer lopsided is among them once more, to show which side has mended it.
+    """
+    lopsided = [one for one in coverage.pieces if one.standing is Standing.LOPSIDED]
+    stretch = lopsided or [one for one in coverage.pieces if one.first in were_lopsided]
+    of_stretch = [one.sides for one in stretch if one.sides]
+    # Days that differ since they were loaded have their own results.
+    of_stretch = of_stretch if lopsided else [Sides(one.source, one.source) for one in of_stretch]
+    if stretch:
+        # Many far rows that agree would widen a tolerance in percent.
+        far = replace(far, slots=[slot for slot in far.slots if far.differs(slot, rules)])
+    parts = [*map(far.sides, far.slots), *of_stretch]
+    source, target = (
+        total([far.nothing, *(one[side].measures for one in parts)])._replace(keys=None)
+        for side in (0, 1)
+    )
+    return replace(
+        far,
+        days=[],
+        slots=[HISTORY],
+        source={HISTORY: {UNSPLIT: source}},
+        target={HISTORY: {UNSPLIT: target}},
+        differences={HISTORY: _differences(far, of_stretch)},
+        movements={HISTORY: moved} if moved else {},
+        remarks={HISTORY: _remark(far, coverage, were_lopsided, of_stretch)},
+    )
+
+
+def _differences(far: Counted, of_stretch: Sequence[Sides]) -> Differences:
+    keyed = [far.differences[slot] for slot in far.slots if slot in far.differences]
+    by_counts = [*(far.sides(s) for s in far.slots if s not in far.differences), *of_stretch]
+    miscounted = sum(abs(one.surplus) for one in by_counts)
+    keys = miscounted + sum(one.keys for one in keyed)
+    is_listed = bool(keyed) and not miscounted and all(one.listed is not None for one in keyed)
+    return Differences(
+        keys=keys,
+        by_segment={UNSPLIT: keys},
+        is_exact=all(one.is_exact for one in keyed),
+        has_missing=any(one.has_missing for one in keyed) or any(s.surplus < 0 for s in by_counts),
+        listed=[key for one in keyed for key in one.listed or ()] if is_listed else None,
+    )
+
+
+def _remark(far: Counted, coverage: Coverage, before: DaySet, of_stretch: Sequence[Sides]) -> str:
+    stretches = (coverage.lopsided or before).stretches
+    if not stretches:
+        is_equal = all(far.sides(slot).source.equals(far.sides(slot).target) for slot in far.slots)
+        return "these were the oldest days, or rows dated far off" if is_equal else FAR_OFF
+    first, last = stretches[0][0], stretches[-1][1]
+    also = ", and the rows dated far off" * any(one.rows for s in far.slots for one in far.sides(s))
+    mend = "delete the surplus" if sum(one.surplus for one in of_stretch) > 0 else "load them"
+    remedy = f"; {mend}, or if they are not meant to agree, set since: {last + DAY}"
+    return f"these are the oldest days, {first} to {last}{also}{remedy * bool(coverage.lopsided)}"

@@ -1,0 +1,115 @@
+"""Counts the same days on both sides of a pair."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import TypeVar
+
+from rowcall.clock import Clock
+from rowcall.connectors.connections import Connections
+from rowcall.core.measurements import Counted
+from rowcall.core.measures import Measures
+from rowcall.core.results import TOTAL, UNDATED, Segment, Slot
+from rowcall.measure import count_queries, planner
+from rowcall.measure.count_queries import Buckets, Values
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Span, day_spans
+from rowcall.measure.pairing import Pair, on_both_sides
+from rowcall.measure.planner import UNDATED_BUCKET
+from rowcall.measure.sharing import SharedDatasets
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one count reads: spans in their order, and the slot that each bucket belongs to."""
+
+    spans: Sequence[Span]
+    slots: Mapping[int, Slot]
+
+    @classmethod
+    def of(cls, pair: Pair, days: Sequence[date], *, undated: bool = False) -> "Part":
+        if not pair.source.dates:
+            return cls((), {0: TOTAL})
+        slots = dict(enumerate(map(Slot.of, days))) | ({UNDATED_BUCKET: UNDATED} if undated else {})
+        return cls(day_spans(pair.check.rules.calendar, days), slots)
+
+    def only(self, wanted: Collection[Slot]) -> "Part":
+        kept = [index for index in range(len(self.spans)) if self.slots[index] in wanted]
+        slots = {new: self.slots[old] for new, old in enumerate(kept)}
+        slots |= {i: s for i, s in self.slots.items() if s in (TOTAL, UNDATED) and s in wanted}
+        return Part([self.spans[index] for index in kept], slots)
+
+    def statements(self, dataset: Dataset) -> list[str]:
+        return planner.counting(dataset, self.spans, undated=UNDATED_BUCKET in self.slots)
+
+    def by_slot(self, buckets: Buckets) -> dict[Slot, dict[Values, Measures]]:
+        found: dict[Slot, dict[Values, Measures]] = {}
+        for bucket in buckets.keys() & self.slots.keys():
+            cell = found.setdefault(self.slots[bucket], {})
+            for values, measures in buckets[bucket].items():
+                cell[values] = cell[values].plus(measures) if values in cell else measures
+        return found
+
+
+def for_first_count(pair: Pair) -> Pair:
+    """Has the target count its distinct keys, unless a primary key proves them on either side.
+
+    Where the checksums are equal both sides have the same keys, so the source is spared.
+    """
+    is_proven = any(dataset.key and dataset.key.is_unique for dataset in pair.datasets)
+    return pair if is_proven else replace(pair, target=pair.target.counting_keys())
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What counting both sides needs of a run."""
+
+    connections: Connections
+    shared: SharedDatasets
+    clock: Clock
+
+    def on_both(self, pair: Pair, work: Callable[[Dataset], T]) -> tuple[T, T]:
+        return on_both_sides(pair.check, self.connections, lambda side: work(pair.datasets[side]))
+
+    def count(self, pair: Pair, part: Part, sql: Sequence[Sequence[str]] = ()) -> Counted:
+        """Measures both sides, with the statements in `sql` if the caller has made them already."""
+
+        def of_side(side: int) -> tuple[datetime, dict[Slot, dict[Segment, Measures]]]:
+            dataset = pair.datasets[side]
+            statements = sql[side] if sql else part.statements(dataset)
+            at, buckets = self.shared.once(
+                pair.check.sides[side],
+                (*statements, *part.spans, *(dataset.key.parts if dataset.key else ())),
+                lambda: (self.clock(), count_queries.count(dataset, part.spans, statements)),
+            )
+            return at, {slot: pair.segments(cell) for slot, cell in part.by_slot(buckets).items()}
+
+        (source_at, source), (target_at, target) = on_both_sides(
+            pair.check, self.connections, of_side
+        )
+        for slot in source.keys() & target.keys() if pair.source.key else ():
+            _share_distinct_keys(source[slot], target[slot])
+        slots = list(dict.fromkeys(part.slots.values()))
+        lacks_key = pair.lacks_key and f"keys are not compared, since {pair.lacks_key}"
+        return Counted(
+            at=min(source_at, target_at),
+            days=[slot.day for slot in slots if slot.day],
+            slots=slots,
+            source=source,
+            target=target,
+            nothing=pair.source.nothing,
+            days_without_file=pair.source.relation.days_without_file,
+            sum_columns=[total.column.name for total in pair.source.sums],
+            remarks=dict.fromkeys(slots, lacks_key) if lacks_key else {},
+        )
+
+
+def _share_distinct_keys(source: dict[Segment, Measures], target: dict[Segment, Measures]) -> None:
+    """Gives a side that has not counted its distinct keys the other's, if it has the same."""
+    for segment in source.keys() & target.keys():
+        ours, theirs = source[segment], target[segment]
+        if ours.has_keys_of(theirs):
+            keys = theirs.keys if ours.keys is None else ours.keys
+            source[segment], target[segment] = ours._replace(keys=keys), theirs._replace(keys=keys)

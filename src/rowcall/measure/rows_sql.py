@@ -1,0 +1,53 @@
+"""Writes the statement that a person can paste to see the rows with some keys."""
+
+from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
+
+import sqlalchemy as sa
+
+from rowcall.connectors.engines.base.sessions import Row
+from rowcall.connectors.engines.base.spelling import Spelling
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Span
+from rowcall.measure.keys import KeyPart
+from rowcall.measure.values import as_text
+
+
+def rows_sql(dataset: Dataset, span: Span | None, stored: Sequence[Row], files: str | None) -> str:
+    """`files` is what follows FROM for a side that reads files."""
+    assert dataset.key
+    spelling, dates, parts = dataset.spelling, dataset.dates, dataset.key.parts
+    names = list(map(spelling.quote, dataset.key.names))
+    literals = [
+        [_literal(spelling, *one) for one in zip(parts, key, strict=True)] for key in stored
+    ]
+    if len(names) == 1 and ["NULL"] not in literals:
+        tests = [f"{names[0]} IN ({', '.join(literal for (literal,) in literals)})"]
+    else:
+        pairs = (zip(names, row, strict=True) for row in literals)
+        rows = (
+            " AND ".join(f"{n} {'IS' if v == 'NULL' else '='} {v}" for n, v in row) for row in pairs
+        )
+        tests = ["(" + "\n    OR ".join(f"({row})" for row in rows) + ")"]
+    if dates and span and dates.is_ordered and not dataset.relation.day_column:
+        (low, high), name = dates.bounds(span), spelling.quote(dates.column.name)
+        tests.append(f"{name} >= {low} AND {name} < {high}")
+    elif dates and (guard := spelling.partition_filter(dates.column)) is not None:
+        tests.append(f"({spelling.sql_of(guard)})")
+    if dataset.filters:
+        statement = spelling.render(sa.select(1).where(*dataset.filters))
+        tests.append(f"({statement.partition('WHERE ')[2]})")
+    where = "\n  AND ".join(tests)
+    return f"SELECT * FROM {files or dataset.relation.sql}\nWHERE {where};"
+
+
+def _literal(spelling: Spelling, part: KeyPart, value: object) -> str:
+    text = as_text(value)
+    if text is None:
+        return "NULL"
+    if part.is_read_as_hex:
+        return spelling.bytes_literal(text)
+    if isinstance(value, date):
+        return spelling.time_literal(value, part.column)
+    return text if isinstance(value, int | Decimal) else spelling.text_literal(text)

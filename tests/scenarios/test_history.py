@@ -1,0 +1,432 @@
+"""The days before the lookback are compared too, a turn a night."""
+
+from datetime import date, timedelta
+
+import pytest
+
+from tests.support.project import at
+from tests.support.proxy import Proxy
+from tests.support.shop import COLUMNS, MARCH, OLD, ORDERS, ROWS, orders_of
+from tests.support.web import serving
+
+KEYED = ORDERS | {"key": "id"}
+# March 1 to 23, as seen from the night after March 30.
+OLDER = MARCH[:-7]
+LAST_YEAR = [date(2023, 3, 1) + timedelta(days=n) for n in range(366)]
+
+
+def history_of(report):
+    [result] = [result for result in report if result.scope == "history"]
+    return result
+
+
+def old_days(report):
+    return {
+        r.business_date: (r.verdict, r.cause)
+        for r in report
+        if r.business_date and r.business_date < MARCH[-7]
+    }
+
+
+def delete(side, where):
+    side.execute(f"DELETE FROM orders WHERE {where}")
+
+
+def coverage(shop):
+    [status] = shop.status()["checks"]
+    return status["history"], status["history_share"]
+
+
+@pytest.mark.parametrize("check", [ORDERS, KEYED], ids=["counts", "keys"])
+def test_days_that_agree_add_one_result_and_no_more(shop, check):
+    shop.configure(check)
+    for night in ("2024-03-31", "2024-03-31"):
+        report = shop.run(night=night)
+        found = history_of(report)
+        assert (found.source, found.target, found.verdict) == (23 * ROWS, 23 * ROWS, "ok")
+        assert (len(report), coverage(shop)) == (8, ("all", 1))
+    assert shop.audit.rows("SELECT COUNT(*) FROM recon_current") == [(8,)]
+
+
+def test_a_run_by_date_and_the_gate_leave_history_alone(shop):
+    delete(shop.target, f"created_at < '{MARCH[5]}'")
+    assert [result.scope for result in shop.run(MARCH[-1])] == ["day"]
+    assert coverage(shop) == ("none", 0)
+    assert (shop.run().exit_code, shop.gate(MARCH[-1])) == (1, 0)
+
+
+def test_an_old_day_that_differs_gets_a_result_and_an_incident_of_its_own(shop):
+    shop.run()
+    shop.lose_the_test_orders(OLD)
+    report = shop.run()
+    assert old_days(report) == {OLD: ("failed", "partial_load")}
+    assert (history_of(report).verdict, history_of(report).delta) == ("failed", -2)
+    assert shop.incidents("business_date", "resolution") == [(str(OLD), None)]
+    shop.target.insert("orders", orders_of([OLD])[-2:])
+    shop.run(OLD)
+    assert (shop.status()["checks"][0]["failed"], shop.alerts()) == (
+        [],
+        ["1 failed", "1 recovered"],
+    )
+
+
+def test_an_accepted_or_long_failed_day_gets_no_new_row_while_it_stays_the_same(shop):
+    for day in (OLD, MARCH[2]):
+        shop.lose_the_test_orders(day)
+    shop.configure(ORDERS | {"allow_empty": True})
+    shop.run(night="2024-05-01")
+    shop.accept(OLD)
+    report = shop.run(night="2024-05-02")
+    assert (old_days(report), history_of(report).verdict) == ({}, "failed")
+    assert "1 day is failed" in history_of(report).detail
+    assert shop.project.cli("accept", "orders", "--note", "x").exit_code == 2
+    shop.target.insert("orders", orders_of([MARCH[2]])[-2:])
+    report = shop.run(night="2024-05-03")
+    assert (old_days(report), history_of(report).verdict) == ({MARCH[2]: ("ok", None)}, "accepted")
+
+
+def test_an_empty_copy_of_a_table_without_recent_rows_fails_with_the_file_that_init_writes(
+    project, source, target
+):
+    made = date.today() - timedelta(days=120)
+    columns = {"id": "INTEGER PRIMARY KEY", "created_at": "date", "updated_at": "timestamp"}
+    source.create("customers", columns, [(n, made, f"{made} 12:00:00") for n in range(600)])
+    target.create("customers", columns)
+    assert project.cli("init", source.url, target.url).exit_code == 0
+    assert {"  key: auto", "  updated_column: [updated_at]"} <= {
+        line.partition(" #")[0] for line in project.path.read_text().splitlines()
+    }
+    report = project.run()
+    found = history_of(report)
+    assert (found.source, found.target, found.cause, report.exit_code) == (
+        600,
+        0,
+        "missing_load",
+        1,
+    )
+
+
+@pytest.mark.parametrize("check", [ORDERS, KEYED], ids=["counts", "keys"])
+def test_a_truncated_table_with_only_its_last_week_loaded_again_is_one_failure(shop, check):
+    shop.configure(check)
+    shop.run_march()
+    shop.run()
+    delete(shop.target, f"created_at < '{MARCH[-7]}'")
+    for _ in range(2):
+        report = shop.run()
+        assert (history_of(report).cause, old_days(report)) == ("missing_load", {})
+        assert [shop.gate(OLD), shop.gate(MARCH[-1])] == [4, 0]
+        assert shop.verdicts() == {"pending": 23, "ok": 7}
+    [status] = shop.status()["checks"]
+    assert (status["failed"], status["verified_from"]) == (["history"], None)
+    shop.target.insert("orders", orders_of(OLDER))
+    assert (shop.run().exit_code, shop.gate(OLD), shop.verdicts()) == (0, 0, {"ok": 30})
+    assert shop.alerts() == ["1 failed", "1 recovered"]
+
+
+def test_a_warehouse_that_keeps_fewer_years_is_one_incident_which_since_ends(shop):
+    shop.source.insert("orders", orders_of(LAST_YEAR, rows=3))
+    found = history_of(shop.run())
+    assert (found.verdict, found.delta) == ("failed", -366 * 3)
+    assert "set since: 2024-03-01" in found.detail
+    assert shop.audit.rows("SELECT COUNT(*) FROM recon_audit") == [(8,)]
+    shop.configure(ORDERS | {"since": "2024-03-01"})
+    assert shop.run().exit_code == 0
+    assert shop.incidents("scope", "resolution") == [("history", "expired")]
+
+
+def test_a_lacking_stretch_can_be_accepted_until_it_grows(shop):
+    delete(shop.target, f"created_at < '{MARCH[5]}'")
+    shop.run()
+    shop.accept()
+    assert history_of(shop.run(night="2024-03-31")).verdict == "accepted"
+    delete(shop.target, f"created_at < '{MARCH[6]}'")
+    assert history_of(shop.run()).verdict == "failed"
+
+
+@pytest.mark.parametrize("check", [ORDERS, KEYED], ids=["counts", "keys"])
+def test_a_source_that_purges_is_no_fault(shop, check):
+    shop.target.insert("orders", orders_of(LAST_YEAR, rows=3))
+    shop.configure(check)
+    for day in MARCH[:3]:
+        half = day.toordinal() * 1000 + ROWS // 2
+        delete(shop.source, f"id < {half}")
+        report = shop.run()
+        found = history_of(report)
+        assert (report.exit_code, found.verdict, found.delta) == (0, "ok", 0)
+        assert f"Up to {day} the source has purged rows" in found.detail
+    assert (shop.alerts(), coverage(shop)) == ([], ("all", 1))
+
+
+def test_purged_days_that_have_lapsed_do_not_stay_pending(shop):
+    shop.run_march()
+    delete(shop.source, f"created_at < '{MARCH[5]}'")
+    shop.configure(KEYED)
+    assert (shop.run().exit_code, shop.status()["checks"][0]["pending"]) == (0, [])
+    assert [shop.gate(MARCH[0]), shop.gate(OLD)] == [4, 0]
+
+
+def test_keys_that_repeat_or_are_missing_are_no_purge(shop):
+    shop.configure(KEYED)
+    twice = date(2024, 1, 10)
+    shop.target.insert("orders", orders_of([twice]) * 2)
+    oldest = MARCH[0].toordinal() * 1000
+    delete(shop.source, f"id < {oldest + 5}")
+    delete(shop.target, f"id = {oldest + 10}")
+    assert old_days(shop.run()) == {
+        twice: ("failed", "duplicate_load"),
+        MARCH[0]: ("failed", "extra_rows"),
+    }
+
+
+def test_a_source_that_keeps_a_few_old_rows_is_one_failure_that_names_since(shop):
+    delete(shop.source, f"created_at < '{OLD}' AND status = 'paid'")
+    report = shop.run()
+    assert (history_of(report).verdict, old_days(report)) == ("failed", {})
+    assert f"set since: {OLD}" in history_of(report).detail
+
+
+@pytest.mark.parametrize("was_counted", [False, True])
+def test_a_source_that_was_wiped_is_no_purge(shop, was_counted):
+    shop.configure(ORDERS | {"grace": "1h"})
+    if was_counted:
+        shop.run()
+    delete(shop.source, "1 = 1")
+    shop.source.insert("orders", orders_of([date(2024, 3, 31)]))
+    assert shop.run().exit_code == 1
+
+
+@pytest.mark.parametrize("day", ["1970-01-01", "2062-05-01", "9999-12-31", "0001-01-01"])
+@pytest.mark.parametrize("check", [ORDERS, KEYED], ids=["counts", "keys"])
+def test_rows_with_a_far_date_that_were_never_loaded_fail(shop, check, day):
+    strays = [(n, 10, "paid", f"{day} 12:00:00") for n in range(500)]
+    shop.source.insert("orders", strays)
+    shop.configure(check | {"grace": "6h"})
+    found = history_of(shop.run())
+    assert (found.verdict, found.delta) == ("failed", -500)
+    shop.target.insert("orders", strays)
+    assert (shop.run().exit_code, shop.incidents("resolution")) == (0, [("healed",)])
+
+
+def test_a_new_row_dated_far_ahead_has_time_to_arrive(shop):
+    shop.configure(KEYED)
+    shop.run()
+    shop.source.insert("orders", [(1, 10, "paid", "2062-05-01 12:00:00")])
+    assert history_of(shop.run()).verdict == "pending"
+    assert history_of(shop.run(night="2024-04-01")).verdict == "failed"
+
+
+@pytest.mark.parametrize(("sweep", "covered"), [("15d", ("part", 1)), ("off", ("none", 0))])
+def test_sweep_says_how_far_back_and_part_never_reads_as_all(shop, sweep, covered):
+    shop.lose_the_test_orders(OLD)
+    shop.configure(ORDERS | {"sweep": sweep})
+    assert (shop.run().exit_code, coverage(shop)) == (0, covered)
+    with serving(shop.project, at("2024-03-31 03:00")) as site:
+        assert "History is not all compared in 1 check" in site.words("/")
+        assert site.get("/api/status").json()["checks"][0]["history"] == covered[0]
+
+
+def test_every_view_says_how_much_is_covered_and_how_long_ago(shop):
+    shop.configure(ORDERS | {"sweep_rows": 10 * ROWS})
+    assert "43% of its days are covered" in history_of(shop.run()).detail
+    assert "43%, " in shop.project.cli("status").stdout
+    with serving(shop.project, at("2024-03-31 05:01")) as site:
+        assert "43%, 3h ago" in site.words("/")
+        assert "43%, 3h ago" in site.words("/check", name="orders")
+        assert "43% of its days" in site.words("/day", check="orders", day="history")
+
+
+def test_switching_it_off_lets_its_incident_expire(shop):
+    delete(shop.target, f"created_at < '{MARCH[5]}'")
+    shop.run()
+    shop.configure(ORDERS | {"sweep": "off"})
+    assert (shop.run().exit_code, shop.incidents("resolution")) == (0, [("expired",)])
+
+
+class TestALargeTable:
+    """It has 15 months of 10 rows a day on servers, and a day may read 1,000 rows."""
+
+    DAYS = tuple(date(2023, 1, 1) + timedelta(days=n) for n in range(480))
+
+    @pytest.fixture(params=[None, "created_at"], ids=["unindexed", "indexed"], autouse=True)
+    def tables(self, request, project, new_database):
+        self.project, self.nights = project, iter(self.DAYS[450:])
+        self.source, self.target = new_database("mariadb"), new_database("postgresql")
+        for side in (self.source, self.target):
+            side.create("orders", COLUMNS, orders_of(self.DAYS, rows=10), request.param)
+        self.is_indexed = bool(request.param)
+        project.configure(self.source, self.target, KEYED | {"sweep_rows": 1000})
+
+    def night(self):
+        self.clock = at(f"{next(self.nights)} 02:00")
+        return self.project.run(clock=self.clock)
+
+    def status(self):
+        return self.project.cli("status", "--format", "json").json["checks"][0]
+
+    def test_it_is_covered_in_turns_and_each_loss_is_found_within_one_round(self):
+        turns = [(history_of(self.night()).source, self.status()["history"]) for _ in range(5)]
+        assert [word for _, word in turns] == ["part"] * 4 + ["all"]
+        assert all(700 <= rows <= 1300 for rows, _ in turns)
+        lost = self.DAYS[5:440:60]
+        delete(self.target, f"id IN ({', '.join(str(day.toordinal() * 1000) for day in lost)})")
+        failed = {r.business_date for _ in range(7) for r in self.night() if r.cause}
+        assert failed == set(lost)
+
+    def test_more_runs_on_one_day_read_no_more_of_it(self):
+        reports = [self.night(), *(self.project.run(clock=self.clock) for _ in range(6))]
+        assert sum(r.source for one in reports for r in one if r.scope == "history") <= 1100
+
+    def test_the_stretch_between_the_two_oldest_dates_goes_first(self):
+        for _ in range(5 * self.is_indexed):
+            self.night()
+        delete(self.target, f"created_at < '{self.DAYS[200]}'")
+        found = history_of(self.night())
+        assert (found.cause, f"since: {self.DAYS[200]}" in found.detail) == ("missing_load", True)
+        for _ in range(6):
+            self.night()
+        incidents = self.project.cli("incidents", "--format", "json").json["incidents"]
+        assert [one["scope"] for one in incidents] == ["history"]
+
+
+def test_a_filter_that_leaves_few_rows_does_not_make_a_turn_read_more(project, new_database):
+    days = TestALargeTable.DAYS
+    sides = new_database("postgresql"), new_database("mariadb")
+    for side in sides:
+        side.create("orders", COLUMNS, orders_of(days, rows=10), "created_at")
+    project.configure(*sides, ORDERS | {"where": "status = 'test'", "sweep_rows": 1000})
+    passing = [history_of(project.run(clock=at(f"{day} 02:00"))).source for day in days[450:458]]
+    assert max(passing) <= 1300 / 5
+
+
+def test_a_timeout_in_history_is_no_error_and_later_turns_are_smaller(project, new_database):
+    source, target = new_database("postgresql"), new_database("sqlite")
+    source.create("stored", COLUMNS, orders_of(MARCH), "created_at")
+    target.create("orders", COLUMNS, orders_of(MARCH))
+    # Reading an amount of the oldest days takes long.
+    slow = f"CASE WHEN created_at < '{MARCH[3]}' THEN length(pg_sleep(0.1)::text) ELSE 0 END"
+    source.execute(
+        "CREATE FUNCTION slowness(created_at timestamp) RETURNS int LANGUAGE plpgsql STABLE"
+        f" AS $$ BEGIN RETURN {slow}; END $$",
+        "CREATE VIEW orders AS SELECT created_at, amount + slowness(created_at) amount FROM stored",
+    )
+    check = ORDERS | {"sums": "amount", "allow_empty": True, "sweep_rows": 30 * ROWS}
+    project.configure({"url": source.url, "timeout": "400ms"}, target, check)
+    first = project.run(clock=at("2024-03-31 02:00"))
+    assert (first.exit_code, history_of(first).verdict) == (0, "pending")
+    assert "timeout" in history_of(first).detail
+    second = history_of(project.run(clock=at("2024-04-01 02:00")))
+    assert (second.verdict, 0 < second.source < 20 * ROWS) == ("ok", True)
+    assert project.cli("status", "--format", "json").json["checks"][0]["history"] == "part"
+
+
+def test_another_fault_in_history_is_one_error_that_ends_when_it_does(shop, new_database):
+    shop.source = new_database("postgresql")
+    shop.source.create("orders", COLUMNS | {"amount": "numeric"}, orders_of(MARCH))
+    shop.source.execute(f"UPDATE orders SET amount = 'NaN' WHERE id = {OLD.toordinal() * 1000}")
+    shop.configure(ORDERS | {"sums": "amount"})
+    assert [shop.run().exit_code, shop.run(MARCH[-1]).exit_code, shop.run().exit_code] == [3, 0, 3]
+    shop.source.execute("UPDATE orders SET amount = 10")
+    assert (shop.run().exit_code, shop.alerts()) == (0, ["1 error", "1 recovered"])
+
+
+def test_a_covered_history_costs_one_more_statement_a_side(project, new_database, target):
+    source = new_database("postgresql")
+    for side in (source, target):
+        side.create("orders", COLUMNS, orders_of([*LAST_YEAR, *MARCH], rows=3), "created_at")
+
+    def round_trips(night, sweep):
+        with Proxy(source.url) as proxy:
+            check = KEYED | {"sweep": sweep, "allow_empty": True}
+            project.configure({"url": proxy.url, "max_queries": 1}, target, check)
+            assert project.run(clock=at(f"2024-03-{night} 02:00"), moved=True).exit_code == 0
+        return proxy.round_trips
+
+    round_trips(28, "all")
+    assert round_trips(29, "all") == round_trips(30, "off") + 1
+
+
+@pytest.mark.parametrize("where", [f"created_at < '{MARCH[5]}'", "created_at > '2062-01-01'"])
+def test_a_shortfall_of_history_does_not_heal_by_a_purge_until_it_is_accepted(shop, where):
+    shop.source.insert("orders", orders_of([date(2062, 5, 1)]) * ("2062" in where))
+    delete(shop.target, where)
+    shop.run()
+    delete(shop.source, where)
+    assert [history_of(shop.run()).cause for _ in range(2)] == ["source_shrank"] * 2
+    shop.accept()
+    assert (shop.run().exit_code, shop.incidents("resolution")) == (0, [("accepted",)])
+
+
+@pytest.mark.parametrize("far_rows", ["make up for it", "widen the tolerance"])
+def test_rows_dated_far_off_do_not_hide_a_lacking_stretch(shop, far_rows):
+    delete(shop.target, f"created_at < '{MARCH[1]}'")
+    is_surplus = far_rows == "make up for it"
+    for side in [shop.target] if is_surplus else [shop.source, shop.target]:
+        side.insert("orders", orders_of([date(9999, 1, 1)], ROWS if is_surplus else 900))
+    shop.configure(ORDERS | {"tolerance": "5%"})
+    assert history_of(shop.run()).verdict == "failed"
+
+
+def test_a_stretch_stays_one_incident_around_an_accepted_day_and_after_an_edit(shop):
+    delete(shop.target, f"date(created_at) = '{MARCH[3]}'")
+    shop.run_march()
+    shop.accept(MARCH[3])
+    delete(shop.target, f"created_at < '{OLD}'")
+    shop.run()
+    assert shop.incidents("scope", "resolution") == [("day", "accepted"), ("history", None)]
+    shop.configure(KEYED)
+    shop.run()
+    assert shop.status()["checks"][0]["failed"] == [str(MARCH[3]), "history"]
+
+
+def test_a_warehouse_that_cuts_its_oldest_day_in_two_is_one_incident_too(shop):
+    delete(shop.target, f"id < {OLD.toordinal() * 1000 + ROWS // 2}")
+    report = shop.run()
+    assert (old_days(report), f"since: {MARCH[10]}" in history_of(report).detail) == ({}, True)
+
+
+def test_a_row_dated_1970_on_both_sides_does_not_make_a_purge_a_fault(shop):
+    for side in (shop.source, shop.target):
+        side.insert("orders", [(1, 10, "paid", "1970-01-01 00:00:00")])
+    delete(shop.source, f"created_at BETWEEN '2000-01-01' AND '{OLD}'")
+    assert shop.run().exit_code == 0
+
+
+@pytest.mark.parametrize("sweep", ["all", "10d", "off"])
+@pytest.mark.parametrize("in_both", [False, True])
+def test_days_that_were_due_when_the_source_purged_them_fail_no_run(shop, sweep, in_both):
+    shop.configure(ORDERS | {"sweep": sweep})
+    shop.run(start=MARCH[0], end=MARCH[5])
+    for side in [shop.source, shop.target] if in_both else [shop.source]:
+        delete(side, f"created_at < '{MARCH[12]}'")
+    # The first days have lapsed, and the following ones were skipped.
+    shop.configure(KEYED | {"sweep": sweep})
+    assert min(old_days(shop.run())) == MARCH[12]
+    report = shop.run()
+    assert (report.exit_code, old_days(report), shop.alerts()) == (0, {}, [])
+    assert (shop.status()["checks"][0]["pending"], shop.gate(OLD)) == ([], 4)
+
+
+def test_a_gap_in_the_middle_is_not_taken_for_the_oldest_days_at_the_end_of_a_turn(shop):
+    delete(shop.target, f"created_at BETWEEN '{MARCH[10]}' AND '{MARCH[16]}'")
+    shop.configure(ORDERS | {"sweep_rows": 10 * ROWS})
+    report = shop.run()
+    assert (set(old_days(report)), history_of(report).cause) == (set(MARCH[13:16]), None)
+
+
+def test_neither_a_stretch_nor_new_days_keep_the_turns_from_older_ones(shop):
+    weeks = [MARCH[-1] + timedelta(days=n) for n in range(1, 60)]
+    for side in (shop.source, shop.target):
+        side.insert("orders", orders_of(weeks))
+    delete(shop.target, f"created_at < '{MARCH[1]}'")
+    shop.lose_the_test_orders(OLD)
+    shop.configure(ORDERS | {"sweep_rows": 7 * ROWS})
+    assert any(OLD in old_days(shop.run(night=night)) for night in weeks[1::7])
+
+
+def test_a_since_that_is_taken_out_leaves_history_partly_covered(shop):
+    shop.configure(ORDERS | {"since": OLD})
+    shop.run()
+    assert coverage(shop)[0] == "all"
+    shop.configure(ORDERS)
+    assert coverage(shop)[0] == "part"
