@@ -109,7 +109,12 @@ class Planter:
         harm = self.harm(kind, row, now)
         kept = [one for one in self.table.changes if one.row.id != row.id or one.made <= now]
         self.table.changes = kept + harm
-        return row.day, now, grace_after(now.date()) if harm[0].made else now
+        if harm[0].made:
+            return row.day, now, grace_after(now.date())
+        # Until a count has seen a row in the target, its loss is the same as its being late.
+        last_run = max(run for run in scheduled_runs((now - INSTALLED).days + 1) if run <= now)
+        is_unseen = all(one.arrives > last_run for one in kept if one.row.id == row.id)
+        return row.day, now, max(now, grace_after(row.updated_at.date())) if is_unseen else now
 
     def victim(self, place):
         """Gives a moment, and a row that has no change under way at that moment."""

@@ -346,3 +346,19 @@ def test_an_old_day_is_timed_against_its_last_agreement_in_history(live):
     assert live.verdict("03-21 02:00", OLD) is None
     live.edit(live.source, 0, 10, "03-22 01:59", OLD)
     assert live.verdict("03-22 02:00", OLD) == "pending"
+
+
+@pytest.mark.parametrize("check", [KEYS, UPDATED], ids=["keys", "updated"])
+def test_a_late_row_that_arrives_before_its_update_does_not_fail_with_its_day(live, check):
+    live.start(check, first_night=False)
+    live.delete(live.target, [0])
+    live.edit(live.source, 0, 99, "03-19 01:59")
+    live.verdict("03-19 02:00")
+    live.target.insert("orders", live.rows(DAY, [0]))
+    assert [live.verdict(when) for when in ("03-19 06:00", "03-20 06:00")] == ["ok", "failed"]
+
+
+def test_a_row_that_goes_to_another_segment_and_back_is_not_spoilt(live):
+    live.start(COUNTS | {"key": "id", "by": "amount"})
+    live.target.execute(f"UPDATE orders SET amount = 99 WHERE id = {id_of(DAY)}")
+    assert [live.verdict(when) for when in ("03-21 02:00", "03-22 02:00")] == ["pending", "failed"]

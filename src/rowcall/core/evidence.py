@@ -71,7 +71,7 @@ class Evidence:
         has_same_keys = short.target_checksum in (None, self.target.checksum)
         took_nothing = (fall == 0 and has_same_keys) or not self.target.rows
         if self.before.verdict is Verdict.PENDING:
-            short_lived = min(few, max(1, short.source // 10))
+            short_lived = min(few, max(2, short.source // 10))
             was_owed = took_nothing and short.source - short.target > short_lived
         else:
             was_owed = took_nothing or fall > few

@@ -8,7 +8,6 @@ from fractions import Fraction
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from rowcall.core.days import DAY
 from rowcall.core.differences import Differences, DifferingKey
 from rowcall.core.measurements import Counted
 from rowcall.core.measures import EXACT, Measures, digest, sides_differ, sums_pass, total
@@ -17,8 +16,9 @@ from rowcall.core.results import HISTORY, TOTAL, Segment, Slot, Verdict
 from rowcall.core.rules import Rules
 from rowcall.core.state import KeyClock, Look
 
-# Counts that stay outside tolerance for three days in a row have been so for this long.
-TOO_LONG_OUTSIDE = 2 * DAY
+# For so many days in a row, counts may keep catching up without agreeing. A day has longer, since
+# its rows come to rest.
+DAYS_FOR_A_TABLE, DAYS_FOR_A_DAY = 3, 7
 # Changes that were seen to arrive vouch for this many times their number.
 VOUCHED_FOR = 3
 
@@ -154,11 +154,12 @@ class Lateness:
         earlier_surplus = max(0, before.sides.surplus) if before else 0
         deleted = -moved.source_growth if moved and moved.source_growth is not None else None
         has_restarted = due > self.rules.deadline_from(self._outside_since)
-        days_outside = self._day_of(self._at) - self._day_of(self._outside_since)
+        days_outside = (self._day_of(self._at) - self._day_of(self._outside_since)).days + 1
+        most_days = DAYS_FOR_A_DAY if self.slot.day else DAYS_FOR_A_TABLE
         return Wait(
             due,
             explains_surplus=deleted is not None and 0 < surplus <= earlier_surplus + deleted,
-            is_endless=has_restarted and due > self._at and days_outside >= TOO_LONG_OUTSIDE,
+            is_endless=has_restarted and due > self._at and days_outside >= most_days,
             is_as_waived=is_as_waived,
         )
 
@@ -202,10 +203,12 @@ class Lateness:
         before, moved, surplus = self.before, self._moved, self._sides.surplus
         if not before or not moved or not moved.source or not moved.target or self.has_failed:
             return False
-        growth = moved.source_growth or 0
-        if surplus:
-            return min(0, growth) <= -surplus <= max(0, growth)
-        return not before.sides.gap.equals(self._sides.gap)
+        gap, growth = self._sides.gap, moved.source_growth or 0
+        # Other rows may make the same gap in a count, but hardly in a total or a checksum.
+        is_telling = not gap.measures._replace(rows=0).equals(Measures())
+        if is_telling and gap.equals(before.sides.gap):
+            return False
+        return min(0, growth) <= -surplus <= max(0, growth)
 
     # By keys
 
@@ -222,9 +225,14 @@ class Lateness:
         """Keeps a key's clock running, unless the target has taken a newer version of its row."""
         versions = _version(key.source, key.changed_at), _version(key.target, key.copied_at)
         gap, old = _gap(key), self._earlier_clocks.get(key.hash)
-        if old and not key.is_repeated and not _has_arrived(old, *versions):
+        if not old or key.is_repeated or (old.source != versions[0] and old.target != versions[1]):
+            due, is_later = self._due_of(key)
+        elif _has_arrived(old, *versions):
+            # It has come with a value that the source had before the last look.
+            changed_at = key.changed_at and min(key.changed_at, self._at)
+            due, is_later = self._due_by(changed_at) if changed_at else (self._at_first_sight, True)
+        else:
             return KeyClock(old.due, old.is_later, *versions, gap)
-        due, is_later = self._due_of(key)
         return KeyClock(max(due, self._at), is_later, *versions, gap)
 
     def _due_of(self, key: DifferingKey) -> tuple[datetime, bool]:
@@ -241,20 +249,28 @@ class Lateness:
         elif key.is_missing and moved and not moved.source_keys:
             return self._as_a_loss, False
         if changed_at := self._time_of_change(key):
-            day = self._day_of(changed_at)
-            due = max(self._deadline_of_changes_on(day), self._as_a_loss)
-            # To a table without dates, the changes of a closed day are what own rows are to a day.
-            return due, bool(self.slot.day) or day == self._day_of(self._at)
+            return self._due_by(changed_at)
         if moved is None:
             return self._at_first_sight, True
         if not moved.source:
-            return (self._as_a_loss if key.source else self._at_first_sight), False
+            # A row may have come and gone in the source, or have gone to another segment and back.
+            source, target = total(key.source.values()), total(key.target.values())
+            is_spoilt = key.is_missing or (
+                key.source and not sums_pass(source, target, Fraction(0))
+            )
+            return (self._as_a_loss if is_spoilt else self._at_first_sight), False
         if key.is_missing and self._perhaps_lost:
             # The movement of a month is mostly that of other days.
             rows = self._sides.source.rows
             is_few = self._perhaps_lost <= max(a_few_of(rows), rows // 2 * moved.is_of_a_piece)
             return (self._as_a_change if is_few else self._as_a_loss), False
         return self._as_a_change, True
+
+    def _due_by(self, changed_at: datetime) -> tuple[datetime, bool]:
+        day = self._day_of(changed_at)
+        due = max(self._deadline_of_changes_on(day), self._as_a_loss)
+        # To a table without dates, the changes of a closed day are what own rows are to a day.
+        return due, bool(self.slot.day) or day == self._day_of(self._at)
 
     def _own_row_due(self, key: DifferingKey, with_its_day: datetime) -> datetime:
         """A few rows that were written after their day had ended may have come after its load."""
@@ -370,8 +386,9 @@ class Lateness:
 
 
 def _has_arrived(then: KeyClock, source: int, target: int) -> bool:
-    """Tells whether a key that still differs has reached the target, and has changed again."""
-    return then.source != source and then.target != target
+    """Tells whether the target has taken a newer version of a key that still differs."""
+    was_missing = then.target == _version({}, None)
+    return then.target != target and (then.source != source or was_missing)
 
 
 def _version(rows: Mapping[Segment, Measures], updated: datetime | None) -> int:

@@ -14,7 +14,7 @@ from rowcall.core.state import CountsAt, SegmentState
 # These are about the day's load as a whole, whatever has changed in the source since.
 DUE_WITH_THEIR_DAY = (Cause.MISSING_FILE, Cause.DATE_SHIFT, Cause.EMPTY_DAY)
 ENDLESS = (
-    "The sides have not agreed for three days, and counts cannot tell lag from a loss; "
+    "The sides have not agreed for days, and counts cannot tell lag from a loss; "
     "give the check {remedies} or a tolerance"
 )
 
