@@ -362,3 +362,16 @@ def test_a_row_that_goes_to_another_segment_and_back_is_not_spoilt(live):
     live.start(COUNTS | {"key": "id", "by": "amount"})
     live.target.execute(f"UPDATE orders SET amount = 99 WHERE id = {id_of(DAY)}")
     assert [live.verdict(when) for when in ("03-21 02:00", "03-22 02:00")] == ["pending", "failed"]
+
+
+@pytest.mark.parametrize(("arrives", "in_the_end"), [(True, "ok"), (False, "failed")])
+def test_without_a_key_the_update_of_a_late_row_has_its_own_time_too(live, arrives, in_the_end):
+    live.start(SUMS, first_night=False)
+    live.delete(live.target, [0])
+    live.edit(live.source, 0, 99, "03-19 01:59")
+    live.verdict("03-19 02:00")
+    live.target.insert("orders", live.rows(DAY, [0]))
+    assert live.verdict("03-19 06:00") == "pending"
+    if arrives:
+        live.catch_up()
+    assert live.verdict("03-20 06:00") == in_the_end

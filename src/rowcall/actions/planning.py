@@ -87,11 +87,11 @@ def plan(found: Found, request: Request, past: Past, now: datetime) -> list[Task
         Task(
             check,
             _days(check, request, past, now),
-            found.errors.get(check.name),
-            request.start is not None,
-            _history(check, request, past),
-            _unsettled(check, past),
-            found.tables,
+            error=found.errors.get(check.name),
+            is_by_date=request.start is not None,
+            history=_history(check, request, past),
+            unsettled=_unsettled(check, past),
+            tables=found.tables,
         )
         for check in wanted
     ]
@@ -174,10 +174,8 @@ def _history(check: Subject, request: Request, past: Past) -> HistoryPlan | None
     own |= past.accepted.get(one.known.id, set())
     own |= {day for day in one.days.lapsed if day not in lopsided}
     is_open = state is not None and state.current is not None and not verify(state).is_verified
-    tracked, counted_from = (
-        DaySet().updated(dict.fromkeys(own, True)),
-        next(iter(one.counted), None),
-    )
+    tracked = DaySet().updated(dict.fromkeys(own, True))
+    counted_from = next(iter(one.counted), None)
     return HistoryPlan(coverage, is_open, tracked, one.days.lapsed, counted_from)
 
 

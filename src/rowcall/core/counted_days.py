@@ -12,7 +12,7 @@ from rowcall.core.decisions import Acceptance
 from rowcall.core.evidence import Evidence, gather
 from rowcall.core.incident_rules import Ending, Failure, News, Oddity, healed
 from rowcall.core.incidents import IncidentKind, Resolution
-from rowcall.core.lateness import Lateness, Wait
+from rowcall.core.lateness import Lateness
 from rowcall.core.measurements import Counted
 from rowcall.core.movement import Movement
 from rowcall.core.results import (
@@ -25,6 +25,7 @@ from rowcall.core.results import (
     Verdict,
     worst,
 )
+from rowcall.core.sighting import Sighting, Wait
 from rowcall.core.state import DayState, Look, SegmentState
 from rowcall.core.verdicts import Judged, Stamp, judge
 from rowcall.core.verification import verify
@@ -89,7 +90,7 @@ def after_count_of(
     seen = gather(rules, slot, counted, before.segments, holding, baselines, drops)
     # A day that has failed for another reason than a difference has no clock that has run out.
     has_failed = before.verdict is Verdict.FAILED and (not before.look or bool(before.look.due))
-    lateness = Lateness(rules, slot, counted, before.look, has_failed)
+    lateness = Lateness(Sighting(rules, slot, counted, before.look, has_failed))
     is_over = slot.day is None or at >= rules.calendar.end_of(slot.day)
     waits = _waits(lateness, seen) if is_over else {}
     stamp = Stamp(state.name, state.definition, state.next_attempt(slot), at)

@@ -97,13 +97,14 @@ def _of_all(state: CheckState, swept: Swept, own: Result) -> Result:
         outcome = ", ".join(found) or ("no other day differs" if words else "no day differs")
         words.append(f"Of {source:,} row{'s' * (source != 1)} compared in history, {outcome}")
     words += filter(None, [_purged_words(swept.coverage), _covered_words(state, swept)])
+    verdict = worst([own.verdict, *days])
     return replace(
         own,
         source=source,
         target=target,
         status=state.rules.tolerance.status(source, target),
-        verdict=worst([own.verdict, *days]),
-        cause=own.cause if own.verdict is not Verdict.OK else None,
+        verdict=verdict,
+        cause=own.cause if own.verdict is verdict and verdict is not Verdict.OK else None,
         detail=". ".join(words) + ".",
         source_keys=None,
         target_keys=None,

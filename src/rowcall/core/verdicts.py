@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from rowcall.core.causes import Diagnosis, find_cause
 from rowcall.core.evidence import Evidence
-from rowcall.core.lateness import Wait
 from rowcall.core.results import HISTORY, Cause, Result, Segment, SumPair, Verdict
+from rowcall.core.sighting import Wait
 from rowcall.core.state import CountsAt, SegmentState
 
 # These are about the day's load as a whole, whatever has changed in the source since.

@@ -1,0 +1,104 @@
+"""A count beside the one before it: what has moved, and when a difference could be due."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from rowcall.core.differences import Differences
+from rowcall.core.measurements import Counted
+from rowcall.core.movement import Movement, Sides, a_few_of
+from rowcall.core.results import HISTORY, TOTAL, Slot
+from rowcall.core.rules import Rules
+from rowcall.core.state import Look
+
+
+class Wait(NamedTuple):
+    """What time says about the difference of some segments."""
+
+    due: datetime
+    # The number of keys that are not due yet, if the keys were listed.
+    under_way: int = 0
+    # Whether these are all later changes, and there is evidence that such changes arrive.
+    keeps_up: bool = False
+    # Whether a surplus of the target is known to be no repeated load, or has been timed as one.
+    explains_surplus: bool = False
+    # Whether its counts have been catching up for too long to tell that from a lasting loss.
+    is_endless: bool = False
+    # Whether it is the very difference that was waived; None if only its result can tell.
+    is_as_waived: bool | None = None
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One closed day, or one slot without a date, as just counted and as last looked at."""
+
+    rules: Rules
+    slot: Slot
+    counted: Counted
+    before: Look | None
+    has_failed: bool
+
+    @property
+    def at(self) -> datetime:
+        return self.counted.at
+
+    @cached_property
+    def sides(self) -> Sides:
+        return self.counted.sides(self.slot)
+
+    @property
+    def differences(self) -> Differences:
+        return self.counted.differences.get(self.slot, Differences(listed=None))
+
+    @cached_property
+    def moved(self) -> Movement | None:
+        """How the sides have changed since they were last compared; None at the first count."""
+        before, of_piece = self.before, self.counted.movements.get(self.slot)
+        if not before:
+            return of_piece
+        own = Movement.between(before.at, before.sides, self.sides)
+        has_agreed_since = of_piece and of_piece.since > before.at and not before.waived
+        if not of_piece or not has_agreed_since or before.due:
+            return own
+        return of_piece if self.sides.source.measures.checksum is not None else of_piece.or_(own)
+
+    @cached_property
+    def with_its_day(self) -> datetime | None:
+        """When the slot's own rows are due. A whole table and undated rows have no such time."""
+        if self.slot.day:
+            return self.rules.calendar.end_of(self.slot.day) + self.rules.grace
+        return self.at if self.slot == HISTORY else None
+
+    @cached_property
+    def as_a_change(self) -> datetime:
+        return self.rules.deadline_from(self.at)
+
+    @property
+    def at_first_sight(self) -> datetime:
+        """When a difference is due of which nothing is known."""
+        return self.as_a_change if self.rules.grace and not self.has_failed else self.at
+
+    @property
+    def as_a_loss(self) -> datetime:
+        """A loss is due at once, unless the day's load has yet to be seen complete."""
+        is_loading = self.before and self.before.due
+        return (self.with_its_day if is_loading else None) or self.at
+
+    @cached_property
+    def is_wiped(self) -> bool:
+        """Whether a side is empty altogether, which no lag explains."""
+        source, target = self.sides.source.rows, self.sides.target.rows
+        if self.slot == TOTAL:
+            return bool(source) != bool(target)
+        counted = self.counted
+        are_recent_days = self.slot.day and len(counted.days) > 1 and not counted.is_of_history
+        return (
+            bool(are_recent_days)
+            and not source
+            and target > a_few_of(0)
+            and not any(counted.source.get(Slot.of(day)) for day in counted.days)
+        )
+
+    def day_of(self, moment: datetime) -> date:
+        return self.rules.calendar.day_of(moment)

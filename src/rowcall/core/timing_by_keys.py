@@ -1,0 +1,229 @@
+"""When a difference is due if its keys are listed: each has a clock of its own."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from fractions import Fraction
+from functools import cache, cached_property
+
+from rowcall.core.differences import DifferingKey
+from rowcall.core.measures import EXACT, Measures, digest, sides_differ, sums_pass, total
+from rowcall.core.movement import a_few_of
+from rowcall.core.results import Segment
+from rowcall.core.sighting import Sighting, Wait
+from rowcall.core.state import KeyClock
+from rowcall.core.timing_by_counts import TimingByCounts
+
+# Changes that were seen to arrive vouch for this many times their number.
+VOUCHED_FOR = 3
+
+
+@dataclass(frozen=True)
+class TimingByKeys:
+    seen: Sighting
+    # It has timed the day for as long as the keys were too many to list.
+    by_counts: TimingByCounts
+
+    @cached_property
+    def clocks(self) -> dict[int, KeyClock] | None:
+        listed = self.seen.differences.listed
+        return None if listed is None else {key.hash: self._clock(key) for key in listed}
+
+    @property
+    def _earlier_clocks(self) -> Mapping[int, KeyClock]:
+        return (self.seen.before and self.seen.before.clocks) or {}
+
+    def _clock(self, key: DifferingKey) -> KeyClock:
+        """Keeps a key's clock running, unless the target has taken a newer version of its row."""
+        versions = _version(key.source, key.changed_at), _version(key.target, key.copied_at)
+        gap, old = _gap(key), self._earlier_clocks.get(key.hash)
+        if not old or key.is_repeated or (old.source != versions[0] and old.target != versions[1]):
+            due, is_later = self._due_of(key)
+        elif _has_arrived(old, *versions):
+            # It has come with a value that the source had before the last look.
+            changed_at = key.changed_at and min(key.changed_at, self.seen.at)
+            due, is_later = (
+                self._due_by(changed_at) if changed_at else (self.seen.at_first_sight, True)
+            )
+        else:
+            return KeyClock(old.due, old.is_later, *versions, gap)
+        return KeyClock(max(due, self.seen.at), is_later, *versions, gap)
+
+    def _due_of(self, key: DifferingKey) -> tuple[datetime, bool]:
+        """Times a key that differs for the first time, and says if it is a later change."""
+        before, moved = self.seen.before, self.seen.moved
+        if key.is_repeated:
+            return self.seen.at, False
+        if key.is_missing and moved is None and self.seen.with_its_day:
+            return self._own_row_due(key, self.seen.with_its_day), False
+        if before and before.due and before.clocks is None and not self.by_counts.has_caught_up:
+            # It may be one of those that were too many to list.
+            if key.is_missing or not key.changed_at:
+                return before.due, False
+        elif key.is_missing and moved and not moved.source_keys:
+            return self.seen.as_a_loss, False
+        if changed_at := self._time_of_change(key):
+            return self._due_by(changed_at)
+        if moved is None:
+            return self.seen.at_first_sight, True
+        if not moved.source:
+            # A row may have come and gone in the source, or have gone to another segment and back.
+            source, target = total(key.source.values()), total(key.target.values())
+            is_spoilt = key.is_missing or (
+                key.source and not sums_pass(source, target, Fraction(0))
+            )
+            return (self.seen.as_a_loss if is_spoilt else self.seen.at_first_sight), False
+        if key.is_missing and self._perhaps_lost:
+            # The movement of a month is mostly that of other days.
+            rows = self.seen.sides.source.rows
+            is_few = self._perhaps_lost <= max(a_few_of(rows), rows // 2 * moved.is_of_a_piece)
+            return (self.seen.as_a_change if is_few else self.seen.as_a_loss), False
+        return self.seen.as_a_change, True
+
+    def _due_by(self, changed_at: datetime) -> tuple[datetime, bool]:
+        day = self.seen.day_of(changed_at)
+        due = max(self._deadline_of_changes_on(day), self.seen.as_a_loss)
+        # To a table without dates, the changes of a closed day are what own rows are to a day.
+        return due, bool(self.seen.slot.day) or day == self.seen.day_of(self.seen.at)
+
+    def _own_row_due(self, key: DifferingKey, with_its_day: datetime) -> datetime:
+        """A few rows that were written after their day had ended may have come after its load."""
+        changed_on = key.changed_at and self.seen.day_of(min(key.changed_at, self.seen.at))
+        if not changed_on or not self.seen.slot.day or changed_on <= self.seen.slot.day:
+            return with_its_day
+        is_few = self._newly_missing <= a_few_of(self.seen.sides.source.rows)
+        return self._deadline_of_changes_on(changed_on) if is_few else with_its_day
+
+    @cached_property
+    def _deadline_of_changes_on(self) -> Callable[[date], datetime]:
+        return cache(
+            lambda day: self.seen.rules.deadline_from(self.seen.rules.calendar.end_of(day))
+        )
+
+    def _time_of_change(self, key: DifferingKey) -> datetime | None:
+        """Gives what the updated_column says, unless that is not of the change which differs."""
+        moved = self.seen.moved
+        if key.changed_at and moved and key.changed_at < moved.since:
+            # The row agreed after that time. Then the side that has moved since is the cause.
+            return key.changed_at if moved.source and moved.target else None
+        return key.changed_at and min(key.changed_at, self.seen.at)
+
+    @cached_property
+    def _newly_missing(self) -> int:
+        listed = self.seen.differences.listed or ()
+        return sum(key.is_missing and key.hash not in self._earlier_clocks for key in listed)
+
+    @property
+    def _perhaps_lost(self) -> int:
+        """How many of the newly missing keys the target may once have had, since it has shrunk."""
+        growth = self.seen.moved.target_growth if self.seen.moved else None
+        return self._newly_missing if growth is None else min(self._newly_missing, max(0, -growth))
+
+    def wait(self, segments: Collection[Segment]) -> Wait:
+        clocks = self.clocks or {}
+        keys = list({k.hash: k for one in segments for k in self._keys_by_segment[one]}.values())
+        fresh = [key for key in keys if key.hash not in self._waived]
+        waiting = sum(clocks[key.hash].due > self.seen.at for key in fresh)
+        times = sorted({max(clocks[key.hash].due, self.seen.at) for key in fresh})
+        outside = (
+            time
+            for time in times
+            if self._differ(segments, [key for key in fresh if clocks[key.hash].due <= time])
+        )
+        due = next(outside, times[-1] if waiting else self.seen.at)
+        is_as_waived = None
+        if self.seen.before and self.seen.before.waived and self.seen.before.clocks is not None:
+            if len(fresh) > waiting:
+                is_as_waived = False
+            elif len(fresh) < len(keys) and self._waived == self._were_waived:
+                is_as_waived = True
+        has_no_other_fault = len(fresh) == len(keys) or bool(is_as_waived)
+        keeps_up = due > self.seen.at and has_no_other_fault and self._keeps_up
+        return Wait(due, waiting, keeps_up, explains_surplus=True, is_as_waived=is_as_waived)
+
+    @cached_property
+    def _keys_by_segment(self) -> Mapping[Segment, list[DifferingKey]]:
+        found = defaultdict(list)
+        for key in self.seen.differences.listed or ():
+            for segment in {*key.source, *key.target}:
+                found[segment].append(key)
+        return found
+
+    @cached_property
+    def _were_waived(self) -> set[int]:
+        before = self.seen.before
+        if not before or not before.waived:
+            return set()
+        return {key for key, clock in self._earlier_clocks.items() if clock.due <= before.at}
+
+    @cached_property
+    def _waived(self) -> set[int]:
+        """The keys that were waived, and still differ in just the same way."""
+        now = self.clocks or {}
+        return {
+            k for k in self._were_waived if k in now and now[k].gap == self._earlier_clocks[k].gap
+        }
+
+    def _differ(self, segments: Collection[Segment], keys: Sequence[DifferingKey]) -> bool:
+        """Tells whether these segments would be outside tolerance if only these keys differed."""
+        of_day, inside = self.seen.counted.source.get(self.seen.slot, {}), set(segments)
+        source = total(of_day[segment] for segment in inside if segment in of_day)
+        owed = total(m for key in keys for segment, m in key.source.items() if segment in inside)
+        held = total(m for key in keys for segment, m in key.target.items() if segment in inside)
+        miscounted = sum(not inside.isdisjoint(key.miscounted_in) for key in keys)
+        return sides_differ(source, source.plus(held).minus(owed), self.seen.rules, miscounted)
+
+    @cached_property
+    def _keeps_up(self) -> bool:
+        """Whether all that is not due is a later change, and such changes are known to arrive."""
+        clocks, before = self.clocks or {}, self.seen.before
+        waiting = [
+            key for key in self.seen.differences.listed or () if clocks[key.hash].due > self.seen.at
+        ]
+        if not all(clocks[key.hash].is_later for key in waiting):
+            return False
+        calendar = self.seen.rules.calendar
+        day_end = calendar.end_of(self.seen.slot.day or calendar.last_closed(self.seen.at))
+        times = (
+            key.changed_at if key.hash in self._earlier_clocks else self._time_of_change(key)
+            for key in waiting
+        )
+        undated = sum(not time or time < day_end for time in times)
+        were_late = {
+            key: clock
+            for key, clock in self._earlier_clocks.items()
+            if before and (clock.due > before.at or self.seen.has_failed)
+        }
+        have_arrived = bool(were_late) and all(
+            key not in clocks or _has_arrived(clock, clocks[key].source, clocks[key].target)
+            for key, clock in were_late.items()
+        )
+        # That two changes have arrived says nothing of a thousand, which may be a loss.
+        return not undated or (
+            have_arrived and undated <= a_few_of(0) + VOUCHED_FOR * len(were_late)
+        )
+
+
+def _has_arrived(then: KeyClock, source: int, target: int) -> bool:
+    """Tells whether the target has taken a newer version of a key that still differs."""
+    was_missing = then.target == _version({}, None)
+    return then.target != target and (then.source != source or was_missing)
+
+
+def _version(rows: Mapping[Segment, Measures], updated: datetime | None) -> int:
+    figures = sorted(str((segment, m.rows, _numbers(m))) for segment, m in rows.items())
+    return digest((figures, updated and updated.timestamp()), 3)
+
+
+def _gap(key: DifferingKey) -> int:
+    nothing = Measures()
+    gaps = {
+        segment: key.target.get(segment, nothing).minus(key.source.get(segment, nothing))
+        for segment in {*key.source, *key.target}
+    }
+    return _version(gaps, None)
+
+
+def _numbers(measures: Measures) -> list[str]:
+    return [f"{one.value.normalize(EXACT):f}" for one in measures.sums]
