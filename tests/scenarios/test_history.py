@@ -154,7 +154,7 @@ def test_a_source_that_purges_is_no_fault(shop, check):
         report = shop.run()
         found = history_of(report)
         assert (report.exit_code, found.verdict, found.delta) == (0, "ok", 0)
-        assert f"Up to {day} the source has purged rows" in found.detail
+        assert f"Up to {day} the target's surplus is taken for a purge" in found.detail
     assert (shop.alerts(), coverage(shop)) == ([], ("all", 1))
 
 

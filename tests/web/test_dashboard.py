@@ -233,3 +233,11 @@ def test_no_page_scrolls_sideways_on_a_phone(project, source, target, serve, vis
     paths = "/", *checks, *days, "/incidents", "/report"
     widths = {p: visit(site, p).evaluate("document.documentElement.scrollWidth") for p in paths}
     assert widths == dict.fromkeys(paths, 390)
+
+
+@pytest.mark.usefixtures("short_day")
+def test_the_days_of_the_overview_have_room_at_any_width(serve, visit):
+    page = visit(serve())
+    for width in (700, 1024, 1100, 1440):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.locator("thead .days span").last.bounding_box()["width"] >= 18, width

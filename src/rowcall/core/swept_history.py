@@ -116,7 +116,7 @@ def _purged_words(coverage: Coverage) -> str | None:
     purged = [piece for piece in coverage.pieces if piece.standing is Standing.PURGED]
     if not any(piece.rows for piece in purged):
         return None
-    return f"Up to {purged[-1].last} the source has purged rows, and those days are not compared"
+    return f"Up to {purged[-1].last} the target's surplus is taken for a purge, and not compared"
 
 
 def _covered_words(state: CheckState, swept: Swept) -> str | None:
