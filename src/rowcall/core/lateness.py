@@ -24,23 +24,21 @@ class Lateness:
 
     def next_look(self, waits: Sequence[Wait], verdict: Verdict) -> Look:
         """Gives what to remember, after the day has got this verdict with these differences."""
-        before, waived = self.seen.before, None
+        seen = self.seen
+        before, waived = seen.before, None
         is_open = bool(waits) and not verdict.is_settled
         if waits and verdict is not Verdict.FAILED:
             is_waived_now = verdict.is_settled and not all(wait.keeps_up for wait in waits)
-            waived = self.seen.sides.gap if is_waived_now else before and before.waived
-        due = (
-            self.seen.at if verdict is Verdict.FAILED else min((w.due for w in waits), default=None)
-        )
+            waived = seen.sides.gap if is_waived_now else before and before.waived
+        due = seen.at if verdict is Verdict.FAILED else min((w.due for w in waits), default=None)
+        clocks = self._by_keys.clocks
         return Look(
-            self.seen.at,
-            self.seen.sides,
+            seen.at,
+            seen.sides,
             # Keys within tolerance are not worth their room in the audit.
-            self._by_keys.clocks if waits else None,
+            clocks if waits else None,
             due=due if is_open else None,
-            outside_since=self._by_counts.outside_since
-            if is_open and self._by_keys.clocks is None
-            else None,
+            outside_since=self._by_counts.outside_since if is_open and clocks is None else None,
             waived=waived,
             is_awaited=any(wait.under_way for wait in waits),
         )

@@ -20,27 +20,24 @@ class TimingByCounts:
 
     @cached_property
     def wait(self) -> Wait:
-        before, moved, surplus = self.seen.before, self.seen.moved, self.seen.sides.surplus
+        seen = self.seen
+        before, moved, surplus = seen.before, seen.moved, seen.sides.surplus
         is_as_waived = None
         if before and before.waived:
-            is_as_waived = before.waived.equals(self.seen.sides.gap)
-        due = self.seen.at if is_as_waived else self._due_by_counts()
-        if self.seen.slot != HISTORY and (
-            is_as_waived or not self.seen.sides.gap.measures.checksum
-        ):
+            is_as_waived = before.waived.equals(seen.sides.gap)
+        due = seen.at if is_as_waived else self._due_by_counts()
+        if seen.slot != HISTORY and (is_as_waived or not seen.sides.gap.measures.checksum):
             # Counts are waived segment by segment, which their results tell better.
             is_as_waived = None
         earlier_surplus = max(0, before.sides.surplus) if before else 0
         deleted = -moved.source_growth if moved and moved.source_growth is not None else None
-        has_restarted = due > self.seen.rules.deadline_from(self.outside_since)
-        days_outside = (
-            self.seen.day_of(self.seen.at) - self.seen.day_of(self.outside_since)
-        ).days + 1
-        most_days = DAYS_FOR_A_DAY if self.seen.slot.day else DAYS_FOR_A_TABLE
+        has_restarted = due > seen.rules.deadline_from(self.outside_since)
+        days_outside = (seen.day_of(seen.at) - seen.day_of(self.outside_since)).days + 1
+        most_days = DAYS_FOR_A_DAY if seen.slot.day else DAYS_FOR_A_TABLE
         return Wait(
             due,
             explains_surplus=deleted is not None and 0 < surplus <= earlier_surplus + deleted,
-            is_endless=has_restarted and due > self.seen.at and days_outside >= most_days,
+            is_endless=has_restarted and due > seen.at and days_outside >= most_days,
             is_as_waived=is_as_waived,
         )
 
@@ -49,33 +46,34 @@ class TimingByCounts:
         return (self.seen.before and self.seen.before.outside_since) or self.seen.at
 
     def _due_by_counts(self) -> datetime:
-        before, moved, surplus = self.seen.before, self.seen.moved, self.seen.sides.surplus
-        if self.seen.is_wiped:
-            return self.seen.with_its_day or self.seen.at
-        is_lacking = surplus < 0 or self.seen.differences.has_missing
+        seen = self.seen
+        before, moved, surplus = seen.before, seen.moved, seen.sides.surplus
+        if seen.is_wiped:
+            return seen.with_its_day or seen.at
+        is_lacking = surplus < 0 or seen.differences.has_missing
         if before and before.due:
             if self.has_caught_up:
-                return self.seen.as_a_change
-            if is_lacking or self.seen.has_failed or not self.seen.rules.grace:
+                return seen.as_a_change
+            if is_lacking or seen.has_failed or not seen.rules.grace:
                 return before.due
             # Only missing rows are due with their day. What is left may be a later change.
-            return max(before.due, self.seen.rules.deadline_from(self.outside_since))
+            return max(before.due, seen.rules.deadline_from(self.outside_since))
         if moved is None:
-            return (self.seen.with_its_day if is_lacking else None) or self.seen.at_first_sight
+            return (seen.with_its_day if is_lacking else None) or seen.at_first_sight
         if not moved.source:
             # Changes may have cancelled out in the source: a row that came and went, or two that
             # changed segments. Only missing rows and wrong totals are taken for the target's doing.
-            source, target = (side.measures for side in self.seen.sides)
-            is_spoilt = not surplus and not sums_pass(source, target, self.seen.rules.sums_share)
-            return self.seen.at if is_lacking or is_spoilt else self.seen.at_first_sight
+            source, target = (side.measures for side in seen.sides)
+            is_spoilt = not surplus and not sums_pass(source, target, seen.rules.sums_share)
+            return seen.at if is_lacking or is_spoilt else seen.at_first_sight
         if is_lacking and not moved.source_keys:
-            return self.seen.at
+            return seen.at
         borne = max(
             Fraction(abs(before.sides.surplus) if before else 0),
-            self.seen.rules.tolerance.allowance(self.seen.sides.source.rows),
+            seen.rules.tolerance.allowance(seen.sides.source.rows),
         )
         is_excused = moved.source_growth is None or abs(surplus) <= borne + abs(moved.source_growth)
-        return self.seen.as_a_change if is_excused else self.seen.at
+        return seen.as_a_change if is_excused else seen.at
 
     @cached_property
     def has_caught_up(self) -> bool:
@@ -83,10 +81,11 @@ class TimingByCounts:
 
         Counts cannot show that a failure was mended, so only agreement ends one.
         """
-        before, moved, surplus = self.seen.before, self.seen.moved, self.seen.sides.surplus
-        if not before or not moved or not moved.source or not moved.target or self.seen.has_failed:
+        seen = self.seen
+        before, moved, surplus = seen.before, seen.moved, seen.sides.surplus
+        if not before or not moved or not moved.source or not moved.target or seen.has_failed:
             return False
-        gap, growth = self.seen.sides.gap, moved.source_growth or 0
+        gap, growth = seen.sides.gap, moved.source_growth or 0
         # Other rows may make the same gap in a count, but hardly in a total or a checksum.
         is_telling = not gap.measures._replace(rows=0).equals(Measures())
         if is_telling and gap.equals(before.sides.gap):

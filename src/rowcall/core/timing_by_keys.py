@@ -52,47 +52,50 @@ class TimingByKeys:
 
     def _due_of(self, key: DifferingKey) -> tuple[datetime, bool]:
         """Times a key that differs for the first time, and says if it is a later change."""
-        before, moved = self.seen.before, self.seen.moved
+        seen = self.seen
+        before, moved = seen.before, seen.moved
         if key.is_repeated:
-            return self.seen.at, False
-        if key.is_missing and moved is None and self.seen.with_its_day:
-            return self._own_row_due(key, self.seen.with_its_day), False
+            return seen.at, False
+        if key.is_missing and moved is None and seen.with_its_day:
+            return self._own_row_due(key, seen.with_its_day), False
         if before and before.due and before.clocks is None and not self.by_counts.has_caught_up:
             # It may be one of those that were too many to list.
             if key.is_missing or not key.changed_at:
                 return before.due, False
         elif key.is_missing and moved and not moved.source_keys:
-            return self.seen.as_a_loss, False
+            return seen.as_a_loss, False
         if changed_at := self._time_of_change(key):
             return self._due_by(changed_at)
         if moved is None:
-            return self.seen.at_first_sight, True
+            return seen.at_first_sight, True
         if not moved.source:
             # A row may have come and gone in the source, or have gone to another segment and back.
             source, target = total(key.source.values()), total(key.target.values())
             is_spoilt = key.is_missing or (
                 key.source and not sums_pass(source, target, Fraction(0))
             )
-            return (self.seen.as_a_loss if is_spoilt else self.seen.at_first_sight), False
+            return (seen.as_a_loss if is_spoilt else seen.at_first_sight), False
         if key.is_missing and self._perhaps_lost:
             # The movement of a month is mostly that of other days.
-            rows = self.seen.sides.source.rows
+            rows = seen.sides.source.rows
             is_few = self._perhaps_lost <= max(a_few_of(rows), rows // 2 * moved.is_of_a_piece)
-            return (self.seen.as_a_change if is_few else self.seen.as_a_loss), False
-        return self.seen.as_a_change, True
+            return (seen.as_a_change if is_few else seen.as_a_loss), False
+        return seen.as_a_change, True
 
     def _due_by(self, changed_at: datetime) -> tuple[datetime, bool]:
-        day = self.seen.day_of(changed_at)
-        due = max(self._deadline_of_changes_on(day), self.seen.as_a_loss)
+        seen = self.seen
+        day = seen.day_of(changed_at)
+        due = max(self._deadline_of_changes_on(day), seen.as_a_loss)
         # To a table without dates, the changes of a closed day are what own rows are to a day.
-        return due, bool(self.seen.slot.day) or day == self.seen.day_of(self.seen.at)
+        return due, bool(seen.slot.day) or day == seen.day_of(seen.at)
 
     def _own_row_due(self, key: DifferingKey, with_its_day: datetime) -> datetime:
         """A few rows that were written after their day had ended may have come after its load."""
-        changed_on = key.changed_at and self.seen.day_of(min(key.changed_at, self.seen.at))
-        if not changed_on or not self.seen.slot.day or changed_on <= self.seen.slot.day:
+        seen = self.seen
+        changed_on = key.changed_at and seen.day_of(min(key.changed_at, seen.at))
+        if not changed_on or not seen.slot.day or changed_on <= seen.slot.day:
             return with_its_day
-        is_few = self._newly_missing <= a_few_of(self.seen.sides.source.rows)
+        is_few = self._newly_missing <= a_few_of(seen.sides.source.rows)
         return self._deadline_of_changes_on(changed_on) if is_few else with_its_day
 
     @cached_property
@@ -121,25 +124,26 @@ class TimingByKeys:
         return self._newly_missing if growth is None else min(self._newly_missing, max(0, -growth))
 
     def wait(self, segments: Collection[Segment]) -> Wait:
+        seen = self.seen
         clocks = self.clocks or {}
         keys = list({k.hash: k for one in segments for k in self._keys_by_segment[one]}.values())
         fresh = [key for key in keys if key.hash not in self._waived]
-        waiting = sum(clocks[key.hash].due > self.seen.at for key in fresh)
-        times = sorted({max(clocks[key.hash].due, self.seen.at) for key in fresh})
+        waiting = sum(clocks[key.hash].due > seen.at for key in fresh)
+        times = sorted({max(clocks[key.hash].due, seen.at) for key in fresh})
         outside = (
             time
             for time in times
             if self._differ(segments, [key for key in fresh if clocks[key.hash].due <= time])
         )
-        due = next(outside, times[-1] if waiting else self.seen.at)
+        due = next(outside, times[-1] if waiting else seen.at)
         is_as_waived = None
-        if self.seen.before and self.seen.before.waived and self.seen.before.clocks is not None:
+        if seen.before and seen.before.waived and seen.before.clocks is not None:
             if len(fresh) > waiting:
                 is_as_waived = False
             elif len(fresh) < len(keys) and self._waived == self._were_waived:
                 is_as_waived = True
         has_no_other_fault = len(fresh) == len(keys) or bool(is_as_waived)
-        keeps_up = due > self.seen.at and has_no_other_fault and self._keeps_up
+        keeps_up = due > seen.at and has_no_other_fault and self._keeps_up
         return Wait(due, waiting, keeps_up, explains_surplus=True, is_as_waived=is_as_waived)
 
     @cached_property
@@ -177,14 +181,13 @@ class TimingByKeys:
     @cached_property
     def _keeps_up(self) -> bool:
         """Whether all that is not due is a later change, and such changes are known to arrive."""
-        clocks, before = self.clocks or {}, self.seen.before
-        waiting = [
-            key for key in self.seen.differences.listed or () if clocks[key.hash].due > self.seen.at
-        ]
+        seen = self.seen
+        clocks, before = self.clocks or {}, seen.before
+        waiting = [key for key in seen.differences.listed or () if clocks[key.hash].due > seen.at]
         if not all(clocks[key.hash].is_later for key in waiting):
             return False
-        calendar = self.seen.rules.calendar
-        day_end = calendar.end_of(self.seen.slot.day or calendar.last_closed(self.seen.at))
+        calendar = seen.rules.calendar
+        day_end = calendar.end_of(seen.slot.day or calendar.last_closed(seen.at))
         times = (
             key.changed_at if key.hash in self._earlier_clocks else self._time_of_change(key)
             for key in waiting
@@ -193,7 +196,7 @@ class TimingByKeys:
         were_late = {
             key: clock
             for key, clock in self._earlier_clocks.items()
-            if before and (clock.due > before.at or self.seen.has_failed)
+            if before and (clock.due > before.at or seen.has_failed)
         }
         have_arrived = bool(were_late) and all(
             key not in clocks or _has_arrived(clock, clocks[key].source, clocks[key].target)
