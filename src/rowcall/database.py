@@ -1,4 +1,4 @@
-"""Makes a SQLAlchemy engine from a connection's settings, and keeps its secrets out of messages."""
+"""Makes a SQLAlchemy engine from a connection's settings."""
 
 import os
 import socket
@@ -10,11 +10,9 @@ from typing import Any
 from sqlalchemy import URL, Engine, create_engine, event
 
 from rowcall.config.settings import Connection
-from rowcall.redaction import mask
 
 APPLICATION = "rowcall"
 CONNECT_SECONDS = 10
-LONGEST_MESSAGE = 500
 PSYCOPG_DEFAULTS = {
     "application_name": APPLICATION,
     "connect_timeout": CONNECT_SECONDS,
@@ -59,21 +57,6 @@ def limit_first_queries(engine: Engine) -> Engine:
         record.info.pop("first_queries").cancel()
 
     return engine
-
-
-def driver_error(error: BaseException) -> BaseException:
-    """Gives the driver's own error where SQLAlchemy has wrapped it."""
-    return getattr(error, "orig", None) or error
-
-
-def describe(error: BaseException, connection: Connection) -> str:
-    """Gives a driver's error as one line without passwords."""
-    cause = driver_error(error)
-    # Some drivers raise (code, message).
-    numbered = len(cause.args) == 2 and isinstance(cause.args[0], int)
-    message = mask(str(cause.args[1] if numbered else cause), connection.secrets)
-    first_line = message.strip().partition("\n")[0] or type(cause).__name__
-    return " ".join(first_line.split())[:LONGEST_MESSAGE].rstrip(".")
 
 
 def sever(descriptor: int) -> None:

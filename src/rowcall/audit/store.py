@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from rowcall.audit import schema
 from rowcall.audit.engines import engine_for
 from rowcall.config.settings import Config
-from rowcall.database import CONNECT_SECONDS, describe
+from rowcall.database import CONNECT_SECONDS
+from rowcall.driver_errors import describe
 from rowcall.errors import AuditError
 
 # Alembic keeps its context in globals.

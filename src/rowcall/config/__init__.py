@@ -9,7 +9,7 @@ from rowcall.config.resolve import resolve
 from rowcall.config.settings import Config
 
 DEFAULT_FILE = "rowcall.yml"
-ANNOUNCING = ("alerts", "heartbeat", "public_url")
+ANNOUNCING = ("alerts", "heartbeat", "public_url", "proxy_signs_in")
 # Takes the place of a URL whose variable is not set, for commands that never connect to it.
 NOWHERE = "unset://"
 

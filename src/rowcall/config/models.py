@@ -167,4 +167,7 @@ class FileKeys(Keys):
         "Where changes are announced."
     )
     public_url: WebUrl = _key("Where people reach the dashboard; alerts then link to it.")
+    proxy_signs_in: bool | None = _key(
+        "The proxy at public_url lets only signed-in people through, so no token is needed."
+    )
     heartbeat: WebUrl = _key("Gets a GET after each run of all due days that left no error.")

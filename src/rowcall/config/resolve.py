@@ -42,6 +42,7 @@ def resolve(document: Document) -> Config:
         alerts=[_destination(alert) for alert in keys.alerts or []],
         heartbeat=keys.heartbeat,
         public_url=keys.public_url and keys.public_url.rstrip("/"),
+        proxy_signs_in=bool(keys.proxy_signs_in),
     )
 
 

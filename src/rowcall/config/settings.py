@@ -265,6 +265,7 @@ class Config:
     alerts: Sequence[Destination]
     heartbeat: str | None = field(repr=False)
     public_url: str | None
+    proxy_signs_in: bool
 
     @property
     def entries(self) -> list[Check]:

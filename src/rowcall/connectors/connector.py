@@ -14,7 +14,8 @@ from rowcall.connectors.engines import classes_for
 from rowcall.connectors.engines.base import CatalogReader
 from rowcall.connectors.engines.base.sessions import Fault, Row
 from rowcall.connectors.watchdog import Watchdog
-from rowcall.database import CONNECT_SECONDS, describe, driver_error
+from rowcall.database import CONNECT_SECONDS
+from rowcall.driver_errors import describe, driver_error
 from rowcall.errors import ConnectionDownError, CountError, MissingTableError, TooMuchError
 
 T = TypeVar("T")
@@ -166,7 +167,8 @@ class Connector:
         except (ImportError, sa.exc.NoSuchModuleError) as error:
             raise self._noted(self._unreachable(error, self.sessions.how_to_install())) from None
         except Exception as error:
-            failure = self._unreachable(error, "check its URL, its password and the server")
+            remedy = self.sessions.remedy(error) or "check its URL, its password and the server"
+            failure = self._unreachable(error, remedy)
             quick = time.monotonic() - started < PATIENCE_SECONDS
             if quick and self.sessions.fault(driver_error(error)) is Fault.TRANSIENT:
                 raise _Transient(failure) from None
@@ -175,8 +177,11 @@ class Connector:
         return session
 
     def _unreachable(self, error: Exception, remedy: str) -> ConnectionDownError:
-        name, cause = self.connection.name, describe(error, self.connection)
+        name, cause = self.connection.name, self._words(error)
         return ConnectionDownError(name, f"Cannot connect to {name}: {cause}; {remedy}")
+
+    def _words(self, error: Exception) -> str:
+        return describe(error, self.connection, self.sessions.message)
 
     def _noted(self, failure: CountError) -> CountError:
         if isinstance(failure, ConnectionDownError):
@@ -197,7 +202,7 @@ class Connector:
         )
 
     def _sorted(self, error: Exception) -> Exception:
-        fault, words = self.sessions.fault(driver_error(error)), describe(error, self.connection)
+        fault, words = self.sessions.fault(driver_error(error)), self._words(error)
         if fault is Fault.MISSING_TABLE:
             return MissingTableError(words)
         if fault is Fault.TRANSIENT:

@@ -1,6 +1,7 @@
 """Checks each request's host, origin, credentials and size before any route sees it."""
 
 import hmac
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -8,6 +9,9 @@ from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from rowcall.config.settings import Config
+from rowcall.errors import UsageError
 
 MOST_BYTES = 65_536
 OPEN_TO_ALL = ("/healthz", "/login")
@@ -18,6 +22,14 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost" or ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def access_token(config: Config, host: str) -> str | None:
+    """Gives the token that requests need. Without one, it refuses to let strangers reach `host`."""
+    token = os.environ.get("ROWCALL_TOKEN", "").strip() or None
+    if not token and not is_loopback(host):
+        raise UsageError(f"--host {host} would let anyone in; set ROWCALL_TOKEN to a long secret")
+    return token
 
 
 def is_token(offered: str, token: str) -> bool:

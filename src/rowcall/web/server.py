@@ -14,15 +14,13 @@ from rowcall.service.background import Background
 from rowcall.service.logs import log_as_json
 from rowcall.service.scheduler import Service
 from rowcall.web.app import create_app
-from rowcall.web.guard import is_loopback
+from rowcall.web.guard import access_token
 
 log = logging.getLogger(__name__)
 
 
 def serve(config: Config, audit: Audit, host: str, port: int) -> None:
-    token = os.environ.get("ROWCALL_TOKEN", "").strip() or None
-    if not token and not is_loopback(host):
-        raise UsageError(f"--host {host} would let anyone in; set ROWCALL_TOKEN to a long secret")
+    token = access_token(config, host)
     listener = listen(host, port)
     log_as_json()
     service = Service(config, audit)

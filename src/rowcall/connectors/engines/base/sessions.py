@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
 from rowcall.database import make_engine
+from rowcall.driver_errors import first_line
 
 Row = Sequence[Any]
 Rows = Generator[Row, None, None]
@@ -99,6 +100,10 @@ class Sessions:
 
     def abandon(self, driver: Any) -> None:
         """Stops waiting for a server that does not answer an interrupt."""
+
+    def message(self, error: BaseException) -> str:
+        """Gives the words of a driver's error that a person needs."""
+        return first_line(error)
 
     def fault(self, error: BaseException) -> Fault:
         return next((f for words, f in self.faults.items() if words in str(error)), Fault.OTHER)
