@@ -1,5 +1,5 @@
 """Ties results to definitions and places, makes rows of people's decisions, and makes room
-for the clocks of later changes and the coverage of history.
+for the clocks of later changes, the coverage of history and the alerts that are open on pagers.
 
 No row of recon_audit is rewritten, so the time that this takes does not grow with it. Stored
 results get their definition from the first run, which knows the file.
@@ -48,6 +48,15 @@ _table(
     _required("place", Text),
     _required("known_as", Name),
     _required("has_results", sa.Boolean),
+)
+
+_table(
+    "recon_pager_alert",
+    _required("destination", Hash),
+    sa.Column("table_name", Name),
+    sa.Column("connection", Name),
+    _required("alert_key", Name),
+    _required("is_taken", sa.Boolean),
 )
 
 decisions = _table(

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from rowcall.config.settings import Connection
-from rowcall.redaction import mask
 
 LONGEST_MESSAGE = 500
 
@@ -27,5 +26,5 @@ def describe(
 ) -> str:
     """Gives a driver's error as one line without secrets. `message` picks its words."""
     cause = driver_error(error)
-    words = mask(message(cause), connection.secrets) or type(cause).__name__
+    words = connection.secrets.hide(message(cause)) or type(cause).__name__
     return " ".join(words.split())[:LONGEST_MESSAGE].rstrip(".")

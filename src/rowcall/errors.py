@@ -1,5 +1,7 @@
 """Every error that rowcall raises on purpose. The message gives the cause and the remedy."""
 
+import traceback
+
 
 class RowcallError(Exception):
     """The root of rowcall's errors."""
@@ -50,5 +52,13 @@ class RunStoppedError(RowcallError):
 
 
 def unexpected(error: Exception) -> str:
-    """Its own message stays in the log: nobody has checked it for secrets."""
+    """Leaves out the error's own message, since nobody has checked it for secrets."""
     return f"rowcall met an unexpected {type(error).__name__}; its log has the traceback"
+
+
+def trace(error: BaseException) -> str:
+    """Gives an error's traceback without its message, which could quote a password."""
+    cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    own = f"Traceback (most recent call last):\n{frames}{type(error).__name__}"
+    return f"{trace(cause)}\n\n{own}" if cause else own

@@ -76,3 +76,7 @@ def _cell(value: object) -> object:
     # A leading apostrophe keeps a spreadsheet from running such text as a formula.
     is_formula = value.lstrip().startswith(("=", "+", "-", "@"))
     return "'" * is_formula + printable(value)
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from os import PathLike
 
+from rowcall.actions.kept_loads import keep
 from rowcall.actions.log import checked, store
 from rowcall.arguments import parse_day
 from rowcall.clock import utc_now
@@ -15,9 +16,9 @@ from rowcall.config import load_for_audit
 from rowcall.config.document import did_you_mean
 from rowcall.config.settings import Config
 from rowcall.core.loads import Load
-from rowcall.errors import RowcallError, UsageError
+from rowcall.errors import AuditError, RowcallError, UsageError
 from rowcall.export import printable
-from rowcall.redaction import mask
+from rowcall.redaction import Secrets
 from rowcall.views.loads import flag_of
 
 LONGEST_ERROR = 500
@@ -83,7 +84,8 @@ def _finish(
 def _words(error: BaseException, config: Config | None) -> str:
     """Gives a pipeline's exception as one line, masked since it may quote a database's URL."""
     connections = (config.audit, *config.connections.values()) if config else ()
-    words = mask(str(error), (secret for one in connections for secret in one.secrets))
+    secrets = Secrets({k: v for one in connections for k, v in one.secrets.stand_ins.items()})
+    words = secrets.hide(str(error))
     words = " ".join(words.split())[:LONGEST_ERROR]
     return f"{type(error).__name__}: {words}".removesuffix(": ")
 
@@ -96,11 +98,19 @@ def log_load(load: Load, config: Config | None) -> None:
     names = [check.name for check in config.checks] if config and is_unknown else []
     if hint := did_you_mean(load.table, names):
         _warn(f"no check is named {load.table}.{hint}")
+    if not config:
+        return
     try:
-        if config:
-            store(config, load)
-    except RowcallError as problem:
-        _warn(f"this run is not stored: {problem}")
+        store(config, load)
+    except AuditError as problem:
+        _warn(f"{_kept(config, load)}: {problem}")
+
+
+def _kept(config: Config, load: Load) -> str:
+    try:
+        return f"this run is kept in {keep(config, load)}, and stored by a later command"
+    except OSError as error:
+        return f"this run is not stored, nor kept in {error.filename} ({error.strerror})"
 
 
 def _warn(message: str) -> None:

@@ -1,12 +1,14 @@
-"""Keeps passwords and tokens out of anything that is shown or stored."""
+"""Keeps passwords, tokens and the values of variables out of anything that is shown or stored."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+MASK = "***"
 SECRET_NAME = re.compile(
-    "pass|pwd|secret|token|(?<!primary_)key|credential|odbc_connect", re.IGNORECASE
+    "pass|pwd|secret|token|(?<!primary_)key|credential|authorization|odbc_connect", re.IGNORECASE
 )
 NAMES_A_FILE = re.compile("^ssl_?key$|file$|path$", re.IGNORECASE)
 # This matches a password in a URL, a connection string or a printed mapping. The groups hold the
@@ -15,6 +17,11 @@ IN_TEXT = re.compile(
     r"""(://[^\s:/]*:)\S*(?=@)|((?:password|pwd)(?:=|['"]\s*:\s*))(?:'[^']*'|"[^"]*"|[^\s;&]*)""",
     re.IGNORECASE,
 )
+# A password in a connection string reaches to the next keyword, even if its spaces lack quotes.
+IN_CONNECTION_STRING = re.compile(r"(?:password|pwd)\s*=\s*(.+?)(?=[\s;]+\w+\s*=|$)", re.I | re.S)
+QUOTED = re.compile(r"""(?=(["'`])(.+?)\1)""")
+# This many characters in a row count as a part of a secret wherever they stand.
+TELLTALE = 8
 
 
 def is_secret(name: str) -> bool:
@@ -23,16 +30,62 @@ def is_secret(name: str) -> bool:
 
 
 def secrets_in(arguments: Mapping[str, Any]) -> Iterator[str]:
+    """Finds the passwords and tokens among a driver's arguments."""
     for name, value in arguments.items():
         if isinstance(value, Mapping):
             yield from secrets_in(value)
-        elif isinstance(value, str) and is_secret(name):
-            yield value
+        elif isinstance(value, str):
+            yield from [value] if is_secret(name) else IN_CONNECTION_STRING.findall(value)
 
 
-def mask(text: str, secrets: Iterable[str] = ()) -> str:
-    """Puts *** for the given secrets, even if escaped, and for any text in a password's place."""
-    forms = {f for s in secrets if s for f in (s, quote(s, safe=""), quote_plus(s), repr(s)[1:-1])}
-    for form in sorted(forms, key=len, reverse=True):
-        text = text.replace(form, "***")
-    return IN_TEXT.sub(r"\1\2***", text)
+@dataclass(frozen=True)
+class Secrets:
+    """Texts that must not be shown, each with what stands in for it: its variable, or ***."""
+
+    stand_ins: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def hide(self, message: str) -> str:
+        """Hides them in a message that others wrote, which may have cut or split them."""
+        found = []
+        for secret, stand_in in self.stand_ins.items():
+            spans = (*_whole(secret, message), *_parts(secret, message))
+            found += [(start, end, stand_in) for start, end in spans]
+        return IN_TEXT.sub(_masked, _replaced(message, found))
+
+    def hide_whole(self, message: str) -> str:
+        """Hides them in a message of rowcall's own, whose other words must stay as they are."""
+        pairs = self.stand_ins.items()
+        return _replaced(message, [(*at, new) for old, new in pairs for at in _whole(old, message)])
+
+
+def _whole(secret: str, message: str) -> Iterator[tuple[int, int]]:
+    """Finds a secret in any letter case, also escaped. A short one must be a word of its own."""
+    bare = secret.strip().encode(errors="replace")
+    for form in {secret.strip(), quote(bare, safe=""), quote_plus(bare), repr(secret)[1:-1]} - {""}:
+        pattern = re.escape(form) if len(form) > 3 else rf"(?<!\w){re.escape(form)}(?!\w)"
+        yield from (match.span() for match in re.finditer(pattern, message, re.IGNORECASE))
+
+
+def _parts(secret: str, message: str) -> Iterator[tuple[int, int]]:
+    """Finds the long parts of a secret, and the shorter ones that a message quotes."""
+    folded = secret.lower()
+    for start in range(len(message) - TELLTALE + 1):
+        if message[start : start + TELLTALE].lower() in folded:
+            yield start, start + TELLTALE
+    for match in QUOTED.finditer(message):
+        if any(map(str.isalnum, match[2])) and match[2].lower() in folded:
+            yield match.span(2)
+
+
+def _replaced(message: str, found: list[tuple[int, int, str]]) -> str:
+    """Puts one stand-in for each run of finds that overlap."""
+    pieces, done = [], 0
+    for start, end, stand_in in sorted(found, key=lambda one: (one[0], -one[1])):
+        if start >= done:
+            pieces += [message[done:start], stand_in]
+        done = max(done, end)
+    return "".join([*pieces, message[done:]])
+
+
+def _masked(match: re.Match[str]) -> str:
+    return f"{match[1] or match[2]}{MASK}"

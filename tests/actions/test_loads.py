@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy
@@ -127,14 +128,59 @@ def test_an_audit_database_that_is_down_breaks_no_pipeline(project, configure, c
     configure(audit=f"postgresql://recon@127.0.0.1:{free_port()}/audit")
     outcome = log(project, "--in", 1, "--out", 1)
     assert (outcome.exit_code, outcome.stdout) == (0, "2026-05-03 in: 1 out: 1 dropped: 0\n")
-    assert "not stored" in outcome.stderr
+    assert "stored by a later command" in outcome.stderr
     with pytest.raises(ZeroDivisionError), rowcall.track_load("orders", DAY):
         raise ZeroDivisionError
     printed = capsys.readouterr()
-    assert (printed.out, "not stored" in printed.err) == (
+    assert (printed.out, "stored by a later command" in printed.err) == (
         "2026-05-03 in: 0 out: 0 dropped: 0\n",
         True,
     )
+
+
+@contextmanager
+def audit_out_of_reach(project):
+    """A folder in the place of the SQLite file cannot be opened."""
+    audit = project.folder / "rowcall.db"
+    audit.mkdir()
+    yield
+    audit.rmdir()
+
+
+def test_a_load_logged_while_the_audit_is_down_explains_the_next_runs_shortfall(project, configure):
+    configure()
+    with audit_out_of_reach(project):
+        log(project, "--in", 12, "--out", 11)
+        log(project, "--in", 12, "--out", 10, "--dropped", "duplicate=2")
+    assert judged(project) == ("failed", "dropped_in_pipeline")
+    assert loads(project, "dropped", "superseded") == [(1, True), (2, False)]
+    assert list((project.folder / "rowcall-unstored").iterdir()) == []
+
+
+def test_a_kept_load_is_stored_once_and_supersedes_no_later_one(project, configure):
+    configure()
+    with audit_out_of_reach(project):
+        log(project, "--in", 12, "--out", 11)
+    [kept] = (project.folder / "rowcall-unstored").iterdir()
+    content = kept.read_bytes()
+    kept.write_text("{")
+    assert f"Cannot take up the kept load {kept}" in log(project, "--in", 12, "--out", 10).stderr
+    for _ in range(2):
+        kept.write_bytes(content)
+        assert loads(project, "dropped", "superseded") == [(1, True), (2, False)]
+
+
+def test_a_kept_load_goes_to_its_own_project_alone(project, source, target):
+    def configure(name):
+        project.configure(source, target, {"table": "orders"}, project=name)
+
+    configure("dev")
+    with audit_out_of_reach(project):
+        log(project, "--in", 12, "--out", 11)
+    configure("production")
+    assert loads(project, "dropped") == []
+    configure("dev")
+    assert loads(project, "dropped") == [(1,)]
 
 
 def test_a_count_that_is_no_count_is_refused(project, configure):

@@ -227,7 +227,7 @@ def test_a_database_of_a_newer_rowcall_is_refused_and_left_unchanged(project, em
         assert "format 0999, from a newer rowcall" in outcome.stderr
         assert "Upgrade rowcall" in outcome.stderr
     logged = project.cli("log", "orders", "--date", MARCH_1, "--in", 2, "--out", 2)
-    assert "not stored: The audit database has format 0999" in logged.stderr
+    assert "a later command: The audit database has format 0999" in logged.stderr
     assert content() == before
 
 

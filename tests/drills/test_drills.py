@@ -25,7 +25,7 @@ TABLES = ("orders", "payments", "refunds")
 DAYS = (MARCH_1, MARCH_2)
 REGIONS = ("eu", "us")
 RUN = ["run", "--from", MARCH_1, "--to", MARCH_2, "--format", "json"]
-LEASE_SECONDS = "rowcall.service.lease.LEASE_SECONDS"
+LEASE_SECONDS = "rowcall.audit.leases.LEASE_SECONDS"
 # A commit per check, so that a fault can fall between two.
 ONE_BY_ONE = {"rowcall.actions.run.BATCH_SIZE": 1}
 IMPATIENT = ONE_BY_ONE | {

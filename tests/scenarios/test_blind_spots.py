@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 
 import rowcall
-from rowcall.redaction import mask
+from rowcall.redaction import Secrets
 from tests.support.project import at
 
 DAY = "2024-03-01"
@@ -141,4 +141,4 @@ def test_init_writes_no_secret_from_a_url(project, target, query):
     ],
 )
 def test_what_stands_where_a_password_does_is_masked(text, masked):
-    assert mask(text) == masked
+    assert Secrets().hide(text) == masked

@@ -22,10 +22,11 @@ from tests.support.servers import free_port
 
 # `rowcall serve`, with shorter waits.
 LAUNCHER = """
-from rowcall.cli import app
-from rowcall.service import lease, scheduler
-lease.LEASE_SECONDS, scheduler.TICK_SECONDS = 2, 0.2
-app()
+from rowcall.audit import leases
+from rowcall.cli import main
+from rowcall.service import scheduler
+leases.LEASE_SECONDS, scheduler.TICK_SECONDS = 2, 0.2
+main()
 """
 YESTERDAY = {**ORDERS, "lookback": 1, "allow_empty": True}
 # So that no scheduled time comes up during a test.
@@ -235,8 +236,9 @@ def test_another_instance_takes_over_from_one_that_is_killed_in_mid_run(
         victim.process.wait()
         slow_source.gate.close()
         assert eventually(lambda: survivor.logged("Run finished"))["results"] == {"failed": 1}
+        outcomes = "SELECT outcome FROM recon_run ORDER BY id"
+        eventually(lambda: audit.rows(outcomes) == [("interrupted",), ("failed",)])
         assert survivor.stop() == 0
-    assert audit.rows("SELECT outcome FROM recon_run ORDER BY id") == [("running",), ("failed",)]
     assert audit.rows("SELECT source_count, warehouse_count FROM recon_audit") == [(10, 7)]
     assert [request.json["title"] for request in chat.requests] == ["rowcall: 1 failed"]
 

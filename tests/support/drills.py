@@ -66,6 +66,7 @@ class Run:
 
 
 def _main(command, constants, files, steps, die_at, barrier):
+    from rowcall.actions.run import Reconciliation
     from rowcall.cli import main
 
     for descriptor, file in enumerate(files, 1):
@@ -75,8 +76,16 @@ def _main(command, constants, files, steps, die_at, barrier):
         assert hasattr(import_module(module), name), dotted
         setattr(import_module(module), name, value)
 
+    storing, run = set(), Reconciliation.run
+
+    def run_and_note_its_thread(reconciliation):
+        storing.add(threading.current_thread())
+        return run(reconciliation)
+
+    Reconciliation.run = run_and_note_its_thread
+
     def step(*_):
-        if threading.current_thread() is threading.main_thread():
+        if threading.current_thread() in storing:
             steps.value += 1
             if steps.value == die_at:
                 os.kill(os.getpid(), signal.SIGKILL)

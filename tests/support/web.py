@@ -28,9 +28,10 @@ THREE_DAYS = ORDERS | {"lookback": 3}
 class Site(requests.Session):
     """Takes paths in place of URLs."""
 
-    def __init__(self, port, service=None):
+    def __init__(self, port, background=None):
         super().__init__()
-        self.port, self.service = port, service
+        self.port, self.background = port, background
+        self.service = background and background.service
         self.url = f"http://127.0.0.1:{port}"
         self.trust_env = False
 
@@ -77,7 +78,7 @@ def serving(project, clock=MARCH_4, token=None, scheduler=False):
         if scheduler:
             service.start()
         try:
-            with Site(listener.getsockname()[1], service) as site:
+            with Site(listener.getsockname()[1], background) as site:
                 yield site
         finally:
             server.should_exit = True

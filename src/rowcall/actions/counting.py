@@ -15,7 +15,7 @@ from rowcall.connectors.connections import Connections, blaming
 from rowcall.core.due import history_days
 from rowcall.core.measurements import Counted, Measurement, OneSided, Uncounted
 from rowcall.core.results import UNDATED
-from rowcall.errors import ConnectionDownError, CountError, unexpected
+from rowcall.errors import ConnectionDownError, CountError, trace, unexpected
 from rowcall.measure import count_queries
 from rowcall.measure.blind_spots import are_both_empty, where_undated_rows_are
 from rowcall.measure.dates import day_spans
@@ -80,7 +80,7 @@ def attempt(task: Task, reading: Reading) -> Iterator[Attempt]:
     except CountError as error:
         yield failed(task.check, left, error, reading.clock, is_of_history=is_in_history)
     except Exception as error:
-        log.exception("Counting %s went wrong", task.check.name)
+        log.error("Counting %s went wrong:\n%s", task.check.name, trace(error))
         failure = CountError(unexpected(error))
         yield failed(task.check, left, failure, reading.clock, is_of_history=is_in_history)
 

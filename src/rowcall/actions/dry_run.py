@@ -35,16 +35,16 @@ def dry_run(config: Config, audit: Audit, request: Request, now: datetime) -> li
         log.warning("A run would be refused. %s", move.refusal)
     with Connections(config) as connections:
         tasks = rehearsal.tasks(config, request, connections, now)
-        return [statement for task in tasks for statement in _statements(task, connections)]
+        return [statement for task in tasks for statement in _statements(config, task, connections)]
 
 
-def _statements(task: Task, connections: Connections) -> list[Statement]:
+def _statements(config: Config, task: Task, connections: Connections) -> list[Statement]:
     try:
         check = task.countable()
         with look_up(check, task.days, connections) as found:
             unreadable = found.unreadable_days.values() if isinstance(found, Pair) else ()
             return [Statement(check.name, error=why) for why in unreadable] + [
-                Statement(check.name, side.role, side.connection, sql)
+                Statement(check.name, side.role, side.connection, config.as_typed(sql))
                 for stint in stints(check, found, task.days)
                 for side, statements in zip(check.sides, stint.sql, strict=True)
                 for sql in statements

@@ -127,7 +127,8 @@ class Explainer:
                 if finding.keys:
                     files = _files_sql(pair.check.sides[side], pair.datasets[side], day)
                     stored = [row for rows in finding.stored.values() for row in rows]
-                    finding.sql = rows_sql(pair.datasets[side], span, stored, files)
+                    sql = rows_sql(pair.datasets[side], span, stored, files)
+                    finding.sql = self.config.as_typed(sql)
 
     def _compare_keys(self, sliced: Sliced, found: Explanation) -> None:
         """Fetches the slices that differ, in batches."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from rowcall.actions.kept_loads import store_kept
 from rowcall.audit import loads
 from rowcall.audit.store import Audit
 from rowcall.config.checks import MAX_NAME
@@ -45,5 +46,7 @@ def _rows(what: str, value: object) -> int:
 
 def store(config: Config, load: Load) -> None:
     impatient = replace(config.audit, timeout=min(config.audit.timeout, PATIENCE))
-    with Audit(replace(config, audit=impatient)) as audit, audit.write() as tx:
-        loads.add(tx, replace(load, table=config.present_name(load.table)))
+    with Audit(replace(config, audit=impatient)) as audit:
+        store_kept(config, audit)
+        with audit.write() as tx:
+            loads.add(tx, replace(load, table=config.present_name(load.table)))

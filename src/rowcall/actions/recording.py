@@ -20,10 +20,11 @@ from rowcall.core.coverage import Standing
 from rowcall.core.days import DAY
 from rowcall.core.due import STALE_AFTER
 from rowcall.core.incident_rules import News, OpenIncidents
+from rowcall.core.incidents import Event, cause_of
 from rowcall.core.judgement import Step, step
 from rowcall.core.loads import Drops, drops_of
 from rowcall.core.measurements import Measurement, OneSided, Swept
-from rowcall.core.results import DATELESS, Result, Slot
+from rowcall.core.results import DATELESS, Result, Slot, Verdict
 
 Records = Mapping[str, KnownCheck]
 
@@ -101,7 +102,24 @@ def record(
     for check, measurement, _ in attempts:
         own = accepted[records[check.name].id]
         journal.add(step(journal.state_of(check.name), measurement, own, now, announce=announce))
-    return journal.save(run_id)
+    stored = journal.save(run_id)
+    if announce:
+        events.add(tx, run_id, _untold_warnings(tx, stored))
+    return stored
+
+
+def _untold_warnings(tx: Transaction, stored: Sequence[Result]) -> list[Event]:
+    """Finds the warnings that are not new, but were first seen while nobody was to be told."""
+    by_day = defaultdict(list)
+    for result in stored:
+        if result.verdict is Verdict.WARNING:
+            by_day[result.table, result.business_date].append(result)
+    told = events.warned_of(tx, {table for table, _ in by_day}) if by_day else set()
+    return [
+        incident_rules.warning(own)
+        for (table, day), own in by_day.items()
+        if not any((table, day, cause_of(result)) in told for result in own)
+    ]
 
 
 def _touches_other_days(measurement: Measurement, record: KnownCheck) -> bool:

@@ -13,6 +13,7 @@ from rowcall.actions import counting
 from rowcall.actions.alignment import align, register
 from rowcall.actions.counting import Attempt
 from rowcall.actions.discovery import Found, discover
+from rowcall.actions.kept_loads import store_kept
 from rowcall.actions.places import MovedConnection, moves, remember
 from rowcall.actions.planning import Past, Task, plan
 from rowcall.actions.recording import record, tell
@@ -79,6 +80,7 @@ class Reconciliation:
     # Of a run that was queued.
     run_id: int | None = None
     _connections: Connections = field(init=False)
+    _stored_at: float = field(default=0, init=False)
 
     def __post_init__(self) -> None:
         refuse_bad_days(self.config, self.request, self.clock())
@@ -88,24 +90,37 @@ class Reconciliation:
     def _announces(self) -> bool:
         return self.request.announce and bool(self.config.alerts)
 
+    @property
+    def active_at(self) -> float:
+        """When a call to a database last ended, on the monotonic clock."""
+        return max([self._stored_at, *(one.active_at for one in self._connections.connectors)])
+
     def stop(self) -> None:
         """Cancels the queries from another thread, which makes `run` raise RunStoppedError."""
         self._connections.cancel()
 
     def run(self) -> RunReport:
-        with self._connections as connections:
+        # What a load dropped can explain a shortfall.
+        store_kept(self.config, self.audit)
+        with self._connections:
             found = self._discover()
+            self._raise_if_stopped()
             run_id, tasks, refused = self._start(found)
             listed = [Attempt(pattern, Listed(at=self.clock())) for pattern in found.working]
             try:
-                batches = self._batches(tasks, listed)
-                results = [result for batch in batches for result in self._store(run_id, batch)]
-            except (KeyboardInterrupt, SystemExit, RunStoppedError):
-                connections.cancel()
+                with runs.kept_alive(self.audit, run_id):
+                    batches = self._batches(tasks, listed)
+                    results = [one for batch in batches for one in self._store(run_id, batch)]
+                    return self._finish(run_id, tasks, sorted(results, key=Result.order), refused)
+            except RunStoppedError:
                 with suppress(AuditError), self.audit.write() as tx:
                     runs.finish(tx, run_id, RunOutcome.INTERRUPTED, self.clock())
                 raise
-        return self._finish(run_id, tasks, sorted(results, key=Result.order), refused)
+
+    def _raise_if_stopped(self) -> None:
+        """What a cancelled query reports says nothing about the data, so it is never stored."""
+        if self._connections.cancelled:
+            raise RunStoppedError("The run was stopped")
 
     def _discover(self) -> Found:
         with self.audit.read() as tx:
@@ -129,6 +144,7 @@ class Reconciliation:
                 scheduled_for=request.scheduled_for,
             )
             runs.begin(tx, run_id, now)
+            runs.end_abandoned(tx, now)
             moved = remember(tx, config, now, has_moved=request.moved)
             refused = {move.connection for move in moved}
             align(tx, config, run_id, found.by_patterns, refused, now, announce=self._announces)
@@ -162,9 +178,7 @@ class Reconciliation:
                         waiting += filter(None, arrival[1:])
                     else:
                         done += 1
-            # What a cancelled query reports says nothing about the data.
-            if self._connections.cancelled:
-                raise RunStoppedError("The run was stopped")
+            self._raise_if_stopped()
             yield batch
             batch = []
             for stored in waiting:
@@ -208,11 +222,12 @@ class Reconciliation:
         subjects = {attempt.check.name: attempt.check for attempt in batch}
         measured = [a.check for a in batch if isinstance(a.measurement, Counted | OneSided)]
         with self.audit.write() as tx:
-            now = self.clock()
+            now, self._stored_at = self.clock(), monotonic()
             # A run of another version of the file may have come in between.
             records = register(tx, subjects.values(), now)
             places.note_results(tx, {name for check in measured for name in check.connections})
-            runs.add_queries(tx, run_id, [attempt.queries for attempt in batch if attempt.queries])
+            sent = [attempt.queries for attempt in batch if attempt.queries]
+            runs.add_queries(tx, run_id, sent, self.config.as_typed)
             return record(tx, run_id, batch, records, now, announce=self._announces)
 
     def _finish(

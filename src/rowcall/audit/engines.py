@@ -146,6 +146,9 @@ class MySQL(AuditEngine):
         finally:
             db.execute(sa.select(sa.func.release_lock(name)))
 
+    def abandon(self, driver: Any) -> None:
+        sever(driver._sock.fileno())
+
 
 def engine_for(connection: Connection) -> AuditEngine:
     engines = {"sqlite": SQLite, "postgresql": PostgreSQL, "mysql": MySQL, "mariadb": MySQL}

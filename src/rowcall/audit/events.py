@@ -1,15 +1,16 @@
 """recon_event: what people are to be told, kept until every destination has it."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 import sqlalchemy as sa
 
 from rowcall.audit.encoding import storable
 from rowcall.audit.schema import events, runs
 from rowcall.audit.store import Transaction
-from rowcall.core.incidents import Change, Event
+from rowcall.core.incidents import Change, Event, Incident
 from rowcall.core.results import Scope, Verdict
 
 
@@ -23,7 +24,9 @@ class Unsent:
     run_is_over: bool
 
 
-def add(tx: Transaction, run_id: int, new: Sequence[Event]) -> None:
+def add(
+    tx: Transaction, run_id: int, new: Sequence[Event], delivered_to: Iterable[str] = ()
+) -> None:
     rows = [
         {
             "run_id": run_id,
@@ -38,7 +41,7 @@ def add(tx: Transaction, run_id: int, new: Sequence[Event]) -> None:
             "cause": event.cause,
             "detail": storable(event.detail),
             "happened_at": event.at,
-            "delivered_to": "",
+            "delivered_to": " ".join(delivered_to),
         }
         for event in new
     ]
@@ -75,6 +78,35 @@ def unsent(tx: Transaction) -> list[Unsent]:
     ]
 
 
+def delivered(tx: Transaction, still_open: Sequence[Incident]) -> list[tuple[Incident, set[str]]]:
+    """Gives each incident with the destinations that have heard of it, unless more is unsent."""
+    if not still_open:
+        return []
+    query = sa.select(events).where(
+        tx.ours(events),
+        events.c.change.in_([Change.OPENED.value, Change.CHANGED.value]),
+        events.c.happened_at >= min(incident.opened_at for incident in still_open),
+    )
+    told = defaultdict(list)
+    for row in tx.db.execute(query):
+        told[row.verdict, row.table_name, row.connection, row.scope, row.business_date].append(row)
+    found = []
+    for one in still_open:
+        alike = told[one.verdict, one.table, one.connection, one.scope, one.business_date]
+        own = [row for row in alike if row.happened_at >= one.opened_at]
+        if all(row.sent_at for row in own):
+            found.append((one, {name for row in own for name in row.delivered_to.split()}))
+    return found
+
+
+def warned_of(tx: Transaction, tables: Collection[str]) -> set[tuple[str, date | None, str]]:
+    """Gives the check, the day and the cause of each warning that was or will be announced."""
+    query = sa.select(events.c.table_name, events.c.business_date, events.c.cause).where(
+        tx.ours(events), events.c.change == Change.WARNED.value, events.c.table_name.in_(tables)
+    )
+    return {(table, day, cause) for table, day, cause in tx.db.execute(query)}
+
+
 def save_progress(tx: Transaction, some: Sequence[Unsent], sent_at: datetime | None) -> None:
     """Stores who has had these events. With `sent_at`, no destination is waiting any more."""
     progress = {"sent_at": sent_at}
@@ -82,5 +114,7 @@ def save_progress(tx: Transaction, some: Sequence[Unsent], sent_at: datetime | N
 
 
 def drop(tx: Transaction, some: Sequence[Unsent]) -> None:
-    """Deletes events that nobody is to be told any more, since they were never sent."""
-    tx.db.execute(events.delete().where(events.c.id.in_([one.id for one in some])))
+    """Deletes events that nobody is to be told, so that they never read as sent."""
+    if some:
+        statement = events.delete().where(events.c.id == sa.bindparam("event_id"))
+        tx.db.execute(statement, [{"event_id": one.id} for one in some])

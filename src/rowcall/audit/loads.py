@@ -27,6 +27,13 @@ def add(tx: Transaction, load: Load) -> None:
     tx.insert(loads, [row])
 
 
+def add_once(tx: Transaction, load: Load) -> None:
+    """Adds a load unless it is there, as it is if only the answer to its first commit was lost."""
+    stored = between(tx, load.business_date, load.business_date, [load.table])
+    if not any((one.batch, one.logged_at) == (load.batch, load.logged_at) for one in stored):
+        add(tx, load)
+
+
 def between(
     tx: Transaction, first: date, last: date, tables: Collection[str] | None = None
 ) -> list[Load]:
@@ -34,7 +41,7 @@ def between(
     query = sa.select(loads).where(tx.ours(loads), loads.c.business_date.between(first, last))
     if tables is not None:
         query = query.where(loads.c.table_name.in_(tables))
-    rows = tx.db.execute(query.order_by(loads.c.business_date, loads.c.id)).all()
+    rows = tx.db.execute(query.order_by(loads.c.business_date, loads.c.logged_at, loads.c.id)).all()
     latest = {(row.table_name, row.business_date, row.batch): row.id for row in rows}
     return [
         Load(

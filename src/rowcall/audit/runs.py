@@ -1,8 +1,12 @@
-"""recon_run, and the SQL that each run sent."""
+"""recon_run, and the SQL that each run sent.
+
+A run that is queued or running holds a lease, so one without a lease has lost its process.
+"""
 
 import getpass
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -10,9 +14,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rowcall.audit import leases
 from rowcall.audit.encoding import storable
 from rowcall.audit.schema import queries, runs
-from rowcall.audit.store import Transaction
+from rowcall.audit.store import Audit, Transaction
 from rowcall.core.results import ExitCode
 from rowcall.errors import NotFoundError
 
@@ -27,7 +32,6 @@ class Trigger(StrEnum):
 
 
 class RunOutcome(StrEnum):
-    # A run whose process was killed stays as it was.
     QUEUED = "queued"
     RUNNING = "running"
     INTERRUPTED = "interrupted"
@@ -46,6 +50,8 @@ OUTCOMES = {
     ExitCode.ERROR: RunOutcome.ERROR,
     ExitCode.PENDING: RunOutcome.PENDING,
 }
+ABANDONED = "Its process ended, or lost the audit database, before the run was over"
+HOLDER = "run"
 WAS_REFUSED = runs.c.outcome == RunOutcome.REFUSED.value
 RAN_TO_ITS_END = runs.c.outcome.in_([outcome.value for outcome in OUTCOMES.values()])
 
@@ -108,11 +114,19 @@ def add(
         outcome=RunOutcome.QUEUED.value,
     )
     key: Any = tx.db.execute(statement).inserted_primary_key
+    leases.claim(tx, _lease(key[0]), HOLDER)
     return int(key[0])
 
 
 def begin(tx: Transaction, run_id: int, at: datetime) -> None:
-    tx.update(runs, {run_id: {"started_at": at, "outcome": RunOutcome.RUNNING.value}})
+    """Marks a run as running, also one that was given up while the audit database was down."""
+    start = {"started_at": at, "outcome": RunOutcome.RUNNING.value}
+    tx.update(runs, {run_id: {**start, "finished_at": None, "error": None}})
+    leases.claim(tx, _lease(run_id), HOLDER)
+
+
+def kept_alive(audit: Audit, run_id: int) -> AbstractContextManager[None]:
+    return leases.renewed(audit, _lease(run_id), HOLDER)
 
 
 def finish(
@@ -120,6 +134,26 @@ def finish(
 ) -> None:
     ending = {"finished_at": at, "outcome": outcome.value, "error": error and storable(error)}
     tx.update(runs, {run_id: ending})
+    leases.release(tx, _lease(run_id), HOLDER)
+
+
+def abandoned(tx: Transaction) -> list[int]:
+    """Finds the runs that are not finished, and that no process is working on."""
+    # In this order, a run that begins or ends in between is never mistaken for one.
+    query = sa.select(runs.c.id).where(tx.ours(runs), runs.c.finished_at.is_(None))
+    before = list(tx.db.scalars(query))
+    alive = leases.in_force(tx) if before else set()
+    suspects = [run_id for run_id in before if _lease(run_id) not in alive]
+    return list(tx.db.scalars(query.where(runs.c.id.in_(suspects)))) if suspects else []
+
+
+def end_abandoned(tx: Transaction, now: datetime) -> None:
+    for run_id in abandoned(tx):
+        finish(tx, run_id, RunOutcome.INTERRUPTED, now, ABANDONED)
+
+
+def _lease(run_id: int) -> str:
+    return f"run {run_id}"
 
 
 def get(tx: Transaction, run_id: int) -> Run:
@@ -173,14 +207,17 @@ def _latest(tx: Transaction, *where: sa.ColumnElement[bool]) -> Run | None:
     )
 
 
-def add_queries(tx: Transaction, run_id: int, sent: Sequence[Queries]) -> None:
+def add_queries(
+    tx: Transaction, run_id: int, sent: Sequence[Queries], as_typed: Callable[[str], str]
+) -> None:
+    """Stores the SQL of a run. `as_typed` puts the variables back in place of their values."""
     rows = [
         {
             "run_id": run_id,
             "table_name": one.table,
             "tolerance": one.tolerance,
-            "source_sql": storable(one.source_sql),
-            "warehouse_sql": storable(one.target_sql),
+            "source_sql": storable(as_typed(one.source_sql)),
+            "warehouse_sql": storable(as_typed(one.target_sql)),
             "seconds": one.seconds,
         }
         for one in sent

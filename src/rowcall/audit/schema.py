@@ -240,6 +240,17 @@ events = _table(
     sa.Index("recon_event_unsent", "project", "sent_at"),
 )
 
+pager_alerts = _table(
+    "recon_pager_alert",
+    sa.Column("id", Id, primary_key=True),
+    _required("project", Name),
+    _required("destination", Hash),
+    sa.Column("table_name", Name),
+    sa.Column("connection", Name),
+    _required("alert_key", Name),
+    _required("is_taken", sa.Boolean),
+)
+
 leases = _table(
     "recon_lease",
     sa.Column("project", Name, primary_key=True),

@@ -13,6 +13,7 @@ from rowcall.audit import schema
 from rowcall.audit.engines import engine_for
 from rowcall.config.settings import Config
 from rowcall.database import CONNECT_SECONDS
+from rowcall.deadlines import within
 from rowcall.driver_errors import describe
 from rowcall.errors import AuditError
 
@@ -27,6 +28,12 @@ class Transaction:
 
     db: sa.Connection
     project: str
+    # The SQL for the database's own time.
+    clock: str
+
+    def seconds_now(self) -> float:
+        """Gives the seconds since 1970 on the database's clock, which all instances share."""
+        return float(self.db.exec_driver_sql(f"SELECT {self.clock}").scalar_one())
 
     def ours(self, table: sa.Table) -> sa.ColumnElement[bool]:
         return table.c.project == self.project
@@ -69,7 +76,7 @@ class Audit:
         with self._errors():
             self._migrate()
             with self._transaction(write=False) as db:
-                yield Transaction(db, self.project)
+                yield Transaction(db, self.project, self.engine.clock)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
@@ -79,7 +86,7 @@ class Audit:
             self._add_project()
             with self._transaction(write=True) as db:
                 db.execute(self._project_row().with_for_update())
-                yield Transaction(db, self.project)
+                yield Transaction(db, self.project, self.engine.clock)
 
     def is_in_use(self) -> bool:
         """Tells whether it can be read without creating or changing anything."""
@@ -121,8 +128,8 @@ class Audit:
     def _transaction(self, *, write: bool) -> Iterator[sa.Connection]:
         with self._opening:
             self._pool = self._pool or self.engine.create()
-        with self._pool.connect() as db:
-            patience = self.engine.seconds + CONNECT_SECONDS
+        patience = self.engine.seconds + CONNECT_SECONDS
+        with within(patience, self._pool.connect) as db:
             watchdog = threading.Timer(patience, self._abandon, [db.connection.dbapi_connection])
             watchdog.daemon = True
             watchdog.start()
@@ -145,7 +152,8 @@ class Audit:
             # It may come back empty, from a backup, or as another version.
             self._is_migrated = self._has_project = False
             connection = self.engine.connection
-            where = connection.url.set(query={}).render_as_string(hide_password=True)
+            url = connection.url.set(query={}).render_as_string(hide_password=True)
+            where = connection.secrets.hide_whole(url)
             raise AuditError(
                 f"Cannot use the audit database {where}: {describe(error, connection)}"
             ) from None

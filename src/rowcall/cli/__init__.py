@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +12,7 @@ import typer
 
 from rowcall.cli import counting, operating, pipelines, reading, setting_up
 from rowcall.cli.options import as_command
+from rowcall.cli.signals import end_on_signals
 
 app = typer.Typer(
     name="rowcall",
@@ -65,8 +65,7 @@ def _options(
 
 
 def main() -> None:
-    # An orchestrator's SIGTERM cancels the queries on the servers, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    end_on_signals()
     # pydantic would search every installed package for plugins, and show them the file.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
     # Imports make many objects that live to the end. Collecting them is a fifth of a run.

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from rowcall.cli.terminal import say, some
-from rowcall.export import printable
+from rowcall.cli.terminal import say
+from rowcall.export import printable, some
 
 if TYPE_CHECKING:
     from rowcall.onboarding.doctor_checks import Finding

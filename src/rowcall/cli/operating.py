@@ -61,21 +61,24 @@ def forget(
 
 
 def test_alert(config: ConfigFile = None) -> None:
-    """Send a test message to every alert destination."""
+    """Send a test message to every alert destination.
+
+    On a pager, it opens an alert and resolves it.
+    """
     from rowcall.config import load_config
-    from rowcall.service.alerts import label, send
+    from rowcall.service.alerts import send_test
+    from rowcall.service.sending import NotTakenError
 
     settings = load_config(config)
     if not settings.alerts:
         raise UsageError(f"{settings.path} has no alerts; add one: alerts: [{{url: ...}}]")
-    text = f"This is a test. Alerts of the project {settings.project} arrive here."
     failed = False
     for destination in settings.alerts:
-        if problem := send(destination, "rowcall: test", lambda room: text[:room]):
-            complain(f"{label(settings, destination)}: {problem}")
+        try:
+            say(f"{destination.label}: {send_test(settings, destination)}")
+        except NotTakenError as problem:
+            complain(f"{destination.label}: {problem}")
             failed = True
-        else:
-            say(f"{label(settings, destination)}: sent")
     raise typer.Exit(ExitCode.ERROR if failed else ExitCode.OK)
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rowcall.core.results import ExitCode
-from rowcall.errors import RowcallError, UsageError
+from rowcall.errors import RowcallError, UsageError, trace
 from rowcall.export import printable
 
 if TYPE_CHECKING:
@@ -84,9 +84,9 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(INTERRUPTED) from None
         except (typer.Exit, BrokenPipeError):
             raise
-        except Exception:
+        except Exception as error:
             # Python's own exit code 1 would read as a failed check.
-            log.exception("This is a bug in rowcall:")
+            complain(f"This is a bug in rowcall:\n{trace(error)}")
             raise typer.Exit(ExitCode.ERROR) from None
         finally:
             log.removeHandler(handler)

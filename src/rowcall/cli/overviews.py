@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from rowcall.cli.terminal import Cell, Styled, badge, print_columns, say, some
+from rowcall.cli.terminal import Cell, Styled, badge, print_columns, say
 from rowcall.core.results import Verdict
-from rowcall.export import spoken
+from rowcall.export import some, spoken
 
 if TYPE_CHECKING:
     from rowcall.views.gate import Gate

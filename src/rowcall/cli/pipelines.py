@@ -28,7 +28,7 @@ def log(
 ) -> None:
     """Record a pipeline run's rows in, out and dropped.
 
-    If the audit database is down, this warns and exits 0, so that the pipeline goes on.
+    If the audit database is down, this keeps the record on disk, warns and exits 0.
     """
     from rowcall.actions.log import checked
     from rowcall.arguments import parse_day
@@ -69,11 +69,13 @@ def loads(
 
     Without --from and --to, of the last 30 days.
     """
+    from rowcall.actions.kept_loads import store_kept
     from rowcall.arguments import recent_range
     from rowcall.clock import utc_now
     from rowcall.views.loads import LoggedLoad, logged
 
     with opened(config) as (settings, audit):
+        store_kept(settings, audit)
         found = logged(
             settings, audit, tables or (), *recent_range(settings, start, end, utc_now())
         )

@@ -55,10 +55,6 @@ def say(text: str = "") -> None:
     typer.echo(printable(text))
 
 
-def some(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
-
-
 def columns(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[str]:
     """Lays out a heading line and a line per row. Numbers stand right, and empty columns go."""
     table = list(rows)

@@ -18,6 +18,7 @@ from rowcall.config.settings import (
     TableName,
     matches,
 )
+from rowcall.config.sql_text import refuse_escapes
 from rowcall.config.values import table_name
 from rowcall.core.days import Calendar
 from rowcall.core.rules import SWEEP_OFF, Rules
@@ -181,6 +182,12 @@ class _Entry:
         if "files" in keys:
             keys["files"] = Files(self.document.path.absolute().parent, keys["files"], csv)
         keys["where"] = tuple(filter(None, (shared.get("where"), own.get("where"))))
+        for key, sql in (("query", keys.get("query", "")), *(("where", w) for w in keys["where"])):
+            try:
+                refuse_escapes(sql, connection.url.get_backend_name())
+            except ValueError as error:
+                has_it = role if own.get(key) == sql else None
+                raise self.error(key, f"{key} {error}", has_it) from None
         if keys.get("key") == "auto":
             keys |= {"key": (), "has_auto_key": True}
         keys.setdefault("stored_in", connection.stored_in)

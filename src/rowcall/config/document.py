@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError
@@ -14,14 +14,33 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from rowcall.errors import ConfigError
+from rowcall.redaction import Secrets
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 10_000_000
 MAX_DEPTH = 20
-VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
+# Without the group for a name, it only looks like a variable.
+VARIABLE = re.compile(r"\$(\$?)\{(?:(\w+)(?::-([^}]*))?|[^}]*)\}")
 
 Location = tuple[str | int, ...]
+
+
+class Expansion(NamedTuple):
+    """A value with variables in it. `values` has what the environment gave for each `${NAME}`."""
+
+    location: Location
+    typed: str
+    text: str
+    values: dict[str, str]
+
+    @property
+    def is_sql(self) -> bool:
+        return _is_sql(self.location)
+
+
+def _is_sql(location: Location) -> bool:
+    return location[0] in ("checks", "defaults") and location[-1] in ("query", "where")
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
@@ -39,6 +58,7 @@ class Document:
     lines: dict[Location, int] = field(default_factory=dict)
     # The variable that a value needs and the environment lacks. Such a value stays as typed.
     unset: dict[Location, str] = field(default_factory=dict)
+    expansions: list[Expansion] = field(default_factory=list, repr=False)
     _yaml: YAML = field(default_factory=lambda: YAML(typ="safe", pure=True), init=False)
     _values: int = field(default=0, init=False)
     _characters: int = field(default=0, init=False)
@@ -56,7 +76,8 @@ class Document:
         """Makes an error at the line of the value, or of its nearest parent if it is missing."""
         parents = (tuple(location[:depth]) for depth in range(len(location), 0, -1))
         line = next((self.lines[parent] for parent in parents if parent in self.lines), 1)
-        return self._error_at(line, message)
+        variables = {v: name for one in self.expansions for name, v in one.values.items()}
+        return self._error_at(line, Secrets(variables).hide_whole(message))
 
     def require_variables(self, locations: Iterable[Location]) -> None:
         """Refuses the file at the first of these values whose variable is not set."""
@@ -131,6 +152,9 @@ class Document:
             line = key.start_mark.line + 1
             if not isinstance(key, ScalarNode):
                 raise self._error_at(line, 'put "quotes" around a value that starts with {')
+            # This is the rest of a value, perhaps of a password, so it must not be named.
+            if node.flow_style and _is_key_alone(key, value):
+                raise self._error_at(line, 'put "quotes" around a value with a comma inside {...}')
             if key.value in own:
                 first = own[key.value][0].start_mark.line + 1
                 raise self._error_at(line, f"{key.value} is repeated from line {first}; keep one")
@@ -158,14 +182,33 @@ class Document:
                 raise self.error(location, f'this is no {kind}; put "quotes" around it') from None
         # Without a } ahead, the search would run to the end from every ${.
         head, brace, tail = node.value.rpartition("}")
-        return VARIABLE.sub(lambda match: self._expand(match, location), head + brace) + tail
+        values: dict[str, str] = {}
+        text = VARIABLE.sub(lambda match: self._expand(match, location, values), head + brace)
+        if values:
+            self.expansions.append(Expansion(location, node.value, text + tail, values))
+        return text + tail
 
-    def _expand(self, match: re.Match[str], location: Location) -> str:
+    def _expand(self, match: re.Match[str], location: Location, values: dict[str, str]) -> str:
+        """Gives what stands for one `${...}`, and notes in `values` what the environment gave."""
         escaped, name, default = match.groups()
+        if not name and (_is_sql(location) or str(location[0]).startswith("x-")):
+            return match[0]
         if escaped:
             return match[0][1:]
+        if not name:
+            remedy = "Write ${NAME} or ${NAME:-default}, or $${ for the characters themselves."
+            raise self.error(location, f"a ${{...}} here is no variable. {remedy}")
+        if os.environ.get(name):
+            values[f"${{{name}}}"] = os.environ[name]
         if default is not None:
             return os.environ.get(name) or default
         if name not in os.environ:
             self.unset.setdefault(location, name)
         return os.environ.get(name, match[0])
+
+
+def _is_key_alone(key: Node, value: Node) -> bool:
+    """Tells whether YAML has made a key of a word without a colon, as of c in {a: b,c}."""
+    is_empty = isinstance(value, ScalarNode) and not value.value and not value.style
+    before = value.start_mark.buffer[value.start_mark.pointer - 1] if is_empty else ":"
+    return ":" not in key.value + before

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidat
 from sqlalchemy import URL
 
 from rowcall.config import urls, values
-from rowcall.config.settings import TableName
+from rowcall.config.settings import Pager, TableName
 from rowcall.core.compare import Tolerance
 from rowcall.core.days import MOST_DAYS
 from rowcall.core.schedule import Schedule
@@ -32,7 +32,6 @@ Texts = Annotated[tuple[str, ...], _from(values.texts, str | list[str])]
 Zone = Annotated[ZoneInfo, _from(values.zone)]
 TimeOfDay = Annotated[time, _from(values.time_of_day)]
 Allowance = Annotated[Tolerance, _from(values.tolerance, Scalar | list[Scalar])]
-WebUrl = Annotated[str | None, _from(urls.web_url)]
 
 
 class Keys(BaseModel):
@@ -135,14 +134,16 @@ AlertVerdict = Literal["failed", "error", "warning"]
 
 
 class AlertKeys(Keys):
-    url: Annotated[str, _from(urls.alert_url)] = Field(description="An Apprise URL.")
+    url: Annotated[dict[str, Pager | None], _from(urls.alert_urls)] = Field(
+        description="An Apprise URL."
+    )
     verdicts: Annotated[
         list[AlertVerdict] | None,
         BeforeValidator(
             lambda value: [value] if isinstance(value, str) else value,
             json_schema_input_type=AlertVerdict | list[AlertVerdict],
         ),
-    ] = _key("Which verdicts are sent here; default all three.")
+    ] = _key("Which verdicts are sent here; default all three, but no warning to a pager.")
     tables: Texts | None = _key("Glob patterns of the checks that are sent here.")
 
 
@@ -166,8 +167,12 @@ class FileKeys(Keys):
     alerts: list[Annotated[AlertKeys, _shorthand("url", AlertKeys)]] | None = _key(
         "Where changes are announced."
     )
-    public_url: WebUrl = _key("Where people reach the dashboard; alerts then link to it.")
+    public_url: Annotated[str | None, _from(urls.public_url)] = _key(
+        "Where people reach the dashboard; alerts then link to it."
+    )
     proxy_signs_in: bool | None = _key(
         "The proxy at public_url lets only signed-in people through, so no token is needed."
     )
-    heartbeat: WebUrl = _key("Gets a GET after each run of all due days that left no error.")
+    heartbeat: Annotated[str | None, _from(urls.web_url)] = _key(
+        "Gets a GET after each run of all due days that left no error."
+    )

@@ -1,6 +1,7 @@
 """From the keys that were typed to the settings that hold."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, time
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from rowcall.config import mistakes, urls
 from rowcall.config.checks import MAX_NAME, resolve_checks
 from rowcall.config.document import Document, did_you_mean
 from rowcall.config.models import AlertKeys, ConnectionKeys
-from rowcall.config.settings import LOCAL_FILES, Config, Connection, Destination
+from rowcall.config.secrets import typed_sql, with_secrets
+from rowcall.config.settings import LOCAL_FILES, Config, Connection, Destination, Route
 from rowcall.core.days import Calendar
 from rowcall.core.results import Verdict
 from rowcall.core.rules import NIGHTLY, Rules
@@ -23,7 +25,7 @@ def resolve(document: Document) -> Config:
     folder = document.path.absolute().parent
     calendar = Calendar(keys.timezone or UTC, keys.day_start or time(0))
     connections = {
-        name: _connection(name, connection, folder)
+        name: with_secrets(document, _connection(name, connection, folder))
         for name, connection in (keys.connections or {}).items()
     }
     common = Rules(calendar, keys.schedule or NIGHTLY, schedule_zone=calendar.zone)
@@ -36,13 +38,14 @@ def resolve(document: Document) -> Config:
         calendar=calendar,
         schedule=common.schedule,
         audit=_audit(document, keys.audit or "sqlite:///rowcall.db", connections),
-        connections={**connections, LOCAL_FILES.name: LOCAL_FILES},
+        connections={**connections, LOCAL_FILES.name: with_secrets(document, LOCAL_FILES)},
         checks=checks,
         patterns=patterns,
-        alerts=[_destination(alert) for alert in keys.alerts or []],
+        alerts=_destinations(keys.alerts or []),
         heartbeat=keys.heartbeat,
         public_url=keys.public_url and keys.public_url.rstrip("/"),
         proxy_signs_in=bool(keys.proxy_signs_in),
+        typed_sql=typed_sql(document.expansions),
     )
 
 
@@ -74,14 +77,22 @@ def _audit(document: Document, typed: str, connections: dict[str, Connection]) -
             elif re.fullmatch(r"[\w./~-]+", typed):
                 problem = f"is {typed}, which is no URL; for a SQLite file, write sqlite:///{typed}"
             raise document.error(("audit",), f"audit {problem}") from None
-        audit = Connection(name="audit", url=url)
+        audit = with_secrets(document, Connection(name="audit", url=url))
     if audit.url.get_backend_name() not in AUDIT_BACKENDS:
         raise document.error(("audit",), "audit must be on SQLite, PostgreSQL, MySQL or MariaDB")
     return audit
 
 
-def _destination(keys: AlertKeys) -> Destination:
-    verdicts = keys.verdicts or ["failed", "error", "warning"]
-    return Destination(
-        url=keys.url, verdicts=frozenset(map(Verdict, verdicts)), tables=keys.tables or ("*",)
-    )
+def _destinations(entries: list[AlertKeys]) -> list[Destination]:
+    by_url: dict[str, Destination] = {}
+    for number, keys in enumerate(entries, start=1):
+        for url, pager in keys.url.items():
+            # A warning is about data that agrees, which must wake nobody.
+            verdicts = keys.verdicts or (
+                ("failed", "error") if pager else ("failed", "error", "warning")
+            )
+            route = Route(frozenset(map(Verdict, verdicts)), keys.tables or ("*",))
+            label = f"Alert destination {number} ({url.partition('://')[0]})"
+            known = by_url.get(url) or Destination(url=url, label=label, pager=pager)
+            by_url[url] = replace(known, routes=(*known.routes, route))
+    return list(by_url.values())

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
+from enum import Enum
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +18,7 @@ from rowcall.core.days import Calendar
 from rowcall.core.results import Verdict
 from rowcall.core.rules import Rules
 from rowcall.core.schedule import Schedule
-from rowcall.redaction import secrets_in
+from rowcall.redaction import MASK, Secrets, secrets_in
 
 PLACEHOLDER = "{table}"
 DATE_IN_PATH = re.compile(r"\{date(?::([^}]*))?\}")
@@ -56,15 +57,18 @@ class Connection:
     max_queries: int = 2
     row_security: bool = False
     connect_args: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # What variables have put into its login, or into any SQL.
+    variables: Secrets = field(default_factory=Secrets, compare=False)
 
     @property
     def bills_by_bytes(self) -> bool:
         return self.url.get_backend_name() in ("bigquery", "awsathena")
 
     @property
-    def secrets(self) -> list[str]:
+    def secrets(self) -> Secrets:
         arguments = {**self.url.query, **self.connect_args}
-        return [str(self.url.password or ""), *secrets_in(arguments)]
+        typed = filter(None, [self.url.password, *secrets_in(arguments)])
+        return Secrets({**dict.fromkeys(typed, MASK), **self.variables.stand_ins})
 
 
 # The connection of sides that count files.
@@ -245,11 +249,34 @@ class Pattern:
 Subject = Check | Pattern
 
 
+class Pager(Enum):
+    """A service that keeps alerts open until they are resolved, by its plugin in Apprise."""
+
+    PAGERDUTY = "NotifyPagerDuty"
+    OPSGENIE = "NotifyOpsgenie"
+    JIRA = "NotifyJira"
+    SPLUNK = "NotifySplunk"
+
+
+class Route(NamedTuple):
+    """What one entry of `alerts` asks for."""
+
+    verdicts: frozenset[Verdict]
+    tables: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Destination:
     url: str = field(repr=False)
-    verdicts: frozenset[Verdict]
-    tables: tuple[str, ...]
+    # Its first entry's number and its scheme, since the URL is a secret.
+    label: str
+    pager: Pager | None
+    # Several entries may have one URL.
+    routes: tuple[Route, ...] = ()
+
+    @property
+    def verdicts(self) -> set[Verdict]:
+        return {verdict for route in self.routes for verdict in route.verdicts}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -266,6 +293,14 @@ class Config:
     heartbeat: str | None = field(repr=False)
     public_url: str | None
     proxy_signs_in: bool
+    # Each query and where that has a variable, from as it is sent to as it is typed.
+    typed_sql: Mapping[str, str] = field(repr=False)
+
+    def as_typed(self, sql: str) -> str:
+        """Gives a statement as it is shown and stored: with variables in place of their values."""
+        for sent in sorted(self.typed_sql, key=len, reverse=True):
+            sql = sql.replace(sent, self.typed_sql[sent])
+        return sql
 
     @property
     def entries(self) -> list[Check]:

@@ -1,12 +1,14 @@
 """URLs in rowcall.yml. They may hold passwords, so no message repeats one."""
 
 import re
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from rowcall.config.document import did_you_mean
+from rowcall.config.settings import Pager
 from rowcall.config.values import text
 
 SHIPPED_DRIVERS = {
@@ -51,22 +53,43 @@ def _is_typo(backend: str) -> bool:
     return False
 
 
+def without_login(url: str) -> tuple[str, str]:
+    """Splits off an HTTP URL's `user:password`, which may hold what no URL parser would take."""
+    found = re.fullmatch(r"(\w+://)([^/?#]*)@(.*)", url, re.DOTALL)
+    return (found[1] + found[3], found[2]) if found else (url, "")
+
+
 def web_url(value: object) -> str | None:
     """Checks an HTTP URL. An empty one is off, so that `${HEARTBEAT_URL:-}` works."""
     if value == "":
         return None
     typed = text(value).strip()
-    parts = urlsplit(typed)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError("must be an http:// or https:// URL")
-    return typed
+    # The parser's own messages quote the URL.
+    with suppress(ValueError):
+        parts = urlsplit(without_login(typed)[0])
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return typed
+    raise ValueError(
+        "must be an http:// or https:// URL; in a password, write / ? # as %2F %3F %23"
+    )
 
 
-def alert_url(value: object) -> str:
+def public_url(value: object) -> str | None:
+    url = web_url(value)
+    if url and without_login(url)[1]:
+        raise ValueError("has a login in it, which every alert would show; take that out")
+    return url
+
+
+def alert_urls(value: object) -> dict[str, Pager | None]:
+    """Gives each of the URLs in one value, with its kind of pager if it is one."""
     import apprise
+    from apprise.utils.parse import parse_urls
 
-    typed = text(value).strip()
-    if not apprise.Apprise().add(typed):
+    urls = parse_urls(text(value).strip())  # type: ignore[no-untyped-call]
+    services = {url: apprise.Apprise.instantiate(url) for url in urls}
+    if not services or None in services.values():
         examples = "slack://..., mailto://... or json://host/path; see https://appriseit.com"
         raise ValueError(f"is not a URL that Apprise can send to, such as {examples}")
-    return typed
+    pagers = {pager.value: pager for pager in Pager}
+    return {url: pagers.get(type(service).__name__) for url, service in services.items()}

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from rowcall.config.document import did_you_mean
 from rowcall.config.settings import Side, TableName
+from rowcall.config.sql_text import bracketed
 from rowcall.connectors.connector import Connector
 from rowcall.connectors.relations import Entry, Relation, pick
 from rowcall.errors import ConnectionDownError, CountError, MissingTableError
@@ -36,9 +37,7 @@ class Catalog:
         """Describes a side's table or query. Gives None if the table provably does not exist."""
         if side.table:
             return self.table(side.table)
-        # The line break ends a trailing comment.
-        query = (side.query or "").strip().rstrip(";")
-        return self._probe("the query", f"({query}\n) rowcall_query")
+        return self._probe("the query", f"{bracketed(side.query or '')} rowcall_query")
 
     def table(self, table: TableName) -> Relation | None:
         entries = self.entries(table.schema)

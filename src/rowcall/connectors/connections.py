@@ -60,11 +60,8 @@ class Connections:
     def cancel(self) -> None:
         with self._lock:
             self.cancelled = True
-        stoppers = [threading.Thread(target=connector.cancel) for connector in self.connectors]
-        for stopper in stoppers:
-            stopper.start()
-        for stopper in stoppers:
-            stopper.join()
+        for connector in self.connectors:
+            connector.cancel()
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """Runs statements on one connection without harming it: few at once, and none for long."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -13,11 +15,12 @@ from rowcall.config.settings import Connection
 from rowcall.connectors.engines import classes_for
 from rowcall.connectors.engines.base import CatalogReader
 from rowcall.connectors.engines.base.sessions import Fault, Row
-from rowcall.connectors.watchdog import Watchdog
 from rowcall.database import CONNECT_SECONDS
+from rowcall.deadlines import in_background, no_answer, within
 from rowcall.driver_errors import describe, driver_error
 from rowcall.errors import ConnectionDownError, CountError, MissingTableError, TooMuchError
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 RETRY_PAUSES = (0.3, 1.5)
 # How long a server gets to act on its own timeout, or on an interrupt.
@@ -52,11 +55,12 @@ class Connector:
         self.sessions, self.spelling = sessions(connection), spelling(connection.url)
         self.answered = False
         self.down: str | None = None
+        # When a login or a statement last ended, on the monotonic clock.
+        self.active_at = 0.0
         self._engine: sa.Engine | None = None
         self._slots = threading.BoundedSemaphore(connection.max_queries)
-        self._busy: dict[int, Any] = {}
-        self._cancelled = threading.Event()
-        self._watchdog = Watchdog()
+        # A future, so that a thread can wait for this and for an answer at once.
+        self._cancelled: Future[None] = Future()
 
     def rows(self, sql: str) -> list[Row]:
         return self._call(lambda session: list(self.sessions.rows(session, sql)))
@@ -73,7 +77,7 @@ class Connector:
                 return consume(rows)
             except CountError:
                 # Else the server would go on sending what nobody wants.
-                self._interrupt(session.connection.dbapi_connection)
+                wait([self._interrupt(session.connection.dbapi_connection)], PATIENCE_SECONDS)
                 raise
             finally:
                 with suppress(Exception):
@@ -92,51 +96,48 @@ class Connector:
                 except _Overdue:
                     failure = self._timed_out()
                     break
-                self._cancelled.wait(pause)
+                wait([self._cancelled], pause)
             if not isinstance(failure, ConnectionDownError):
                 self._raise_unless_alive()
             raise self._noted(failure)
 
     def cancel(self) -> None:
-        """Stops what is running on the server, and refuses further work."""
-        self._cancelled.set()
-        # A statement may be just on its way, so one interrupt is not enough.
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while self._busy and time.monotonic() < deadline:
-            self._interrupt(*self._busy.copy().values())
-            time.sleep(0.05)
-        for driver in list(self._busy.values()):
-            self._abandon(driver)
+        """Refuses further work, and makes each waiting thread stop its statement on the server."""
+        with suppress(InvalidStateError):
+            self._cancelled.set_result(None)
 
     def raise_if_cancelled(self) -> None:
-        if self._cancelled.is_set():
+        if self._cancelled.done():
             raise CountError("The run was stopped")
 
     def close(self) -> None:
         if self._engine:
-            self._engine.dispose()
+            # Some drivers say goodbye to the server, and try again if it is gone.
+            with suppress(TimeoutError):
+                within(PATIENCE_SECONDS, self._engine.dispose)
 
     def _attempt(self, work: Callable[[sa.Connection], T]) -> T:
         """Runs `work` once, and turns whatever goes wrong into one of rowcall's errors."""
         self._raise_if_stopped()
-        with self._connect() as session:
-            started = time.monotonic()
-            try:
-                with self._watched(session, self.sessions.seconds):
-                    self._raise_if_stopped()
-                    answer = work(session)
-                    # An interrupted statement can end as if it had succeeded.
-                    self._raise_if_stopped(started)
-            except Exception as error:
-                # Its transaction may be broken, or its answer half read.
-                session.invalidate()
-                if time.monotonic() - started >= self.sessions.seconds + PATIENCE_SECONDS:
-                    raise _Overdue from None
-                self._raise_if_stopped(started)
-                if isinstance(error, CountError):
-                    raise
-                raise self._sorted(error) from None
-        return answer
+        session, started = self._connect(), time.monotonic()
+
+        def unless_stopped(session: sa.Connection) -> T:
+            self._raise_if_stopped()
+            answer = work(session)
+            # An interrupted statement can end as if it had succeeded.
+            self._raise_if_stopped(started)
+            return answer
+
+        try:
+            return self._watched(session, self.sessions.seconds, unless_stopped)
+        except Exception as error:
+            self.raise_if_cancelled()
+            if time.monotonic() - started >= self.sessions.seconds + PATIENCE_SECONDS:
+                raise _Overdue from None
+            self._raise_if_stopped(started)
+            if isinstance(error, CountError):
+                raise
+            raise self._sorted(error) from None
 
     def _raise_unless_alive(self) -> None:
         """Finds out whether a failure was the query's or the whole server's.
@@ -149,21 +150,23 @@ class Connector:
             session = self._connect()
         except _Transient as transient:
             raise self._noted(transient.final) from None
-        with session:
-            try:
-                with self._watched(session, CONNECT_SECONDS):
-                    list(self.sessions.rows(session, self.spelling.render(sa.select(1))))
-            except Exception as error:
-                session.invalidate()
-                self._raise_if_stopped()
-                raise self._noted(self._unreachable(error, "check the server")) from None
+        sql = self.spelling.render(sa.select(1))
+        try:
+            self._watched(session, CONNECT_SECONDS, lambda one: list(self.sessions.rows(one, sql)))
+        except Exception as error:
+            self._raise_if_stopped()
+            raise self._noted(self._unreachable(error, "check the server")) from None
 
     def _connect(self) -> sa.Connection:
-        started = time.monotonic()
+        # A warehouse that was suspended may need as long to start as a query may take.
+        started, seconds = time.monotonic(), self.sessions.seconds + CONNECT_SECONDS
+        login = in_background(self._log_in)
+        self._wait_for(login, seconds)
+        self.raise_if_cancelled()
         try:
-            with _LOADING_DRIVERS:
-                self._engine = self._engine or self.sessions.engine()
-            session = self._engine.connect()
+            if not login.done():
+                raise no_answer(seconds)
+            session = login.result()
         except (ImportError, sa.exc.NoSuchModuleError) as error:
             raise self._noted(self._unreachable(error, self.sessions.how_to_install())) from None
         except Exception as error:
@@ -176,11 +179,16 @@ class Connector:
         self.answered = True
         return session
 
+    def _log_in(self) -> sa.Connection:
+        with _LOADING_DRIVERS:
+            self._engine = self._engine or self.sessions.engine()
+        return self._engine.connect()
+
     def _unreachable(self, error: Exception, remedy: str) -> ConnectionDownError:
         name, cause = self.connection.name, self._words(error)
         return ConnectionDownError(name, f"Cannot connect to {name}: {cause}; {remedy}")
 
-    def _words(self, error: Exception) -> str:
+    def _words(self, error: BaseException) -> str:
         return describe(error, self.connection, self.sessions.message)
 
     def _noted(self, failure: CountError) -> CountError:
@@ -213,55 +221,59 @@ class Connector:
         kind = TooMuchError if fault is Fault.CAPPED else CountError
         return kind(f"{words}; {remedy}" if remedy else words)
 
-    @contextmanager
-    def _watched(self, session: sa.Connection, seconds: float) -> Iterator[None]:
-        """Interrupts a statement that outlasts `seconds`, and abandons it if that has no effect."""
-        driver = session.connection.dbapi_connection
-        done = threading.Event()
+    def _watched(
+        self, session: sa.Connection, seconds: float, work: Callable[[sa.Connection], T]
+    ) -> T:
+        """Runs `work` and closes the session, on a thread that is not waited for beyond `seconds`.
 
-        def stop_it() -> None:
-            # Its session may be running another statement by now.
-            if not done.is_set():
-                self._interrupt(driver)
-            if not done.wait(PATIENCE_SECONDS):
-                self.close()
-                self._abandon(driver)
-
-        patience = PATIENCE_SECONDS if self.sessions.enforces_timeout else 0
-        self._busy[id(done)] = driver
-        try:
-            with self._watchdog.after(seconds + patience, stop_it):
-                yield
-        except KeyboardInterrupt:
-            # It hit the thread that waits for the answer; the server knows nothing of it.
-            self._interrupt(driver)
-            session.invalidate()
-            raise
-        finally:
-            del self._busy[id(done)]
-            done.set()
-
-    def _interrupt(self, *drivers: Any) -> None:
-        """Asks the server to stop these connections' queries.
-
-        A server that hangs leaves an interrupt hanging too, so it is not waited for long.
+        Only that thread touches the session, since its driver may never come back.
         """
-        senders = [
-            threading.Thread(target=self._send_interrupt, args=[driver], daemon=True)
-            for driver in drivers
-        ]
-        for sender in senders:
-            sender.start()
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        for sender in senders:
-            sender.join(max(0, deadline - time.monotonic()))
+        driver = session.connection.dbapi_connection
 
-    def _send_interrupt(self, driver: Any) -> None:
-        # The query may have ended meanwhile, or the server may be gone; its own thread reports.
-        with suppress(Exception):
-            if self._engine:
-                self.sessions.interrupt(self._engine, driver)
+        def work_and_close() -> T:
+            with session:
+                try:
+                    return work(session)
+                except Exception:
+                    # Its transaction may be broken, or its answer half read.
+                    session.invalidate()
+                    raise
 
-    def _abandon(self, driver: Any) -> None:
-        with suppress(Exception):
+        call = in_background(work_and_close)
+        try:
+            self._wait_for(call, seconds + PATIENCE_SECONDS * self.sessions.enforces_timeout)
+        finally:
+            # Also after Ctrl-C, of which the server knows nothing.
+            has_ended = call.done() or self._stop(call, driver)
+        if not has_ended:
+            raise no_answer(seconds)
+        return call.result()
+
+    def _wait_for(self, call: Future[Any], seconds: float) -> None:
+        wait([call, self._cancelled], seconds, FIRST_COMPLETED)
+        self.active_at = time.monotonic()
+
+    def _stop(self, call: Future[Any], driver: Any) -> bool:
+        """Asks the server to stop a statement. Without effect, it warns and gives False."""
+        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.05
+        # The statement may be just on its way, so one interrupt is not enough.
+        while True:
+            interrupt = self._interrupt(driver)
+            wait([interrupt], deadline - time.monotonic())
+            if wait([call], min(pause, deadline - time.monotonic())).done:
+                return True
+            if time.monotonic() >= deadline:
+                break
+            pause *= 4
+        refusal = interrupt.exception() if interrupt.done() else None
+        why = self._words(refusal) if refusal else "it does not react"
+        log.warning("A query may still be running on %s: %s.", self.connection.name, why)
+        with suppress(Exception):  # It may have closed meanwhile.
             self.sessions.abandon(driver)
+        in_background(self.close)
+        return False
+
+    def _interrupt(self, driver: Any) -> Future[None]:
+        engine = self._engine
+        assert engine
+        return in_background(lambda: self.sessions.interrupt(engine, driver))

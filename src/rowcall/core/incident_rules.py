@@ -80,7 +80,7 @@ def apply(before: OpenIncidents, news: Iterable[News], *, announce: bool) -> Tra
     still_open, ended, events = dict(before), [], []
     for item in news:
         if isinstance(item, Oddity):
-            events += [_warning(item.results)] * announce
+            events += [warning(item.results)] * announce
         elif isinstance(item, Ending):
             incident = still_open.get(item.key)
             if incident and not _is_older_news(item, incident):
@@ -147,7 +147,12 @@ def _told_of_ending(incident: Incident, ending: Ending, announce: bool) -> list[
     return []
 
 
-def _warning(results: Sequence[Result]) -> Event:
+def reminder(incident: Incident) -> Event:
+    """Tells of an open incident, for a destination that was not there to hear of its opening."""
+    return _event(Change.OPENED, incident, incident.detail, incident.opened_at, None)
+
+
+def warning(results: Sequence[Result]) -> Event:
     lead = results[0]
     return Event(
         change=Change.WARNED,

@@ -73,6 +73,10 @@ class Change(StrEnum):
     HEALED = "healed"
     EXPIRED = "expired"
 
+    @property
+    def is_ending(self) -> bool:
+        return self in (Change.HEALED, Change.EXPIRED)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.config.settings import Side
+from rowcall.config.sql_text import bracketed
 from rowcall.connectors.connector import Connector
 from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import NUMBERS, TEMPORAL, Column, Kind, Relation
@@ -54,7 +55,10 @@ class Dataset:
             connector=connector,
             relation=relation,
             dates=Dates.of(spelling, date_column, side, calendar) if date_column else None,
-            filters=[*map(_as_typed, side.where), *(_not_deleted(spelling, m) for m in marks)],
+            filters=[
+                *(sa.literal_column(bracketed(sql)) for sql in side.where),
+                *(_not_deleted(spelling, m) for m in marks),
+            ],
             by=[relation.column(name) for name in side.by],
             sums=[Sum(relation.column(name)) for name in side.sums],
             updated=_updated(spelling, relation, side, calendar),
@@ -130,11 +134,6 @@ def _updated(
         for column in filter(None, map(relation.find, side.updated_column)):
             return Dates.of(spelling, column, side, calendar)
     return None
-
-
-def _as_typed(where: str) -> Expression:
-    # The brackets hold a top-level OR, and the line break ends a trailing comment.
-    return sa.literal_column(f"({where.strip().rstrip(';')}\n)")
 
 
 def _not_deleted(spelling: Spelling, mark: Column) -> Expression:

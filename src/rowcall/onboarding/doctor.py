@@ -9,7 +9,10 @@ from rowcall.audit.store import Audit
 from rowcall.config.settings import LOCAL_FILES, Config
 from rowcall.connectors.connections import Connections
 from rowcall.errors import AuditError, CountError
+from rowcall.export import some
 from rowcall.onboarding.doctor_checks import Finding, Level, findings_of
+from rowcall.service.routing import Routing
+from rowcall.views.watched import in_file
 
 
 def doctor(config: Config, now: datetime, on_progress: Callable[[int, int], None]) -> list[Finding]:
@@ -22,13 +25,21 @@ def doctor(config: Config, now: datetime, on_progress: Callable[[int, int], None
         for done, own in enumerate(by_task, start=1):
             findings += own
             on_progress(done, len(tasks))
-    if not config.alerts:
-        findings.append(
-            Finding(
-                Level.NOTE, None, "No alerts are set up", "Add alerts, so that someone is told."
-            )
-        )
+    subjects = in_file(config, {}) | {task.check.name: task.check for task in tasks}
+    findings += _of_alerts(Routing(config, subjects))
     return sorted(findings, key=lambda finding: list(Level).index(finding.level))
+
+
+def _of_alerts(routing: Routing) -> Iterator[Finding]:
+    if not routing.config.alerts:
+        remedy = "Add alerts, so that someone is told."
+        yield Finding(Level.NOTE, None, "No alerts are set up", remedy)
+        return
+    for mistake in routing.mistakes():
+        yield Finding(Level.ERROR, None, mistake.rstrip("."), "Correct it, or take it out.")
+    if names := routing.checks_without_alerts():
+        finding = f"No alert destination takes the failures of {some(names)}"
+        yield Finding(Level.WARNING, None, finding, "Add them to the tables of one.")
 
 
 def _try_audit(config: Config, now: datetime) -> tuple[Rehearsal, list[Finding]]:

@@ -1,34 +1,63 @@
 """A run, followed by its alerts and the heartbeat."""
 
 import logging
+from concurrent.futures import wait
+from urllib.parse import unquote_to_bytes
 
 from rowcall.actions.run import Reconciliation, RunReport
+from rowcall.config.urls import without_login
 from rowcall.core.results import ExitCode
+from rowcall.deadlines import in_background, within
 from rowcall.service import alerts
 
 log = logging.getLogger(__name__)
 HEARTBEAT_SECONDS = 10
+# How long a run that is stopped gets to cancel its queries and to note that.
+STOP_SECONDS = 5
 
 
 def run_and_announce(reconciliation: Reconciliation) -> RunReport:
+    """Works on another thread, so that Ctrl-C cannot break into a write to the audit database."""
+    work = in_background(lambda: _run_and_announce(reconciliation))
+    try:
+        return work.result()
+    finally:
+        if not work.done():
+            reconciliation.stop()
+            wait([work], STOP_SECONDS)
+
+
+def _run_and_announce(reconciliation: Reconciliation) -> RunReport:
     """The heartbeat says that every due day was looked at, and that anything wrong was told."""
     config, request = reconciliation.config, reconciliation.request
+    audit, clock = reconciliation.audit, reconciliation.clock
     report = reconciliation.run()
     if request.announce:
-        sent = alerts.deliver(config, reconciliation.audit, reconciliation.clock, after_a_run=True)
+        is_routed = alerts.catch_up(config, audit, clock())
+        is_told = alerts.deliver(config, audit, clock, after_a_run=True) and is_routed
         is_whole = request.all_checks and request.start is None and bool(report.results)
         could_count = report.exit_code in (ExitCode.OK, ExitCode.FAILED)
-        if config.heartbeat and sent and is_whole and could_count:
+        if config.heartbeat and is_told and is_whole and could_count:
             _beat(config.heartbeat)
     return report
 
 
-def _beat(url: str) -> None:
+def _beat(typed: str) -> None:
     import requests
 
+    url, login = without_login(typed)
+    # As text, requests would encode them as Latin-1.
+    user, _, password = map(unquote_to_bytes, login.partition(":"))
+
+    def get() -> None:
+        auth = requests.auth.HTTPBasicAuth(user, password) if login else None
+        with requests.get(url, auth=auth, timeout=HEARTBEAT_SECONDS, stream=True) as answer:
+            answer.raise_for_status()
+
     try:
-        requests.get(url, timeout=HEARTBEAT_SECONDS).raise_for_status()
-    except requests.RequestException as error:
+        within(HEARTBEAT_SECONDS, get)
+    except (OSError, ValueError) as error:
         # Its message would show the URL, which is a secret.
-        cause = type(error).__name__ if error.response is None else error.response.status_code
+        refusal = getattr(error, "response", None)
+        cause = type(error).__name__ if refusal is None else refusal.status_code
         log.warning("The heartbeat was not received (%s).", cause)

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -99,7 +99,9 @@ class Background:
                     all_checks=request.all_checks,
                 )
             self.progress_of_run[run_id] = Progress()
-            return lambda: self._run(run_id, request)
+            waiting = ExitStack()
+            waiting.enter_context(runs.kept_alive(service.audit, run_id))
+            return lambda: self._run(run_id, request, waiting)
 
         self._runs.add(prepare)
         return run_id
@@ -129,7 +131,7 @@ class Background:
         with self.service.audit.read() as tx:
             watched(tx, self.service.config, request.tables)
 
-    def _run(self, run_id: int, request: Request) -> None:
+    def _run(self, run_id: int, request: Request, waiting: ExitStack) -> None:
         service, progress = self.service, self.progress_of_run[run_id]
         try:
             service.run_in_turn(
@@ -143,6 +145,7 @@ class Background:
             with suppress(AuditError), service.audit.write() as tx:
                 runs.finish(tx, run_id, outcome, service.clock(), _words(error))
         finally:
+            waiting.close()
             del self.progress_of_run[run_id]
 
     def _explain(self, job: Explaining) -> None:

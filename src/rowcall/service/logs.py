@@ -4,6 +4,8 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from rowcall.errors import trace
+
 STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
@@ -15,8 +17,8 @@ class JsonFormatter(logging.Formatter):
             "message": record.getMessage(),
             **{key: value for key, value in vars(record).items() if key not in STANDARD},
         }
-        if record.exc_info:
-            line["traceback"] = self.formatException(record.exc_info)
+        if record.exc_info and (error := record.exc_info[1]):
+            line["traceback"] = trace(error)
         return json.dumps(line, default=str)
 
 

@@ -42,8 +42,28 @@ class News:
 
 def title(config: Config, events: Sequence[Event]) -> str:
     labels = Counter(news.label for news in _news(events))
+    return _titled(config, ", ".join(f"{n:,} {word}" for word, n in labels.items()))
+
+
+def pager_title(config: Config, events: Sequence[Event]) -> str:
+    """Names the worst of one check's news, since a phone may show nothing else."""
+    worst, *others = _news(events)
+    return _titled(config, _headline(worst) + f", and {len(others):,} more" * bool(others))
+
+
+def _titled(config: Config, words: str) -> str:
     project = "" if config.project == "default" else f" {config.project}"
-    return _inert(f"rowcall{project}: {', '.join(f'{n:,} {word}' for word, n in labels.items())}")
+    return _inert(f"rowcall{project}: {words}")
+
+
+def tone(events: Sequence[Event]) -> str:
+    """Gives Apprise's type of the message, from which services take a colour or a severity."""
+    verdicts = {event.verdict for event in events if event.change is not Change.HEALED}
+    return "failure" if verdicts - {Verdict.WARNING} else "warning" if verdicts else "success"
+
+
+def worst_link(config: Config, events: Sequence[Event]) -> str | None:
+    return _link(config, _news(events)[0].event)
 
 
 def body(config: Config, events: Sequence[Event], room: int) -> str:
@@ -71,7 +91,7 @@ def _news(events: Sequence[Event]) -> list[News]:
         subject = event.table, event.connection, event.scope, event.business_date, event.verdict
         by_subject[subject].append(event)
     found = [
-        News(story[-1], story[-2] if len(story) > 1 and story[-1].change in ENDINGS else None)
+        News(story[-1], story[-2] if len(story) > 1 and story[-1].change.is_ending else None)
         for story in by_subject.values()
     ]
     return sorted(found, key=lambda news: news.severity)
@@ -92,26 +112,28 @@ def _groups(all_news: list[News]) -> list[list[News]]:
 def _entry(config: Config, group: list[News]) -> list[str]:
     lead, event = group[0], group[0].event
     days = sorted(news.event.business_date for news in group if news.event.business_date)
-    subject = event.table or f"connection {event.connection}"
-    headline = " ".join(map(str, filter(None, [subject, event.business_date or event.scope])))
-    if facts := _facts(event):
-        headline += f": {facts}"
-    lines = [f"{lead.label.upper()} {headline}", event.detail]
+    lines = [_headline(lead), event.detail]
     if lead.unheard:
         lines.append(f"It had been {lead.unheard.verdict}: {lead.unheard.detail}")
     if len(days) > 1:
         lines.append(f"Likewise on {len(days) - 1:,} more days from {days[0]} to {days[-1]}.")
-    if event.change not in ENDINGS:
+    if not event.change.is_ending:
         lines.append(f"Rerun: {_rerun(config, event, [str(day) for day in days])}")
-        if config.public_url:
-            lines.append(f"{config.public_url}/{_page(event)}")
+        lines += filter(None, [_link(config, event)])
     return lines
 
 
-def _page(event: Event) -> str:
-    if event.scope:
-        return link("day", check=event.table, day=event.business_date or event.scope)
-    return "incidents"
+def _headline(news: News) -> str:
+    event = news.event
+    subject = event.table or f"connection {event.connection}"
+    headline = " ".join(map(str, filter(None, [subject, event.business_date or event.scope])))
+    return ": ".join(filter(None, [f"{news.label.upper()} {headline}", _facts(event)]))
+
+
+def _link(config: Config, event: Event) -> str | None:
+    day = event.business_date or event.scope
+    page = link("day", check=event.table, day=day) if event.scope else "incidents"
+    return config.public_url and f"{config.public_url}/{page}"
 
 
 def _facts(event: Event) -> str:
@@ -119,8 +141,8 @@ def _facts(event: Event) -> str:
     counts = ", ".join(f"{side} {rows:,}" for side, rows in sides if rows is not None)
     if event.verdict is Verdict.ERROR:
         return counts
-    before = "was " if event.change in ENDINGS else "now " * (event.change is Change.CHANGED)
-    return f"{counts} ({before}{event.cause})".lstrip()
+    before = "was " if event.change.is_ending else "now " * (event.change is Change.CHANGED)
+    return f"{counts} ({before}{event.cause})" if counts else f"{before}{event.cause}"
 
 
 def _rerun(config: Config, event: Event, days: list[str]) -> str:

@@ -17,6 +17,7 @@ from rowcall.actions.request import Request
 from rowcall.actions.run import Reconciliation, RunReport
 from rowcall.actions.wrong_clock import last_run_was_ahead
 from rowcall.audit import checks, day_states, places, runs
+from rowcall.audit.leases import lease
 from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Audit, Transaction
 from rowcall.clock import Clock, utc_now
@@ -26,7 +27,6 @@ from rowcall.core.schedule import Schedule
 from rowcall.errors import RowcallError, RunStoppedError
 from rowcall.service import alerts
 from rowcall.service.announce import run_and_announce
-from rowcall.service.lease import lease
 from rowcall.views.watched import in_file, record_of
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,8 @@ TURN_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 60
 # Without a wake-up for this long, the scheduler counts as dead.
 SILENCE_SECONDS = 60
+# Work that gets nowhere for this much longer than the longest timeout counts as stuck.
+STUCK_SECONDS = 120
 
 
 class ScheduleTrigger(BaseTrigger):  # type: ignore[misc]
@@ -59,12 +61,25 @@ class Job:
     failures: int = 0
     problem: str | None = None
     not_before: float = 0
+    # When the step that is running began, on the monotonic clock.
+    began_at: float | None = None
+    _turn: threading.Lock = field(default_factory=threading.Lock)
 
     def __call__(self) -> None:
         if time.monotonic() >= self.not_before:
             self.at_once()
 
     def at_once(self) -> None:
+        """Takes the step, unless it is being taken. What is due then waits for a later tick."""
+        if self._turn.acquire(blocking=False):
+            self.began_at = time.monotonic()
+            try:
+                self._try()
+            finally:
+                self.began_at = None
+                self._turn.release()
+
+    def _try(self) -> None:
         try:
             succeeded, self.problem = self.step() is not False, None
         except RunStoppedError:
@@ -86,14 +101,20 @@ class Service:
     config: Config
     audit: Audit
     clock: Clock = utc_now
-    _running: set[Reconciliation] = field(default_factory=set)
+    # The runs that are going on, and when each began.
+    _running: dict[Reconciliation, float] = field(default_factory=dict)
     _stopping: threading.Event = field(default_factory=threading.Event)
     _woken_at: float = field(default_factory=time.monotonic)
     _mended_clock_after: datetime | None = None
+    _has_caught_up: bool = False
 
     def __post_init__(self) -> None:
         self._scheduler = BackgroundScheduler(timezone=UTC)
-        self._jobs = [Job("Counting", self.count_what_is_due), Job("Alerting", self.send_alerts)]
+        self._jobs = [
+            Job("Counting", self.count_what_is_due),
+            Job("Alerting", self.send_alerts),
+            Job("Tidying", self.end_abandoned_runs),
+        ]
 
     def start(self) -> None:
         # It warns at every tick that finds a run still going.
@@ -112,7 +133,6 @@ class Service:
         self._stopping.set()
         self._cancel_runs()
         self._scheduler.shutdown()
-        log.info("Stopped")
 
     def next_run(self) -> datetime:
         return self.config.schedule.next(self.clock(), self.config.calendar.zone)
@@ -120,6 +140,8 @@ class Service:
     def problem(self) -> str | None:
         if not self._scheduler.running or time.monotonic() - self._woken_at > SILENCE_SECONDS:
             return "The scheduler is not running"
+        if self._is_stuck():
+            return "The scheduler is stuck"
         return next((f"{job.name} fails" for job in self._jobs if job.problem), None)
 
     def count_what_is_due(self) -> RunReport | None:
@@ -146,18 +168,22 @@ class Service:
         raise RunStoppedError("The service was stopped")
 
     def send_alerts(self) -> bool:
+        # The file may have gained a destination since the last start.
+        if not self._has_caught_up:
+            alerts.catch_up(self.config, self.audit, self.clock())
+            self._has_caught_up = True
         return alerts.deliver(self.config, self.audit, self.clock, after_a_run=False)
 
     def run(self, reconciliation: Reconciliation) -> RunReport:
         request, started = reconciliation.request, time.monotonic()
-        self._running.add(reconciliation)
+        self._running[reconciliation] = started
         try:
             if self._stopping.is_set():
                 raise RunStoppedError("The service is stopping")
             log.info("Run started", extra={"trigger": request.trigger, "request": str(request)})
             report = run_and_announce(reconciliation)
         finally:
-            self._running.discard(reconciliation)
+            del self._running[reconciliation]
         facts = {
             "run_id": report.run_id,
             "outcome": report.exit_code.name.lower(),
@@ -168,6 +194,24 @@ class Service:
             log.error(report.refusal)
         log.info("Run finished", extra=facts)
         return report
+
+    def end_abandoned_runs(self) -> None:
+        with self.audit.read() as tx:
+            found = runs.abandoned(tx)
+        if found:
+            with self.audit.write() as tx:
+                runs.end_abandoned(tx, self.clock())
+
+    def _is_stuck(self) -> bool:
+        """Tells whether some work has got nowhere for longer than any call may take."""
+        config, running = self.config, self._running.copy()
+        in_use = config.audit, *(config.connections[name] for name in config.connections_in_use)
+        limit = max(one.timeout for one in in_use).total_seconds() + STUCK_SECONDS
+        # A run may take hours, so its last sign of life stands for the counting job's start.
+        jobs = self._jobs[1:] if running else self._jobs
+        signs = [max(began, run.active_at) for run, began in running.items()]
+        signs += filter(None, (job.began_at for job in jobs))
+        return any(time.monotonic() - sign > limit for sign in signs)
 
     def _latest_time(self) -> datetime:
         return self.config.schedule.latest(self.clock(), self.config.calendar.zone)

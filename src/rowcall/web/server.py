@@ -9,6 +9,7 @@ import uvicorn
 
 from rowcall.audit.store import Audit
 from rowcall.config.settings import Config
+from rowcall.deadlines import within
 from rowcall.errors import UsageError
 from rowcall.service.background import Background
 from rowcall.service.logs import log_as_json
@@ -17,6 +18,8 @@ from rowcall.web.app import create_app
 from rowcall.web.guard import access_token
 
 log = logging.getLogger(__name__)
+# After a signal, open requests get this long to end, and then the service gets that long.
+REQUEST_SECONDS, STOP_SECONDS = 2, 5
 
 
 def serve(config: Config, audit: Audit, host: str, port: int) -> None:
@@ -29,7 +32,7 @@ def serve(config: Config, audit: Audit, host: str, port: int) -> None:
         create_app(background, token),
         log_config=None,
         access_log=False,
-        timeout_graceful_shutdown=5,
+        timeout_graceful_shutdown=REQUEST_SECONDS,
     )
     server = uvicorn.Server(options)
 
@@ -45,8 +48,23 @@ def serve(config: Config, audit: Audit, host: str, port: int) -> None:
     try:
         server.run([listener])
     finally:
+        _stop(service, background)
+
+
+def _stop(service: Service, background: Background) -> None:
+    """Ends all work, or else the process: leases run out, and the next start takes up the rest."""
+
+    def stop_both() -> None:
         service.stop()
         background.stop()
+
+    try:
+        within(STOP_SECONDS, stop_both)
+    except TimeoutError:
+        log.warning("Stopped without waiting any longer for a server")
+        # Python's own exit would wait for the threads.
+        os._exit(0)
+    log.info("Stopped")
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -111,6 +111,13 @@ class Sessions(base.Sessions):
 
     def _ask(self, cursor: psycopg.Cursor[Row], sql: str) -> psycopg.Cursor[Row]:
         """Sends a whole transaction in one round trip, and moves the cursor to the answer."""
+        if ";" in sql:
+            # That could start a second statement, which the protocol of a pipeline refuses.
+            cursor.execute(self._begin())
+            with cursor.connection.pipeline():
+                cursor.execute(sql)
+            cursor.connection.execute("ROLLBACK")
+            return cursor
         cursor.execute(f"{self._begin()}\n{sql}\n; ROLLBACK")
         while cursor.description is None and cursor.nextset():
             pass

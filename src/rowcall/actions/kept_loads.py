@@ -1,0 +1,57 @@
+"""Keeps the loads that were logged while the audit database was down, until it takes them."""
+
+import json
+import logging
+from dataclasses import asdict, replace
+from datetime import date, datetime
+from pathlib import Path
+from uuid import uuid4
+
+from rowcall.audit import loads
+from rowcall.audit.encoding import hashed
+from rowcall.audit.store import Audit
+from rowcall.config.places import Place
+from rowcall.config.settings import Config
+from rowcall.core.loads import Load
+
+log = logging.getLogger(__name__)
+FOLDER = "rowcall-unstored"
+
+
+def keep(config: Config, load: Load) -> Path:
+    """Writes a load to a file of its own beside the configuration, and gives that folder."""
+    folder = config.path.parent / FOLDER
+    folder.mkdir(exist_ok=True)
+    # Under its final name, a file is always whole.
+    draft = folder / f"{_owner(config)}-{uuid4().hex}.tmp"
+    draft.write_text(json.dumps(asdict(replace(load, reasons=dict(load.reasons))), default=str))
+    draft.rename(draft.with_suffix(".json"))
+    return folder
+
+
+def store_kept(config: Config, audit: Audit) -> None:
+    """Stores the kept loads of this project and audit database, and removes their files."""
+    for path in sorted((config.path.parent / FOLDER).glob(f"{_owner(config)}-*.json")):
+        try:
+            load = _read(path)
+            with audit.write() as tx:
+                loads.add_once(tx, replace(load, table=config.present_name(load.table)))
+            path.unlink()
+        except FileNotFoundError:
+            pass  # Another command has stored it.
+        except (OSError, ValueError, TypeError, KeyError) as error:
+            log.warning("Cannot take up the kept load %s: %s", path, error)
+
+
+def _read(path: Path) -> Load:
+    fields = json.loads(path.read_bytes())
+    day, at = (
+        date.fromisoformat(fields["business_date"]),
+        datetime.fromisoformat(fields["logged_at"]),
+    )
+    return Load(**fields | {"business_date": day, "logged_at": at})
+
+
+def _owner(config: Config) -> str:
+    """Keeps apart the loads of files that share a folder, such as those of dev and production."""
+    return hashed(f"{config.project} {Place.of(config.audit)} {config.audit.schema}")[:12]

@@ -1,0 +1,44 @@
+"""Finds what in a file could be a secret: its passwords, and what variables put into it.
+
+Names of projects, checks, schemas, tables, columns and files are none, since results are stored
+under them.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from rowcall.config.document import Document, Expansion
+from rowcall.config.settings import Connection
+from rowcall.config.sql_text import bracketed
+from rowcall.redaction import Secrets
+
+NAMES_OF_A_CONNECTION = ("schema", "stored_in", "timeout", "max_queries", "row_security")
+
+
+def with_secrets(document: Document, connection: Connection) -> Connection:
+    """Gives the connection all that its driver's messages could quote of the file's variables."""
+    stand_ins = {
+        value: variable
+        for one in document.expansions
+        for variable, value in one.values.items()
+        # Of a whole URL, only the password is a secret. People need to read the host.
+        if one.is_sql or (_is_of(connection, one) and not _is_whole_url(one, value))
+    }
+    return replace(connection, variables=Secrets(stand_ins))
+
+
+def typed_sql(expansions: Iterable[Expansion]) -> dict[str, str]:
+    """Gives each `query` and `where` that has a variable, from as it is sent to as it is typed."""
+    return {bracketed(one.text): bracketed(one.typed) for one in expansions if one.is_sql}
+
+
+def _is_of(connection: Connection, expansion: Expansion) -> bool:
+    match expansion.location:
+        case ("connections", name, *keys):
+            return name == connection.name and not (keys and keys[0] in NAMES_OF_A_CONNECTION)
+        case location:
+            return location == ("audit",) and connection.name == "audit"
+
+
+def _is_whole_url(expansion: Expansion, value: str) -> bool:
+    return "://" in value and expansion.location[2:] in ((), ("url",))

@@ -1,0 +1,138 @@
+"""Works out which requests are owed to which destination. Nothing is sent or changed here.
+
+A chat gets the events that it has not had. A pager is brought in line with the open incidents, so
+its alerts also end with an acceptance, of which no event tells.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import NamedTuple, TypeVar
+
+from rowcall.audit import checks, events, incidents, pager_alerts
+from rowcall.audit.encoding import hashed
+from rowcall.audit.events import Unsent
+from rowcall.audit.pager_alerts import PagerAlert
+from rowcall.audit.store import Transaction
+from rowcall.config.places import Place
+from rowcall.config.settings import Config, Destination
+from rowcall.core.incident_rules import reminder
+from rowcall.core.incidents import Change, Event, Incident
+from rowcall.service.routing import Routing, identity
+from rowcall.views.watched import in_file, presence
+
+# After this long, the events of a run that has not ended go out without waiting for the rest.
+LONGEST_WAIT = timedelta(minutes=10)
+# A check's name, or a connection's.
+About = tuple[str | None, str | None]
+T = TypeVar("T")
+
+
+class Message(NamedTuple):
+    """One request to a destination."""
+
+    # The stored events that the destination has had once it takes this.
+    covers: Sequence[Unsent]
+    # What it says. Without any news, it resolves `alert`.
+    news: Sequence[Event]
+    alert: PagerAlert | None = None
+
+
+@dataclass(frozen=True)
+class Outbox:
+    routing: Routing
+    ready: Sequence[Unsent]
+    # What a run that is going on has news of. Pagers wait, or they might resolve and page again.
+    unsettled: set[About]
+    still_open: Sequence[Incident]
+    # Those of `still_open` that are to be told, and whose check is in the file.
+    to_tell: Sequence[Incident]
+    on_pagers: Sequence[PagerAlert]
+
+    @classmethod
+    def read(cls, tx: Transaction, config: Config, now: datetime, *, after_a_run: bool) -> "Outbox":
+        """A run makes one message, so between runs the events of one that is going on wait.
+
+        Those of a check that has left the file wait until it is back, since another file may have
+        to send them.
+        """
+        has_pager = any(destination.pager for destination in config.alerts)
+        unsent = events.unsent(tx)
+        still_open = incidents.still_open(tx) if has_pager else []
+        on_pagers = pager_alerts.everything(tx) if has_pager else []
+        if not unsent and not still_open:
+            return cls(Routing(config, {}), [], set(), [], [], on_pagers)
+        is_in_file = presence(tx, config)
+        unsent = [one for one in unsent if is_in_file(one.event)]
+        is_time = after_a_run or any(one.event.at < now - LONGEST_WAIT for one in unsent)
+        return cls(
+            Routing(config, in_file(config, checks.known(tx))),
+            [one for one in unsent if is_time or one.run_is_over],
+            {_about(one.event) for one in unsent if not (is_time or one.run_is_over)},
+            still_open,
+            [one for one in still_open if one.announced and is_in_file(one)],
+            on_pagers,
+        )
+
+    def is_empty(self) -> bool:
+        return not self.ready and not any(map(self.messages, self.routing.config.alerts))
+
+    def messages(self, destination: Destination) -> list[Message]:
+        own = identity(destination)
+        owed = [
+            one
+            for one in self.ready
+            if own not in one.delivered_to and self.routing.wants(destination, one.event)
+        ]
+        if not destination.pager:
+            return [Message(owed, [one.event for one in owed])] if owed else []
+        warnings = [one for one in owed if one.event.change is Change.WARNED]
+        others = [one for one in owed if one.event.change is not Change.WARNED]
+        return [*self._changes(destination, others), *self._warnings(destination, warnings)]
+
+    def _changes(self, destination: Destination, owed: Sequence[Unsent]) -> Iterator[Message]:
+        """Opens or updates the alert of each check with bad news, and resolves the ended ones."""
+        verdicts, own = destination.verdicts, identity(destination)
+        failing = {_about(one) for one in self.still_open if one.verdict in verdicts}
+        covers = _grouped((_about(one.event), one) for one in owed)
+        alerts = _grouped((_about(one), one) for one in self.on_pagers if one.destination == own)
+        wanted = (one for one in self.to_tell if self.routing.wants(destination, one))
+        for about, its_incidents in _grouped((_about(one), one) for one in wanted).items():
+            alert = alerts[about][0] if alerts[about] else self._new_alert(destination, about)
+            has_bad_news = any(not one.event.change.is_ending for one in covers[about])
+            if about not in self.unsettled and (has_bad_news or not alert.is_taken):
+                yield Message(covers[about], list(map(reminder, its_incidents)), alert)
+        for about in alerts.keys() - failing - self.unsettled:
+            yield from (Message(covers[about], [], alert) for alert in alerts[about])
+
+    def _warnings(self, destination: Destination, owed: Sequence[Unsent]) -> Iterator[Message]:
+        """A warning has no end, so it gets a key apart from that of the check's failures."""
+        for about, own in _grouped((_about(one.event), one) for one in owed).items():
+            alert = self._new_alert(destination, about)
+            yield Message(
+                own, [one.event for one in own], replace(alert, key=f"{alert.key}-warning")
+            )
+
+    def _new_alert(self, destination: Destination, about: About) -> PagerAlert:
+        """Keys an alert by its places too, since two installations may share names and a pager."""
+        config, (table, connection) = self.routing.config, about
+        subject = self.routing.subjects.get(config.present_name(table or ""))
+        names = sorted(subject.connections if subject else filter(None, [connection]))
+        places = [str(Place.of(config.connections[name])) for name in names]
+        parts = config.project, table, connection, places, sorted(map(str, destination.verdicts))
+        key = f"rowcall-{hashed(repr(parts))}"
+        return PagerAlert(
+            destination=identity(destination), table=table, connection=connection, key=key
+        )
+
+
+def _about(thing: Event | Incident | PagerAlert) -> About:
+    return thing.table, thing.connection
+
+
+def _grouped(pairs: Iterable[tuple[About, T]]) -> dict[About, list[T]]:
+    groups = defaultdict(list)
+    for about, thing in pairs:
+        groups[about].append(thing)
+    return groups

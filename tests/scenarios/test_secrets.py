@@ -1,0 +1,196 @@
+"""A secret, planted in any place of the file, is in no output, log, alert, page or audit row."""
+
+import logging
+import random
+from copy import deepcopy
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+from tempfile import mkdtemp
+
+import pytest
+
+from rowcall.config import load_config, models
+from rowcall.errors import ConfigError
+from tests.support.databases import FileDatabase
+from tests.support.orders import MARCH_1
+from tests.support.project import Project
+from tests.support.receivers import HttpReceiver
+from tests.support.web import serving
+
+CHECK = {"name": "orders", "table": "orders", "date_column": "day", "key": "id", "lookback": 1}
+# Results are stored under these, so the manual says that they are never secrets.
+NAMES = {
+    *("project", "name", "renamed_from", "schema", "table", "tables", "exclude", "files"),
+    *("date_column", "updated_column", "deleted_column", "by", "key", "sums"),
+}
+BETWEEN = ["", " ", "'", '"', ",", "@", "/", "[", "#", "&", "%", "\\", "€", ": ", ";", "\n"]
+SQL = [
+    {"where": "'${PW}' <> ''"},
+    {"where": "id = '${PW}'"},
+    {"where": "id = ${PW}"},
+    {"where": "id = = 'a long way before it, so that a server cuts its quote: ${PW}'"},
+    {"query": "SELECT * FROM orders WHERE 'password=${PW}' <> ''"},
+    {"query": "SELECT * FROM orders WHERE ${PW}"},
+]
+
+
+def keys_of(model):
+    keys = (field.alias or name for name, field in model.model_fields.items())
+    return [key for key in keys if key not in NAMES]
+
+
+def plantings(url, receiver):
+    """Gives each place of the file as its path, with a value that has ${PW} in it."""
+    login, _, server = url.partition("@")
+    user = login.partition("://")[2].partition(":")[0]
+    with_password = f"{url.partition('://')[0]}://{user}:${{PW}}@{server}"
+    source = "connections", "source"
+    every_key = {
+        (): models.FileKeys,
+        source: models.ConnectionKeys,
+        ("alerts", 0): models.AlertKeys,
+        ("defaults",): models.CheckKeys,
+        ("checks", 0): models.CheckKeys,
+        ("checks", 0, "source"): models.OneSideKeys,
+    }
+    arguments = [
+        {"password": "${PW}"},
+        {"conninfo": "password=${PW}"},
+        {"options": "-c ${PW}"},
+        {"init_command": "SET ${PW}"},
+    ]
+    return [
+        *(((*at, key), "${PW}") for at, model in every_key.items() for key in keys_of(model)),
+        *((("checks", 0, "source"), side) for side in SQL),
+        *(((*source, "connect_args"), one) for one in arguments),
+        *((at, with_password) for at in ((*source, "url"), ("audit",))),
+        ((*source, "url"), url + "?password=${PW}"),
+        (("alerts", 0, "url"), f"json://bot:${{PW}}@{receiver.address}/${{PW}}"),
+        (("heartbeat",), f"http://bot:${{PW}}@{receiver.address}/${{PW}}"),
+        (("public_url",), "https://bot:${PW}@recon.example.com"),
+    ]
+
+
+def all_that_is_seen(project, chat, caplog):
+    """Uses the file as its user would, and gives every text that comes of it."""
+    caplog.clear()
+    chat.requests.clear()
+    seen = [project.cli("run", "--date", MARCH_1).output]
+    try:
+        load_config(project.path)
+    except ConfigError:
+        return seen[0]
+    for line in ("doctor", f"run --dry-run --date {MARCH_1}", f"explain orders {MARCH_1}"):
+        seen += [project.cli(*line.split(), "--format", "json").output]
+    seen += [project.cli("test-alert").output, project.cli("incidents").output]
+    if (path := project.folder / "rowcall.db").exists():
+        audit = FileDatabase("sqlite", path)
+        tables = audit.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
+        seen += [str(audit.rows(f"SELECT * FROM {table}")) for (table,) in tables]
+    with serving(project) as site:
+        pages = "/", f"/day?check=orders&day={MARCH_1}", "/incidents", "/api/status"
+        seen += [site.get(page).text for page in pages]
+    logged = [r.getMessage() for r in caplog.records if r.name.startswith("rowcall")]
+    return "\n".join([*seen, *logged, *(str(request.json) for request in chat.requests)])
+
+
+@pytest.fixture(params=["postgresql", "mariadb"])
+def shop(request, new_database, target):
+    database = new_database(request.param)
+    for side, ids in ((database, [1, 2]), (target, [1])):
+        side.create("orders", {"day": "date", "id": "int"}, [(MARCH_1, n) for n in ids])
+    return database
+
+
+def test_a_secret_in_any_place_is_never_seen(shop, target, tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "rowcall")
+    chance = random.Random(shop.engine)
+    with HttpReceiver() as chat, HttpReceiver() as refusing:
+        refusing.status = 401
+        plain = {
+            "connections": {"source": {"url": shop.url}, "target": target},
+            "alerts": [{"url": refusing.apprise_url}, chat.apprise_url],
+            "defaults": {},
+        }
+        for place, value in plantings(shop.url, refusing):
+            # Each half can be searched for by itself, whatever stands between them.
+            halves = ["".join(chance.choices("bcdfghjklmnpqrstvwxz", k=10)) for _ in range(2)]
+            monkeypatch.setenv("PW", chance.choice(BETWEEN).join(halves))
+            file = deepcopy(plain) | {"checks": [CHECK | {"source": {}}]}
+            reduce(getitem, place[:-1], file)[place[-1]] = value
+            project = Project(Path(mkdtemp(dir=tmp_path)))
+            project.configure(None, None, **file)
+            monkeypatch.chdir(project.folder)
+            seen = all_that_is_seen(project, chat, caplog).lower()
+            leaks = [line for line in seen.splitlines() if any(half in line for half in halves)]
+            assert leaks == [], (place, value)
+
+
+def test_sql_is_shown_with_its_variable_and_sent_with_its_value(project, shop, target, monkeypatch):
+    monkeypatch.setenv("ID", "1")
+    project.configure(shop, target, CHECK | {"source": {"where": "id = ${ID}"}})
+    assert [(result.source, result.verdict) for result in project.run(MARCH_1)] == [(1, "ok")]
+    [(stored,)] = FileDatabase("sqlite", project.folder / "rowcall.db").rows(
+        "SELECT source_sql FROM recon_query"
+    )
+    assert "id = ${ID}" in stored
+    assert MARCH_1 in stored
+    assert "id = ${ID}" in project.cli("run", "--dry-run").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("connections: {source: {url: 'mysql://db/x', password: ab,hunter2}}", "with a comma"),
+        (
+            "connections: {s: {url: 'mysql://db/x', connect_args: {pw: ab, hunter2}}}",
+            "with a comma",
+        ),
+        (
+            "connections: {source: {url: 'mysql://db/x', password: '${file:hunter2}'}}",
+            "no variable",
+        ),
+        ("heartbeat: http://bot:hunter2/x@beat.invalid", "%2F"),
+        ("heartbeat: 'http://[hunter2]/'", "must be an http"),
+        ("public_url: https://bot:hunter2@recon.invalid", "has a login in it"),
+    ],
+)
+def test_a_mistyped_password_is_refused_without_showing_it(project, line, words):
+    project.write(f"{line}\nchecks: [{{table: orders}}]")
+    outcome = project.cli("run")
+    assert (outcome.exit_code, words in outcome.stderr) == (2, True)
+    assert "hunter2" not in outcome.output
+
+
+def test_what_only_looks_like_a_variable_can_be_meant_literally(project):
+    project.write("""
+        connections:
+          source: {url: 'mysql://db/x', password: '$${file:pw}'}
+          target: mysql://db/y
+        checks: [{table: orders, where: "body <> '${user.name}'"}]
+    """)
+    config = load_config(project.path)
+    assert config.connections["source"].url.password == "${file:pw}"
+    assert config.checks[0].source.where == ("body <> '${user.name}'",)
+
+
+def test_a_typed_password_with_a_space_in_a_connection_string_is_not_shown(project, target):
+    arguments = {"conninfo": "password=ab hunter2"}
+    project.configure(
+        {"url": "postgresql://127.0.0.1:1/x", "connect_args": arguments}, target, CHECK
+    )
+    outcome = project.cli("run", "--date", MARCH_1)
+    assert (outcome.exit_code, "hunter2" in outcome.output) == (3, False)
+
+
+def test_a_bug_shows_where_it_is_and_not_its_message(project, source, target, monkeypatch):
+    def fail(*_):
+        raise KeyError(secret)
+
+    secret = "hunter2"
+    monkeypatch.setattr("rowcall.actions.counting.look_up", fail)
+    project.configure(source, target, CHECK)
+    outcome = project.cli("run", "--date", MARCH_1)
+    assert "raise KeyError(secret)" in outcome.stderr
+    assert "hunter2" not in outcome.output
