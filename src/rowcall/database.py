@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event
 
+from rowcall import tls
 from rowcall.config.settings import Connection
 
 APPLICATION = "rowcall"
@@ -26,14 +27,18 @@ def make_engine(
     connection: Connection, defaults: Mapping[str, Any], url: URL | None = None, **options: Any
 ) -> Engine:
     """Makes an engine. `defaults` go to the driver unless the URL or connect_args differ."""
-    url = url or connection.url
+    url, theirs, tls_arguments = tls.split(url or connection.url, connection.connect_args)
     ours = {key: value for key, value in defaults.items() if key not in url.query}
     if url.password and url.drivername.endswith("+pymysql"):
         # PyMySQL would encode it as Latin-1, and name in its error a character that does not fit.
         ours["password"] = url.password.encode()
-    return create_engine(
-        url, connect_args={**ours, **connection.connect_args}, hide_parameters=True, **options
-    )
+    engine = create_engine(url, connect_args={**ours, **theirs}, hide_parameters=True, **options)
+
+    @event.listens_for(engine, "do_connect")
+    def add_tls(_dialect: object, _record: object, _: object, arguments: dict[str, Any]) -> None:
+        arguments.update(tls_arguments())
+
+    return engine
 
 
 def limit_first_queries(engine: Engine) -> Engine:

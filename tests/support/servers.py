@@ -84,6 +84,7 @@ class LocalServer(Server):
         super().__init__(engine, f"{engine}://{self.administrator}@127.0.0.1:{free_port()}")
         self.process = None
         self.account = {}
+        self.more_options = []
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix=f"rowcall-{self.engine}-"))
@@ -102,7 +103,7 @@ class LocalServer(Server):
         shutil.rmtree(self.folder)
 
     def start(self):
-        self.spawn(self.command())
+        self.spawn([*self.command(), *self.more_options])
         self.wait_until_ready()
 
     def stop(self):
@@ -112,6 +113,21 @@ class LocalServer(Server):
     def kill(self):
         """Ends as in a crash."""
         self.end(self.kill_signal)
+
+    def present(self, identity):
+        """Restarts with this certificate, or without TLS for None. Its CA vouches for clients."""
+        options = self.tls_options(identity)
+        if options != self.more_options:
+            self.stop()
+            self.more_options = options
+            self.start()
+
+    def own_copy(self, path):
+        """Copies a file to where the server's account may read it."""
+        copy = shutil.copy(path, self.folder)
+        if self.account:
+            shutil.chown(copy, self.account["user"])
+        return copy
 
     def end(self, how):
         if self.process:
@@ -167,6 +183,12 @@ class PostgreSQL(LocalServer):
             f"--timezone={POSTGRESQL_ZONE}",
         ]
 
+    def tls_options(self, identity):
+        if not identity:
+            return ["--ssl=off"]
+        files = {"cert": identity.certificate, "key": identity.key, "ca": identity.ca}
+        return ["--ssl=on", *(f"--ssl_{k}_file={self.own_copy(v)}" for k, v in files.items())]
+
 
 class MySQLFamily(LocalServer):
     def options(self):
@@ -193,8 +215,16 @@ class MySQLFamily(LocalServer):
             "--skip-log-bin",
         ]
 
+    def tls_options(self, identity):
+        if not identity:
+            return [self.without_tls]
+        files = {"cert": identity.certificate, "key": identity.key, "ca": identity.ca}
+        return [f"--ssl-{name}={path}" for name, path in files.items()]
+
 
 class MariaDB(MySQLFamily):
+    without_tls = "--skip-ssl"
+
     def find_program(self):
         self.installer = which("mariadb-install-db")
         if self.installer and (program := which("mariadbd", "/usr/sbin")):
@@ -210,6 +240,8 @@ class MariaDB(MySQLFamily):
 
 
 class MySQL(MySQLFamily):
+    without_tls = "--tls-version="
+
     def find_program(self):
         program = os.environ.get("ROWCALL_TEST_MYSQLD") or which("mysqld", "/usr/sbin")
         # MariaDB installs a mysqld too.

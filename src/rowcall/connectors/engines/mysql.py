@@ -64,6 +64,13 @@ FROM information_schema.columns WHERE {} ORDER BY ordinal_position"""
 
 class Sessions(base.Sessions):
     enforces_timeout = True
+    remedies = {
+        "certificate is not valid for": (
+            "use a host name that is in the certificate, or set ssl_mode=verify_ca"
+        ),
+        "CERTIFICATE_VERIFY_FAILED": "check the server's certificate, and that ssl_ca is its CA",
+        "SSL is required": "turn on TLS in the server",
+    }
 
     def engine(self) -> sa.Engine:
         defaults = {
