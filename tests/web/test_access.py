@@ -9,7 +9,8 @@ from contextlib import closing
 import pytest
 from itsdangerous import TimestampSigner
 
-from rowcall.web.login import COOKIE
+from rowcall.config import load_config
+from rowcall.web.guard import access_token
 from tests.support.orders import MARCH_2, MARCH_3, ORDERS
 from tests.support.receivers import HttpReceiver
 from tests.support.web import MARCH_4, serve_fixture, short_day_fixture, words  # noqa: F401
@@ -50,7 +51,7 @@ def test_the_login_cookie_admits_until_logout_and_does_not_hold_the_token(serve)
     answer = site.post("/login", data={"token": SECRET, "back": "check?name=orders"})
     assert (answer.status_code, answer.url) == (200, f"{site.url}/check?name=orders")
     cookie, *flags = answer.history[0].headers["Set-Cookie"].lower().split("; ")
-    assert set(flags) == {"httponly", "samesite=lax", "path=/", f"max-age={30 * 86400}"}
+    assert set(flags) == {"httponly", "samesite=lax", f"max-age={30 * 86400}"}
     assert "horse" not in cookie
     site.post("/logout")
     assert site.get("/api/status").status_code == 401
@@ -59,17 +60,18 @@ def test_the_login_cookie_admits_until_logout_and_does_not_hold_the_token(serve)
 @needs_results
 def test_a_cookie_that_is_old_changed_or_of_another_token_is_refused(serve, monkeypatch):
     site = serve(token=SECRET)
+    (name,) = log_in(site).cookies.keys()
 
     def cookie_from(days_ago):
         with monkeypatch.context() as patch:
             then = int(time.time() - days_ago * 86400)
             patch.setattr(TimestampSigner, "get_timestamp", lambda _: then)
-            return log_in(site).cookies[COOKIE]
+            return log_in(site).cookies[name]
 
     def status(cookie):
-        return site.get("/api/status", headers={"Cookie": f"{COOKIE}={cookie}"}).status_code
+        return site.get("/api/status", headers={"Cookie": f"{name}={cookie}"}).status_code
 
-    good, foreign = cookie_from(29.9), log_in(serve(token="other"), "other").cookies[COOKIE]
+    good, (foreign,) = cookie_from(29.9), log_in(serve(token="other"), "other").cookies.values()
     bad = cookie_from(30.1), f"9{good}", good.partition(".")[0], foreign, "x.é", ".", "a.zzzzzzzz.b"
     assert status(good) == 200
     assert [status(cookie) for cookie in bad] == [401] * len(bad)
@@ -105,13 +107,29 @@ def test_without_a_token_login_and_logout_set_no_cookie(serve):
 @needs_results
 def test_login_never_leads_to_another_site(serve):
     site = serve(token=SECRET)
-    for back in ("//example.com/?", "https://example.com/?", "\\example.com?", "a?\r\nX: y"):
+    for back in ("//example.com/?", "https://example.com/?", "\\example.com?", "a?\r\nX: y", "..?"):
         answer = site.post("/login", data={"token": SECRET, "back": back}, allow_redirects=False)
         assert answer.headers["Location"] == "./"
 
 
-def test_without_a_token_only_our_own_host_names_are_answered(project, source, target, serve):
+@needs_results
+def test_a_trailing_slash_leads_to_the_path_without_it(serve):
+    site = serve()
+    for path in ("/report", "/api/status", "/check?name=orders"):
+        page, mark, query = path.partition("?")
+        answer = site.get(f"{page}/{mark}{query}")
+        assert (answer.status_code, answer.url) == (200, site.url + path)
+    assert site.get("//example.com/").url == f"{site.url}/example.com"
+
+
+def test_instances_behind_one_public_url_share_a_login(project, source, target, serve):
     project.configure(source, target, ORDERS, public_url=PUBLIC)
+    cookies = log_in(serve(token=SECRET)).cookies
+    assert serve(token=SECRET).get("/api/status", cookies=cookies).status_code == 200
+
+
+def test_without_a_token_only_our_own_host_names_are_answered(project, source, target, serve):
+    project.configure(source, target, ORDERS, public_url=PUBLIC, proxy_signs_in=True)
     site = serve()
     own = "localhost:1", "127.0.0.1", "[::1]:8787", "recon.example.com"
     foreign = "example.com", "localhost.example.com", "127.0.0.1.example.com:80"
@@ -122,15 +140,49 @@ def test_without_a_token_only_our_own_host_names_are_answered(project, source, t
     assert "ROWCALL_TOKEN" in refused.stderr
 
 
+def test_a_public_url_needs_a_token_or_a_proxy_that_signs_in(project, source, target, monkeypatch):
+    def token_with(**keys):
+        project.configure(source, target, ORDERS, **keys)
+        return access_token(load_config(project.path), "127.0.0.1")
+
+    assert token_with(public_url=PUBLIC, proxy_signs_in=True) is None
+    assert token_with(public_url="http://localhost:8787") is None
+    project.configure(source, target, ORDERS, public_url=PUBLIC)
+    refused = project.cli("serve", "--port", "0")
+    assert refused.exit_code == 2
+    assert "ROWCALL_TOKEN" in refused.stderr and "proxy_signs_in" in refused.stderr
+    monkeypatch.setenv("ROWCALL_TOKEN", SECRET)
+    assert token_with(public_url=PUBLIC) == SECRET
+
+
+@pytest.mark.parametrize("signs_in", [False, True])
+def test_without_a_token_a_proxy_must_sign_people_in(project, source, target, serve, signs_in):
+    project.configure(source, target, ORDERS, proxy_signs_in=signs_in)
+    site = serve(scheduler=True)
+    for name in ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP", "Via"):
+        answer = site.get("/api/status", headers={name: "x"})
+        assert answer.status_code == (200 if signs_in else 403)
+        assert signs_in or "proxy_signs_in" in answer.json()["detail"]
+        assert site.get("/healthz", headers={name: "x"}).status_code == 200
+
+
+def test_a_proxy_that_signs_in_does_not_replace_a_token_that_is_set(project, source, target, serve):
+    project.configure(source, target, ORDERS, public_url=PUBLIC, proxy_signs_in=True)
+    assert serve(token=SECRET).get("/api/status").status_code == 401
+
+
 @pytest.mark.parametrize("token", [None, SECRET])
 def test_a_post_from_a_foreign_origin_is_refused(project, source, target, serve, token):
-    project.configure(source, target, ORDERS, public_url=PUBLIC)
+    project.configure(source, target, ORDERS, public_url=PUBLIC, proxy_signs_in=not token)
     site, load = serve(token=token), {"table": "t", "date": MARCH_2, "rows_in": 1, "rows_out": 1}
     for origin in ("https://example.com", "null", "http://127.0.0.1:1", ""):
         for path in ("/api/loads", "/rerun", "/login"):
             assert (
                 site.post(path, json=load, headers=BEARER | {"Origin": origin}).status_code == 403
             )
+    for relation in ("cross-site", "same-site"):
+        headers = BEARER | {"Origin": "http://recon.example.com", "Sec-Fetch-Site": relation}
+        assert site.post("/api/loads", json=load, headers=headers).status_code == 403
     for origin in (site.url, "https://recon.example.com", None):
         headers = BEARER | {"Origin": origin}
         assert site.post("/api/loads", json=load, headers=headers).status_code == 201

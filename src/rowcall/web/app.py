@@ -1,10 +1,11 @@
 """Builds the web application, and turns each kind of error into an HTTP answer."""
 
 from importlib.metadata import version
+from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
 from rowcall.errors import AuditError, BusyError, NotFoundError, RowcallError
@@ -12,7 +13,7 @@ from rowcall.export import printable
 from rowcall.service.background import Background
 from rowcall.web import actions, api, login, monitoring, pages
 from rowcall.web.guard import Guard
-from rowcall.web.rendering import render
+from rowcall.web.rendering import render, way_to_root
 
 STATUS: dict[type, int] = {NotFoundError: 404, BusyError: 429, AuditError: 503}
 FOR_PROGRAMS = ("/api/", "/metrics", "/healthz", "/openapi.json")
@@ -22,11 +23,10 @@ def create_app(background: Background, token: str | None) -> FastAPI:
     service = background.service
     # FastAPI's documentation pages are off because they load scripts from another host.
     app = FastAPI(title="rowcall", version=version("rowcall"), docs_url=None, redoc_url=None)
+    # Its own redirect for a trailing slash is absolute, and would lose a proxy's host and prefix.
+    app.router.redirect_slashes = False
     app.state.background, app.state.token = background, token
-    app.add_middleware(Guard, token=token, public_url=service.config.public_url, refuse=_refuse)
-    if token:
-        # Middleware that is added later runs earlier, so the guard can read the session.
-        app.add_middleware(login.sessions, token=token)
+    app.add_middleware(Guard, token=token, config=service.config, refuse=_refuse)
     app.include_router(api.router)
     app.include_router(monitoring.routes(service))
     for router in (pages.router, actions.router, login.router):
@@ -38,6 +38,8 @@ def create_app(background: Background, token: str | None) -> FastAPI:
 
 def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
+        if error.status_code == 404 and request.scope["path"].endswith("/"):
+            return _without_trailing_slash(request)
         response = _refuse(request, error.status_code, error.detail)
         response.headers.update(error.headers or {})
         return response
@@ -45,6 +47,12 @@ def _answer(request: Request, error: Exception) -> Response:
         mistakes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
         return _refuse(request, 422, "; ".join(mistakes))
     return _refuse(request, STATUS.get(type(error), 422), str(error))
+
+
+def _without_trailing_slash(request: Request) -> Response:
+    page, query = quote(request.scope["path"].strip("/")), request.scope["query_string"]
+    after = f"?{query.decode('latin-1')}" if query else ""
+    return RedirectResponse(f"./{way_to_root(request)}{page}{after}", 307)
 
 
 def _refuse(request: Request, status: int, reason: str) -> Response:

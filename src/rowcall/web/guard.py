@@ -1,6 +1,5 @@
 """Checks each request's host, origin, credentials and size before any route sees it."""
 
-import hmac
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,9 +11,17 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rowcall.config.settings import Config
 from rowcall.errors import UsageError
+from rowcall.web.login import is_logged_in, is_token
 
 MOST_BYTES = 65_536
-OPEN_TO_ALL = ("/healthz", "/login")
+HEALTH = "/healthz"
+OPEN_TO_ALL = (HEALTH, "/login")
+# How the names of the headers start that proxies and tunnels add.
+PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
+PROXY_REMEDY = (
+    "set ROWCALL_TOKEN to a long secret, or proxy_signs_in: true if the proxy lets only "
+    "signed-in people through"
+)
 
 
 def is_loopback(host: str) -> bool:
@@ -25,15 +32,15 @@ def is_loopback(host: str) -> bool:
 
 
 def access_token(config: Config, host: str) -> str | None:
-    """Gives the token that requests need. Without one, it refuses to let strangers reach `host`."""
-    token = os.environ.get("ROWCALL_TOKEN", "").strip() or None
-    if not token and not is_loopback(host):
+    """Gives the token that requests need. Without one, it refuses a set-up open to strangers."""
+    if token := os.environ.get("ROWCALL_TOKEN", "").strip():
+        return token
+    if not is_loopback(host):
         raise UsageError(f"--host {host} would let anyone in; set ROWCALL_TOKEN to a long secret")
-    return token
-
-
-def is_token(offered: str, token: str) -> bool:
-    return hmac.compare_digest(offered.strip().encode(errors="replace"), token.encode())
+    public_host = urlsplit(config.public_url or "").hostname
+    if public_host and not is_loopback(public_host) and not config.proxy_signs_in:
+        raise UsageError(f"Anyone who reaches public_url could read and accept; {PROXY_REMEDY}")
+    return None
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Guard:
 
     app: ASGIApp
     token: str | None
-    public_url: str | None
+    config: Config
     # This builds the refusal from the request, a status and a reason.
     refuse: Callable[[Request, int, str], Response]
 
@@ -71,29 +78,51 @@ class Guard:
 
     def _objection(self, request: Request) -> tuple[int, str] | None:
         """Gives the status and the reason to refuse the request with, if its headers give one."""
-        host, public = request.headers.get("host", "").lower(), urlsplit(self.public_url or "")
-        own = {host, public.netloc.lower()} - {""}
-        # Without a token, a web page whose host name resolves to loopback could read everything.
-        if (
-            not self.token
-            and not is_loopback(_without_port(host))
-            and host != public.netloc.lower()
-        ):
-            return 403, "This Host is not rowcall's; set ROWCALL_TOKEN, or public_url"
-        origin = request.headers.get("origin")
-        is_foreign = origin is not None and origin.lower().partition("://")[2] not in own
-        if is_foreign and request.method not in ("GET", "HEAD"):
-            return 403, "A page from another origin may not do this"
+        if not self.token and (reason := self._why_from_a_stranger(request)):
+            return 403, reason
+        if request.method not in ("GET", "HEAD") and not self._is_from_own_page(request):
+            return 403, "A page from another origin may not do this; behind a proxy, set public_url"
         needs_token = request.scope["path"] not in OPEN_TO_ALL
         if self.token and needs_token and not _is_authorized(request, self.token):
             return 401, "Send the token as Authorization: Bearer"
         length = request.headers.get("content-length", "")
         return _too_large(int(length[:20]) if length.isdecimal() else 0)
 
+    def _why_from_a_stranger(self, request: Request) -> str | None:
+        """Without a token, only this machine's users may ask, and those whom a proxy signed in."""
+        host = _without_port(request.headers.get("host", "").lower())
+        if self.config.proxy_signs_in:
+            if host == urlsplit(self.config.public_url or "").hostname:
+                return None
+        elif _is_forwarded(request) and request.scope["path"] != HEALTH:
+            return f"This request came through a proxy; {PROXY_REMEDY}"
+        # Else a web page whose host name resolves to loopback could read everything.
+        if not is_loopback(host):
+            return "This Host is not rowcall's; set ROWCALL_TOKEN, or public_url and proxy_signs_in"
+        return None
+
+    def _is_from_own_page(self, request: Request) -> bool:
+        """Tells whether one of our pages sent it, or a program, which names no origin."""
+        origin = request.headers.get("origin")
+        if origin is None:
+            return True
+        # Where a proxy may have rewritten Host, the browser still knows. No page can forge this.
+        may_be_proxied = self.token or self.config.proxy_signs_in
+        if may_be_proxied and (site := request.headers.get("sec-fetch-site")):
+            return site == "same-origin"
+        own = {request.headers.get("host", ""), urlsplit(self.config.public_url or "").netloc}
+        return origin.lower().partition("://")[2] in {name.lower() for name in own if name}
+
+
+def _is_forwarded(request: Request) -> bool:
+    # Left to its defaults, nginx adds no header, but speaks HTTP/1.0 as no browser does.
+    is_marked = any(name.startswith(PROXY_HEADERS) for name in request.headers)
+    return is_marked or request.scope["http_version"] == "1.0"
+
 
 def _is_authorized(request: Request, token: str) -> bool:
     scheme, _, offered = request.headers.get("authorization", "").partition(" ")
-    return is_token(offered, token) if scheme.lower() == "bearer" else bool(request.session)
+    return is_token(offered, token) if scheme.lower() == "bearer" else is_logged_in(request)
 
 
 def _without_port(host: str) -> str:

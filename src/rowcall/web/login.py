@@ -1,50 +1,63 @@
 """The login page, where a browser exchanges the token for a signed cookie."""
 
+import hmac
 import re
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
-from starlette.middleware.sessions import SessionMiddleware
-from starlette.types import ASGIApp, Receive, Scope, Send
+from itsdangerous import TimestampSigner
 
-from rowcall.web.guard import is_token
 from rowcall.web.rendering import redirect, render
 
-COOKIE = "rowcall_session"
 SESSION_SECONDS = 30 * 86400
+# A login over HTTPS has a cookie of its own, since a page without TLS may not replace that one.
+SECURE = "__Secure-"
 
 router = APIRouter()
 
 
-def sessions(app: ASGIApp, token: str) -> ASGIApp:
-    """Adds Starlette's sessions, signed with the token so that changing it logs everyone out."""
+def is_token(offered: str, token: str) -> bool:
+    return hmac.compare_digest(offered.strip().encode(errors="replace"), token.encode())
 
-    async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
-        # Older Starlettes renew the cookie with every answer, so that it would never expire.
-        # Only an answer that changed the session is therefore allowed to set it.
-        async def inner(scope: Scope, receive: Receive, send_cookie: Send) -> None:
-            before = dict(scope.get("session", {}))
-            await app(
-                scope,
-                receive,
-                lambda part: (send if scope.get("session", {}) == before else send_cookie)(part),
-            )
 
-        # Behind a proxy that ends TLS, only the browser's Origin shows that HTTPS is in use.
-        origin = dict(scope.get("headers", ())).get(b"origin", b"")
-        is_https = scope.get("scheme") == "https" or origin.startswith(b"https")
-        signed = SessionMiddleware(inner, token, COOKIE, SESSION_SECONDS, https_only=is_https)
-        await signed(scope, receive, send)
+def is_logged_in(request: Request) -> bool:
+    signer = _signer(request)
+    return any(signer.validate(value, SESSION_SECONDS) for value in _own_cookies(request).values())
 
-    return middleware
+
+def _signer(request: Request) -> TimestampSigner:
+    """Signs with the token, so that changing it logs everyone out."""
+    return TimestampSigner(request.app.state.token, salt="rowcall login")
+
+
+def _cookie_name(request: Request) -> str:
+    """Names this service's cookie, since a browser sends a host's cookies to all of its ports.
+
+    Instances behind one `public_url` are one service, and share the login.
+    """
+    public_url = request.app.state.background.service.config.public_url
+    address = public_url or f"{request.headers.get('host')} {request.scope['server'][1]}"
+    digest = hmac.new(request.app.state.token.encode(), address.encode(), "sha256")
+    return f"rowcall_{digest.hexdigest()[:12]}"
+
+
+def _own_cookies(request: Request) -> dict[str, str]:
+    own = _cookie_name(request)
+    return {name: value for name, value in request.cookies.items() if name in (own, SECURE + own)}
+
+
+def _set_cookie(response: Response, name: str, value: str, seconds: int) -> None:
+    # Without a path, the browser keeps it to the folder that it sees the login page in. So other
+    # applications behind the same proxy never get it.
+    secure = name.startswith(SECURE)
+    response.set_cookie(name, value, seconds, path=None, secure=secure, httponly=True)
 
 
 def here(request: Request) -> str:
     """Gives the page to come back to after login, as a relative link that suits any prefix."""
     if request.method != "GET":
         return ""
-    return f"{request.scope['path'].lstrip('/')}?{request.scope['query_string'].decode('latin-1')}"
+    return f"{request.scope['path'].strip('/')}?{request.scope['query_string'].decode('latin-1')}"
 
 
 def form(request: Request, back: str, *, was_wrong: bool = False, status: int = 401) -> Response:
@@ -53,7 +66,9 @@ def form(request: Request, back: str, *, was_wrong: bool = False, status: int = 
 
 @router.get("/login")
 def login_page(request: Request) -> Response:
-    return form(request, "", status=200) if request.app.state.token else redirect("")
+    if request.app.state.token and not is_logged_in(request):
+        return form(request, "", status=200)
+    return redirect("")
 
 
 @router.post("/login")
@@ -63,12 +78,20 @@ def log_in(
     expected: str | None = request.app.state.token
     if not expected or not is_token(token, expected):
         return form(request, back, was_wrong=True)
-    request.session["logged_in_at"] = time.time()
-    return redirect(back.rstrip("?") if re.fullmatch(r"[a-z.]*\?[!-~]*", back) else "")
+    is_a_page = re.fullmatch(r"([a-z][a-z.]*)?\?[!-~]*", back)
+    response = redirect(back.rstrip("?") if is_a_page else "")
+    # Behind a proxy that ends TLS, the browser's Origin may be all that shows HTTPS to be in use.
+    origin = request.headers.get("origin", "")
+    prefix = SECURE if request.scope["scheme"] == "https" or origin.startswith("https") else ""
+    proof = _signer(request).sign("logged-in").decode()
+    _set_cookie(response, prefix + _cookie_name(request), proof, SESSION_SECONDS)
+    return response
 
 
 @router.post("/logout")
 def log_out(request: Request) -> Response:
+    response = redirect("login")
     if request.app.state.token:
-        request.session.clear()
-    return redirect("login")
+        for name in _own_cookies(request):
+            _set_cookie(response, name, "", 0)
+    return response

@@ -101,9 +101,16 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         config=service.config,
         now=service.clock(),
         has_login=bool(request.app.state.token),
+        root=way_to_root(request),
         **values,
     )
     return HTMLResponse(html, status, HEADERS)
+
+
+def way_to_root(request: Request) -> str:
+    """Gives the start of a relative link. Pages lie at the root, but a refusal can be anywhere."""
+    path: bytes = request.scope["raw_path"]
+    return "../" * (path.count(b"/") - 1)
 
 
 def redirect(page: str) -> Response:
