@@ -32,7 +32,7 @@ def split(
     if url.drivername not in DRIVERS:
         return url, connect_args, dict
     return (
-        url.difference_update_query(filter(options.is_known, url.query)),
+        url.difference_update_query([name for name in url.query if options.is_known(name)]),
         {name: value for name, value in connect_args.items() if not options.is_known(name)},
         partial(DRIVERS[url.drivername], url, connect_args),
     )

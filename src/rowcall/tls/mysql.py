@@ -22,10 +22,11 @@ def driver_arguments(url: URL, connect_args: Mapping[str, Any]) -> dict[str, Any
     if not given:
         return {}
     request = Request.of(given, SUPPORTED)
-    if request.mode >= Mode.REQUIRE:
-        return {"ssl": _context(request)}
-    # Left to itself, PyMySQL encrypts where the server can.
-    return {"ssl_disabled": request.mode is Mode.DISABLE}
+    # With neither of these, PyMySQL encrypts where the server can.
+    return {
+        "ssl": _context(request) if request.mode >= Mode.REQUIRE else None,
+        "ssl_disabled": request.mode is Mode.DISABLE,
+    }
 
 
 def _refuse_unknown(arguments: Mapping[str, Any]) -> None:
