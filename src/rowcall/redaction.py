@@ -10,7 +10,7 @@ MASK = "***"
 SECRET_NAME = re.compile(
     "pass|pwd|secret|token|(?<!primary_)key|credential|authorization|odbc_connect", re.IGNORECASE
 )
-NAMES_A_FILE = re.compile("^ssl_?key$|file$|path$", re.IGNORECASE)
+NAMES_A_FILE = re.compile("^ssl[-_]?key$|file$|path$", re.IGNORECASE)
 # This matches a password in a URL, a connection string or a printed mapping. The groups hold the
 # text before it, which is kept.
 IN_TEXT = re.compile(

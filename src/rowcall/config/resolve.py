@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import URL
 
+from rowcall import tls
 from rowcall.config import mistakes, urls
 from rowcall.config.checks import MAX_NAME, resolve_checks
 from rowcall.config.document import Document, did_you_mean
@@ -54,12 +55,13 @@ def _connection(name: str, keys: ConnectionKeys, folder: Path) -> Connection:
     url = _anchored(given.pop("url"), folder)
     if password := given.pop("password", None):
         url = url.set(password=password)
+    given["connect_args"] = tls.anchored(url, given.get("connect_args", {}), folder)
     return Connection(name=name, url=url, **given)
 
 
 def _anchored(url: URL, folder: Path) -> URL:
     if url.get_backend_name() not in urls.FILE_DATABASES:
-        return url
+        return url.set(query=tls.anchored(url, url.query, folder))
     return url.set(database=str(folder / Path(url.database or "").expanduser()))
 
 

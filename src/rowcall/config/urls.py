@@ -35,6 +35,10 @@ def database_url(value: object) -> URL:
     # The rest of such a password would be taken for the host, and shown in errors.
     elif url.password is not None and re.search("@", typed.partition("://")[2].split("@", 1)[1]):
         raise ValueError("has more than one @; move the password to the key password, or write %40")
+    # SQLAlchemy would drop such an option, even ?ssl, without a word.
+    query = typed.rpartition("@")[2].partition("?")[2]
+    if any(option and "=" not in option for option in query.split("&")):
+        raise ValueError("has an option without a value; write each as name=value, like ssl=true")
     if backend not in SHIPPED_DRIVERS and _is_typo(backend):
         raise ValueError(f"starts with {backend}://.{did_you_mean(backend, SHIPPED_DRIVERS)}")
     return url.set(drivername=SHIPPED_DRIVERS.get(url.drivername, url.drivername))
