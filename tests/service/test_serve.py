@@ -17,6 +17,7 @@ from rowcall.core.schedule import Schedule
 from rowcall.service.scheduler import Service
 from tests.support.databases import utc
 from tests.support.orders import MARCH_1, ORDERS, add_orders, create_orders
+from tests.support.proxy import Proxy
 from tests.support.receivers import HttpReceiver
 from tests.support.servers import free_port
 
@@ -326,3 +327,19 @@ def test_the_scheduled_job_alone_starts_a_run_when_its_time_comes(
             eventually(lambda: len(project.history(attempts=True)) == 2)
         finally:
             service.stop()
+
+
+def test_sigterm_cancels_the_count_while_the_audit_and_a_request_hang(
+    project, slow_source, target, new_database, serve
+):
+    create_orders(target, {MARCH_1: 7})
+    with Proxy(new_database("postgresql").url) as network:
+        settings = {"audit": network.url, "schedule": LEAP_DAYS}
+        project.configure(slow_source, target, {"table": "orders"}, **settings)
+        instance = serve()
+        eventually(lambda: sessions(slow_source, "wait_event = 'advisory'"))
+        network.freeze()
+        with pytest.raises(requests.Timeout):
+            requests.get(instance.logged("Listening")["url"] + "/api/status", timeout=1)
+        assert instance.stop() == 0
+    eventually(lambda: not sessions(slow_source))

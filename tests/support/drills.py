@@ -76,7 +76,7 @@ def _main(command, constants, files, steps, die_at, barrier):
         assert hasattr(import_module(module), name), dotted
         setattr(import_module(module), name, value)
 
-    storing, run = set(), Reconciliation.run
+    storing, run = {threading.main_thread()}, Reconciliation.run
 
     def run_and_note_its_thread(reconciliation):
         storing.add(threading.current_thread())

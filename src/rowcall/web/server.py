@@ -1,15 +1,16 @@
 """Runs the scheduler and the web application in one process, for `rowcall serve`."""
 
+import asyncio
 import logging
 import os
 import signal
 import socket
+import threading
 
 import uvicorn
 
 from rowcall.audit.store import Audit
 from rowcall.config.settings import Config
-from rowcall.deadlines import within
 from rowcall.errors import UsageError
 from rowcall.service.background import Background
 from rowcall.service.logs import log_as_json
@@ -18,8 +19,8 @@ from rowcall.web.app import create_app
 from rowcall.web.guard import access_token
 
 log = logging.getLogger(__name__)
-# After a signal, open requests get this long to end, and then the service gets that long.
-REQUEST_SECONDS, STOP_SECONDS = 2, 5
+# After a signal, open requests and the service's work get this long to end.
+STOP_SECONDS = 6
 
 
 def serve(config: Config, audit: Audit, host: str, port: int) -> None:
@@ -32,39 +33,45 @@ def serve(config: Config, audit: Audit, host: str, port: int) -> None:
         create_app(background, token),
         log_config=None,
         access_log=False,
-        timeout_graceful_shutdown=REQUEST_SECONDS,
+        timeout_graceful_shutdown=STOP_SECONDS - 1,
     )
-    server = uvicorn.Server(options)
+    server = _Server(options, background)
 
     def ask_to_stop(*_: object) -> None:
         server.should_exit = True
 
-    # uvicorn raises the signal again once it has stopped. Without a handler of our own, that
-    # would end the process before the service has shut down.
+    # uvicorn raises the signal again once it has stopped, which would change the exit code.
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, ask_to_stop)
     log.info("Listening", extra={"url": f"http://{host}:{listener.getsockname()[1]}"})
     service.start()
-    try:
-        server.run([listener])
-    finally:
-        _stop(service, background)
+    server.run([listener])
 
 
-def _stop(service: Service, background: Background) -> None:
-    """Ends all work, or else the process: leases run out, and the next start takes up the rest."""
+class _Server(uvicorn.Server):
+    def __init__(self, options: uvicorn.Config, background: Background) -> None:
+        super().__init__(options)
+        self._background = background
 
-    def stop_both() -> None:
-        service.stop()
-        background.stop()
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Stops the service and the requests at once, since each may wait for a server that hangs.
 
-    try:
-        within(STOP_SECONDS, stop_both)
-    except TimeoutError:
-        log.warning("Stopped without waiting any longer for a server")
-        # Python's own exit would wait for the threads.
-        os._exit(0)
-    log.info("Stopped")
+        If they do not end, the process does: leases run out, and the next start takes up the rest.
+        """
+        last_resort = threading.Timer(STOP_SECONDS, _leave)
+        last_resort.daemon = True
+        last_resort.start()
+        await asyncio.gather(asyncio.to_thread(self._stop_work), super().shutdown(sockets))
+        log.info("Stopped")
+
+    def _stop_work(self) -> None:
+        self._background.service.stop()
+        self._background.stop()
+
+
+def _leave() -> None:
+    log.warning("Stopped without waiting any longer for a server")
+    os._exit(0)
 
 
 def listen(host: str, port: int) -> socket.socket:
