@@ -11,9 +11,9 @@ from hypothesis import HealthCheck, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks as conformance
 
+from rowcall.audit.leases import lease
 from rowcall.audit.store import Audit
 from rowcall.config import load_config
-from rowcall.service.lease import lease
 from tests.support.orders import MARCH_1, MARCH_2, MARCH_3, ORDERS, add_orders, create_orders
 from tests.support.proxy import Proxy
 from tests.support.web import (  # noqa: F401
