@@ -32,6 +32,12 @@ def delete(side, where):
     side.execute(f"DELETE FROM orders WHERE {where}")
 
 
+def move(side, day, to):
+    """Gives the first order of a day another date."""
+    first = day.toordinal() * 1000
+    side.execute(f"UPDATE orders SET created_at = '{to} 12:00:00' WHERE id = {first}")
+
+
 def coverage(shop):
     [status] = shop.status()["checks"]
     return status["history"], status["history_share"]
@@ -430,3 +436,93 @@ def test_a_since_that_is_taken_out_leaves_history_partly_covered(shop):
     assert coverage(shop)[0] == "all"
     shop.configure(ORDERS)
     assert coverage(shop)[0] == "part"
+
+
+@pytest.mark.parametrize("check", [ORDERS, KEYED], ids=["counts", "keys"])
+@pytest.mark.parametrize("was_compared", [False, True])
+def test_a_row_that_the_target_has_on_another_day_of_the_month_fails(shop, check, was_compared):
+    shop.configure(check)
+    if was_compared:
+        shop.run()
+    move(shop.target, OLD, MARCH[15])
+    assert old_days(shop.run()) == {
+        OLD: ("failed", "partial_load"),
+        MARCH[15]: ("failed", "extra_rows"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("more", "change", "cause"),
+    [
+        ({"key": "id"}, "created_at = '{other} 12:00:00'", "keys_differ"),
+        ({"sums": "amount"}, "amount = amount + {step}", "sum_differs"),
+    ],
+    ids=["keys", "sums"],
+)
+def test_faults_of_two_days_that_cancel_in_their_month_both_fail(shop, more, change, cause):
+    shop.configure(ORDERS | more)
+    for day, other, step in ((OLD, MARCH[15], 5), (MARCH[15], OLD, -5)):
+        new = change.format(other=other, step=step)
+        shop.target.execute(f"UPDATE orders SET {new} WHERE id = {day.toordinal() * 1000}")
+    assert old_days(shop.run()) == dict.fromkeys([OLD, MARCH[15]], ("failed", cause))
+
+
+@pytest.mark.parametrize("check", [ORDERS, KEYED], ids=["counts", "keys"])
+@pytest.mark.parametrize("arrives", [True, False])
+def test_a_row_that_the_source_moves_within_a_month_has_time_to_follow(shop, check, arrives):
+    shop.configure(check | {"allow_empty": True})
+    shop.run()
+    move(shop.source, OLD, MARCH[15])
+    assert [verdict for verdict, _ in old_days(shop.run()).values()] == ["pending"] * 2
+    if arrives:
+        move(shop.target, OLD, MARCH[15])
+    verdicts = [verdict for verdict, _ in old_days(shop.run(night="2024-04-01")).values()]
+    assert verdicts == ["ok" if arrives else "failed"] * 2
+
+
+@pytest.mark.parametrize("check", [ORDERS, KEYED], ids=["counts", "keys"])
+def test_changes_on_other_days_of_the_month_do_not_put_off_a_loss(shop, check):
+    shop.configure(check)
+    shop.run()
+    for side in (shop.source, shop.target):
+        side.insert("orders", orders_of([MARCH[15]], rows=ROWS + 5)[ROWS:])
+    shop.lose_the_test_orders(OLD)
+    assert old_days(shop.run()) == {OLD: ("failed", "partial_load")}
+
+
+def test_a_back_dated_insert_on_another_day_does_not_make_a_delete_due(shop):
+    shop.configure(ORDERS | {"by": "status"})
+    shop.run()
+    for side in (shop.source, shop.target):
+        side.insert("orders", [(1, 10, "test", f"{MARCH[15]} 12:00:00")])
+    delete(shop.source, f"id = {OLD.toordinal() * 1000}")
+    report = shop.run()
+    assert (history_of(report).verdict, report.exit_code) == ("pending", 0)
+
+
+@pytest.mark.engine_suite
+@pytest.mark.parametrize("index", [None, "created_at"], ids=["unindexed", "indexed"])
+def test_every_day_of_many_years_is_compared_on_every_engine(project, sides, index):
+    days = [date(2013, 1, 1) + timedelta(days=n) for n in range(0, 4100, 20)]
+    moved, later = date(2018, 6, 10), date(2018, 6, 11)
+    for side, own in zip(sides, (moved, later), strict=True):
+        rows = [f"{day} 12:00:00" for day in (*days, own)]
+        side.create("orders", {"created_at": "timestamp"}, rows, index)
+    project.configure(*sides, ORDERS | {"allow_empty": True})
+    report = project.run(clock=at("2024-03-31 02:00"))
+    assert {day: verdict for day, (verdict, _) in old_days(report).items()} == {
+        moved: "failed",
+        later: "failed",
+    }
+    assert history_of(report).source == len(days) + 1
+
+
+def test_more_segments_and_days_than_one_statement_may_give_are_all_compared(shop, monkeypatch):
+    monkeypatch.setattr("rowcall.measure.count_queries.MOST_CELLS", 400)
+    monkeypatch.setattr("rowcall.measure.day_by_day.CELLS_AT_ONCE", 100)
+    for side in (shop.source, shop.target):
+        side.insert("orders", orders_of(LAST_YEAR, rows=3))
+    shop.configure(ORDERS | {"by": "status"})
+    for _ in range(2):
+        found = history_of(shop.run())
+        assert (found.source, coverage(shop)) == (366 * 3 + 23 * ROWS, ("all", 1))

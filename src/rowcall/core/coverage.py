@@ -6,8 +6,9 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from rowcall.core.days import DAY, DaySet
+from rowcall.core.days import DAY, DaySet, days_between
 from rowcall.core.movement import Movement, Sides
+from rowcall.core.traces import NO_ROWS, movement_since
 
 # After a timeout, turns stay this many times smaller for this long.
 SETBACK, SETBACK_LASTS = 4, 30 * DAY
@@ -38,6 +39,8 @@ class Piece(NamedTuple):
     rows: int = 0
     # Whether the two sides' oldest dates say that it has changed since.
     is_doubted: bool = False
+    # The trace of each of its days, with spaces between; None unless it has rows and was compared.
+    traces: str | None = None
 
     @property
     def days(self) -> int:
@@ -51,6 +54,19 @@ class Piece(NamedTuple):
     def is_within_a_month(self) -> bool:
         return self.first.replace(day=1) == self.last.replace(day=1)
 
+    @property
+    def stretches(self) -> list[tuple[date, date]]:
+        """What is counted of it: each day, or all together if it outlasts a month."""
+        if self.is_within_a_month:
+            return [(day, day) for day in days_between(self.first, self.last)]
+        return [(self.first, self.last)]
+
+    def traces_of(self, first: date, last: date) -> str | None:
+        if self.is_empty:
+            return " ".join([NO_ROWS] * ((last - first).days + 1))
+        start, end = (first - self.first).days, (last - self.first).days + 1
+        return self.traces and " ".join(self.traces.split()[start:end])
+
     def part(self, first: date, last: date) -> "Piece":
         """Gives its days from `first` to `last`. Only of an empty piece are their sides known."""
         part = self._replace(first=max(first, self.first), last=min(last, self.last))
@@ -58,7 +74,8 @@ class Piece(NamedTuple):
             return part
         if self.standing is Standing.LOPSIDED:
             return Piece(part.first, part.last, is_doubted=True)
-        return part._replace(sides=None, rows=max(1, self.rows * part.days // self.days))
+        rows = max(1, self.rows * part.days // self.days)
+        return part._replace(sides=None, rows=rows, traces=self.traces_of(part.first, part.last))
 
 
 class Covered(NamedTuple):
@@ -96,6 +113,8 @@ class Coverage:
     target_oldest: date | None = None
     # How many of the rows that are read pass the check's filters.
     share_passing: float = 1
+    # The most segments that one day was seen to have, which says how many fit in a statement.
+    segments: int | None = None
 
     def stretches(self, standing: Standing) -> DaySet:
         return DaySet(tuple((p.first, p.last) for p in self.pieces if p.standing is standing))
@@ -136,7 +155,8 @@ class Coverage:
             for one in tried
             if one.standing is not Standing.LOPSIDED
         )
-        return replace(kept.spending(today, rows), smaller_turn=smaller, set_back_on=today)
+        spent = kept.spending(today, rows)
+        return replace(spent, smaller_turn=smaller, set_back_on=today, segments=None)
 
     def between(self, first: date, last: date) -> "Coverage":
         """Gives the coverage of exactly these days. Those that are new to it are unread."""
@@ -186,23 +206,31 @@ class Coverage:
 
     def movement(self, piece: Piece) -> Movement | None:
         """Says how a piece that was just counted has changed, if it was ever compared before."""
-        for then in self.pieces:
-            if then.first <= piece.first <= then.last and then.standing is not Standing.UNREAD:
-                sides = then.part(piece.first, piece.last).sides
-                if then.at and sides and piece.sides and piece.last <= then.last:
-                    moved = Movement.between(then.at, sides, piece.sides)
-                    return moved._replace(is_of_a_piece=True)
-                return Movement(then.at, is_of_a_piece=True) if then.at else None
-        return None
+        then = self._compared_with(piece.first)
+        if not then or not then.at:
+            return None
+        sides = then.part(piece.first, piece.last).sides
+        if sides and piece.sides and piece.last <= then.last:
+            return Movement.between(then.at, sides, piece.sides)
+        return Movement(then.at)
+
+    def movement_of_day(self, day: date, sides: Sides) -> Movement | None:
+        """Says the same of one day."""
+        then = self._compared_with(day)
+        if not then or not then.at:
+            return None
+        trace = then.traces_of(day, day)
+        return movement_since(then.at, trace, sides) if trace else Movement(then.at)
+
+    def _compared_with(self, day: date) -> Piece | None:
+        read = (piece for piece in self.pieces if piece.standing is not Standing.UNREAD)
+        return next((piece for piece in read if piece.first <= day <= piece.last), None)
 
     def merged(self, most_rows: int) -> "Coverage":
         """Joins neighbours that stand alike, so that the pieces do not grow by one each night."""
         pieces: list[Piece] = []
         for piece in self.pieces:
-            joined = _joined(pieces[-1], piece) if pieces else None
-            if joined and (
-                not joined.rows or (joined.is_within_a_month and joined.rows <= most_rows)
-            ):
+            if pieces and (joined := _joined(pieces[-1], piece, most_rows)):
                 pieces[-1] = joined
             else:
                 pieces.append(piece)
@@ -237,7 +265,7 @@ def _waiting_since(piece: Piece) -> datetime:
     return piece.at + PURGED_CAN_WAIT * (piece.standing is Standing.PURGED)
 
 
-def _joined(a: Piece, b: Piece) -> Piece | None:
+def _joined(a: Piece, b: Piece, most_rows: int) -> Piece | None:
     if (a.standing, a.is_doubted) != (b.standing, b.is_doubted):
         return None
     if a.standing is Standing.UNREAD:
@@ -245,7 +273,13 @@ def _joined(a: Piece, b: Piece) -> Piece | None:
     if not (a.at and b.at and a.sides and b.sides):
         return None
     sides = a.sides.plus(b.sides)
-    return a._replace(last=b.last, at=min(a.at, b.at), sides=sides, rows=a.rows + b.rows)
+    joined = a._replace(last=b.last, at=min(a.at, b.at), sides=sides, rows=a.rows + b.rows)
+    if not joined.rows:
+        return joined
+    if not joined.is_within_a_month or joined.rows > most_rows:
+        return None
+    early, late = (piece.traces_of(piece.first, piece.last) for piece in (a, b))
+    return joined._replace(traces=early and late and f"{early} {late}")
 
 
 def months(first: date, last: date) -> Iterator[Piece]:

@@ -38,8 +38,8 @@ class Calendar:
         return self.zone.utcoffset(None) == timedelta(0)
 
 
-# All checks of a run ask for the edges of the same few days.
-@lru_cache(maxsize=4096)
+# All checks of a run ask for the edges of the same days, which history counts by the thousand.
+@lru_cache(maxsize=2**15)
 def first_instant(wall: datetime, zone: tzinfo) -> datetime:
     """The first instant, in UTC, at which the zone's clocks read `wall` or later."""
     first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))

@@ -38,7 +38,7 @@ class Counted:
     are_tables_empty: bool = False
     # False while other days of the same run could not be counted, or are yet to be.
     ends_errors: bool = True
-    # Of days that history has led to: how their piece has changed since it was last compared.
+    # Of days that history has led to: how each has changed since history last compared it.
     is_of_history: bool = False
     movements: Mapping[Slot, Movement] = field(default_factory=dict)
 

@@ -65,8 +65,6 @@ class Movement(NamedTuple):
     # By how many rows each side has grown.
     source_growth: int | None = None
     target_growth: int | None = None
-    # Whether it is of a piece of history, and so of more days than the one in question.
-    is_of_a_piece: bool = False
 
     @classmethod
     def between(cls, since: datetime, then: Sides, now: Sides) -> "Movement":
@@ -79,12 +77,6 @@ class Movement(NamedTuple):
             source_growth=has.rows - was.rows,
             target_growth=now.target.rows - then.target.rows,
         )
-
-    def or_(self, other: "Movement") -> "Movement":
-        """Gives the source as much movement as either has, since counts can cancel out in one."""
-        growths = self.source_growth, other.source_growth
-        largest = None if None in growths else max((one or 0 for one in growths), key=abs)
-        return self._replace(source=self.source or other.source, source_growth=largest)
 
 
 def together(parts: Sequence[Movement | None]) -> Movement | None:

@@ -54,14 +54,13 @@ class Sighting:
     @cached_property
     def moved(self) -> Movement | None:
         """How the sides have changed since they were last compared; None at the first count."""
-        before, of_piece = self.before, self.counted.movements.get(self.slot)
+        before, in_history = self.before, self.counted.movements.get(self.slot)
         if not before:
-            return of_piece
-        own = Movement.between(before.at, before.sides, self.sides)
-        has_agreed_since = of_piece and of_piece.since > before.at and not before.waived
-        if not of_piece or not has_agreed_since or before.due:
-            return own
-        return of_piece if self.sides.source.measures.checksum is not None else of_piece.or_(own)
+            return in_history
+        # History may have seen the day agree since its last result.
+        if in_history and in_history.since > before.at and not (before.waived or before.due):
+            return in_history
+        return Movement.between(before.at, before.sides, self.sides)
 
     @cached_property
     def with_its_day(self) -> datetime | None:

@@ -76,9 +76,7 @@ class TimingByKeys:
             )
             return (seen.as_a_loss if is_spoilt else seen.at_first_sight), False
         if key.is_missing and self._perhaps_lost:
-            # The movement of a month is mostly that of other days.
-            rows = seen.sides.source.rows
-            is_few = self._perhaps_lost <= max(a_few_of(rows), rows // 2 * moved.is_of_a_piece)
+            is_few = self._perhaps_lost <= a_few_of(seen.sides.source.rows)
             return (seen.as_a_change if is_few else seen.as_a_loss), False
         return seen.as_a_change, True
 

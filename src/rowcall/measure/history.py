@@ -1,4 +1,4 @@
-"""Compares a turn of one check's history: by pieces first, and by days where those differ."""
+"""Compares a turn of one check's history: day by day, and looks closer where days differ."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -13,9 +13,10 @@ from rowcall.core.due import FIRST_PLAUSIBLE, history_days
 from rowcall.core.measurements import Counted, Swept
 from rowcall.core.movement import Movement, Sides, together
 from rowcall.core.results import Slot
+from rowcall.core.traces import trace_of
 from rowcall.errors import TooMuchError
 from rowcall.measure.dataset import Dataset
-from rowcall.measure.dates import Span
+from rowcall.measure.day_by_day import DayByDay
 from rowcall.measure.oldest_days import OldestDays, has_repeats
 from rowcall.measure.own_rows import far_days, far_off, own_rows
 from rowcall.measure.pairing import Pair
@@ -48,6 +49,7 @@ class Sweep:
         self._before = self._coverage = known
         budget = self._today, self._rules.sweep_rows
         self._turn = Turn(reading, pair, oldest, known.turn_rows(*budget), known.room(*budget))
+        self._by_day = DayByDay(reading, pair, known.segments)
         # The pieces of the round at hand that are not settled yet.
         self._open: list[Piece] = []
         self._far_off: Counted | None = None
@@ -97,24 +99,26 @@ class Sweep:
         )
 
     def _round(self) -> Iterator[Counted]:
-        """Counts the open pieces in one statement a side, and narrows those that differ."""
-        self._open.sort()
+        """Counts the open pieces, and narrows those in which a day differs."""
         far = [] if self._far_off else far_days(self._coverage.first, self._today)
-        part = self._part([*far, *((piece.first, piece.last) for piece in self._open)])
-        counted = self._reading.count(self._pair, part)
-        if far:
-            self._far_off = far_off(self._reading, self._pair, part, counted, [d for d, _ in far])
-            self._compared = reduce(Sides.plus, map(self._far_off.sides, self._far_off.slots))
+        rows = self._turn.rows_expected(self._open)
         agreeing, suspects = list[Piece](), list[Piece]()
-        for piece in self._open:
-            slot = Slot.of(piece.first)
-            piece = self._piece(piece.first, piece.last, Standing.COMPARED, counted.sides(slot))
-            if piece.rows and not piece.is_within_a_month:
-                agreeing.append(Piece(piece.first, piece.last))  # The next round cuts it up.
-                continue
-            is_equal = all(ours.equals(theirs) for ours, theirs in counted.pairs(slot).values())
-            (agreeing if is_equal and not self._waiting_in(piece) else suspects).append(piece)
-        self._coverage = self._turn.took([*agreeing, *suspects], self._coverage)
+        for batch, part, counted in self._by_day.count(self._open, far, rows):
+            if not self._far_off:
+                days = [first for first, _ in far]
+                self._far_off = far_off(self._reading, self._pair, part, counted, days)
+                self._compared = reduce(Sides.plus, map(self._far_off.sides, self._far_off.slots))
+            for piece in batch:
+                piece = self._piece(piece.first, piece.last, Standing.COMPARED, counted)
+                if piece.rows and not piece.is_within_a_month:
+                    agreeing.append(Piece(piece.first, piece.last))  # The next round cuts it up.
+                elif _agrees(piece, counted) and not self._waiting_in(piece):
+                    agreeing.append(piece)
+                else:
+                    suspects.append(piece)
+        suspects.sort()
+        coverage = replace(self._coverage, segments=self._by_day.segments)
+        self._coverage = self._turn.took([*agreeing, *suspects], coverage)
         self._settle(agreeing)
         suspects = self._without_one_sided(suspects)
         while suspects:
@@ -123,13 +127,14 @@ class Sweep:
                 batch.append(suspects.pop(0))
             yield from self._narrow(batch)
 
-    def _part(self, stretches: Sequence[tuple[date, date]]) -> Part:
-        """Gives these stretches of days, each under the slot of its first."""
-        spans = [Span.of(self._rules.calendar, *days) for days in sorted(stretches)]
-        return Part(spans, {index: Slot.of(span.day) for index, span in enumerate(spans)})
-
-    def _piece(self, first: date, last: date, standing: Standing, sides: Sides) -> Piece:
-        return Piece(first, last, standing, self._at, sides, max(side.rows for side in sides))
+    def _piece(self, first: date, last: date, standing: Standing, counted: Counted) -> Piece:
+        """Gives these days as they were just counted."""
+        piece = Piece(first, last, standing, self._at)
+        by_day = [counted.sides(Slot.of(day)) for day, _ in piece.stretches]
+        sides = reduce(Sides.plus, by_day)
+        rows = max(side.rows for side in sides)
+        traces = " ".join(map(trace_of, by_day)) if rows else None
+        return piece._replace(sides=sides, rows=rows, traces=traces)
 
     def _settle(self, pieces: Sequence[Piece]) -> None:
         self._coverage = self._coverage.with_pieces(pieces)
@@ -148,7 +153,7 @@ class Sweep:
         """Settles the oldest pieces that one side lacks altogether, without counting days."""
         gone, key = list(filter(self._oldest.is_all_purged, suspects)), self._pair.target.key
         if gone and key and not key.is_unique:
-            part = self._part([(piece.first, piece.last) for piece in gone])
+            part = Part.of_stretches(self._pair, [(piece.first, piece.last) for piece in gone])
             counted = self._reading.count(self._pair.each(Dataset.counting_keys), part)
             gone = [piece for piece in gone if not has_repeats(counted, Slot.of(piece.first))]
         lacking = [
@@ -175,13 +180,11 @@ class Sweep:
         }
         part = Part.of(self._pair, [day for own in days.values() for day in own])
         counted = self._count_by_day(part)
-        pieces, ordinary, movements = list[Piece](), list[date](), dict[Slot, Movement]()
+        pieces, ordinary = list[Piece](), list[date]()
         for piece in batch:
             pieces += (parts := self._sorted_out(piece, pieces, counted))
             compared = [(p.first, p.last) for p in parts if p.standing is Standing.COMPARED]
             ordinary += filter(DaySet(tuple(compared)).__contains__, days[piece])
-            if moved := self._before.movement(piece):
-                movements |= dict.fromkeys(map(Slot.of, days[piece]), moved)
         fresh = counted.only([day for day in ordinary if day not in self._counted_days])
         found = look_again(self._reading, self._pair, part, fresh)
         shifts = find_shifts(self._pair, found, self._reading.connections)
@@ -195,6 +198,11 @@ class Sweep:
         self._days += {*wanted, *self._counted_days.intersection(ordinary)} - purged
         self._settle(pieces)
         if wanted:
+            movements = {
+                Slot.of(day): moved
+                for day in wanted
+                if (moved := self._before.movement_of_day(day, found.sides(Slot.of(day))))
+            }
             of_history = replace(found.only(wanted), is_of_history=True, ends_errors=False)
             yield replace(of_history, shifts=shifts, movements=movements, purged=purged)
 
@@ -216,8 +224,16 @@ class Sweep:
         standings = self._oldest.standings(piece, coverage, counted, self._plan.tracked)
         for standing, group in groupby(standings, standings.__getitem__):
             days = list(group)
-            sides = reduce(Sides.plus, (counted.sides(Slot.of(day)) for day in days))
-            parts.append(self._piece(days[0], days[-1], standing, sides))
+            parts.append(self._piece(days[0], days[-1], standing, counted))
             if standing is Standing.LOPSIDED:
                 self._note_lopsided(piece, days[-1])
         return parts
+
+
+def _agrees(piece: Piece, counted: Counted) -> bool:
+    """Tells whether each day agrees by itself, since faults may cancel out in a month."""
+    return all(
+        ours.equals(theirs)
+        for day, _ in piece.stretches
+        for ours, theirs in counted.pairs(Slot.of(day)).values()
+    )

@@ -35,6 +35,12 @@ class Part:
         slots = dict(enumerate(map(Slot.of, days))) | ({UNDATED_BUCKET: UNDATED} if undated else {})
         return cls(day_spans(pair.check.rules.calendar, days), slots)
 
+    @classmethod
+    def of_stretches(cls, pair: Pair, stretches: Sequence[tuple[date, date]]) -> "Part":
+        """Counts each stretch of days as one, under the slot of its first."""
+        spans = [Span.of(pair.check.rules.calendar, *days) for days in sorted(stretches)]
+        return cls(spans, {index: Slot.of(span.day) for index, span in enumerate(spans)})
+
     def only(self, wanted: Collection[Slot]) -> "Part":
         kept = [index for index in range(len(self.spans)) if self.slots[index] in wanted]
         slots = {new: self.slots[old] for new, old in enumerate(kept)}

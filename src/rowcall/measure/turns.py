@@ -22,7 +22,7 @@ LEAST_SHARE_PASSING = 0.001
 
 @dataclass
 class Turn:
-    """One run's turn of one check's history. It is counted in rounds, a statement a side each."""
+    """One run's turn of one check's history. It is counted in rounds."""
 
     reading: Reading
     pair: Pair
@@ -105,6 +105,10 @@ class Turn:
         if is_old and not self._has_moved_on:
             return max(room, piece.rows, min(self.room, self.size // 2), 1)
         return room if used or self._is_full else max(room, piece.rows)
+
+    def rows_expected(self, pieces: Sequence[Piece]) -> int:
+        """Gives the rows of a round's pieces, as far as they are known before they are counted."""
+        return sum(piece.rows for piece in pieces) + (self._rows_read or 0)
 
     def took(self, pieces: Sequence[Piece], coverage: Coverage) -> Coverage:
         """Notes a round's pieces. Later turns are smaller if filters left out most rows."""

@@ -1,0 +1,67 @@
+"""Counts pieces of history by day, in as few statements as their size allows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from rowcall.core.coverage import Piece
+from rowcall.core.measurements import Counted
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.pairing import Pair
+from rowcall.measure.planner import MOST_CELLS, MOST_SEGMENTS, SPANS_PER_INDEXED_STATEMENT
+from rowcall.measure.reading import Part, Reading
+
+# Each day is a branch of the statement's CASE, and engines limit the size of a statement.
+DAYS_AT_ONCE = 1830
+# This leaves room for days that have more segments than any before them.
+CELLS_AT_ONCE = MOST_CELLS // 4
+# From so many rows a day on, the planner's statement for each month of days is worth its overhead.
+BUSY_DAY = 3000
+
+
+@dataclass
+class DayByDay:
+    reading: Reading
+    pair: Pair
+    # The most segments that a day was seen to have; None if none has been counted yet.
+    segments: int | None
+
+    def count(
+        self, pieces: Sequence[Piece], far: Sequence[tuple[date, date]], rows: int
+    ) -> Iterator[tuple[list[Piece], Part, Counted]]:
+        """Counts pieces of about `rows` rows in batches, and the `far` stretches with the first.
+
+        The newest go first, since they tend to have the most segments.
+        """
+        left = sorted(pieces)
+        is_busy = rows >= BUSY_DAY * sum(len(piece.stretches) for piece in pieces)
+        while left or far:
+            batch = self._newest_of(left)
+            stretches = [*far, *(days for piece in batch for days in piece.stretches)]
+            part, pair = Part.of_stretches(self.pair, stretches), self.pair
+            if not is_busy and len(stretches) > SPANS_PER_INDEXED_STATEMENT:
+                pair = pair.each(_in_one_pass)
+            counted = self.reading.count(pair, part)
+            if self.pair.source.by:
+                cells = (*counted.source.values(), *counted.target.values())
+                self.segments = max([self.segments or 0, *map(len, cells)]) or None
+            yield batch, part, counted
+            left, far = left[: len(left) - len(batch)], ()
+
+    def _newest_of(self, pieces: Sequence[Piece]) -> list[Piece]:
+        """Gives as many of the last pieces as one statement can count, and at least one."""
+        segments = (self.segments or MOST_SEGMENTS) if self.pair.source.by else 1
+        room, batch = min(DAYS_AT_ONCE, CELLS_AT_ONCE // segments), list[Piece]()
+        for piece in reversed(pieces):
+            room -= len(piece.stretches)
+            if batch and room < 0:
+                break
+            batch.append(piece)
+        return batch
+
+
+def _in_one_pass(dataset: Dataset) -> Dataset:
+    """Hides the index from the planner, so that it writes one statement. Engines still use it."""
+    assert dataset.dates
+    column = replace(dataset.dates.column, indexed=False)
+    return replace(dataset, dates=replace(dataset.dates, column=column))
