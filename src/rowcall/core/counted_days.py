@@ -25,10 +25,11 @@ from rowcall.core.results import (
     Verdict,
     worst,
 )
-from rowcall.core.sighting import Sighting, Wait
+from rowcall.core.sighting import Sighting
 from rowcall.core.state import DayState, Look, SegmentState
 from rowcall.core.verdicts import Judged, Stamp, judge
 from rowcall.core.verification import verify
+from rowcall.core.wait import Wait
 
 PURGED = "This was not seen to heal, and the source has purged the day."
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
-from typing import NamedTuple
 
 from rowcall.core.differences import Differences
 from rowcall.core.measurements import Counted
@@ -11,22 +10,6 @@ from rowcall.core.movement import Movement, Sides, a_few_of
 from rowcall.core.results import HISTORY, TOTAL, Slot
 from rowcall.core.rules import Rules
 from rowcall.core.state import Look
-
-
-class Wait(NamedTuple):
-    """What time says about the difference of some segments."""
-
-    due: datetime
-    # The number of keys that are not due yet, if the keys were listed.
-    under_way: int = 0
-    # Whether these are all later changes, and there is evidence that such changes arrive.
-    keeps_up: bool = False
-    # Whether a surplus of the target is known to be no repeated load, or has been timed as one.
-    explains_surplus: bool = False
-    # Whether its counts have been catching up for too long to tell that from a lasting loss.
-    is_endless: bool = False
-    # Whether it is the very difference that was waived; None if only its result can tell.
-    is_as_waived: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from rowcall.core.measures import Measures, sums_pass
 from rowcall.core.results import HISTORY
-from rowcall.core.sighting import Sighting, Wait
+from rowcall.core.sighting import Sighting
+from rowcall.core.wait import Wait
 
 # For so many days in a row, counts may keep catching up without agreeing. A day has longer, since
 # its rows come to rest.

@@ -11,9 +11,10 @@ from rowcall.core.differences import DifferingKey
 from rowcall.core.measures import EXACT, Measures, digest, sides_differ, sums_pass, total
 from rowcall.core.movement import a_few_of
 from rowcall.core.results import Segment
-from rowcall.core.sighting import Sighting, Wait
+from rowcall.core.sighting import Sighting
 from rowcall.core.state import KeyClock
 from rowcall.core.timing_by_counts import TimingByCounts
+from rowcall.core.wait import Wait
 
 # Changes that were seen to arrive vouch for this many times their number.
 VOUCHED_FOR = 3
@@ -42,7 +43,7 @@ class TimingByKeys:
             due, is_later = self._due_of(key)
         elif _has_arrived(old, *versions):
             # It has come with a value that the source had before the last look.
-            changed_at = key.changed_at and min(key.changed_at, self.seen.at)
+            changed_at = self._changed_at(key)
             due, is_later = (
                 self._due_by(changed_at) if changed_at else (self.seen.at_first_sight, True)
             )
@@ -89,8 +90,8 @@ class TimingByKeys:
 
     def _own_row_due(self, key: DifferingKey, with_its_day: datetime) -> datetime:
         """A few rows that were written after their day had ended may have come after its load."""
-        seen = self.seen
-        changed_on = key.changed_at and seen.day_of(min(key.changed_at, seen.at))
+        seen, changed_at = self.seen, self._changed_at(key)
+        changed_on = changed_at and seen.day_of(changed_at)
         if not changed_on or not seen.slot.day or changed_on <= seen.slot.day:
             return with_its_day
         is_few = self._newly_missing <= a_few_of(seen.sides.source.rows)
@@ -102,13 +103,17 @@ class TimingByKeys:
             lambda day: self.seen.rules.deadline_from(self.seen.rules.calendar.end_of(day))
         )
 
-    def _time_of_change(self, key: DifferingKey) -> datetime | None:
-        """Gives what the updated_column says, unless that is not of the change which differs."""
-        moved = self.seen.moved
-        if key.changed_at and moved and key.changed_at < moved.since:
-            # The row agreed after that time. Then the side that has moved since is the cause.
-            return key.changed_at if moved.source and moved.target else None
+    def _changed_at(self, key: DifferingKey) -> datetime | None:
+        """Gives what the updated_column says. A time in the future must put nothing off."""
         return key.changed_at and min(key.changed_at, self.seen.at)
+
+    def _time_of_change(self, key: DifferingKey) -> datetime | None:
+        """Gives that time, unless it is not of the change which differs."""
+        changed_at, moved = self._changed_at(key), self.seen.moved
+        if changed_at and moved and changed_at < moved.since:
+            # The row agreed after that time. Then the side that has moved since is the cause.
+            return changed_at if moved.source and moved.target else None
+        return changed_at
 
     @cached_property
     def _newly_missing(self) -> int:
@@ -187,7 +192,7 @@ class TimingByKeys:
         calendar = seen.rules.calendar
         day_end = calendar.end_of(seen.slot.day or calendar.last_closed(seen.at))
         times = (
-            key.changed_at if key.hash in self._earlier_clocks else self._time_of_change(key)
+            self._changed_at(key) if key.hash in self._earlier_clocks else self._time_of_change(key)
             for key in waiting
         )
         undated = sum(not time or time < day_end for time in times)

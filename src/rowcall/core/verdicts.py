@@ -8,8 +8,8 @@ from typing import NamedTuple
 from rowcall.core.causes import Diagnosis, find_cause
 from rowcall.core.evidence import Evidence
 from rowcall.core.results import HISTORY, Cause, Result, Segment, SumPair, Verdict
-from rowcall.core.sighting import Wait
 from rowcall.core.state import CountsAt, SegmentState
+from rowcall.core.wait import Wait
 
 # These are about the day's load as a whole, whatever has changed in the source since.
 DUE_WITH_THEIR_DAY = (Cause.MISSING_FILE, Cause.DATE_SHIFT, Cause.EMPTY_DAY)
