@@ -526,3 +526,54 @@ def test_more_segments_and_days_than_one_statement_may_give_are_all_compared(sho
     for _ in range(2):
         found = history_of(shop.run())
         assert (found.source, coverage(shop)) == (366 * 3 + 23 * ROWS, ("all", 1))
+
+
+@pytest.mark.parametrize("check", [ORDERS, KEYED], ids=["counts", "keys"])
+class TestRowsDatedFarAheadWithSegments:
+    FAR = date(9999, 1, 1)
+
+    @pytest.fixture(autouse=True)
+    def tables(self, shop, check):
+        for side in (shop.source, shop.target):
+            side.insert("orders", orders_of([self.FAR]))
+        shop.configure(check | {"by": "status"})
+        assert history_of(shop.run()).verdict == "ok"
+
+    def change_a_status(self, side):
+        side.execute(f"UPDATE orders SET status = 'test' WHERE id = {self.FAR.toordinal() * 1000}")
+
+    def test_one_that_the_target_has_in_another_segment_fails(self, shop):
+        self.change_a_status(shop.target)
+        found = history_of(shop.run())
+        assert (found.verdict, "another segment" in found.detail) == ("failed", True)
+
+    @pytest.mark.parametrize("arrives", [True, False])
+    def test_one_that_changes_its_segment_has_time_to_follow(self, shop, arrives):
+        self.change_a_status(shop.source)
+        assert history_of(shop.run()).verdict == "pending"
+        if arrives:
+            self.change_a_status(shop.target)
+        assert history_of(shop.run(night="2024-03-31")).verdict == ("ok" if arrives else "pending")
+        assert history_of(shop.run(night="2024-04-01")).verdict == ("ok" if arrives else "failed")
+
+
+def test_an_old_failure_does_not_heal_by_counts_that_agree_by_luck(shop):
+    shop.source.execute("DROP TABLE orders")
+    shop.source.create("orders", COLUMNS | {"id": "INTEGER PRIMARY KEY"}, orders_of(MARCH))
+    shop.configure(ORDERS | {"allow_empty": True})
+    delete(shop.source, f"id = {OLD.toordinal() * 1000}")
+    assert old_days(shop.run(night="2024-05-01"))[OLD] == ("failed", "extra_rows")
+    # That delete never arrives. An insert that is still under way makes the counts equal.
+    shop.source.insert("orders", [(1, 10, "paid", f"{OLD} 12:00:00")])
+    assert old_days(shop.run(night="2024-05-02"))[OLD] == ("failed", "keys_differ")
+
+
+def test_accepting_history_does_not_take_a_day_that_has_failed_in_it(shop):
+    delete(shop.target, f"created_at < '{MARCH[5]}'")
+    assert history_of(shop.run()).cause == "missing_load"
+    shop.accept()
+    shop.lose_the_test_orders(OLD)
+    found = history_of(shop.run())
+    assert (found.verdict, found.cause) == ("failed", None)
+    assert shop.project.cli("accept", "orders", "--note", "x").exit_code == 2
+    assert shop.incidents("scope", "resolution") == [("history", "accepted"), ("day", None)]

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from rowcall.core.differences import DifferingKey
 from rowcall.core.measures import EXACT, Measures, digest, sides_differ, sums_pass, total
 from rowcall.core.movement import a_few_of
-from rowcall.core.results import Segment
+from rowcall.core.results import UNSPLIT, Segment
 from rowcall.core.sighting import Sighting
 from rowcall.core.state import KeyClock
 from rowcall.core.timing_by_counts import TimingByCounts
@@ -127,8 +127,10 @@ class TimingByKeys:
         return self._newly_missing if growth is None else min(self._newly_missing, max(0, -growth))
 
     def wait(self, segments: Collection[Segment]) -> Wait:
-        seen = self.seen
-        clocks = self.clocks or {}
+        seen, clocks = self.seen, self.clocks or {}
+        if UNSPLIT in segments:
+            # History's own rows are judged as one, whatever segments their keys are in.
+            segments = {UNSPLIT, *self._keys_by_segment}
         keys = list({k.hash: k for one in segments for k in self._keys_by_segment[one]}.values())
         fresh = [key for key in keys if key.hash not in self._waived]
         waiting = sum(clocks[key.hash].due > seen.at for key in fresh)

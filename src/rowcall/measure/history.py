@@ -18,7 +18,7 @@ from rowcall.errors import TooMuchError
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.day_by_day import DayByDay
 from rowcall.measure.oldest_days import OldestDays, has_repeats
-from rowcall.measure.own_rows import far_days, far_off, own_rows
+from rowcall.measure.own_rows import far_days, own_rows
 from rowcall.measure.pairing import Pair
 from rowcall.measure.reading import Part, Reading, for_first_count
 from rowcall.measure.shifts import find_shifts
@@ -105,8 +105,8 @@ class Sweep:
         agreeing, suspects = list[Piece](), list[Piece]()
         for batch, part, counted in self._by_day.count(self._open, far, rows):
             if not self._far_off:
-                days = [first for first, _ in far]
-                self._far_off = far_off(self._reading, self._pair, part, counted, days)
+                far_off = counted.only([first for first, _ in far])
+                self._far_off = look_again(self._reading, self._pair, part, far_off)
                 self._compared = reduce(Sides.plus, map(self._far_off.sides, self._far_off.slots))
             for piece in batch:
                 piece = self._piece(piece.first, piece.last, Standing.COMPARED, counted)
@@ -186,7 +186,9 @@ class Sweep:
             compared = [(p.first, p.last) for p in parts if p.standing is Standing.COMPARED]
             ordinary += filter(DaySet(tuple(compared)).__contains__, days[piece])
         fresh = counted.only([day for day in ordinary if day not in self._counted_days])
-        found = look_again(self._reading, self._pair, part, fresh)
+        tracked, lapsed = self._plan.tracked, self._plan.lapsed
+        unsettled = {Slot.of(day) for day in fresh.days if day in tracked and day not in lapsed}
+        found = look_again(self._reading, self._pair, part, fresh, unsettled)
         shifts = find_shifts(self._pair, found, self._reading.connections)
         waiting = {day for piece in batch for day in self._waiting_in(piece)}
         wanted = [

@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import reduce
 
 from rowcall.core.coverage import Coverage, Standing
 from rowcall.core.days import DAY, DaySet
 from rowcall.core.differences import Differences
 from rowcall.core.due import FIRST_PLAUSIBLE, FURTHEST_AHEAD
 from rowcall.core.measurements import Counted
-from rowcall.core.measures import total
-from rowcall.core.movement import Movement, Sides
+from rowcall.core.measures import Measures
+from rowcall.core.movement import Movement, Sides, Totals
 from rowcall.core.results import HISTORY, UNSPLIT, Slot
 from rowcall.core.rules import Rules
-from rowcall.measure.pairing import Pair
-from rowcall.measure.reading import Part, Reading
-from rowcall.measure.suspects import look_again
 
 FAR_OFF = f"these are the rows dated over a year ahead, or before {FIRST_PLAUSIBLE}"
 
@@ -24,18 +22,6 @@ def far_days(first: date, today: date) -> list[tuple[date, date]]:
     """Gives the far past, if history starts that early, and the far future."""
     past = [(date.min, FIRST_PLAUSIBLE - DAY)] * (first < FIRST_PLAUSIBLE)
     return [*past, (today + FURTHEST_AHEAD + DAY, date.max)]
-
-
-def far_off(
-    reading: Reading, pair: Pair, part: Part, counted: Counted, days: list[date]
-) -> Counted:
-    """Takes from a count the spans that start on these days, each as one segment."""
-    source, target = (
-        {Slot.of(day): {UNSPLIT: counted.sides(Slot.of(day))[side].measures} for day in days}
-        for side in (0, 1)
-    )
-    whole = replace(counted.only(days), source=source, target=target)
-    return look_again(reading, pair.each(lambda dataset: replace(dataset, by=())), part, whole)
 
 
 def own_rows(
@@ -54,10 +40,7 @@ def own_rows(
         # Many far rows that agree would widen a tolerance in percent.
         far = replace(far, slots=[slot for slot in far.slots if far.differs(slot, rules)])
     parts = [*map(far.sides, far.slots), *of_stretch]
-    source, target = (
-        total([far.nothing, *(one[side].measures for one in parts)])._replace(keys=None)
-        for side in (0, 1)
-    )
+    source, target = (_as_one(far, [one[side] for one in parts]) for side in (0, 1))
     return replace(
         far,
         days=[],
@@ -70,10 +53,25 @@ def own_rows(
     )
 
 
+def _as_one(far: Counted, parts: Sequence[Totals]) -> Measures:
+    """Adds up one side. The checksum takes in the segments, so that a change of segment shows."""
+    whole = reduce(Totals.plus, parts, Totals(far.nothing))
+    segments = Measures(checksum=whole.spread or None)
+    return whole.measures.plus(segments)._replace(keys=None)
+
+
+def _misplaced(far: Counted, slot: Slot) -> int:
+    """Counts the rows that one segment lacks while another has them to spare."""
+    surpluses = [theirs.rows - ours.rows for ours, theirs in far.pairs(slot).values()]
+    return (sum(map(abs, surpluses)) - abs(sum(surpluses))) // 2
+
+
 def _differences(far: Counted, of_stretch: Sequence[Sides]) -> Differences:
     keyed = [far.differences[slot] for slot in far.slots if slot in far.differences]
-    by_counts = [*(far.sides(s) for s in far.slots if s not in far.differences), *of_stretch]
+    unkeyed = [slot for slot in far.slots if slot not in far.differences]
+    by_counts = [*map(far.sides, unkeyed), *of_stretch]
     miscounted = sum(abs(one.surplus) for one in by_counts)
+    miscounted += sum(_misplaced(far, slot) for slot in unkeyed)
     keys = miscounted + sum(one.keys for one in keyed)
     is_listed = bool(keyed) and not miscounted and all(one.listed is not None for one in keyed)
     return Differences(
@@ -89,7 +87,10 @@ def _remark(far: Counted, coverage: Coverage, before: DaySet, of_stretch: Sequen
     stretches = (coverage.lopsided or before).stretches
     if not stretches:
         is_equal = all(far.sides(slot).source.equals(far.sides(slot).target) for slot in far.slots)
-        return "these were the oldest days, or rows dated far off" if is_equal else FAR_OFF
+        if is_equal:
+            return "these were the oldest days, or rows dated far off"
+        is_misplaced = any(_misplaced(far, slot) for slot in far.slots)
+        return FAR_OFF + ", and the target has some in another segment" * is_misplaced
     first, last = stretches[0][0], stretches[-1][1]
     also = ", and the rows dated far off" * any(one.rows for s in far.slots for one in far.sides(s))
     mend = "delete the surplus" if sum(one.surplus for one in of_stretch) > 0 else "load them"
