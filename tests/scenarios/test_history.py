@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from rowcall.core.differences import MOST_LISTED
 from tests.support.project import at
 from tests.support.proxy import Proxy
 from tests.support.shop import COLUMNS, MARCH, OLD, ORDERS, ROWS, orders_of
@@ -36,6 +37,11 @@ def move(side, day, to):
     """Gives the first order of a day another date."""
     first = day.toordinal() * 1000
     side.execute(f"UPDATE orders SET created_at = '{to} 12:00:00' WHERE id = {first}")
+
+
+def give_the_source_a_primary_key(shop):
+    shop.source.execute("DROP TABLE orders")
+    shop.source.create("orders", COLUMNS | {"id": "INTEGER PRIMARY KEY"}, orders_of(MARCH))
 
 
 def coverage(shop):
@@ -558,8 +564,7 @@ class TestRowsDatedFarAheadWithSegments:
 
 
 def test_an_old_failure_does_not_heal_by_counts_that_agree_by_luck(shop):
-    shop.source.execute("DROP TABLE orders")
-    shop.source.create("orders", COLUMNS | {"id": "INTEGER PRIMARY KEY"}, orders_of(MARCH))
+    give_the_source_a_primary_key(shop)
     shop.configure(ORDERS | {"allow_empty": True})
     delete(shop.source, f"id = {OLD.toordinal() * 1000}")
     assert old_days(shop.run(night="2024-05-01"))[OLD] == ("failed", "extra_rows")
@@ -577,3 +582,16 @@ def test_accepting_history_does_not_take_a_day_that_has_failed_in_it(shop):
     assert (found.verdict, found.cause) == ("failed", None)
     assert shop.project.cli("accept", "orders", "--note", "x").exit_code == 2
     assert shop.incidents("scope", "resolution") == [("history", "accepted"), ("day", None)]
+
+
+@pytest.mark.parametrize("rows", [ROWS, MOST_LISTED + 1], ids=["few keys", "too many to list"])
+def test_an_oldest_day_that_was_loaded_twice_is_no_purge_if_a_primary_key_shows_it(shop, rows):
+    oldest = [(n, 10, "paid", "2024-02-29 12:00:00") for n in range(rows)]
+    give_the_source_a_primary_key(shop)
+    shop.source.insert("orders", oldest)
+    shop.target.insert("orders", oldest * 2)
+    assert old_days(shop.run()) == {date(2024, 2, 29): ("failed", "duplicate_load")}
+    delete(shop.target, "rowid NOT IN (SELECT MIN(rowid) FROM orders GROUP BY id)")
+    assert shop.run().exit_code == 0
+    delete(shop.source, f"id < {rows // 2}")
+    assert shop.run().exit_code == 0

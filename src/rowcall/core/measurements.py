@@ -27,6 +27,8 @@ class Counted:
     sum_columns: Sequence[str] = ()
     # Only of the days whose keys were looked at, because their measures were not equal.
     differences: Mapping[Slot, Differences] = field(default_factory=dict)
+    # The days in which a borrowed key repeats in the target. Their measures do not show it.
+    repeating: frozenset[Slot] = frozenset()
     days_without_file: Mapping[date, str] = field(default_factory=dict)
     # On these days the sides agree once the target's days are cut this much later.
     shifts: Mapping[date, timedelta] = field(default_factory=dict)
@@ -55,6 +57,11 @@ class Counted:
     def rows_on(self, day: date) -> tuple[int, int]:
         source, target = (side.get(Slot.of(day), {}) for side in (self.source, self.target))
         return sum(m.rows for m in source.values()), sum(m.rows for m in target.values())
+
+    def has_repeats(self, slot: Slot) -> bool:
+        """Tells whether the target is known to repeat keys that the source does not."""
+        pairs = self.pairs(slot).values()
+        return slot in self.repeating or any(b.repeats > a.repeats for a, b in pairs)
 
     def differing_keys(self, slot: Slot, segments: Collection[Segment]) -> int | None:
         """Gives the number of keys that differ in these segments, if the keys were compared."""

@@ -17,7 +17,7 @@ from rowcall.core.traces import trace_of
 from rowcall.errors import TooMuchError
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.day_by_day import DayByDay
-from rowcall.measure.oldest_days import OldestDays, has_repeats
+from rowcall.measure.oldest_days import OldestDays
 from rowcall.measure.own_rows import far_days, own_rows
 from rowcall.measure.pairing import Pair
 from rowcall.measure.reading import Part, Reading, for_first_count
@@ -155,7 +155,7 @@ class Sweep:
         if gone and key and not key.is_unique:
             part = Part.of_stretches(self._pair, [(piece.first, piece.last) for piece in gone])
             counted = self._reading.count(self._pair.each(Dataset.counting_keys), part)
-            gone = [piece for piece in gone if not has_repeats(counted, Slot.of(piece.first))]
+            gone = [piece for piece in gone if not counted.has_repeats(Slot.of(piece.first))]
         lacking = [
             piece
             for piece in filter(self._oldest.is_all_lacking, suspects)
@@ -216,6 +216,8 @@ class Sweep:
         counted = self._reading.count(pair.each(Dataset.counting_keys), part)
         if counted.sides(Slot.of(oldest)).surplus <= 0:
             return counted
+        # Should the key be a borrowed one, the target counts its distinct values too.
+        pair = replace(pair, target=replace(pair.target, counts_keys=True))
         return look_again(self._reading, pair, part, counted.only([oldest])).only(counted.days)
 
     def _sorted_out(self, piece: Piece, earlier: Sequence[Piece], counted: Counted) -> list[Piece]:

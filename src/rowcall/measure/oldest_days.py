@@ -49,7 +49,7 @@ class OldestDays:
     def is_purged(self, day: date, counted: Counted) -> bool:
         """Tells whether a purge of the source explains all that is odd about a day."""
         slot, (source, target) = Slot.of(day), counted.rows_on(day)
-        if (source and target <= source) or has_repeats(counted, slot):
+        if (source and target <= source) or counted.has_repeats(slot):
             return False
         if not source:
             return self.source is not None and day < self.source
@@ -79,7 +79,7 @@ class OldestDays:
                 pass  # It stands as the day before it does.
             elif self.is_purged(day, counted):
                 standing = Standing.PURGED
-            elif is_open and not has_repeats(counted, Slot.of(day)):
+            elif is_open and not counted.has_repeats(Slot.of(day)):
                 is_lopsided = in_surplus if target > source else self._is_lacking(day, target)
                 standing = Standing.LOPSIDED if is_lopsided else Standing.COMPARED
                 in_surplus &= target > source
@@ -94,10 +94,6 @@ class OldestDays:
         if not rows_in_target:
             return day < self.target
         return self.source is not None and self.source < day and day == self.target
-
-
-def has_repeats(counted: Counted, slot: Slot) -> bool:
-    return any(theirs.repeats > ours.repeats for ours, theirs in counted.pairs(slot).values())
 
 
 def _may_go_on_in_surplus(coverage: Coverage, piece: Piece, has_only_surplus: bool) -> bool:

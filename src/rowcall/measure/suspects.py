@@ -78,7 +78,10 @@ def _without_keys(counted: Counted) -> Counted:
         for slot, found in counted.differences.items()
         if found.listed is not None and not _are_strangers(found.listed, counted.sides(slot))
     }
-    return replace(counted, source=source, target=target, differences=differences)
+    repeating = counted.repeating.union(filter(counted.has_repeats, counted.differences))
+    return replace(
+        counted, source=source, target=target, differences=differences, repeating=repeating
+    )
 
 
 def _are_strangers(listed: Sequence[DifferingKey], sides: Sides) -> bool:
