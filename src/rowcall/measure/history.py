@@ -102,30 +102,37 @@ class Sweep:
         """Counts the open pieces, and narrows those in which a day differs."""
         far = [] if self._far_off else far_days(self._coverage.first, self._today)
         rows = self._turn.rows_expected(self._open)
-        agreeing, suspects = list[Piece](), list[Piece]()
+        taken, suspects = list[Piece](), list[Piece]()
         for batch, part, counted in self._by_day.count(self._open, far, rows):
             if not self._far_off:
                 far_off = counted.only([first for first, _ in far])
                 self._far_off = look_again(self._reading, self._pair, part, far_off)
                 self._compared = reduce(Sides.plus, map(self._far_off.sides, self._far_off.slots))
-            for piece in batch:
-                piece = self._piece(piece.first, piece.last, Standing.COMPARED, counted)
-                if piece.rows and not piece.is_within_a_month:
-                    agreeing.append(Piece(piece.first, piece.last))  # The next round cuts it up.
-                elif _agrees(piece, counted) and not self._waiting_in(piece):
-                    agreeing.append(piece)
-                else:
-                    suspects.append(piece)
-        suspects.sort()
+            done, doubtful = self._sifted(batch, counted)
+            self._settle(done)
+            taken += done
+            suspects += doubtful
         coverage = replace(self._coverage, segments=self._by_day.segments)
-        self._coverage = self._turn.took([*agreeing, *suspects], coverage)
-        self._settle(agreeing)
-        suspects = self._without_one_sided(suspects)
+        self._coverage = self._turn.took([*taken, *suspects], coverage)
+        suspects = self._without_one_sided(sorted(suspects))
         while suspects:
             batch, most = [suspects.pop(0)], self._pair.days_at_once
             while suspects and sum(piece.days for piece in [*batch, suspects[0]]) <= most:
                 batch.append(suspects.pop(0))
             yield from self._narrow(batch)
+
+    def _sifted(self, batch: Sequence[Piece], counted: Counted) -> tuple[list[Piece], list[Piece]]:
+        """Gives the pieces that this round is done with, and those that need a closer look."""
+        done, suspects = list[Piece](), list[Piece]()
+        for piece in batch:
+            piece = self._piece(piece.first, piece.last, Standing.COMPARED, counted)
+            if piece.rows and not piece.is_within_a_month:
+                done.append(Piece(piece.first, piece.last))  # The next round cuts it up.
+            elif _agrees(piece, counted) and not self._waiting_in(piece):
+                done.append(piece)
+            else:
+                suspects.append(piece)
+        return done, suspects
 
     def _piece(self, first: date, last: date, standing: Standing, counted: Counted) -> Piece:
         """Gives these days as they were just counted."""
