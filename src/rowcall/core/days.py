@@ -73,7 +73,7 @@ def _wall_time(instant: datetime, zone: tzinfo) -> datetime:
 
 
 def days_between(first: date, last: date) -> list[date]:
-    return [first + DAY * offset for offset in range((last - first).days + 1)]
+    return list(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ NO_ROWS = "0"
 
 def trace_of(sides: Sides) -> str:
     """Writes both sides, or only one if they are the same, as nearly always."""
-    return "/".join(dict.fromkeys(map(_of_side, sides)))
+    return "/".join(map(_of_side, dict.fromkeys(sides)))
 
 
 def movement_since(since: datetime, trace: str, now: Sides) -> Movement:
