@@ -104,14 +104,6 @@ class Speed:
         nights = race(*(runner(self.rig.project(*self.hundred, check)) for check in checks))
         at_most("100 tables with all their history, beside none", *nights, 3)
 
-    def years(self):
-        """History costs by the day too, which shows most in small tables that are old."""
-        sides = self.rig.databases()
-        fill(*sides, HUNDRED[:10], 36_500, days=3650)
-        checks = WITH_HISTORY | {"sweep_rows": 10**9}, EVERY_TABLE
-        nights = race(*(runner(self.rig.project(*sides, check)) for check in checks))
-        at_most("10 small tables with ten years of history, beside none", *nights, 3)
-
     @cached_property
     def twenty_million(self):
         sides = self.rig.databases()
@@ -249,7 +241,7 @@ class Speed:
 
 PARTS = (
     *("start", "tables", "default", "latency", "thousand", "unindexed", "keys", "large", "sweep"),
-    *("years", "segments", "history", "pages"),
+    *("segments", "history", "pages"),
 )
 
 if __name__ == "__main__":

@@ -595,3 +595,23 @@ def test_an_oldest_day_that_was_loaded_twice_is_no_purge_if_a_primary_key_shows_
     assert shop.run().exit_code == 0
     delete(shop.source, f"id < {rows // 2}")
     assert shop.run().exit_code == 0
+
+
+def test_a_busy_indexed_table_is_counted_a_month_a_statement(project, new_database, monkeypatch):
+    monkeypatch.setattr("rowcall.measure.day_by_day.MANY_ROWS", 1000)
+    monkeypatch.setattr("rowcall.measure.day_by_day.MANY_A_DAY", 5)
+    days = LAST_YEAR[-120:] + MARCH
+    source, target = new_database("mariadb"), new_database("postgresql")
+    for side in (source, target):
+        side.create("orders", COLUMNS, orders_of(days), "created_at")
+
+    def night(sweep):
+        with Proxy(target.url) as proxy:
+            check = ORDERS | {"sweep": sweep}
+            project.configure(source, {"url": proxy.url, "max_queries": 1}, check)
+            return project.run(clock=at("2024-03-31 02:00"), moved=True), proxy.round_trips
+
+    (_, without), _, (_, with_history) = night("off"), night("all"), night("all")
+    assert with_history - without == 5
+    move(target, days[40], days[41])
+    assert set(old_days(night("all")[0])) == {days[40], days[41]}

@@ -16,8 +16,9 @@ from rowcall.measure.reading import Part, Reading
 DAYS_IN_A_ROW_STORE, DAYS_IN_A_WAREHOUSE = 3660, 366
 # This leaves room for days that have more segments than any before them.
 CELLS_AT_ONCE = MOST_CELLS // 4
-# From so many rows a day on, the planner's statement for each month of days is worth its overhead.
-BUSY_DAY = 3000
+# Through an index the planner writes a statement for each month of days. That costs the server
+# less for a row and more for a day, so it pays only where there are many rows, and many a day.
+MANY_ROWS, MANY_A_DAY = 500_000, 500
 
 
 @dataclass
@@ -35,10 +36,11 @@ class DayByDay:
         The newest go first, since they tend to have the most segments.
         """
         left = sorted(pieces)
-        is_busy = rows >= BUSY_DAY * sum(len(piece.stretches) for piece in pieces)
+        days = sum(len(piece.stretches) for piece in pieces)
+        is_busy = rows >= max(MANY_ROWS, MANY_A_DAY * days)
         while left or far:
             batch = self._newest_of(left)
-            stretches = [*far, *(days for piece in batch for days in piece.stretches)]
+            stretches = [*far, *(one for piece in batch for one in piece.stretches)]
             part, pair = Part.of_stretches(self.pair, stretches), self.pair
             if not is_busy and len(stretches) > SPANS_PER_INDEXED_STATEMENT:
                 pair = pair.each(_in_one_pass)
