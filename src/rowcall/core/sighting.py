@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
-from typing import NamedTuple
 
 from rowcall.core.differences import Differences
 from rowcall.core.measurements import Counted
@@ -11,22 +10,6 @@ from rowcall.core.movement import Movement, Sides, a_few_of
 from rowcall.core.results import HISTORY, TOTAL, Slot
 from rowcall.core.rules import Rules
 from rowcall.core.state import Look
-
-
-class Wait(NamedTuple):
-    """What time says about the difference of some segments."""
-
-    due: datetime
-    # The number of keys that are not due yet, if the keys were listed.
-    under_way: int = 0
-    # Whether these are all later changes, and there is evidence that such changes arrive.
-    keeps_up: bool = False
-    # Whether a surplus of the target is known to be no repeated load, or has been timed as one.
-    explains_surplus: bool = False
-    # Whether its counts have been catching up for too long to tell that from a lasting loss.
-    is_endless: bool = False
-    # Whether it is the very difference that was waived; None if only its result can tell.
-    is_as_waived: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -54,14 +37,13 @@ class Sighting:
     @cached_property
     def moved(self) -> Movement | None:
         """How the sides have changed since they were last compared; None at the first count."""
-        before, of_piece = self.before, self.counted.movements.get(self.slot)
+        before, in_history = self.before, self.counted.movements.get(self.slot)
         if not before:
-            return of_piece
-        own = Movement.between(before.at, before.sides, self.sides)
-        has_agreed_since = of_piece and of_piece.since > before.at and not before.waived
-        if not of_piece or not has_agreed_since or before.due:
-            return own
-        return of_piece if self.sides.source.measures.checksum is not None else of_piece.or_(own)
+            return in_history
+        # History may have seen the day agree since its last result.
+        if in_history and in_history.since > before.at and not (before.waived or before.due):
+            return in_history
+        return Movement.between(before.at, before.sides, self.sides)
 
     @cached_property
     def with_its_day(self) -> datetime | None:

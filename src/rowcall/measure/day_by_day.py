@@ -1,0 +1,78 @@
+"""Counts pieces of history by day, in as few statements as their size allows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from rowcall.core.coverage import Piece
+from rowcall.core.measurements import Counted
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.pairing import Pair
+from rowcall.measure.planner import MOST_CELLS, MOST_SEGMENTS, SPANS_PER_INDEXED_STATEMENT
+from rowcall.measure.reading import Part, Reading
+
+# Each day is a branch of the statement's CASE. A row store takes ten years of them in its stride.
+# A warehouse compiles them at great cost, and has its own ways to skip the other years' rows.
+DAYS_IN_A_ROW_STORE, DAYS_IN_A_WAREHOUSE = 3660, 366
+# This leaves room for days that have more segments than any before them.
+CELLS_AT_ONCE = MOST_CELLS // 4
+# Through an index the planner writes a statement for each month of days. That costs the server
+# less for a row and more for a day, so it pays only where there are many rows, and many a day.
+MANY_ROWS, MANY_A_DAY = 500_000, 500
+
+
+@dataclass
+class DayByDay:
+    reading: Reading
+    pair: Pair
+    # The most segments that a day was seen to have; None if none has been counted yet.
+    segments: int | None
+
+    def count(
+        self, pieces: Sequence[Piece], far: Sequence[tuple[date, date]], rows: int
+    ) -> Iterator[tuple[list[Piece], Part, Counted]]:
+        """Counts pieces of about `rows` rows in batches, and the `far` stretches with the first.
+
+        The newest go first, since they tend to have the most segments.
+        """
+        left = sorted(pieces)
+        days = sum(len(piece.stretches) for piece in pieces)
+        is_busy = rows >= max(MANY_ROWS, MANY_A_DAY * days)
+        while left or far:
+            batch = self._newest_of(left)
+            stretches = [*far, *(one for piece in batch for one in piece.stretches)]
+            part, pair = Part.of_stretches(self.pair, stretches), self.pair
+            if not is_busy and len(stretches) > SPANS_PER_INDEXED_STATEMENT:
+                pair = pair.each(_in_one_pass)
+            counted = self.reading.count(pair, part)
+            if self.pair.source.by:
+                cells = (*counted.source.values(), *counted.target.values())
+                self.segments = max([self.segments or 0, *map(len, cells)]) or None
+            yield batch, part, counted
+            left, far = left[: len(left) - len(batch)], ()
+
+    def _newest_of(self, pieces: Sequence[Piece]) -> list[Piece]:
+        """Gives as many of the last pieces as one statement can count, and at least one."""
+        segments = (self.segments or MOST_SEGMENTS) if self.pair.source.by else 1
+        room = min(CELLS_AT_ONCE // segments, *map(_days_at_once, self.pair.datasets))
+        batch: list[Piece] = []
+        for piece in reversed(pieces):
+            room -= len(piece.stretches)
+            if batch and room < 0:
+                break
+            batch.append(piece)
+        return batch
+
+
+def _days_at_once(dataset: Dataset) -> int:
+    """Dates in text are sorted out by Python, so their statement does not grow with the days."""
+    has_branches = dataset.dates and dataset.dates.is_ordered
+    is_warehouse = has_branches and not dataset.spelling.uses_indexes
+    return DAYS_IN_A_WAREHOUSE if is_warehouse else DAYS_IN_A_ROW_STORE
+
+
+def _in_one_pass(dataset: Dataset) -> Dataset:
+    """Hides the index from the planner, so that it writes one statement. Engines still use it."""
+    assert dataset.dates
+    column = replace(dataset.dates.column, indexed=False)
+    return replace(dataset, dates=replace(dataset.dates, column=column))
