@@ -375,3 +375,11 @@ def test_without_a_key_the_update_of_a_late_row_has_its_own_time_too(live, arriv
     if arrives:
         live.catch_up()
     assert live.verdict("03-20 06:00") == in_the_end
+
+
+def test_a_failed_day_does_not_heal_by_counts_that_agree_by_luck(live):
+    live.start(COUNTS, primary_key=True)
+    live.delete(live.source, [0])
+    assert [live.verdict(f"03-{night} 02:00") for night in (21, 22)] == ["pending", "failed"]
+    live.source.insert("orders", live.rows(DAY, [200]))
+    assert live.verdict("03-23 02:00") == "failed"

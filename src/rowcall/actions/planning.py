@@ -63,7 +63,7 @@ class Task(NamedTuple):
     is_by_date: bool = False
     # Set if this run is to compare a turn of its history.
     history: HistoryPlan | None = None
-    # Its whole table or its undated rows, if they were last seen to differ.
+    # Its days, its whole table or its undated rows, if they were last seen to differ.
     unsettled: Collection[Slot] = ()
     # By connection, the tables of all the file's checks.
     tables: Mapping[str, Sequence[TableName]] = {}
@@ -145,11 +145,7 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
 def _unsettled(check: Subject, past: Past) -> list[Slot]:
     one = past.watched.get(check.name)
     unresolved = past.unresolved.get(one.known.id, {}) if one else {}
-    return [
-        slot
-        for slot, state in unresolved.items()
-        if not slot.day and state.has_counts and not state.last_error
-    ]
+    return [slot for slot, state in unresolved.items() if state.has_counts and not state.last_error]
 
 
 def _has_a_file_a_day(check: Subject) -> bool:
