@@ -4,6 +4,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from rowcall.errors import CountError
+from rowcall.measure import count_queries
 from tests.support.orders import ORDERS
 from tests.support.project import at
 from tests.support.proxy import Proxy
@@ -98,6 +100,16 @@ def test_a_loss_within_tolerance_does_not_hide_a_shift(reconcile):
 
 def test_a_second_fault_leaves_the_plain_causes(reconcile):
     assert causes(reconcile(moments(), without(moved(6), 9, 1))) == PLAIN
+
+
+def test_a_search_that_fails_is_told_and_leaves_the_plain_causes(reconcile, monkeypatch, caplog):
+    def refuse(*_):
+        raise CountError("The statement is too complex")
+
+    monkeypatch.setattr(count_queries, "rows_by_time", refuse)
+    assert causes(reconcile(moments(), moved(6))) == PLAIN
+    assert "orders could not be tested for a date shift" in caplog.text
+    assert "too complex" in caplog.text
 
 
 def test_under_100_rows_prove_no_shift(reconcile):

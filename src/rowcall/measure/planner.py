@@ -5,6 +5,8 @@ A dataset that is cut into slices has the slice after the segment values.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+from math import ceil
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -19,6 +21,8 @@ MOST_SEGMENTS, MOST_CELLS = 1000, 200_000
 # Through an index a statement costs what its days cost; without one, each is a whole scan.
 SPANS_PER_INDEXED_STATEMENT = 31
 NO_LIMIT = 10**15
+# SQL Server nests CASE at most 10 deep, which two branches would reach at 512 spans.
+BRANCHES_PER_CASE = 4
 
 # Spans with their buckets.
 Numbered = Sequence[tuple[int, Span]]
@@ -150,13 +154,16 @@ def _selection(dataset: Dataset, spans: Numbered, undated: bool) -> Selection:
 
 
 def _bucket_of(dates: Dates, lows: Sequence[tuple[int, str | None]]) -> Expression:
-    """Finds a row's span by a balanced CASE, so a year takes nine comparisons, not hundreds."""
+    """Finds a row's span by a balanced CASE, so a year takes ten comparisons, not hundreds."""
     if len(lows) == 1:
         return _number(lows[0][0])
-    middle = len(lows) // 2
-    is_early = dates.value < sa.literal_column(str(lows[middle][1]))
-    early, late = _bucket_of(dates, lows[:middle]), _bucket_of(dates, lows[middle:])
-    return sa.case((is_early, early), else_=late)
+    size = ceil(len(lows) / BRANCHES_PER_CASE)
+    parts = [lows[start : start + size] for start in range(0, len(lows), size)]
+    branches = [
+        (dates.value < sa.literal_column(str(following[0][1])), _bucket_of(dates, part))
+        for part, following in pairwise(parts)
+    ]
+    return sa.case(*branches, else_=_bucket_of(dates, parts[-1]))
 
 
 def _rows(dataset: Dataset, selection: Selection, more: Sequence[Expression]) -> sa.Select[Any]:

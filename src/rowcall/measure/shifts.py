@@ -1,7 +1,7 @@
 """The extra count that tests whether one side cuts its days at another hour."""
 
+import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -16,6 +16,8 @@ from rowcall.measure import count_queries, planner
 from rowcall.measure.dates import Span
 from rowcall.measure.pairing import Pair, on_both_sides
 
+log = logging.getLogger(__name__)
+
 SOURCE, TARGET = 0, 1
 # Each day is 96 ranges in the statement.
 DAYS_AT_ONCE = 32
@@ -29,14 +31,16 @@ def find_shifts(pair: Pair, counted: Counted, connections: Connections) -> dict[
     # A day that gains as many rows as it loses differs only in its segments, keys or sums.
     differing = [day for day in counts if counted.differs(Slot.of(day), rules)]
     days = days_to_test(counts, differing, rules.tolerance)
-    # Without this evidence the plain causes stand.
-    with suppress(CountError):
+    try:
         fits = _fits(pair, counted, days, connections)
         for side, (shift, moved) in fits.items():
             if _holds_for_every_measure(pair, counted, side, days, shift):
                 sign = 1 if side == TARGET else -1
                 shifted = [day for day in days if day in differing or day in moved]
                 return {day: sign * (shift[day] or shift[day + DAY]) for day in shifted}
+    except CountError as error:
+        # The days differ all the same, so they keep their verdicts and their plain causes.
+        log.warning("%s could not be tested for a date shift: %s", pair.check.name, error)
     return {}
 
 
