@@ -1,9 +1,16 @@
 """What only ClickHouse has."""
 
+import threading
+import time
 from datetime import UTC, date, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import make_url
 
+from rowcall.config.settings import Connection
+from rowcall.connectors.engines.clickhouse import Sessions
+from rowcall.errors import CountError
 from tests.measure.test_date_shift import WEEK, moments, moved
 from tests.support.guest import GUEST
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS, create_orders
@@ -17,22 +24,167 @@ def clickhouse(new_database):
     return new_database(GUEST)
 
 
-@pytest.mark.parametrize(
-    "side",
-    [{}, {"table": "seen"}, {"query": "SELECT * FROM orders"}],
-    ids=["table", "view", "query"],
-)
-def test_unmerged_versions_of_a_row_are_one_row(project, source, clickhouse, side):
+@pytest.fixture
+def profile(monkeypatch):
+    """Gives rowcall's sessions the settings of a user's profile, since chDB has no users."""
+    from clickhouse_connect.driver.models import SettingDef
+
+    def use(**values):
+        start_session = Sessions.start_session
+
+        def start_with_profile(sessions, driver):
+            client = driver.client
+            client.command("SET " + ", ".join(f"{name} = {v!r}" for name, v in values.items()))
+            rows = client.query("SELECT name, value, readonly FROM system.settings").result_rows
+            client.server_settings = {row[0]: SettingDef(*row) for row in rows}
+            start_session(sessions, driver)
+
+        monkeypatch.setattr(Sessions, "start_session", start_with_profile)
+
+    return use
+
+
+@pytest.fixture
+def count_unmerged(project, source, clickhouse):
+    """Counts one row, of which ClickHouse still holds two versions."""
     clickhouse.execute(
         "CREATE TABLE orders (id Int64, created_at Date) ENGINE = ReplacingMergeTree ORDER BY id",
         "CREATE VIEW seen AS SELECT * FROM orders",
+        "CREATE TABLE merged AS orders ENGINE = Merge(currentDatabase(), '^orders$')",
         "SYSTEM STOP MERGES orders",
         *[f"INSERT INTO orders VALUES (1, '{MARCH_1}')"] * 2,
     )
     assert clickhouse.rows("SELECT COUNT(*) FROM orders") == [(2,)]
     create_orders(source, {MARCH_1: 1})
-    project.configure(source, clickhouse, ORDERS | {"target": side})
-    assert counts(project.run(MARCH_1).results) == {MARCH_1: (1, 1)}
+
+    def count(side):
+        project.configure(source, clickhouse, ORDERS | {"target": side})
+        [result] = project.run(MARCH_1).results
+        return result
+
+    return count
+
+
+INDIRECT = {
+    "view": {"table": "seen"},
+    "merge": {"table": "merged"},
+    "query": {"query": "SELECT * FROM orders"},
+}
+
+
+@pytest.mark.parametrize("settings", [{}, {"final": 1, "readonly": 1}], ids=["free", "fixed"])
+@pytest.mark.parametrize("side", [{}, *INDIRECT.values()], ids=["table", *INDIRECT])
+def test_unmerged_versions_of_a_row_are_one_row(count_unmerged, profile, side, settings):
+    if settings:
+        profile(**settings)
+    assert count_unmerged(side).target == 1
+
+
+def test_a_user_who_may_set_nothing_still_gets_final_on_a_table(count_unmerged, profile):
+    profile(readonly=1)
+    assert count_unmerged({}).target == 1
+
+
+@pytest.mark.parametrize("side", INDIRECT.values(), ids=INDIRECT)
+def test_what_final_cannot_reach_is_an_error(count_unmerged, profile, side):
+    profile(readonly=1)
+    result = count_unmerged(side)
+    assert result.verdict == "error"
+    assert "final = 1" in result.detail
+
+
+@pytest.mark.parametrize("setting", [{"read_overflow_mode": "break"}, {"use_query_cache": 1}])
+def test_a_fixed_setting_that_can_cut_a_count_is_an_error(count_unmerged, profile, setting):
+    profile(**setting, readonly=1)
+    result = count_unmerged({})
+    assert result.verdict == "error"
+    assert f"{next(iter(setting))} = " in result.detail
+    assert "change it in the user's profile" in result.detail
+
+
+@pytest.mark.parametrize(
+    ("kind", "amount"),
+    [
+        ("Int64", 2**63 - 1),
+        ("Nullable(UInt64)", 2**64 - 1),
+        ("Int128", 2**127 - 1),
+        ("Decimal(38, 0)", 9 * 10**37),
+    ],
+)
+def test_a_sum_does_not_wrap_around(project, new_database, clickhouse, kind, amount):
+    source = new_database(GUEST)
+    source.create("t", {"amount": "Decimal(76, 0)"}, [str(3 * amount), "0", "0"])
+    clickhouse.create("t", {"amount": kind}, [str(amount)] * 3)
+    project.configure(source, clickhouse, {"table": "t", "sums": "amount"})
+    assert [result.verdict for result in project.run().results] == ["ok"]
+
+
+@pytest.fixture
+def slow_query(clickhouse):
+    """A query of a minute, which has started."""
+    sessions = Sessions(Connection(name="target", url=make_url(clickhouse.url)))
+    engine, ends = sessions.engine(), []
+    sleepy = "SELECT sum(sleepEachRow(0.1)) FROM numbers(600) SETTINGS max_block_size = 1"
+
+    def run():
+        try:
+            ends.append(list(sessions.rows(session, sleepy)))
+        except Exception as error:
+            ends.append(error)
+
+    with engine.connect() as session:
+        driver, thread = session.connection.dbapi_connection, threading.Thread(target=run)
+        thread.start()
+        is_running = "SELECT 1 FROM system.processes WHERE query LIKE '/*%sleepEachRow%'"
+        while thread.is_alive() and not clickhouse.rows(is_running):
+            time.sleep(0.05)
+        yield SimpleNamespace(
+            id=sessions.running[id(driver)],
+            interrupt=lambda: sessions.interrupt(engine, driver),
+            end=lambda: thread.join() or ends[0],
+        )
+        if thread.is_alive():
+            clickhouse.execute("KILL QUERY WHERE query LIKE '/*%sleepEachRow%' SYNC")
+        thread.join()
+    engine.dispose()
+
+
+@pytest.fixture
+def without_the_grant(monkeypatch):
+    """Refuses rowcall's KILL QUERY as a server would, and gives the settings of later queries."""
+    from clickhouse_connect.driver._chdbclient import ChdbClient
+    from clickhouse_connect.driver.exceptions import DatabaseError
+
+    command, query, sent = ChdbClient.command, ChdbClient.query, []
+
+    def refusing(client, sql, *arguments, **options):
+        if "currentUser()" in sql:
+            raise DatabaseError("Code: 497. DB::Exception: Not enough privileges.")
+        return command(client, sql, *arguments, **options)
+
+    def recording(client, *arguments, **options):
+        sent.append(options.get("settings"))
+        return query(client, *arguments, **options)
+
+    monkeypatch.setattr(ChdbClient, "command", refusing)
+    monkeypatch.setattr(ChdbClient, "query", recording)
+    return sent
+
+
+def test_an_interrupt_kills_the_query(slow_query):
+    slow_query.interrupt()
+    assert "QUERY_WAS_CANCELLED" in str(slow_query.end())
+
+
+def test_without_the_grant_to_kill_it_a_query_is_replaced(slow_query, without_the_grant):
+    slow_query.interrupt()
+    assert without_the_grant[-1] == {"query_id": slow_query.id, "replace_running_query": 1}
+
+
+def test_a_user_who_can_do_neither_is_told_what_to_grant(slow_query, without_the_grant, profile):
+    profile(readonly=1)
+    with pytest.raises(CountError, match=r"SELECT on system\.processes"):
+        slow_query.interrupt()
 
 
 @pytest.mark.parametrize("name", ["rowcall_0", "rowcall_one", "one"])

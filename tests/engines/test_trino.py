@@ -48,6 +48,17 @@ def test_a_query_that_outlasts_the_timeout_is_stopped_by_the_server(project, tri
     assert ends in ([("EXCEEDED_TIME_LIMIT",)], [("USER_CANCELED",)])
 
 
+def test_a_login_through_a_browser_is_refused(project, trino):
+    project.configure_alone(f"{trino.url}?externalAuthentication=true", ORDERS)
+    assert "a person at a browser; use a password" in project.run(MARCH_1).results[0].detail
+
+
+def test_an_error_is_told_by_its_name_and_its_message(project, trino):
+    create_orders(trino, {MARCH_1: 1})
+    project.configure_alone(trino, ORDERS | {"where": "no_such = 1"})
+    assert ": COLUMN_NOT_FOUND: line " in project.run(MARCH_1).results[0].detail
+
+
 def test_padding_is_no_part_of_a_segment(project, source, trino):
     source.create("t", {"region": "text"}, ["eu"])
     trino.create("t", {"region": "CHAR(5)"}, ["eu"])

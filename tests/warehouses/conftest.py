@@ -20,13 +20,23 @@ os.environ.update(
 
 
 @pytest.fixture(autouse=True)
-def no_network(monkeypatch, tmp_path):
-    def refuse(*arguments, **_):
-        pytest.fail(f"A driver tried to reach {arguments}")
+def reachable(monkeypatch, tmp_path):
+    """The addresses that a driver may reach: none, until a test adds that of its own server."""
+    allowed, connect, look_up = set(), socket.socket.connect, socket.getaddrinfo
+
+    def checked(address):
+        if address not in allowed:
+            pytest.fail(f"A driver tried to reach {address}")
+        return address
+
+    def checked_look_up(host, port, *arguments, **options):
+        return look_up(*checked((host, port)), *arguments, **options)
 
     monkeypatch.setenv("SNOWFLAKE_HOME", str(tmp_path))
-    monkeypatch.setattr(socket.socket, "connect", refuse)
-    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    monkeypatch.setattr("webbrowser.open", lambda url, *_: checked(url))
+    monkeypatch.setattr(socket.socket, "connect", lambda one, to: connect(one, checked(to)))
+    monkeypatch.setattr(socket, "getaddrinfo", checked_look_up)
+    return allowed
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ MACROS = """
 CREATE MACRO from_base(digits, base) AS CAST('0x' || digits AS BIGINT);
 CREATE MACRO conv(digits, base, other) AS CAST('0x' || digits AS BIGINT);
 CREATE MACRO pg_backend_pid() AS 42;
-CREATE MACRO pg_cancel_backend(process) AS true;
+CREATE MACRO pg_terminate_backend(process) AS true;
 CREATE MACRO "system$cancel_all_queries"(session) AS true;
 CREATE MACRO type_name(name) AS name;
 """
@@ -40,7 +40,9 @@ class StandIn:
     engine, literal = None, Database.literal
 
     def __init__(self, monkeypatch):
-        self.statements, self.tables, self.refusal = [], {}, None
+        self.statements, self.tables = [], {}
+        # Errors for the statements that name `orders`: one for all, and some for the next few.
+        self.refusal, self.hiccups = None, []
         self.duckdb = duckdb.connect(config={"autoinstall_known_extensions": False})
         self.duckdb.execute(f"SET GLOBAL TimeZone = 'Asia/Kolkata'; CREATE SCHEMA raw; {MACROS}")
         self.connection = {"url": self.url}
@@ -86,6 +88,8 @@ class StandIn:
 
     def received(self, sql):
         self.statements.append(sql)
+        if self.hiccups and "orders" in sql:
+            raise self.hiccups.pop(0)
         if self.refusal and "orders" in sql:
             raise self.refusal
 
@@ -216,7 +220,10 @@ class Databricks(BehindDriver):
         return self.error("[TABLE_OR_VIEW_NOT_FOUND] The table or view cannot be found.")
 
     def denied(self):
-        return self.error("[INSUFFICIENT_PERMISSIONS] Insufficient privileges:")
+        return self.error(
+            "[INSUFFICIENT_PERMISSIONS] Insufficient privileges:\n"
+            "User does not have SELECT on Table 'dwh.raw.orders'. SQLSTATE: 42501"
+        )
 
 
 class SQLServer(BehindDriver):
@@ -239,7 +246,7 @@ class SQLServer(BehindDriver):
         CREATE TABLE sys.objects (object_id TEXT, name TEXT, schema_id INT DEFAULT 1,
             type TEXT DEFAULT 'U', is_ms_shipped BOOL DEFAULT false);
         CREATE TABLE sys.columns (object_id TEXT, column_id INT, name TEXT, system_type_id TEXT,
-            is_nullable BOOL);
+            scale INT DEFAULT 3, is_nullable BOOL DEFAULT true);
         CREATE TABLE sys.indexes (object_id TEXT, index_id INT, type INT, has_filter INT,
             is_disabled INT, is_primary_key INT);
         CREATE TABLE sys.index_columns (object_id TEXT, index_id INT, column_id INT,
@@ -254,12 +261,15 @@ class SQLServer(BehindDriver):
         super().create(table, columns, rows)
         self.duckdb.execute("INSERT INTO sys.objects (object_id, name) VALUES ($1, $1)", [table])
         fields = [(table, i, n, self.types[kind]) for i, (n, kind) in enumerate(columns.items())]
-        self.duckdb.executemany("INSERT INTO sys.columns VALUES (?, ?, ?, ?, true)", fields)
+        insert = "INSERT INTO sys.columns (object_id, column_id, name, system_type_id) VALUES"
+        self.duckdb.executemany(f"{insert} (?, ?, ?, ?)", fields)
 
     def answer(self, sql):
         if "dm_exec_describe_first_result_set" in sql:
             described = sqlglot.parse_one(sql, self.dialect).find(exp.National).name
             return None, super().answer(described)[0]
+        if sql.startswith("/* rowcall */") and case_depth(sqlglot.parse_one(sql, "tsql")) > 10:
+            raise self.error("42000", "Case expressions may only be nested to level 10. (125)")
         return super().answer(sql)
 
     def translated(self, node):
@@ -285,6 +295,11 @@ class SQLServer(BehindDriver):
         return self.error("42000", "The SELECT permission was denied on the object. (229)")
 
 
+def case_depth(node):
+    deepest = max(map(case_depth, node.iter_expressions()), default=0)
+    return deepest + isinstance(node, exp.Case)
+
+
 @cache
 def private_key():
     from cryptography.hazmat.primitives import serialization as formats
@@ -297,6 +312,16 @@ def private_key():
     return pem.decode()
 
 
+def google_account(token_uri="https://token.invalid"):
+    return {
+        "type": "service_account",
+        "project_id": "acme",
+        "client_email": "recon@acme.invalid",
+        "token_uri": token_uri,
+        "private_key": private_key(),
+    }
+
+
 class BigQuery(StandIn):
     """Takes the place of the REST API, under Google's own client."""
 
@@ -307,15 +332,10 @@ class BigQuery(StandIn):
     )
 
     def plug_in(self, monkeypatch):
-        account = {
-            "type": "service_account",
-            "project_id": "acme",
-            "client_email": "recon@acme.invalid",
-            "token_uri": "https://token.invalid",
-            "private_key": private_key(),
-        }
-        self.connection["connect_args"] = {"credentials_info": account}
+        self.connection["connect_args"] = {"credentials_info": google_account()}
         self.jobs, self.results, self.requests = {}, {}, []
+        # The period of ingestion time that partitions each table, and how the next jobs fail.
+        self.period, self.job_errors = None, []
         monkeypatch.setattr("google.cloud.bigquery._http.Connection.api_request", self.request)
 
     def request(self, method, path, data=None, **_):
@@ -343,8 +363,13 @@ class BigQuery(StandIn):
         return {"fields": [{"name": name, "type": self.types[kind]} for name, kind in columns]}
 
     def table(self, name):
-        schema = self.schema(self.tables[name].items())
-        return {"tableReference": self.reference(tableId=name), "type": "TABLE", "schema": schema}
+        listed = [pair for pair in self.tables[name].items() if "_PARTITION" not in pair[0]]
+        return {
+            "tableReference": self.reference(tableId=name),
+            "type": "TABLE",
+            "schema": self.schema(listed),
+            **({"timePartitioning": {"type": self.period}} if self.period else {}),
+        }
 
     def start(self, job):
         sql, reference = job["configuration"]["query"]["query"], job["jobReference"]
@@ -359,6 +384,8 @@ class BigQuery(StandIn):
             "rows": [{"f": [{"v": cell(value)} for value in row]} for row in rows],
         }
         job |= {"status": {"state": "DONE"}, "statistics": {"query": {"schema": schema}}}
+        if self.job_errors and not job["configuration"].get("dryRun"):
+            job["status"]["errorResult"] = self.job_errors.pop(0)
         self.jobs[reference["jobId"]] = job
         return job
 
@@ -425,7 +452,9 @@ class Snowflake(BehindDriver):
     def missing(self):
         from snowflake.connector import ProgrammingError
 
-        return ProgrammingError("Object 'orders' does not exist or not authorized.", errno=2003)
+        return ProgrammingError(
+            "SQL compilation error:\nObject 'orders' does not exist or not authorized.", errno=2003
+        )
 
 
 class Fakesnow(StandIn):

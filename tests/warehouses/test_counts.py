@@ -1,11 +1,13 @@
 """Every shape of statement, in each vendor's dialect, against the same rows in DuckDB."""
 
 import re
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 import pytest
 import sqlalchemy as sa
 
+from tests.measure.test_date_shift import moved, shifts
 from tests.support.databases import utc
 from tests.support.orders import MARCH_1, MARCH_2, MARCH_3
 from tests.support.project import by_day, counts
@@ -63,6 +65,13 @@ def test_days_are_cut_in_the_business_zone(project, check, kind, keys, values, s
         MARCH_3: (0, 0),
         "undated": (1, 1),
     }
+
+
+@pytest.mark.parametrize("warehouse", ["sqlserver"], indirect=True)
+def test_the_search_for_a_date_shift_stays_within_ten_levels_of_case(project, check, warehouse):
+    times = [datetime(2024, 3, 1) + timedelta(minutes=n * n % 48_000) for n in range(600)]
+    check({"day": "timestamp"}, times, ORDERS, target_rows=moved(-5, times))
+    assert shifts(project.run(start=MARCH_2, end="2024-04-01")) == {"5 hours earlier"}
 
 
 def test_numbers_that_are_mostly_no_dates_are_an_error(project, check):

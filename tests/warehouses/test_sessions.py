@@ -7,6 +7,7 @@ import pytest
 import sqlglot
 from sqlglot import exp
 
+from rowcall.errors import CountError
 from tests.support.orders import MARCH_1, MARCH_2
 from tests.support.project import by_day, counts
 
@@ -48,6 +49,13 @@ def test_snowflake_gets_a_key_pair_a_timeout_and_a_tag_and_no_telemetry(new_ware
     assert parameters["CLIENT_TELEMETRY_ENABLED"] is False
 
 
+def test_snowflake_is_told_to_refuse_a_second_statement(new_warehouse):
+    warehouse = new_warehouse("snowflake")
+    own = {"session_parameters": {"MULTI_STATEMENT_COUNT": 0}}
+    warehouse.connector(connect_args=own).rows("SELECT 1")
+    assert warehouse.arguments["session_parameters"]["MULTI_STATEMENT_COUNT"] == 1
+
+
 def test_databricks_gets_a_timeout_and_no_telemetry(new_warehouse):
     warehouse = new_warehouse("databricks")
     own = {"session_configuration": {"ANSI_MODE": "false"}}
@@ -72,7 +80,7 @@ def test_redshift_reads_in_a_read_only_transaction_with_a_timeout_and_a_tag(new_
 @pytest.mark.parametrize(
     ("name", "statement"),
     [
-        ("redshift", "SELECT pg_cancel_backend(42)"),
+        ("redshift", "SELECT pg_terminate_backend(42)"),
         ("snowflake", "SELECT SYSTEM$CANCEL_ALL_QUERIES(42)"),
     ],
 )
@@ -84,6 +92,14 @@ def test_an_interrupt_names_its_own_session(new_warehouse, name, statement):
         session.connection.dbapi_connection.session_id = 42
         sessions.interrupt(engine, session.connection.dbapi_connection)
     assert warehouse.statements[-1] == statement
+
+
+@pytest.mark.parametrize("name", ["bigquery", "databricks", "sqlserver"])
+def test_an_interrupt_that_has_nothing_to_cancel_with_says_so(new_warehouse, name):
+    sessions = new_warehouse(name).connector().sessions
+    engine = sessions.engine()
+    with engine.connect() as session, pytest.raises(CountError, match="cancel"):
+        sessions.interrupt(engine, session.connection.dbapi_connection)
 
 
 def test_sql_server_gets_timeouts_and_loses_deadlocks(new_warehouse):
@@ -130,7 +146,8 @@ def test_each_bigquery_job_has_a_cap_a_timeout_and_a_label(new_warehouse, query,
     warehouse = new_warehouse("bigquery")
     url, login = warehouse.connection.values()
     warehouse.connector(url=url + query, timeout=MINUTE, connect_args=login | own).rows("SELECT 1")
-    (job,) = (job["configuration"] for job in warehouse.jobs.values())
+    login, job = (job["configuration"] for job in warehouse.jobs.values())
+    assert (login["dryRun"], job["dryRun"]) == (True, False)
     assert job["query"]["maximumBytesBilled"] == cap
     assert (job["jobTimeoutMs"], job["labels"]) == ("60000", {"application": "rowcall"})
 
@@ -140,9 +157,10 @@ def test_an_interrupt_cancels_the_bigquery_job(new_warehouse):
     sessions = warehouse.connector().sessions
     engine = sessions.engine()
     with engine.connect() as session:
-        next(sessions.rows(session, "SELECT 1"))
+        rows = sessions.rows(session, "SELECT 1")
+        next(rows)
         sessions.interrupt(engine, session.connection.dbapi_connection)
-    (job,) = warehouse.jobs
+    *_, job = warehouse.jobs
     assert warehouse.requests[-1] == ("POST", f"/projects/acme/jobs/{job}/cancel")
 
 

@@ -39,6 +39,8 @@ class Column:
     nullable: bool = True
     # Whether a full B-tree index leads with this column.
     indexed: bool = False
+    # Whether the engine cuts its instants down to whole hours of UTC.
+    is_hourly: bool = False
 
     @property
     def holds_uuids(self) -> bool:

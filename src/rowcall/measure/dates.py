@@ -20,6 +20,7 @@ TICKS = {"epoch_s": timedelta(seconds=1), "epoch_ms": timedelta(milliseconds=1)}
 EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
 # Spans that lie closer than this share one test of text dates.
 LONGEST_GAP = 31 * DAY
+WINTER_AND_SUMMER = date(2024, 1, 15), date(2024, 7, 15)
 MONTH_LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 TIME_IN_PATTERN = re.compile("%[HIXcT]")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -89,6 +90,11 @@ class Dates:
             raise CountError(
                 f"{column.name} is of type {column.type_name}, which holds no dates; "
                 "choose another date_column"
+            )
+        if column.is_hourly and any(calendar.start_of(day).minute for day in WINTER_AND_SUMMER):
+            raise CountError(
+                f"{column.name} has only whole hours of UTC, and the business day starts within "
+                "one; choose another date_column"
             )
         dates = cls(spelling, column, date_format, side.stored_in, calendar)
         if column.kind is Kind.TIMESTAMP:
@@ -189,6 +195,8 @@ class Dates:
             parsed = raw if isinstance(raw, date) else self._parse_text(self._text(raw))
         except (ValueError, ArithmeticError):
             return None
+        if isinstance(parsed, datetime) and self.column.kind is Kind.DATE:
+            return parsed.date()  # BigQuery sends a partition's date as its midnight in UTC.
         if isinstance(parsed, datetime) and parsed.tzinfo is None:
             if self.column.kind is Kind.INSTANT:
                 return parsed.replace(tzinfo=UTC)  # MySQL sends it so.

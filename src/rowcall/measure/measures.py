@@ -85,8 +85,9 @@ class Sum(Measure):
         return self.column.kind in EXACT_NUMBERS
 
     def inputs(self, spelling: Spelling) -> list[Expression]:
-        amount = spelling.column(self.column)
-        return [amount if self.is_exact else spelling.as_float(amount)]
+        if self.is_exact:
+            return [spelling.summand(self.column)]
+        return [spelling.as_float(spelling.column(self.column))]
 
     def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
         amount = next(inputs)

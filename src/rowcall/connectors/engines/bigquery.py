@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import cached_property
 from math import ceil
 from typing import Any
 
@@ -26,6 +27,11 @@ KINDS = {
     **dict.fromkeys(("FLOAT", "FLOAT64"), Kind.FLOAT),
     **dict.fromkeys(("BOOLEAN", "BOOL"), Kind.BOOLEAN),
     "STRING": Kind.TEXT,
+}
+# The reasons for which Google's own client would run a job again.
+TRANSIENT_REASONS = {
+    *("backendError", "badGateway", "internalError", "rateLimitExceeded"),
+    *("jobBackendError", "jobInternalError", "jobRateLimitExceeded"),
 }
 
 
@@ -53,16 +59,31 @@ class Sessions(base.Sessions):
     def engine(self) -> sa.Engine:
         return self.pooled_engine({"prefer_bqstorage_client": False}, **self._options)
 
+    @cached_property
+    def limits(self) -> dict[str, Any]:
+        """Gives the arguments that bound a call of the client, which would retry for 10 minutes.
+
+        Its retries end before the timeout does, so that the error names their cause.
+        """
+        from google.cloud.bigquery import DEFAULT_RETRY
+
+        return {"timeout": self.seconds, "retry": DEFAULT_RETRY.with_timeout(self.seconds / 2)}
+
+    def start_session(self, driver: Any) -> None:
+        # The client connects without a word to Google, so this free job is what tries the login.
+        self._start(driver, "SELECT 1", dry_run=True)
+
     def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
         """Runs a job directly, since a cursor rewrites percent signs and cannot be cancelled."""
-        job = self.running[id(session.connection.dbapi_connection)] = self._start(session, sql)
-        for row in job.result(timeout=self.seconds, job_retry=None):
-            yield tuple(row)
+        job = self._start(session.connection, sql)
+        with self.interruptible(session, job):
+            for row in job.result(job_retry=None, **self.limits):
+                yield tuple(row)
 
     def fields(self, session: sa.Connection, sql: str) -> Sequence[Any]:
-        return list(self._start(session, sql, dry_run=True).schema)
+        return list(self._start(session.connection, sql, dry_run=True).schema)
 
-    def _start(self, session: sa.Connection, sql: str, *, dry_run: bool = False) -> Any:
+    def _start(self, driver: Any, sql: str, *, dry_run: bool = False) -> Any:
         from google.cloud.bigquery import QueryJobConfig
 
         config = QueryJobConfig(
@@ -70,14 +91,26 @@ class Sessions(base.Sessions):
             job_timeout_ms=ceil(self.seconds * 1000),
             labels={"application": APPLICATION},
         )
-        return session.connection._client.query(sql, config, timeout=self.seconds, job_retry=None)
+        return driver._client.query(sql, config, job_retry=None, **self.limits)
 
     def interrupt(self, engine: sa.Engine, driver: Any) -> None:
-        self.running[id(driver)].cancel()
+        if (job := self.running.get(id(driver))) is None:
+            raise CountError("BigQuery has not answered the request, so there is no job to cancel")
+        job.cancel(**self.limits)
+
+    def fault(self, error: BaseException) -> Fault:
+        from google.api_core.exceptions import RetryError
+
+        details = getattr(error, "errors", ())
+        reasons = {detail.get("reason") for detail in details if isinstance(detail, dict)}
+        is_transient = isinstance(error, RetryError) or reasons & TRANSIENT_REASONS
+        return Fault.TRANSIENT if is_transient else super().fault(error)
 
 
 class CatalogReader(base.SqlCatalogReader):
     """Lists and describes tables through the API, which bills nothing."""
+
+    sessions: Sessions
 
     def schemas(self) -> list[str]:
         return [one.dataset_id for one in self._ask("list_datasets", self.spelling.url.host)]
@@ -93,11 +126,11 @@ class CatalogReader(base.SqlCatalogReader):
         table = self._ask("get_table", f"{_dataset(self.spelling.url, entry.schema)}.{entry.name}")
         columns = [self.described(field) for field in table.schema]
         if table.time_partitioning and not table.time_partitioning.field:
-            columns.append(Column("_PARTITIONTIME", Kind.INSTANT, "TIMESTAMP"))
+            columns += _pseudocolumns(table.time_partitioning.type_)
         return self.relation(entry, columns)
 
     def _ask(self, method: str, name: str | None) -> Any:
-        return getattr(self.session.connection._client, method)(name, timeout=self.sessions.seconds)
+        return getattr(self.session.connection._client, method)(name, **self.sessions.limits)
 
     def described(self, field: Any) -> Column:
         type_name = "ARRAY" if field.mode == "REPEATED" else field.field_type
@@ -141,6 +174,19 @@ class Spelling(base.Spelling):
 
     def bytes_literal(self, digits: str) -> str:
         return f"FROM_HEX('{digits}')"
+
+
+def _pseudocolumns(period: str) -> list[Column]:
+    """Describes the columns of a table that is partitioned by ingestion time.
+
+    They do not hold a row's own time, but the start in UTC of its partition's `period`.
+    """
+    name = "_PARTITIONTIME"
+    if period == "HOUR":
+        return [Column(name, Kind.INSTANT, "TIMESTAMP", is_hourly=True)]
+    if period == "DAY":
+        return [Column(name, Kind.DATE, "TIMESTAMP"), Column("_PARTITIONDATE", Kind.DATE, "DATE")]
+    return [Column(name, Kind.OTHER, f"TIMESTAMP cut to the {period.lower()}")]
 
 
 def _dataset(url: sa.URL, schema: str | None) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
@@ -14,6 +15,7 @@ from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, R
 from rowcall.connectors.engines.base.spelling import PRIME, Expression, cube_of_remainder
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS
+from rowcall.errors import CountError
 
 KINDS = {
     **dict.fromkeys(("Date", "Date32"), Kind.DATE),
@@ -31,25 +33,32 @@ FAULTS = {
     473: Fault.LOCKED,
     164: Fault.WRITES,
     # Limits on rows, time, memory and bytes.
-    **dict.fromkeys((158, 159, 241, 307), Fault.CAPPED),
+    **dict.fromkeys((158, 159, 241, 307, 396), Fault.CAPPED),
     # Too many queries at once, and shards that are out of reach.
     **dict.fromkeys((202, 209, 210, 279), Fault.TRANSIENT),
 }
 NEEDS_A_FILTER = 277
+LIMITS = ("read", "group_by", "sort", "result", "timeout", "set", "join", "transfer", "distinct")
+# With other values of these, a partial or an old count would look like a whole one.
+WHOLE_ANSWERS = {
+    **{f"{limit}_overflow_mode": "throw" for limit in LIMITS},
+    **{f"{limit}_overflow_mode_leaf": "throw" for limit in ("read", "timeout")},
+    **dict.fromkeys(("limit", "offset", "skip_unavailable_shards", "use_query_cache"), 0),
+    "empty_result_for_aggregation_by_empty_set": 0,
+}
 SETTINGS = {
     "log_comment": APPLICATION,
     "lock_acquire_timeout": LOCK_SECONDS,
     # Reaches the tables behind views, queries and Distributed tables too.
     "final": 1,
-    # A profile could otherwise make a partial or an old count look like a whole one.
-    **{f"{limit}_overflow_mode": "throw" for limit in ("timeout", "read", "result", "group_by")},
-    "skip_unavailable_shards": 0,
-    "use_query_cache": 0,
-    "empty_result_for_aggregation_by_empty_set": 0,
+    **WHOLE_ANSWERS,
     "readonly": 2,
 }
 # Until their parts are merged, these hold several versions of a row.
 MERGES_ROWS = re.compile("(Replacing|Collapsing|Summing|Aggregating|Coalescing)MergeTree")
+# These read other tables, which may be of that sort.
+READS_OTHERS = re.compile(r"\w*View|Distributed|Merge|Buffer|Alias")
+IS_LOCKED = "and rowcall may not change that"
 QUEUES = ("Kafka", "RabbitMQ", "NATS", "FileLog")
 WRAPPED = re.compile(
     r"(?:Nullable|LowCardinality|SimpleAggregateFunction(?=\(\w+,))\((?:\w+, )?(.*)\)"
@@ -65,37 +74,62 @@ ORDER BY c.position"""
 class Sessions(base.Sessions):
     extra = "clickhouse"
     enforces_timeout = True
+    remedies = {IS_LOCKED: "change it in the user's profile, or give that readonly = 2"}
 
     def engine(self) -> sa.Engine:
         over_http = {
             "client_name": APPLICATION,
             "connect_timeout": CONNECT_SECONDS,
-            "send_receive_timeout": round(self.seconds) + CONNECT_SECONDS,
+            "send_receive_timeout": self.wait_seconds,
         }
         is_in_process = self.connection.url.query.get("interface") == "chdb"
         return self.pooled_engine({"tz_mode": "aware", **({} if is_in_process else over_http)})
 
+    def start_session(self, driver: Any) -> None:
+        for name, value in WHOLE_ANSWERS.items():
+            if (own := _fixed_value(driver, name)) not in (None, str(value)):
+                raise CountError(f"{name} = {own} can give partial or old counts, {IS_LOCKED}")
+
     def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
         driver: Any = session.connection.dbapi_connection
-        known = driver.client.server_settings
         # A profile with readonly = 1 lets nothing be set; the timeout is then ours to enforce.
         settings = {
             name: value
             for name, value in {"max_execution_time": self.seconds, **SETTINGS}.items()
-            if name in known and not known[name].readonly
+            if _may_set(driver, name)
         }
-        # `interrupt` finds the query by this comment.
-        mark = self.running[id(driver)] = f"/* {uuid4().hex} */"
-        if many:
-            with driver.client.query_rows_stream(f"{mark} {sql}", settings=settings) as stream:
-                yield from stream
-        else:
-            yield from driver.client.query(f"{mark} {sql}", settings=settings).result_rows
+        # The engine in process ignores the id, so the statement starts with it too.
+        query_id = settings["query_id"] = uuid4().hex
+        marked = f"/* {query_id} */ {sql}"
+        with self.interruptible(session, query_id):
+            if many:
+                with driver.client.query_rows_stream(marked, settings=settings) as stream:
+                    yield from stream
+            else:
+                yield from driver.client.query(marked, settings=settings).result_rows
 
     def interrupt(self, engine: sa.Engine, driver: Any) -> None:
-        its_query = f"user = currentUser() AND startsWith(query, '{self.running[id(driver)]}')"
-        with engine.connect() as other:
-            other.exec_driver_sql(f"KILL QUERY WHERE {its_query} ASYNC")
+        """Kills the query. Without the grant for that, a new query with its id takes its place."""
+        if (query_id := self.running.get(id(driver))) is None:
+            return
+        its_query = f"user = currentUser() AND startsWith(query, '/* {query_id} */')"
+        with closing(engine.raw_connection()) as other:
+            try:
+                killed = other.client.command(f"KILL QUERY WHERE {its_query} ASYNC")
+            except Exception as error:
+                if self.fault(error) is not Fault.DENIED:
+                    raise
+                if not _may_set(other, "replace_running_query"):
+                    raise CountError(
+                        "the user may not stop its own queries; give its profile readonly = 2, or "
+                        "grant it SELECT on system.processes"
+                    ) from None
+                replacing = {"query_id": query_id, "replace_running_query": 1}
+                other.client.query("SELECT 1", settings=replacing)
+            else:
+                # The driver gives a row as a list, and a summary where there is no row.
+                if not isinstance(killed, list):
+                    raise CountError("the server that took KILL QUERY is not running the query")
 
     def fault(self, error: BaseException) -> Fault:
         from clickhouse_connect.driver.exceptions import OperationalError
@@ -107,13 +141,12 @@ class Sessions(base.Sessions):
     def remedy(self, error: BaseException) -> str | None:
         if _code(error) == NEEDS_A_FILTER:
             return "make the partition column the date_column, or filter on it with where"
-        return None
+        return super().remedy(error)
 
 
 class CatalogReader(base.SqlCatalogReader):
     schemas_query = "SELECT name FROM system.databases"
     entries_query = "SELECT name, engine FROM system.tables WHERE database = {0}"
-    columns_query = COLUMNS
     default_schema = "currentDatabase()"
     probe = "DESCRIBE (SELECT * FROM {0})"
 
@@ -123,6 +156,30 @@ class CatalogReader(base.SqlCatalogReader):
         if is_queue or name.startswith(".inner"):
             return Form.PART
         return Form.VIEW if type_name.endswith("View") else Form.TABLE
+
+    def relations(self, entries: Sequence[Entry]) -> list[Relation]:
+        """Leaves to `columns_of` the tables behind which FINAL may be needed and cannot reach."""
+        found = self.by_table(COLUMNS, entries)
+        return [
+            self.from_fields(entry, fields)
+            for entry in entries
+            if (fields := found.get(entry.name))
+            and (self._has_final() or not READS_OTHERS.fullmatch(fields[0][0]))
+        ]
+
+    def columns_of(self, from_sql: str) -> list[Column]:
+        columns = super().columns_of(from_sql)
+        if not self._has_final():
+            raise CountError(
+                "Without the setting final = 1, which rowcall may not change, a view, a query or "
+                "a Distributed table can count old versions of a row; set it in the user's "
+                "profile, or give that readonly = 2"
+            )
+        return columns
+
+    def _has_final(self) -> bool:
+        driver = self.session.connection.dbapi_connection
+        return _may_set(driver, "final") or _fixed_value(driver, "final") == "1"
 
     def from_fields(self, entry: Entry, fields: Sequence[Row]) -> Relation:
         """Each field starts with the table's engine, which tells whether FINAL is needed."""
@@ -158,6 +215,14 @@ class Spelling(base.Spelling):
             return self.as_float(self.as_text(value))
         return self.as_text(value) if column.type_name.startswith("FixedString") else value
 
+    def summand(self, column: Column) -> Expression:
+        """Widens it to 256 bits, since a sum has the type of its column and wraps around."""
+        value = self.column(column)
+        if column.kind is Kind.DECIMAL:
+            scale = column.type_name.removesuffix(")").rpartition(",")[2]
+            return sa.func.toDecimal256(value, int(scale))
+        return value if column.type_name == "UInt256" else sa.func.toInt256(value)
+
     # CAST would refuse a NULL.
 
     def as_float(self, value: Expression) -> Expression:
@@ -177,6 +242,17 @@ class Spelling(base.Spelling):
         value = self.column(column)
         whole = sa.func.toInt256(value) if column.kind is Kind.DECIMAL else value
         return sa.func.toInt64(cube_of_remainder(sa.func.toInt64(whole % PRIME)))
+
+
+def _may_set(driver: Any, name: str) -> bool:
+    setting = driver.client.server_settings.get(name)
+    return setting is not None and not setting.readonly
+
+
+def _fixed_value(driver: Any, name: str) -> str | None:
+    """Gives the value of a setting that the server has and the user may not change, else None."""
+    setting = driver.client.server_settings.get(name)
+    return setting.value if setting is not None and setting.readonly else None
 
 
 def _code(error: BaseException) -> int | None:

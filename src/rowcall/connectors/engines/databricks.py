@@ -1,5 +1,6 @@
 """Databricks SQL warehouses, through databricks-sqlalchemy."""
 
+import re
 from datetime import date
 from math import ceil
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
-from rowcall.connectors.engines.base.sessions import Fault, Row
+from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Form, Kind
 from rowcall.database import APPLICATION
+from rowcall.errors import CountError
 
 KINDS = {
     "date": Kind.DATE,
@@ -23,6 +25,12 @@ KINDS = {
     "boolean": Kind.BOOLEAN,
     **dict.fromkeys(("string", "varchar", "char"), Kind.TEXT),
 }
+# An error's cause may take several lines. After it come the statement, its plan or a stack trace.
+AFTER_THE_CAUSE = re.compile(r"SQLSTATE: |\n== |;\n|\n\s+at |\nJVM stacktrace")
+# By auth_type. With any other, the credentials decide.
+OPENS_A_BROWSER = {"databricks-oauth": True, "azure-oauth": True, "azure-sp-m2m": False}
+# The driver allows no shorter pause between retries, and no more of them.
+SHORTEST_PAUSE, MOST_RETRIES = 5, 60
 
 
 class Sessions(base.Sessions):
@@ -32,9 +40,37 @@ class Sessions(base.Sessions):
         "[TABLE_OR_VIEW_NOT_FOUND]": Fault.MISSING_TABLE,
         "Invalid SessionHandle": Fault.TRANSIENT,
     }
+    remedies = {
+        NEEDS_A_BROWSER: "give a token as the password, or a service principal in connect_args",
+        **dict.fromkeys(
+            ("too many 503 error responses", "max retry duration"),
+            "check the warehouse; if it is slow to start, raise the connection's timeout",
+        ),
+    }
 
     def engine(self) -> sa.Engine:
-        return self.pooled_engine({"enable_telemetry": False, "user_agent_entry": APPLICATION})
+        # The driver would retry for 15 minutes. Its error names the cause only if the retries run
+        # out before their time does.
+        pause = max(SHORTEST_PAUSE, self.seconds / MOST_RETRIES)
+        defaults = {
+            "enable_telemetry": False,
+            "user_agent_entry": APPLICATION,
+            "_retry_delay_max": pause,
+            "_retry_stop_after_attempts_count": max(1, int(self.seconds / pause) - 1),
+            "_retry_stop_after_attempts_duration": self.wait_seconds,
+            "_socket_timeout": self.wait_seconds,
+        }
+        return self.pooled_engine(defaults)
+
+    def needs_a_browser(self) -> bool:
+        """The driver falls back on a browser whenever it finds no other login."""
+        given = self.connection.connect_args
+        if given.get("auth_type") in OPENS_A_BROWSER:
+            return OPENS_A_BROWSER[given["auth_type"]]
+        logins = ["access_token", "_use_cert_as_auth"]
+        if given.get("use_kernel"):
+            logins += ["oauth_client_secret", "oauth_jwt_key_file"]
+        return not (self.connection.url.password or any(map(given.get, logins)))
 
     def add_arguments(self, arguments: dict[str, Any]) -> None:
         arguments["session_configuration"] = {
@@ -44,6 +80,17 @@ class Sessions(base.Sessions):
             "ANSI_MODE": "true",
             **arguments.get("session_configuration", {}),
         }
+
+    def interrupt(self, engine: sa.Engine, driver: Any) -> None:
+        if cursor := self.running.get(id(driver)):
+            cursor.cancel()
+        if not cursor or cursor.active_command_id is None:
+            raise CountError(
+                "the warehouse has not yet named the statement that is to be cancelled"
+            )
+
+    def message(self, error: BaseException) -> str:
+        return AFTER_THE_CAUSE.split(str(error))[0].strip()
 
 
 class CatalogReader(base.SqlCatalogReader):
@@ -66,7 +113,6 @@ class CatalogReader(base.SqlCatalogReader):
 
 class Spelling(base.Spelling):
     has_regexp = can_hash = True
-    regexp_function = "regexp_like"
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
@@ -76,6 +122,10 @@ class Spelling(base.Spelling):
 
     def time_literal(self, value: date, column: Column) -> str:
         return f"{column.type_name.upper()} '{value}'"
+
+    def matches(self, text: Expression, pattern: str) -> Expression:
+        # It refuses most collations, and the cast drops them.
+        return sa.func.regexp_like(self.as_text(text), pattern)
 
     def exact(self, column: Column) -> Expression:
         """Groups text as bytes, since a collation may ignore letter case and trailing spaces."""

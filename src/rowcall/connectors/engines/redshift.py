@@ -12,10 +12,10 @@ import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
 from rowcall.connectors.engines import base
-from rowcall.connectors.engines.base.sessions import Fault, Row, Rows
+from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row, Rows
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Kind
-from rowcall.database import APPLICATION, CONNECT_SECONDS
+from rowcall.database import APPLICATION
 
 DRIVER = "redshift+redshift_connector"
 TYPES = {
@@ -30,12 +30,7 @@ TYPES = {
     1042: ("char", Kind.TEXT),
     **dict.fromkeys((19, 25, 1043), ("varchar", Kind.TEXT)),
 }
-FAULTS = {
-    "42P01": Fault.MISSING_TABLE,
-    "42501": Fault.DENIED,
-    "25006": Fault.WRITES,
-    **dict.fromkeys(("40001", "40P01", "57P01", "57P03"), Fault.TRANSIENT),
-}
+FAULTS = {"42P01": Fault.MISSING_TABLE, "42501": Fault.DENIED, "40P01": Fault.TRANSIENT}
 # Trailing blanks count for nothing in a comparison, so text gets this ending until it is read.
 END = "|rowcall"
 ENTRIES = """
@@ -46,6 +41,11 @@ WHERE table_catalog = current_database() AND table_schema = {}"""
 class Sessions(base.Sessions):
     extra = "redshift"
     enforces_timeout = True
+    # The driver's own errors have no code. These are its words for a lost connection.
+    faults = dict.fromkeys(
+        ("BrokenPipe", "communication error", "connection is closed"), Fault.TRANSIENT
+    )
+    remedies = {NEEDS_A_BROWSER: "use a password, or IAM with the credentials of a role"}
 
     def __init__(self, connection: Connection) -> None:
         if connection.url.drivername == "redshift":
@@ -56,8 +56,11 @@ class Sessions(base.Sessions):
         defaults: dict[str, Any] = {"application_name": APPLICATION}
         if self.connection.url.drivername == DRIVER:
             # The socket's only timeout: it covers the login, and the wait for each answer.
-            defaults["timeout"] = ceil(self.seconds) + CONNECT_SECONDS
+            defaults["timeout"] = self.wait_seconds
         return self.pooled_engine(defaults, isolation_level="AUTOCOMMIT")
+
+    def needs_a_browser(self) -> bool:
+        return self.option("credentials_provider").rpartition(".")[2].startswith("browser")
 
     def start_session(self, driver: Any) -> None:
         settings = {
@@ -90,12 +93,20 @@ class Sessions(base.Sessions):
         return answer
 
     def interrupt(self, engine: sa.Engine, driver: Any) -> None:
+        """Ends the query's session, since a query in a transaction may ignore a mere cancel."""
         with engine.connect() as other:
-            other.exec_driver_sql(f"SELECT pg_cancel_backend({self.running[id(driver)]:d})")
+            other.exec_driver_sql(f"SELECT pg_terminate_backend({self.running[id(driver)]:d})")
+
+    def message(self, error: BaseException) -> str:
+        if fields := _server_fields(error):
+            # The message, and the detail that may follow it.
+            return " ".join(fields.get(name, "") for name in "MD").strip()
+        return ": ".join(map(str, error.args)).partition("\n")[0]
 
     def fault(self, error: BaseException) -> Fault:
-        fields = error.args[0] if error.args else None
-        return FAULTS.get(fields.get("C", "") if isinstance(fields, dict) else "", Fault.OTHER)
+        if fields := _server_fields(error):
+            return FAULTS.get(fields.get("C", ""), Fault.OTHER)
+        return Fault.TRANSIENT if isinstance(error, ConnectionError) else super().fault(error)
 
 
 class CatalogReader(base.SqlCatalogReader):
@@ -140,3 +151,8 @@ class Spelling(base.Spelling):
 
     def hash_of(self, text: Expression) -> Expression:
         return sa.func.strtol(sa.func.left(sa.func.md5(text), 10), 16)
+
+
+def _server_fields(error: BaseException) -> dict[str, str]:
+    """Gives the fields of an error that the server sent, by their letters in its protocol."""
+    return error.args[0] if error.args and isinstance(error.args[0], dict) else {}

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
-from rowcall.connectors.engines.base.sessions import Fault, Row
+from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Kind, Relation
 from rowcall.database import APPLICATION
@@ -40,11 +40,17 @@ WHERE table_schema = {} AND table_name IN ({}) ORDER BY ordinal_position"""
 class Sessions(base.Sessions):
     extra = "snowflake"
     enforces_timeout = True
+    remedies = {NEEDS_A_BROWSER: "use a key pair, with private_key_file in connect_args"}
 
     def engine(self) -> sa.Engine:
         # Else the driver asks each cloud's metadata address where it is running.
         os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
-        return self.pooled_engine({})
+        # The driver would retry a login for two minutes, and a statement for ever.
+        limits = ("login_timeout", "query_timeout", "request_timeout")
+        return self.pooled_engine(dict.fromkeys(limits, self.wait_seconds))
+
+    def needs_a_browser(self) -> bool:
+        return self.option("authenticator") in ("externalbrowser", "oauth_authorization_code")
 
     def add_arguments(self, arguments: dict[str, Any]) -> None:
         arguments["session_parameters"] = {
@@ -57,11 +63,17 @@ class Sessions(base.Sessions):
             "ROWS_PER_RESULTSET": 0,
             "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
             **arguments.get("session_parameters", {}),
+            # The server then refuses text that holds a second statement.
+            "MULTI_STATEMENT_COUNT": 1,
         }
 
     def interrupt(self, engine: sa.Engine, driver: Any) -> None:
         with closing(driver.cursor()) as cursor:
             cursor.execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({driver.session_id:d})")
+
+    def message(self, error: BaseException) -> str:
+        """Gives every line, since the first may say only "SQL compilation error:"."""
+        return str(error)
 
     def fault(self, error: BaseException) -> Fault:
         return FAULTS.get(getattr(error, "errno", 0), Fault.OTHER)

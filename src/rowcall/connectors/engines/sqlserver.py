@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 from math import ceil
 from typing import Any
@@ -11,9 +11,9 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.mssql.base import MSDialect, MSSQLCompiler
 
 from rowcall.connectors.engines import base
-from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
+from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, NEEDS_A_BROWSER, Fault, Row, Rows
 from rowcall.connectors.engines.base.spelling import Expression
-from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
+from rowcall.connectors.relations import TEMPORAL, Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS
 
 # `timestamp` is not among them: here it is a row's version number.
@@ -28,7 +28,13 @@ KINDS = {
     "bit": Kind.BOOLEAN,
     **dict.fromkeys(("char", "nchar", "varchar", "nvarchar", "text", "ntext"), Kind.TEXT),
 }
-LITERAL_TYPES = {Kind.DATE: "DATE", Kind.TIMESTAMP: "DATETIME2", Kind.INSTANT: "DATETIMEOFFSET"}
+# The first and the last day of the types that do not reach from the year 1 to 9999.
+RANGES = {
+    "datetime": (date(1753, 1, 1), date.max),
+    "smalldatetime": (date(1900, 1, 1), date(2079, 6, 6)),
+}
+# A connection that broke during the login, and what Microsoft lists as transient in Azure SQL.
+TRANSIENT_NUMBERS = (233, 615, 926, 4060, 4221, 40197, 40501, 40613, 49918, 49919, 49920)
 # Even binary collations ignore trailing spaces, so text gets this ending until it is read.
 END = "|rowcall"
 OBJECTS = """
@@ -36,7 +42,7 @@ FROM sys.objects o JOIN sys.schemas s ON s.schema_id = o.schema_id {}
 WHERE o.type IN ('U', 'V') AND s.name = {{0}}"""
 ENTRIES = "SELECT s.name, o.name, RTRIM(o.type), o.is_ms_shipped" + OBJECTS.format("")
 COLUMNS = """
-SELECT o.name, c.name, TYPE_NAME(c.system_type_id), c.is_nullable,
+SELECT o.name, c.name, TYPE_NAME(c.system_type_id), c.scale, c.is_nullable,
     (SELECT COUNT(*) FROM sys.indexes i
         JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id
         WHERE i.object_id = o.object_id AND k.column_id = c.column_id AND k.key_ordinal = 1
@@ -73,14 +79,23 @@ class Sessions(base.Sessions):
         **dict.fromkeys(("(229)", "(230)", "(916)"), Fault.DENIED),
         "[42S02]": Fault.MISSING_TABLE,
         "(1222)": Fault.LOCKED,
-        # Deadlocks, lost connections, and a failover of Azure SQL.
-        **dict.fromkeys(("[40001]", "[08S01]", "(40197)", "(40501)", "(40613)"), Fault.TRANSIENT),
+        # A deadlock, and a lost connection.
+        **dict.fromkeys(("[40001]", "[08S01]"), Fault.TRANSIENT),
+        **{f"({number})": Fault.TRANSIENT for number in TRANSIENT_NUMBERS},
+    }
+    remedies = {
+        NEEDS_A_BROWSER: "use a password, a service principal or a managed identity",
+        "certificate verify failed": "add the server's CA to those that this machine trusts, or "
+        "skip the check with TrustServerCertificate=yes",
     }
 
     def engine(self) -> sa.Engine:
         is_pyodbc = self.connection.url.get_driver_name() == "pyodbc"
         defaults = {"APP": APPLICATION, "timeout": CONNECT_SECONDS} if is_pyodbc else {}
         return self.pooled_engine(defaults, isolation_level="AUTOCOMMIT")
+
+    def needs_a_browser(self) -> bool:
+        return self.option("authentication") == "activedirectoryinteractive"
 
     def start_session(self, driver: Any) -> None:
         if self.connection.url.get_driver_name() == "pyodbc":
@@ -92,6 +107,11 @@ class Sessions(base.Sessions):
     def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
         for row in super().rows(session, sql):
             yield [value.removesuffix(END) if isinstance(value, str) else value for value in row]
+
+    def message(self, error: BaseException) -> str:
+        # pyodbc raises (SQLSTATE, message), and the message repeats the SQLSTATE.
+        is_pair = len(error.args) == 2 and isinstance(error.args[1], str)
+        return error.args[1] if is_pair else super().message(error)
 
 
 class CatalogReader(base.SqlCatalogReader):
@@ -135,8 +155,14 @@ class Spelling(base.Spelling):
         return "N" + super().text_literal(text)
 
     def time_literal(self, value: date, column: Column) -> str:
-        # These types read ISO 8601 in every language, which `datetime` does not.
-        return f"CAST('{value.isoformat()}' AS {LITERAL_TYPES.get(column.kind, 'DATETIME2')})"
+        """Casts to the column's own type, since a finer one would make it read every partition."""
+        if not isinstance(value, datetime):
+            return f"CAST('{value}' AS DATE)"
+        if not _can_hold(column, value):
+            return f"CAST('{value.isoformat()}' AS DATETIME2)"
+        # With the T, every language reads it alike. The older types refuse over three decimals.
+        text = value.isoformat(timespec="milliseconds" if column.type_name in RANGES else "auto")
+        return f"CAST('{text}' AS {column.type_name.upper()})"
 
     def exact(self, column: Column) -> Expression:
         if column.kind is not Kind.TEXT:
@@ -153,8 +179,19 @@ class Spelling(base.Spelling):
         return f"0x{digits}"
 
 
-def _column(name: str, type_name: str | None, nullable: int = 1, indexes: int = 0) -> Column:
+def _can_hold(column: Column, value: datetime) -> bool:
+    """Tells whether a cast to the column's type would neither refuse the value nor move it."""
+    first, last = RANGES.get(column.type_name, (date.min, date.max))
+    loses_seconds = column.type_name == "smalldatetime" and value.second > 0
+    return column.kind in TEMPORAL and first <= value.date() <= last and not loses_seconds
+
+
+def _column(
+    name: str, type_name: str | None, scale: int | None = None, nullable: int = 1, indexes: int = 0
+) -> Column:
     # A CLR type has no name here.
     shown = "uuid" if type_name == "uniqueidentifier" else type_name or "CLR"
+    if shown in ("datetime2", "datetimeoffset") and scale is not None:
+        shown += f"({scale})"
     kind = KINDS.get(shown.partition("(")[0], Kind.OTHER)
     return Column(name, kind, shown, bool(nullable), bool(indexes))

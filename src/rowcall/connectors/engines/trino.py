@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
-from rowcall.connectors.engines.base.sessions import Fault, Row
+from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import NUMBERS, Column, Kind
 from rowcall.database import APPLICATION, CONNECT_SECONDS
@@ -37,6 +37,7 @@ FAULTS = {
         Fault.TRANSIENT,
     ),
 }
+MOST_ATTEMPTS = 3
 COLUMNS = """
 SELECT table_name, column_name, data_type FROM information_schema.columns
 WHERE table_schema = {} AND table_name IN ({}) ORDER BY ordinal_position"""
@@ -46,12 +47,22 @@ class Sessions(base.Sessions):
     extra = "trino"
     enforces_timeout = True
     remedies = {
-        "Filter required": "make the partition column the date_column, or filter on it with where"
+        "Filter required": "make the partition column the date_column, or filter on it with where",
+        NEEDS_A_BROWSER: "use a password, an access_token or a certificate",
     }
 
     def engine(self) -> sa.Engine:
-        defaults = {"source": APPLICATION, "timezone": "UTC", "request_timeout": CONNECT_SECONDS}
+        defaults = {
+            "source": APPLICATION,
+            "timezone": "UTC",
+            # Each request only polls for the answer, so it is quick however long the query is.
+            "request_timeout": CONNECT_SECONDS,
+            "max_attempts": max(1, min(MOST_ATTEMPTS, self.wait_seconds // CONNECT_SECONDS)),
+        }
         return self.pooled_engine(defaults)
+
+    def needs_a_browser(self) -> bool:
+        return "externalAuthentication" in self.connection.url.query
 
     def add_arguments(self, arguments: dict[str, Any]) -> None:
         timeout = {"query_max_run_time": f"{round(self.seconds * 1000)}ms"}
@@ -60,6 +71,11 @@ class Sessions(base.Sessions):
     def start_session(self, driver: Any) -> None:
         # The driver connects without a word to the server, so this is what tries the login.
         driver.cursor().execute("SHOW CATALOGS LIKE ''").fetchall()
+
+    def message(self, error: BaseException) -> str:
+        if name := getattr(error, "error_name", None):
+            return f"{name}: {getattr(error, 'message', '')}"
+        return super().message(error)
 
     def fault(self, error: BaseException) -> Fault:
         from trino.exceptions import HttpError, TrinoConnectionError

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from enum import Enum, auto
+from math import ceil
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
@@ -10,11 +11,15 @@ import sqlalchemy as sa
 from rowcall.config.settings import Connection
 from rowcall.database import make_engine
 from rowcall.driver_errors import first_line
+from rowcall.errors import CountError
 
 Row = Sequence[Any]
 Rows = Generator[Row, None, None]
 FETCH_SIZE = 10_000
 LOCK_SECONDS = 5
+# A driver waits this much longer than the timeout, so that the server's own error can arrive.
+SPARE_SECONDS = 5
+NEEDS_A_BROWSER = "this login would wait for a person at a browser"
 
 
 class Fault(Enum):
@@ -41,6 +46,8 @@ class Sessions:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.seconds = connection.timeout.total_seconds()
+        # How long the driver may wait for a login or an answer, its retries included.
+        self.wait_seconds = ceil(self.seconds) + SPARE_SECONDS
         # What `interrupt` needs to find a running query, by the id of the driver's connection.
         self.running: dict[int, Any] = {}
 
@@ -53,6 +60,8 @@ class Sessions:
         self, defaults: dict[str, Any], url: sa.URL | None = None, **options: Any
     ) -> sa.Engine:
         """Makes a pool with no round trip between queries. Its overflow is for cancelling."""
+        if self.needs_a_browser():
+            raise CountError(NEEDS_A_BROWSER)
         size = self.connection.max_queries
         pool = {"poolclass": sa.QueuePool, "pool_size": size, "max_overflow": size}
         options |= {**pool, "pool_reset_on_return": None}
@@ -61,6 +70,15 @@ class Sessions:
         sa.event.listen(engine, "connect", lambda driver, _: self.start_session(driver))
         return engine
 
+    def needs_a_browser(self) -> bool:
+        """Tells whether the driver would open a browser to log in, which no service can answer."""
+        return False
+
+    def option(self, name: str) -> str:
+        """Gives a driver's option from connect_args or the URL, both in lower case, or else ""."""
+        given = {**self.connection.url.query, **self.connection.connect_args}
+        return next((str(v or "").lower() for key, v in given.items() if key.lower() == name), "")
+
     def add_arguments(self, arguments: dict[str, Any]) -> None:
         """Changes what a pooled engine gives the driver, where defaults and the user's must mix."""
 
@@ -68,15 +86,20 @@ class Sessions:
         """Sets up a new connection of a pooled engine."""
 
     @contextmanager
-    def _executed(self, session: sa.Connection, sql: str) -> Iterator[Any]:
+    def interruptible(self, session: sa.Connection, handle: Any) -> Iterator[None]:
+        """Keeps in `running`, while a statement lasts, the handle by which it can be stopped."""
         driver = id(session.connection.dbapi_connection)
-        with closing(session.connection.cursor()) as cursor:
-            self.running[driver] = cursor
-            try:
-                cursor.execute(sql)
-                yield cursor
-            finally:
-                self.running.pop(driver, None)
+        self.running[driver] = handle
+        try:
+            yield
+        finally:
+            self.running.pop(driver, None)
+
+    @contextmanager
+    def _executed(self, session: sa.Connection, sql: str) -> Iterator[Any]:
+        with closing(session.connection.cursor()) as cursor, self.interruptible(session, cursor):
+            cursor.execute(sql)
+            yield cursor
 
     def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
         """Sends `sql` untouched. With `many`, the answer may be too large to hold at once."""
@@ -92,11 +115,16 @@ class Sessions:
         return fields
 
     def interrupt(self, engine: sa.Engine, driver: Any) -> None:
-        """Stops, from another thread, the query that the driver's connection is running."""
+        """Stops, from another thread, the query that the driver's connection is running.
+
+        If it cannot, it raises an error that says why.
+        """
         # The DB-API has no way to cancel; these are the names that drivers have given theirs.
         ways = (self.running.get(id(driver)), "cancel"), (driver, "interrupt"), (driver, "cancel")
-        if stop := next((getattr(*way) for way in ways if hasattr(*way)), None):
-            stop()
+        stop = next((getattr(*way) for way in ways if hasattr(*way)), None)
+        if stop is None:
+            raise CountError("the driver has no way to cancel a query")
+        stop()
 
     def abandon(self, driver: Any) -> None:
         """Stops waiting for a server that does not answer an interrupt."""

@@ -120,6 +120,10 @@ class Spelling:
         """Gives the column such that GROUP BY keeps apart values that differ in any character."""
         return self.column(column)
 
+    def summand(self, column: Column) -> Expression:
+        """Gives a column of exact numbers in a type whose sum cannot silently wrap around."""
+        return self.column(column)
+
     def as_float(self, value: Expression) -> Expression:
         return sa.cast(value, sa.Double)
 
