@@ -12,8 +12,9 @@ import pytest
 from sqlalchemy import make_url
 from sqlalchemy.dialects import registry
 
-from tests.support.scratch import ClickHouseDatabase, ScratchSchema, TrinoSchema
+from tests.support.scratch import ClickHouseDatabase, ScratchSchema, SparkSchema, TrinoSchema
 from tests.support.servers import any_server
+from tests.support.spark import spark_warehouse
 from tests.support.trino import trino_cluster
 
 # PostgreSQL under a name that rowcall does not know, so that it gets the base alone.
@@ -23,7 +24,8 @@ URL = os.environ.get("ROWCALL_TEST_ENGINE_URL")
 NAME = make_url(URL).get_backend_name() if URL else os.environ.get("ROWCALL_TEST_ENGINE")
 NAME = {"clickhousedb": "clickhouse"}.get(NAME, NAME)
 GUEST = NAME and f"guest:{NAME}"
-SCHEMA = {"trino": TrinoSchema, "clickhouse": ClickHouseDatabase}.get(NAME, ScratchSchema)
+SCHEMAS = {"trino": TrinoSchema, "clickhouse": ClickHouseDatabase, "spark": SparkSchema}
+SCHEMA = SCHEMAS.get(NAME, ScratchSchema)
 
 
 def base_url(server_url):
@@ -49,11 +51,14 @@ def url_template(folder):
     elif NAME == "clickhouse":
         template = f"clickhousedb:///{{schema}}?interface=chdb&path={folder}"
         yield template
+    elif NAME == "spark":
+        with spark_warehouse(folder) as url:
+            yield url + "&schema={schema}"
     elif NAME == "base":
         with any_server("postgresql") as server:
             yield base_url(server.url) + "?options=-csearch_path%3D{schema}"
     else:
-        pytest.exit("ROWCALL_TEST_ENGINE must be clickhouse, trino or base.")
+        pytest.exit("ROWCALL_TEST_ENGINE must be clickhouse, trino, spark or base.")
 
 
 def may_hold_chosen_tests(module):

@@ -4,6 +4,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from uuid import uuid4
 
+import pytest
 import sqlalchemy as sa
 
 from tests.support.databases import Database
@@ -130,6 +131,35 @@ class ClickHouseDatabase(ScratchSchema):
         if isinstance(value, datetime) and value.tzinfo and "DateTime" in type_name:
             return f"fromUnixTimestamp64Micro({round(value.timestamp() * 10**6)})"
         return Database.literal(self, value).replace("\\", "\\\\")
+
+
+class SparkSchema(ScratchSchema):
+    engine = "spark"
+    unmet_needs = ScratchSchema.unmet_needs | {"needs_quick_answers"}
+    own_types = {  # noqa: RUF012
+        "timestamp": "TIMESTAMP_NTZ",
+        "instant": "TIMESTAMP",
+        "text": "STRING COLLATE UTF8_LCASE",
+        "FLOAT4": "FLOAT",
+        "TIME": "STRING",
+    }
+    table_options = " USING parquet"
+
+    def execute(self, *statements):
+        try:
+            super().execute(*statements)
+        except Exception as error:
+            if "[INVALID_SCHEMA_OR_RELATION_NAME]" in str(error):
+                pytest.xfail("Spark's own catalogue takes only letters, digits and _ in a name.")
+            raise
+
+    def typed(self, value, type_name):
+        return super().typed(value, type_name.partition(" COLLATE ")[0])
+
+    def literal(self, value):
+        if isinstance(value, str):
+            return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"
+        return super().literal(value)
 
 
 def send(engine, statements):
