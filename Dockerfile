@@ -4,6 +4,10 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY migrations migrations
 COPY src src
 RUN python -m venv /opt/rowcall && /opt/rowcall/bin/pip install --no-cache-dir -c constraints.txt .
+# Drivers for further engines: docker build --build-arg EXTRAS=snowflake,trino .
+# They get no constraints, since some need other versions than constraints.txt has.
+ARG EXTRAS=""
+RUN [ -z "$EXTRAS" ] || /opt/rowcall/bin/pip install --no-cache-dir ".[$EXTRAS]"
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --create-home rowcall

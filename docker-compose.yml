@@ -4,7 +4,10 @@
 name: rowcall
 
 x-rowcall: &rowcall
-  build: .
+  build:
+    context: .
+    args:
+      EXTRAS: ${ROWCALL_EXTRAS:-}
   volumes:
     - ./docker:/etc/rowcall:ro
 

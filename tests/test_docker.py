@@ -1,4 +1,4 @@
-"""What docker-compose.yml does at start-up, on servers of our own and without Docker."""
+"""What the Dockerfile and docker-compose.yml do, on servers of our own and without Docker."""
 
 import shutil
 import subprocess
@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML
 
 from tests.support.project import but_history
@@ -18,6 +19,18 @@ SERVICES = YAML().load(ROOT / "docker-compose.yml")["services"]
 def test_every_port_is_on_loopback():
     ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
     assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize(
+    ("extras", "asked"),
+    [("", ""), ("snowflake,trino", "install --no-cache-dir .[snowflake,trino]\n")],
+)
+def test_the_build_argument_names_the_extras_that_pip_installs(extras, asked):
+    lines = (ROOT / "Dockerfile").read_text().splitlines()
+    step = lines[lines.index('ARG EXTRAS=""') + 1].removeprefix("RUN ")
+    command = ["/bin/sh", "-c", step.replace("/opt/rowcall/bin/pip", "echo")]
+    assert subprocess.check_output(command, env={"EXTRAS": extras}, text=True) == asked
+    assert list(SERVICES["rowcall"]["build"]["args"]) == ["EXTRAS"]
 
 
 def test_the_start_up_steps_lead_to_a_run_that_finds_the_planted_faults(
