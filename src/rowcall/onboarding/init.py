@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
+from rowcall import tls
 from rowcall.audit.schema import is_own_object
 from rowcall.config import urls
 from rowcall.config.settings import PLACEHOLDER, Connection, TableName, matches
@@ -90,6 +91,8 @@ def _connection(role: str, typed: str, schema: str | None, path: Path) -> tuple[
         with suppress(ValueError):
             file = file.relative_to(path.absolute().parent)
         shown = shown.set(database=file.as_posix())
+    elif path.absolute().parent != Path.cwd():
+        shown = shown.set(query=tls.anchored(url, url.query, Path.cwd()))
     url = url.set(password=str(password)) if password else url
     return Connection(name=role, url=url, schema=schema), shown.render_as_string()
 
