@@ -60,12 +60,12 @@ class Sessions:
         self, defaults: dict[str, Any], url: sa.URL | None = None, **options: Any
     ) -> sa.Engine:
         """Makes a pool with no round trip between queries. Its overflow is for cancelling."""
-        if self.needs_a_browser():
-            raise CountError(NEEDS_A_BROWSER)
         size = self.connection.max_queries
         pool = {"poolclass": sa.QueuePool, "pool_size": size, "max_overflow": size}
         options |= {**pool, "pool_reset_on_return": None}
         engine = make_engine(self.connection, defaults, url, **options)
+        if self.needs_a_browser():
+            raise CountError(NEEDS_A_BROWSER)
         sa.event.listen(engine, "do_connect", lambda *event: self.add_arguments(event[-1]))
         sa.event.listen(engine, "connect", lambda driver, _: self.start_session(driver))
         return engine
