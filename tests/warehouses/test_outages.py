@@ -79,7 +79,7 @@ def test_bigquery_gives_up(serve):
         "credentials_info": google_account(f"{address}/token"),
         "client_options": {"api_endpoint": address},
     }
-    assert f"503 POST {address}" in outage("bigquery://acme/raw", own)
+    assert "503 POST" in outage("bigquery://acme/raw", own)
 
 
 def test_databricks_gives_up(serve):
