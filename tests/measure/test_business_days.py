@@ -282,3 +282,13 @@ def clocks_change_near(instant, zone):
 def test_a_repeated_or_skipped_time_is_its_first_instant(count_days, day, stored, expected):
     keys = {"stored_in": "Europe/London", "day_start": "01:15"}
     assert count_days("timestamp", [f"{day} {stored}:00"], expected, day, **keys) == {expected: ONE}
+
+
+def test_ten_years_are_counted_in_one_run(project, database):
+    days = ["2015-01-01", "2019-06-30", "2024-12-31"]
+    database.create("orders", {"day": "date"}, days)
+    project.configure_alone(database, {"table": "orders", "date_column": "day"})
+    results = project.run(start=days[0], end=days[-1])
+    assert {str(r.business_date): r.source for r in results if r.source != 0} == dict.fromkeys(
+        days, 1
+    )

@@ -11,9 +11,7 @@ from rowcall.measure.pairing import Pair
 from rowcall.measure.planner import MOST_CELLS, MOST_SEGMENTS, SPANS_PER_INDEXED_STATEMENT
 from rowcall.measure.reading import Part, Reading
 
-# Each day is a branch of the statement's CASE. A row store takes ten years of them in its stride.
-# A warehouse compiles them at great cost, and has its own ways to skip the other years' rows.
-DAYS_IN_A_ROW_STORE, DAYS_IN_A_WAREHOUSE = 3660, 366
+DAYS_AT_ONCE = 3660
 # This leaves room for days that have more segments than any before them.
 CELLS_AT_ONCE = MOST_CELLS // 4
 # Through an index the planner writes a statement for each month of days. That costs the server
@@ -52,9 +50,9 @@ class DayByDay:
             left, far = left[: len(left) - len(batch)], ()
 
     def _newest_of(self, pieces: Sequence[Piece]) -> list[Piece]:
-        """Gives as many of the last pieces as one statement can count, and at least one."""
+        """Gives as many of the last pieces as can be counted at once, and at least one."""
         segments = (self.segments or MOST_SEGMENTS) if self.pair.source.by else 1
-        room = min(CELLS_AT_ONCE // segments, *map(_days_at_once, self.pair.datasets))
+        room = min(CELLS_AT_ONCE // segments, DAYS_AT_ONCE)
         batch: list[Piece] = []
         for piece in reversed(pieces):
             room -= len(piece.stretches)
@@ -62,13 +60,6 @@ class DayByDay:
                 break
             batch.append(piece)
         return batch
-
-
-def _days_at_once(dataset: Dataset) -> int:
-    """Dates in text are sorted out by Python, so their statement does not grow with the days."""
-    has_branches = dataset.dates and dataset.dates.is_ordered
-    is_warehouse = has_branches and not dataset.spelling.uses_indexes
-    return DAYS_IN_A_WAREHOUSE if is_warehouse else DAYS_IN_A_ROW_STORE
 
 
 def _in_one_pass(dataset: Dataset) -> Dataset:

@@ -20,6 +20,9 @@ UNDATED_BUCKET = -1
 MOST_SEGMENTS, MOST_CELLS = 1000, 200_000
 # Through an index a statement costs what its days cost; without one, each is a whole scan.
 SPANS_PER_INDEXED_STATEMENT = 31
+# Each span is a branch of a CASE. A row store takes thousands in its stride, but a warehouse
+# compiles them at great cost: 1,830 have stopped a small Trino.
+SPANS_PER_WAREHOUSE_STATEMENT = 366
 NO_LIMIT = 10**15
 # SQL Server nests CASE at most 10 deep, which two branches would reach at 512 spans.
 BRANCHES_PER_CASE = 4
@@ -48,7 +51,8 @@ def counting(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> list[
     by_index = dates.column.indexed and len({span.day for span in spans}) == len(spans)
     is_bare = dataset.counts_only_rows and not dataset.filters
     shape = _range_per_span if by_index and is_bare else _one_pass
-    size = SPANS_PER_INDEXED_STATEMENT if by_index else max(1, len(spans))
+    most = max(1, len(spans)) if dataset.spelling.uses_indexes else SPANS_PER_WAREHOUSE_STATEMENT
+    size = SPANS_PER_INDEXED_STATEMENT if by_index else most
     parts = [numbered[start : start + size] for start in range(0, len(spans), size)] or [[]]
     undated = undated and dates.undated() is not None
     return [
@@ -146,24 +150,30 @@ def _selection(dataset: Dataset, spans: Numbered, undated: bool) -> Selection:
         return Selection(dates.value, None if outside is None else ~outside, False)
     tests = [within(dates, [span for _, span in spans])] if spans else []
     lows = [(index, dates.bounds(span)[0]) for index, span in spans]
-    bucket = _bucket_of(dates, lows) if spans else _number(UNDATED_BUCKET)
+    column = dataset.spelling.sql_of(dates.value)
+    bucket: Expression = sa.literal_column(
+        _bucket_of(column, lows) if spans else str(UNDATED_BUCKET)
+    )
     if undated and (no_date := dates.undated()) is not None:
         tests.append(no_date)
         bucket = sa.case((no_date, _number(UNDATED_BUCKET)), else_=bucket)
     return Selection(bucket, sa.or_(*tests))
 
 
-def _bucket_of(dates: Dates, lows: Sequence[tuple[int, str | None]]) -> Expression:
-    """Finds a row's span by a balanced CASE, so a year takes ten comparisons, not hundreds."""
+def _bucket_of(column: str, lows: Sequence[tuple[int, str | None]]) -> str:
+    """Finds a row's span by a balanced CASE, so a year takes ten comparisons, not hundreds.
+
+    It joins text, since compiling a branch for each day of history is slow.
+    """
     if len(lows) == 1:
-        return _number(lows[0][0])
+        return str(lows[0][0])
     size = ceil(len(lows) / BRANCHES_PER_CASE)
     parts = [lows[start : start + size] for start in range(0, len(lows), size)]
-    branches = [
-        (dates.value < sa.literal_column(str(following[0][1])), _bucket_of(dates, part))
+    branches = (
+        f"WHEN ({column} < {following[0][1]}) THEN {_bucket_of(column, part)}"
         for part, following in pairwise(parts)
-    ]
-    return sa.case(*branches, else_=_bucket_of(dates, parts[-1]))
+    )
+    return f"CASE {' '.join(branches)} ELSE {_bucket_of(column, parts[-1])} END"
 
 
 def _rows(dataset: Dataset, selection: Selection, more: Sequence[Expression]) -> sa.Select[Any]:
