@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rowcall.config.settings import Connection
+from rowcall.redaction import Secrets
 
 LONGEST_MESSAGE = 500
 
@@ -21,10 +21,10 @@ def first_line(error: BaseException) -> str:
 
 def describe(
     error: BaseException,
-    connection: Connection,
+    secrets: Secrets,
     message: Callable[[BaseException], str] = first_line,
 ) -> str:
     """Gives a driver's error as one line without secrets. `message` picks its words."""
     cause = driver_error(error)
-    words = connection.secrets.hide(message(cause)) or type(cause).__name__
+    words = secrets.hide(message(cause)) or type(cause).__name__
     return " ".join(words.split())[:LONGEST_MESSAGE].rstrip(".")

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import reduce
+from operator import or_
 from os import PathLike
 
 from rowcall.actions.kept_loads import keep
@@ -84,7 +86,7 @@ def _finish(
 def _words(error: BaseException, config: Config | None) -> str:
     """Gives a pipeline's exception as one line, masked since it may quote a database's URL."""
     connections = (config.audit, *config.connections.values()) if config else ()
-    secrets = Secrets({k: v for one in connections for k, v in one.secrets.stand_ins.items()})
+    secrets = reduce(or_, (one.secrets | one.in_sql for one in connections), Secrets())
     words = secrets.hide(str(error))
     words = " ".join(words.split())[:LONGEST_ERROR]
     return f"{type(error).__name__}: {words}".removesuffix(": ")

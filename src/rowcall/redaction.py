@@ -22,6 +22,8 @@ IN_CONNECTION_STRING = re.compile(r"(?:password|pwd)\s*=\s*(.+?)(?=[\s;]+\w+\s*=
 QUOTED = re.compile(r"""(?=(["'`])(.+?)\1)""")
 # This many characters in a row count as a part of a secret wherever they stand.
 TELLTALE = 8
+# A shorter secret is hidden only where a message quotes it.
+SHORTEST = 4
 
 
 def is_secret(name: str) -> bool:
@@ -44,6 +46,9 @@ class Secrets:
 
     stand_ins: Mapping[str, str] = field(default_factory=dict, repr=False)
 
+    def __or__(self, other: "Secrets") -> "Secrets":
+        return Secrets({**self.stand_ins, **other.stand_ins})
+
     def hide(self, message: str) -> str:
         """Hides them in a message that others wrote, which may have cut or split them."""
         found = []
@@ -59,11 +64,11 @@ class Secrets:
 
 
 def _whole(secret: str, message: str) -> Iterator[tuple[int, int]]:
-    """Finds a secret in any letter case, also escaped. A short one must be a word of its own."""
+    """Finds a secret in any letter case, also escaped. A very short one would be found anywhere."""
     bare = secret.strip().encode(errors="replace")
-    for form in {secret.strip(), quote(bare, safe=""), quote_plus(bare), repr(secret)[1:-1]} - {""}:
-        pattern = re.escape(form) if len(form) > 3 else rf"(?<!\w){re.escape(form)}(?!\w)"
-        yield from (match.span() for match in re.finditer(pattern, message, re.IGNORECASE))
+    for form in {secret.strip(), quote(bare, safe=""), quote_plus(bare), repr(secret)[1:-1]}:
+        if len(form) >= SHORTEST:
+            yield from (one.span() for one in re.finditer(re.escape(form), message, re.IGNORECASE))
 
 
 def _parts(secret: str, message: str) -> Iterator[tuple[int, int]]:
@@ -85,6 +90,11 @@ def _replaced(message: str, found: list[tuple[int, int, str]]) -> str:
             pieces += [message[done:start], stand_in]
         done = max(done, end)
     return "".join([*pieces, message[done:]])
+
+
+def without_passwords(sql: str) -> str:
+    """Masks the passwords that are typed into SQL, as for a link to another server."""
+    return IN_TEXT.sub(lambda one: one[0] if re.search(r"\$\{\w+\}", one[0]) else _masked(one), sql)
 
 
 def _masked(match: re.Match[str]) -> str:

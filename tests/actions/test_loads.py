@@ -214,3 +214,13 @@ def test_the_example_makes_its_odd_days_stand_out(project, tmp_path):
         "2026-05-03": "dropped_in_pipeline",
         "2026-05-08": "empty_day",
     }
+
+
+def test_a_kept_load_that_the_audit_refuses_stops_no_run(project, configure, new_database):
+    audit = new_database("postgresql")
+    configure(audit=audit)
+    log(project, "--in", 1, "--out", 1)
+    audit.execute("ALTER TABLE recon_load ADD CHECK (rows_in < 10)")
+    log(project, "--in", 12, "--out", 10)
+    outcome = project.cli("run", "--date", DAY)
+    assert (outcome.exit_code, "Cannot take up the kept load" in outcome.stderr) == (1, True)

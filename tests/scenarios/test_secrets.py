@@ -16,6 +16,7 @@ from tests.support.databases import FileDatabase
 from tests.support.orders import MARCH_1
 from tests.support.project import Project
 from tests.support.receivers import HttpReceiver
+from tests.support.servers import free_port
 from tests.support.web import serving
 
 CHECK = {"name": "orders", "table": "orders", "date_column": "day", "key": "id", "lookback": 1}
@@ -151,6 +152,8 @@ def test_sql_is_shown_with_its_variable_and_sent_with_its_value(project, shop, t
             "connections: {source: {url: 'mysql://db/x', password: '${file:hunter2}'}}",
             "no variable",
         ),
+        ("connections: {source: {url: mysql://u:ab,hunter2@db:3306/x}}", "with a comma"),
+        ("connections: {s: {url: 'mysql://db/x', connect_args: {a: b,hunter2:c}}}", "with a comma"),
         ("heartbeat: http://bot:hunter2/x@beat.invalid", "%2F"),
         ("heartbeat: 'http://[hunter2]/'", "must be an http"),
         ("public_url: https://bot:hunter2@recon.invalid", "has a login in it"),
@@ -194,3 +197,24 @@ def test_a_bug_shows_where_it_is_and_not_its_message(project, source, target, mo
     outcome = project.cli("run", "--date", MARCH_1)
     assert "raise KeyError(secret)" in outcome.stderr
     assert "hunter2" not in outcome.output
+
+
+def test_a_value_that_is_escaped_for_sql_is_not_shown_unescaped(project, shop, target, monkeypatch):
+    monkeypatch.setenv("PW", "zq''wx9!k")
+    project.configure(shop, target, CHECK | {"source": {"where": "id = '${PW}'"}})
+    assert "wx9" not in project.cli("run", "--date", MARCH_1).output
+
+
+def test_a_password_that_is_typed_into_sql_is_masked(project, shop, target):
+    project.configure(shop, target, CHECK | {"source": {"where": "'password=hunter2 x' <> ''"}})
+    assert "'password=*** x'" in project.cli("run", "--dry-run").stdout
+
+
+def test_variables_that_are_ordinary_words_leave_an_error_its_cause(project, target, monkeypatch):
+    for name, value in {"STATUS": "refused", "N": "0", "HOST": "127.0.0.1"}.items():
+        monkeypatch.setenv(name, value)
+    check = CHECK | {"source": {"where": "status <> '${STATUS}' AND id > ${N}"}}
+    project.configure(f"postgresql://recon@${{HOST}}:{free_port()}/shop", target, check)
+    [result] = project.run(MARCH_1)
+    assert 'server at "127.0.0.1"' in result.detail
+    assert "Connection refused" in result.detail

@@ -170,3 +170,11 @@ def test_the_heartbeats_password_may_hold_any_character(
     [request] = switch.requests
     login = b64decode(request.headers["Authorization"].removeprefix("Basic ")).decode()
     assert login == f"recon:{password.replace('%25', '%')}"
+
+
+def test_one_bad_address_makes_nobody_else_get_the_mail_twice(project, configure):
+    with SmtpReceiver() as mailbox:
+        configure(mailbox.apprise_url.replace("to=", "to=ana@example.com,"))
+        for mailbox.unknown in (["ana@example.com"], ["ana@example.com"], [], []):
+            project.run(MARCH_1)
+    assert [mail["To"] for mail in mailbox.messages] == ["team@example.com", "ana@example.com"]

@@ -205,3 +205,27 @@ def test_a_pager_that_is_busy_is_tried_again_in_the_same_run(
     pager.first = [429, 429]
     project.run(MARCH_2)
     assert subjects(pager.pages) == ["orders"]
+
+
+@only_pagerduty
+def test_an_alert_is_resolved_after_an_edit_of_the_url(project, target, pager, configure):
+    configure(PAYMENTS)
+    project.run(MARCH_1)
+    pager.apprise_url += "-rotated"
+    configure(PAYMENTS)
+    add_orders(target, MARCH_1, 1, "payments")
+    for _ in range(2):
+        project.run(MARCH_1)
+    assert (pager.open, len(pager.requests)) == ({}, 2)
+
+
+@only_pagerduty
+def test_a_check_that_takes_a_former_name_has_an_alert_of_its_own(project, pager, configure):
+    configure(ORDERS)
+    project.run(MARCH_1)
+    configure(ORDERS | {"name": "sales", "renamed_from": "orders"})
+    project.run(MARCH_1)
+    configure(ORDERS | {"name": "sales"}, PAYMENTS | {"name": "orders"})
+    project.run(MARCH_1)
+    tick(project)
+    assert (len(pager.open), len(pager.requests)) == (2, 2)

@@ -89,7 +89,7 @@ class SmtpReceiver:
     """`messages` holds an EmailMessage for each mail that was answered with a `reply` of 2xx."""
 
     def __init__(self):
-        self.messages, self.reply = [], "250 OK"
+        self.messages, self.reply, self.unknown = [], "250 OK", ()
 
     def __enter__(self):
         port = free_port()
@@ -104,6 +104,8 @@ class SmtpReceiver:
         self.controller.stop()
 
     async def handle_DATA(self, server, session, envelope):
+        if set(envelope.rcpt_tos) & set(self.unknown):
+            return "550 No such user"
         if self.reply.startswith("2"):
             self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
         return self.reply

@@ -13,6 +13,7 @@ from rowcall.audit.store import Audit
 from rowcall.config.places import Place
 from rowcall.config.settings import Config
 from rowcall.core.loads import Load
+from rowcall.errors import AuditError
 
 log = logging.getLogger(__name__)
 FOLDER = "rowcall-unstored"
@@ -31,7 +32,12 @@ def keep(config: Config, load: Load) -> Path:
 
 def store_kept(config: Config, audit: Audit) -> None:
     """Stores the kept loads of this project and audit database, and removes their files."""
-    for path in sorted((config.path.parent / FOLDER).glob(f"{_owner(config)}-*.json")):
+    paths = sorted((config.path.parent / FOLDER).glob(f"{_owner(config)}-*.json"))
+    if paths:
+        # An outage raises here, so that one load which the database refuses need stop nothing.
+        with audit.read():
+            pass
+    for path in paths:
         try:
             load = _read(path)
             with audit.write() as tx:
@@ -39,7 +45,7 @@ def store_kept(config: Config, audit: Audit) -> None:
             path.unlink()
         except FileNotFoundError:
             pass  # Another command has stored it.
-        except (OSError, ValueError, TypeError, KeyError) as error:
+        except (AuditError, OSError, ValueError, TypeError, KeyError) as error:
             log.warning("Cannot take up the kept load %s: %s", path, error)
 
 

@@ -155,5 +155,5 @@ class Audit:
             url = connection.url.set(query={}).render_as_string(hide_password=True)
             where = connection.secrets.hide_whole(url)
             raise AuditError(
-                f"Cannot use the audit database {where}: {describe(error, connection)}"
+                f"Cannot use the audit database {where}: {describe(error, connection.secrets)}"
             ) from None

@@ -76,7 +76,13 @@ class Document:
         """Makes an error at the line of the value, or of its nearest parent if it is missing."""
         parents = (tuple(location[:depth]) for depth in range(len(location), 0, -1))
         line = next((self.lines[parent] for parent in parents if parent in self.lines), 1)
-        variables = {v: name for one in self.expansions for name, v in one.values.items()}
+        # A check's message may quote what it inherits, but none quotes another connection.
+        variables = {
+            value: name
+            for one in self.expansions
+            if one.location[0] != "connections" or one.location[:2] == tuple(location[:2])
+            for name, value in one.values.items()
+        }
         return self._error_at(line, Secrets(variables).hide_whole(message))
 
     def require_variables(self, locations: Iterable[Location]) -> None:
@@ -153,7 +159,7 @@ class Document:
             if not isinstance(key, ScalarNode):
                 raise self._error_at(line, 'put "quotes" around a value that starts with {')
             # This is the rest of a value, perhaps of a password, so it must not be named.
-            if node.flow_style and _is_key_alone(key, value):
+            if node.flow_style and _is_key_alone(key, value, location):
                 raise self._error_at(line, 'put "quotes" around a value with a comma inside {...}')
             if key.value in own:
                 first = own[key.value][0].start_mark.line + 1
@@ -207,8 +213,9 @@ class Document:
         return os.environ.get(name, match[0])
 
 
-def _is_key_alone(key: Node, value: Node) -> bool:
+def _is_key_alone(key: Node, value: Node, location: Location) -> bool:
     """Tells whether YAML has made a key of a word without a colon, as of c in {a: b,c}."""
     is_empty = isinstance(value, ScalarNode) and not value.value and not value.style
     before = value.start_mark.buffer[value.start_mark.pointer - 1] if is_empty else ":"
-    return ":" not in key.value + before
+    # A key with a colon in it gets a better message later, except where any key is taken.
+    return before != ":" and (":" not in key.value or "connect_args" in location)

@@ -36,9 +36,11 @@ def validate(document: Document) -> models.FileKeys:
 def _describe(mistake: ErrorDetails) -> str:
     location = mistake["loc"]
     key = next(part for part in reversed(location) if isinstance(part, str))
-    # What follows such a colon may be a password.
+    # What follows such a colon may be a password, and after a comma so may all of it.
     if re.search(r":\S", key):
-        return f"{key.partition(':')[0]}: needs a space after its colon"
+        if (word := key.partition(":")[0]) in _keys(_model_at(location[:-1])):
+            return f"{word}: needs a space after its colon"
+        return 'put a space after a key\'s colon, and "quotes" around a value with a comma'
     if mistake["type"] == "extra_forbidden":
         return _unknown_key(key, location[:-1])
     if mistake["type"] == "value_error":

@@ -4,6 +4,7 @@ Names of projects, checks, schemas, tables, columns and files are none, since re
 under them.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -17,14 +18,24 @@ NAMES_OF_A_CONNECTION = ("schema", "stored_in", "timeout", "max_queries", "row_s
 
 def with_secrets(document: Document, connection: Connection) -> Connection:
     """Gives the connection all that its driver's messages could quote of the file's variables."""
-    stand_ins = {
+    url = connection.url
+    names = url.host, str(url.port), url.database
+    in_login = {
         value: variable
         for one in document.expansions
         for variable, value in one.values.items()
         # Of a whole URL, only the password is a secret. People need to read the host.
-        if one.is_sql or (_is_of(connection, one) and not _is_whole_url(one, value))
+        if _is_of(connection, one) and value not in names and not _is_whole_url(one, value)
     }
-    return replace(connection, variables=Secrets(stand_ins))
+    in_sql = {
+        form: variable
+        for one in document.expansions
+        for variable, value in one.values.items()
+        if one.is_sql
+        # A server quotes a text as it has read it, without the escapes of SQL.
+        for form in (value, re.sub(r"[\\'](['\"\\])", r"\1", value))
+    }
+    return replace(connection, in_login=Secrets(in_login), in_sql=Secrets(in_sql))
 
 
 def typed_sql(expansions: Iterable[Expansion]) -> dict[str, str]:

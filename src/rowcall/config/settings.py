@@ -18,7 +18,7 @@ from rowcall.core.days import Calendar
 from rowcall.core.results import Verdict
 from rowcall.core.rules import Rules
 from rowcall.core.schedule import Schedule
-from rowcall.redaction import MASK, Secrets, secrets_in
+from rowcall.redaction import MASK, Secrets, secrets_in, without_passwords
 
 PLACEHOLDER = "{table}"
 DATE_IN_PATH = re.compile(r"\{date(?::([^}]*))?\}")
@@ -57,8 +57,9 @@ class Connection:
     max_queries: int = 2
     row_security: bool = False
     connect_args: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    # What variables have put into its login, or into any SQL.
-    variables: Secrets = field(default_factory=Secrets, compare=False)
+    # What variables have put into its login, and into any SQL of the file.
+    in_login: Secrets = field(default_factory=Secrets, compare=False)
+    in_sql: Secrets = field(default_factory=Secrets, compare=False)
 
     @property
     def bills_by_bytes(self) -> bool:
@@ -68,7 +69,7 @@ class Connection:
     def secrets(self) -> Secrets:
         arguments = {**self.url.query, **self.connect_args}
         typed = filter(None, [self.url.password, *secrets_in(arguments)])
-        return Secrets({**dict.fromkeys(typed, MASK), **self.variables.stand_ins})
+        return Secrets(dict.fromkeys(typed, MASK)) | self.in_login
 
 
 # The connection of sides that count files.
@@ -300,7 +301,7 @@ class Config:
         """Gives a statement as it is shown and stored: with variables in place of their values."""
         for sent in sorted(self.typed_sql, key=len, reverse=True):
             sql = sql.replace(sent, self.typed_sql[sent])
-        return sql
+        return without_passwords(sql)
 
     @property
     def entries(self) -> list[Check]:

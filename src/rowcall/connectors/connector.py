@@ -185,11 +185,14 @@ class Connector:
         return self._engine.connect()
 
     def _unreachable(self, error: Exception, remedy: str) -> ConnectionDownError:
-        name, cause = self.connection.name, self._words(error)
+        name = self.connection.name
+        cause = describe(error, self.connection.secrets, self.sessions.message)
         return ConnectionDownError(name, f"Cannot connect to {name}: {cause}; {remedy}")
 
     def _words(self, error: BaseException) -> str:
-        return describe(error, self.connection, self.sessions.message)
+        """Gives the error of a statement, which may quote its SQL."""
+        secrets = self.connection.secrets | self.connection.in_sql
+        return describe(error, secrets, self.sessions.message)
 
     def _noted(self, failure: CountError) -> CountError:
         if isinstance(failure, ConnectionDownError):

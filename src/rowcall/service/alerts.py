@@ -92,28 +92,37 @@ def _deliver_to(
             # A request may arrive though its answer is lost, so from here on its effect is unknown.
             with audit.write() as tx:
                 pager_alerts.save(tx, replace(alert, is_taken=False))
+        reached = set.intersection(*[one.delivered_to for one in message.covers] or [set()])
         try:
-            _send(config, destination, message)
+            _send(config, destination, message, reached)
         except NotTakenError as problem:
+            _note_delivery(audit, message, reached.copy())
             log.warning("%s: %s. The alert is kept, and sent later.", destination.label, problem)
             return owed[index:]
         log.info("Alert sent", extra={"to": destination.label, "events": len(message.covers)})
-        for one in message.covers:
-            one.delivered_to.add(identity(destination))
-        with audit.write() as tx:
-            events.save_progress(tx, message.covers, None)
-            if alert and message.news:
-                pager_alerts.save(tx, replace(alert, is_taken=True))
-            elif alert:
-                pager_alerts.remove(tx, alert)
+        _note_delivery(audit, message, {identity(destination)})
+        if alert:
+            with audit.write() as tx:
+                if message.news:
+                    pager_alerts.save(tx, replace(alert, is_taken=True))
+                else:
+                    pager_alerts.remove(tx, alert)
     return []
 
 
-def _send(config: Config, destination: Destination, message: Message) -> None:
+def _note_delivery(audit: Audit, message: Message, to: set[str]) -> None:
+    if lacking := [one for one in message.covers if not to <= one.delivered_to]:
+        for one in lacking:
+            one.delivered_to |= to
+        with audit.write() as tx:
+            events.save_progress(tx, lacking, None)
+
+
+def _send(config: Config, destination: Destination, message: Message, reached: set[str]) -> None:
     news, alert = message.news, message.alert
     body, tone = partial(messages.body, config, news), messages.tone(news)
     if not alert:
-        sending.send(destination, messages.title(config, news), body, tone)
+        sending.send(destination, messages.title(config, news), body, tone, reached)
     elif news:
         title, link = messages.pager_title(config, news), messages.worst_link(config, news)
         pagers.open_alert(destination, alert.key, title, body(messages.LONGEST_BODY), tone, link)
@@ -128,7 +137,7 @@ def send_test(config: Config, destination: Destination) -> str:
         f"This is a test. Alerts of the project {config.project} arrive here.",
     )
     if not destination.pager:
-        sending.send(destination, title, lambda room: text[:room])
+        sending.send(destination, title, lambda room: text[:room], "info", set())
         return "sent"
     key = f"rowcall-test-{uuid4().hex}"
     pagers.open_alert(destination, key, title, text, "failure")

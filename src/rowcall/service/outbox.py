@@ -61,10 +61,11 @@ class Outbox:
         unsent = events.unsent(tx)
         still_open = incidents.still_open(tx) if has_pager else []
         on_pagers = pager_alerts.everything(tx) if has_pager else []
-        if not unsent and not still_open:
-            return cls(Routing(config, {}), [], set(), [], [], on_pagers)
+        if not (unsent or still_open or on_pagers):
+            return cls(Routing(config, {}), [], set(), [], [], [])
         is_in_file = presence(tx, config)
         unsent = [one for one in unsent if is_in_file(one.event)]
+        present = set(map(identity, config.alerts))
         is_time = after_a_run or any(one.event.at < now - LONGEST_WAIT for one in unsent)
         return cls(
             Routing(config, in_file(config, checks.known(tx))),
@@ -72,7 +73,7 @@ class Outbox:
             {_about(one.event) for one in unsent if not (is_time or one.run_is_over)},
             still_open,
             [one for one in still_open if one.announced and is_in_file(one)],
-            on_pagers,
+            [one for one in on_pagers if one.destination in present or is_in_file(one)],
         )
 
     def is_empty(self) -> bool:
@@ -93,8 +94,7 @@ class Outbox:
 
     def _changes(self, destination: Destination, owed: Sequence[Unsent]) -> Iterator[Message]:
         """Opens or updates the alert of each check with bad news, and resolves the ended ones."""
-        verdicts, own = destination.verdicts, identity(destination)
-        failing = {_about(one) for one in self.still_open if one.verdict in verdicts}
+        own, failing = identity(destination), set(map(_about, self.still_open))
         covers = _grouped((_about(one.event), one) for one in owed)
         alerts = _grouped((_about(one), one) for one in self.on_pagers if one.destination == own)
         wanted = (one for one in self.to_tell if self.routing.wants(destination, one))
@@ -103,8 +103,12 @@ class Outbox:
             has_bad_news = any(not one.event.change.is_ending for one in covers[about])
             if about not in self.unsettled and (has_bad_news or not alert.is_taken):
                 yield Message(covers[about], list(map(reminder, its_incidents)), alert)
-        for about in alerts.keys() - failing - self.unsettled:
-            yield from (Message(covers[about], [], alert) for alert in alerts[about])
+        # An alert whose URL has left the file may be this pager's, as after a change of its token.
+        others = set(map(identity, self.routing.config.alerts)) - {own}
+        staying = failing | self.unsettled
+        for alert in self.on_pagers:
+            if alert.destination not in others and _about(alert) not in staying:
+                yield Message(covers[_about(alert)], [], alert)
 
     def _warnings(self, destination: Destination, owed: Sequence[Unsent]) -> Iterator[Message]:
         """A warning has no end, so it gets a key apart from that of the check's failures."""
@@ -122,6 +126,9 @@ class Outbox:
         places = [str(Place.of(config.connections[name])) for name in names]
         parts = config.project, table, connection, places, sorted(map(str, destination.verdicts))
         key = f"rowcall-{hashed(repr(parts))}"
+        # A renamed check keeps its key, and another check may have got its former name.
+        while any(one.key == key and _about(one) != about for one in self.on_pagers):
+            key += "-2"
         return PagerAlert(
             destination=identity(destination), table=table, connection=connection, key=key
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
 
+from rowcall.audit.encoding import hashed
 from rowcall.config.settings import Destination
 from rowcall.deadlines import within
 from rowcall.redaction import MASK, Secrets
@@ -21,10 +22,20 @@ class NotTakenError(Exception):
 
 
 def send(
-    destination: Destination, title: str, body: Callable[[int], str], tone: str = "info"
+    destination: Destination, title: str, body: Callable[[int], str], tone: str, reached: set[str]
 ) -> None:
-    """Sends a message to a chat, a mailbox or a webhook. `body` gets the room that it has."""
+    """Sends a message to a chat, a mailbox or a webhook. `body` gets the room that it has.
+
+    A URL may name several recipients. Those in `reached` are passed over, and each that takes the
+    message is added, so that one bad address does not make the others get it again and again.
+    """
     service = service_of(destination)
+
+    def name(recipient: object) -> str:
+        return hashed(f"{destination.url} {recipient!r}")[:12]
+
+    service.is_delivered = lambda recipient, *_, **__: name(recipient) in reached
+    service.mark_delivered = lambda recipient, *_, **__: reached.add(name(recipient))
     is_title_in_body = not service.title_maxlen or service.overflow_amalgamate_title
     limit = service.body_maxlen - (_size(service, title) + 4) * is_title_in_body
     text = body(max(limit, LEAST_ROOM))

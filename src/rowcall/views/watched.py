@@ -8,6 +8,7 @@ from datetime import date, datetime
 from rowcall.arguments import choose, matching
 from rowcall.audit import checks, day_states, events, incidents, places
 from rowcall.audit.checks import KnownCheck
+from rowcall.audit.pager_alerts import PagerAlert
 from rowcall.audit.store import Transaction
 from rowcall.config.definition import define
 from rowcall.config.settings import Check, Config, Pattern, Side, Subject
@@ -122,8 +123,8 @@ def record_of(subject: Subject, known: Known, subjects: Mapping[str, Subject]) -
     return record or KnownCheck(name=subject.name)
 
 
-def presence(tx: Transaction, config: Config) -> Callable[[Incident | Event], bool]:
-    """Gives a test of whether an incident or an event is about something in the file."""
+def presence(tx: Transaction, config: Config) -> Callable[[Incident | Event | PagerAlert], bool]:
+    """Gives a test of whether an incident, an event or an alert is about something in the file."""
     known = checks.known(tx)
     subjects, connections = in_file(config, known), config.connections_in_use
     names = {record_of(subject, known, subjects).name for subject in subjects.values()}
