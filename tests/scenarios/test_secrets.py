@@ -155,6 +155,7 @@ def test_sql_is_shown_with_its_variable_and_sent_with_its_value(project, shop, t
         ("connections: {source: {url: mysql://u:ab,hunter2@db:3306/x}}", "with a comma"),
         ("connections: {s: {url: 'mysql://db/x', connect_args: {a: b,hunter2:c}}}", "with a comma"),
         ("heartbeat: http://bot:hunter2/x@beat.invalid", "%2F"),
+        ("heartbeat: #hunter2", "heartbeat is empty"),
         ("heartbeat: 'http://[hunter2]/'", "must be an http"),
         ("public_url: https://bot:hunter2@recon.invalid", "has a login in it"),
     ],

@@ -29,9 +29,9 @@ OFF = ("off", "false", "no")
 
 
 def text(value: object) -> str:
-    if not isinstance(value, str):
+    if not isinstance(value, str | None):
         raise ValueError("must be a single value, not a list or a mapping")
-    if not value.strip():
+    if not value or not value.strip():
         raise ValueError("is empty; give it a value or take it out")
     return value
 
