@@ -9,12 +9,6 @@ PAYMENTS = {"table": "payments", "date_column": "created_at"}
 
 
 @pytest.fixture
-def chat():
-    with HttpReceiver() as receiver:
-        yield receiver
-
-
-@pytest.fixture
 def pager():
     with HttpReceiver() as receiver:
         yield receiver

@@ -19,12 +19,6 @@ YESTERDAY = ORDERS | {"lookback": 1}
 
 
 @pytest.fixture
-def chat():
-    with HttpReceiver() as receiver:
-        yield receiver
-
-
-@pytest.fixture
 def switch():
     """A dead man's switch."""
     with HttpReceiver() as receiver:

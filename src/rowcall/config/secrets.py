@@ -39,8 +39,12 @@ def with_secrets(document: Document, connection: Connection) -> Connection:
 
 
 def typed_sql(expansions: Iterable[Expansion]) -> dict[str, str]:
-    """Gives each `query` and `where` that has a variable, from as it is sent to as it is typed."""
-    return {bracketed(one.text): bracketed(one.typed) for one in expansions if one.is_sql}
+    """Gives each `query` and `where` that has a variable, from as it is sent to as it is typed.
+
+    The longest come first, since one may hold another.
+    """
+    typed = {bracketed(one.text): bracketed(one.typed) for one in expansions if one.is_sql}
+    return {sent: typed[sent] for sent in sorted(typed, key=len, reverse=True)}
 
 
 def _is_of(connection: Connection, expansion: Expansion) -> bool:

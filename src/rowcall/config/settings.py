@@ -299,8 +299,8 @@ class Config:
 
     def as_typed(self, sql: str) -> str:
         """Gives a statement as it is shown and stored: with variables in place of their values."""
-        for sent in sorted(self.typed_sql, key=len, reverse=True):
-            sql = sql.replace(sent, self.typed_sql[sent])
+        for sent, typed in self.typed_sql.items():
+            sql = sql.replace(sent, typed)
         return without_passwords(sql)
 
     @property

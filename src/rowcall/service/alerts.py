@@ -31,8 +31,8 @@ def catch_up(config: Config, audit: Audit, now: datetime) -> bool:
     if not config.alerts:
         return True
     with audit.write() as tx:
-        routing = Routing(config, in_file(config, checks.known(tx)))
-        is_in_file = presence(tx, config)
+        known = checks.known(tx)
+        routing, is_in_file = Routing(config, in_file(config, known)), presence(config, known)
         told = [one for one in incidents.still_open(tx) if one.announced and is_in_file(one)]
         _remind(tx, routing, told, now)
     mistakes = list(routing.mistakes())

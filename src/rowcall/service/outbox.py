@@ -63,12 +63,13 @@ class Outbox:
         on_pagers = pager_alerts.everything(tx) if has_pager else []
         if not (unsent or still_open or on_pagers):
             return cls(Routing(config, {}), [], set(), [], [], [])
-        is_in_file = presence(tx, config)
+        known = checks.known(tx)
+        is_in_file = presence(config, known)
         unsent = [one for one in unsent if is_in_file(one.event)]
         present = set(map(identity, config.alerts))
         is_time = after_a_run or any(one.event.at < now - LONGEST_WAIT for one in unsent)
         return cls(
-            Routing(config, in_file(config, checks.known(tx))),
+            Routing(config, in_file(config, known)),
             [one for one in unsent if is_time or one.run_is_over],
             {_about(one.event) for one in unsent if not (is_time or one.run_is_over)},
             still_open,

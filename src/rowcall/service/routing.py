@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from rowcall.arguments import matching
 from rowcall.audit.encoding import hashed
 from rowcall.config.document import did_you_mean
 from rowcall.config.settings import Check, Config, Destination, Route, Subject, matches
@@ -33,7 +34,7 @@ class Routing:
             return
         for destination in self.config.alerts:
             for entry in (table for route in destination.routes for table in route.tables):
-                if not any(matches(name, [entry]) for name in self.subjects):
+                if not matching(self.subjects, entry):
                     hint = did_you_mean(entry, self.subjects)
                     yield f"{destination.label}: {entry} under tables matches no check.{hint}"
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
+from rowcall.audit import checks
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config
 from rowcall.core.incidents import Incident
@@ -16,5 +17,5 @@ class ShownIncident(Incident):
 
 
 def shown(tx: Transaction, config: Config, incidents: Sequence[Incident]) -> list[ShownIncident]:
-    is_in_file = presence(tx, config)
+    is_in_file = presence(config, checks.known(tx))
     return [ShownIncident(**asdict(one), in_file=is_in_file(one)) for one in incidents]

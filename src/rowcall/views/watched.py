@@ -123,9 +123,8 @@ def record_of(subject: Subject, known: Known, subjects: Mapping[str, Subject]) -
     return record or KnownCheck(name=subject.name)
 
 
-def presence(tx: Transaction, config: Config) -> Callable[[Incident | Event | PagerAlert], bool]:
+def presence(config: Config, known: Known) -> Callable[[Incident | Event | PagerAlert], bool]:
     """Gives a test of whether an incident, an event or an alert is about something in the file."""
-    known = checks.known(tx)
     subjects, connections = in_file(config, known), config.connections_in_use
     names = {record_of(subject, known, subjects).name for subject in subjects.values()}
     return lambda about: about.table in names or about.connection in connections
@@ -138,7 +137,7 @@ def departed(tx: Transaction, config: Config, present: Sequence[Watched] = ()) -
     unsent = [one.event for one in events.unsent(tx) if one.event.table not in names]
     if not still_open and not unsent:
         return []
-    is_in_file = presence(tx, config)
+    is_in_file = presence(config, checks.known(tx))
 
     def by_subject(things: Iterable[Incident | Event]) -> Counter[tuple[str | None, str | None]]:
         return Counter((one.table, one.connection) for one in things if not is_in_file(one))
