@@ -1,5 +1,5 @@
 """Ties results to definitions and places, makes rows of people's decisions, and makes room
-for the clocks of later changes, the coverage of history and the alerts that are open on pagers.
+for differing columns, the clocks of later changes, the coverage of history and pagers' alerts.
 
 No row of recon_audit is rewritten, so the time that this takes does not grow with it. Stored
 results get their definition from the first run, which knows the file.
@@ -81,7 +81,13 @@ NEW_COLUMNS = {
     "recon_check": {"definition": Hash, "lapsed_days": Text},
     "recon_current": {"definition": Hash}
     | dict.fromkeys(("lapse", "last_look", "pieces", "covered"), Text),
-    "recon_audit": {"definition": Hash},
+    "recon_audit": {
+        "definition": Hash,
+        "depth": Word,
+        "rows_differing": sa.BigInteger,
+        "columns": Text,
+        "at_least": sa.Boolean,
+    },
 }
 
 DAILY_RECON = """
@@ -89,7 +95,10 @@ VIEW daily_recon AS
 SELECT a.project, a.table_name, a.scope, a.business_date, a.segment, a.source_count,
     a.warehouse_count, a.count_diff, a.pct_diff, a.status, {verdict} AS verdict, a.cause,
     COALESCE(c.lapse, a.detail) AS detail, a.attempt, a.run_id, a.checked_at, a.source_keys,
-    a.warehouse_keys, a.sums, c.last_error
+    a.warehouse_keys, a.sums, c.last_error,
+    COALESCE(a.depth, CASE WHEN a.count_diff IS NOT NULL AND a.definition IS NULL THEN 'counts' END)
+        AS depth,
+    a.rows_differing, a.columns, a.at_least
 FROM recon_current c
 JOIN recon_audit a ON a.check_id = c.check_id AND a.slot = c.slot AND a.attempt = c.current_attempt
 """

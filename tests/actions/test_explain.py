@@ -260,7 +260,7 @@ def test_a_side_with_only_dates_has_keys_but_no_hours(project, source, new_datab
     target.create("orders", {"id": "int", "created_at": "date"}, [(1, MARCH_1), (2, MARCH_2)])
     project.configure(source, target, KEYED)
     found = explain(project)
-    assert (found["hours"], named(found)) == ([], ([2], [], []))
+    assert (found["hours"], named(found), found["moved"]["keys"]) == ([], ([], [], []), [2])
 
 
 def test_files_are_compared_by_the_sources_primary_key(project, source):

@@ -201,13 +201,13 @@ def test_iso_dates_in_a_csv_fall_on_their_day(project, times):
     assert counts(both_days(project)) == {FIRST: (1, 1), SECOND: (1, 1)}
 
 
-@pytest.mark.parametrize("stray", ["N/A", "1,5"])
-def test_a_value_that_cannot_be_summed_is_named(project, stray):
+@pytest.mark.parametrize(("stray", "form"), [("N/A", "x/x"), ("1,5", "9,9")])
+def test_a_value_that_cannot_be_summed_is_shown_by_its_form(project, stray, form):
     write(project, f"{FIRST}.csv", f"id;amount\n1;2.5\n2;{stray}\n")
     compare(project, "{date}.csv", sums=["amount"])
     (result,) = project.run(FIRST)
     assert result.verdict == "error"
-    assert f"amount holds '{stray}'" in result.detail
+    assert f"amount holds a value like '{form}'" in result.detail
 
 
 def test_no_temporary_file_is_left(project, tmp_path, monkeypatch):

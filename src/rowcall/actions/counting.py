@@ -20,8 +20,9 @@ from rowcall.measure import count_queries
 from rowcall.measure.blind_spots import are_both_empty, where_undated_rows_are
 from rowcall.measure.dates import day_spans
 from rowcall.measure.history import Sweep
+from rowcall.measure.lookup import Half, look_up
 from rowcall.measure.oldest_days import OldestDays
-from rowcall.measure.pairing import Half, Pair, look_up
+from rowcall.measure.pair import Pair
 from rowcall.measure.planner import UNDATED_BUCKET
 from rowcall.measure.reading import Part, Reading, for_first_count
 from rowcall.measure.shifts import find_shifts

@@ -11,7 +11,8 @@ from rowcall.audit.store import Audit
 from rowcall.config.settings import Config
 from rowcall.connectors.connections import Connections
 from rowcall.errors import CountError
-from rowcall.measure.pairing import Pair, look_up
+from rowcall.measure.lookup import look_up
+from rowcall.measure.pair import Pair
 
 log = logging.getLogger(__name__)
 

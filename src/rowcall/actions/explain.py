@@ -1,35 +1,55 @@
-"""Finds which hours and rows of a day differ. The databases narrow it down; nothing is stored."""
+"""Finds which hours and rows of some days differ. The databases narrow it down to those."""
 
 import glob
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from functools import reduce
 
 from rowcall.actions.discovery import discover
-from rowcall.actions.explanation import Explanation, Hour
+from rowcall.actions.explanation import Day, Explanation, Finding, Hour
+from rowcall.actions.findings import Sorter
 from rowcall.actions.request import Request, refuse_bad_days
 from rowcall.config.settings import Check, Config, Side
 from rowcall.connectors.connections import Connections
 from rowcall.connectors.files import file_paths
-from rowcall.core.results import HISTORY, TOTAL, UNDATED, Slot
+from rowcall.core.column_words import names_in_words
+from rowcall.core.days import days_between
+from rowcall.core.differences import Changes
+from rowcall.core.movement import Sides
+from rowcall.core.results import HISTORY, TOTAL, UNDATED, UNSPLIT, ColumnDifference, Slot
 from rowcall.errors import CountError, UsageError
 from rowcall.measure import count_queries
 from rowcall.measure.blind_spots import where_undated_rows_are
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Span
-from rowcall.measure.pairing import Half, Pair, look_up
+from rowcall.measure.faults import Faults
+from rowcall.measure.lookup import Half, look_up
+from rowcall.measure.pair import Pair
 from rowcall.measure.reading import Part, Reading
 from rowcall.measure.rows_sql import rows_sql
 from rowcall.measure.sharing import SharedDatasets
-from rowcall.measure.slices import Sliced, UnequalKey, slices_for
+from rowcall.measure.slices import Sliced, groups, slices_for
+from rowcall.measure.unequal_keys import UnequalKey
 
 HOUR = timedelta(hours=1)
 BUDGET = timedelta(seconds=60)
 LIMIT = 100
-# The rows of missing keys are in the source; those of extra and repeated keys in the target.
-SIDE_OF_FINDING = (0, 1, 1)
+# Each look under other dates may scan a table, so a mere list gets only so many keys' worth.
+MOST_LOOKED_FOR = 10_000
+TOO_MANY_ALIKE = (
+    "Too many rows have the same key, so this answer is partial; "
+    "set key to the columns that identify a row."
+)
+NOT_LOOKED_FOR = (
+    f"Only {MOST_LOOKED_FOR:,} of the missing and extra keys were looked for under other dates; "
+    "--all looks for every one."
+)
+# Groups of days, each with the number of slices that its rows are cut into.
+Sizes = Sequence[tuple[list[Slot], int]]
 
 
 @dataclass
@@ -38,25 +58,34 @@ class Explainer:
     table: str
     slot: Slot
     limit: int = LIMIT
-    budget: timedelta = BUDGET
+    budget: timedelta | None = BUDGET
     # It is called with the number of batches that are done, and the number of all.
     on_progress: Callable[[int, int], None] = lambda done, total: None
+    # A range begins on the slot's day. Without a last day, it ends on the last that is closed.
+    is_range: bool = False
+    last_day: date | None = None
+    # It gets every key as it is found, whatever the limit; and first none, once the key is known.
+    on_found: Callable[[Explanation, Sequence[Finding]], None] | None = None
 
     def explain(self, connections: Connections, now: datetime) -> Explanation:
         day = self.slot.day
-        refuse_bad_days(self.config, Request(start=day, end=day), now)
+        last = self.last_day if self.is_range else day
+        refuse_bad_days(self.config, Request(start=day, end=last), now)
         if self.slot == HISTORY:
-            raise UsageError("History is explained a day at a time; name one that its result gives")
+            raise UsageError("History is explained by its days; name one, or use --from and --to")
         check = self._check(connections)
+        days = (
+            days_between(day, last or max(day, check.rules.calendar.last_closed(now)))
+            if day
+            else []
+        )
         found = Explanation(table=check.name, scope=self.slot.scope, business_date=day)
         reading = Reading(connections, SharedDatasets(()), lambda: now)
         with (
             self._within_budget(connections, found),
-            look_up(_with_some_key(check), [day] if day else [], connections) as looked_up,
+            look_up(_with_some_key(check), days, connections) as looked_up,
         ):
-            # Only the keys are compared, whatever their segments and totals.
-            pair = self._comparable(looked_up).each(lambda one: replace(one, by=(), sums=()))
-            self._compare(reading, pair, found)
+            self._compare(reading, _row_by_row(self._comparable(looked_up)), days, found)
         return found
 
     def _check(self, connections: Connections) -> Check:
@@ -73,6 +102,9 @@ class Explainer:
     @contextmanager
     def _within_budget(self, connections: Connections, found: Explanation) -> Iterator[None]:
         """Cancels the queries when the budget runs out, and keeps what was found as partial."""
+        if self.budget is None:
+            yield
+            return
         timer = threading.Timer(self.budget.total_seconds(), connections.cancel)
         timer.daemon = True
         timer.start()
@@ -82,7 +114,7 @@ class Explainer:
             if not connections.cancelled:
                 raise
             found.partial = True
-            found.note = (
+            found.notes.append(
                 f"The time budget of {self.budget.total_seconds():g}s ran out, so this answer is "
                 "partial; raise --budget for all of it."
             )
@@ -100,65 +132,89 @@ class Explainer:
             raise UsageError(f"{self.table} is counted whole, so it has no undated rows")
         return pair
 
-    def _compare(self, reading: Reading, pair: Pair, found: Explanation) -> None:
-        day = self.slot.day
-        part = Part.of(pair, [day] if day else [], undated=day is None)
-        (slot,), span = part.slots.values(), next(iter(part.spans), None)
-        found.scope, found.business_date = slot
-        if slot == UNDATED:
-            sides = reading.count(pair.each(Dataset.bare), part).sides(slot)
-            found.source, found.target = (side.rows for side in sides)
-            where = sides.surplus < 0 and where_undated_rows_are(reading, pair)
-            found.note = _sentence(where) if where else None
+    def _compare(
+        self, reading: Reading, pair: Pair, days: Sequence[date], found: Explanation
+    ) -> None:
+        part = Part.of(pair, days, undated=not days)
+        slots = list(part.slots.values())
+        found.scope, found.business_date = slots[0]
+        if len(slots) > 1 or slots == [UNDATED]:
+            sizes = _count_days(reading, pair, part, found)
         else:
-            _count(reading, pair, span, found)
+            _count_hours(reading, pair, next(iter(part.spans), None), found)
+            sizes = [(slots, slices_for(max(found.source or 0, found.target or 0), 1))]
+        if names := pair.missing_columns:
+            found.notes.append(f"The target lacks {names_in_words(names)}.")
         if not pair.source.key:
-            remedy = "To see which rows differ, set key on the check."
-            found.note = " ".join(
-                filter(None, [found.note, _sentence(pair.lacks_key or ""), remedy])
-            )
+            remedy = "To see which rows differ, set key or compare on the check."
+            found.notes += [_sentence(pair.lacks_key or ""), remedy]
             return
-        found.key = pair.source.key.names
-        slices = slices_for(max(found.source or 0, found.target or 0), 1)
+        found.lists_rows, values = pair.source.key.is_makeshift, pair.source.values
+        found.compares_values = bool(values and len(values.fields) > values.key_parts)
+        named = values.fields if values and found.lists_rows else pair.source.key.parts
+        found.key = [field.column.name for field in named]
         try:
-            self._compare_keys(Sliced.count(reading, pair, part, slices), found)
+            self._compare_keys(reading, pair, part, sizes, found)
         finally:
-            for finding, side in zip(found.findings.values(), SIDE_OF_FINDING, strict=True):
-                if finding.keys:
-                    files = _files_sql(pair.check.sides[side], pair.datasets[side], day)
-                    stored = [row for rows in finding.stored.values() for row in rows]
-                    sql = rows_sql(pair.datasets[side], span, stored, files)
-                    finding.sql = self.config.as_typed(sql)
+            self._add_sql(pair, part, found)
 
-    def _compare_keys(self, sliced: Sliced, found: Explanation) -> None:
-        """Fetches the slices that differ, in batches."""
-        batches = list(sliced.batches(iter(sliced.unequal())))
-        for finding in found.findings.values():
-            finding.count = 0
-        for done, batch in enumerate(batches):
-            self.on_progress(done, len(batches))
-            if (keys := sliced.fetch(batch)) is None:
-                found.partial = True
-                found.note = (
-                    "Too many rows have the same key, so this answer is partial; "
-                    "set key to the columns that identify a row."
-                )
-            else:
-                self._add(found, keys)
+    def _compare_keys(
+        self, reading: Reading, pair: Pair, part: Part, sizes: Sizes, found: Explanation
+    ) -> None:
+        """Counts each group of days by slice, and fetches the slices that differ in batches."""
+        lookups = math.inf if self.on_found else MOST_LOOKED_FOR
+        sorter, faults = Sorter(pair, set(part.slots.values()), lookups), Faults(pair)
+        for slots, slices in sizes:
+            sliced = Sliced.count(reading, pair, part.only(slots), slices)
+            batches = list(sliced.batches(iter(sliced.unequal())))
+            self._add(found, [])
+            for done, batch in enumerate(batches):
+                self.on_progress(done, len(batches))
+                if (keys := sliced.fetch(batch)) is None:
+                    found.partial = True
+                    found.notes.append(TOO_MANY_ALIKE)
+                    continue
+                self._add(found, list(sorter.findings(keys)))
+                found.columns = _columns(faults, keys)
+                found.notes += [NOT_LOOKED_FOR] * (sorter.lookups < 0)
 
-    def _add(self, found: Explanation, keys: Sequence[UnequalKey]) -> None:
-        """Notes a batch's missing, extra and repeated keys. One that both repeat alike is none."""
-        kinds = (
-            [key for key in keys if key.target.number < key.source.number],
-            [key for key in keys if not key.source.number],
-            [key for key in keys if key.target.number > max(1, key.source.number)],
-        )
-        for finding, side, own in zip(found.findings.values(), SIDE_OF_FINDING, kinds, strict=True):
-            rows = {key.plain: (key.source, key.target)[side].rows for key in own}
-            stored = {
-                plain: list(dict.fromkeys(r.key for r in some)) for plain, some in rows.items()
-            }
-            finding.add(stored, self.limit)
+    def _add(self, found: Explanation, findings: Sequence[Finding]) -> None:
+        for kind, keys in found.findings.items():
+            keys.add([one for one in findings if one.kind is kind], self.limit)
+        for one in findings:
+            for day in {one.slot.day, one.in_target and one.in_target.day} & found.days.keys():
+                assert day
+                found.days[day].keys[one.kind] += 1
+        if self.on_found:
+            self.on_found(found, findings)
+
+    def _add_sql(self, pair: Pair, part: Part, found: Explanation) -> None:
+        days = [span.day for span in part.spans]
+        span = Span.of(pair.check.rules.calendar, days[0], days[-1]) if days else None
+        for kind, keys in found.findings.items():
+            if stored := list(dict.fromkeys(row for one in keys.listed for row in one.stored)):
+                dataset = pair.datasets[kind.side]
+                files = _files_sql(pair.check.sides[kind.side], dataset)
+                keys.sql = self.config.as_typed(rows_sql(dataset, span, stored, files))
+
+
+def _columns(faults: Faults, keys: Sequence[UnequalKey]) -> Sequence[ColumnDifference]:
+    """Adds a batch's changed rows, and gives how the columns differ so far."""
+    for change in filter(None, (key.change for key in keys)):
+        faults.add_rows(UNSPLIT, 1)
+        faults.add(UNSPLIT, change)
+    return Changes.of_all(faults.by_segment().values()).columns
+
+
+def _row_by_row(pair: Pair) -> Pair:
+    """Compares the columns of segments and totals as values, which names the rows behind them."""
+    values = pair.source.values
+    compared = [(field.column, field.other) for field in values.fields] if values else []
+    partners = [*compared, *pair.segment_and_sum_columns]
+    pair = pair.each(lambda dataset: replace(dataset, by=(), sums=()))
+    if not pair.source.key:
+        return pair.comparing(partners).with_makeshift_key() if values else pair
+    return pair.comparing(partners) if partners else pair
 
 
 def _with_some_key(check: Check) -> Check:
@@ -173,7 +229,19 @@ def _sentence(words: str) -> str:
     return f"{words[:1].upper()}{words[1:]}."
 
 
-def _count(reading: Reading, pair: Pair, span: Span | None, found: Explanation) -> None:
+def _count_days(reading: Reading, pair: Pair, part: Part, found: Explanation) -> Sizes:
+    """Fills in the rows of a range by day, or the undated ones, and says where those may be."""
+    counted = reading.count(pair.each(Dataset.bare), part)
+    found.days = {day: Day(day, *counted.rows_on(day)) for day in counted.days}
+    found.last_date = max(counted.days, default=None)
+    sides = reduce(Sides.plus, map(counted.sides, counted.slots))
+    found.source, found.target = (side.rows for side in sides)
+    if not counted.days and sides.surplus < 0 and (where := where_undated_rows_are(reading, pair)):
+        found.notes.append(_sentence(where))
+    return list(groups(counted, counted.slots))
+
+
+def _count_hours(reading: Reading, pair: Pair, span: Span | None, found: Explanation) -> None:
     """Fills in the day's rows, and its rows by hour if every row on both sides has a time."""
     starts = (
         []
@@ -199,11 +267,11 @@ def _count(reading: Reading, pair: Pair, span: Span | None, found: Explanation) 
         ]
 
 
-def _files_sql(side: Side, dataset: Dataset, day: date | None) -> str | None:
+def _files_sql(side: Side, dataset: Dataset) -> str | None:
     """Writes the SQL that reads the user's own files, since a temporary copy was counted."""
     if not side.files:
         return None
-    paths = sorted(set(file_paths.matching(side.files, day)))
+    paths = sorted({path for paths in dataset.relation.paths.values() for path in paths})
     names = dataset.spelling.text_list([glob.escape(str(path)) for path in paths])
     function = "read_parquet" if any(map(file_paths.is_parquet, paths)) else "read_csv"
     return f"{function}([{names}], union_by_name = true)"

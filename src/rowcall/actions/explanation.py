@@ -1,14 +1,72 @@
 """What `explain` found."""
 
 import heapq
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 from rowcall.connectors.engines.base.sessions import Row
-from rowcall.core.results import Scope
-from rowcall.measure.keys import PlainKey
+from rowcall.core.results import ColumnDifference, Scope, Slot
+from rowcall.measure.equality.field import Plain
+
+
+class Kind(StrEnum):
+    MISSING = "missing"
+    EXTRA = "extra"
+    DUPLICATED = "duplicated"
+    CHANGED = "changed"
+    # Both sides have the key, but under different dates.
+    MOVED = "moved"
+
+    @property
+    def side(self) -> int:
+        """The side that has such rows to show: 0 for the source, 1 for the target."""
+        return int(self in (Kind.EXTRA, Kind.DUPLICATED))
+
+    @property
+    def heading(self) -> str:
+        return {
+            Kind.MISSING: "Missing from the target",
+            Kind.EXTRA: "Only in the target",
+            Kind.DUPLICATED: "Repeated in the target",
+            Kind.CHANGED: "Changed in the target",
+            Kind.MOVED: "Under another date in the target",
+        }[self]
+
+
+class Values(NamedTuple):
+    column: str
+    source: Plain
+    target: Plain
+
+
+class Finding(NamedTuple):
+    """One key that differs."""
+
+    kind: Kind
+    key: tuple[Plain, ...]
+    # Of a moved key, this is its day in the source.
+    slot: Slot
+    # The key as its side stores it, in each spelling that it has there.
+    stored: Sequence[Row] = ()
+    values: Sequence[Values] = ()
+    in_target: Slot | None = None
+
+    @property
+    def plain_key(self) -> Plain | list[Plain]:
+        return self.key[0] if len(self.key) == 1 else list(self.key)
+
+    def as_record(self, *, show_values: bool) -> dict[str, Any]:
+        shown = Values._fields if show_values else ("column",)
+        return {
+            "key": self.plain_key,
+            "business_date": self.slot.day,
+            "columns": [{name: getattr(one, name) for name in shown} for one in self.values],
+            "target_date": self.in_target and str(self.in_target),
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,19 +77,30 @@ class Hour:
 
 
 @dataclass(slots=True)
+class Day:
+    """One day of a range."""
+
+    business_date: date
+    source: int
+    target: int
+    keys: Counter[Kind] = field(default_factory=Counter)
+
+
+@dataclass(slots=True)
 class Keys:
     # The count is None if the keys were not compared.
     count: int | None = None
     # Only the lowest keys are kept, up to the limit.
-    keys: list[PlainKey] = field(default_factory=list)
-    # The same keys, as their side spells them.
-    stored: dict[PlainKey, list[Row]] = field(default_factory=dict)
+    listed: list[Finding] = field(default_factory=list)
     sql: str | None = None
 
-    def add(self, keys: Mapping[PlainKey, list[Row]], limit: int) -> None:
-        self.count = (self.count or 0) + len(keys)
-        self.keys = heapq.nsmallest(limit, [*self.keys, *keys], key=_sortable)
-        self.stored = {key: self.stored.get(key) or keys[key] for key in self.keys}
+    @property
+    def unlisted(self) -> int:
+        return (self.count or 0) - len(self.listed)
+
+    def add(self, findings: Sequence[Finding], limit: int) -> None:
+        self.count = (self.count or 0) + len(findings)
+        self.listed = heapq.nsmallest(limit, [*self.listed, *findings], key=_order)
 
 
 @dataclass(kw_only=True)
@@ -39,42 +108,79 @@ class Explanation:
     table: str
     scope: Scope
     business_date: date | None
+    # The last day, if it is about a range that begins on `business_date`.
+    last_date: date | None = None
     source: int | None = None
     target: int | None = None
-    # This has every hour of the day if both sides have times, and else none.
+    # This has every hour of one day if both sides have times, and else none.
     hours: list[Hour] = field(default_factory=list)
+    days: dict[date, Day] = field(default_factory=dict)
     key: list[str] = field(default_factory=list)
-    missing: Keys = field(default_factory=Keys)
-    extra: Keys = field(default_factory=Keys)
-    duplicated: Keys = field(default_factory=Keys)
+    # Whether there is no key, so that `key` has all compared columns and the keys are whole rows.
+    lists_rows: bool = False
+    compares_values: bool = False
+    findings: dict[Kind, Keys] = field(default_factory=lambda: {kind: Keys() for kind in Kind})
+    columns: Sequence[ColumnDifference] = ()
     # In a partial answer, the counts of keys are lower bounds.
     partial: bool = False
-    note: str | None = None
+    notes: list[str] = field(default_factory=list)
 
     @property
-    def findings(self) -> dict[str, Keys]:
-        return {"missing": self.missing, "extra": self.extra, "duplicated": self.duplicated}
+    def note(self) -> str | None:
+        return " ".join(dict.fromkeys(self.notes)) or None
 
     @property
     def differing_hours(self) -> list[Hour]:
         return [hour for hour in self.hours if hour.source != hour.target]
 
-    def as_record(self) -> dict[str, Any]:
-        """Gives plain data, with only the hours that differ. A key of one column is its value."""
+    @property
+    def differing_days(self) -> list[Day]:
+        return [day for day in self.days.values() if day.source != day.target or day.keys]
+
+    @property
+    def agreement(self) -> str | None:
+        """Says what is the same on both sides, if nothing was found and nothing left out."""
+        if self.partial or any(keys.count != 0 for keys in self.findings.values()):
+            return None
+        if self.lists_rows:
+            return "Both sides have the same rows."
+        values = ", with the same values in the compared columns" * self.compares_values
+        return f"Both sides have the same keys ({', '.join(self.key)}){values}."
+
+    def listed(self, kind: Kind, *, show_values: bool) -> Sequence[Finding]:
+        return self.findings[kind].listed if show_values or not self.lists_rows else ()
+
+    def as_record(self, *, show_values: bool) -> dict[str, Any]:
+        """Gives plain data, with only the hours and days that differ."""
         hours = [
             {"start": h.start, "source": h.source, "target": h.target, "delta": h.target - h.source}
             for h in self.differing_hours
         ]
-        findings = {
-            name: {
-                "count": found.count,
-                "keys": [key[0] if len(key) == 1 else list(key) for key in found.keys],
-                "sql": found.sql,
-            }
-            for name, found in self.findings.items()
+        days = [
+            {"business_date": day.business_date, "source": day.source, "target": day.target}
+            | {kind.value: day.keys[kind] for kind in Kind}
+            for day in self.differing_days
+        ]
+        plain = ("table", "scope", "business_date", "last_date", "source", "target")
+        return (
+            {name: getattr(self, name) for name in plain}
+            | {"hours": hours, "days": days, "key": self.key}
+            | {kind.value: self._record_of(kind, show_values) for kind in Kind}
+            | {"columns": [one._asdict() for one in self.columns]}
+            | {"partial": self.partial, "note": self.note}
+        )
+
+    def _record_of(self, kind: Kind, show_values: bool) -> dict[str, Any]:
+        keys, listed = self.findings[kind], self.listed(kind, show_values=show_values)
+        return {
+            "count": keys.count,
+            "is_cut": len(listed) < (keys.count or 0),
+            "keys": [one.plain_key for one in listed],
+            "rows": [one.as_record(show_values=show_values) for one in listed],
+            "sql": keys.sql,
         }
-        return {**vars(self), "hours": hours, **findings}
 
 
-def _sortable(key: PlainKey) -> list[tuple[int, int | str]]:
-    return [(0, 0) if v is None else (1, v) if isinstance(v, int) else (2, v) for v in key]
+def _order(finding: Finding) -> tuple[list[tuple[int, int | str]], str]:
+    parts = [(0, 0) if v is None else (1, v) if isinstance(v, int) else (2, v) for v in finding.key]
+    return list(parts), str(finding.slot)

@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import Any
 
 from rowcall.core.days import DaySet
-from rowcall.core.results import Cause, Segment, SumPair, Verdict
+from rowcall.core.results import Cause, ColumnDifference, How, Segment, SumPair, Verdict
 from rowcall.core.state import CountsAt, SegmentState
 
 STORED_AS = {"baseline": "level"}
@@ -49,6 +49,15 @@ def dump_sums(sums: Sequence[SumPair]) -> str | None:
 def load_sums(text: str | None) -> tuple[SumPair, ...]:
     pairs = json.loads(text).items() if text else ()
     return tuple(SumPair(name, Decimal(p["source"]), Decimal(p["target"])) for name, p in pairs)
+
+
+def dump_columns(columns: Sequence[ColumnDifference]) -> str | None:
+    return storable(to_json([one._asdict() for one in columns])) if columns else None
+
+
+def load_columns(text: str | None) -> tuple[ColumnDifference, ...]:
+    stored = json.loads(text) if text else ()
+    return tuple(ColumnDifference(one["column"], one["rows"], How(one["how"])) for one in stored)
 
 
 def dump_segments(segments: Mapping[Segment, SegmentState]) -> str:

@@ -99,13 +99,15 @@ def _sides(stored: list[Any]) -> Sides:
 
 
 def _dump_totals(totals: Totals) -> list[Any]:
-    return [totals.rows, totals.measures.checksum, totals.spread, *totals.measures.sums]
+    rows, _, sums, checksum, values = totals.measures
+    return [rows, checksum if values is None else [checksum, values], totals.spread, *sums]
 
 
 def _totals(stored: list[Any]) -> Totals:
-    rows, checksum, spread, *sums = stored
+    rows, checksums, spread, *sums = stored
+    checksum, values = checksums if isinstance(checksums, list) else (checksums, None)
     totals = tuple(ControlTotal(*map(Decimal, one)) for one in sums)
-    return Totals(Measures(rows, None, totals, checksum), spread)
+    return Totals(Measures(rows, None, totals, checksum, values), spread)
 
 
 def _dump_clocks(clocks: Mapping[int, KeyClock]) -> list[Any]:

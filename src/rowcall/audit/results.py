@@ -8,11 +8,19 @@ from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
-from rowcall.audit.encoding import dump_sums, hashed, load_sums, storable, to_json
+from rowcall.audit.encoding import (
+    dump_columns,
+    dump_sums,
+    hashed,
+    load_columns,
+    load_sums,
+    storable,
+    to_json,
+)
 from rowcall.audit.schema import day_states, results
 from rowcall.audit.store import Transaction
 from rowcall.core.compare import Status
-from rowcall.core.results import DATELESS, Cause, Result, Scope, Slot, Verdict
+from rowcall.core.results import DATELESS, Cause, Depth, Result, Scope, Slot, Verdict
 from rowcall.core.verification import lapsed
 
 Query: TypeAlias = "sa.Select[Any] | sa.CompoundSelect[Any]"
@@ -84,6 +92,8 @@ def _part(tx: Transaction, query: Query, rows: range | None) -> list[Result]:
 
 def result_of(row: sa.Row[Any]) -> Result:
     """Reads a row of recon_audit as it was stored."""
+    # Format 0001 has neither a definition nor a depth. It compared only numbers, also of keys.
+    depth = row.depth or (row.definition is None and row.count_diff is not None and Depth.COUNTS)
     return Result(
         table=row.table_name,
         scope=Scope(row.scope),
@@ -101,6 +111,10 @@ def result_of(row: sa.Row[Any]) -> Result:
         source_keys=row.source_keys,
         target_keys=row.warehouse_keys,
         sums=load_sums(row.sums),
+        depth=Depth(depth) if depth else None,
+        rows_differing=row.rows_differing,
+        columns=load_columns(row.columns),
+        at_least=bool(row.at_least),
         run_id=row.run_id,
         definition=row.definition,
     )
@@ -134,6 +148,10 @@ def row_of(result: Result) -> dict[str, Any]:
         "source_keys": result.source_keys,
         "warehouse_keys": result.target_keys,
         "sums": dump_sums(result.sums),
+        "depth": result.depth and result.depth.value,
+        "rows_differing": result.rows_differing,
+        "columns": dump_columns(result.columns),
+        "at_least": None if result.rows_differing is None else result.at_least,
         "slot": str(result.slot),
         "definition": result.definition,
         "segment_hash": hashed(segment) if segment else "",

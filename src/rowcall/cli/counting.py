@@ -1,14 +1,16 @@
 """The commands that count."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rowcall.cli.explanation import print_explanation
+from rowcall.cli.key_stream import KeyStream, listed_keys
 from rowcall.cli.options import ConfigFile, Format, From, Output, Tables, To, complain, opened
 from rowcall.cli.run_report import print_run
 from rowcall.cli.terminal import print_objects, print_records, progress, say
-from rowcall.core.results import ExitCode
+from rowcall.core.results import ExitCode, Slot
 from rowcall.core.verification import exit_code
 from rowcall.errors import UsageError
 from rowcall.export import to_json
@@ -105,39 +107,52 @@ def explain(
         str | None,
         typer.Argument(metavar="DATE", help="Or undated. Leave out for a table counted whole."),
     ] = None,
+    start: From = None,
+    end: To = None,
     limit: Annotated[int, typer.Option(min=0, max=10_000, help="Keys to list of each kind.")] = 100,
-    budget: Annotated[str, typer.Option(metavar="TIME", help="Stop after this long.")] = "60s",
+    every: Annotated[
+        bool, typer.Option("--all", help="Stream every key as CSV, or as lines of JSON.")
+    ] = False,
+    budget: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Stop after this long. Default: 60s; with --all, never."),
+    ] = None,
     output: Output = Format.TABLE,
     config: ConfigFile = None,
 ) -> None:
-    """Show which hours and which rows of a day differ.
+    """Show which hours and which rows of a day differ, and in which values.
 
     Exits 3 if the answer is partial.
     """
-    from rowcall.actions.explain import Explainer
-    from rowcall.arguments import parse_slot
+    from rowcall.actions.explain import BUDGET, Explainer
+    from rowcall.arguments import asked_range, parse_slot
     from rowcall.clock import utc_now
     from rowcall.config import load_config, values
     from rowcall.connectors.connections import Connections
 
     try:
-        time_budget = values.timeout(budget)
+        time_budget = values.timeout(budget) if budget else None if every else BUDGET
     except ValueError as error:
         raise UsageError(f"--budget {error}") from None
+    if date and (start or end):
+        raise UsageError("Give either a date, or --from and --to")
+    first, last = asked_range(None, start, end)
+    slot = Slot.of(first) if first else parse_slot(date)
+    on_found = KeyStream(as_json=output is Format.JSON).write if every else None
     settings = load_config(config)
-    with Connections(settings) as connections, progress("Comparing keys") as on_progress:
-        explainer = Explainer(settings, table, parse_slot(date), limit, time_budget, on_progress)
+    with Connections(settings) as connections, progress("Comparing rows") as on_progress:
+        explainer = Explainer(settings, table, slot, limit, time_budget, on_progress)
+        explainer = replace(explainer, is_range=bool(first), last_day=last, on_found=on_found)
         found = explainer.explain(connections, utc_now())
-    record = found.as_record()
-    if output is Format.TABLE:
-        print_explanation(found)
-    elif output is Format.JSON:
-        typer.echo(to_json(record))
-    else:
-        keys = (
-            {"kind": kind, "key": key} for kind in found.findings for key in record[kind]["keys"]
-        )
-        print_records(output, "keys", ("kind", "key"), keys)
+    if every or output is Format.CSV:
+        if not every:
+            print_records(output, "keys", ("kind", "key"), listed_keys(found))
         if found.note:
             complain(found.note)
-    raise typer.Exit(ExitCode.ERROR if found.partial else ExitCode.OK)
+    elif output is Format.JSON:
+        typer.echo(to_json(found.as_record(show_values=True)))
+    else:
+        print_explanation(found)
+    # To a loader, an empty stream would read as nothing to repair.
+    is_partial = found.partial or (every and not found.key)
+    raise typer.Exit(ExitCode.ERROR if is_partial else ExitCode.OK)

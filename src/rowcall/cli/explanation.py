@@ -1,5 +1,6 @@
 """An explanation for a person to read."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import typer
@@ -8,30 +9,23 @@ from rowcall.cli.terminal import count_bar, print_columns, say
 from rowcall.export import signed
 
 if TYPE_CHECKING:
-    from rowcall.actions.explanation import Explanation, Keys
-
-HEADINGS = {
-    "missing": ("Missing from the target", "source"),
-    "extra": ("Only in the target", "target"),
-    "duplicated": ("Repeated in the target", "target"),
-}
+    from rowcall.actions.explanation import Explanation, Finding, Kind
 
 
 def print_explanation(found: "Explanation") -> None:
-    subject = f"{found.table} {found.business_date or found.scope}"
+    until = f" to {found.last_date}" if found.last_date else ""
+    subject = f"{found.table} {found.business_date or found.scope}{until}"
     if found.source is not None and found.target is not None:
         delta = signed(found.target - found.source)
         say(f"{subject}: source {found.source:,}, target {found.target:,} ({delta})")
     _print_hours(found)
-    for name, keys in found.findings.items():
+    _print_days(found)
+    for kind, keys in found.findings.items():
         if keys.count:
-            _print_keys(*HEADINGS[name], keys, found)
-    if not found.partial and all(keys.count == 0 for keys in found.findings.values()):
+            _print_keys(kind, found)
+    for words in filter(None, [found.agreement, found.note]):
         say()
-        say(f"Both sides have the same keys ({', '.join(found.key)}).")
-    if found.note:
-        say()
-        say(found.note)
+        say(words)
 
 
 def _print_hours(found: "Explanation") -> None:
@@ -57,16 +51,61 @@ def _print_hours(found: "Explanation") -> None:
         say(f"The other {agreeing} hours have equal counts.")
 
 
-def _print_keys(heading: str, side: str, keys: "Keys", found: "Explanation") -> None:
+def _print_days(found: "Explanation") -> None:
+    if not found.differing_days:
+        return
+    kinds = [kind for kind, keys in found.findings.items() if keys.count]
     say()
-    count = f"{'at least ' * found.partial}{keys.count:,}"
-    typer.secho(f"{heading}: {count}", bold=True)
-    shown = [
-        ", ".join("NULL" if value is None else str(value) for value in key) for key in keys.keys
-    ]
-    listed = ", ".join(shown if len(found.key) == 1 else (f"({key})" for key in shown))
-    say(f"  {', '.join(found.key)}: {listed}{', ...' * (len(shown) != keys.count)}")
+    print_columns(
+        ("date", "source", "target", *kinds),
+        (
+            [str(day.business_date), day.source, day.target, *(day.keys[kind] for kind in kinds)]
+            for day in found.differing_days
+        ),
+    )
+
+
+def _print_keys(kind: "Kind", found: "Explanation") -> None:
+    keys, names = found.findings[kind], ", ".join(found.key)
+    say()
+    typer.secho(f"{kind.heading}: {'at least ' * found.partial}{keys.count:,}", bold=True)
+    if kind == "changed":
+        for column, rows, how in found.columns:
+            say(f"  {column}: {how} in {rows:,}")
+        _print_changes(names, keys.listed)
+    elif kind == "moved":
+        moves = ([_key(one), str(one.slot), str(one.in_target)] for one in keys.listed)
+        print_columns((f"  {names}", "source", "target"), ([f"  {a}", b, c] for a, b, c in moves))
+    elif keys.listed:
+        say(f"  {names}: {', '.join(map(_key, keys.listed))}")
+    if keys.unlisted:
+        say(f"  {keys.unlisted:,} more are not listed; --all gives every one.")
     if keys.sql:
-        say(f"  To see these rows, in the {side}:")
+        say(f"  To see these rows, in the {('source', 'target')[kind.side]}:")
         for line in keys.sql.split("\n"):
             say(f"    {line}")
+
+
+def _print_changes(names: str, listed: Sequence["Finding"]) -> None:
+    if listed:
+        say()
+        print_columns(
+            (f"  {names}", "column", "source", "target"),
+            (
+                [f"  {_key(one)}" * (not number), column, _value(source), _value(target)]
+                for one in listed
+                for number, (column, source, target) in enumerate(one.values)
+            ),
+        )
+
+
+def _key(finding: "Finding") -> str:
+    parts = ", ".join("NULL" if part is None else str(part) for part in finding.key)
+    return parts if len(finding.key) == 1 else f"({parts})"
+
+
+def _value(value: object) -> str:
+    """Quotes what could pass for something else: empty text, the word NULL, and outer spaces."""
+    text = str(value)
+    is_unclear = text in ("", "NULL") or text != text.strip()
+    return "NULL" if value is None else f"'{text}'" if is_unclear else text

@@ -21,7 +21,7 @@ from rowcall.config.settings import (
 from rowcall.config.sql_text import refuse_escapes
 from rowcall.config.values import table_name
 from rowcall.core.days import Calendar
-from rowcall.core.rules import SWEEP_OFF, Rules
+from rowcall.core.rules import SWEEP_OFF, SWEEP_ROWS_WITH_VALUES, Rules
 from rowcall.errors import ConfigError
 
 MAX_NAME = 200
@@ -156,7 +156,11 @@ class _Entry:
         for key in ("by", "sums"):
             if len(getattr(source, key)) != len(getattr(target, key)):
                 raise self._lopsided(key, source, f"both sides need as many columns in {key}")
-        for key, attribute in (("date_column", "has_days"), ("key", "has_key")):
+        if target.compare and len(source.compare) != len(target.compare):
+            message = "a list in the target's compare needs one as long in the source's"
+            raise self._lopsided("compare", source, message)
+        on_both = {"date_column": "has_days", "compare": "compares_values", "key": "has_key"}
+        for key, attribute in on_both.items():
             if bool(getattr(source, attribute)) != bool(getattr(target, attribute)):
                 raise self._lopsided(key, source, f"only one side has a {key}; give both one")
         rules = self._rules(source, target)
@@ -188,8 +192,10 @@ class _Entry:
             except ValueError as error:
                 has_it = role if own.get(key) == sql else None
                 raise self.error(key, f"{key} {error}", has_it) from None
-        if keys.get("key") == "auto":
+        if keys.get("key") == "auto" or ("compare" in keys and not keys.get("key")):
             keys |= {"key": (), "has_auto_key": True}
+        if keys.get("compare") == "all":
+            keys |= {"compare": (), "compares_all": True}
         keys.setdefault("stored_in", connection.stored_in)
         if "table" in keys and keys["table"].schema is None:
             keys["table"] = keys["table"]._replace(schema=connection.schema)
@@ -220,4 +226,6 @@ class _Entry:
         day_start = self.keys.get("day_start") or calendar.day_start
         if any(self.connections.get(s.connection, LOCAL_FILES).bills_by_bytes for s in sides):
             given.setdefault("sweep", SWEEP_OFF)
+        if sides[0].compares_values:
+            given.setdefault("sweep_rows", SWEEP_ROWS_WITH_VALUES)
         return replace(self.common, calendar=Calendar(zone, day_start), **given)

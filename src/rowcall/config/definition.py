@@ -93,7 +93,12 @@ def _rows(side: Side, connection: str, calendar: Calendar) -> dict[str, Any]:
 
 
 def _measures(side: Side) -> dict[str, Any]:
-    return _given(key="auto" if side.has_auto_key else side.key, sums=side.sums)
+    return _given(
+        key="auto" if side.has_auto_key else side.key,
+        sums=side.sums,
+        compare="all" if side.compares_all else side.compare,
+        ignore_columns=side.compares_all and sorted(side.ignore_columns),
+    )
 
 
 def _allowance(tolerance: Tolerance) -> dict[str, Any]:

@@ -85,6 +85,10 @@ class SideKeys(Keys):
         "When a row last changed; of a list, the first that exists."
     )
     sums: Texts | None = _key("Columns whose totals are compared.")
+    compare: Annotated[tuple[str, ...] | str | None, _from(values.compare, str | list[str])] = _key(
+        "all, or the columns whose values are compared; implies key: auto."
+    )
+    ignore_columns: Texts | None = _key("Names or globs of columns that compare: all leaves out.")
 
 
 class OneSideKeys(SideKeys):
@@ -115,7 +119,8 @@ class CheckKeys(SideKeys):
         "How far back history is compared: all, 90d or off; default all, but off on BigQuery."
     )
     sweep_rows: Annotated[int, _from(values.row_count, Scalar)] | None = _key(
-        "About how many rows of history a side reads in one day; default 5,000,000."
+        "About how many rows of history a side reads in one day; default 5,000,000, and 1,000,000 "
+        "with compare."
     )
     since: Annotated[date | timedelta, _from(values.since)] | None = _key(
         "The first day worth counting: a date, or an age such as 30d."
@@ -172,6 +177,9 @@ class FileKeys(Keys):
     )
     proxy_signs_in: bool | None = _key(
         "The proxy at public_url lets only signed-in people through, so no token is needed."
+    )
+    show_values: bool | None = _key(
+        "The pages and the API may show rows' values; default false, which names only keys."
     )
     heartbeat: Annotated[str | None, _from(urls.web_url)] = _key(
         "Gets a GET after each run of all due days that left no error."

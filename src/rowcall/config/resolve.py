@@ -46,6 +46,7 @@ def resolve(document: Document) -> Config:
         heartbeat=keys.heartbeat,
         public_url=keys.public_url and keys.public_url.rstrip("/"),
         proxy_signs_in=bool(keys.proxy_signs_in),
+        show_values=bool(keys.show_values),
         typed_sql=typed_sql(document.expansions),
     )
 

@@ -124,6 +124,19 @@ class Side:
     has_auto_key: bool = False
     sums: tuple[str, ...] = ()
     updated_column: tuple[str, ...] = ()
+    # The columns whose values are compared: those that it names, or all but the ignored ones.
+    compare: tuple[str, ...] = ()
+    compares_all: bool = False
+    ignore_columns: tuple[str, ...] = ()
+
+    @property
+    def compares_values(self) -> bool:
+        return bool(self.compare or self.compares_all)
+
+    def compares(self, column: str) -> bool:
+        if self.compares_all:
+            return not matches(column, self.ignore_columns)
+        return column.casefold() in map(str.casefold, self.compare)
 
     @property
     def has_key(self) -> bool:
@@ -294,6 +307,7 @@ class Config:
     heartbeat: str | None = field(repr=False)
     public_url: str | None
     proxy_signs_in: bool
+    show_values: bool
     # Each query and where that has a variable, from as it is sent to as it is typed.
     typed_sql: Mapping[str, str] = field(repr=False)
 

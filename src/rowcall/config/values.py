@@ -87,6 +87,16 @@ def key(value: object) -> tuple[str, ...] | Literal["auto"]:
     return "auto" if isinstance(value, str) and value.strip().lower() == "auto" else texts(value)
 
 
+def compare(value: object) -> tuple[str, ...] | Literal["all"] | None:
+    """Reads `all`, `off`, or columns. A column that is named like a word is written in a list."""
+    word = value.strip().lower() if isinstance(value, str) else ""
+    if value is None or word in OFF:
+        return None
+    if word in ("true", "yes", "on", "*") or value == []:
+        raise ValueError("must be all, or a list of columns such as [status, amount]")
+    return "all" if word == "all" else texts(value)
+
+
 def sums_tolerance(value: object) -> Fraction:
     return Fraction(0) if text(value).strip() == "0" else _percent(text(value), "0.1%, or 0")
 

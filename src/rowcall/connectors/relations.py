@@ -1,5 +1,6 @@
 """Tables and columns, in terms that are the same on every engine."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -28,7 +29,8 @@ class Kind(Enum):
 
 TEMPORAL = (Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT)
 EXACT_NUMBERS = (Kind.INTEGER, Kind.DECIMAL)
-NUMBERS = (*EXACT_NUMBERS, Kind.FLOAT32, Kind.FLOAT)
+FLOATS = (Kind.FLOAT32, Kind.FLOAT)
+NUMBERS = (*EXACT_NUMBERS, *FLOATS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +43,31 @@ class Column:
     indexed: bool = False
     # Whether the engine cuts its instants down to whole hours of UTC.
     is_hourly: bool = False
+    # The digits that it keeps after the point, where `type_name` does not say so.
+    declared_scale: int | None = None
+    # Whether the engine adds it to the table's own columns.
+    is_pseudo: bool = False
+    # Whether it cannot tell empty text from NULL, as in a CSV file.
+    empty_is_null: bool = False
 
     @property
-    def holds_uuids(self) -> bool:
-        return self.type_name.lower() in ("uuid", "binary(16)")
+    def scale(self) -> int | None:
+        """The digits that a decimal keeps after the point, or a time of its seconds, if known."""
+        if self.declared_scale is not None:
+            return self.declared_scale
+        numbers = re.match(r"[^(]*\((?:precision=)?(\d+)(?:, ?(?:scale=)?(-?\d+))?", self.type_name)
+        if not numbers:
+            return None
+        return int(numbers[2] or 0) if self.kind in NUMBERS else int(numbers[1])
+
+    @property
+    def most_characters(self) -> int | None:
+        declared = re.match(r"(?i)n?(var)?char[a-z ]*\((\d+)\)", self.type_name)
+        return int(declared[2]) if declared else None
+
+    @property
+    def holds_bytes(self) -> bool:
+        return bool(re.match(r"(?i)bytea|(var|large)?binary|\w*blob|varbyte|image", self.type_name))
 
 
 class Form(Enum):

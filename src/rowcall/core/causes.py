@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from rowcall.core.baseline import BUSY, QUIET
+from rowcall.core.column_words import changes_in_words
 from rowcall.core.evidence import Evidence
 from rowcall.core.measures import EXACT, Measures, sides_differ, sum_passes, sums_pass
 from rowcall.core.results import HISTORY, TOTAL, Cause, Verdict
@@ -31,7 +32,8 @@ def find_cause(seen: Evidence) -> Diagnosis:
         return Diagnosis(verdict, cause, f"In the day as a whole, {words[0].lower()}{words[1:]}")
     if seen.differs:
         cause, words = _difference(seen)
-        return Diagnosis(Verdict.FAILED, cause, words + _drops_note(seen) + _movement(seen))
+        words += _drops_note(seen) + (_changes_note(seen) * (cause is not Cause.VALUES_DIFFER))
+        return Diagnosis(Verdict.FAILED, cause, words + _movement(seen))
     return _empty(seen) or _unusual_volume(seen) or _agreement(seen)
 
 
@@ -99,17 +101,32 @@ def _difference(seen: Evidence) -> tuple[Cause, str]:
             f"The target repeats a key in {_rows(target.repeats)}, and has {target.keys:,} "
             f"distinct keys against the source's {source.keys:,}"
         )
+    if counts_pass and seen.changes.rows and _miscounted(seen) <= tolerance.allowance(source.rows):
+        more = f"; {_keys(seen)}" if _miscounted(seen) else ""
+        return Cause.VALUES_DIFFER, f"The counts pass, but {_changes(seen)}{more}"
     if counts_pass:
         return Cause.KEYS_DIFFER, f"The counts pass, but {_keys(seen)}"
     had, has = source.rows, target.rows
-    more = f"; {_keys(seen)}" if (seen.differing_keys or 0) > abs(had - has) else ""
+    more = f"; {_keys(seen)}" if _miscounted(seen) > abs(had - has) else ""
     if has < had:
         return Cause.PARTIAL_LOAD, f"{had - has:,} short" + _out_of(seen, had, has) + more
     return Cause.EXTRA_ROWS, f"{has - had:,} over" + _out_of(seen, had, has) + more
 
 
+def _miscounted(seen: Evidence) -> int:
+    return max(0, (seen.differing_keys or 0) - seen.changes.rows)
+
+
+def _changes(seen: Evidence) -> str:
+    return changes_in_words(seen.changes, at_least=seen.has_more_keys)
+
+
+def _changes_note(seen: Evidence) -> str:
+    return f"; {_changes(seen)}" if seen.changes.rows else ""
+
+
 def _keys(seen: Evidence) -> str:
-    keys = seen.differing_keys or 1
+    keys = _miscounted(seen) or 1
     at_least = "at least " * (seen.has_more_keys or not seen.differing_keys)
     return f"{at_least}{keys:,} {'key is' if keys == 1 else 'keys are'} missing or extra"
 
@@ -211,7 +228,10 @@ def _agreement(seen: Evidence) -> Diagnosis:
     if delta == 0 and not seen.differing_keys:
         return Diagnosis(Verdict.OK, None, f"Both sides have {_rows(seen.source.rows)}")
     words = f"{abs(delta):,} {'over' if delta > 0 else 'short'}" if delta else _keys(seen)
-    return Diagnosis(Verdict.OK, None, f"{words}, within the tolerance of {seen.rules.tolerance}")
+    if not delta and not _miscounted(seen):
+        words = f"{_rows(seen.changes.rows)} changed"
+    words += f", within the tolerance of {seen.rules.tolerance}{_changes_note(seen)}"
+    return Diagnosis(Verdict.OK, None, words)
 
 
 def _rows(count: int) -> str:

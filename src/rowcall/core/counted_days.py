@@ -14,11 +14,14 @@ from rowcall.core.incident_rules import Ending, Failure, News, Oddity, healed
 from rowcall.core.incidents import IncidentKind, Resolution
 from rowcall.core.lateness import Lateness
 from rowcall.core.measurements import Counted
+from rowcall.core.missing_columns import with_missing_columns
 from rowcall.core.movement import Movement
 from rowcall.core.results import (
     HISTORY,
     TOTAL,
     UNDATED,
+    UNSPLIT,
+    Cause,
     Result,
     Segment,
     Slot,
@@ -51,9 +54,23 @@ def after_counts(state: CheckState, counted: Counted, decisions: Acceptances) ->
     # A table is counted either whole or by day, so what is left of the other way is over.
     is_whole = TOTAL in counted.slots
     other_way = [*map(Slot.of, counted.days), UNDATED] if is_whole else [TOTAL]
+    if counted.missing_columns and not is_whole:
+        other_way = []
+        # Of a run's counts, only the first has the undated rows.
+        if UNDATED in counted.slots:
+            yield _of_missing_columns(state, counted, decisions)
     yield from retire(
         state, other_way + [HISTORY] * (is_whole or not state.rules.sweep), counted.at
     )
+
+
+def _of_missing_columns(state: CheckState, counted: Counted, decisions: Acceptances) -> Move:
+    """Gives a check that is counted by day a `total` for the columns that its target lacks."""
+    holding = still_holding(decisions, TOTAL, state.segments_before(TOTAL, counted.at))
+    stamp = Stamp(state.name, state.definition, state.next_attempt(TOTAL), counted.at)
+    judged = with_missing_columns(None, counted.missing_columns, holding.get(UNSPLIT), stamp)
+    move = judged_move(state, TOTAL, {UNSPLIT: judged}, counted.at)
+    return move._replace(state=replace(move.state, was_whole=False))
 
 
 def _after_purge(state: CheckState, slot: Slot, before: DayState, at: datetime) -> Iterator[Move]:
@@ -91,6 +108,7 @@ def after_count_of(
     seen = gather(rules, slot, counted, before.segments, holding, baselines, drops)
     # A day that has failed for another reason than a difference has no clock that has run out.
     has_failed = before.verdict is Verdict.FAILED and (not before.look or bool(before.look.due))
+    has_failed &= not _fails_only_for_columns(before)
     lateness = Lateness(Sighting(rules, slot, counted, before.look, has_failed))
     is_over = slot.day is None or at >= rules.calendar.end_of(slot.day)
     waits = _waits(lateness, seen) if is_over else {}
@@ -98,7 +116,15 @@ def after_count_of(
     judged = {s: judge(evidence, s, waits.get(s), stamp) for s, evidence in seen.items()}
     verdict = worst(one.result.verdict for one in judged.values())
     look = lateness.next_look(list(waits.values()), verdict) if is_over else None
+    if slot == TOTAL and (lacking := counted.missing_columns):
+        rows, acceptance = judged.get(UNSPLIT), holding.get(UNSPLIT)
+        judged[UNSPLIT] = with_missing_columns(rows, lacking, acceptance, stamp)
     return judged_move(state, slot, judged, at, look)
+
+
+def _fails_only_for_columns(day: DayState) -> bool:
+    failed = {one.cause for one in day.segments.values() if one.verdict is Verdict.FAILED}
+    return failed == {Cause.MISSING_COLUMN}
 
 
 def _waits(lateness: Lateness, seen: Mapping[Segment, Evidence]) -> dict[Segment, Wait]:
@@ -183,10 +209,11 @@ def retire(state: CheckState, slots: Iterable[Slot], at: datetime) -> Iterator[M
 
 
 def _end_uncounted(state: CheckState, slot: Slot, at: datetime) -> Ending:
-    """A table that is back has healed. Any other difference expires, since no count settled it."""
+    """A table or a column that is back has healed. Any other difference expires uncounted."""
     key = IncidentKind.DIFFERENCE, state.name, slot
     incident = state.incidents.get(key)
-    if incident and incident.cause in (Status.ONLY_IN_SOURCE, Status.ONLY_IN_TARGET):
+    absences = Status.ONLY_IN_SOURCE, Status.ONLY_IN_TARGET, Cause.MISSING_COLUMN
+    if incident and incident.cause in absences:
         return Ending(key, Resolution.HEALED, at)
     why = f"the table is now counted {'by day' if slot == TOTAL else 'whole'}"
     why = "history is no longer compared" if slot == HISTORY else why

@@ -1,5 +1,6 @@
 """What people decide about a project's results, and how long an acceptance holds."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -52,8 +53,12 @@ def _difference(result: Result) -> tuple[object, ...]:
     """
     keys = (result.target_keys or 0) - (result.source_keys or 0)
     sums = [EXACT.subtract(pair.target, pair.source) for pair in result.sums]
-    hidden_by_counts = result.cause in (Cause.SUM_DIFFERS, Cause.KEYS_DIFFER)
+    # How a column differs may become clearer with time, although its rows stay the same.
+    columns = Counter[str]()
+    for one in result.columns:
+        columns[one.column] += one.rows or 0
+    hidden_by_counts = result.cause in (Cause.SUM_DIFFERS, Cause.KEYS_DIFFER, Cause.VALUES_DIFFER)
     agree = result.status is Status.MATCH and not keys and not hidden_by_counts
     if agree or result.delta is None or result.cause is Cause.UNUSUAL_VOLUME:
         return result.status, result.cause, result.source, result.target
-    return result.status, result.cause, result.delta, keys, sums
+    return result.status, result.cause, result.delta, keys, sums, columns

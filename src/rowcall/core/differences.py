@@ -1,12 +1,14 @@
-"""The keys in which the two sides of a day differ. They are known only by their hashes."""
+"""The rows in which the two sides of a day differ. They are known only by their keys' hashes."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from math import ceil
 from typing import NamedTuple
 
 from rowcall.core.measures import Measures
-from rowcall.core.results import Segment
+from rowcall.core.results import ColumnDifference, How, Segment
 
 # No more of a day's keys are listed and remembered. With more, the day is timed by its counts.
 MOST_LISTED = 10_000
@@ -21,15 +23,23 @@ class DifferingKey(NamedTuple):
     # What the updated_column says on each side, where there is one.
     changed_at: datetime | None = None
     copied_at: datetime | None = None
+    # A hash of the values that differ; None if none does.
+    mismatch: int | None = None
+    # Without a key, a row that has changed is two of these: its new version, and its old one.
+    is_half: bool = False
 
     @property
     def rows(self) -> tuple[int, int]:
         return sum(m.rows for m in self.source.values()), sum(m.rows for m in self.target.values())
 
     @property
+    def is_changed(self) -> bool:
+        return self.mismatch is not None or self.is_half
+
+    @property
     def is_missing(self) -> bool:
         source, target = self.rows
-        return target < source
+        return target < source and not self.is_half
 
     @property
     def is_repeated(self) -> bool:
@@ -37,19 +47,42 @@ class DifferingKey(NamedTuple):
         return target > max(1, source)
 
     @property
-    def miscounted_in(self) -> list[Segment]:
-        """The segments in which the key itself differs, and not only a control total."""
+    def differs_in(self) -> list[Segment]:
+        """The segments in which the key or its values differ, and not only a control total."""
+        nothing = Measures()
         return [
             segment
             for segment in {*self.source, *self.target}
-            if self.source.get(segment, Measures()).rows
-            != self.target.get(segment, Measures()).rows
+            if self.is_changed
+            or self.source.get(segment, nothing).rows != self.target.get(segment, nothing).rows
         ]
+
+
+def rows_differing(keys: Iterable[DifferingKey], segments: set[Segment]) -> int:
+    own = (key for key in keys if not segments.isdisjoint(key.differs_in))
+    return ceil(sum(0.5 if key.is_half else 1 for key in own))
+
+
+class Changes(NamedTuple):
+    """The rows that both sides have, but with other values."""
+
+    rows: int = 0
+    columns: tuple[ColumnDifference, ...] = ()
+
+    @classmethod
+    def of_all(cls, parts: Iterable["Changes"]) -> "Changes":
+        """Adds them up, and puts first the columns that differ most often."""
+        rows, cells = 0, Counter[tuple[str, How]]()
+        for part in parts:
+            rows += part.rows
+            for column, number, how in part.columns:
+                cells[column, how] += number or 0
+        return cls(rows, tuple(ColumnDifference(c, n, how) for (c, how), n in cells.most_common()))
 
 
 @dataclass(frozen=True, slots=True)
 class Differences:
-    """How many keys of a day are missing, extra or repeated, and which, if they are few."""
+    """How many keys of a day are missing, extra, repeated or changed; and which, if few."""
 
     keys: int = 0
     by_segment: Mapping[Segment, int] = field(default_factory=dict)
@@ -58,3 +91,9 @@ class Differences:
     has_missing: bool = False
     # These include the keys that differ only in a control total.
     listed: Sequence[DifferingKey] | None = ()
+    changes: Mapping[Segment, Changes] = field(default_factory=dict)
+    # When the source changed the first of the changed rows, if the updated_column says so of all.
+    changed_since: datetime | None = None
+
+    def changes_in(self, segments: Collection[Segment]) -> Changes:
+        return Changes.of_all(self.changes[one] for one in segments if one in self.changes)

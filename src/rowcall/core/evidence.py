@@ -6,11 +6,12 @@ from datetime import timedelta
 
 from rowcall.core.baseline import Baselines, Usual, busy_segments, usual_for
 from rowcall.core.decisions import Acceptance
+from rowcall.core.differences import Changes
 from rowcall.core.loads import Drops
 from rowcall.core.measurements import Counted
 from rowcall.core.measures import Measures, sides_differ, total
 from rowcall.core.movement import a_few_of
-from rowcall.core.results import HISTORY, UNSPLIT, Segment, Slot, Verdict
+from rowcall.core.results import HISTORY, UNSPLIT, Depth, How, Segment, Slot, Verdict
 from rowcall.core.rules import Rules
 from rowcall.core.state import SegmentState
 
@@ -24,10 +25,12 @@ class Evidence:
     source: Measures
     target: Measures
     sum_columns: Sequence[str] = ()
-    # The number of keys that are missing, extra or repeated, if it was counted, and whether there
-    # may be more.
+    depth: Depth = Depth.COUNTS
+    # The number of keys that are missing, extra, repeated or changed, if it was counted, and
+    # whether there may be more.
     differing_keys: int | None = None
     has_more_keys: bool = False
+    changes: Changes = field(default_factory=Changes)
     before: SegmentState = field(default_factory=SegmentState)
     # The acceptance that held at the attempt before.
     acceptance: Acceptance | None = None
@@ -52,6 +55,12 @@ class Evidence:
     @property
     def differs(self) -> bool:
         return self.differs_alone or bool(self.shift or (self.together and self.together.differs))
+
+    @property
+    def is_unequal(self) -> bool:
+        """Whether anything differs, if only within tolerance. Rows' checksums do not tell."""
+        source = self.source._replace(values=self.target.values)
+        return bool(self.differing_keys) or not source.equals(self.target)
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -99,15 +108,18 @@ def gather(
 
     def of(segment: Segment) -> Evidence:
         source, target = pairs.get(segment, (counted.nothing, counted.nothing))
+        state = before.get(segment, SegmentState())
         return Evidence(
             rules=rules,
             slot=slot,
             source=source,
             target=target,
             sum_columns=counted.sum_columns,
+            depth=counted.depth,
             differing_keys=counted.differing_keys(slot, [segment]),
             has_more_keys=bool(differences and not differences.is_exact),
-            before=before.get(segment, SegmentState()),
+            changes=_in_the_light_of(state, counted.changes(slot, [segment]), target),
+            before=state,
             acceptance=acceptances.get(segment),
             usual=usual_for(day, segment, baselines) if day else Usual(),
             are_tables_empty=counted.are_tables_empty,
@@ -130,6 +142,14 @@ def gather(
     if any(seen):
         return _with_whole_day(seen, of(UNSPLIT), counted)
     return seen or {UNSPLIT: of(UNSPLIT)}
+
+
+def _in_the_light_of(before: SegmentState, changes: Changes, target: Measures) -> Changes:
+    """Calls all changed rows stale if the target's rows are just as they were when they agreed."""
+    if not changes.columns or not before.passed or before.passed.target_values != target.values:
+        return changes
+    stale = tuple(one._replace(how=How.STALE) for one in changes.columns)
+    return Changes.of_all([changes._replace(columns=stale)])
 
 
 def _with_shifts(
@@ -157,9 +177,7 @@ def _with_whole_day(
 ) -> dict[Segment, Evidence]:
     """Holds the segments that pass by themselves to the whole day's tolerance and volume."""
     passing = {segment: one for segment, one in seen.items() if not one.differs}
-    unequal = [
-        s for s, one in passing.items() if one.differing_keys or not one.source.equals(one.target)
-    ]
+    unequal = [segment for segment, one in passing.items() if one.is_unequal]
     volume = day.rules.volume
     is_odd = volume is not None and day.usual.is_far_from(day.day_source, volume)
     if not unequal and not is_odd:
@@ -170,6 +188,7 @@ def _with_whole_day(
         source=total(one.source for one in seen.values()),
         target=total(one.target if s in passing else one.source for s, one in seen.items()),
         differing_keys=counted.differing_keys(day.slot, unequal),
+        changes=counted.changes(day.slot, unequal),
     )
     if together.differs:
         blamed = unequal

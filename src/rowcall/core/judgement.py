@@ -93,7 +93,8 @@ def accept(state: CheckState, current: Sequence[Result], decision: Decision) -> 
         results.append(result)
     verdict = worst(result.verdict for result in results)
     after = replace(before, attempts=attempt, current=attempt, verdict=verdict, segments=segments)
-    if look := before.look:
+    is_about_rows = any(result.cause is not Cause.MISSING_COLUMN for result in accepted)
+    if is_about_rows and (look := before.look):
         after = replace(
             after, look=look._replace(due=None, outside_since=None, waived=look.sides.gap)
         )

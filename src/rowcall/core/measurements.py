@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 
 from rowcall.core.coverage import Coverage
-from rowcall.core.differences import Differences
+from rowcall.core.differences import Changes, Differences
 from rowcall.core.measures import Measures, sides_differ, total
 from rowcall.core.movement import Movement, Sides, Totals
-from rowcall.core.results import Segment, Slot
+from rowcall.core.results import Depth, Segment, Slot
 from rowcall.core.rules import Rules
 
 MeasuresBySlot = Mapping[Slot, Mapping[Segment, Measures]]
@@ -25,6 +25,9 @@ class Counted:
     target: MeasuresBySlot
     nothing: Measures = field(default_factory=Measures)
     sum_columns: Sequence[str] = ()
+    depth: Depth = Depth.COUNTS
+    # The source's columns that were to be compared, and that the target lacks.
+    missing_columns: Sequence[str] = ()
     # Only of the days whose keys were looked at, because their measures were not equal.
     differences: Mapping[Slot, Differences] = field(default_factory=dict)
     # The days in which a borrowed key repeats in the target. Their measures do not show it.
@@ -58,6 +61,9 @@ class Counted:
         source, target = (side.get(Slot.of(day), {}) for side in (self.source, self.target))
         return sum(m.rows for m in source.values()), sum(m.rows for m in target.values())
 
+    def most_rows(self, slot: Slot) -> int:
+        return sum(max(ours.rows, theirs.rows) for ours, theirs in self.pairs(slot).values())
+
     def has_repeats(self, slot: Slot) -> bool:
         """Tells whether the target is known to repeat keys that the source does not."""
         pairs = self.pairs(slot).values()
@@ -70,6 +76,10 @@ class Counted:
             return None
         # A key that is in the wrong segment differs in two, and is one key.
         return min(found.keys, sum(found.by_segment.get(segment, 0) for segment in segments))
+
+    def changes(self, slot: Slot, segments: Collection[Segment]) -> Changes:
+        found = self.differences.get(slot)
+        return found.changes_in(segments) if found and found.changes else Changes()
 
     def differs(self, slot: Slot, rules: Rules) -> bool:
         """Tells whether a segment of this day, or the day as a whole, is outside tolerance."""

@@ -28,13 +28,14 @@ class Measures(NamedTuple):
     """What was measured of some rows of one side. Measures of separate rows add up.
 
     If the check has a key, `checksum` is the sum of the keys' hashes, and `keys` the number of
-    distinct ones where that is known.
+    distinct ones where that is known. If it compares values, `values` sums the rows' hashes.
     """
 
     rows: int = 0
     keys: int | None = None
     sums: tuple[ControlTotal, ...] = ()
     checksum: int | None = None
+    values: int | None = None
 
     @property
     def repeats(self) -> int:
@@ -47,19 +48,25 @@ class Measures(NamedTuple):
             _added(self.keys, other.keys),
             tuple(a.plus(b) for a, b in sums),
             _added(self.checksum, other.checksum),
+            _added(self.values, other.values),
         )
 
     def minus(self, other: "Measures") -> "Measures":
-        """Takes rows and their totals away. What that leaves of the keys is not known."""
+        """Takes rows and their totals away. What that leaves of the checksums is not known."""
         sums = tuple(ControlTotal(EXACT.minus(one.value), one.slack) for one in other.sums)
-        return self.plus(Measures(-other.rows, None, sums))._replace(keys=None, checksum=None)
+        rest = self.plus(Measures(-other.rows, None, sums))
+        return Measures(rest.rows, None, rest.sums)
 
     def has_keys_of(self, other: "Measures") -> bool:
         return self.rows == other.rows and (self.checksum or 0) == (other.checksum or 0)
 
+    def has_rows_of(self, other: "Measures") -> bool:
+        """Tells whether the checksums prove the same keys and values. If not, they may still be."""
+        return self.has_keys_of(other) and (self.values or 0) == (other.values or 0)
+
     def equals(self, other: "Measures") -> bool:
         """Tells whether the same rows could have given both, but for the rounding of floats."""
-        return self == other or (self.has_keys_of(other) and sums_pass(self, other, Fraction(0)))
+        return self == other or (self.has_rows_of(other) and sums_pass(self, other, Fraction(0)))
 
 
 def _added(a: int | None, b: int | None) -> int | None:
@@ -82,7 +89,7 @@ def sides_differ(source: Measures, target: Measures, rules: Rules, keys: int | N
     """
     if source == target and not keys:
         return False
-    if keys is None and (source.checksum or 0) != (target.checksum or 0):
+    if keys is None and not source._replace(rows=target.rows).has_rows_of(target):
         return True
     return not (
         rules.tolerance.covers(source.rows, target.rows)

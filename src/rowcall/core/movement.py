@@ -48,7 +48,8 @@ class Sides(NamedTuple):
         """Target minus source, which stays the same while both sides take the same changes."""
         source, target = self.source.measures, self.target.measures
         checksum = (target.checksum or 0) - (source.checksum or 0)
-        gap = target.minus(source)._replace(checksum=checksum)
+        values = (target.values or 0) - (source.values or 0)
+        gap = target.minus(source)._replace(checksum=checksum, values=values or None)
         return Totals(gap, self.target.spread - self.source.spread)
 
     def plus(self, other: "Sides") -> "Sides":

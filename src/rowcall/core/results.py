@@ -54,9 +54,42 @@ class Cause(StrEnum):
     PARTIAL_LOAD = "partial_load"
     EXTRA_ROWS = "extra_rows"
     KEYS_DIFFER = "keys_differ"
+    VALUES_DIFFER = "values_differ"
     SUM_DIFFERS = "sum_differs"
+    MISSING_COLUMN = "missing_column"
     EMPTY_DAY = "empty_day"
     UNUSUAL_VOLUME = "unusual_volume"
+
+
+class Depth(StrEnum):
+    """How closely the sides were compared. Each depth includes those before it."""
+
+    COUNTS = "counts"
+    KEYS = "keys"
+    VALUES = "values"
+
+
+class How(StrEnum):
+    """In what way the target's values of a column differ from the source's."""
+
+    STALE = "stale"
+    TRUNCATED = "truncated"
+    ROUNDED = "rounded"
+    SHIFTED = "shifted"
+    NULLED = "nulled"
+    DEFAULTED = "defaulted"
+    ENCODING = "encoding"
+    OTHER = "other"
+    # The target has no such column.
+    MISSING = "missing"
+
+
+class ColumnDifference(NamedTuple):
+    """A column, and the rows in which it differs in one way. A missing column has no rows."""
+
+    column: str
+    rows: int | None
+    how: How
 
 
 class Slot(NamedTuple):
@@ -113,6 +146,13 @@ class Result:
     source_keys: int | None = None
     target_keys: int | None = None
     sums: tuple[SumPair, ...] = ()
+    # None if the sides were not compared.
+    depth: Depth | None = None
+    # The rows that are missing, extra, repeated or changed; None if only counts were compared.
+    rows_differing: int | None = None
+    columns: tuple[ColumnDifference, ...] = ()
+    # Whether the search ended early, so that more rows may differ than those two fields say.
+    at_least: bool = False
     run_id: int | None = None
     # The fingerprint of the definition that it was measured under.
     definition: str | None = None
@@ -136,6 +176,10 @@ class Result:
         if self.delta is None or not self.source:
             return None
         return self.delta * 100 / self.source
+
+    @property
+    def missing_columns(self) -> list[str]:
+        return [one.column for one in self.columns if one.how is How.MISSING]
 
     @property
     def segment_label(self) -> str:

@@ -12,6 +12,8 @@ from rowcall.core.schedule import Schedule
 NIGHTLY = Schedule.parse("0 2 * * *")
 # The two ends of `sweep`, which is how far back history is compared.
 SWEEP_ALL, SWEEP_OFF = timedelta.max, timedelta(0)
+# A row whose values are hashed costs a server several times what counting it does.
+SWEEP_ROWS_WITH_VALUES = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,3 +52,6 @@ class Rules:
         That is never before the next scheduled run, since a nightly load comes only by then.
         """
         return max(start + self.grace, self.schedule.next(start, self.schedule_zone))
+
+    def deadline_of_changes_on(self, day: date) -> datetime:
+        return self.deadline_from(self.calendar.end_of(day))

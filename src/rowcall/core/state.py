@@ -19,6 +19,8 @@ class CountsAt(NamedTuple):
     source: int
     target: int
     target_checksum: int | None = None
+    # The checksum of the target's rows, if not one of them differed.
+    target_values: int | None = None
 
 
 class KeyClock(NamedTuple):

@@ -109,6 +109,7 @@ def _of_all(state: CheckState, swept: Swept, own: Result) -> Result:
         source_keys=None,
         target_keys=None,
         sums=(),
+        rows_differing=None,
     )
 
 

@@ -27,7 +27,8 @@ class TimingByCounts:
         if before and before.waived:
             is_as_waived = before.waived.equals(seen.sides.gap)
         due = seen.at if is_as_waived else self._due_by_counts()
-        if seen.slot != HISTORY and (is_as_waived or not seen.sides.gap.measures.checksum):
+        gap = seen.sides.gap.measures
+        if seen.slot != HISTORY and not gap.values and (is_as_waived or not gap.checksum):
             # Counts are waived segment by segment, which their results tell better.
             is_as_waived = None
         earlier_surplus = max(0, before.sides.surplus) if before else 0
@@ -54,18 +55,20 @@ class TimingByCounts:
         is_lacking = surplus < 0 or seen.differences.has_missing
         if before and before.due:
             if self.has_caught_up:
-                return seen.as_a_change
+                return self._due_of_changes or seen.as_a_change
             if is_lacking or seen.has_failed or not seen.rules.grace:
                 return before.due
             # Only missing rows are due with their day. What is left may be a later change.
             return max(before.due, seen.rules.deadline_from(self.outside_since))
         if moved is None:
-            return (seen.with_its_day if is_lacking else None) or seen.at_first_sight
+            own_rows = seen.with_its_day if is_lacking else None
+            return own_rows or self._due_of_changes or seen.at_first_sight
         if not moved.source:
             # Changes may have cancelled out in the source: a row that came and went, or two that
             # changed segments. Only missing rows and wrong totals are taken for the target's doing.
             source, target = (side.measures for side in seen.sides)
             is_spoilt = not surplus and not sums_pass(source, target, seen.rules.sums_share)
+            is_spoilt |= bool(seen.differences.changes)
             return seen.at if is_lacking or is_spoilt else seen.at_first_sight
         if is_lacking and not moved.source_keys:
             return seen.at
@@ -74,7 +77,13 @@ class TimingByCounts:
             seen.rules.tolerance.allowance(seen.sides.source.rows),
         )
         is_excused = moved.source_growth is None or abs(surplus) <= borne + abs(moved.source_growth)
-        return seen.as_a_change if is_excused else seen.at
+        return (self._due_of_changes or seen.as_a_change) if is_excused else seen.at
+
+    @property
+    def _due_of_changes(self) -> datetime | None:
+        """When the first of the changed rows is due, if the updated_column tells."""
+        seen, since = self.seen, self.seen.differences.changed_since
+        return since and seen.rules.deadline_of_changes_on(seen.day_of(min(since, seen.at)))
 
     @cached_property
     def has_caught_up(self) -> bool:
@@ -85,6 +94,10 @@ class TimingByCounts:
         seen = self.seen
         before, moved, surplus = seen.before, seen.moved, seen.sides.surplus
         if not before or not moved or not moved.source or not moved.target or seen.has_failed:
+            return False
+        since = seen.differences.changed_since
+        # Rows change without a trace in the counts, so only their times can show that they are new.
+        if seen.differences.changes and not (since and since > before.at):
             return False
         gap, growth = seen.sides.gap, moved.source_growth or 0
         # Other rows may make the same gap in a count, but hardly in a total or a checksum.

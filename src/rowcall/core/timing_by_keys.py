@@ -7,7 +7,7 @@ from datetime import date, datetime
 from fractions import Fraction
 from functools import cache, cached_property
 
-from rowcall.core.differences import DifferingKey
+from rowcall.core.differences import DifferingKey, rows_differing
 from rowcall.core.measures import EXACT, Measures, digest, sides_differ, sums_pass, total
 from rowcall.core.movement import a_few_of
 from rowcall.core.results import UNSPLIT, Segment
@@ -72,9 +72,8 @@ class TimingByKeys:
         if not moved.source:
             # A row may have come and gone in the source, or have gone to another segment and back.
             source, target = total(key.source.values()), total(key.target.values())
-            is_spoilt = key.is_missing or (
-                key.source and not sums_pass(source, target, Fraction(0))
-            )
+            has_other_totals = key.source and not sums_pass(source, target, Fraction(0))
+            is_spoilt = key.is_missing or key.is_changed or has_other_totals
             return (seen.as_a_loss if is_spoilt else seen.at_first_sight), False
         if key.is_missing and self._perhaps_lost:
             is_few = self._perhaps_lost <= a_few_of(seen.sides.source.rows)
@@ -99,9 +98,7 @@ class TimingByKeys:
 
     @cached_property
     def _deadline_of_changes_on(self) -> Callable[[date], datetime]:
-        return cache(
-            lambda day: self.seen.rules.deadline_from(self.seen.rules.calendar.end_of(day))
-        )
+        return cache(self.seen.rules.deadline_of_changes_on)
 
     def _changed_at(self, key: DifferingKey) -> datetime | None:
         """Gives what the updated_column says. A time in the future must put nothing off."""
@@ -180,8 +177,8 @@ class TimingByKeys:
         source = total(of_day[segment] for segment in inside if segment in of_day)
         owed = total(m for key in keys for segment, m in key.source.items() if segment in inside)
         held = total(m for key in keys for segment, m in key.target.items() if segment in inside)
-        miscounted = sum(not inside.isdisjoint(key.miscounted_in) for key in keys)
-        return sides_differ(source, source.plus(held).minus(owed), self.seen.rules, miscounted)
+        differing = rows_differing(keys, inside)
+        return sides_differ(source, source.plus(held).minus(owed), self.seen.rules, differing)
 
     @cached_property
     def _keeps_up(self) -> bool:
@@ -230,8 +227,9 @@ def _gap(key: DifferingKey) -> int:
         segment: key.target.get(segment, nothing).minus(key.source.get(segment, nothing))
         for segment in {*key.source, *key.target}
     }
-    return _version(gaps, None)
+    return _version(gaps, None) ^ (key.mismatch or 0)
 
 
 def _numbers(measures: Measures) -> list[str]:
-    return [f"{one.value.normalize(EXACT):f}" for one in measures.sums]
+    totals = [f"{one.value.normalize(EXACT):f}" for one in measures.sums]
+    return totals if measures.values is None else [*totals, str(measures.values)]

@@ -32,10 +32,11 @@ def movement_since(since: datetime, trace: str, now: Sides) -> Movement:
 
 
 def _of_side(totals: Totals) -> str:
-    """Gives the number of rows, a hash of the keys, and a hash of the segments and totals."""
+    """Gives the number of rows, a hash of the keys, and a hash of all else that is measured."""
     checksum, sums = totals.measures.checksum, totals.measures.sums
     keys = f"{digest(checksum, 3):x}" if checksum else ""
     rest = [totals.spread, *(one.value.normalize(EXACT) for one in sums)]
+    rest += filter(None, [totals.measures.values])
     others = f"{digest(list(map(str, rest)), 3):x}" if any(rest) else ""
     return f"{totals.rows}.{keys}.{others}".rstrip(".")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rowcall.core.causes import Diagnosis, find_cause
 from rowcall.core.evidence import Evidence
-from rowcall.core.results import HISTORY, Cause, Result, Segment, SumPair, Verdict
+from rowcall.core.results import HISTORY, Cause, Depth, Result, Segment, SumPair, Verdict
 from rowcall.core.state import CountsAt, SegmentState
 from rowcall.core.wait import Wait
 
@@ -64,6 +64,10 @@ def judge(seen: Evidence, segment: Segment, wait: Wait | None, attempt: Stamp) -
                 seen.sum_columns, seen.source.sums, seen.target.sums, strict=True
             )
         ),
+        depth=seen.depth,
+        rows_differing=None if seen.depth is Depth.COUNTS else seen.differing_keys or 0,
+        columns=seen.changes.columns,
+        at_least=seen.has_more_keys and seen.depth is not Depth.COUNTS,
     )
     if seen.acceptance and _is_as_accepted(seen, result, wait):
         result, pending_until = seen.acceptance.applied_to(result), None
@@ -139,13 +143,14 @@ def _next_state(seen: Evidence, result: Result, at: datetime) -> SegmentState:
         differed = now._replace(target_checksum=seen.target.checksum)
     # A table that was emptied is still measured against what it held.
     passes = verdict is Verdict.OK or result.cause is Cause.UNUSUAL_VOLUME
+    passed = now if seen.differing_keys else now._replace(target_values=seen.target.values)
     # An acceptance outlasts the wait for a later change.
     is_held = seen.acceptance and seen.differs and verdict is Verdict.PENDING
     return SegmentState(
         verdict=Verdict.ACCEPTED if is_held else verdict,
         cause=result.cause,
         baseline=0 if seen.has_vanished else seen.usual.baseline_of(now.source),
-        passed=now if passes else before.passed,
+        passed=passed if passes else before.passed,
         differed=None if is_held else differed,
         shift_minutes=(seen.shift or timedelta(0)) // timedelta(minutes=1),
     )

@@ -10,7 +10,7 @@ from rowcall.measure import planner
 from rowcall.measure.count_queries import has, rows_by_span
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Dates, Span
-from rowcall.measure.pairing import Pair
+from rowcall.measure.pair import Pair
 from rowcall.measure.reading import Reading
 
 # The days with which loaders replace a date that is missing, under the names people know them by.

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from itertools import islice
 from typing import NamedTuple, TypeVar
@@ -15,24 +15,25 @@ from rowcall.errors import TooMuchError
 from rowcall.measure import planner
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Dates, Span
+from rowcall.measure.equality.field import Plain
 from rowcall.measure.planner import MOST_CELLS, MOST_SEGMENTS, UNDATED_BUCKET
-from rowcall.measure.values import as_text
 
 T = TypeVar("T")
-# A segment's values, and after them the slice if the dataset has slices.
-Values = tuple[str | None, ...]
+# The `plains` of each of a segment's values, and after them the slice if the dataset has slices.
+Values = tuple[tuple[Plain, ...], ...]
 Buckets = dict[int, dict[Values, Measures]]
 ROWS_AT_ONCE = 10_000
 
 
 class Fetched(NamedTuple):
-    """One row of a dataset with a key, as its side has it. The last input is the key's hash."""
+    """One row as its side has it. The last inputs are the hashes of the row and of its key."""
 
     bucket: int
-    segment: Row
+    segment: Values
     key: Row
     updated: object
     inputs: Row
+    cells: Row
 
 
 class _Tally:
@@ -44,12 +45,12 @@ class _Tally:
         are_days = not dataset.slices and not any(span.later_days for span in spans)
         self._most_segments = MOST_SEGMENTS if are_days else MOST_CELLS
 
-    def add(self, bucket: int, raw: Row, measures: Measures) -> None:
-        cell, values = self.buckets[bucket], tuple(map(as_text, raw))
+    def add(self, bucket: int, values: Values, measures: Measures) -> None:
+        cell = self.buckets[bucket]
         self._cells += values not in cell
         cell[values] = cell[values].plus(measures) if values in cell else measures
         if len(cell) > self._most_segments or self._cells > MOST_CELLS:
-            names = ", ".join(column.name for column in self._dataset.by)
+            names = ", ".join(field.column.name for field in self._dataset.by)
             words = f"{names} splits a day into over {MOST_SEGMENTS:,} segments"
             raise TooMuchError(f"{words}; put coarser columns in by")
 
@@ -66,7 +67,8 @@ def count(dataset: Dataset, spans: Sequence[Span], sqls: Sequence[str]) -> Bucke
         tally = _Tally(dataset, spans)
         for bucket, row in rows:
             if (measures := dataset.read(row[1 + width :])).rows:
-                tally.add(bucket, row[1 : 1 + width], measures)
+                its_slice = ((int(row[width]),),) if dataset.slices else ()
+                tally.add(bucket, _segment_of(dataset, row) + its_slice, measures)
         return tally.buckets
 
     buckets: Buckets = {}
@@ -82,33 +84,64 @@ def count(dataset: Dataset, spans: Sequence[Span], sqls: Sequence[str]) -> Bucke
     return buckets
 
 
+def _segment_of(dataset: Dataset, row: Row) -> Values:
+    return tuple([tuple(field.plains(row[i])) for i, field in enumerate(dataset.by, start=1)])
+
+
 def fetch(
-    dataset: Dataset, spans: Sequence[Span], sql: str, consume: Callable[[Iterator[Fetched]], T]
+    dataset: Dataset,
+    spans: Sequence[Span],
+    sql: str,
+    consume: Callable[[Iterator[Fetched]], T],
+    slices: Mapping[int, Collection[int]] | None = None,
 ) -> T:
-    """Runs a statement that gives single rows, and hands them to `consume` as they arrive."""
-    key, start = dataset.key, 1 + len(dataset.by)
-    assert key
-    end = start + len(key.parts)
-    inputs = end + bool(dataset.updated)
+    """Runs a statement that gives single rows, and hands them to `consume` as they arrive.
 
-    def taken_apart(bucket: int, row: Row) -> Fetched:
-        values = tuple(row)
-        hashed = () if key.is_hashed_in_sql else (digest(key.plain(values[start:end]), 4),)
-        updated = values[end] if inputs > end else None
-        return Fetched(
-            bucket, values[1:start], values[start:end], updated, values[inputs:] + hashed
-        )
+    With `slices`, it is the planner's `fetching`: only their rows are kept, with all their cells.
+    """
+    key, values = dataset.key, dataset.values
+    fields = planner.cells_of(dataset, all_cells=slices is not None)
+    key_start = 1 + len(dataset.by)
+    key_end = key_start + (len(key.values()) if key else 0)
+    cells_start = key_end + bool(dataset.updated)
+    cells_end = cells_start + len(fields)
+    long = [(i, field) for i, field in enumerate(fields) if field.may_be_long]
+    by_python = values.hashed_by_python if values else []
+    hashed = [(i if slices is not None else n) for n, i in enumerate(by_python)]
+    row_hash_at = len(dataset.sums)
 
-    return _stream(dataset, spans, sql, lambda rows: consume(taken_apart(*one) for one in rows))
+    def taken_apart(rows: Iterator[tuple[int, Row]]) -> Iterator[Fetched]:
+        for bucket, row in rows:
+            stored, inputs = tuple(row[key_start:key_end]), list(row[cells_end:])
+            if key and not key.is_hashed_in_sql:
+                inputs.append(digest(key.firm(stored), 4))
+            if slices is not None and inputs[-1] % dataset.slices not in slices.get(bucket, ()):
+                continue
+            cells = list(row[cells_start:cells_end])
+            for place, field in long:
+                cells[place] = field.held(cells[place])
+            if hashed:
+                rest = [fields[place].value(cells[place]) for place in hashed]
+                inputs[row_hash_at] = digest((int(inputs[row_hash_at]), rest), 4)
+            yield Fetched(
+                bucket,
+                _segment_of(dataset, row) if dataset.by else (),
+                () if key and key.is_makeshift else stored,
+                row[key_end] if dataset.updated else None,
+                tuple(inputs),
+                () if slices is None else tuple(cells),
+            )
+
+    return _stream(dataset, spans, sql, lambda rows: consume(taken_apart(rows)))
 
 
 def _of_rows(dataset: Dataset, spans: Sequence[Span], rows: Iterator[Fetched]) -> Buckets:
     """Measures single rows. Where distinct keys are counted, they come in the order of those."""
-    tally, key, cells_of_key = _Tally(dataset, spans), None, set[tuple[int, Row]]()
+    tally, key, cells_of_key = _Tally(dataset, spans), None, set[tuple[int, Values]]()
     while some := list(islice(rows, ROWS_AT_ONCE)):
-        inputs, new_keys = defaultdict(list), defaultdict[tuple[int, Row], int](int)
+        inputs, new_keys = defaultdict(list), defaultdict[tuple[int, Values], int](int)
         for row in some:
-            its_slice = [row.inputs[-1] % dataset.slices] if dataset.slices else []
+            its_slice = [(int(row.inputs[-1] % dataset.slices),)] if dataset.slices else []
             cell = row.bucket, (*row.segment, *its_slice)
             inputs[cell].append(row.inputs)
             if row.key != key:

@@ -18,8 +18,9 @@ from rowcall.core.days import Calendar
 from rowcall.core.measures import ControlTotal, Measures
 from rowcall.errors import CountError
 from rowcall.measure.dates import Dates
+from rowcall.measure.equality.field import Field
 from rowcall.measure.keys import Key
-from rowcall.measure.measures import KeyChecksum, Measure, RowCount, Sum
+from rowcall.measure.measures import KeyChecksum, Measure, RowChecksum, RowCount, Sum
 
 PLAUSIBLE_DELETIONS = date(1970, 1, 3), date(2100, 1, 1)
 TRUE_WORDS = ("t", "true", "y", "yes")
@@ -31,9 +32,11 @@ class Dataset:
     relation: Relation
     dates: Dates | None
     filters: Sequence[Expression]
-    by: Sequence[Column] = ()
+    # What is measured depends on the other side's types too, so a pair fills these in.
+    by: Sequence[Field] = ()
     sums: Sequence[Sum] = ()
     key: Key | None = None
+    values: RowChecksum | None = None
     # Whether distinct keys are counted too, which costs up to ten times what the checksum does.
     counts_keys: bool = False
     # Into how many slices the keys' hashes cut each segment; 0 for none.
@@ -59,21 +62,26 @@ class Dataset:
                 *(sa.literal_column(bracketed(sql)) for sql in side.where),
                 *(_not_deleted(spelling, m) for m in marks),
             ],
-            by=[relation.column(name) for name in side.by],
-            sums=[Sum(relation.column(name)) for name in side.sums],
             updated=_updated(spelling, relation, side, calendar),
         )
 
     @cached_property
     def measures(self) -> Sequence[Measure]:
         """A row has their values in this order. Sums need the row count, so that comes first."""
-        return [RowCount(), *self.sums, *([KeyChecksum(self.key)] if self.key else [])]
+        values = [self.values] if self.values else []
+        return [RowCount(), *self.sums, *values, *([KeyChecksum(self.key)] if self.key else [])]
+
+    @property
+    def fields(self) -> list[Field]:
+        """All that decides how Python reads its rows."""
+        key, values = self.key.parts if self.key else (), self.values.fields if self.values else ()
+        return [*self.by, *key, *values]
 
     @property
     def nothing(self) -> Measures:
         """The measures of no rows."""
-        none = 0 if self.key else None
-        return Measures(0, none, (ControlTotal(),) * len(self.sums), none)
+        keys, values = 0 if self.key else None, 0 if self.values else None
+        return Measures(0, keys, (ControlTotal(),) * len(self.sums), keys, values)
 
     @property
     def counts_only_rows(self) -> bool:
@@ -81,7 +89,9 @@ class Dataset:
 
     @property
     def is_read_by_row(self) -> bool:
-        """Whether Python has to see each row's key: to hash it, or to count it under text dates."""
+        """Whether Python has to see each row: to hash it, or to count its key under text dates."""
+        if self.values and self.values.hashed_by_python:
+            return True
         has_text_dates = self.dates is not None and not self.dates.is_ordered
         return self.key is not None and (
             not self.key.is_hashed_in_sql or (self.counts_keys and has_text_dates)
@@ -89,7 +99,7 @@ class Dataset:
 
     def bare(self) -> "Dataset":
         """Gives the same rows, of which only the number is measured."""
-        return replace(self, by=(), sums=(), key=None, counts_keys=False, slices=0)
+        return replace(self, by=(), sums=(), key=None, values=None, counts_keys=False, slices=0)
 
     def counting_keys(self) -> "Dataset":
         """Gives it such that the number of its distinct keys comes out, if it has a key."""

@@ -106,6 +106,11 @@ class Dates:
         return self.spelling.column(self.column)
 
     @property
+    def selected(self) -> Expression:
+        """Selects it such that the driver can read any value, infinity too."""
+        return self.spelling.exact(self.column) if self.column.kind in TEMPORAL else self.value
+
+    @property
     def is_ordered(self) -> bool:
         """Tells whether the engine can compare the values with bounds; else Python parses them."""
         if self.date_format == "yyyymmdd":
@@ -191,10 +196,7 @@ class Dates:
 
     def parse(self, raw: object) -> date | None:
         """Reads a raw value as a date or a zoned datetime. Gives None if it is neither."""
-        try:
-            parsed = raw if isinstance(raw, date) else self._parse_text(self._text(raw))
-        except (ValueError, ArithmeticError):
-            return None
+        parsed = self.read(raw)
         if isinstance(parsed, datetime) and self.column.kind is Kind.DATE:
             return parsed.date()  # BigQuery sends a partition's date as its midnight in UTC.
         if isinstance(parsed, datetime) and parsed.tzinfo is None:
@@ -205,6 +207,13 @@ class Dates:
             is_at_a_change = zoned.utcoffset() != zoned.replace(fold=1).utcoffset()
             return first_instant(parsed, zone) if is_at_a_change else zoned
         return parsed
+
+    def read(self, raw: object) -> date | None:
+        """Reads a raw value as it stands, which may be a wall time. Gives None if it is no date."""
+        try:
+            return raw if isinstance(raw, date) else self._parse_text(self._text(raw))
+        except (ValueError, ArithmeticError):
+            return None
 
     def day_of(self, raw: object) -> date | None:
         """Gives the business date of a raw value, or None if it has none."""

@@ -7,7 +7,7 @@ from datetime import date
 from rowcall.core.coverage import Piece
 from rowcall.core.measurements import Counted
 from rowcall.measure.dataset import Dataset
-from rowcall.measure.pairing import Pair
+from rowcall.measure.pair import Pair
 from rowcall.measure.planner import MOST_CELLS, MOST_SEGMENTS, SPANS_PER_INDEXED_STATEMENT
 from rowcall.measure.reading import Part, Reading
 

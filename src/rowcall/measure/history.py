@@ -19,7 +19,7 @@ from rowcall.measure.dataset import Dataset
 from rowcall.measure.day_by_day import DayByDay
 from rowcall.measure.oldest_days import OldestDays
 from rowcall.measure.own_rows import far_days, own_rows
-from rowcall.measure.pairing import Pair
+from rowcall.measure.pair import Pair
 from rowcall.measure.reading import Part, Reading, for_first_count
 from rowcall.measure.shifts import find_shifts
 from rowcall.measure.suspects import look_again

@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, localcontext
+from functools import cached_property
+from math import floor, isfinite
 from typing import Any
 
 import sqlalchemy as sa
 
-from rowcall.connectors.engines.base.spelling import Expression, Spelling
+from rowcall.connectors.engines.base.spelling import PRIME, Expression, Spelling
 from rowcall.connectors.relations import EXACT_NUMBERS, NUMBERS, Column, Kind
 from rowcall.core.measures import EXACT, ControlTotal, Measures
 from rowcall.errors import CountError
+from rowcall.measure.equality.field import Field
 from rowcall.measure.keys import Key
 
 FLOAT_ERROR, FLOAT32_ERROR = Decimal(2) ** -53, Decimal(2) ** -24
@@ -54,13 +57,13 @@ class KeyChecksum(Measure):
     key: Key
 
     def inputs(self, spelling: Spelling) -> list[Expression]:
-        return [self.key.hash()] if self.key.is_hashed_in_sql else []
+        return [self.key.hash] if self.key.is_hashed_in_sql else []
 
     def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
         return [sa.func.sum(next(inputs))]
 
     def add_up(self, inputs: Iterator[Sequence[Any]], times: Sequence[int]) -> list[Any]:
-        return [sum(int(hashed) * n for hashed, n in zip(next(inputs), times, strict=True))]
+        return [_sum_of_hashes(next(inputs), times)]
 
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
         keys = so_far.rows if self.key.is_unique else None
@@ -68,10 +71,52 @@ class KeyChecksum(Measure):
 
 
 @dataclass(frozen=True)
+class RowChecksum(Measure):
+    """The sum of the rows' hashes. Equal sums clear the rows; unequal ones prove nothing."""
+
+    spelling: Spelling
+    # The key's fields come first, so that a row's values are tied to it.
+    fields: Sequence[Field]
+    key_parts: int
+    # Each field's text in SQL, or None if either side has none. Python hashes those fields.
+    texts: Sequence[str | None]
+
+    @cached_property
+    def hashed_by_python(self) -> list[int]:
+        return [place for place, text in enumerate(self.texts) if text is None]
+
+    @cached_property
+    def _hash(self) -> Expression:
+        texts = [f"COALESCE({text}, 'N')" for text in self.texts if text]
+        if not texts:
+            return sa.literal_column("0")
+        row: Expression = sa.literal_column(self.spelling.functions.joined(texts))
+        return self.spelling.hash_of(row) % PRIME
+
+    def inputs(self, spelling: Spelling) -> list[Expression]:
+        return [self._hash]
+
+    def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
+        return [sa.func.sum(next(inputs))]
+
+    def add_up(self, inputs: Iterator[Sequence[Any]], times: Sequence[int]) -> list[Any]:
+        return [_sum_of_hashes(next(inputs), times)]
+
+    def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
+        return so_far._replace(values=int(next(values)))
+
+
+def _sum_of_hashes(hashes: Sequence[Any], times: Sequence[int]) -> int:
+    return sum(int(hashed) * n for hashed, n in zip(hashes, times, strict=True))
+
+
+@dataclass(frozen=True)
 class Sum(Measure):
     """A control total. Floats bring the sum of their sizes too, which bounds the rounding error."""
 
     column: Column
+    # Of floats against a decimal: its scale. Each float with more digits may be one step off.
+    scale: int | None = None
 
     def __post_init__(self) -> None:
         if self.column.kind not in (*NUMBERS, Kind.UNTYPED):
@@ -91,12 +136,36 @@ class Sum(Measure):
 
     def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
         amount = next(inputs)
-        return [sa.func.sum(amount), *([] if self.is_exact else [sa.func.sum(sa.func.abs(amount))])]
+        if self.is_exact:
+            return [sa.func.sum(amount)]
+        totals: list[Expression] = [sa.func.sum(amount), sa.func.sum(sa.func.abs(amount))]
+        if self.scale is None:
+            return totals
+        steps = amount * sa.literal_column(f"1e{self.scale}")
+        rest = sa.func.abs(steps - sa.func.floor(steps + sa.literal_column("5e-1")))
+        is_between = rest > sa.func.abs(steps) * sa.literal_column(f"{self._noise:.0e}")
+        return [*totals, sa.func.sum(sa.case((is_between, 1), else_=0))]
+
+    @property
+    def _noise(self) -> float:
+        """The share of a float that its being a float explains."""
+        return 1e-7 if self.column.kind is Kind.FLOAT32 else 1e-15
+
+    def _is_between_steps(self, amount: float) -> bool:
+        steps = amount * 10.0 ** (self.scale or 0)
+        return abs(steps - floor(steps + 0.5)) > abs(steps) * self._noise
 
     def add_up(self, inputs: Iterator[Sequence[Any]], times: Sequence[int]) -> list[Any]:
         with localcontext(EXACT):
-            amounts = [amount * n for amount, n in zip(next(inputs), times, strict=True) if amount]
-            return [sum(amounts), *([] if self.is_exact else [sum(map(abs, amounts))])]
+            both = [(amount, n) for amount, n in zip(next(inputs), times, strict=True) if amount]
+            totals = [sum(amount * n for amount, n in both)]
+        if not self.is_exact:
+            totals.append(sum(abs(amount) * n for amount, n in both))
+        if self.scale is not None:
+            totals.append(
+                sum(n for one, n in both if isfinite(one) and self._is_between_steps(one))
+            )
+        return totals
 
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
         value = Decimal(str(next(values) or 0))
@@ -105,6 +174,9 @@ class Sum(Measure):
             name = self.column.name
             raise CountError(f"{name} adds up to {value}; leave such rows out with where")
         total = self._rounded(value, size, so_far.rows) if size else ControlTotal(value)
+        if self.scale is not None:
+            between = Decimal(int(next(values) or 0)).scaleb(-self.scale)
+            total = total._replace(slack=total.slack + between)
         return so_far._replace(sums=(*so_far.sums, total))
 
     def _rounded(self, value: Decimal, size: Decimal, rows: int) -> ControlTotal:

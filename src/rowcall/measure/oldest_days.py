@@ -11,7 +11,7 @@ from rowcall.core.due import FIRST_PLAUSIBLE
 from rowcall.core.measurements import Counted
 from rowcall.core.results import Slot
 from rowcall.measure.extents import Extents
-from rowcall.measure.pairing import Pair
+from rowcall.measure.pair import Pair
 
 # In some zone or other, these are the days of a timestamp of 0.
 EPOCH_DAYS = date(1969, 12, 31), date(1970, 1, 1)
@@ -54,7 +54,7 @@ class OldestDays:
         if not source:
             return self.source is not None and day < self.source
         found = counted.differences.get(slot)
-        return day == self.source and not (found and found.has_missing)
+        return day == self.source and not (found and (found.has_missing or found.changes))
 
     def is_all_purged(self, piece: Piece) -> bool:
         is_one_sided = piece.sides is not None and not piece.sides.source.rows and piece.rows > 0

@@ -7,7 +7,7 @@ from functools import reduce
 
 from rowcall.core.coverage import Coverage, Standing
 from rowcall.core.days import DAY, DaySet
-from rowcall.core.differences import Differences
+from rowcall.core.differences import Changes, Differences
 from rowcall.core.due import FIRST_PLAUSIBLE, FURTHEST_AHEAD
 from rowcall.core.measurements import Counted
 from rowcall.core.measures import Measures
@@ -74,12 +74,14 @@ def _differences(far: Counted, of_stretch: Sequence[Sides]) -> Differences:
     miscounted += sum(_misplaced(far, slot) for slot in unkeyed)
     keys = miscounted + sum(one.keys for one in keyed)
     is_listed = bool(keyed) and not miscounted and all(one.listed is not None for one in keyed)
+    changes = Changes.of_all(part for one in keyed for part in one.changes.values())
     return Differences(
         keys=keys,
         by_segment={UNSPLIT: keys},
         is_exact=all(one.is_exact for one in keyed),
         has_missing=any(one.has_missing for one in keyed) or any(s.surplus < 0 for s in by_counts),
         listed=[key for one in keyed for key in one.listed or ()] if is_listed else None,
+        changes={UNSPLIT: changes} if changes.rows else {},
     )
 
 

@@ -4,16 +4,16 @@ A bucket is the index of a span, UNDATED_BUCKET, or the raw value where Python p
 A dataset that is cut into slices has the slice after the segment values.
 """
 
-from collections.abc import Collection, Mapping, Sequence
-from itertools import pairwise
-from math import ceil
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from rowcall.connectors.engines.base.spelling import Expression
+from rowcall.measure.balanced_case import balanced_case
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Bounds, Dates, Span
+from rowcall.measure.equality.field import Field
 
 UNDATED_BUCKET = -1
 # Of one day, and of all the days or slices of one statement.
@@ -24,8 +24,6 @@ SPANS_PER_INDEXED_STATEMENT = 31
 # compiles them at great cost: 1,830 have stopped a small Trino.
 SPANS_PER_WAREHOUSE_STATEMENT = 366
 NO_LIMIT = 10**15
-# SQL Server nests CASE at most 10 deep, which two branches would reach at 512 spans.
-BRANCHES_PER_CASE = 4
 
 # Spans with their buckets.
 Numbered = Sequence[tuple[int, Span]]
@@ -63,27 +61,50 @@ def counting(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> list[
 
 
 def fetching(dataset: Dataset, spans: Sequence[Span], slices: Mapping[int, Collection[int]]) -> str:
-    """Gives the SQL that fetches the rows of some slices of some buckets, and perhaps more.
-
-    Each row is: bucket, segment values, key, the updated_column if any, the measures' inputs.
-    """
+    """Gives the SQL that fetches the rows of some slices of some buckets, and perhaps more."""
     assert dataset.key
-    key, dates = dataset.key, dataset.dates
     numbered = [(index, span) for index, span in enumerate(spans) if index in slices]
     selection = _selection(dataset, numbered, UNDATED_BUCKET in slices)
-    rows = _rows(dataset, selection, [*key.values(), *_updated(dataset)])
-    if key.is_hashed_in_sql:
-        own = key.hash() % _number(dataset.slices)
-        if dates and dates.is_ordered and len(slices) > 1 and UNDATED_BUCKET not in slices:
-            tests = [sa.and_(within(dates, [s]), own.in_(sorted(slices[i]))) for i, s in numbered]
-        else:
-            tests = [own.in_(sorted({number for some in slices.values() for number in some}))]
-        rows = rows.where(sa.or_(*tests))
+    rows = _single_rows(dataset, selection, cells_of(dataset, all_cells=True))
+    if dataset.key.is_hashed_in_sql:
+        rows = rows.where(in_slices(dataset, spans, slices))
     return dataset.spelling.render(rows)
 
 
-def _updated(dataset: Dataset) -> list[Expression]:
-    return [dataset.updated.value] if dataset.updated else []
+def in_slices(
+    dataset: Dataset, spans: Sequence[Span], slices: Mapping[int, Collection[int]]
+) -> Expression:
+    """Gives the test for these slices of these buckets. Under text dates it ignores the bucket."""
+    assert dataset.key
+    dates, own = dataset.dates, dataset.key.hash % _number(dataset.slices)
+
+    def is_among(numbers: Iterable[int]) -> Expression:
+        # As text, since compiling thousands of numbers is slow.
+        return own.op("IN", is_comparison=True)(_listed(numbers))
+
+    if not dates or not dates.is_ordered or len(slices) == 1:
+        return is_among({number for some in slices.values() for number in some})
+    tests = {i: dates.undated() if i < 0 else within(dates, [spans[i]]) for i in slices}
+    return sa.or_(*(sa.and_(t, is_among(slices[i])) for i, t in tests.items() if t is not None))
+
+
+def _listed(numbers: Iterable[int]) -> Expression:
+    return sa.literal_column(f"({', '.join(map(str, sorted(numbers)))})")
+
+
+def cells_of(dataset: Dataset, *, all_cells: bool) -> Sequence[Field]:
+    """Gives the compared fields that single rows come with: all, or those that Python hashes."""
+    values = dataset.values
+    if values is None:
+        return ()
+    return values.fields if all_cells else [values.fields[i] for i in values.hashed_by_python]
+
+
+def _single_rows(dataset: Dataset, selection: Selection, cells: Sequence[Field]) -> sa.Select[Any]:
+    """Each row is: bucket, segment values, key, the updated_column, cells, the measures' inputs."""
+    key = dataset.key.values() if dataset.key else []
+    updated = [dataset.updated.selected] if dataset.updated else []
+    return _rows(dataset, selection, [*key, *updated, *(cell.selected() for cell in cells)])
 
 
 def count_up_to(dataset: Dataset, where: Expression | None, most: int) -> str:
@@ -130,14 +151,15 @@ def _range_per_span(dataset: Dataset, spans: Numbered, undated: bool) -> str:
 
 def _one_pass(dataset: Dataset, spans: Numbered, undated: bool) -> str:
     selection = _selection(dataset, spans, undated)
-    if not dataset.key or not dataset.is_read_by_row:
+    if not dataset.is_read_by_row:
         return dataset.spelling.render(_grouped(dataset, selection))
-    key = dataset.key.values()
-    rows = _rows(dataset, selection, [*key, *_updated(dataset)])
-    if dataset.counts_keys:
+    rows = _single_rows(dataset, selection, cells_of(dataset, all_cells=False))
+    if dataset.key and dataset.counts_keys:
         # In the order of their keys, so that counting the distinct ones needs no memory.
         columns = list(rows.subquery("rowcall_rows").c)
-        rows = sa.select(*columns).order_by(*columns[1 + len(dataset.by) :][: len(key)])
+        rows = sa.select(*columns).order_by(
+            *columns[1 + len(dataset.by) :][: len(dataset.key.parts)]
+        )
     return dataset.spelling.render(rows)
 
 
@@ -149,10 +171,10 @@ def _selection(dataset: Dataset, spans: Numbered, undated: bool) -> Selection:
         outside = dates.surely_outside([span for _, span in spans])
         return Selection(dates.value, None if outside is None else ~outside, False)
     tests = [within(dates, [span for _, span in spans])] if spans else []
-    lows = [(index, dates.bounds(span)[0]) for index, span in spans]
+    lows = [(dates.bounds(span)[0], str(index)) for index, span in spans]
     column = dataset.spelling.sql_of(dates.value)
     bucket: Expression = sa.literal_column(
-        _bucket_of(column, lows) if spans else str(UNDATED_BUCKET)
+        balanced_case(column, lows) if spans else str(UNDATED_BUCKET)
     )
     if undated and (no_date := dates.undated()) is not None:
         tests.append(no_date)
@@ -160,26 +182,10 @@ def _selection(dataset: Dataset, spans: Numbered, undated: bool) -> Selection:
     return Selection(bucket, sa.or_(*tests))
 
 
-def _bucket_of(column: str, lows: Sequence[tuple[int, str | None]]) -> str:
-    """Finds a row's span by a balanced CASE, so a year takes ten comparisons, not hundreds.
-
-    It joins text, since compiling a branch for each day of history is slow.
-    """
-    if len(lows) == 1:
-        return str(lows[0][0])
-    size = ceil(len(lows) / BRANCHES_PER_CASE)
-    parts = [lows[start : start + size] for start in range(0, len(lows), size)]
-    branches = (
-        f"WHEN ({column} < {following[0][1]}) THEN {_bucket_of(column, part)}"
-        for part, following in pairwise(parts)
-    )
-    return f"CASE {' '.join(branches)} ELSE {_bucket_of(column, parts[-1])} END"
-
-
 def _rows(dataset: Dataset, selection: Selection, more: Sequence[Expression]) -> sa.Select[Any]:
     """Selects each row's bucket, its segment values, `more`, and the measures' inputs."""
     spelling = dataset.spelling
-    values = [selection.bucket, *map(spelling.exact, dataset.by), *more]
+    values = [selection.bucket, *(field.selected() for field in dataset.by), *more]
     values += [value for measure in dataset.measures for value in measure.inputs(spelling)]
     labelled = [value.label(dataset.alias(str(i))) for i, value in enumerate(values)]
     return dataset.select(*labelled, where=selection.where)

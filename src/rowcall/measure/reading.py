@@ -9,12 +9,13 @@ from rowcall.clock import Clock
 from rowcall.connectors.connections import Connections
 from rowcall.core.measurements import Counted
 from rowcall.core.measures import Measures
-from rowcall.core.results import TOTAL, UNDATED, Segment, Slot
+from rowcall.core.results import TOTAL, UNDATED, Slot
 from rowcall.measure import count_queries, planner
 from rowcall.measure.count_queries import Buckets, Values
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Span, day_spans
-from rowcall.measure.pairing import Pair, on_both_sides
+from rowcall.measure.lookup import on_both_sides
+from rowcall.measure.pair import BySegment, Pair
 from rowcall.measure.planner import UNDATED_BUCKET
 from rowcall.measure.sharing import SharedDatasets
 
@@ -82,23 +83,25 @@ class Reading:
     def count(self, pair: Pair, part: Part, sql: Sequence[Sequence[str]] = ()) -> Counted:
         """Measures both sides, with the statements in `sql` if the caller has made them already."""
 
-        def of_side(side: int) -> tuple[datetime, dict[Slot, dict[Segment, Measures]]]:
+        def of_side(side: int) -> tuple[datetime, dict[Slot, dict[Values, Measures]]]:
             dataset = pair.datasets[side]
             statements = sql[side] if sql else part.statements(dataset)
             at, buckets = self.shared.once(
                 pair.check.sides[side],
-                (*statements, *part.spans, *(dataset.key.parts if dataset.key else ())),
+                (*statements, *part.spans, *dataset.fields),
                 lambda: (self.clock(), count_queries.count(dataset, part.spans, statements)),
             )
-            return at, {slot: pair.segments(cell) for slot, cell in part.by_slot(buckets).items()}
+            return at, part.by_slot(buckets)
 
-        (source_at, source), (target_at, target) = on_both_sides(
+        (source_at, ours), (target_at, theirs) = on_both_sides(
             pair.check, self.connections, of_side
         )
-        for slot in source.keys() & target.keys() if pair.source.key else ():
-            _share_distinct_keys(source[slot], target[slot])
+        source, target = by_segment(pair, ours, theirs)
         slots = list(dict.fromkeys(part.slots.values()))
-        lacks_key = pair.lacks_key and f"keys are not compared, since {pair.lacks_key}"
+        instead = (
+            "rows are compared without a key" if pair.source.values else "keys are not compared"
+        )
+        lacks_key = pair.lacks_key and f"{instead}, since {pair.lacks_key}"
         return Counted(
             at=min(source_at, target_at),
             days=[slot.day for slot in slots if slot.day],
@@ -108,14 +111,28 @@ class Reading:
             nothing=pair.source.nothing,
             days_without_file=pair.source.relation.days_without_file,
             sum_columns=[total.column.name for total in pair.source.sums],
+            depth=pair.depth,
+            missing_columns=pair.missing_columns,
             remarks=dict.fromkeys(slots, lacks_key) if lacks_key else {},
         )
 
 
-def _share_distinct_keys(source: dict[Segment, Measures], target: dict[Segment, Measures]) -> None:
+def by_segment(
+    pair: Pair, ours: Mapping[T, dict[Values, Measures]], theirs: Mapping[T, dict[Values, Measures]]
+) -> tuple[dict[T, BySegment], dict[T, BySegment]]:
+    """Names both sides' segments in each day or slice. A side has only those with rows."""
+    source, target = {}, {}
+    for where in {**ours, **theirs}:
+        source[where], target[where] = pair.segments(ours.get(where, {}), theirs.get(where, {}))
+        if pair.source.key:
+            _share_distinct_keys(source[where], target[where])
+    return {w: source[w] for w in ours}, {w: target[w] for w in theirs}
+
+
+def _share_distinct_keys(source: BySegment, target: BySegment) -> None:
     """Gives a side that has not counted its distinct keys the other's, if it has the same."""
     for segment in source.keys() & target.keys():
         ours, theirs = source[segment], target[segment]
-        if ours.has_keys_of(theirs):
+        if ours.keys != theirs.keys and ours.has_keys_of(theirs):
             keys = theirs.keys if ours.keys is None else ours.keys
             source[segment], target[segment] = ours._replace(keys=keys), theirs._replace(keys=keys)

@@ -10,8 +10,7 @@ from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.engines.base.spelling import Spelling
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Span
-from rowcall.measure.keys import KeyPart
-from rowcall.measure.values import as_text
+from rowcall.measure.equality.field import Field, as_text
 
 
 def rows_sql(dataset: Dataset, span: Span | None, stored: Sequence[Row], files: str | None) -> str:
@@ -42,12 +41,12 @@ def rows_sql(dataset: Dataset, span: Span | None, stored: Sequence[Row], files: 
     return f"SELECT * FROM {files or dataset.relation.sql}\nWHERE {where};"
 
 
-def _literal(spelling: Spelling, part: KeyPart, value: object) -> str:
-    text = as_text(value)
-    if text is None:
+def _literal(spelling: Spelling, part: Field, value: object) -> str:
+    if value is None:
         return "NULL"
-    if part.is_read_as_hex:
-        return spelling.bytes_literal(text)
+    text = as_text(value)
+    if isinstance(value, bytes | bytearray) and part.column.holds_bytes:
+        return spelling.bytes_literal(value.hex())
     if isinstance(value, date):
         return spelling.time_literal(value, part.column)
     return text if isinstance(value, int | Decimal) else spelling.text_literal(text)

@@ -85,7 +85,6 @@ def _how_it_is_read(dataset: Dataset) -> tuple[object, ...]:
     return (
         dates and (dates.column.name, dates.date_format, zone),
         {dataset.spelling.sql_of(test) for test in dataset.filters},
-        [column.name for column in dataset.by],
-        dataset.key and dataset.key.names,
+        [field.column.name for field in dataset.fields],
         [total.column.name for total in dataset.sums],
     )

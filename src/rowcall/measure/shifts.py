@@ -14,7 +14,8 @@ from rowcall.core.shift import Recut, Shift, Step, days_to_test
 from rowcall.errors import CountError
 from rowcall.measure import count_queries, planner
 from rowcall.measure.dates import Span
-from rowcall.measure.pairing import Pair, on_both_sides
+from rowcall.measure.lookup import on_both_sides
+from rowcall.measure.pair import Pair
 
 log = logging.getLogger(__name__)
 
@@ -86,19 +87,22 @@ def _holds_for_every_measure(
     pair: Pair, counted: Counted, side: int, days: Sequence[date], shift: Shift
 ) -> bool:
     """Checks that segments, keys and sums agree too, or the shift would hide a second fault."""
-    dataset, rules = pair.datasets[side], pair.check.rules
+    # The rows' values cannot agree, since the shifted times are among them.
+    dataset, rules = replace(pair.datasets[side], values=None), pair.check.rules
     if dataset.counts_only_rows:
         return True
     start_of = rules.calendar.start_of
     spans = [Span(d, start_of(d) + shift[d], start_of(d + DAY) + shift[d + DAY]) for d in days]
     buckets = count_queries.count(dataset, spans, planner.counting(dataset, spans, undated=False))
-    recounted = {Slot.of(day): pair.segments(buckets.get(i, {})) for i, day in enumerate(days)}
+    recounted = {
+        Slot.of(day): pair.segments(buckets.get(i, {}), {})[0] for i, day in enumerate(days)
+    }
     shifted = (
         replace(counted, target=recounted) if side == TARGET else replace(counted, source=recounted)
     )
     # Where a few rows are lost within tolerance, the checksums cannot be equal.
     return not any(
-        sides_differ(source, target, rules, abs(source.rows - target.rows) or None)
+        sides_differ(a._replace(values=b.values), b, rules, abs(a.rows - b.rows) or None)
         for day in days
-        for source, target in shifted.pairs(Slot.of(day)).values()
+        for a, b in shifted.pairs(Slot.of(day)).values()
     )

@@ -14,12 +14,13 @@ from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import TEMPORAL, Form, Kind
 from rowcall.core.rules import SWEEP_ALL
 from rowcall.errors import CountError
+from rowcall.export import some
 from rowcall.measure import count_queries, planner
 from rowcall.measure.count_queries import has
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Dates, day_spans
-from rowcall.measure.key_encoding import KeyEncoding
-from rowcall.measure.pairing import Half, Pair, look_up
+from rowcall.measure.lookup import Half, look_up
+from rowcall.measure.pair import Pair
 from rowcall.onboarding import names, samples
 
 
@@ -217,18 +218,23 @@ def _unknown_columns(task: Task, pair: Pair, connections: Connections) -> Iterat
 def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
     check, key = pair.check, pair.source.key
     if pair.lacks_key:
-        words = f"Keys are not compared, since {pair.lacks_key}"
+        instead = (
+            "Rows are compared without a key" if pair.source.values else "Keys are not compared"
+        )
+        words = f"{instead}, since {pair.lacks_key}"
         yield Finding(Level.NOTE, None, words, "If some columns identify a row, name them in key.")
     if key and not key.is_hashed_in_sql:
         words = "Every key is fetched, since the engines cannot hash it alike"
         remedy = "Fine for a small table. For a large one, use an integer key, or lower sweep_rows."
         yield Finding(Level.NOTE, None, words, remedy)
-    for part in key.parts if key else ():
-        if part.encoding is KeyEncoding.COARSER_TIME:
-            words = "A time in the key is not compared, since the target keeps fewer digits of it"
-            yield Finding(
-                Level.WARNING, None, words, "Widen the target's column.", part.column.name
-            )
+    if by_python := planner.cells_of(pair.source, all_cells=False):
+        columns = some([field.column.name for field in by_python])
+        words = f"Every value of {columns} is fetched, since the engines cannot hash it alike"
+        remedy = "Fine for a small table. For a large one, use ignore_columns, or lower sweep_rows."
+        yield Finding(Level.NOTE, None, words, remedy)
+    if pair.missing_columns:
+        words = f"The target lacks the compared column {some(pair.missing_columns)}"
+        yield Finding(Level.WARNING, None, words, "Add it there, or to ignore_columns.")
     if not pair.source.dates:
         return
     billed = [one.connector.connection for one in pair.datasets]

@@ -32,6 +32,10 @@ FIELDS = (
     "source_keys",
     "target_keys",
     "sums",
+    "depth",
+    "rows_differing",
+    "columns",
+    "at_least",
 )
 
 
@@ -65,4 +69,5 @@ def as_it_reads(result: Result, one: Watched | None, *, attempts: bool = False) 
 def as_record(result: Result) -> dict[str, Any]:
     """Gives a result's fields for JSON and CSV. Totals are text, so that no digit is lost."""
     sums = {s.column: {"source": f"{s.source:f}", "target": f"{s.target:f}"} for s in result.sums}
-    return {name: getattr(result, name) for name in FIELDS} | {"sums": sums or None}
+    plain = {"sums": sums or None, "columns": [one._asdict() for one in result.columns]}
+    return {name: getattr(result, name) for name in FIELDS} | plain

@@ -45,7 +45,8 @@ def explain(background: TheBackground, check: Text, day: Text) -> Response:
 
 @router.get("/explanation")
 def explanation_page(request: Request, background: TheBackground, number: Number) -> Response:
-    return render(request, "explanation.html", job=background.explaining(number))
+    job, show_values = background.explaining(number), background.service.config.show_values
+    return render(request, "explanation.html", job=job, show_values=show_values)
 
 
 @router.post("/accept")

@@ -153,24 +153,24 @@ def _run(background: Background, run_id: int, window: _Window) -> dict[str, Any]
 @router.post("/explanations", status_code=202, response_model=doc.Explaining)
 def start_explaining(background: TheBackground, asked: doc.ExplanationAsked) -> object:
     """As `rowcall explain`, in the background."""
-    return _explaining(
-        background.start_explaining(
-            asked.table, parse_slot(str(asked.date) if asked.date else None)
-        )
-    )
+    slot = parse_slot(str(asked.date) if asked.date else None)
+    return _explaining(background, background.start_explaining(asked.table, slot))
 
 
 @router.get("/explanations/{number}", response_model=doc.Explaining)
 def get_explanation(background: TheBackground, number: Number) -> object:
-    return _explaining(background.explaining(number))
+    return _explaining(background, background.explaining(number))
 
 
-def _explaining(job: Explaining) -> dict[str, Any]:
+def _explaining(background: Background, job: Explaining) -> dict[str, Any]:
+    show_values = background.service.config.show_values
     return {
         "url": f"/api/explanations/{job.id}",
         "finished": job.finished,
         "error": job.error,
-        "explanation": job.explanation.as_record() if job.explanation else None,
+        "explanation": job.explanation.as_record(show_values=show_values)
+        if job.explanation
+        else None,
     }
 
 

@@ -3,15 +3,16 @@
 import datetime as dt
 import json
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
+from typing_extensions import TypedDict
 
 from rowcall.actions.log import MOST_REASONS
 from rowcall.audit.runs import RunOutcome, Trigger
 from rowcall.core.compare import Status
 from rowcall.core.incidents import IncidentKind, Resolution
-from rowcall.core.results import Cause, Scope, Verdict
+from rowcall.core.results import Cause, Depth, How, Scope, Verdict
 from rowcall.export import to_json
 from rowcall.views.loads import LoggedLoad
 from rowcall.views.report import CheckReport
@@ -78,6 +79,12 @@ class Totals(BaseModel):
     target: str
 
 
+class DifferingColumn(BaseModel):
+    column: str
+    rows: int | None
+    how: How
+
+
 class Result(BaseModel):
     table: str
     scope: Scope
@@ -97,6 +104,10 @@ class Result(BaseModel):
     source_keys: int | None
     target_keys: int | None
     sums: dict[str, Totals] | None
+    depth: Depth | None
+    rows_differing: int | None
+    columns: list[DifferingColumn]
+    at_least: bool = Field(description="Whether more rows may differ than those two fields say.")
 
 
 class Paged(BaseModel):
@@ -162,9 +173,29 @@ class Hour(BaseModel):
     delta: int
 
 
+Value = int | str | None
+
+
+class ChangedColumn(TypedDict):
+    """The values are there only with show_values."""
+
+    column: str
+    source: NotRequired[Value]
+    target: NotRequired[Value]
+
+
+class DifferingRow(BaseModel):
+    key: Value | list[Value]
+    business_date: dt.date | None
+    columns: list[ChangedColumn]
+    target_date: str | None = Field(description="Of a moved key: a date, or undated.")
+
+
 class Keys(BaseModel):
     count: int | None
-    keys: list[int | str | list[int | str | None] | None]
+    is_cut: bool = Field(description="Whether there are more keys than are listed.")
+    keys: list[Value | list[Value]]
+    rows: list[DifferingRow]
     sql: str | None
 
 
@@ -179,6 +210,9 @@ class Explanation(BaseModel):
     missing: Keys
     extra: Keys
     duplicated: Keys
+    changed: Keys
+    moved: Keys
+    columns: list[DifferingColumn]
     partial: bool
     note: str | None
 

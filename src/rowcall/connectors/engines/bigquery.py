@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import Fault, Rows
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Kind, Relation
@@ -28,6 +29,7 @@ KINDS = {
     **dict.fromkeys(("BOOLEAN", "BOOL"), Kind.BOOLEAN),
     "STRING": Kind.TEXT,
 }
+SCALES = {"NUMERIC": 9, "BIGNUMERIC": 38}
 # The reasons for which Google's own client would run a job again.
 TRANSIENT_REASONS = {
     *("backendError", "badGateway", "internalError", "rateLimitExceeded"),
@@ -126,7 +128,8 @@ class CatalogReader(base.SqlCatalogReader):
         table = self._ask("get_table", f"{_dataset(self.spelling.url, entry.schema)}.{entry.name}")
         columns = [self.described(field) for field in table.schema]
         if table.time_partitioning and not table.time_partitioning.field:
-            columns += _pseudocolumns(table.time_partitioning.type_)
+            added = _pseudocolumns(table.time_partitioning.type_)
+            columns += [replace(column, is_pseudo=True) for column in added]
         return self.relation(entry, columns)
 
     def _ask(self, method: str, name: str | None) -> Any:
@@ -136,12 +139,23 @@ class CatalogReader(base.SqlCatalogReader):
         type_name = "ARRAY" if field.mode == "REPEATED" else field.field_type
         # rowcall knows bytes by this name on every engine.
         shown = "binary" if type_name == "BYTES" else type_name
-        return Column(field.name, KINDS.get(type_name, Kind.OTHER), shown)
+        scale = (field.scale or 0) if field.precision else SCALES.get(type_name)
+        return Column(field.name, KINDS.get(type_name, Kind.OTHER), shown, declared_scale=scale)
 
 
 class Spelling(base.Spelling):
     has_regexp = can_hash = guards_partitions = True
     hex_function = "to_hex"
+    functions = Functions(
+        digits="CAST({} AS STRING)",
+        integer="CAST({} AS INT64)",
+        remainder="MOD({}, {})",
+        size="byte_length({})",
+        without_trailing="rtrim({}, '{}')",
+        md5="to_hex(md5({}))",
+        md5_of_bytes="to_hex(md5({}))",
+        microseconds="unix_micros(CAST({} AS TIMESTAMP))",
+    )
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"

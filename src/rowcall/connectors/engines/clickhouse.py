@@ -11,6 +11,7 @@ from uuid import uuid4
 import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
 from rowcall.connectors.engines.base.spelling import PRIME, Expression, cube_of_remainder
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
@@ -192,11 +193,20 @@ class CatalogReader(base.SqlCatalogReader):
         while wrapped := WRAPPED.fullmatch(bare):
             bare = wrapped[1]
         kind = KINDS.get(bare.partition("(")[0], Kind.OTHER)
-        return Column(name, kind, bare.replace(", ", ","), nullable="Nullable(" in field[1])
+        scale = 0 if bare.partition("(")[0] == "DateTime" else None
+        nullable = "Nullable(" in field[1]
+        return Column(name, kind, bare.replace(", ", ","), nullable, declared_scale=scale)
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = guards_partitions = has_backslash_escapes = True
+    has_regexp = can_hash = guards_partitions = has_backslash_escapes = text_is_bytes = True
+    functions = Functions(
+        digits="toString({})",
+        integer="accurateCastOrNull({}, 'Int64')",
+        size="length({})",
+        md5="lower(hex(MD5({})))",
+        microseconds="toUnixTimestamp64Micro(toDateTime64({}, 6, 'UTC'))",
+    )
     regexp_function = "match"
     zone_query = "SELECT timezone()"
 
@@ -219,8 +229,7 @@ class Spelling(base.Spelling):
         """Widens it to 256 bits, since a sum has the type of its column and wraps around."""
         value = self.column(column)
         if column.kind is Kind.DECIMAL:
-            scale = column.type_name.removesuffix(")").rpartition(",")[2]
-            return sa.func.toDecimal256(value, int(scale))
+            return sa.func.toDecimal256(value, column.scale)
         return value if column.type_name == "UInt256" else sa.func.toInt256(value)
 
     # CAST would refuse a NULL.

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Form, Kind
@@ -113,6 +114,9 @@ class CatalogReader(base.SqlCatalogReader):
 
 class Spelling(base.Spelling):
     has_regexp = can_hash = True
+    functions = Functions(
+        digits="CAST({} AS STRING)", microseconds="unix_micros(CAST({} AS TIMESTAMP))"
+    )
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"

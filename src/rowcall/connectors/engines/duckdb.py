@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import Fault
 from rowcall.connectors.engines.base.spelling import Expression, cube
 from rowcall.connectors.relations import Column, Entry, Kind, Relation
@@ -23,8 +24,9 @@ KINDS = {
     "FLOAT": Kind.FLOAT32,
     "DOUBLE": Kind.FLOAT,
     "BOOLEAN": Kind.BOOLEAN,
-    "VARCHAR": Kind.TEXT,
+    **dict.fromkeys(("VARCHAR", "ENUM"), Kind.TEXT),
 }
+SCALES = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9}
 IN_SCHEMA = "database_name = current_database() AND schema_name = {0}"
 KEYS = f"""
 SELECT table_name, constraint_column_names FROM duckdb_constraints()
@@ -64,13 +66,22 @@ class CatalogReader(base.SqlCatalogReader):
     default_schema = "'main'"
     probe = "DESCRIBE SELECT * FROM {0}"
 
+    def described(self, field: Any) -> Column:
+        column = super().described(field)
+        if column.type_name.endswith("]"):
+            return replace(column, kind=Kind.OTHER)
+        return replace(column, declared_scale=SCALES.get(column.type_name))
+
     def relations(self, entries: Sequence[Entry]) -> list[Relation]:
         keys = {table: rows[0][0] for table, rows in self.by_table(KEYS, entries).items()}
         return [replace(r, primary_key=keys.get(r.label, ())) for r in super().relations(entries)]
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = True
+    has_regexp = can_hash = prints_any_type = True
+    functions = Functions(
+        size="strlen({})", microseconds="CASE WHEN isfinite({0}) THEN epoch_us({0}) END"
+    )
 
     def qualified(self, schema: str | None, name: str) -> str:
         # A schema named like the file is ambiguous unless the file's name comes first.
@@ -99,4 +110,4 @@ class Spelling(base.Spelling):
         if column.kind is Kind.FLOAT32:
             # The driver would widen 0.1 to 0.10000000149.
             return self.as_float(self.as_text(value))
-        return sa.func.encode(value) if column.kind is Kind.TEXT else value
+        return sa.func.encode(self.key_text(column)) if column.kind is Kind.TEXT else value

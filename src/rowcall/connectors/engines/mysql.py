@@ -11,9 +11,10 @@ from pymysql.constants import FIELD_TYPE
 from pymysql.cursors import DictCursor, SSCursor
 
 from rowcall.connectors.engines import base
-from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
+from rowcall.connectors.engines.base.functions import Functions
+from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Rows
 from rowcall.connectors.engines.base.spelling import Expression
-from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
+from rowcall.connectors.relations import EXACT_NUMBERS, Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS, sever
 
 KINDS = {
@@ -44,8 +45,16 @@ FIELD_TYPES = {
     FIELD_TYPE.BIT: "bit",
     FIELD_TYPE.STRING: "char",
     FIELD_TYPE.VAR_STRING: "varchar",
-    FIELD_TYPE.BLOB: "text",
+    FIELD_TYPE.YEAR: "year",
+    FIELD_TYPE.TIME: "time",
+    FIELD_TYPE.JSON: "json",
+    **dict.fromkeys(
+        (FIELD_TYPE.TINY_BLOB, FIELD_TYPE.BLOB, FIELD_TYPE.MEDIUM_BLOB, FIELD_TYPE.LONG_BLOB),
+        "text",
+    ),
 }
+# The fields of a query tell text from bytes only by this character set.
+BINARY, AS_BYTES = 63, {"char": "binary", "varchar": "varbinary", "text": "blob"}
 FAULTS = {
     1146: Fault.MISSING_TABLE,
     # Without a grant, a table that is missing gets the same answer.
@@ -99,6 +108,12 @@ class Sessions(base.Sessions):
             cursor.execute(sql)
             yield from iter(cursor.fetchone, None)
 
+    def fields(self, session: sa.Connection, sql: str) -> Sequence[Any]:
+        """Gives the driver's own account of the columns, which has their character sets."""
+        with closing(session.connection.cursor()) as cursor:
+            cursor.execute(sql)
+            return list(cursor._result.fields)
+
     def interrupt(self, engine: sa.Engine, driver: Any) -> None:
         with engine.connect() as other:
             other.exec_driver_sql(f"KILL QUERY {driver.thread_id():d}")
@@ -126,8 +141,10 @@ class CatalogReader(base.SqlCatalogReader):
         leading, keys = self._indexes(where)
         columns = defaultdict(list)
         for table, name, bare, full, nullable in self.rows(COLUMNS.format(where)):
-            indexed = (table, name) in leading
-            columns[table].append(Column(name, _kind(bare, full), full, nullable == "YES", indexed))
+            traits = nullable == "YES", (table, name) in leading
+            scale = 0 if full in ("datetime", "timestamp", "time") else None
+            column = Column(name, _kind(bare, full), full, *traits, declared_scale=scale)
+            columns[table].append(column)
         return [self.relation(e, columns[e.name], keys[e.name]) for e in entries if columns[e.name]]
 
     def _indexes(self, where: str) -> tuple[set[tuple[str, str]], dict[str, list[str]]]:
@@ -147,13 +164,25 @@ class CatalogReader(base.SqlCatalogReader):
                 keys[part["TABLE_NAME"]].append(part["COLUMN_NAME"])
         return leading, keys
 
-    def described(self, field: Row) -> Column:
-        bare = FIELD_TYPES.get(field[1], "")
-        return Column(field[0], _kind(bare, f"{bare}({field[3]})"), bare)
+    def described(self, field: Any) -> Column:
+        bare = FIELD_TYPES.get(field.type_code, "")
+        bare = AS_BYTES.get(bare, bare) if field.charsetnr == BINARY else bare
+        full = f"{bare}({field.length})" if bare in ("tinyint", "bit", "binary") else bare
+        has_scale = bare in ("decimal", "datetime", "timestamp", "time")
+        scale = field.scale if has_scale else None
+        return Column(field.name, _kind(bare, full), full, declared_scale=scale)
 
 
 class Spelling(base.Spelling):
     has_regexp = can_hash = repeats_expressions = uses_indexes = has_backslash_escapes = True
+    pads_decimals, has_booleans = True, False
+    functions = Functions(
+        digits="{}",
+        integer="CAST({} AS SIGNED)",
+        microseconds="TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', {})",
+        concat="CONCAT",
+        concat_ws="CONCAT_WS",
+    )
     zone_query = "SELECT IF(@@global.time_zone = 'SYSTEM', @@system_time_zone, @@global.time_zone)"
 
     def time_literal(self, value: date, column: Column) -> str:
@@ -176,12 +205,14 @@ class Spelling(base.Spelling):
         if column.kind is Kind.TEXT:
             # Even the _bin collations ignore trailing spaces.
             return sa.literal_column(f"CAST(CONVERT({name} USING utf8mb4) AS BINARY)")
+        if column.kind is Kind.FLOAT32:
+            return self.as_float(self.column(column))
         return sa.literal_column(f"{name} + 0" if column.type_name.startswith("bit") else name)
 
     def key_text(self, column: Column) -> Expression:
         name = self.quote(column.name)
         # Adding 0 drops the zeros of ZEROFILL, and makes a number of a BIT.
-        value = f"{name} + 0" if column.kind is Kind.INTEGER else name
+        value = f"{name} + 0" if column.kind in (*EXACT_NUMBERS, Kind.BOOLEAN) else name
         return sa.literal_column(f"CONVERT({value} USING utf8mb4)")
 
     def hash_of(self, text: Expression) -> Expression:

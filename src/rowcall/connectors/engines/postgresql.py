@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import BIT
 
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
 from rowcall.connectors.engines.base.spelling import Expression
-from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
+from rowcall.connectors.relations import TEMPORAL, Column, Entry, Form, Kind, Relation
 from rowcall.database import CONNECT_SECONDS, PSYCOPG_DEFAULTS, limit_first_queries, sever
 
 KINDS = {
@@ -54,7 +55,10 @@ ON_THE_SEARCH_PATH = """n.nspname NOT IN ('pg_catalog', 'information_schema') AN
         regexp_split_to_array(replace(current_setting('search_path'), '"', ''), ' *, *')))"""
 COLUMNS = """
 SELECT n.nspname, c.relname, a.attname, COALESCE(NULLIF(t.typbasetype, 0), t.oid),
-    t.typcategory = 'S', format_type(a.atttypid, a.atttypmod), NOT a.attnotnull OR c.relkind = 'f',
+    t.typcategory IN ('S', 'E'),
+    CASE t.typbasetype WHEN 0 THEN format_type(a.atttypid, a.atttypmod)
+        ELSE format_type(t.typbasetype, t.typtypmod) END,
+    NOT a.attnotnull OR c.relkind = 'f',
     EXISTS (
         SELECT FROM pg_index i JOIN pg_class ic ON ic.oid = i.indexrelid
         JOIN pg_am am ON am.oid = ic.relam
@@ -93,6 +97,9 @@ class Sessions(base.Sessions):
             "jit": "off",
             # With off, a policy that would hide rows raises an error.
             "row_security": "on" if self.connection.row_security else "off",
+            # A role's own values could make a float lose digits, or a date change its form.
+            "extra_float_digits": 3,
+            "DateStyle": "ISO",
         }
         return "BEGIN READ ONLY;" + "".join(f" SET LOCAL {k} = {v};" for k, v in settings.items())
 
@@ -173,6 +180,12 @@ class CatalogReader(base.SqlCatalogReader):
 
 class Spelling(base.Spelling):
     has_regexp = can_hash = repeats_expressions = uses_indexes = True
+    pads_decimals = prints_any_type = rounds_times = True
+    functions = Functions(
+        md5="md5(convert_to({}, 'UTF8'))",
+        microseconds="CASE WHEN isfinite({0}) THEN (EXTRACT(EPOCH FROM {0}) * 1e6)::bigint END",
+        concat_ws="concat_ws",
+    )
     zone_query = "SHOW timezone"
 
     def text_literal(self, text: str) -> str:
@@ -202,9 +215,12 @@ class Spelling(base.Spelling):
         return f"CREATE INDEX CONCURRENTLY ON {relation.sql} ({self.quote(column.name)})"
 
     def exact(self, column: Column) -> Expression:
-        if column.kind in (Kind.TEXT, Kind.OTHER):
-            return sa.literal_column(f'CAST({self.quote(column.name)} AS TEXT) COLLATE "C"')
-        return self.column(column)
+        """Gives times as text too, since the driver refuses infinity and years beyond 9999."""
+        name = self.quote(column.name)
+        if column.holds_bytes or column.kind not in (Kind.TEXT, Kind.OTHER, *TEMPORAL):
+            return self.column(column)
+        value = f"to_jsonb({name})" if column.type_name.endswith("[]") else name
+        return sa.literal_column(f'CAST({value} AS TEXT) COLLATE "C"')
 
 
 def _cursor(session: sa.Connection) -> psycopg.Cursor[Row]:

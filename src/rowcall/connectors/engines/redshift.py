@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from rowcall.config.settings import Connection
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row, Rows
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Kind
@@ -28,6 +29,8 @@ TYPES = {
     701: ("double precision", Kind.FLOAT),
     16: ("boolean", Kind.BOOLEAN),
     1042: ("char", Kind.TEXT),
+    1083: ("time", Kind.OTHER),
+    4000: ("super", Kind.OTHER),
     **dict.fromkeys((19, 25, 1043), ("varchar", Kind.TEXT)),
 }
 FAULTS = {"42P01": Fault.MISSING_TABLE, "42501": Fault.DENIED, "40P01": Fault.TRANSIENT}
@@ -127,7 +130,11 @@ class CatalogReader(base.SqlCatalogReader):
 
 class Spelling(base.Spelling):
     # Regular expressions stay off: rowcall sends them with SUBSTR, which is refused on a table.
-    can_hash = has_backslash_escapes = True
+    can_hash = has_backslash_escapes = rounds_times = True
+    functions = Functions(
+        md5_of_bytes=None,
+        microseconds="DATEDIFF(microsecond, TIMESTAMP '1970-01-01', CAST({} AS TIMESTAMP))",
+    )
 
     @cached_property
     def dialect(self) -> sa.Dialect:

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Kind, Relation
@@ -33,7 +34,8 @@ FAULTS = {
     **dict.fromkeys((390111, 390112, 390114), Fault.TRANSIENT),
 }
 COLUMNS = """
-SELECT table_name, column_name, data_type, numeric_scale FROM information_schema.columns
+SELECT table_name, column_name, data_type, COALESCE(numeric_scale, datetime_precision)
+FROM information_schema.columns
 WHERE table_schema = {} AND table_name IN ({}) ORDER BY ordinal_position"""
 
 
@@ -103,6 +105,11 @@ class CatalogReader(base.SqlCatalogReader):
 class Spelling(base.Spelling):
     has_regexp = can_hash = has_backslash_escapes = True
     hex_function = "hex_encode"
+    functions = Functions(
+        without_trailing="rtrim({}, '{}')",
+        md5_of_bytes=None,
+        microseconds="DATE_PART(EPOCH_MICROSECOND, {})",
+    )
 
     def quote(self, name: str) -> str:
         """Quotes a name as the catalogue stores it, so that a lower-case one stays so."""
@@ -138,6 +145,7 @@ def _uncollated(text: Expression) -> Expression:
 
 
 def _column(name: str, type_name: str, scale: int | None) -> Column:
+    kind = KINDS.get(type_name, Kind.OTHER)
     if type_name == "NUMBER":
-        return Column(name, Kind.DECIMAL if scale else Kind.INTEGER, type_name)
-    return Column(name, KINDS.get(type_name, Kind.OTHER), type_name)
+        kind = Kind.DECIMAL if scale else Kind.INTEGER
+    return Column(name, kind, type_name, declared_scale=scale)

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from hashlib import md5
 from pathlib import Path
 from urllib.parse import quote
@@ -10,6 +11,7 @@ from urllib.parse import quote
 import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
@@ -47,6 +49,10 @@ class Sessions(base.Sessions):
 
     def start_session(self, driver: sqlite3.Connection) -> None:
         driver.create_function("rowcall_hash", 1, _hash, deterministic=True)
+        # Not every build has it, and SQLAlchemy's refuses NULL.
+        driver.create_function("floor", 1, _floor, deterministic=True)
+        # The driver's own error for text that is no UTF-8 would quote the value.
+        driver.text_factory = partial(str, encoding="utf-8", errors="backslashreplace")
 
 
 class CatalogReader(base.CatalogReader):
@@ -76,6 +82,7 @@ class CatalogReader(base.CatalogReader):
 class Spelling(base.Spelling):
     has_regexp = can_hash = repeats_expressions = uses_indexes = True
     enforces_types = False
+    functions = Functions(size="length(CAST({} AS BLOB))", without_trailing="rtrim({}, '{}')")
 
     def hash_of(self, text: Expression) -> Expression:
         # As bytes, since a value need not be valid text.
@@ -93,6 +100,10 @@ class Spelling(base.Spelling):
 
 def _kind(declared: str) -> Kind:
     return next((kind for part, kind in KINDS.items() if part in declared.upper()), Kind.UNTYPED)
+
+
+def _floor(number: float | None) -> float | None:
+    return None if number is None else number // 1
 
 
 def _hash(text: bytes | None) -> int | None:

@@ -33,6 +33,8 @@ RANGES = {
     "datetime": (date(1753, 1, 1), date.max),
     "smalldatetime": (date(1900, 1, 1), date(2079, 6, 6)),
 }
+# A datetime moves in steps of 1/300 s, so only two of its three digits are to be trusted.
+SCALES = {"money": 4, "smallmoney": 4, "datetime": 2}
 # A connection that broke during the login, and what Microsoft lists as transient in Azure SQL.
 TRANSIENT_NUMBERS = (233, 615, 926, 4060, 4221, 40197, 40501, 40613, 49918, 49919, 49920)
 # Even binary collations ignore trailing spaces, so text gets this ending until it is read.
@@ -140,7 +142,7 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
-    uses_indexes = True
+    uses_indexes = rounds_times = True
 
     @cached_property
     def dialect(self) -> sa.Dialect:
@@ -194,4 +196,6 @@ def _column(
     if shown in ("datetime2", "datetimeoffset") and scale is not None:
         shown += f"({scale})"
     kind = KINDS.get(shown.partition("(")[0], Kind.OTHER)
-    return Column(name, kind, shown, bool(nullable), bool(indexes))
+    shown = "binary" if shown == "timestamp" else shown
+    scale = SCALES.get(shown, scale if kind is Kind.DECIMAL or shown == "time" else None)
+    return Column(name, kind, shown, bool(nullable), bool(indexes), declared_scale=scale)

@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import NUMBERS, Column, Kind
@@ -38,6 +39,12 @@ FAULTS = {
     ),
 }
 MOST_ATTEMPTS = 3
+# Its functions stop at milliseconds, so the fraction is taken from the text.
+PRECISELY = "CAST({0} AS TIMESTAMP(6) WITH TIME ZONE)"
+MICROSECONDS = (
+    f"(CAST(to_unixtime(date_trunc('second', {PRECISELY})) AS BIGINT) * 1000000"
+    f" + CAST(regexp_extract(CAST({PRECISELY} AS VARCHAR), '[.]([0-9]+)', 1) AS BIGINT))"
+)
 COLUMNS = """
 SELECT table_name, column_name, data_type FROM information_schema.columns
 WHERE table_schema = {} AND table_name IN ({}) ORDER BY ordinal_position"""
@@ -98,7 +105,13 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = guards_partitions = True
+    has_regexp = can_hash = guards_partitions = pads_decimals = rounds_times = casts_uuids = True
+    functions = Functions(
+        size="length(to_utf8({}))",
+        md5="lower(to_hex(md5(to_utf8({}))))",
+        md5_of_bytes="lower(to_hex(md5({})))",
+        microseconds=MICROSECONDS,
+    )
     regexp_function = "regexp_like"
     hex_function = "to_hex"
 

@@ -1,5 +1,7 @@
 """Gives a CSV column the first type that all of its values fit, or else leaves it text."""
 
+import re
+
 from rowcall.config.settings import Side
 from rowcall.connectors.connector import Connector
 from rowcall.errors import CountError
@@ -46,8 +48,10 @@ def typed(connector: Connector, side: Side, source: str, column: str, name: str)
 def _refuse_non_numbers(connector: Connector, source: str, value: str, name: str) -> None:
     is_number = f"regexp_full_match({value}, '{'|'.join(FRACTIONAL.values())}')"
     for (stray,) in connector.rows(f"SELECT {value} FROM {source} WHERE NOT {is_number} LIMIT 1"):
+        # Only its form is shown, since no value of a row may reach the audit or an alert.
+        form = re.sub(r"[^\W\d]", "x", re.sub(r"\d", "9", stray[:40]))
         raise CountError(
-            f"{name} holds {stray[:40]!r}, which is no plain number such as 1234.5; "
+            f"{name} holds a value like {form!r}, which is no plain number such as 1234.5; "
             "correct the export, or take it out of sums"
         )
 

@@ -4,7 +4,7 @@ import csv
 import glob
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import islice
 from operator import itemgetter
@@ -86,17 +86,25 @@ class FileReader:
             if folded in keys or re.search(rf"(?<![\w']){re.escape(folded)}(?![\w'])", where)
         ]
 
-    def _positions(self, path: Path, used: list[str], columns: list[str]) -> list[int | None]:
+    def _only_compared(self, names: Collection[str], used: list[str]) -> list[str]:
+        """Picks the other columns whose values are compared."""
+        taken = {name.casefold() for name in used}
+        unique = {name.casefold(): name for name in reversed(list(names)) if name}
+        others = (name for folded, name in reversed(unique.items()) if folded not in taken)
+        return list(filter(self.side.compares, others))
+
+    def _positions(
+        self, path: Path, used: list[str], columns: list[str], compared: Sequence[str] = ()
+    ) -> list[int | None]:
         """Finds the used columns in one file, and refuses a file that lacks one.
 
-        The column would be NULL there, and drop or merge rows unseen. Only a delete mark and the
-        updated_column may be absent.
+        The column would be NULL there, and drop or merge rows unseen. Only a delete mark, the
+        updated_column and a column that is only compared may be absent.
         """
-        optional = {
-            name.casefold() for name in (*self.side.deleted_column, *self.side.updated_column)
-        }
+        side = self.side
+        optional = {n.casefold() for n in (*side.deleted_column, *side.updated_column, *compared)}
         positions = []
-        for name in used:
+        for name in (*used, *compared):
             found = pick(name, columns)
             if found is None and name.casefold() not in optional:
                 raise CountError(f"{path} has no column {name}; it has {', '.join(columns)}")
@@ -113,6 +121,7 @@ class FileReader:
             *side.by,
             *side.key,
             *side.sums,
+            *side.compare,
         ]
         return [Column(name, Kind.UNTYPED) for name in dict.fromkeys(names)]
 
@@ -128,6 +137,7 @@ class FileReader:
         found = self._per_day(by_day, lambda day, path: self._parquet_columns(path))
         used = self._used([name for names in found.values() for name in names])
         self._per_day(by_day, lambda day, p: found[p] and self._positions(p, used, found[p]))
+        used += self._only_compared([name for names in found.values() for name in names], used)
         selects = []
         for day, paths in by_day.items():
             # The column types of a file without rows are arbitrary.
@@ -167,15 +177,17 @@ class FileReader:
         headers = self._per_day(by_day, lambda day, path: self._header(path))
         names = list(dict.fromkeys(name for header in headers.values() for name in header if name))
         used, clean = self._used(names), self.scratch / f"{self.side.role}.csv"
+        compared = self._only_compared(names, used)
         with clean.open("w", encoding="utf-8", newline="") as file:
             write = csv.writer(file).writerows
-            copied = self._per_day(by_day, lambda day, path: self._copy(path, day, used, write))
-        unused = [
-            Column(n, Kind.TEXT) for n in names if n.casefold() not in map(str.casefold, used)
-        ]
+            copied = self._per_day(
+                by_day, lambda day, path: self._copy(path, day, used, compared, write)
+            )
+        taken = {name.casefold() for name in (*used, *compared)}
+        unused = [Column(name, Kind.TEXT) for name in names if name.casefold() not in taken]
         if not any(copied.values()):
-            return "", [Column(name, Kind.TEXT) for name in used] + unused
-        source = self._clean_source(clean, len(used))
+            return "", [Column(name, Kind.TEXT) for name in (*used, *compared)] + unused
+        source = self._clean_source(clean, len(used) + len(compared))
         if self.unreadable:
             # What was copied before the fault must not decide the other days' column types.
             days = ", ".join(f"DATE '{day}'" for day in self.unreadable)
@@ -183,19 +195,32 @@ class FileReader:
         casts = [
             typed(self.connector, self.side, source, f"c{i}", name) for i, name in enumerate(used)
         ]
-        sql = f"SELECT {', '.join([DAY_COLUMN.name, *casts])} FROM {source}"
-        return sql, self._describe(sql)[1:] + unused
+        quote = self.connector.spelling.quote
+        as_typed = [f"c{i} AS {quote(name)}" for i, name in enumerate(compared, start=len(used))]
+        sql = f"SELECT {', '.join([DAY_COLUMN.name, *casts, *as_typed])} FROM {source}"
+        # A column that is only compared is read as the type of its partner.
+        columns = self._describe(sql)[1 : 1 + len(used)] + [
+            Column(n, Kind.UNTYPED) for n in compared
+        ]
+        return sql, [replace(column, empty_is_null=True) for column in columns] + unused
 
     def _header(self, path: Path) -> list[str]:
         with read_csv(path, self.files.csv) as table:
             return table.columns
 
     def _copy(
-        self, path: Path, day: date | None, used: list[str], write: Callable[..., None]
+        self,
+        path: Path,
+        day: date | None,
+        used: list[str],
+        compared: list[str],
+        write: Callable[..., None],
     ) -> int:
         copied, label = 0, str(day or date.min)
         with read_csv(path, self.files.csv) as table:
-            positions = self._positions(path, used, table.columns) if table.columns else []
+            positions = (
+                self._positions(path, used, table.columns, compared) if table.columns else []
+            )
             # Each record gets a NULL and its day appended, to pick them like the rest.
             take = itemgetter(-1, -2, *(-2 if place is None else place for place in positions))
             while records := list(islice(table.records, RECORDS_AT_ONCE)):

@@ -15,7 +15,8 @@ from rowcall.errors import CountError
 
 Row = Sequence[Any]
 Rows = Generator[Row, None, None]
-FETCH_SIZE = 10_000
+# So few, since each row may have cells of many megabytes.
+FETCH_SIZE = 4
 LOCK_SECONDS = 5
 # A driver waits this much longer than the timeout, so that the server's own error can arrive.
 SPARE_SECONDS = 5

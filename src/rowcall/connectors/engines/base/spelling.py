@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 from sqlalchemy.sql.elements import ClauseElement, quoted_name
 
+from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.relations import NUMBERS, Column, Kind, Relation
 from rowcall.database import APPLICATION
 
@@ -25,8 +26,21 @@ PIVOTS = {
 class Spelling:
     # Whether `matches` can be sent.
     has_regexp: ClassVar[bool] = False
-    # Whether `hash_of` is there.
+    # Whether `hash_of` and the `functions` are there.
     can_hash: ClassVar[bool] = False
+    functions: ClassVar[Functions] = Functions()
+    # Whether booleans are a type of their own, and not small integers.
+    has_booleans: ClassVar[bool] = True
+    # Whether a decimal's text has all the digits of its column's scale, as in 0.50.
+    pads_decimals: ClassVar[bool] = False
+    # Whether `key_text` gives the whole of a value of any type, however exotic.
+    prints_any_type: ClassVar[bool] = False
+    # Whether its text columns may hold any bytes.
+    text_is_bytes: ClassVar[bool] = False
+    # Whether a text literal needs a cast to be compared with a UUID.
+    casts_uuids: ClassVar[bool] = False
+    # Whether it rounds a time that has more digits than its column, where others cut it.
+    rounds_times: ClassVar[bool] = False
     # Whether a column holds only values of its declared type.
     enforces_types: ClassVar[bool] = True
     # Whether an index on the date column is what avoids a full scan.

@@ -1,10 +1,10 @@
-"""Looks up both sides of a check, and sets them side by side."""
+"""Looks up both sides of a check."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from datetime import UTC, date, tzinfo
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -12,126 +12,13 @@ from typing import TypeVar
 from rowcall.config.settings import Check, Side
 from rowcall.connectors.catalog import Catalog
 from rowcall.connectors.connections import Connections, blaming
-from rowcall.connectors.relations import Column, Kind, Relation
-from rowcall.core.measures import Measures
-from rowcall.core.results import Segment
+from rowcall.connectors.relations import Column, Relation
 from rowcall.errors import ConnectionDownError, CountError
-from rowcall.measure.count_queries import Values
 from rowcall.measure.dataset import Dataset
-from rowcall.measure.key_encoding import KeyEncoding, encoding_of
-from rowcall.measure.keys import Key, KeyPart
-from rowcall.measure.planner import SPANS_PER_INDEXED_STATEMENT
+from rowcall.measure.pair import Pair
 from rowcall.measure.self_comparison import refuse_self_comparison
 
 T = TypeVar("T")
-DAYS_PER_SCAN = 366
-BOOLEANS = {
-    **dict.fromkeys(("1", "t", "true"), "true"),
-    **dict.fromkeys(("0", "f", "false"), "false"),
-}
-
-
-@dataclass(frozen=True)
-class Pair:
-    check: Check
-    source: Dataset
-    target: Dataset
-    # Why it has no key, although the file asks for the primary key.
-    lacks_key: str | None = None
-
-    @property
-    def days_at_once(self) -> int:
-        """Few where an index makes each day cheap or segments make each large, else few scans."""
-        dates = [dataset.dates for dataset in self.datasets]
-        is_indexed = all(one and one.is_ordered and one.column.indexed for one in dates)
-        return SPANS_PER_INDEXED_STATEMENT if is_indexed or self.source.by else DAYS_PER_SCAN
-
-    def each(self, change: Callable[[Dataset], Dataset]) -> "Pair":
-        return replace(self, source=change(self.source), target=change(self.target))
-
-    def with_key(self, ours: Sequence[str], theirs: Sequence[str]) -> "Pair":
-        """Gives it with a key of these columns in the source, and of those in the target."""
-        columns = []
-        for side, dataset, names in zip(
-            self.check.sides, self.datasets, (ours, theirs), strict=True
-        ):
-            with blaming(side):
-                columns.append([dataset.relation.column(name) for name in names])
-        if len(ours) != len(theirs):
-            raise CountError(
-                f"The key is {', '.join(ours)} in the source and {', '.join(theirs)} in the "
-                "target; name the columns that hold the same values on both sides"
-            )
-        dates, sides = [one.dates for one in self.datasets], self.check.sides
-        pairs = list(zip(*columns, strict=True))
-        encodings = [encoding_of(a, b, dates) for a, b in pairs]
-        in_sql = encodings == [KeyEncoding.INTEGER] or (
-            all(one.can_be_hashed for one in encodings)
-            and all(one.spelling.can_hash for one in self.datasets)
-        )
-
-        def keyed(index: int) -> Dataset:
-            dataset = self.datasets[index]
-            parts = [
-                KeyPart(both[index], encoding, _zones(both, sides)[index])
-                for both, encoding in zip(pairs, encodings, strict=True)
-            ]
-            primary = set(dataset.relation.primary_key)
-            is_unique = bool(primary) and primary <= {column.name for column in columns[index]}
-            key = Key(dataset.spelling, parts, dataset.dates, is_unique, in_sql)
-            return replace(dataset, key=key)
-
-        return replace(self, source=keyed(0), target=keyed(1), lacks_key=None)
-
-    def with_primary_key(self) -> "Pair":
-        """Gives it with the source's primary key, or else with the reason why it cannot have it."""
-        names = self.source.relation.primary_key
-        theirs = self.check.target.key or names
-        if not names:
-            return replace(self, lacks_key="the source has no primary key")
-        if not self.check.target.key and not all(map(self.target.relation.find, names)):
-            lacks = f"the target lacks the source's primary key, {', '.join(names)}"
-            return replace(self, lacks_key=lacks)
-        return self.with_key(names, theirs)
-
-    @property
-    def datasets(self) -> tuple[Dataset, Dataset]:
-        return self.source, self.target
-
-    @property
-    def unreadable_days(self) -> dict[date, str]:
-        return {
-            day: f"In the {side.role}: {why}"
-            for side, dataset in zip(self.check.sides, self.datasets, strict=True)
-            for day, why in dataset.relation.unreadable_days.items()
-        }
-
-    def segments(self, cell: Mapping[Values, Measures]) -> dict[Segment, Measures]:
-        named: dict[Segment, Measures] = {}
-        for values, measures in cell.items():
-            segment = self.segment(values)
-            named[segment] = named[segment].plus(measures) if segment in named else measures
-        return named
-
-    def segment(self, values: Values) -> Segment:
-        """Names a segment by the source's columns. A boolean on one side is read as one on both."""
-        return tuple(
-            (a.name, BOOLEANS.get(v.lower(), v) if v and Kind.BOOLEAN in (a.kind, b.kind) else v)
-            for a, b, v in zip(self.source.by, self.target.by, values, strict=True)
-        )
-
-
-def _zones(columns: Sequence[Column], sides: Sequence[Side]) -> list[tzinfo | None]:
-    """Gives each side's zone for a column of times, if both know theirs. Else they are walls."""
-    zones = [
-        UTC
-        if column.kind is Kind.INSTANT
-        else side.stored_in
-        if column.kind is Kind.TIMESTAMP
-        else None
-        for column, side in zip(columns, sides, strict=True)
-    ]
-    return zones if all(zones) else [None, None]
 
 
 @dataclass(frozen=True)
@@ -202,11 +89,7 @@ def _paired(
     columns = _date_columns(check, present)
     both = zip(present, columns, strict=True)
     source, target = (_dataset(check, *one, column, connections) for one, column in both)
-    pair = Pair(check, source, target)
-    if check.source.key:
-        pair = pair.with_key(check.source.key, check.target.key or check.source.key)
-    elif check.source.has_auto_key:
-        pair = pair.with_primary_key()
+    pair = Pair.of(check, source, target)
     refuse_self_comparison(check, pair.datasets, connections)
     return pair
 
@@ -220,7 +103,6 @@ def _dataset(
 
 
 def _half(check: Check, side: Side, relation: Relation, connections: Connections) -> Half:
-    side = replace(side, by=(), sums=())
     (dates,) = _date_columns(check, [(side, relation)])
     try:
         return Half(side, _dataset(check, side, relation, dates, connections))

@@ -1,0 +1,42 @@
+"""The SQL functions with which a row's values are written as one text, the same on every engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# Engines limit the arguments of a function and the depth of an expression, PostgreSQL to 100.
+MOST_ARGUMENTS = 40
+
+
+@dataclass(frozen=True)
+class Functions:
+    """Templates of SQL. Each gives NULL for NULL, and one that is None is not available."""
+
+    # The decimal digits of a whole number, and a whole float as a 64-bit integer.
+    digits: str = "CAST({} AS VARCHAR)"
+    integer: str = "CAST({} AS BIGINT)"
+    remainder: str = "({} % {})"
+    # The number of bytes of a text's UTF-8.
+    size: str = "octet_length({})"
+    without_trailing: str = "TRIM(TRAILING '{1}' FROM {0})"
+    # The MD5 of a text's UTF-8, and that of bytes, in lower-case hex.
+    md5: str = "md5({})"
+    md5_of_bytes: str | None = "md5({})"
+    # The microseconds since 1970 of a date, a wall time or an instant; NULL for infinity.
+    microseconds: str | None = None
+    # The functions that join texts, without and with a separator, where || is not the best way.
+    concat: str | None = None
+    concat_ws: str | None = None
+
+    def glued(self, *texts: str) -> str:
+        return f"{self.concat}({', '.join(texts)})" if self.concat else f"({' || '.join(texts)})"
+
+    def joined(self, texts: Sequence[str]) -> str:
+        """Joins any number of texts that are never NULL, with a bar between them."""
+        if len(texts) > MOST_ARGUMENTS:
+            starts = range(0, len(texts), MOST_ARGUMENTS)
+            return self.joined([self.joined(texts[i : i + MOST_ARGUMENTS]) for i in starts])
+        if len(texts) == 1:
+            return texts[0]
+        if self.concat_ws:
+            return f"{self.concat_ws}('|', {', '.join(texts)})"
+        return self.glued(*[part for text in texts for part in ("'|'", text)][1:])

@@ -1,0 +1,53 @@
+"""Looks for keys under other dates, since a row that is dated differently is not lost."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+import sqlalchemy as sa
+
+from rowcall.connectors.engines.base.sessions import Row
+from rowcall.connectors.engines.base.spelling import Expression
+from rowcall.core.results import UNDATED, Slot
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.keys import Key, PlainKey
+
+KEYS_AT_ONCE = 5000
+
+
+def may_move(dataset: Dataset) -> bool:
+    """Tells whether a row could have another date and still the same key."""
+    key, dates = dataset.key, dataset.dates
+    return bool(key and dates and not key.is_makeshift and dates.column.name not in key.names)
+
+
+def slots_of(dataset: Dataset, keys: Collection[PlainKey]) -> dict[PlainKey, set[Slot]]:
+    """Finds the days on which a side has these keys, through the key's index if it has one."""
+    key, dates = dataset.key, dataset.dates
+    assert key and dates
+
+    def gather(rows: Iterator[Row]) -> dict[PlainKey, set[Slot]]:
+        found = defaultdict(set)
+        for raw, *stored in rows:
+            if (plain := key.plain(stored)) in keys:
+                day = None if raw is None else dates.day_of(raw)
+                found[plain].add(Slot.of(day) if day else UNDATED)
+        return found
+
+    if dataset.relation.is_empty:
+        return {}
+    selected = [
+        v.label(dataset.alias(str(i))) for i, v in enumerate([dates.selected, *key.values()])
+    ]
+    statement = dataset.select(*selected, where=_among(key, keys))
+    return dataset.connector.stream(dataset.spelling.render(statement), gather)
+
+
+def _among(key: Key, keys: Collection[PlainKey]) -> Expression | None:
+    """Gives a test that these keys pass, and perhaps others, by the parts that have literals."""
+    tests = []
+    for place, part in enumerate(key.parts):
+        spelt = [None if one is None else part.literals(one) for one in {k[place] for k in keys}]
+        if all(spelt):
+            literals = sorted(literal for some in spelt for literal in some or ())
+            tests.append(f"{key.spelling.quote(part.column.name)} IN ({', '.join(literals)})")
+    return sa.literal_column(f"({' AND '.join(tests)})") if tests else None

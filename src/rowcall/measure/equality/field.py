@@ -1,0 +1,177 @@
+"""What every field can do, whatever its type."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from rowcall.connectors.engines.base.functions import Functions
+from rowcall.connectors.engines.base.spelling import Expression, Spelling
+from rowcall.connectors.relations import Column, Kind
+from rowcall.core.measures import EXACT
+from rowcall.core.results import How
+
+# A value as both sides spell it.
+Plain = int | str | None
+# Of a longer text only so many characters are held, beside its length and a hash.
+MOST_HELD = 256
+# A longer text stands in a row's text as its MD5, since engines limit the length of a result.
+MOST_BYTES_IN_A_ROW = 200
+
+
+class Long(NamedTuple):
+    """Stands for a long text, and is equal only for an equal one."""
+
+    head: str
+    length: int
+    digest: bytes
+
+    def __str__(self) -> str:
+        return f"{self.head}... ({self.length:,} characters)"
+
+
+Value = Plain | Long
+
+
+@dataclass(frozen=True)
+class Field:
+    """One side's column, read such that its values can be held against the other side's."""
+
+    spelling: Spelling
+    column: Column
+    # The other side's column.
+    other: Column
+
+    def selected(self) -> Expression:
+        return self.spelling.exact(self.column)
+
+    def plain(self, raw: Any) -> Plain:
+        """Gives a fetched value as both sides spell it. One that does not fit stays its text."""
+        if raw is None or (self._empty_is_null and not as_text(raw)):
+            return None
+        try:
+            return self._read(raw)
+        except (ValueError, ArithmeticError, RecursionError):
+            return as_text(raw)
+
+    def _read(self, raw: Any) -> Plain:
+        raise NotImplementedError
+
+    def plains(self, raw: Any) -> Sequence[Plain]:
+        """Gives the plain value, and then those that other faithful ways of copying would give."""
+        return (self.plain(raw),)
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether only the loader knows which of its `plains` the target has."""
+        return False
+
+    @property
+    def has_one_form(self) -> bool:
+        """Whether equal values are all but sure to have the same plain value on both sides."""
+        return not self.is_loose
+
+    def value(self, raw: Any) -> Value:
+        return raw if isinstance(raw, Long) else _shortened(self.plain(raw))
+
+    def values(self, raw: Any) -> Sequence[Value]:
+        """Two cells are equal if they have one of these in common."""
+        return (raw,) if isinstance(raw, Long) else [_shortened(one) for one in self.plains(raw)]
+
+    @property
+    def may_be_long(self) -> bool:
+        column, is_typed = self.column, self.spelling.enforces_types
+        is_open = column.kind in (Kind.TEXT, Kind.UNTYPED, Kind.OTHER)
+        return not is_typed or (is_open and (column.most_characters or MOST_HELD + 1) > MOST_HELD)
+
+    def held(self, raw: Any) -> Any:
+        """Makes a fetched cell small and hashable, such that `value` still reads it alike."""
+        if isinstance(raw, str | bytes):
+            return raw if len(raw) <= MOST_HELD else self.value(raw)
+        if isinstance(raw, bytearray | memoryview):
+            return self.held(bytes(raw))
+        return raw if raw.__hash__ and not isinstance(raw, tuple) else self.value(raw)
+
+    def shown(self, raw: Any) -> Plain:
+        """Gives a part of a key as a person or a loader would look for it."""
+        return self.plain(raw)
+
+    def label(self, plain: Plain) -> str | None:
+        """Names the segment of a plain value."""
+        return None if plain is None else str(plain)
+
+    def how(self, source: Value, target: Value) -> How:
+        """Tells in what way two values differ, of which neither is NULL."""
+        return How.OTHER
+
+    def offset(self, source: Value, target: Value) -> Decimal | None:
+        """Gives target minus source, if the type has such a thing."""
+        return None
+
+    def key_text(self) -> str | None:
+        """Gives SQL for a text that is equal on both sides if and only if the values are."""
+        return None
+
+    def text(self) -> str | None:
+        """Gives SQL for a text that is equal on both sides only if the values are.
+
+        It has no bar, unless its length stands before it.
+        """
+        return self.key_text()
+
+    def literals(self, plain: Plain) -> Sequence[str] | None:
+        """Gives literals by which an index finds the rows with this value, if there are any."""
+        return None
+
+    @cached_property
+    def _empty_is_null(self) -> bool:
+        return self.column.empty_is_null or self.other.empty_is_null
+
+    @property
+    def _sql(self) -> Functions:
+        return self.spelling.functions
+
+    @property
+    def _name(self) -> str:
+        return self.spelling.quote(self.column.name)
+
+    @property
+    def _own_text(self) -> str:
+        return self.spelling.sql_of(self.spelling.key_text(self.column))
+
+    def _or_own_text(self, text: str) -> str:
+        """Falls back on the engine's own text for the odd values of which `text` gives NULL."""
+        return f"COALESCE({text}, {self._sql.glued(repr('?'), self._own_text)})"
+
+    def _sized(self, text: str) -> str:
+        size = self._sql.size.format(text)
+        most = self.column.most_characters
+        if most is None or most * 4 > MOST_BYTES_IN_A_ROW:
+            md5 = self._sql.md5.format(text)
+            text = f"CASE WHEN {size} > {MOST_BYTES_IN_A_ROW} THEN {md5} ELSE {text} END"
+        return self._sql.glued(self._sql.digits.format(size), "':'", text)
+
+
+def _shortened(plain: Plain) -> Value:
+    if not isinstance(plain, str) or len(plain) <= MOST_HELD:
+        return plain
+    digest = blake2b(plain.encode(errors="surrogatepass"), digest_size=16).digest()
+    return Long(plain[:MOST_HELD], len(plain), digest)
+
+
+def as_text(value: object) -> str:
+    """Gives one text for a value, whatever type an engine's driver has for it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value).decode(errors="backslashreplace")
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float | Decimal):
+        return f"{Decimal(str(value)).normalize(EXACT):f}" if value else "0"
+    if isinstance(value, datetime) and value.tzinfo:
+        value = value.astimezone(UTC).replace(tzinfo=None)
+    return str(value)

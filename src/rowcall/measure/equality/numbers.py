@@ -1,0 +1,226 @@
+"""Fields of numbers and booleans."""
+
+import re
+import struct
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_HALF_UP, Decimal
+from functools import cached_property
+from math import isfinite
+from typing import Any
+
+from rowcall.connectors.relations import EXACT_NUMBERS, FLOATS, Column, Kind
+from rowcall.core.measures import EXACT
+from rowcall.core.results import How
+from rowcall.measure.equality.field import Field, Plain, Value, as_text
+
+NUMBER = re.compile(r"(?i)[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]{1,3})?|nan|inf(inity)?)")
+TRUTHS = {"t": "1", "true": "1", "f": "0", "false": "0"}
+ROUNDINGS = ROUND_HALF_UP, ROUND_DOWN, ROUND_HALF_EVEN
+# PostgreSQL makes a decimal of a double by this many digits.
+DIGITS_OF_A_DOUBLE = 15
+# With fewer digits of its own, a number that ends in zeros is not taken for a rounded one.
+FEWEST_DIGITS_KEPT = 5
+
+
+class Number(Field):
+    """Numbers that differ in any digit. A float is among them only against an integer."""
+
+    def _read(self, raw: Any) -> Plain:
+        if isinstance(raw, float) and isfinite(raw):
+            raw = _narrowed(raw) if self.column.kind is Kind.FLOAT32 else raw
+            raw = int(raw) if raw.is_integer() else raw
+        return as_text(_decimal(raw))
+
+    def how(self, source: Value, target: Value) -> How:
+        with suppress(ValueError, ArithmeticError):
+            if _is_rounded(_decimal(source), _decimal(target)):
+                return How.ROUNDED
+        return How.OTHER
+
+    def offset(self, source: Value, target: Value) -> Decimal | None:
+        with suppress(ValueError, ArithmeticError):
+            offset = EXACT.subtract(_decimal(target), _decimal(source))
+            if offset.is_finite():
+                # A float's last digits are noise.
+                is_noisy = self.column.kind in FLOATS or self.other.kind in FLOATS
+                return Decimal(f"{offset:.3g}") if is_noisy else offset
+        return None
+
+    def text(self) -> str | None:
+        column, sql = self.column, self._sql
+        if column.kind in FLOATS:
+            value = self._as_double
+            whole = sql.digits.format(sql.integer.format(value))
+            is_whole = f"ABS({value}) < 9e18 AND {value} = FLOOR({value})"
+            return self._or_own_text(f"CASE WHEN {is_whole} THEN {whole} END")
+        if column.kind not in (*EXACT_NUMBERS, Kind.BOOLEAN):
+            return None
+        if column.kind is not Kind.DECIMAL:
+            return _digits_of(self)
+        if self.is_padded_alike:
+            return self._own_text
+        bare = sql.without_trailing.format(sql.without_trailing.format(self._own_text, "0"), ".")
+        if column.scale and column.scale > 0 and self.spelling.pads_decimals:
+            return bare
+        return f"CASE WHEN {self._own_text} LIKE '%.%' THEN {bare} ELSE {self._own_text} END"
+
+    is_padded_alike = False
+
+    @property
+    def _as_double(self) -> str:
+        return (
+            f"({self.spelling.sql_of(self.spelling.as_float(self.spelling.column(self.column)))})"
+        )
+
+
+class PaddedDecimal(Number):
+    """Decimals of one scale, which both engines print with all of its digits."""
+
+    is_padded_alike = True
+
+
+class Integer(Number):
+    """Whole numbers on both sides."""
+
+    def _read(self, raw: Any) -> Plain:
+        is_whole = isinstance(raw, int) or (isinstance(raw, Decimal) and raw == int(raw))
+        return int(raw) if is_whole else as_text(raw)
+
+    def key_text(self) -> str | None:
+        return self._own_text
+
+    def text(self) -> str | None:
+        return self._own_text
+
+    def literals(self, plain: Plain) -> Sequence[str] | None:
+        return [str(plain)] if isinstance(plain, int) else None
+
+
+class Boolean(Field):
+    """True is 1 and false is 0, also as a word. Any other number is itself."""
+
+    def _read(self, raw: Any) -> Plain:
+        text = as_text(raw)
+        return TRUTHS.get(text.lower(), text)
+
+    def label(self, plain: Plain) -> str | None:
+        return None if plain is None else {"1": "true", "0": "false"}.get(str(plain), str(plain))
+
+    def key_text(self) -> str | None:
+        is_typed = self.spelling.enforces_types and self.column.kind in (Kind.BOOLEAN, Kind.INTEGER)
+        return _digits_of(self) if is_typed else None
+
+
+@dataclass(frozen=True)
+class Float(Number):
+    """Numbers within the precision of the narrower float, or within a decimal's declared scale."""
+
+    # Whether the decimal with that scale is the target.
+    is_rounded_by_loader: bool = False
+
+    @cached_property
+    def _is_narrow(self) -> bool:
+        return Kind.FLOAT32 in (self.column.kind, self.other.kind)
+
+    @cached_property
+    def _scale(self) -> int | None:
+        return scale_against_floats(self.column, self.other)
+
+    @property
+    def is_loose(self) -> bool:
+        return self._scale is not None and self.is_rounded_by_loader
+
+    @property
+    def has_one_form(self) -> bool:
+        return (
+            Kind.DECIMAL not in (self.column.kind, self.other.kind) or not self.is_rounded_by_loader
+        )
+
+    def _read(self, raw: Any) -> Plain:
+        return as_text(self._at_scale(self._shortest(raw), ROUND_HALF_UP))
+
+    def _shortest(self, raw: Any) -> Decimal:
+        """Gives the fewest digits that stand for the same float."""
+        value = raw if isinstance(raw, float) else float(_decimal(raw))
+        if self._is_narrow and isfinite(value):
+            with suppress(OverflowError):
+                value = _narrowed(value)
+                texts = (f"{value:.{digits}g}" for digits in range(6, 10))
+                return Decimal(next(one for one in texts if _narrowed(float(one)) == value))
+        return Decimal(repr(value))
+
+    def _at_scale(self, number: Decimal, rounding: str) -> Decimal:
+        if self._scale is None or not number.is_finite():
+            return number
+        return number.quantize(Decimal(1).scaleb(-self._scale), rounding, EXACT)
+
+    def plains(self, raw: Any) -> Sequence[Plain]:
+        plain = self.plain(raw)
+        if not isinstance(raw, float) or self.other.kind is not Kind.DECIMAL:
+            return (plain,)
+        # A loader may start from the float's shortest text, from its exact value or from 15 digits.
+        starts = self._shortest(raw), Decimal(raw), Decimal(f"{raw:.{DIGITS_OF_A_DOUBLE}g}")
+        copies = (self._at_scale(start, rounding) for start in starts for rounding in ROUNDINGS)
+        return (plain, *map(self.plain, copies))
+
+    def text(self) -> str | None:
+        """Writes a float by arithmetic that is exact, since engines print it differently."""
+        if self.column.kind not in (*FLOATS, Kind.DECIMAL):
+            return None
+        value, sql = self._as_double, self._sql
+        branches = f"WHEN {value} = 0 THEN '0'"
+        if self._scale is not None and self._scale <= DIGITS_OF_A_DOUBLE:
+            steps = sql.integer.format(f"FLOOR({value} * 1e{self._scale} + 5e-1)")
+            most = (5 if self._is_narrow else 14) - self._scale
+            branches = f"WHEN ABS({value}) < 1e{most} THEN {sql.digits.format(steps)}"
+        # The 0.3 keeps the steps away from the powers of two, where logarithms would disagree.
+        exponent = f"FLOOR(LN(ABS({value})) * 14426950408889634e-16 + 3e-1)"
+        # Veltkamp's splitting rounds a double to the 24 bits of a narrow float.
+        split = f"({value} * 536870913e0)"
+        kept = f"({split} - ({split} - {value}))" if self._is_narrow else value
+        parts = f"{kept} * POWER(2e0, 54 - {exponent})", exponent
+        mantissa, power = (sql.digits.format(sql.integer.format(part)) for part in parts)
+        is_ordinary = f"ABS({value}) BETWEEN 1e-280 AND 1e280"
+        spelt = sql.glued(mantissa, "'p'", power)
+        return self._or_own_text(f"CASE {branches} WHEN {is_ordinary} THEN {spelt} END")
+
+
+def scale_against_floats(*columns: Column) -> int | None:
+    """Gives the declared scale of a decimal whose partner is a float."""
+    scales = [one.scale for one in columns if one.kind is Kind.DECIMAL]
+    return scales[0] if scales and any(one.kind in FLOATS for one in columns) else None
+
+
+def _digits_of(field: Field) -> str:
+    spelling, column = field.spelling, field.column
+    if column.kind is Kind.BOOLEAN and spelling.has_booleans:
+        name = spelling.quote(column.name)
+        return f"CASE WHEN {name} THEN '1' WHEN NOT {name} THEN '0' END"
+    return spelling.sql_of(spelling.key_text(column))
+
+
+def _decimal(raw: Any) -> Decimal:
+    if isinstance(raw, int | Decimal):
+        return Decimal(raw)
+    text = as_text(raw).strip()
+    if not NUMBER.fullmatch(text):
+        raise ValueError
+    return Decimal(text)
+
+
+def _narrowed(value: float) -> float:
+    narrow: float = struct.unpack("<f", struct.pack("<f", value))[0]
+    return narrow
+
+
+def _is_rounded(source: Decimal, target: Decimal) -> bool:
+    """Tells whether the target is the source with fewer digits, or has been through a float."""
+    _, digits, place = target.normalize(EXACT).as_tuple()
+    if not isinstance(place, int) or not source.is_finite():
+        return False
+    step = Decimal(1).scaleb(place if len(digits) >= FEWEST_DIGITS_KEPT else min(place, 0))
+    if any(source.quantize(step, rounding, EXACT) == target for rounding in ROUNDINGS):
+        return True
+    return float(target) in (float(source), _narrowed(float(source)))

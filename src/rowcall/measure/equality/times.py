@@ -1,0 +1,241 @@
+"""Fields of moments, of dates, and of times of day."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from decimal import Decimal
+from typing import Any
+
+from rowcall.connectors.relations import TEMPORAL, Kind
+from rowcall.core.results import How
+from rowcall.measure.dates import Dates
+from rowcall.measure.equality.field import Field, Plain, Value, as_text
+from rowcall.measure.equality.zones import offset_sql
+
+# All durations here are in microseconds.
+MICROSECOND = timedelta(microseconds=1)
+SECOND, MINUTE, DAY = 10**6, 60 * 10**6, 86400 * 10**6
+# Counted from the year 1, no time is negative, which a remainder in SQL needs.
+UNTIL_1970 = (datetime(1970, 1, 1) - datetime.min) // MICROSECOND
+LAST = (datetime.max - datetime.min) // MICROSECOND
+ENDS = {"infinity": datetime.max, "-infinity": datetime.min}
+CLOCK = re.compile(r"(-?)([0-9]+):([0-9]{2})(?::([0-9]{2}(?:[.][0-9]+)?))?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ticking(Field):
+    """Times at the coarser precision of the two sides, whether a finer one was rounded or cut."""
+
+    # That precision, and whether this side has a finer one.
+    tick: int = 1
+    is_finer: bool = False
+    # What the coarser side's engine does by itself with a finer time.
+    rounds: bool = False
+    is_target_coarser: bool = False
+
+    def _microseconds(self, raw: Any) -> int | None:
+        raise NotImplementedError
+
+    def _written(self, microseconds: int) -> str:
+        raise NotImplementedError
+
+    @property
+    def is_loose(self) -> bool:
+        return self.is_target_coarser
+
+    def _read(self, raw: Any) -> Plain:
+        count = self._microseconds(raw)
+        return None if count is None else self._written(_at(count, self.tick, self.rounds))
+
+    def plains(self, raw: Any) -> Sequence[Plain]:
+        plain = self.plain(raw)
+        if plain is None or (self.tick == 1 and not self.is_finer):
+            return (plain,)
+        with suppress(ValueError, ArithmeticError):
+            count = self._microseconds(raw) or 0
+            if self.tick > 1:
+                return plain, self._written(_at(count, self.tick, not self.rounds))
+            # Drivers drop the digits below a microsecond, which the other side may have rounded.
+            return plain, self._written(count + 1)
+        return (plain,)
+
+    def _of_plain(self, value: Value) -> int:
+        raise NotImplementedError
+
+    def how(self, source: Value, target: Value) -> How:
+        with suppress(ValueError):
+            ours, theirs = self._of_plain(source), self._of_plain(target)
+            ticks = 1000, SECOND, MINUTE
+            if any(_at(ours, tick, rounds) == theirs for tick in ticks for rounds in (True, False)):
+                return How.ROUNDED
+            if _at(ours, DAY, False) == theirs and not is_like_a_zone(Decimal(theirs - ours)):
+                return How.TRUNCATED
+        return How.OTHER
+
+    def offset(self, source: Value, target: Value) -> Decimal | None:
+        with suppress(ValueError):
+            offset = self._of_plain(target) - self._of_plain(source)
+            # The two sides may have been rounded differently.
+            in_minutes = _at(offset, MINUTE, True)
+            return Decimal(
+                in_minutes if 0 < abs(offset - in_minutes) <= self.tick < MINUTE else offset
+            )
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moment(Ticking):
+    """Wall times and instants, as they are in UTC."""
+
+    dates: Dates
+    # The zones of this side's wall times and of the other's. None is UTC, or the same on both.
+    zone: tzinfo | None = None
+    other_zone: tzinfo | None = None
+
+    def _parsed(self, raw: Any) -> datetime | None:
+        if not isinstance(raw, date):
+            text = as_text(raw).strip()
+            if text.startswith("0000-00-00"):
+                return None  # MySQL's zero date is no date, and other engines can only have NULL.
+            raw = ENDS.get(text) or self.dates.read(raw) or datetime.fromisoformat(text)
+        return raw if isinstance(raw, datetime) else datetime.combine(raw, time(0))
+
+    def _microseconds(self, raw: Any) -> int | None:
+        when = self._parsed(raw)
+        if when is None:
+            return None
+        if when.tzinfo or self.zone or self.other_zone:
+            # The first and the last day stand for "never", and no zone moves them.
+            with suppress(OverflowError):
+                when = when if when.tzinfo else when.replace(tzinfo=self.zone or UTC)
+                for zone in filter(None, (self.zone, self.other_zone)):
+                    # A wall time cannot tell the two hours apart that its clocks repeat.
+                    when = when.astimezone(zone).replace(fold=0)
+                when = when.astimezone(UTC)
+        return (when.replace(tzinfo=None) - datetime.min) // MICROSECOND
+
+    def _written(self, microseconds: int) -> str:
+        return str(datetime.min + min(microseconds, LAST - LAST % self.tick) * MICROSECOND)
+
+    def _of_plain(self, value: Value) -> int:
+        return (
+            datetime.fromisoformat(str(value)).replace(tzinfo=None) - datetime.min
+        ) // MICROSECOND
+
+    def key_text(self) -> str | None:
+        is_plain = not self.zone and not self.other_zone and not (self.is_finer and self.tick == 1)
+        return self._text(self.is_finer) if is_plain else None
+
+    def text(self) -> str | None:
+        """Compares wall times, where one side has them in a zone and the other has UTC."""
+        if self.zone and self.other_zone:
+            return None
+        # A finer target nearly always holds just what the source has, and needs no rounding.
+        return self._text(self.is_finer and self.is_target_coarser)
+
+    def _text(self, coarsens: bool) -> str | None:
+        sql, column = self._sql, self.column
+        if not sql.microseconds or column.kind not in TEMPORAL:
+            return None
+        count = sql.microseconds.format(self._name)
+        if self.other_zone:
+            count = f"({count} + {offset_sql(self.other_zone, count)})"
+        if coarsens and self.tick > 1:
+            count = f"({count} + {self.tick // 2})" if self.rounds else count
+            count = f"({count} - {sql.remainder.format(f'({count} + {UNTIL_1970})', self.tick)})"
+        return _unless_no_date(self, self._or_own_text(sql.digits.format(count)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Day(Moment):
+    """A date on at least one side. A target that keeps only the date of a time is faithful."""
+
+    # The zones in which an instant may have been given its date.
+    zones: Sequence[tzinfo] = (UTC,)
+
+    @property
+    def is_loose(self) -> bool:
+        return False
+
+    @property
+    def has_one_form(self) -> bool:
+        return len(self.zones) == 1 or self.column.kind is self.other.kind
+
+    def _read(self, raw: Any) -> Plain:
+        return self._in(self.zones[0], raw)
+
+    def _in(self, zone: tzinfo, raw: Any) -> Plain:
+        when = self._parsed(raw)
+        if when is None:
+            return None
+        if self.column.kind is not Kind.DATE and (when.tzinfo or self.column.kind is Kind.INSTANT):
+            when = when.replace(tzinfo=when.tzinfo or UTC).astimezone(zone)
+        is_a_date = self.is_target_coarser or when.time() in (time.min, time.max)
+        return str(when.date() if is_a_date else when.replace(tzinfo=None))
+
+    def plains(self, raw: Any) -> Sequence[Plain]:
+        plain = self.plain(raw)
+        with suppress(ValueError, ArithmeticError):
+            return (plain, *(self._in(zone, raw) for zone in self.zones[1:] if plain))
+        return (plain,)
+
+    def how(self, source: Value, target: Value) -> How:
+        return How.OTHER
+
+    def key_text(self) -> str | None:
+        are_dates = self.column.type_name.lower().startswith("date") and all(
+            one.kind is Kind.DATE for one in (self.column, self.other)
+        )
+        return _unless_no_date(self, self._own_text) if are_dates else None
+
+    def text(self) -> str | None:
+        if self.column.kind is self.other.kind:
+            return self.key_text()
+        is_zoned = self.column.kind is Kind.INSTANT and len(self.zones) > 1
+        return None if is_zoned else self._text(self.is_target_coarser)
+
+
+class TimeOfDay(Ticking):
+    """A time without a date. MySQL's may be negative, or longer than a day."""
+
+    def _microseconds(self, raw: Any) -> int:
+        if isinstance(raw, timedelta):
+            return raw // MICROSECOND
+        found = CLOCK.fullmatch(as_text(raw).strip())
+        if not found:
+            raise ValueError
+        seconds = int(found[2]) * 3600 + int(found[3]) * 60 + Decimal(found[4] or 0)
+        return int(seconds * SECOND) * (-1 if found[1] else 1)
+
+    def _of_plain(self, value: Value) -> int:
+        return self._microseconds(value)
+
+    def _written(self, microseconds: int) -> str:
+        minutes, rest = divmod(abs(microseconds), MINUTE)
+        seconds = f"{rest // SECOND:02}.{rest % SECOND:06}".removesuffix(".000000")
+        return f"{'-' * (microseconds < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds}"
+
+    def text(self) -> str | None:
+        if self.column.kind is not Kind.OTHER or (self.is_finer and self.is_target_coarser):
+            return None
+        text, trimmed = self._own_text, self._sql.without_trailing.format
+        bare = trimmed(trimmed(text, "0"), ".")
+        return f"CASE WHEN {text} LIKE '%.%' THEN {bare} ELSE {text} END"
+
+
+def is_like_a_zone(offset: Decimal) -> bool:
+    """Tells whether two zones, or two dates in different zones, could be this far apart."""
+    return 0 < abs(offset) <= DAY and offset % (15 * MINUTE) == 0
+
+
+def _at(microseconds: int, tick: int, rounds: bool) -> int:
+    return (microseconds + rounds * (tick // 2)) // tick * tick
+
+
+def _unless_no_date(field: Field, text: str) -> str:
+    no_date = field.spelling.no_date(field.column)
+    if no_date is None:
+        return text
+    return f"CASE WHEN {field.spelling.sql_of(no_date)} THEN NULL ELSE {text} END"

@@ -1,0 +1,259 @@
+"""Both sides of a check set side by side: which columns are partners, and how each is read."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from rowcall.config.settings import Check, matches
+from rowcall.connectors.connections import blaming
+from rowcall.connectors.relations import FLOATS, Column
+from rowcall.core.measures import Measures
+from rowcall.core.results import Depth, Segment
+from rowcall.errors import CountError
+from rowcall.measure.count_queries import Values
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.equality.choice import End, Fields, fields_for
+from rowcall.measure.equality.numbers import scale_against_floats
+from rowcall.measure.keys import Key
+from rowcall.measure.measures import RowChecksum, Sum
+from rowcall.measure.planner import SPANS_PER_INDEXED_STATEMENT
+
+DAYS_PER_SCAN = 366
+Partners = tuple[Column, Column]
+BySegment = dict[Segment, Measures]
+
+
+@dataclass(frozen=True)
+class Pair:
+    check: Check
+    source: Dataset
+    target: Dataset
+    # Why it has no key, although the file asks for the primary key.
+    lacks_key: str | None = None
+    # The source's columns that are to be compared, and that the target lacks.
+    missing_columns: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, check: Check, source: Dataset, target: Dataset) -> "Pair":
+        """Gives both sides all that the check measures."""
+        pair = cls(check, source, target)
+        by = list(map(pair.fields, pair.named(check.source.by, check.target.by)))
+        sums = pair.named(check.source.sums, check.target.sums)
+
+        def measured(side: int) -> Dataset:
+            with blaming(check.sides[side]):
+                totals = [_sum(both, side) for both in sums]
+            return replace(pair.datasets[side], by=[one.of(side) for one in by], sums=totals)
+
+        pair = replace(pair, source=measured(0), target=measured(1))
+        if check.source.key:
+            pair = pair.with_key(check.source.key, check.target.key or check.source.key)
+        elif check.source.has_auto_key:
+            pair = pair.with_primary_key()
+        return pair._with_compared_columns() if check.source.compares_values else pair
+
+    @property
+    def datasets(self) -> tuple[Dataset, Dataset]:
+        return self.source, self.target
+
+    @property
+    def depth(self) -> Depth:
+        if self.check.source.compares_values:
+            return Depth.VALUES
+        return Depth.KEYS if self.source.key else Depth.COUNTS
+
+    @property
+    def days_at_once(self) -> int:
+        """Few where an index makes each day cheap or segments make each large, else few scans."""
+        dates = [dataset.dates for dataset in self.datasets]
+        is_indexed = all(one and one.is_ordered and one.column.indexed for one in dates)
+        return SPANS_PER_INDEXED_STATEMENT if is_indexed or self.source.by else DAYS_PER_SCAN
+
+    @property
+    def unreadable_days(self) -> dict[date, str]:
+        return {
+            day: f"In the {side.role}: {why}"
+            for side, dataset in zip(self.check.sides, self.datasets, strict=True)
+            for day, why in dataset.relation.unreadable_days.items()
+        }
+
+    def each(self, change: Callable[[Dataset], Dataset]) -> "Pair":
+        return replace(self, source=change(self.source), target=change(self.target))
+
+    def named(self, ours: Sequence[str], theirs: Sequence[str]) -> list[Partners]:
+        """Looks up these columns in the source and those in the target, and pairs them in order."""
+        return list(zip(self._columns(0, ours), self._columns(1, theirs), strict=True))
+
+    def _columns(self, side: int, names: Sequence[str]) -> list[Column]:
+        with blaming(self.check.sides[side]):
+            return [self.datasets[side].relation.column(name) for name in names]
+
+    def fields(self, partners: Partners) -> Fields:
+        calendar = self.check.rules.calendar
+        ends = zip(self.datasets, partners, self.check.sides, strict=True)
+        return fields_for(*(End(d.spelling, c, side, calendar, d.dates) for d, c, side in ends))
+
+    # Keys
+
+    def with_key(self, ours: Sequence[str], theirs: Sequence[str]) -> "Pair":
+        """Gives it with a key of these columns in the source, and of those in the target."""
+        if len(ours) != len(theirs):
+            raise CountError(
+                f"The key is {', '.join(ours)} in the source and {', '.join(theirs)} in the "
+                "target; name the columns that hold the same values on both sides"
+            )
+        pair = self._keyed(list(map(self.fields, self.named(ours, theirs))))
+        assert pair.source.key
+        return replace(pair.comparing([]) if pair.source.key.is_loose else pair, lacks_key=None)
+
+    def with_primary_key(self) -> "Pair":
+        """Gives it with the source's primary key, or else with the reason why it cannot have it."""
+        names = self.source.relation.primary_key
+        theirs = self.check.target.key or names
+        if not names:
+            return replace(self, lacks_key="the source has no primary key")
+        if not self.check.target.key and not all(map(self.target.relation.find, names)):
+            lacks = f"the target lacks the source's primary key, {', '.join(names)}"
+            return replace(self, lacks_key=lacks)
+        return self.with_key(names, theirs)
+
+    def with_makeshift_key(self) -> "Pair":
+        """Gives a table without a key one that puts equal rows into the same slice."""
+        ours, theirs = self.source.values, self.target.values
+        assert ours and theirs
+        every = map(Fields, ours.fields, theirs.fields)
+        firm = [one for one in every if one.source.has_one_form]
+        in_sql = [one for one in firm if one.source.key_text() and one.target.key_text()]
+        parts = in_sql if in_sql and not self.source.is_read_by_row else firm
+        return self._keyed(parts, is_makeshift=True).each(lambda d: replace(d, counts_keys=False))
+
+    def _keyed(self, parts: Sequence[Fields], *, is_makeshift: bool = False) -> "Pair":
+        keys = [
+            Key(dataset.spelling, [one.of(side) for one in parts], is_makeshift=is_makeshift)
+            for side, dataset in enumerate(self.datasets)
+        ]
+        in_sql = all(key.can_be_hashed_in_sql for key in keys)
+
+        def keyed(dataset: Dataset, key: Key) -> Dataset:
+            primary = set(dataset.relation.primary_key)
+            is_unique = bool(primary) and primary <= set(key.names)
+            return replace(dataset, key=replace(key, is_unique=is_unique, is_hashed_in_sql=in_sql))
+
+        source, target = map(keyed, self.datasets, keys)
+        return replace(self, source=source, target=target)
+
+    # Values
+
+    def comparing(self, partners: Sequence[Partners]) -> "Pair":
+        """Gives it such that the values of these columns are compared, beside its key."""
+        keys = [dataset.key.parts if dataset.key else () for dataset in self.datasets]
+        key = list(map(Fields, *keys))
+        keyed = {(one.source.column, one.target.column) for one in key}
+        every = [*key, *(self.fields(one) for one in dict.fromkeys(partners) if one not in keyed)]
+        in_sql = all(d.spelling.can_hash and d.spelling.enforces_types for d in self.datasets)
+        texts = [
+            (one.source.text(), one.target.text()) if in_sql else (None, None) for one in every
+        ]
+
+        def compared(side: int) -> Dataset:
+            dataset, fields = self.datasets[side], [one.of(side) for one in every]
+            own = [both[side] if all(both) else None for both in texts]
+            return replace(dataset, values=RowChecksum(dataset.spelling, fields, len(key), own))
+
+        return replace(self, source=compared(0), target=compared(1))
+
+    def _with_compared_columns(self) -> "Pair":
+        wanted = self._to_compare()
+        partners = [(ours, theirs) for ours, theirs in wanted if theirs]
+        for ours, theirs in partners:
+            if not self.fields((ours, theirs)).are_comparable:
+                leave_out = "add it to ignore_columns" if self.check.source.compares_all else ""
+                raise CountError(
+                    f"{ours.name} is of type {ours.type_name} in the source and {theirs.type_name} "
+                    f"in the target, which cannot be compared; "
+                    f"{leave_out or 'take it out of compare'}, or cast it in a query"
+                )
+        # Files without rows have no columns to go by.
+        if any(dataset.relation.is_empty for dataset in self.datasets):
+            return self.comparing(partners)
+        if not partners:
+            raise CountError(
+                "No column to compare is on both sides; correct compare or ignore_columns"
+            )
+        missing = [ours.name for ours, theirs in wanted if not theirs]
+        return replace(self.comparing(partners), missing_columns=missing)
+
+    def _to_compare(self) -> list[tuple[Column, Column | None]]:
+        """Finds each compared column's partner: by position, by name, or by another setting."""
+        (ours, theirs), find = self.check.sides, self.target.relation.find
+        if ours.compares_all:
+            own = [one for one in self.source.relation.columns if not one.is_pseudo]
+            columns = [one for one in own if ours.compares(one.name)]
+        else:
+            columns = self._columns(0, ours.compare)
+        with blaming(theirs):
+            if theirs.compare not in ((), ours.compare):
+                return list(zip(columns, map(find, theirs.compare), strict=True))
+            of_key, known = dict(self._key_columns), dict(self._measured_columns)
+            found = [(c, of_key.get(c) or find(c.name) or known.get(c)) for c in columns]
+        if not ours.compares_all:
+            return found
+        # A target that deletes its rows for good needs no mark for that.
+        return [
+            (column, partner)
+            for column, partner in found
+            if (theirs.compares(partner.name) if partner else not _is_a_mark(column, self.check))
+        ]
+
+    @property
+    def _key_columns(self) -> list[Partners]:
+        parts = self.source.key.parts if self.source.key else ()
+        return [(part.column, part.other) for part in parts]
+
+    @property
+    def _measured_columns(self) -> list[Partners]:
+        ours, theirs = self.source.dates, self.target.dates
+        is_own = ours and theirs and not any(d.relation.day_column for d in self.datasets)
+        dates = [(ours.column, theirs.column)] if ours and theirs and is_own else []
+        return [*dates, *self.segment_and_sum_columns]
+
+    @property
+    def segment_and_sum_columns(self) -> list[Partners]:
+        sums = zip(self.source.sums, self.target.sums, strict=True)
+        by = [(field.column, field.other) for field in self.source.by]
+        return [*by, *((ours.column, theirs.column) for ours, theirs in sums)]
+
+    # Segments
+
+    def segments(
+        self, source: Mapping[Values, Measures], target: Mapping[Values, Measures]
+    ) -> tuple[BySegment, BySegment]:
+        """Names both sides' segments by the source's columns."""
+        return self._named(source, target), self._named(target, source)
+
+    def _named(self, own: Mapping[Values, Measures], other: Mapping[Values, Measures]) -> BySegment:
+        named: BySegment = {}
+        for values, measures in own.items():
+            segment = self.segment(values, other)
+            named[segment] = named[segment].plus(measures) if segment in named else measures
+        return named
+
+    def segment(self, values: Values, other: Collection[Values] = ()) -> Segment:
+        """Of the forms that a copy may give a value, it takes one that the `other` side has."""
+        names = []
+        for place, (field, plains) in enumerate(zip(self.source.by, values, strict=True)):
+            plain = plains[0]
+            if len(set(plains)) > 1:
+                there = {theirs[place][0] for theirs in other}
+                plain = next(filter(there.__contains__, plains), plain)
+            names.append((field.column.name, field.label(plain)))
+        return tuple(names)
+
+
+def _sum(partners: Partners, side: int) -> Sum:
+    column = partners[side]
+    return Sum(column, scale_against_floats(*partners) if column.kind in FLOATS else None)
+
+
+def _is_a_mark(column: Column, check: Check) -> bool:
+    return matches(column.name, check.source.deleted_column)

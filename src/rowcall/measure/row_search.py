@@ -1,0 +1,148 @@
+"""Compares the rows of a table without a key as a multiset.
+
+A row that has changed is then a stray on each side: its new version, and its old one.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from rowcall.core.differences import MOST_LISTED, Differences, DifferingKey
+from rowcall.core.measures import Measures, digest
+from rowcall.core.results import Segment, Slot
+from rowcall.errors import TooMuchError
+from rowcall.measure.faults import Faults
+from rowcall.measure.key_search import TOO_MANY_ALIKE, most_passing, sums_matter
+from rowcall.measure.matching import Change, Matcher
+from rowcall.measure.slices import Slice, Sliced
+from rowcall.measure.unequal_keys import UnequalKey, last_change, matcher_of
+
+# No more cells of stray rows are held to find out in which columns they differ.
+MOST_CELLS_HELD = 200_000
+MOST_CANDIDATES = 20
+LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass
+class _Strays:
+    """One segment's rows that only the source has, and those that only the target has."""
+
+    numbers: list[int] = field(default_factory=lambda: [0, 0])
+    keys: tuple[list[DifferingKey], list[DifferingKey]] = field(default_factory=lambda: ([], []))
+    held: tuple[list[UnequalKey], list[UnequalKey]] = field(default_factory=lambda: ([], []))
+
+
+class RowSearch:
+    def __init__(self, sliced: Sliced, slots: Sequence[Slot], room: int) -> None:
+        self._sliced, self._rules = sliced, sliced.pair.check.rules
+        self._room, self._room_for_cells = room, MOST_CELLS_HELD
+        source, target = (sliced.measures(side) for side in (0, 1))
+        self._sides = {slot: (source.get(slot, {}), target.get(slot, {})) for slot in slots}
+        self._most_passing = {s: most_passing(self._rules, source.get(s, {})) for s in slots}
+        self._strays: dict[Slot, dict[Segment, _Strays]] = {s: defaultdict(_Strays) for s in slots}
+        self._room_of = dict.fromkeys(slots, MOST_LISTED)
+        self._left = dict.fromkeys(sliced.unequal())
+
+    def differences(self) -> dict[Slot, Differences]:
+        for batch in self._sliced.batches(filter(self._wants, list(self._left))):
+            found = self._sliced.fetch(batch)
+            for one in batch:
+                if found is None:
+                    self._room_of[one.slot] = -1
+                else:
+                    del self._left[one]
+            for stray in found or ():
+                self._take(stray)
+        if any(map(self._wants, self._left)):
+            raise TooMuchError(TOO_MANY_ALIKE)
+        return {slot: self._differences(slot) for slot in self._sides}
+
+    def _wants(self, one: Slice) -> bool:
+        """Once they are too many to list, rows are fetched only while they may decide a verdict."""
+        most = self._most_passing[one.slot]
+        segments = self._sliced.pairs(one)
+        is_open = any(self._at_least(one.slot, s) <= most.get(s, 0) for s in segments)
+        return is_open or self._room_of[one.slot] >= 0
+
+    def _at_least(self, slot: Slot, segment: Segment) -> int:
+        source, target = (side.get(segment, Measures()).rows for side in self._sides[slot])
+        return max(abs(source - target), *self._strays[slot][segment].numbers)
+
+    def _take(self, stray: UnequalKey) -> None:
+        side = int(not stray.source.rows)
+        own = (stray.source, stray.target)[side]
+        ((segment, measures),) = own.measures.items()
+        strays, dataset = self._strays[stray.slot][segment], self._sliced.pair.datasets[side]
+        strays.numbers[side] += measures.rows
+        if (left := self._room_for_cells - len(stray.plain)) >= 0:
+            self._room_for_cells = left
+            strays.held[side].append(stray)
+        self._room_of[stray.slot] -= measures.rows
+        if self._room_of[stray.slot] < 0 or measures.rows > self._room:
+            self._room_of[stray.slot] = -1
+            return
+        self._room -= measures.rows
+        once = {segment: dataset.add_up([own.rows[0].inputs], [1])}
+        sides = ({}, once) if side else (once, {})
+        changed_at = None if side else last_change(dataset, own.rows)
+        for copy in range(measures.rows):
+            hashed = digest((side, copy, stray.plain))
+            strays.keys[side].append(DifferingKey(hashed, *sides, changed_at))
+
+    def _differences(self, slot: Slot) -> Differences:
+        left = [one for one in self._left if one.slot == slot]
+        unread = {segment for one in left for segment in self._sliced.pairs(one)}
+        by_segment = {s: max(one.numbers) for s, one in self._strays[slot].items()}
+        by_segment |= {segment: self._at_least(slot, segment) for segment in unread}
+        strays, faults = self._strays[slot], Faults(self._sliced.pair)
+        matcher = matcher_of(self._sliced.pair)
+        assert matcher
+        for segment, own in strays.items():
+            faults.add_rows(segment, min(own.numbers))
+            for change in _likely_changes(matcher, *own.held):
+                faults.add(segment, change)
+        listed = [key for own in strays.values() for key in _with_halves(*own.keys)]
+        # A total of a column that is not compared may differ in rows that are otherwise equal.
+        is_all = listed or not sums_matter(self._rules, *self._sides[slot])
+        return Differences(
+            keys=sum(by_segment.values()),
+            by_segment=by_segment,
+            is_exact=not left,
+            listed=listed if is_all and self._room_of[slot] >= 0 else None,
+            changes=faults.by_segment(),
+        )
+
+
+def _with_halves(new: list[DifferingKey], old: list[DifferingKey]) -> list[DifferingKey]:
+    """Takes as many rows as can be for changed ones, first those that have changed last."""
+    new = sorted(new, key=lambda key: (key.changed_at or LONG_AGO, key.hash), reverse=True)
+    changed = min(len(new), len(old))
+    latest = new[0].changed_at if new else None
+    return [
+        *(key._replace(is_half=True) for key in new[:changed]),
+        *(key._replace(is_half=True, changed_at=latest) for key in old[:changed]),
+        *new[changed:],
+        *old[changed:],
+    ]
+
+
+def _likely_changes(
+    matcher: Matcher, source: Sequence[UnequalKey], target: Sequence[UnequalKey]
+) -> Iterator[Change]:
+    """Pairs the strays that share at least half of their values, only to name the columns."""
+    having = defaultdict[tuple[int, object], list[int]](list)
+    for number, stray in enumerate(source):
+        for cell in enumerate(stray.plain):
+            having[cell].append(number)
+    taken = set()
+    for stray in target:
+        rare = sorted((having[cell] for cell in enumerate(stray.plain)), key=len)
+        votes = Counter(n for rows in rare if len(rows) <= MOST_CANDIDATES for n in rows)
+        best = next((number for number, _ in votes.most_common() if number not in taken), None)
+        if best is not None:
+            ours, theirs = source[best].source.rows[0], stray.target.rows[0]
+            cells = list(matcher.cells(ours, theirs, matcher.every_place))
+            if 2 * len(cells) <= len(stray.plain):
+                taken.add(best)
+                yield Change(ours, theirs, cells)

@@ -1,0 +1,158 @@
+"""Finds, among the fetched rows of one slice, the keys whose rows are not equal on both sides."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+from rowcall.core.measures import Measures
+from rowcall.core.results import Slot
+from rowcall.errors import CountError
+from rowcall.measure.count_queries import Fetched, Values
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.matching import Change, Matcher, Rows
+from rowcall.measure.pair import BySegment, Pair
+
+Name = TypeVar("Name", bound=Hashable)
+
+
+class KeyRows(NamedTuple):
+    """What one side has under one key."""
+
+    measures: BySegment
+    rows: list[Fetched]
+
+    @property
+    def number(self) -> int:
+        return sum(measures.rows for measures in self.measures.values())
+
+
+class UnequalKey(NamedTuple):
+    """Without a key, it is one row that only one side has so often, and `plain` is all of it."""
+
+    slot: Slot
+    plain: tuple[object, ...]
+    source: KeyRows
+    target: KeyRows
+    change: Change | None = None
+
+
+def unequal_keys(pair: Pair, slot: Slot, source: Rows, target: Rows) -> Iterator[UnequalKey]:
+    ours, theirs = pair.source.key, pair.target.key
+    assert ours and theirs
+    matcher = matcher_of(pair)
+
+    def of(plain: tuple[object, ...], a: Rows, b: Rows) -> UnequalKey:
+        change = matcher.change(a, b) if matcher else None
+        in_source, in_target = map(KeyRows, measured(pair, a, b), (list(a), list(b)))
+        return UnequalKey(slot, plain, in_source, in_target, change)
+
+    if matcher and ours.is_makeshift:
+        yield from (of(*stray) for stray in _strays(matcher, source, target))
+        return
+    in_source = _grouped(source, lambda row: ours.firm(row.key))
+    in_target = _grouped(target, lambda row: theirs.firm(row.key))
+    for firm in {**in_source, **in_target}:
+        a, b = in_source.get(firm, {}), in_target.get(firm, {})
+        if _figures(a) == _figures(b):
+            continue
+        keys = _by_whole_key(pair, matcher, a, b) if matcher and ours.is_loose else {firm: (a, b)}
+        for key in (of(plain, *rows) for plain, rows in keys.items()):
+            if key.change or not _are_equal(key.source.measures, key.target.measures):
+                yield key
+
+
+def matcher_of(pair: Pair) -> Matcher | None:
+    ours, theirs = pair.source.values, pair.target.values
+    return Matcher(ours, theirs) if ours and theirs else None
+
+
+def _strays(
+    matcher: Matcher, source: Rows, target: Rows
+) -> Iterator[tuple[tuple[object, ...], Rows, Rows]]:
+    """Gives the rows that the other side has not, or not as often."""
+    in_source, in_target = (_grouped(rows, lambda row: row.inputs[-1]) for rows in (source, target))
+    for hashed in {**in_source, **in_target}:
+        ours, theirs = Counter(in_source.get(hashed)), Counter(in_target.get(hashed))
+        if _figures(ours) == _figures(theirs):
+            continue
+        matcher.pair_off(ours, theirs, matcher.every_place)
+        for rows, side in ((ours, matcher.source), (theirs, matcher.target)):
+            for row, times in rows.items():
+                plain = tuple(f.value(cell) for f, cell in zip(side.fields, row.cells, strict=True))
+                yield (plain, {row: times}, {}) if rows is ours else (plain, {}, {row: times})
+
+
+def _by_whole_key(
+    pair: Pair, matcher: Matcher, source: Rows, target: Rows
+) -> dict[tuple[object, ...], tuple[Rows, Rows]]:
+    """Splits rows whose keys differ only in a loose part, and gives a copy its original's key."""
+    assert pair.source.key and pair.target.key
+    ours, theirs = Counter(source), Counter(target)
+    matches = matcher.pair_off(ours, theirs, matcher.every_place)
+    matches += matcher.pair_off(ours, theirs, range(matcher.source.key_parts))
+    found = defaultdict[tuple[object, ...], tuple[Counter[Fetched], Counter[Fetched]]](
+        lambda: (Counter(), Counter())
+    )
+    for row, times in source.items():
+        found[pair.source.key.plain(row.key)][0][row] = times
+    originals = {}
+    for original, copy, times in matches:
+        originals[copy.key] = pair.source.key.plain(original.key)
+        found[originals[copy.key]][1][copy] += times
+    for row, times in theirs.items():
+        found[originals.get(row.key) or pair.target.key.plain(row.key)][1][row] += times
+    return dict(found)
+
+
+def measured(pair: Pair, source: Rows, target: Rows) -> tuple[BySegment, BySegment]:
+    return pair.segments(*map(_measured, pair.datasets, (source, target)))
+
+
+def _measured(dataset: Dataset, rows: Rows) -> dict[Values, Measures]:
+    by_values = _grouped(rows, lambda row: row.segment) if dataset.by or not rows else {(): rows}
+    return {
+        values: dataset.add_up([row.inputs for row in own], list(own.values()))._replace(
+            keys=len({row.key for row in own})
+        )
+        for values, own in by_values.items()
+    }
+
+
+def _grouped(rows: Rows, name_of: Callable[[Fetched], Name]) -> dict[Name, Rows]:
+    found: dict[Name, dict[Fetched, int]] = defaultdict(dict)
+    for row, times in rows.items():
+        found[name_of(row)][row] = times
+    return dict(found)
+
+
+def _figures(rows: Rows) -> object:
+    """Gives what is compared of a key's rows, for a quick test that clears nearly all keys."""
+    figures = [(row.segment, row.inputs[:-1], times) for row, times in rows.items()]
+    return figures if len(figures) < 2 else Counter(figures)
+
+
+def _are_equal(source: BySegment, target: BySegment) -> bool:
+    """Compares one key's rows and totals. Its hashes are left out, since its values are known."""
+    return source.keys() == target.keys() and all(
+        Measures(ours.rows, None, ours.sums).equals(Measures(theirs.rows, None, theirs.sums))
+        for ours, theirs in ((source[segment], target[segment]) for segment in source)
+    )
+
+
+def last_change(dataset: Dataset, rows: list[Fetched]) -> datetime | None:
+    """Gives the latest time that the updated_column has in these rows."""
+    updated = dataset.updated
+    if updated is None:
+        return None
+    times = []
+    for raw in (row.updated for row in rows if row.updated is not None):
+        try:
+            when = updated.parse(raw)
+        except CountError:
+            return None  # It is text without a zone, and stored_in names none.
+        if isinstance(when, datetime):
+            times.append(when)
+        elif when and when.year > 1:
+            times.append(updated.calendar.start_of(when))
+    return max(times, default=None)
