@@ -102,14 +102,15 @@ def fill(source, target, tables, rows, days, *, indexed=True):
     target.execute("CHECKPOINT")
 
 
-def once(command, folder=None, environment=None):
+def once(command, folder=None, environment=None, status=0):
+    """Times a process, which must end with this exit status."""
     started = time.monotonic()
     with subprocess.Popen(
         command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
     ) as process:
         stdout = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        _, ending, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(ending) != status:
         sys.exit(f"{' '.join(map(str, command))[:200]} failed:\n{stdout[-2000:]}")
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return Timing(time.monotonic() - started, megabytes, stdout)

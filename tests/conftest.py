@@ -8,6 +8,7 @@ from itertools import count
 import pytest
 from hypothesis import HealthCheck, settings
 
+from rowcall.connectors.connector import Connector
 from tests.support.databases import ENGINES, FILE_ENGINES, FileDatabase, ServerDatabase
 from tests.support.guest import GUEST, guest_engine, is_chosen, may_hold_chosen_tests
 from tests.support.project import Project
@@ -149,3 +150,19 @@ def target(new_database):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def streamed(monkeypatch):
+    """The number of rows that each streamed query really moved."""
+    sizes, stream = [], Connector.stream
+
+    def counted(self, sql, consume):
+        def count(rows):
+            sizes.append(len(rows := list(rows)))
+            return consume(iter(rows))
+
+        return stream(self, sql, count)
+
+    monkeypatch.setattr(Connector, "stream", counted)
+    return sizes

@@ -1,14 +1,14 @@
 """rowcall explain: the hours and the keys that differ, and the SQL that shows their rows."""
 
+import json
 from contextlib import closing
 from uuid import UUID
 
 import duckdb
 import pytest
 
-from rowcall.connectors.connector import Connector
 from tests.support.databases import SERVER_ENGINES
-from tests.support.orders import MARCH_1, MARCH_2, ORDERS
+from tests.support.orders import MARCH_1, MARCH_2, MARCH_3, ORDERS
 
 pytestmark = pytest.mark.engine_suite
 
@@ -42,22 +42,6 @@ def shown(database, finding):
             cursor.execute("SET sql_mode = DEFAULT")
         cursor.execute(finding["sql"].removesuffix(";"))
         return sorted((row[0] for row in cursor.fetchall()), key=str)
-
-
-@pytest.fixture
-def streamed(monkeypatch):
-    """The number of rows that each streamed query really moved."""
-    sizes, stream = [], Connector.stream
-
-    def counted(self, sql, consume):
-        def count(rows):
-            sizes.append(len(rows := list(rows)))
-            return consume(iter(rows))
-
-        return stream(self, sql, count)
-
-    monkeypatch.setattr(Connector, "stream", counted)
-    return sizes
 
 
 def test_integer_keys_are_named_although_the_counts_agree(project, sides):
@@ -300,3 +284,106 @@ def test_the_budget_stops_the_query_and_the_answer_says_so(project, new_database
     assert "partial" in outcome.stdout
     assert "same keys" not in outcome.stdout
     assert [sql for (sql,) in source.rows(running.format(source.name)) if slow in sql] == []
+
+
+def create_dated(database, rows):
+    """Each row is an id, a day of March or None, and a status."""
+    dated = [(key, day and f"2024-03-0{day} 12:00:00", status) for key, day, status in rows]
+    database.create("orders", {"id": "int", "created_at": "timestamp", "status": "text"}, dated)
+
+
+@pytest.fixture
+def mixed(project, sides):
+    """Of the ids, 2 has changed, 3 is missing, 4 and 7 have moved, 5 is extra and 6 has no date."""
+    create_dated(
+        sides[0], [(1, 1, "a"), (2, 1, "paid"), (3, 1, ""), (4, 1, ""), (6, 2, ""), (7, 3, "")]
+    )
+    create_dated(
+        sides[1], [(1, 1, "a"), (2, 1, None), (4, 2, ""), (5, 2, ""), (6, None, ""), (7, 1, "")]
+    )
+    project.configure(*sides, KEYED | {"compare": "all"})
+
+
+def test_changed_rows_have_both_values_and_moved_ones_both_dates(project, sides, mixed):
+    found = explain(project)
+    assert named(found) == ([3], [], [])
+    [changed] = found["changed"]["rows"]
+    assert changed["columns"] == [{"column": "status", "source": "paid", "target": None}]
+    assert found["columns"] == [{"column": "status", "rows": 1, "how": "nulled"}]
+    assert shown(sides[0], found["changed"]) == [2]
+    moves = [(r["key"], r["business_date"], r["target_date"]) for r in found["moved"]["rows"]]
+    assert moves == [(4, MARCH_1, MARCH_2), (7, MARCH_3, MARCH_1)]
+    assert explain(project, day="undated")["moved"]["keys"] == [6]
+
+
+def test_all_streams_every_key_of_a_range_once(project, mixed):
+    days = "--from", MARCH_1, "--to", MARCH_2
+    header, *lines = project.cli("explain", "orders", *days, "--all", "--limit", 0).stdout.split()
+    assert header == "kind,id,business_date,columns,target_date"
+    assert sorted(lines) == [
+        f"changed,2,{MARCH_1},status,",
+        f"extra,5,{MARCH_2},,",
+        f"missing,3,{MARCH_1},,",
+        f"moved,4,{MARCH_1},,{MARCH_2}",
+        f"moved,6,{MARCH_2},,undated",
+        f"moved,7,{MARCH_3},,{MARCH_1}",
+    ]
+    by_day = explain(project, *days, day=None)["days"]
+    assert [(day["source"], day["target"], day["moved"]) for day in by_day] == [
+        (4, 3, 2),
+        (1, 2, 2),
+    ]
+
+
+def test_a_key_that_is_on_every_day_has_not_moved(project, source, target):
+    create_dated(source, [(1, 1, ""), (1, 2, "")])
+    create_dated(target, [(1, 2, "")])
+    project.configure(source, target, KEYED)
+    assert named(explain(project)) == ([1], [], [])
+
+
+def test_the_rows_behind_a_total_are_named(project, source, target):
+    for side, amount in ((source, 5), (target, 6)):
+        create(
+            side,
+            {"id": "BIGINT PRIMARY KEY", "amount": "int", "n": "int"},
+            [(1, 1, amount), (2, amount, 0)],
+        )
+    project.configure(source, target, ORDERS | {"sums": "amount"})
+    assert explain(project)["changed"]["keys"] == [2]
+    assert "2 amount 5 6" in " ".join(project.cli("explain", "orders", MARCH_1).stdout.split())
+
+
+def test_a_list_that_is_cut_says_so_in_every_format(project, source, target):
+    create(source, "int", range(201))
+    create(target, "int", [200])
+    project.configure(source, target, KEYED)
+    for output in ("table", "csv"):
+        outcome = project.cli("explain", "orders", MARCH_1, "--format", output)
+        assert "100 more" in outcome.stdout
+    assert explain(project)["missing"]["is_cut"]
+    assert len(project.cli("explain", "orders", MARCH_1, "--all").stdout.split()) == 201
+
+
+def test_streamed_keys_are_exact_unless_a_spreadsheet_would_run_them(project, source, target):
+    keys = ["", "+4917", "-Nx_7", "=cmd|x", 'a,"b"\nc', None]
+    create(source, "text", keys)
+    create(target, "text", [])
+    project.configure(source, target, KEYED)
+    outcome = project.cli("explain", "orders", MARCH_1, "--all")
+    for written in ('""', "+4917", "-Nx_7", "'=cmd|x", '"a,""b""\nc"', ""):
+        assert f"missing,{written},{MARCH_1},,\n" in outcome.stdout
+    assert "apostrophe" in outcome.stderr
+    lines = project.cli(
+        "explain", "orders", MARCH_1, "--all", "--format", "json"
+    ).stdout.splitlines()
+    assert {json.loads(line)["key"]["id"] for line in lines} == set(keys)
+
+
+def test_without_a_key_whole_rows_are_listed_and_without_compare_none(project, source, target):
+    create(source, "int", [1, 2])
+    create(target, "int", [1, 3])
+    project.configure(source, target, ORDERS | {"compare": "all"})
+    assert named(explain(project)) == ([[2, NOON]], [[3, NOON]], [])
+    project.configure(source, target, ORDERS)
+    assert project.cli("explain", "orders", MARCH_1, "--all").exit_code == 3

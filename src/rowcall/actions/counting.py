@@ -26,6 +26,7 @@ from rowcall.measure.pair import Pair
 from rowcall.measure.planner import UNDATED_BUCKET
 from rowcall.measure.reading import Part, Reading, for_first_count
 from rowcall.measure.shifts import find_shifts
+from rowcall.measure.slices import Sliced, coarsely_sliced
 from rowcall.measure.suspects import look_again
 
 log = logging.getLogger(__name__)
@@ -125,22 +126,29 @@ def stints(check: Check, found: Pair | Half, days: Sequence[date]) -> Iterator[S
         sql = part.statements(found.dataset)
         yield Stint(days, part, (sql, []) if found.side.role == "source" else ([], sql))
         return
-    pair, size = for_first_count(found), found.days_at_once if found.source.dates else len(days)
+    size = found.days_at_once if found.source.dates else len(days)
     for start in range(0, len(days), size) if days else [0]:
         some = days[start : start + size]
-        part = Part.of(pair, some, undated=start == 0)
-        yield Stint(some, part, [part.statements(dataset) for dataset in pair.datasets])
+        part = Part.of(found, some, undated=start == 0)
+        yield Stint(some, part, [part.statements(one) for one in _at_first(found, part).datasets])
+
+
+def _at_first(pair: Pair, part: Part) -> Pair:
+    return coarsely_sliced(for_first_count(pair), part)
 
 
 def _count_pair(
     reading: Reading, pair: Pair, oldest: OldestDays, stint: Stint, task: Task
 ) -> Counted:
-    counted = replace(reading.count(for_first_count(pair), stint.part, stint.sql), days=stint.days)
+    first = _at_first(pair, stint.part)
+    sliced = Sliced.read(reading, first, stint.part, stint.sql) if first.source.slices else None
+    counted = sliced.counted if sliced else reading.count(first, stint.part, stint.sql)
+    counted = replace(counted, days=stint.days)
     # Files of other days are not opened, so a few days alone say nothing of a filter.
     may_look = not pair.check.has_a_file_a_day or len(task.days) >= pair.check.rules.lookback
     if may_look and not any(slot != UNDATED for slot in counted.source):
         counted = replace(counted, are_tables_empty=are_both_empty(reading, pair))
-    counted = look_again(reading, pair, stint.part, counted, task.unsettled)
+    counted = look_again(reading, pair, stint.part, counted, task.unsettled, sliced)
     if counted.sides(UNDATED).surplus < 0 and (where := where_undated_rows_are(reading, pair)):
         counted = replace(counted, remarks={**counted.remarks, UNDATED: where})
     if pair.source.dates and not task.is_by_date and not pair.check.has_a_file_a_day:

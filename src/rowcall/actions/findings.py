@@ -26,6 +26,10 @@ class Sorter:
         elsewhere = {**self._elsewhere(keys, 0), **self._elsewhere(keys, 1)}
         for key in keys:
             source, target = key.source.number, key.target.number
+            if self.pair.source.key and self.pair.source.key.is_makeshift:
+                kind, row = Kind.MISSING if source else Kind.EXTRA, tuple(map(_written, key.plain))
+                yield from [Finding(kind, row, key.slot)] * (source + target)
+                continue
             if there := elsewhere.get((key.slot, key.plain)):
                 # A key that has moved within the range is met twice, and is named only once.
                 if source or there not in self.slots:
@@ -44,8 +48,6 @@ class Sorter:
     def _finding(self, kind: Kind, key: UnequalKey, side: int) -> Finding:
         dataset, rows = self.pair.datasets[side], (key.source, key.target)[side].rows
         assert dataset.key
-        if dataset.key.is_makeshift:
-            return Finding(kind, tuple(map(_written, key.plain)), key.slot)
         stored = list(dict.fromkeys(row.key for row in rows))
         shown = tuple(
             part.shown(raw) for part, raw in zip(dataset.key.parts, stored[0], strict=True)

@@ -51,7 +51,7 @@ class KeyStream:
                 record = {"kind": one.kind} | one.as_record(show_values=True) | {"key": key}
                 print(json.dumps(record, default=str))
             else:
-                columns = " ".join(values.column for values in one.values) or None
+                columns = ", ".join(values.column for values in one.values) or None
                 self._line([one.kind, *one.key, one.slot.day, columns, one.in_target])
         sys.stdout.flush()
 

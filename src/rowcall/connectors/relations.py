@@ -49,6 +49,8 @@ class Column:
     is_pseudo: bool = False
     # Whether it cannot tell empty text from NULL, as in a CSV file.
     empty_is_null: bool = False
+    # Whether its text is known to be stored as UTF-8, on an engine where that varies by column.
+    is_utf8: bool = False
 
     @property
     def scale(self) -> int | None:

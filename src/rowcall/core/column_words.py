@@ -1,12 +1,15 @@
 """Says in a sentence which columns differ, and how."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from rowcall.core.differences import Changes
-from rowcall.core.results import How
+from rowcall.core.results import ColumnDifference, How
 
 MOST_FAULTS, MOST_NAMES = 3, 4
+# The usual names of the column that says when a row last changed.
+TIME_OF_CHANGE = re.compile(r"(?i)updat|modif|chang|edited")
 MEANINGS = {
     How.STALE: "the target has an older version",
     How.TRUNCATED: "the target has it cut short",
@@ -23,18 +26,29 @@ MEANINGS = {
 def changes_in_words(changes: Changes, *, at_least: bool) -> str:
     """Names the commonest faults. Columns that differ alike and as often share a clause."""
     alike = defaultdict(list)
-    for column, rows, how in changes.columns:
+    for column, rows, how in _telling(changes.columns):
         alike[rows or 0, how].append(column)
-    if not alike:
-        return f"values differ in {_rows(changes.rows, at_least)}"
+    # Without a key, some changed rows cannot be matched with their old versions.
+    if sum(one.rows or 0 for one in changes.columns) < changes.rows:
+        among = Changes(0, changes.columns)
+        known = f"; among them, {changes_in_words(among, at_least=at_least)}" if alike else ""
+        return f"values differ in {_rows(changes.rows, at_least)}{known}"
     clauses = [
-        f"{names_in_words(names)} differ{'s' * (len(names) == 1)} in {_rows(rows, at_least)}: "
+        f"{names_in_words(names)} {'each differ' if len(names) > 1 else 'differs'} in "
+        f"{_rows(rows, at_least)}: "
         f"{MEANINGS[how]}"
         for (rows, how), names in alike.items()
     ]
     rest = sum(map(len, list(alike.values())[MOST_FAULTS:]))
-    more = [f"{rest:,} more fault{'s' * (rest != 1)} of columns"] if rest else []
+    more = [f"`columns` has {rest:,} more"] if rest else []
     return "; ".join(clauses[:MOST_FAULTS] + more)
+
+
+def _telling(columns: Sequence[ColumnDifference]) -> Sequence[ColumnDifference]:
+    """Leaves out the time of a stale row's change, which goes without saying beside the change."""
+    stale = [one for one in columns if one.how is How.STALE]
+    times = [one for one in stale if TIME_OF_CHANGE.search(one.column)]
+    return [one for one in columns if one not in times] if len(times) < len(stale) else columns
 
 
 def names_in_words(names: Sequence[str]) -> str:

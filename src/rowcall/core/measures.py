@@ -66,15 +66,21 @@ class Measures(NamedTuple):
 
     def equals(self, other: "Measures") -> bool:
         """Tells whether the same rows could have given both, but for the rounding of floats."""
-        return self == other or (self.has_rows_of(other) and sums_pass(self, other, Fraction(0)))
+        is_same = self.has_rows_of(other)
+        return is_same and (self.sums == other.sums or sums_pass(self, other, Fraction(0)))
 
 
-def _added(a: int | None, b: int | None) -> int | None:
-    return b if a is None else a + (b or 0)
+def _added(*figures: int | None) -> int | None:
+    known = [figure for figure in figures if figure is not None]
+    return sum(known) if known else None
 
 
 def total(parts: Iterable[Measures]) -> Measures:
-    return reduce(Measures.plus, parts, Measures())
+    """Adds up like `plus`, but figure by figure, which is much quicker for thousands."""
+    rows, keys, sums, checksums, values = zip(Measures(), *parts, strict=True)
+    by_column = zip_longest(*sums, fillvalue=ControlTotal())
+    totals = tuple(reduce(ControlTotal.plus, column) for column in by_column)
+    return Measures(sum(rows), _added(*keys), totals, _added(*checksums), _added(*values))
 
 
 def digest(value: object, size: int = 6) -> int:

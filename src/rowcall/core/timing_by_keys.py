@@ -39,6 +39,9 @@ class TimingByKeys:
         """Keeps a key's clock running, unless the target has taken a newer version of its row."""
         versions = _version(key.source, key.changed_at), _version(key.target, key.copied_at)
         gap, old = _gap(key), self._earlier_clocks.get(key.hash)
+        if old and old.gap == gap and key.hash in self._were_waived:
+            # Both sides may take changes of its other columns, which are no new difference.
+            return KeyClock(old.due, old.is_later, *versions, gap)
         if not old or key.is_repeated or (old.source != versions[0] and old.target != versions[1]):
             due, is_later = self._due_of(key)
         elif _has_arrived(old, *versions):

@@ -8,6 +8,7 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
+from rowcall.core.column_words import TIME_OF_CHANGE
 from rowcall.core.differences import Changes
 from rowcall.core.results import ColumnDifference, How, Segment
 from rowcall.measure.equality.field import Field, Value
@@ -17,8 +18,6 @@ from rowcall.measure.matching import Cell, Change
 from rowcall.measure.pair import Pair
 from rowcall.measure.unequal_keys import last_change
 
-# Without an updated_column, a column with such a name tells which version of a row is older.
-TIME_OF_CHANGE = re.compile(r"(?i)updat|modif|chang|edited")
 VERSION = re.compile(r"(?i)(lock_?|row_?|_)?(version|revision)")
 HOUR = 3600 * 10**6
 # Two sides' updated_column may be this far apart only by their precision.
@@ -57,11 +56,11 @@ class Faults:
     def add_rows(self, segment: Segment, rows: int) -> None:
         self._rows[segment] += rows
 
-    def add(self, segment: Segment, change: Change) -> None:
+    def add(self, segment: Segment, change: Change, rows: int = 1) -> None:
         is_stale = self._is_stale(change)
         for cell in change.cells:
             how, mark = (How.STALE, None) if is_stale else self._guess(cell)
-            self._cells[segment, cell.place, how, mark] += 1
+            self._cells[segment, cell.place, how, mark] += rows
 
     def _guess(self, cell: Cell) -> tuple[How, object]:
         spread, own = self._spreads[cell.place], self._fields[cell.place]
@@ -126,6 +125,7 @@ class Faults:
 
 
 def _tells_versions(one: Field) -> bool:
+    """Tells by its name whether a column can stand in for an updated_column."""
     if isinstance(one, Ticking):
         return bool(TIME_OF_CHANGE.search(one.column.name))
     return isinstance(one, Integer) and bool(VERSION.fullmatch(one.column.name))

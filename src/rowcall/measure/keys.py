@@ -69,9 +69,9 @@ class Key:
         if self.is_one_integer:
             return sa.func.coalesce(self.spelling.hash_of_integer(parts[0].column), NULL_HASH)
         texts = [str(part.key_text()) for part in parts]
+        text = texts[0]
         if len(texts) > 1:
             # Escaped, so that no value can pass for a NULL or for the end of a part.
             escaped = "COALESCE(REPLACE(REPLACE({}, '^', '^1'), '|', '^2'), '^0')"
-            texts = [escaped.format(text) for text in texts]
-        joined: Expression = sa.literal_column(self.spelling.functions.joined(texts))
-        return sa.func.coalesce(self.spelling.hash_of(joined) % PRIME, NULL_HASH)
+            text = self.spelling.functions.joined([escaped.format(one) for one in texts])
+        return sa.func.coalesce(self.spelling.hash_of(sa.literal_column(text)) % PRIME, NULL_HASH)

@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rowcall.connectors.engines.base.functions import Sized
 from rowcall.connectors.engines.base.spelling import PRIME, Expression, Spelling
 from rowcall.connectors.relations import EXACT_NUMBERS, NUMBERS, Column, Kind
 from rowcall.core.measures import EXACT, ControlTotal, Measures
@@ -79,7 +80,7 @@ class RowChecksum(Measure):
     fields: Sequence[Field]
     key_parts: int
     # Each field's text in SQL, or None if either side has none. Python hashes those fields.
-    texts: Sequence[str | None]
+    texts: Sequence[str | Sized | None]
 
     @cached_property
     def hashed_by_python(self) -> list[int]:
@@ -87,10 +88,10 @@ class RowChecksum(Measure):
 
     @cached_property
     def _hash(self) -> Expression:
-        texts = [f"COALESCE({text}, 'N')" for text in self.texts if text]
+        texts = list(filter(None, self.texts))
         if not texts:
             return sa.literal_column("0")
-        row: Expression = sa.literal_column(self.spelling.functions.joined(texts))
+        row: Expression = sa.literal_column(self.spelling.functions.row(texts))
         return self.spelling.hash_of(row) % PRIME
 
     def inputs(self, spelling: Spelling) -> list[Expression]:

@@ -10,6 +10,7 @@ from rowcall.connectors.relations import FLOATS, Column
 from rowcall.core.measures import Measures
 from rowcall.core.results import Depth, Segment
 from rowcall.errors import CountError
+from rowcall.export import some
 from rowcall.measure.count_queries import Values
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.equality.choice import End, Fields, fields_for
@@ -165,21 +166,25 @@ class Pair:
     def _with_compared_columns(self) -> "Pair":
         wanted = self._to_compare()
         partners = [(ours, theirs) for ours, theirs in wanted if theirs]
-        for ours, theirs in partners:
-            if not self.fields((ours, theirs)).are_comparable:
-                leave_out = "add it to ignore_columns" if self.check.source.compares_all else ""
-                raise CountError(
-                    f"{ours.name} is of type {ours.type_name} in the source and {theirs.type_name} "
-                    f"in the target, which cannot be compared; "
-                    f"{leave_out or 'take it out of compare'}, or cast it in a query"
-                )
+        if unlike := [both for both in partners if not self.fields(both).are_comparable]:
+            types = (
+                f"{a.name} is of type {a.type_name} in the source and {b.type_name} in the target"
+                for a, b in unlike
+            )
+            to_all = self.check.source.compares_all
+            leave_out = "add it to ignore_columns" if to_all else "take it out of compare"
+            raise CountError(
+                f"{'; '.join(types)}. Such a column cannot be compared; {leave_out}, "
+                "or cast it in a query"
+            )
         # Files without rows have no columns to go by.
         if any(dataset.relation.is_empty for dataset in self.datasets):
             return self.comparing(partners)
-        if not partners:
-            raise CountError(
-                "No column to compare is on both sides; correct compare or ignore_columns"
-            )
+        if not wanted:
+            raise CountError("ignore_columns leaves no column to compare")
+        if not partners and not self.source.key:
+            names = self.check.target.compare or [ours.name for ours, _ in wanted]
+            raise CountError(f"The target has none of the compared columns: {some(names)}")
         missing = [ours.name for ours, theirs in wanted if not theirs]
         return replace(self.comparing(partners), missing_columns=missing)
 
@@ -193,7 +198,7 @@ class Pair:
             columns = self._columns(0, ours.compare)
         with blaming(theirs):
             if theirs.compare not in ((), ours.compare):
-                return list(zip(columns, map(find, theirs.compare), strict=True))
+                return list(self.named(ours.compare, theirs.compare))
             of_key, known = dict(self._key_columns), dict(self._measured_columns)
             found = [(c, of_key.get(c) or find(c.name) or known.get(c)) for c in columns]
         if not ours.compares_all:

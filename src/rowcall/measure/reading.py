@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from rowcall.clock import Clock
 from rowcall.connectors.connections import Connections
-from rowcall.core.measurements import Counted
+from rowcall.core.measurements import Counted, MeasuresBySlot
 from rowcall.core.measures import Measures
 from rowcall.core.results import TOTAL, UNDATED, Slot
 from rowcall.measure import count_queries, planner
@@ -20,6 +20,7 @@ from rowcall.measure.planner import UNDATED_BUCKET
 from rowcall.measure.sharing import SharedDatasets
 
 T = TypeVar("T")
+Cells = dict[Slot, dict[Values, Measures]]
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class Part:
     def statements(self, dataset: Dataset) -> list[str]:
         return planner.counting(dataset, self.spans, undated=UNDATED_BUCKET in self.slots)
 
-    def by_slot(self, buckets: Buckets) -> dict[Slot, dict[Values, Measures]]:
-        found: dict[Slot, dict[Values, Measures]] = {}
+    def by_slot(self, buckets: Buckets) -> Cells:
+        found: Cells = {}
         for bucket in buckets.keys() & self.slots.keys():
             cell = found.setdefault(self.slots[bucket], {})
             for values, measures in buckets[bucket].items():
@@ -82,13 +83,20 @@ class Reading:
 
     def count(self, pair: Pair, part: Part, sql: Sequence[Sequence[str]] = ()) -> Counted:
         """Measures both sides, with the statements in `sql` if the caller has made them already."""
+        at, ours, theirs = self.cells(pair, part, sql)
+        return counted_of(pair, part, at, *by_segment(pair, ours, theirs))
 
-        def of_side(side: int) -> tuple[datetime, dict[Slot, dict[Values, Measures]]]:
+    def cells(
+        self, pair: Pair, part: Part, sql: Sequence[Sequence[str]] = ()
+    ) -> tuple[datetime, Cells, Cells]:
+        """Gives when the reading began, and each side's measures before segments are named."""
+
+        def of_side(side: int) -> tuple[datetime, Cells]:
             dataset = pair.datasets[side]
             statements = sql[side] if sql else part.statements(dataset)
             at, buckets = self.shared.once(
                 pair.check.sides[side],
-                (*statements, *part.spans, *dataset.fields),
+                (*statements, *part.spans, *dataset.fields, dataset.slices),
                 lambda: (self.clock(), count_queries.count(dataset, part.spans, statements)),
             )
             return at, part.by_slot(buckets)
@@ -96,25 +104,33 @@ class Reading:
         (source_at, ours), (target_at, theirs) = on_both_sides(
             pair.check, self.connections, of_side
         )
-        source, target = by_segment(pair, ours, theirs)
-        slots = list(dict.fromkeys(part.slots.values()))
-        instead = (
-            "rows are compared without a key" if pair.source.values else "keys are not compared"
-        )
-        lacks_key = pair.lacks_key and f"{instead}, since {pair.lacks_key}"
-        return Counted(
-            at=min(source_at, target_at),
-            days=[slot.day for slot in slots if slot.day],
-            slots=slots,
-            source=source,
-            target=target,
-            nothing=pair.source.nothing,
-            days_without_file=pair.source.relation.days_without_file,
-            sum_columns=[total.column.name for total in pair.source.sums],
-            depth=pair.depth,
-            missing_columns=pair.missing_columns,
-            remarks=dict.fromkeys(slots, lacks_key) if lacks_key else {},
-        )
+        return min(source_at, target_at), ours, theirs
+
+    @property
+    def anew(self) -> "Reading":
+        """Gives one that takes no answer from another check, for a second look."""
+        return replace(self, shared=SharedDatasets(()))
+
+
+def counted_of(
+    pair: Pair, part: Part, at: datetime, source: MeasuresBySlot, target: MeasuresBySlot
+) -> Counted:
+    slots = list(dict.fromkeys(part.slots.values()))
+    instead = "rows are compared without a key" if pair.source.values else "keys are not compared"
+    lacks_key = pair.lacks_key and f"{instead}, since {pair.lacks_key}"
+    return Counted(
+        at=at,
+        days=[slot.day for slot in slots if slot.day],
+        slots=slots,
+        source=source,
+        target=target,
+        nothing=pair.source.nothing,
+        days_without_file=pair.source.relation.days_without_file,
+        sum_columns=[total.column.name for total in pair.source.sums],
+        depth=pair.depth,
+        missing_columns=pair.missing_columns,
+        remarks=dict.fromkeys(slots, lacks_key) if lacks_key else {},
+    )
 
 
 def by_segment(

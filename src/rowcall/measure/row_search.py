@@ -100,8 +100,8 @@ class RowSearch:
         assert matcher
         for segment, own in strays.items():
             faults.add_rows(segment, min(own.numbers))
-            for change in _likely_changes(matcher, *own.held):
-                faults.add(segment, change)
+            for change, rows in _likely_changes(matcher, *own.held):
+                faults.add(segment, change, rows)
         listed = [key for own in strays.values() for key in _with_halves(*own.keys)]
         # A total of a column that is not compared may differ in rows that are otherwise equal.
         is_all = listed or not sums_matter(self._rules, *self._sides[slot])
@@ -129,20 +129,23 @@ def _with_halves(new: list[DifferingKey], old: list[DifferingKey]) -> list[Diffe
 
 def _likely_changes(
     matcher: Matcher, source: Sequence[UnequalKey], target: Sequence[UnequalKey]
-) -> Iterator[Change]:
+) -> Iterator[tuple[Change, int]]:
     """Pairs the strays that share at least half of their values, only to name the columns."""
     having = defaultdict[tuple[int, object], list[int]](list)
     for number, stray in enumerate(source):
         for cell in enumerate(stray.plain):
             having[cell].append(number)
-    taken = set()
+    left = [stray.source.number for stray in source]
     for stray in target:
-        rare = sorted((having[cell] for cell in enumerate(stray.plain)), key=len)
-        votes = Counter(n for rows in rare if len(rows) <= MOST_CANDIDATES for n in rows)
-        best = next((number for number, _ in votes.most_common() if number not in taken), None)
-        if best is not None:
-            ours, theirs = source[best].source.rows[0], stray.target.rows[0]
+        sharing = (having[cell] for cell in enumerate(stray.plain))
+        votes = Counter(n for rows in sharing if len(rows) <= MOST_CANDIDATES for n in rows)
+        wanted = stray.target.number
+        for number, _ in votes.most_common():
+            if not (rows := min(wanted, left[number])):
+                continue
+            ours, theirs = source[number].source.rows[0], stray.target.rows[0]
             cells = list(matcher.cells(ours, theirs, matcher.every_place))
-            if 2 * len(cells) <= len(stray.plain):
-                taken.add(best)
-                yield Change(ours, theirs, cells)
+            if 2 * len(cells) > len(stray.plain):
+                break
+            wanted, left[number] = wanted - rows, left[number] - rows
+            yield Change(ours, theirs, cells), rows

@@ -7,22 +7,25 @@ clear a slice. Whether a key differs is decided by its values.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from rowcall.core.measurements import Counted
-from rowcall.core.measures import Measures
+from rowcall.core.measures import Measures, total
 from rowcall.core.results import Segment, Slot
 from rowcall.errors import TooMuchError
 from rowcall.measure import count_queries, planner
 from rowcall.measure.count_queries import Fetched, Values
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.pair import BySegment, Pair
-from rowcall.measure.reading import Part, Reading, by_segment
+from rowcall.measure.reading import Cells, Part, Reading, by_segment, counted_of
 from rowcall.measure.unequal_keys import UnequalKey, measured, unequal_keys
 
 ROWS_PER_SLICE, FEWEST_SLICES = 50, 3
+# Of all the days of a first count together, whose size is not known yet.
+FIRST_SLICES = 2048
 # These two bound the memory: the segments times the slices of one count, and the rows of both
 # sides that are fetched at once. A cell weighs on top of its row.
 MOST_SLICED, MOST_FETCHED = 32_000, 60_000
@@ -58,6 +61,21 @@ def groups(counted: Counted, slots: Sequence[Slot]) -> Iterator[tuple[list[Slot]
     yield group, slices
 
 
+def coarsely_sliced(pair: Pair, part: Part) -> Pair:
+    """Has a first count of values cut into slices, so that a second need hash only a few rows."""
+    if not pair.source.values or pair.source.by or not _can_narrow_in_sql(pair):
+        return pair
+    slices = max(FIRST_SLICES // max(1, len(part.spans)) | 1, FEWEST_SLICES)
+    return pair.each(lambda dataset: replace(dataset, slices=slices))
+
+
+def _can_narrow_in_sql(pair: Pair) -> bool:
+    return all(
+        one.key and one.key.is_hashed_in_sql and (not one.dates or one.dates.is_ordered)
+        for one in pair.datasets
+    )
+
+
 @dataclass
 class Sliced:
     """Both sides' measures by slice and segment. A fetch replaces those of its slices."""
@@ -65,50 +83,69 @@ class Sliced:
     reading: Reading
     pair: Pair
     part: Part
+    at: datetime
     sides: Sequence[dict[Slice, BySegment]]
+
+    @classmethod
+    def read(
+        cls, reading: Reading, pair: Pair, part: Part, sql: Sequence[Sequence[str]] = ()
+    ) -> "Sliced":
+        """Counts a pair that has its number of slices."""
+        at, *cells = reading.cells(pair, part, sql)
+        return cls(reading.anew, pair, part, at, by_segment(pair, *_by_slice(*cells)))
 
     @classmethod
     def count(cls, reading: Reading, pair: Pair, part: Part, slices: int) -> "Sliced":
         pair = pair.each(lambda dataset: replace(dataset, slices=slices))
-        sliced = cls(reading, pair, part, _count(reading, pair, part))
-        sliced._merge_equal()
-        return sliced._finer() or sliced
+        return cls.read(reading.anew, pair, part).narrowed()
 
-    def _merge_equal(self) -> None:
-        unequal = set(self.unequal())
-        for side in self.sides:
-            for one in [one for one in side if one not in unequal]:
-                _add(side.setdefault(Slice(one.slot, CLEARED), {}), side.pop(one))
+    @property
+    def counted(self) -> Counted:
+        return counted_of(self.pair, self.part, self.at, self.measures(0), self.measures(1))
 
-    def _finer(self) -> "Sliced | None":
-        """Counts the unequal slices in finer ones, where that spares fetching many rows."""
-        unequal, source = self.unequal(), self.pair.source
+    def again(self, pair: Pair, part: Part) -> "Sliced":
+        """Takes up some days of a first count for a closer look, with the measures of `pair`."""
+        slots, slices = set(part.slots.values()), self.pair.source.slices
+        sides = [{s: own for s, own in side.items() if s.slot in slots} for side in self.sides]
+        pair = pair.each(lambda dataset: replace(dataset, slices=slices))
+        sliced = replace(self, pair=pair, part=part, sides=sides)
+        must_count = any(dataset.counts_keys for dataset in pair.datasets)
+        if must_count or sum(map(sliced.size, sliced.unequal())) > sliced._most_rows:
+            return sliced._finer(ROWS_PER_SLICE).narrowed()
+        return sliced
+
+    def narrowed(self) -> "Sliced":
+        """Counts a few unequal slices in finer ones, where that spares fetching many rows."""
+        unequal = self.unequal()
         rows = sum(map(self.size, unequal))
         every = sum(m.rows for side in self.sides for one in side.values() for m in one.values())
-        is_in_sql = all(
-            not one.is_read_by_row and (not one.dates or one.dates.is_ordered)
-            for one in self.pair.datasets
-        )
-        if not is_in_sql or not self._most_rows < rows <= every * FEW_UNEQUAL:
-            return None
-        cells = sum(len(self.pairs(one)) for one in unequal)
-        parts = min(rows // (2 * ROWS_PER_FINE_SLICE * len(unequal)), MOST_SLICED // cells)
-        if parts < 2:
-            return None
-        numbers, part = self._numbers(unequal), self.part
+        is_worth_it = _can_narrow_in_sql(self.pair) and not self.pair.source.is_read_by_row
+        is_worth_it &= self._most_rows < rows <= every * FEW_UNEQUAL
+        can_split = is_worth_it and self._parts(unequal, ROWS_PER_FINE_SLICE) > 1
+        return self._finer(ROWS_PER_FINE_SLICE) if can_split else self
 
-        def finer(dataset: Dataset) -> Dataset:
-            return replace(dataset, slices=source.slices * parts)
+    def _parts(self, slices: Sequence[Slice], rows_in_each: int) -> int:
+        rows, cells = sum(map(self.size, slices)), sum(len(self.pairs(one)) for one in slices)
+        return max(1, min(rows // (2 * rows_in_each * len(slices)), MOST_SLICED // cells))
+
+    def _finer(self, rows_in_each: int) -> "Sliced":
+        if not (unequal := self.unequal()):
+            return self
+        numbers, part = self._numbers(unequal), self.part
+        slices = self.pair.source.slices * self._parts(unequal, rows_in_each)
 
         def only_unequal(dataset: Dataset) -> Dataset:
             test = planner.in_slices(dataset, part.spans, numbers)
-            return replace(finer(dataset), filters=[*dataset.filters, test])
+            return replace(dataset, slices=slices, filters=[*dataset.filters, test])
 
         only = part.only({one.slot for one in unequal})
-        sides = _count(self.reading, self.pair.each(only_unequal), only)
+        sides = Sliced.read(self.reading, self.pair.each(only_unequal), only).sides
+        recounted = set(unequal)
         for fine, coarse in zip(sides, self.sides, strict=True):
-            fine.update({one: own for one, own in coarse.items() if one.number == CLEARED})
-        return Sliced(self.reading, self.pair.each(finer), part, sides)
+            for one in coarse.keys() - recounted:
+                _add(fine.setdefault(Slice(one.slot, CLEARED), {}), coarse[one])
+        pair = self.pair.each(lambda dataset: replace(dataset, slices=slices))
+        return replace(self, pair=pair, sides=sides)
 
     def pairs(self, one: Slice) -> dict[Segment, tuple[Measures, Measures]]:
         source, target = (side.get(one, {}) for side in self.sides)
@@ -222,16 +259,23 @@ class Sliced:
         return found
 
 
-def _count(reading: Reading, pair: Pair, part: Part) -> Sequence[dict[Slice, BySegment]]:
-    def by_slice(dataset: Dataset) -> dict[Slice, dict[Values, Measures]]:
-        buckets = count_queries.count(dataset, part.spans, part.statements(dataset))
-        found: dict[Slice, dict[Values, Measures]] = defaultdict(dict)
-        for slot, cell in part.by_slot(buckets).items():
+def _by_slice(ours: Cells, theirs: Cells) -> Sequence[dict[Slice, dict[Values, Measures]]]:
+    """Sorts both sides' cells into slices, and merges the slices that have the same rows."""
+    sides: Sequence[dict[Slice, dict[Values, Measures]]] = defaultdict(dict), defaultdict(dict)
+    for slot in {**ours, **theirs}:
+        a, b = ours.get(slot, {}), theirs.get(slot, {})
+        unequal = {values[-1] for values in a.keys() ^ b.keys()}
+        unequal.update(v[-1] for v in a.keys() & b.keys() if not a[v].equals(b[v]))
+        for side, cell in zip(sides, (a, b), strict=True):
+            equal = defaultdict(list)
             for values, measures in cell.items():
-                found[Slice(slot, int(values[-1][0] or 0))][values[:-1]] = measures
-        return found
-
-    return by_segment(pair, *reading.on_both(pair, by_slice))
+                if values[-1] in unequal:
+                    side[Slice(slot, int(values[-1][0] or 0))][values[:-1]] = measures
+                else:
+                    equal[values[:-1]].append(measures)
+            if equal:
+                side[Slice(slot, CLEARED)] = {values: total(own) for values, own in equal.items()}
+    return sides
 
 
 def _add(total: BySegment, part: BySegment) -> None:

@@ -14,7 +14,6 @@ from rowcall.measure.key_search import MOST_ROWS_FOR_A_LIST, KeySearch
 from rowcall.measure.pair import Pair
 from rowcall.measure.reading import Part, Reading
 from rowcall.measure.row_search import RowSearch
-from rowcall.measure.sharing import SharedDatasets
 from rowcall.measure.slices import Sliced, groups
 
 # No more keys are listed for all the days of one count, which bounds the memory.
@@ -22,13 +21,19 @@ MOST_LISTED_AT_ONCE = 3 * MOST_LISTED
 
 
 def look_again(
-    reading: Reading, pair: Pair, part: Part, counted: Counted, unsettled: Collection[Slot] = ()
+    reading: Reading,
+    pair: Pair,
+    part: Part,
+    counted: Counted,
+    unsettled: Collection[Slot] = (),
+    first: Sliced | None = None,
 ) -> Counted:
     """Replaces the measures of the days that differ by a second reading, and adds their keys.
 
     The two sides are never read at quite the same moment, so the first reading may have caught a
     change half-way. A check without a key borrows the source's primary key, if both sides have it.
-    It does so for the `unsettled` slots too, whose counts may agree only by luck.
+    It does so for the `unsettled` slots too, whose counts may agree only by luck. If the `first`
+    reading was in slices, only its unequal ones are read again.
     """
     rules = pair.check.rules
     suspects = [slot for slot in counted.slots if counted.differs(slot, rules)]
@@ -37,7 +42,7 @@ def look_again(
         both = [one for slot in suspects for one in counted.pairs(slot).values()]
         if not pair.source.key.is_unique or not all(a.has_keys_of(b) for a, b in both):
             pair = pair.each(Dataset.counting_keys)
-        return _by_keys(reading, pair, part, counted, suspects)
+        return _by_keys(reading, pair, part, counted, suspects, first)
     if pair.source.values and not pair.source.key and suspects:
         found = _by_keys(reading, pair.with_makeshift_key(), part, counted, suspects)
         return _without_checksums(found, values=False)
@@ -55,7 +60,7 @@ def look_again(
             pass  # The role need not be allowed to read a column that the check does not name.
     if not suspects:
         return counted
-    again = replace(reading, shared=SharedDatasets(())).count(pair, part.only(suspects))
+    again = reading.anew.count(pair, part.only(suspects))
     return replace(
         counted,
         source={**counted.source, **{slot: again.source.get(slot, {}) for slot in suspects}},
@@ -104,14 +109,20 @@ def _are_strangers(listed: Sequence[DifferingKey], sides: Sides) -> bool:
 
 
 def _by_keys(
-    reading: Reading, pair: Pair, part: Part, counted: Counted, suspects: Sequence[Slot]
+    reading: Reading,
+    pair: Pair,
+    part: Part,
+    counted: Counted,
+    suspects: Sequence[Slot],
+    first: Sliced | None = None,
 ) -> Counted:
     source, target = dict(counted.source), dict(counted.target)
     differences = dict(counted.differences)
     room = MOST_LISTED_AT_ONCE
     search = RowSearch if pair.source.key and pair.source.key.is_makeshift else KeySearch
     for slots, slices in groups(counted, suspects):
-        sliced = Sliced.count(reading, pair, part.only(slots), slices)
+        only = part.only(slots)
+        sliced = first.again(pair, only) if first else Sliced.count(reading, pair, only, slices)
         differences |= (found := search(sliced, slots, room).differences())
         room -= sum(len(one.listed or ()) for one in found.values())
         for side, measures in enumerate((source, target)):

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
-from rowcall.connectors.engines.base.functions import Functions
+from rowcall.connectors.engines.base.functions import INFINITY, Functions
 from rowcall.connectors.engines.base.sessions import Fault
 from rowcall.connectors.engines.base.spelling import Expression, cube
 from rowcall.connectors.relations import Column, Entry, Kind, Relation
@@ -80,7 +80,8 @@ class CatalogReader(base.SqlCatalogReader):
 class Spelling(base.Spelling):
     has_regexp = can_hash = prints_any_type = True
     functions = Functions(
-        size="strlen({})", microseconds="CASE WHEN isfinite({0}) THEN epoch_us({0}) END"
+        size="strlen({})",
+        microseconds=f"CASE WHEN isfinite({{0}}) THEN epoch_us({{0}}) ELSE {INFINITY} END",
     )
 
     def qualified(self, schema: str | None, name: str) -> str:

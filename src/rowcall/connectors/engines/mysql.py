@@ -3,18 +3,19 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
 
 import sqlalchemy as sa
-from pymysql.constants import FIELD_TYPE
+from pymysql.constants import FIELD_TYPE, FLAG
 from pymysql.cursors import DictCursor, SSCursor
 
 from rowcall.connectors.engines import base
 from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Rows
 from rowcall.connectors.engines.base.spelling import Expression
-from rowcall.connectors.relations import EXACT_NUMBERS, Column, Entry, Form, Kind, Relation
+from rowcall.connectors.relations import FLOATS, NUMBERS, Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS, sever
 
 KINDS = {
@@ -67,7 +68,7 @@ FAULTS = {
     **dict.fromkeys((1040, 1053, 1203, 1213, 1412, 1927, 2006, 2013, 4031), Fault.TRANSIENT),
 }
 COLUMNS = """
-SELECT table_name, column_name, data_type, column_type, is_nullable
+SELECT table_name, column_name, data_type, column_type, is_nullable, character_set_name
 FROM information_schema.columns WHERE {} ORDER BY ordinal_position"""
 
 
@@ -140,11 +141,11 @@ class CatalogReader(base.SqlCatalogReader):
         where = f"table_schema = {self.schema_sql(entries[0].schema)} AND table_name IN ({names})"
         leading, keys = self._indexes(where)
         columns = defaultdict(list)
-        for table, name, bare, full, nullable in self.rows(COLUMNS.format(where)):
+        for table, name, bare, full, nullable, charset in self.rows(COLUMNS.format(where)):
             traits = nullable == "YES", (table, name) in leading
             scale = 0 if full in ("datetime", "timestamp", "time") else None
             column = Column(name, _kind(bare, full), full, *traits, declared_scale=scale)
-            columns[table].append(column)
+            columns[table].append(replace(column, is_utf8=charset == "utf8mb4"))
         return [self.relation(e, columns[e.name], keys[e.name]) for e in entries if columns[e.name]]
 
     def _indexes(self, where: str) -> tuple[set[tuple[str, str]], dict[str, list[str]]]:
@@ -167,7 +168,9 @@ class CatalogReader(base.SqlCatalogReader):
     def described(self, field: Any) -> Column:
         bare = FIELD_TYPES.get(field.type_code, "")
         bare = AS_BYTES.get(bare, bare) if field.charsetnr == BINARY else bare
+        bare = "set" if field.flags & FLAG.SET else bare
         full = f"{bare}({field.length})" if bare in ("tinyint", "bit", "binary") else bare
+        full += " zerofill" * bool(field.flags & FLAG.ZEROFILL)
         has_scale = bare in ("decimal", "datetime", "timestamp", "time")
         scale = field.scale if has_scale else None
         return Column(field.name, _kind(bare, full), full, declared_scale=scale)
@@ -175,7 +178,8 @@ class CatalogReader(base.SqlCatalogReader):
 
 class Spelling(base.Spelling):
     has_regexp = can_hash = repeats_expressions = uses_indexes = has_backslash_escapes = True
-    pads_decimals, has_booleans = True, False
+    pads_decimals = prints_doubles = True
+    has_booleans = False
     functions = Functions(
         digits="{}",
         integer="CAST({} AS SIGNED)",
@@ -211,9 +215,14 @@ class Spelling(base.Spelling):
 
     def key_text(self, column: Column) -> Expression:
         name = self.quote(column.name)
-        # Adding 0 drops the zeros of ZEROFILL, and makes a number of a BIT.
-        value = f"{name} + 0" if column.kind in (*EXACT_NUMBERS, Kind.BOOLEAN) else name
-        return sa.literal_column(f"CONVERT({value} USING utf8mb4)")
+        if column.kind not in (*NUMBERS, Kind.BOOLEAN):
+            return sa.literal_column(name if column.is_utf8 else f"CONVERT({name} USING utf8mb4)")
+        # Adding 0 drops leading zeros, and makes a number of a BIT. A number serves as its text.
+        is_odd = column.type_name.startswith(("bit", "year")) or "zerofill" in column.type_name
+        if column.kind in FLOATS:
+            # A declared number of decimals would round the text.
+            return sa.literal_column(name if column.type_name == "double" else f"({name} + 0e0)")
+        return sa.literal_column(f"({name} + 0)" if is_odd else name)
 
     def hash_of(self, text: Expression) -> Expression:
         return sa.cast(sa.func.conv(sa.func.left(sa.func.md5(text), 10), 16, 10), sa.Integer)

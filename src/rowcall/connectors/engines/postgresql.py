@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import BIT
 
 from rowcall.connectors.engines import base
-from rowcall.connectors.engines.base.functions import Functions
+from rowcall.connectors.engines.base.functions import INFINITY, Functions
 from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import TEMPORAL, Column, Entry, Form, Kind, Relation
@@ -42,6 +42,12 @@ FAULTS = {
 }
 PASSING_REFUSALS = ("too many", "starting up", "shutting down", "closed the connection", "reset by")
 
+# date_part is quicker than EXTRACT, but its float is exact only within these years.
+MICROSECONDS = (
+    "CASE WHEN {0} BETWEEN '1900-01-01' AND '2100-01-01' THEN (date_part('epoch', {0}) * 1e6)::int8"
+    " WHEN isfinite({0}) THEN (EXTRACT(EPOCH FROM {0}) * 1e6)::int8"
+    f" ELSE {INFINITY} END"
+)
 ENTRIES = """
 SELECT n.nspname, c.relname, c.relkind IN ('v', 'm'), c.relispartition OR EXISTS (
     SELECT FROM pg_depend d
@@ -180,10 +186,10 @@ class CatalogReader(base.SqlCatalogReader):
 
 class Spelling(base.Spelling):
     has_regexp = can_hash = repeats_expressions = uses_indexes = True
-    pads_decimals = prints_any_type = rounds_times = True
+    pads_decimals = prints_doubles = prints_any_type = rounds_times = True
     functions = Functions(
         md5="md5(convert_to({}, 'UTF8'))",
-        microseconds="CASE WHEN isfinite({0}) THEN (EXTRACT(EPOCH FROM {0}) * 1e6)::bigint END",
+        microseconds=MICROSECONDS,
         concat_ws="concat_ws",
     )
     zone_query = "SHOW timezone"

@@ -198,11 +198,14 @@ class FileReader:
         quote = self.connector.spelling.quote
         as_typed = [f"c{i} AS {quote(name)}" for i, name in enumerate(compared, start=len(used))]
         sql = f"SELECT {', '.join([DAY_COLUMN.name, *casts, *as_typed])} FROM {source}"
-        # A column that is only compared is read as the type of its partner.
-        columns = self._describe(sql)[1 : 1 + len(used)] + [
-            Column(n, Kind.UNTYPED) for n in compared
+        # Text may stand for anything here, so it is read as the type of its partner.
+        columns = [
+            replace(
+                one, kind=Kind.UNTYPED if one.kind is Kind.TEXT else one.kind, empty_is_null=True
+            )
+            for one in self._describe(sql)[1:]
         ]
-        return sql, [replace(column, empty_is_null=True) for column in columns] + unused
+        return sql, columns + unused
 
     def _header(self, path: Path) -> list[str]:
         with read_csv(path, self.files.csv) as table:

@@ -18,6 +18,7 @@ from rowcall.measure.equality.field import Field
 FINEST_DIGITS = 6
 # Types without a kind of their own whose values every loader copies as their text.
 LIKE_TEXT = re.compile(r"(?i)(enum|xml|cidr|macaddr8?|ltree|inet[46]|ipv[46]|ipaddress)\b")
+BITS = re.compile(r"(?i)(var)?bit\b")
 JSON_IN_ORDER = ("postgresql", "jsonb"), ("mysql", "json")
 
 
@@ -97,6 +98,11 @@ def fields_for(source: End, target: End) -> Fields:
     if _hold_moments(ends):
         return _moments(ends)
     typed = families - {Family.TEXT}
+    has_bits = any(
+        end.column.kind is Kind.OTHER and BITS.match(end.column.type_name) for end in ends
+    )
+    if has_bits and any(end.column.kind in (Kind.INTEGER, Kind.BOOLEAN) for end in ends):
+        return _both(numbers.Bits, ends)
     if typed == {Family.OTHER}:
         alike = {(end.spelling.dialect.name, end.column.type_name) for end in ends}
         return _both(texts.Text, ends)._replace(are_comparable=len(alike) == 1)
@@ -151,7 +157,9 @@ def _numbers(ends: Sequence[End]) -> Fields:
         return _both(numbers.Boolean, ends)
     # An id that has lost digits in a float is no longer the same id.
     if kinds & set(FLOATS) and not kinds & {Kind.INTEGER, Kind.BOOLEAN}:
-        return _both(numbers.Float, ends, is_rounded_by_loader=columns[1].kind is Kind.DECIMAL)
+        alike = kinds == {Kind.FLOAT} and all(end.spelling.prints_doubles for end in ends)
+        is_rounded = columns[1].kind is Kind.DECIMAL
+        return _both(numbers.Float, ends, is_rounded_by_loader=is_rounded, prints_alike=alike)
     are_whole = [
         c.kind is Kind.INTEGER or (c.kind is Kind.DECIMAL and c.scale == 0) for c in columns
     ]
@@ -234,7 +242,8 @@ def _print_json_alike(ends: Sequence[End]) -> bool:
     types = [(end.spelling.dialect.name, end.column.type_name.lower()) for end in ends]
     are_sorted = [one in JSON_IN_ORDER for one in types]
     are_texts = [
-        end.column.kind is Kind.TEXT or (name == "json" and end.spelling.prints_any_type)
+        (end.column.kind is Kind.TEXT and not name.startswith("set"))
+        or (name == "json" and end.spelling.prints_any_type)
         for end, (_, name) in zip(ends, types, strict=True)
     ]
     is_one_type = types[0] == types[1] and ends[0].spelling.prints_any_type

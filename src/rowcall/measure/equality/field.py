@@ -8,9 +8,9 @@ from functools import cached_property
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from rowcall.connectors.engines.base.functions import Functions
+from rowcall.connectors.engines.base.functions import Functions, Sized
 from rowcall.connectors.engines.base.spelling import Expression, Spelling
-from rowcall.connectors.relations import Column, Kind
+from rowcall.connectors.relations import TEMPORAL, Column, Kind
 from rowcall.core.measures import EXACT
 from rowcall.core.results import How
 
@@ -115,11 +115,8 @@ class Field:
         """Gives SQL for a text that is equal on both sides if and only if the values are."""
         return None
 
-    def text(self) -> str | None:
-        """Gives SQL for a text that is equal on both sides only if the values are.
-
-        It has no bar, unless its length stands before it.
-        """
+    def text(self) -> str | Sized | None:
+        """Gives SQL for a text that is equal on both sides only if the values are."""
         return self.key_text()
 
     def literals(self, plain: Plain) -> Sequence[str] | None:
@@ -144,15 +141,22 @@ class Field:
 
     def _or_own_text(self, text: str) -> str:
         """Falls back on the engine's own text for the odd values of which `text` gives NULL."""
-        return f"COALESCE({text}, {self._sql.glued(repr('?'), self._own_text)})"
+        own = self._sql.glued("'?'", self._own_text)
+        return f"COALESCE({text}, {self._unless_no_date(own)})"
 
-    def _sized(self, text: str) -> str:
+    def _unless_no_date(self, text: str) -> str:
+        no_date = self.spelling.no_date(self.column) if self.column.kind in TEMPORAL else None
+        if no_date is None:
+            return text
+        return f"CASE WHEN {self.spelling.sql_of(no_date)} THEN NULL ELSE {text} END"
+
+    def _sized(self, text: str) -> Sized:
         size = self._sql.size.format(text)
         most = self.column.most_characters
         if most is None or most * 4 > MOST_BYTES_IN_A_ROW:
             md5 = self._sql.md5.format(text)
             text = f"CASE WHEN {size} > {MOST_BYTES_IN_A_ROW} THEN {md5} ELSE {text} END"
-        return self._sql.glued(self._sql.digits.format(size), "':'", text)
+        return Sized(self._sql.digits.format(size), text)
 
 
 def _shortened(plain: Plain) -> Value:

@@ -92,10 +92,20 @@ class Integer(Number):
         return self._own_text
 
     def text(self) -> str | None:
-        return self._own_text
+        return self.key_text()
 
     def literals(self, plain: Plain) -> Sequence[str] | None:
         return [str(plain)] if isinstance(plain, int) else None
+
+
+class Bits(Number):
+    """A string of bits on one side, and the number that it spells on the other."""
+
+    def _read(self, raw: Any) -> Plain:
+        return int(raw, 2) if self.column.kind is Kind.OTHER else int(raw)
+
+    def text(self) -> None:
+        return None
 
 
 class Boolean(Field):
@@ -103,7 +113,7 @@ class Boolean(Field):
 
     def _read(self, raw: Any) -> Plain:
         text = as_text(raw)
-        return TRUTHS.get(text.lower(), text)
+        return TRUTHS.get(text.strip().lower(), text)
 
     def label(self, plain: Plain) -> str | None:
         return None if plain is None else {"1": "true", "0": "false"}.get(str(plain), str(plain))
@@ -119,6 +129,8 @@ class Float(Number):
 
     # Whether the decimal with that scale is the target.
     is_rounded_by_loader: bool = False
+    # Whether both are doubles on engines that print ordinary ones alike, which is quickest.
+    prints_alike: bool = False
 
     @cached_property
     def _is_narrow(self) -> bool:
@@ -175,6 +187,9 @@ class Float(Number):
             steps = sql.integer.format(f"FLOOR({value} * 1e{self._scale} + 5e-1)")
             most = (5 if self._is_narrow else 14) - self._scale
             branches = f"WHEN ABS({value}) < 1e{most} THEN {sql.digits.format(steps)}"
+        if self.prints_alike:
+            has_no_exponent = f"ABS({self._name}) BETWEEN 1e-4 AND 1e14"
+            branches = f"WHEN {has_no_exponent} THEN {self._own_text} {branches}"
         # The 0.3 keeps the steps away from the powers of two, where logarithms would disagree.
         exponent = f"FLOOR(LN(ABS({value})) * 14426950408889634e-16 + 3e-1)"
         # Veltkamp's splitting rounds a double to the 24 bits of a narrow float.

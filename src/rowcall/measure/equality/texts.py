@@ -12,6 +12,7 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
+from rowcall.connectors.engines.base.functions import Sized
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Kind
 from rowcall.core.measures import EXACT
@@ -66,10 +67,10 @@ class Text(Field):
         is_as_long = f"{self._sql.size.format(text)} = {UUID_LENGTH}"
         return f"CASE WHEN {is_as_long} THEN {folded} ELSE {text} END"
 
-    def text(self) -> str | None:
+    def text(self) -> Sized | None:
         holds_uuids = UUID_LENGTH in (self.column.most_characters, self.other.most_characters)
         text = self.key_text() if holds_uuids else self._trimmed()
-        return text and self._sized(text)
+        return self._sized(text) if text else None
 
     def literals(self, plain: Plain) -> Sequence[str] | None:
         text = str(plain)
@@ -98,9 +99,9 @@ class Uuid(Field):
             return None
         return f"lower(replace({self._own_text}, '-', ''))"
 
-    def text(self) -> str | None:
+    def text(self) -> Sized | None:
         text = self.key_text()
-        return text and self._sql.glued(self._sql.digits.format(self._sql.size.format(text)), text)
+        return Sized(self._sql.digits.format(self._sql.size.format(text)), text) if text else None
 
     def literals(self, plain: Plain) -> Sequence[str] | None:
         text = str(plain)
@@ -172,7 +173,9 @@ class Json(Field):
     prints_alike: bool = False
 
     def _read(self, raw: Any) -> Plain:
-        if isinstance(raw, str | bytes):
+        if self.column.type_name.startswith("set"):
+            raw = list(filter(None, as_text(raw).split(",")))  # Loaders make an array of a SET.
+        elif isinstance(raw, str | bytes):
             raw = json.loads(raw, parse_float=Decimal, parse_int=Decimal)
         return _canonical(raw)
 
@@ -180,7 +183,7 @@ class Json(Field):
         ours, theirs = _head(source), _head(target)
         return How.ENCODING if ours != theirs and _is_garbled(ours, theirs) else How.OTHER
 
-    def text(self) -> str | None:
+    def text(self) -> Sized | None:
         return self._sized(self._own_text) if self.prints_alike else None
 
 

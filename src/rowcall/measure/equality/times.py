@@ -145,7 +145,7 @@ class Moment(Ticking):
         if coarsens and self.tick > 1:
             count = f"({count} + {self.tick // 2})" if self.rounds else count
             count = f"({count} - {sql.remainder.format(f'({count} + {UNTIL_1970})', self.tick)})"
-        return _unless_no_date(self, self._or_own_text(sql.digits.format(count)))
+        return self._or_own_text(sql.digits.format(count))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,7 +188,7 @@ class Day(Moment):
         are_dates = self.column.type_name.lower().startswith("date") and all(
             one.kind is Kind.DATE for one in (self.column, self.other)
         )
-        return _unless_no_date(self, self._own_text) if are_dates else None
+        return self._unless_no_date(self._own_text) if are_dates else None
 
     def text(self) -> str | None:
         if self.column.kind is self.other.kind:
@@ -232,10 +232,3 @@ def is_like_a_zone(offset: Decimal) -> bool:
 
 def _at(microseconds: int, tick: int, rounds: bool) -> int:
     return (microseconds + rounds * (tick // 2)) // tick * tick
-
-
-def _unless_no_date(field: Field, text: str) -> str:
-    no_date = field.spelling.no_date(field.column)
-    if no_date is None:
-        return text
-    return f"CASE WHEN {field.spelling.sql_of(no_date)} THEN NULL ELSE {text} END"

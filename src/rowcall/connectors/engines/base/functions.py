@@ -2,9 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 # Engines limit the arguments of a function and the depth of an expression, PostgreSQL to 100.
 MOST_ARGUMENTS = 40
+# Infinite times count as the last microsecond of 9999 and the first of the year 1, as in Python.
+INFINITY = (
+    "CASE {0} WHEN 'infinity' THEN 253402300799999999 WHEN '-infinity' THEN -62135596800000000 END"
+)
+
+
+class Sized(NamedTuple):
+    """SQL for a text that may hold a bar, and for its size, which tells where it ends."""
+
+    size: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -21,9 +33,9 @@ class Functions:
     # The MD5 of a text's UTF-8, and that of bytes, in lower-case hex.
     md5: str = "md5({})"
     md5_of_bytes: str | None = "md5({})"
-    # The microseconds since 1970 of a date, a wall time or an instant; NULL for infinity.
+    # The microseconds since 1970 of a date, a wall time or an instant.
     microseconds: str | None = None
-    # The functions that join texts, without and with a separator, where || is not the best way.
+    # The functions that join texts, without and with a separator that skips NULL, in place of ||.
     concat: str | None = None
     concat_ws: str | None = None
 
@@ -35,8 +47,19 @@ class Functions:
         if len(texts) > MOST_ARGUMENTS:
             starts = range(0, len(texts), MOST_ARGUMENTS)
             return self.joined([self.joined(texts[i : i + MOST_ARGUMENTS]) for i in starts])
-        if len(texts) == 1:
-            return texts[0]
         if self.concat_ws:
             return f"{self.concat_ws}('|', {', '.join(texts)})"
         return self.glued(*[part for text in texts for part in ("'|'", text)][1:])
+
+    def row(self, values: Sequence[str | Sized]) -> str:
+        """Writes a row's values as one text that no other row has."""
+        cells = []
+        for value in values:
+            if isinstance(value, str):
+                cells.append(f"COALESCE({value}, 'N')")
+            elif self.concat_ws and len(values) <= MOST_ARGUMENTS:
+                # It skips a NULL, which spares joining these two first.
+                cells.append(f"COALESCE({value.size}, 'N'), {value.text}")
+            else:
+                cells.append(f"COALESCE({self.glued(value.size, repr('|'), value.text)}, 'N')")
+        return self.joined(cells)

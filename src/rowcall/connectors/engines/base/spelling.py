@@ -33,6 +33,8 @@ class Spelling:
     has_booleans: ClassVar[bool] = True
     # Whether a decimal's text has all the digits of its column's scale, as in 0.50.
     pads_decimals: ClassVar[bool] = False
+    # Whether `key_text` gives a double's fewest exact digits, as in 0.1 and 100.
+    prints_doubles: ClassVar[bool] = False
     # Whether `key_text` gives the whole of a value of any type, however exotic.
     prints_any_type: ClassVar[bool] = False
     # Whether its text columns may hold any bytes.

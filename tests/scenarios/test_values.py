@@ -1,0 +1,487 @@
+"""What `compare` finds in the faults that loaders really make, and what it says of them."""
+
+from datetime import datetime, timedelta
+from decimal import Decimal
+from uuid import UUID
+
+import pytest
+
+from tests.support.orders import MARCH_1, MARCH_2, ORDERS
+from tests.support.project import at, but_history
+
+COMPARED = ORDERS | {"key": "id", "compare": "all"}
+NOON = datetime(2024, 3, 1, 12)
+COLUMNS = {
+    "id": "int",
+    "created_at": "timestamp",
+    "updated_at": "timestamp",
+    "status": "text",
+    "note": "text",
+    "amount": "DECIMAL(12, 4)",
+}
+
+
+def orders(number):
+    return [
+        (
+            n,
+            NOON + timedelta(seconds=n),
+            NOON + timedelta(seconds=n),
+            "new",
+            f"note {n}",
+            n + 0.3456,
+        )
+        for n in range(number)
+    ]
+
+
+def faults(result):
+    return {(one.column, one.rows, one.how) for one in result.columns}
+
+
+@pytest.fixture
+def servers(new_database):
+    return new_database("mariadb"), new_database("postgresql")
+
+
+@pytest.fixture
+def shop(project, source, target):
+    """Both sides have the same 50 orders of March 1."""
+    for side in (source, target):
+        side.create("orders", COLUMNS, orders(50))
+    project.configure(source, target, COMPARED)
+
+
+@pytest.mark.parametrize("keys", [{}, {"updated_column": "updated_at"}], ids=str)
+def test_updates_that_never_arrived_are_stale(project, servers, keys):
+    for side in servers:
+        side.create("orders", COLUMNS, orders(1000))
+    servers[0].execute(
+        "UPDATE orders SET status = 'paid', updated_at = ADDTIME(updated_at, '1:00') WHERE id < 300"
+    )
+    project.configure(*servers, COMPARED | keys)
+    [result] = project.run(MARCH_1)
+    assert (result.verdict, result.cause, result.depth) == ("failed", "values_differ", "values")
+    assert (result.rows_differing, result.at_least) == (300, False)
+    assert faults(result) == {("status", 300, "stale"), ("updated_at", 300, "stale")}
+    assert "status differs in 300 rows: the target has an older version" in result.detail
+    assert project.history(start=MARCH_1, end=MARCH_1)[0].columns == result.columns
+
+
+def test_a_target_that_has_not_moved_since_it_agreed_is_stale(project, source, shop):
+    assert project.run(MARCH_1)[0].verdict == "ok"
+    source.execute("UPDATE orders SET status = 'paid' WHERE id < 3")
+    for _ in range(2):
+        assert faults(project.run(MARCH_1)[0]) == {("status", 3, "stale")}
+
+
+# A name, the source's type and values, the target's type and values, and how they differ.
+LATER = [str(NOON + timedelta(hours=5, seconds=n)) for n in range(2)]
+TIMES = [str(NOON + timedelta(seconds=n)) for n in range(2)]
+CELLS = [
+    ("cut", "text", ["shipped"], "text", ["ship"], "truncated"),
+    ("emoji", "text", ["ok 🙂"], "text", ["ok ?"], "encoding"),
+    ("mojibake", "text", ["größe"], "text", ["grÃ¶ÃŸe"], "encoding"),
+    ("city", "text", ["東京"], "text", ["大阪"], "other"),
+    ("zero", "int", [None, None], "int", [0, 0], "defaulted"),
+    ("empty", "text", [None], "text", [""], "defaulted"),
+    ("word", "text", [None], "text", ["NULL"], "defaulted"),
+    ("filled", "int", [None, None, None], "int", [1, 2, 3], "other"),
+    ("gone", "text", ["a"], "text", [None], "nulled"),
+    ("cents", "DECIMAL(9, 4)", ["12.3456"], "DECIMAL(9, 2)", ["12.35"], "rounded"),
+    ("zone", "timestamp", TIMES, "timestamp", LATER, "shifted"),
+    ("plus", "int", [1, 5], "int", [101, 105], "shifted"),
+    ("seconds", "timestamp", [f"{NOON}.25"], "timestamp", [NOON], "rounded"),
+    ("two", "TINYINT(1)", [2], "bool", ["true"], "other"),
+    ("space", "text", ["p "], "text", ["p"], "truncated"),
+    ("capital", "text", ["p"], "text", ["P"], "other"),
+    ("zip", "text", ["007"], "int", [7], "other"),
+    ("big", "int", [2**53 + 1], "FLOAT8", [2**53], "rounded"),
+    ("json", "JSON", ['{"a": true}'], "JSONB", ['{"a": 1}'], "other"),
+    ("json_null", "JSON", ["null"], "JSONB", [None], "nulled"),
+    ("clock", "TIME", ["10:00:00"], "TIME", ["10:00:07"], "other"),
+    ("partial", "DATE", ["2024-03-00"], "DATE", [None], "nulled"),
+    ("birthday", "DATE", ["2000-01-02"], "timestamp", ["2000-01-01 19:00"], "shifted"),
+    ("far", "timestamp", ["9999-12-31 00:00:00.000001"], "timestamp", ["9999-12-31"], "rounded"),
+]
+EQUAL = [
+    ("six_digits", "FLOAT", [1234567.5], "REAL", [1234567.5]),
+    ("tenth", "FLOAT", [0.1, 0.1], "FLOAT8", [0.1, 0.10000000149011612]),
+    ("third", "DOUBLE", [1 / 3, 2 / 3, 1.005], "NUMERIC(38, 9)", [1 / 3, 2 / 3, 1.005]),
+    ("cut_third", "DOUBLE", [2 / 3], "NUMERIC(9, 2)", [0.66]),
+    ("price", "DECIMAL(9, 2)", [19.99], "REAL", [19.99]),
+    ("small", "DOUBLE", [1e-7, 1e20, 0.0], "FLOAT8", [1e-7, 1e20, "-0"]),
+    ("fixed", "DOUBLE(9, 2)", [1.5], "FLOAT8", [1.5]),
+    ("rounded", "timestamp", [f"{MARCH_1} 08:10:59.9996"], "TIMESTAMP(3)", [f"{MARCH_1} 08:11"]),
+    ("cut", "timestamp", [f"{NOON}.9996"], "TIMESTAMP(3)", [f"{NOON}.999"]),
+    ("finer", "DATETIME", [NOON], "timestamp", [f"{NOON}.25"]),
+    ("midnight", "DATE", [MARCH_1], "timestamp", [MARCH_1]),
+    ("only_date", "timestamp", [NOON], "DATE", [MARCH_1]),
+    ("no_date", "DATE", ["0000-00-00"], "DATE", [None]),
+    ("no_time", "DATETIME", ["0000-00-00 00:00:00"], "timestamp", [None]),
+    ("never", "timestamp", ["9999-12-31 23:59:59.999999"], "timestamp", ["infinity"]),
+    ("json", "JSON", ['{"b":[1.0,"é"],"a":{}}'], "JSONB", ['{"a": {}, "b": [1, "\\u00e9"]}']),
+    ("array", "JSON", ['["a", "b"]'], "TEXT[]", ["{a,b}"]),
+    ("scale", "DECIMAL(6, 2)", [1.5, 100, 0], "NUMERIC(38, 9)", [1.5, 100, 0]),
+    ("unbounded", "DECIMAL(6, 2)", [1.5, 100], "NUMERIC", ["1.500", "100"]),
+    ("bit", "BIT(1)", [1, 0], "bool", ["true", "false"]),
+    ("zerofill", "INT(5) ZEROFILL", [42], "int", [42]),
+    ("year", "YEAR", [2024], "int", [2024]),
+    ("latin", "VARCHAR(9) CHARSET latin1", ["größe"], "text", ["größe"]),
+    ("collated", "VARCHAR(9) COLLATE utf8mb4_unicode_ci", ["é"], "text", ["é"]),
+    ("padded", "CHAR(5)", ["ab"], "text", ["ab   "]),
+    ("set", "SET('a', 'b', 'c')", ["a,c", ""], "TEXT[]", ["{a,c}", "{}"]),
+    ("bits", "BIT(8)", [5], "BIT(8)", ["00000101"]),
+    ("enum", "ENUM('a', 'b')", ["b"], "text", ["b"]),
+    ("upper", "text", ["A" * 8 + "-AAAA" * 3 + "-" + "A" * 12], "text", [str(UUID("a" * 32))]),
+    ("binary", "BINARY(16)", ["a" * 16], "UUID", ["61" * 16]),
+    ("bytea", "BINARY(16)", ["a" * 16], "BYTEA", ["a" * 16]),
+    ("blob", "BLOB", ["é"], "text", ["é"]),
+    ("clock", "TIME(3)", ["10:00:00.5"], "TIME", ["10:00:00.5"]),
+]
+
+
+def create_cells(servers, cases):
+    for name, ours, our_values, theirs, their_values, *_ in cases:
+        both = zip(servers, (ours, theirs), (our_values, their_values), strict=True)
+        for side, kind, values in both:
+            side.create(name, {"id": "int", "v": kind}, list(enumerate(values)))
+
+
+def test_each_fault_of_a_cell_is_found_and_named(project, servers):
+    create_cells(servers, CELLS)
+    project.configure(*servers, {"tables": "*", "key": "id", "compare": "all"})
+    assert {r.table: (r.cause, faults(r)) for r in project.run()} == {
+        name: ("values_differ", {("v", len(values), how)}) for name, _, values, *_, how in CELLS
+    }
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"key": "id", "compare": "all"},
+        {"key": "id", "compare": "all", "source": "a query"},
+        {"compare": "all"},
+        {"key": ["id", "v"]},
+        {"key": "v"},
+        {"by": "v"},
+    ],
+    ids=["compare", "query", "no key", "in a key", "the key", "by"],
+)
+def test_equal_values_are_equal_wherever_they_are_compared(project, servers, keys, is_reversed):
+    # Read backwards, these would be copies that have gained digits.
+    cases = [
+        case
+        for case in EQUAL
+        if not is_reversed or case[0] not in ("only_date", "cut", "cut_third")
+    ]
+    create_cells(servers, cases)
+    role = "target" if is_reversed else "source"
+    checks = [
+        {"name": name, "table": name, **{k: v for k, v in keys.items() if k != "source"}}
+        | ({role: {"query": f"SELECT * FROM `{name}`"}} if "source" in keys else {})
+        for name, *_ in cases
+    ]
+    project.configure(*servers[:: -1 if is_reversed else 1], *checks)
+    results = project.run()
+    assert {r.table: r.detail for r in results if r.verdict != "ok"} == {}
+    assert {result.table for result in results} == {name for name, *_ in cases}
+
+
+def test_floats_that_a_decimal_has_rounded_add_up_but_a_cent_still_shows(project, servers):
+    thirds, cents = [n / 3 for n in range(900)], [n / 100 for n in range(900)]
+    cases = [
+        ("thirds", "DOUBLE", thirds, "NUMERIC(38, 9)", [f"{one:.12f}"[:-3] for one in thirds]),
+        ("cents", "DOUBLE", cents, "NUMERIC(9, 2)", [0.01, *cents[1:]]),
+        *(case for case in EQUAL if case[0] in ("six_digits", "tenth", "third", "price")),
+    ]
+    create_cells(servers, cases)
+    project.configure(*servers, {"tables": "*", "sums": "v"})
+    assert {r.table: r.cause for r in project.run() if r.cause} == {"cents": "sum_differs"}
+
+
+@pytest.mark.parametrize("between", ["", "|", "|1|", ":", "N", ","])
+def test_values_do_not_run_together(project, servers, between):
+    columns = {"id": "int", "a": "text", "b": "text"}
+    servers[0].create("t", columns, [(1, f"p{between}q", "r"), (2, "x", None)])
+    servers[1].create("t", columns, [(1, "p", f"q{between}r"), (2, "x", None)])
+    for side, row in zip(servers, [(1, between, None), (1, None, between)], strict=True):
+        side.create("u", columns, [row])
+    project.configure(*servers, {"tables": "*", "key": "id", "compare": "all"})
+    assert [result.rows_differing for result in project.run()] == [1, 1]
+
+
+def test_two_rows_that_have_swapped_their_values_differ(project, servers):
+    create_cells(servers, [("t", "int", [1, 2], "int", [2, 1])])
+    project.configure(*servers, {"table": "t", "key": "id", "compare": "v"})
+    assert project.run()[0].rows_differing == 2
+
+
+@pytest.mark.parametrize("kind", ["instant", "timestamp"])
+def test_a_wall_time_is_its_instant_in_every_season(project, servers, kind, streamed):
+    walls = ["2024-01-15 12:00", "2024-07-15 12:00", "2024-11-03 01:30", "2024-11-03 01:30"]
+    in_utc = ["2024-01-15 17:00", "2024-07-15 16:00", "2024-11-03 05:30", "2024-11-03 06:30"]
+    zoned = [f"{one}+00" for one in in_utc]
+    wrong = [f"{one}+00" for one in walls]
+    cases = [("right", "timestamp", walls, kind, zoned), ("wrong", "timestamp", walls, kind, wrong)]
+    create_cells(servers, cases)
+    zones = {"source": {"stored_in": "America/New_York"}, "target": {"stored_in": "UTC"}}
+    project.configure(*servers, {"tables": "*", "key": "id", "compare": "all"} | zones)
+    assert (project.run(tables=["right"])[0].verdict, streamed) == ("ok", [])
+    assert faults(project.run(tables=["wrong"])[0]) == {("v", 4, "shifted")}
+
+
+@pytest.mark.parametrize("copy", [round, int], ids=["rounded", "cut"])
+@pytest.mark.parametrize("compare", [None, "all"])
+def test_a_coarser_time_in_a_key_is_still_compared(project, servers, copy, compare):
+    seconds = [n * 0.7 + 0.01 for n in range(200)]
+    times = [[NOON + timedelta(seconds=how(one)) for one in seconds] for how in (float, copy)]
+    for table, rows in (("same", times[1]), ("other", [NOON - timedelta(hours=1), *times[1][1:]])):
+        servers[0].create(table, {"id": "int", "t": "timestamp"}, [(1, t) for t in times[0]])
+        servers[1].create(table, {"id": "int", "t": "TIMESTAMP(0)"}, [(1, t) for t in rows])
+    project.configure(*servers, {"tables": "*", "key": ["id", "t"], "compare": compare})
+    assert {r.table: r.rows_differing for r in project.run()} == {"other": 2, "same": 0}
+
+
+def test_a_type_that_cannot_be_compared_is_an_error_until_it_is_ignored(project, servers):
+    create_cells(servers, [("t", "int", [1], "INTERVAL", ["1 day"])])
+    check = {"table": "t", "key": "id", "compare": "all"}
+    project.configure(*servers, check)
+    [result] = project.run()
+    assert result.verdict == "error"
+    assert "v is of type bigint(20) in the source and interval in the target" in result.detail
+    project.configure(*servers, check | {"ignore_columns": "V*"})
+    assert project.run()[0].verdict == "ok"
+
+
+@pytest.mark.parametrize(
+    ("keys", "found"),
+    [
+        ({"compare": "all"}, {"status", "note"}),
+        ({"compare": "all", "ignore_columns": ["no*"]}, {"status"}),
+        ({"compare": ["NOTE", "amount"]}, {"note"}),
+        ({"compare": ["status"], "target": {"compare": ["state"]}}, set()),
+    ],
+    ids=str,
+)
+def test_the_file_chooses_the_columns(project, source, target, shop, keys, found):
+    target.execute("ALTER TABLE orders ADD state", "UPDATE orders SET state = status")
+    target.execute("UPDATE orders SET status = 'x', note = 'y' WHERE id = 1")
+    project.configure(source, target, COMPARED | keys)
+    assert {one.column for one in project.run(MARCH_1)[0].columns} == found
+
+
+def test_columns_that_other_settings_pair_are_not_missing(project, source, target):
+    source.create(
+        "t", {"id": "BIGINT PRIMARY KEY", "at": "date", "gone": "bool"}, [(1, MARCH_1, 0)]
+    )
+    target.create("t", {"id": "int", "source_id": "int", "day": "date"}, [(7, 1, MARCH_1)])
+    own = {"key": "source_id", "date_column": "day"}
+    check = {"table": "t", "date_column": "at", "compare": "all", "deleted_column": "gone"}
+    project.configure(source, target, check | {"target": own})
+    assert [result.verdict for result in project.run(MARCH_1)] == ["ok"]
+
+
+@pytest.mark.parametrize(("changed", "verdict"), [(2, "ok"), (3, "failed")])
+def test_the_tolerance_counts_changed_and_missing_rows_together(
+    project, source, target, shop, changed, verdict
+):
+    target.execute(f"UPDATE orders SET note = NULL, status = NULL WHERE id < {changed}")
+    target.execute("DELETE FROM orders WHERE id = 40")
+    project.configure(source, target, COMPARED | {"tolerance": "3 rows"})
+    [result] = project.run(MARCH_1)
+    assert (result.verdict, result.rows_differing) == (verdict, changed + 1)
+    assert f"status and note each differ in {changed} rows: the target has NULL" in result.detail
+
+
+def test_a_changed_row_fails_only_its_own_segment(project, source, target, shop):
+    for side in (source, target):
+        side.execute("UPDATE orders SET status = 'paid' WHERE id < 10")
+    target.execute("UPDATE orders SET note = NULL WHERE id = 1")
+    project.configure(source, target, COMPARED | {"by": "status"})
+    assert {r.segment["status"]: faults(r) for r in project.run(MARCH_1)} == {
+        "new": set(),
+        "paid": {("note", 1, "nulled")},
+    }
+
+
+def test_logged_drops_do_not_cover_a_changed_row(project, source, target, shop):
+    target.execute("DELETE FROM orders WHERE id = 1")
+    project.configure(source, target, COMPARED | {"allow_dropped": "5 rows"})
+    logged = project.cli("log", "orders", MARCH_1, "--rows-in", 50, "--rows-out", 49)
+    assert (logged.exit_code, project.run(MARCH_1)[0].verdict) == (0, "ok")
+    target.execute("UPDATE orders SET note = NULL WHERE id = 2")
+    assert project.run(MARCH_1)[0].verdict == "failed"
+
+
+def test_history_finds_an_old_row_that_has_changed(project, target, shop):
+    assert project.run(clock=at("2024-06-01 02:00"))[-1].depth == "values"
+    target.execute("UPDATE orders SET note = 'not' WHERE id = 2")
+    day, *_, history = project.run(clock=at("2024-06-02 02:00"))
+    assert (str(day.business_date), day.verdict, history.verdict) == (MARCH_1, "failed", "failed")
+    assert faults(day) == {("note", 1, "truncated")}
+
+
+def test_an_acceptance_holds_only_for_the_same_rows_and_values(project, source, target, shop):
+    def after(side, change):
+        for one in side:
+            one.execute(f"UPDATE orders SET {change}")
+        return project.run(MARCH_1)[0].verdict
+
+    for lapses_by in ("note = 'y' WHERE id = 1", "note = iif(id = 1, 'note 1', 'x') WHERE id < 3"):
+        assert after([target], "note = iif(id = 1, 'x', 'note ' || id)") == "failed"
+        assert project.cli("accept", "orders", MARCH_1, "--note", "known").exit_code == 0
+        assert after([source, target], "status = status || '!'") == "accepted"
+        assert after([target], lapses_by) == "failed"
+
+
+def test_a_missing_column_is_one_failure_while_the_others_are_compared(
+    project, source, target, shop
+):
+    source.execute("ALTER TABLE orders ADD coupon")
+    target.execute("UPDATE orders SET note = NULL WHERE id = 1")
+    day, other_day, total = project.run(start=MARCH_1, end=MARCH_2)
+    assert (day.cause, other_day.cause, total.cause) == (
+        "values_differ",
+        "empty_day",
+        "missing_column",
+    )
+    assert (total.scope, total.missing_columns) == ("total", ["coupon"])
+    target.execute("UPDATE orders SET note = 'note 1' WHERE id = 1")
+    assert (
+        project.run(MARCH_1).exit_code == project.cli("status", "--require", MARCH_1).exit_code == 1
+    )
+    project.cli("accept", "orders", "--note", "not needed")
+    assert project.run(MARCH_1).exit_code == 0
+    source.execute("ALTER TABLE orders ADD voucher")
+    assert project.run(MARCH_1)[-1].verdict == "failed"
+    target.execute("ALTER TABLE orders ADD coupon", "ALTER TABLE orders ADD voucher")
+    assert [result.verdict for result in project.run(MARCH_1)] == ["ok"]
+    assert project.cli("status", "--require", MARCH_1).exit_code == 0
+    assert project.cli("incidents", "--format", "json").json["incidents"] == []
+
+
+def test_an_accepted_missing_column_hides_no_changed_row_of_a_whole_table(
+    project, source, target, shop
+):
+    project.configure(source, target, COMPARED | {"date_column": None, "grace": "1h"})
+    source.execute("ALTER TABLE orders ADD coupon")
+    assert project.run()[0].cause == "missing_column"
+    project.cli("accept", "orders", "--note", "not needed")
+    assert project.run()[0].verdict == "accepted"
+    target.execute("UPDATE orders SET note = NULL WHERE id = 1")
+    [result] = project.run()
+    assert (result.verdict, result.cause) == ("failed", "values_differ")
+    assert faults(result) == {("coupon", None, "missing"), ("note", 1, "nulled")}
+
+
+@pytest.mark.parametrize("key", ["id", None])
+class TestLiveSources:
+    @pytest.fixture
+    def night(self, project, source, target, shop, key):
+        def run(day, **keys):
+            check = COMPARED | {"key": key, "grace": "6h", "sweep": "off"} | keys
+            project.configure(source, target, check)
+            results = but_history(project.run(clock=at(f"2024-03-{day:02} 07:00")))
+            return next(r.verdict for r in results if str(r.business_date) == MARCH_1)
+
+        assert run(2) == "ok"
+        return run
+
+    def update(self, side, row, day):
+        when = f"2024-03-{day:02} 06:59:00"
+        side.execute(f"UPDATE orders SET status = 'v{day}', updated_at = '{when}' WHERE id = {row}")
+
+    def test_updates_that_arrive_never_fail(self, source, target, night):
+        verdicts = []
+        for day in range(3, 7):
+            self.update(source, day, day)
+            verdicts.append(night(day))
+            self.update(target, day, day)
+        assert verdicts == ["pending", "ok", "ok", "ok"]
+
+    def test_with_an_updated_column_they_are_ok_from_the_start(self, source, night):
+        self.update(source, 1, 3)
+        assert night(3, updated_column="updated_at") == "ok"
+
+    def test_a_row_that_keeps_changing_and_never_arrives_fails(self, source, night):
+        self.update(source, 1, 3)
+        assert night(3) == "pending"
+        self.update(source, 1, 4)
+        assert night(4) == "failed"
+
+    def test_a_row_that_the_target_has_spoilt_fails_at_once(self, target, night):
+        target.execute("UPDATE orders SET note = NULL WHERE id = 1")
+        assert night(3) == "failed"
+
+    def test_too_many_to_list_fail_by_the_second_night_on_a_busy_table(
+        self, source, target, night, monkeypatch
+    ):
+        for module in ("key_search", "row_search"):
+            monkeypatch.setattr(f"rowcall.measure.{module}.MOST_LISTED", 5)
+        source.execute("UPDATE orders SET note = note || '!'")
+        assert night(3) == "pending"
+        for side in (source, target):
+            self.update(side, 1, 4)
+        assert night(4) == "failed"
+
+
+def test_without_a_key_rows_are_a_multiset(project, sides):
+    rows = [(n % 40, f"name {n % 40}", Decimal(n % 40)) for n in range(100)]
+    copies = {
+        "same": rows[::-1],
+        "changed": [*rows[:-1], (19, "name", Decimal(19))],
+        "other_twice": [*rows[:-1], rows[0]],
+        "short": rows[2:],
+        "thrice": [(n, name[:4] if n == 1 else name, amount) for n, name, amount in rows],
+    }
+    for table, copy in copies.items():
+        for side, own in zip(sides, (rows, copy), strict=True):
+            side.create(table, {"n": "int", "name": "text", "amount": "decimal"}, own)
+    project.configure(*sides, {"tables": "*", "compare": "all"})
+    results = project.run()
+    assert {r.table: (r.cause, r.rows_differing, faults(r)) for r in results} == {
+        "same": (None, 0, set()),
+        "changed": ("values_differ", 1, {("name", 1, "truncated")}),
+        "other_twice": ("values_differ", 1, set()),
+        "thrice": ("values_differ", 3, {("name", 3, "truncated")}),
+        "short": ("partial_load", 2, set()),
+    }
+    assert all("rows are compared without a key" in result.detail for result in results)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_an_export_is_compared_by_value(project, new_database, kind):
+    source, other = new_database("postgresql"), new_database("duckdb")
+    columns = COLUMNS | {
+        "id": "BIGINT PRIMARY KEY",
+        "zip": "text",
+        "paid": "bool",
+        "weight": "FLOAT8",
+    }
+    rows = [(*row, ["007", "", None, "1.10"][row[0] % 4], "true", 1 / 3) for row in orders(8)]
+    for side in (source, other):
+        side.create("orders", columns, rows)
+    project.configure(source, source, ORDERS | {"compare": "all", "target": {"files": f"o.{kind}"}})
+    export = f"COPY orders TO '{project.folder}/o.{kind}'"
+    other.execute(export)
+    assert project.run(MARCH_1)[0].verdict == "ok"
+    other.execute(
+        "UPDATE orders SET zip = '1.1' WHERE id = 3", "ALTER TABLE orders DROP note", export
+    )
+    day, total = project.run(MARCH_1)
+    assert (faults(day), total.missing_columns) == ({("zip", 1, "truncated")}, ["note"])
+
+
+def test_no_value_reaches_the_audit_the_log_or_the_output(project, source, target, shop, caplog):
+    source.execute("UPDATE orders SET note = 'ours-secret', id = 987654321 WHERE id = 1")
+    target.execute("UPDATE orders SET note = 'theirs-secret', id = 987654321 WHERE id = 1")
+    target.execute("UPDATE orders SET note = CAST(X'736563726574ff' AS TEXT) WHERE id = 2")
+    caplog.set_level("DEBUG", "rowcall")
+    outcome = project.cli("run", "--date", MARCH_1)
+    assert "note differs in 2 rows" in outcome.output
+    stored = b"".join(path.read_bytes() for path in project.folder.glob("rowcall.db*"))
+    for text in (outcome.output, caplog.text, stored.decode("latin-1")):
+        assert "secret" not in text
+        assert "987654321" not in text
