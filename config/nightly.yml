@@ -28,6 +28,10 @@ checks:
     by: [region]
     sums: [amount]
     target: {table: core.fct_payments, date_column: paid_ts, where: not _deleted}
+  - table: orders
+    date_column: created_at
+    compare: all  # every value of every row
+    ignore_columns: [card_number, "search_*"]  # masked or rebuilt by the load
   - table: sessions
     date_column: started_at
     since: 29d  # the warehouse drops them after 30 days

@@ -9,8 +9,10 @@ def test_the_demo_finds_its_faults_and_leaves_a_project_to_go_on_with(project):
     assert len({result.business_date for result in stored}) >= 14
     assert {(r.table, r.cause) for r in stored if r.verdict != "ok"} == {
         ("customers", "extra_rows"),
+        ("customers", "values_differ"),
         ("orders", "duplicate_load"),
         ("orders", "partial_load"),
+        ("orders", "values_differ"),
         ("page_views", "unusual_volume"),
         ("payments", "duplicate_load"),
         ("payments", "sum_differs"),
@@ -21,6 +23,13 @@ def test_the_demo_finds_its_faults_and_leaves_a_project_to_go_on_with(project):
     assert verdicts.count("ok") > len(verdicts) / 2
     assert "error" not in verdicts
     assert project.cli("run", "-c", config).exit_code == 1
+
+    assert "differ in 12 rows: the target has an older version" in outcome.stdout
+    suggested = [line.split()[1:] for line in outcome.stdout.splitlines() if " explain " in line]
+    lost, stale, cut = (project.cli(*words, "-c", config).stdout for words in suggested)
+    assert "Missing from the target: 37" in lost
+    assert "status: stale in 12" in stale
+    assert "email: truncated" in cut
 
 
 def test_the_demo_can_be_run_twice(project):

@@ -91,6 +91,53 @@ def test_partial_dates_are_found(project, new_database, target, engine, day, war
     assert sum("Partial dates" in one for one in findings(project, "warning")) == warnings
 
 
+def create_products(source, target, ours, theirs):
+    source.create("products", {"id": "int PRIMARY KEY", "name": "text", **ours})
+    target.create("products", {"id": "int", "name": "text", **theirs})
+
+
+def test_types_that_cannot_be_compared_are_named(project, source, new_database):
+    target = new_database("duckdb")
+    create_products(source, target, {"sold": "int"}, {"sold": "date"})
+    project.configure(source, target, {"table": "products", "compare": "all"})
+    (error,) = findings(project, "error")
+    assert "sold is of type bigint in the source and date in the target" in error.lower()
+    assert "ignore_columns" in error
+
+
+def test_a_misspelt_column_in_compare_is_an_error(project, source, target):
+    create_products(source, target, {}, {})
+    project.configure(source, target, {"table": "products", "compare": ["nmae"]})
+    (error,) = findings(project, "error")
+    assert "no column nmae" in error
+
+
+@pytest.mark.parametrize(
+    ("compare", "remedy"), [("all", "add it to ignore_columns"), (["name", "cost"], "take it out")]
+)
+def test_a_column_that_the_target_lacks_is_a_warning(project, source, target, compare, remedy):
+    create_products(source, target, {"cost": "int"}, {})
+    project.configure(source, target, {"table": "products", "compare": compare})
+    (warning,) = findings(project, "warning")
+    assert warning.endswith(" cost")
+    assert remedy in warning
+
+
+@pytest.mark.parametrize(("key", "idle"), [("table", ["cots, tmp_*"]), ("tables", [])])
+def test_an_idle_entry_of_ignore_columns_is_a_note_unless_in_a_pattern(
+    project, source, target, key, idle
+):
+    create_products(source, target, {"cost": "int"}, {"_loaded_at": "timestamp"})
+    ignored = ["COST", "cots", "_load*", "tmp_*"]
+    project.configure(
+        source, target, {key: "products", "compare": "all", "ignore_columns": ignored}
+    )
+    outcome = project.cli("doctor", "--format", "json")
+    notes = [one for one in outcome.json["findings"] if "ignore_columns" in one["finding"]]
+    assert [(one["level"], one["detail"]) for one in notes] == [("note", one) for one in idle]
+    assert outcome.exit_code == 0
+
+
 def test_the_schema_in_the_docs_is_the_current_one(project):
     stored = Path(__file__).parents[2] / "docs" / "rowcall.schema.json"
     assert json.loads(stored.read_text()) == project.cli("schema").json

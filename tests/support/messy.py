@@ -68,6 +68,8 @@ class Messy:
             day = self.dice.choice(busy)
             theirs[day] = with_fault(theirs[day], fault)
             self.planted.add((name, str(day), fault))
+        if style == "unmarked":
+            self.planted.add((name, "total", "missing_column"))
         copy = copy or f"stg_{name}"
         copy = copy.upper() if style == "camel" else copy
         self.create(self.source, name, columns, self.values(columns, date_column, ours))
@@ -92,7 +94,7 @@ class Messy:
             if kind == "bool":
                 return is_deleted
             if name != date_column:
-                at -= timedelta(days=self.dice.randrange(9))
+                at -= timedelta(days=at.second % 9)
             if kind == "int":
                 numbers = {"event_ms": at.timestamp() * 1000, "date_key": f"{at:%Y%m%d}"}
                 return int(numbers.get(name, at.timestamp()))

@@ -10,7 +10,7 @@ from rowcall.cli import advice
 from rowcall.cli.options import ConfigFile, Format, Output
 from rowcall.cli.run_report import print_run
 from rowcall.cli.terminal import print_objects, progress, say
-from rowcall.core.results import ExitCode
+from rowcall.core.results import Cause, ExitCode
 from rowcall.export import to_json
 
 
@@ -28,13 +28,16 @@ def demo(
     print_run(report.run_id, report.results)
     if report.exit_code is ExitCode.ERROR:
         raise typer.Exit(report.exit_code)
-    day = next(r for r in report if r.table == "orders" and r.cause == "partial_load").business_date
+    day_of = {(result.table, result.cause): result.business_date for result in report}
+    day = day_of["orders", Cause.PARTIAL_LOAD]
     say()
     say("These faults were planted. To go on:")
     say(f"  cd {shlex.quote(str(folder))}")
     say("  rowcall history")
     say("  rowcall history orders")
     say(f"  rowcall explain orders {day}")
+    for table in ("orders", "customers"):
+        say(f"  rowcall explain {table} {day_of[table, Cause.VALUES_DIFFER]}")
     say(f"  rowcall run orders --date {day}")
     say("  rowcall serve")
 
@@ -61,11 +64,14 @@ def init(
     from rowcall.config import config_path
     from rowcall.core.days import Calendar
     from rowcall.onboarding.init import init as write_config
+    from rowcall.onboarding.value_choice import describe
 
     path = config_path(config)
     typed = {"source": (source_url, source_schema), "target": (target_url, target_schema)}
     with progress("Inspecting tables") as on_progress:
         written = write_config(path, typed, Calendar().last_closed(utc_now()), on_progress)
+    for line in describe({one.table: one.values for one in written.draft.profiles}):
+        say(line)
     advice.print_written(path, written)
 
 

@@ -24,6 +24,8 @@ checks:
   - table: orders
     date_column: created_at
     key: id
+    updated_column: updated_at
+    compare: all
   - table: payments
     date_column: paid_at
     sums: [amount]
@@ -31,6 +33,8 @@ checks:
     date_column: shipped_at
   - table: customers
     date_column: created_at
+    key: id
+    compare: [email]
   - table: page_views
     date_column: created_at
     tolerance: 0.5%  # the tracker always loses a few

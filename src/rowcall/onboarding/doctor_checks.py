@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from rowcall.actions.counting import refuse_misspelt_date_column
 from rowcall.actions.planning import Task
-from rowcall.config.settings import Side
+from rowcall.config.settings import Side, matches
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import TEMPORAL, Form, Kind
 from rowcall.core.rules import SWEEP_ALL
@@ -58,6 +58,7 @@ def findings_of(task: Task, connections: Connections, now: datetime) -> list[Fin
             findings.extend(_of_check(found, now))
             if isinstance(found, Pair):
                 findings.extend(_unknown_columns(task, found, connections))
+                findings.extend(_of_compared_columns(found))
                 findings.extend(_what_is_not_compared(found))
     except CountError as error:
         findings.append(Finding.of_error(None, error))
@@ -215,6 +216,38 @@ def _unknown_columns(task: Task, pair: Pair, connections: Connections) -> Iterat
         yield Finding(Level.WARNING, None, "The updated_column cannot be read", remedy)
 
 
+def _of_compared_columns(pair: Pair) -> Iterator[Finding]:
+    source = pair.check.source
+    if not source.compares_values:
+        return
+    yield Finding(Level.OK, None, "The rows' values are compared")
+    leave_out = "add it to ignore_columns" if source.compares_all else "take it out of compare"
+    if pair.missing_columns:
+        words = "The target lacks a column that is to be compared"
+        remedy = f"Copy it to the target, or {leave_out}; until then the check fails."
+        yield Finding(Level.WARNING, None, words, remedy, some(pair.missing_columns, 8))
+    if by_python := planner.cells_of(pair.source, all_cells=False):
+        words = "Every value of a column is fetched, since the engines cannot hash it alike"
+        remedy = "Fine for a small table. For a large one, compare fewer columns."
+        yield Finding(Level.NOTE, None, words, remedy, some([f.column.name for f in by_python]))
+    if idle := _idle_ignores(pair):
+        words = "An entry of ignore_columns matches no column"
+        yield Finding(Level.NOTE, None, words, "Correct it, or take it out.", ", ".join(idle))
+
+
+def _idle_ignores(pair: Pair) -> list[str]:
+    """Finds the entries of ignore_columns that leave nothing out.
+
+    A pattern's entries may be meant for its other tables, and files may not list ignored columns.
+    """
+    check = pair.check
+    if check.found_as or check.source.files or not check.source.compares_all:
+        return []
+    columns = [column.name for dataset in pair.datasets for column in dataset.relation.columns]
+    entries = dict.fromkeys(entry for side in check.sides for entry in side.ignore_columns)
+    return [entry for entry in entries if not any(matches(name, [entry]) for name in columns)]
+
+
 def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
     check, key = pair.check, pair.source.key
     if pair.lacks_key:
@@ -227,14 +260,6 @@ def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
         words = "Every key is fetched, since the engines cannot hash it alike"
         remedy = "Fine for a small table. For a large one, use an integer key, or lower sweep_rows."
         yield Finding(Level.NOTE, None, words, remedy)
-    if by_python := planner.cells_of(pair.source, all_cells=False):
-        columns = some([field.column.name for field in by_python])
-        words = f"Every value of {columns} is fetched, since the engines cannot hash it alike"
-        remedy = "Fine for a small table. For a large one, use ignore_columns, or lower sweep_rows."
-        yield Finding(Level.NOTE, None, words, remedy)
-    if pair.missing_columns:
-        words = f"The target lacks the compared column {some(pair.missing_columns)}"
-        yield Finding(Level.WARNING, None, words, "Add it there, or to ignore_columns.")
     if not pair.source.dates:
         return
     billed = [one.connector.connection for one in pair.datasets]

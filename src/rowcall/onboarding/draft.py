@@ -17,21 +17,23 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from rowcall.config.document import VARIABLE
 from rowcall.config.settings import PLACEHOLDER, Connection
 from rowcall.config.values import WEEKDAYS
+from rowcall.export import printable, some
 from rowcall.onboarding.matching import Matching
 from rowcall.onboarding.names import SOFT_DELETE_MARKS
 from rowcall.onboarding.table_profile import TableProfile
+from rowcall.onboarding.value_choice import ValueChoice
 
 HEAD = """\
 # Written by `rowcall init`. `rowcall doctor` tries it out; `rowcall run` compares the last
-# 7 days, and up to 5,000,000 older rows of each table.
+# 7 days, and up to 1,000,000 older rows of each table (5,000,000 with `compare: off`).
 
 # Days are cut at midnight UTC. For another zone, set it here, and give each connection the zone
 # of its timestamps that carry none, as in `stored_in: UTC`.
 # timezone: America/New_York
 """
 TAIL = """\
-# Counts and keys miss a wrong amount. For a table that matters:
-#  - {table: orders, sums: [amount]}
+# For a table that is too large to compare every value, a total still finds a wrong amount:
+#  - {table: events, compare: off, sums: [amount]}
 
 # For `rowcall serve`. Results are kept in rowcall.db beside this file.
 # schedule: "0 2 * * *"
@@ -86,6 +88,7 @@ class Draft:
     def _defaults(self, dates: list[str]) -> list[Setting]:
         keys = [Setting("grace", "6h", "how long after a day's end its load may still arrive")]
         keys.append(Setting("key", "auto", "compare the source's primary key, where it has one"))
+        keys.append(Setting("compare", "all", "and the value of each of the source's columns"))
         if updated := Counter(one.updated_column for one in self.profiles if one.updated_column):
             note = "When a row last changed. It gives a later change its own time to arrive."
             names = sorted(updated, key=lambda name: (-updated[name], name))
@@ -101,13 +104,15 @@ class Draft:
         return keys
 
     def _checks(self, dates: list[str]) -> list[list[Setting]]:
-        """Makes a check for each group of tables with the same exceptions, and one for the rest."""
+        """Makes a check for each group of tables with the same exceptions, and one for the rest.
+
+        The rest have no values compared, since a table that comes later may be of any size.
+        """
         groups = defaultdict(list)
         for one in self.profiles:
-            if keys := self._exceptions(one, dates):
-                groups[repr(keys)].append(one)
+            groups[repr(self._exceptions(one, dates))].append(one)
         checks = []
-        for _, group in sorted(groups.items()):
+        for _, group in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])):
             names = sorted(one.table for one in group)
             # Unlike a pattern, a single table's check claims a warehouse table of any name.
             if self.matching.follows_template(names[0]):
@@ -115,9 +120,10 @@ class Draft:
             else:
                 tables = Setting("table", _as_name(names[0]))
             checks.append([tables, *self._exceptions(group[0], dates)])
-        rest = [Setting("tables", "*", f"every {'other ' * bool(groups)}table, new ones too")]
+        rest = [Setting("tables", "*", "every other table, new ones too")]
         if self.exclude:
             rest.append(Setting("exclude", list(self.exclude), "bookkeeping of other tools"))
+        rest.append(Setting("compare", "off", "it may be huge; for its values, list it above"))
         return [*checks, rest]
 
     def _exceptions(self, one: TableProfile, dates: list[str]) -> list[Setting]:
@@ -149,7 +155,7 @@ class Draft:
             weekdays = [WEEKDAYS[number][:3] for number in one.quiet_weekdays]
             keys.append(Setting("holidays", weekdays, "no rows on these days is normal"))
         target = self.matching.template if follows else self.matching.pairs[one.table]
-        return keys + self._side_keys(target, formats)
+        return keys + _value_keys(one.values) + self._side_keys(target, formats)
 
     def _side_keys(self, target: str, formats: Sequence[str | None]) -> list[Setting]:
         sides = {
@@ -159,6 +165,16 @@ class Draft:
         if target != self.matching.template:
             sides["target"] = {"table": _as_name(target), **sides["target"]}
         return [Setting(role, keys) for role, keys in sides.items() if keys]
+
+
+def _value_keys(values: ValueChoice) -> list[Setting]:
+    if values.obstacle:
+        return [Setting("compare", "off", values.obstacle.value)]
+    if not values.incomparable:
+        return []
+    types = dict.fromkeys(f"{a.type_name} with {b.type_name}" for a, b in values.incomparable)
+    names = [_literal(name) for name in values.ignore_columns]
+    return [Setting("ignore_columns", names, printable(f"cannot compare {some(list(types))}"))]
 
 
 def password_variable(role: str) -> str:

@@ -17,6 +17,8 @@ ROWS_PER_INSERT = 500
 WEEKDAY_FACTORS = (1.0, 1.05, 1.0, 1.1, 1.2, 0.8, 0.7)
 HOUR_WEIGHTS = (2, 1, 1, 1, 1, 2, 3, 5, 7, 8, 9, 9, 10, 9, 9, 9, 9, 10, 11, 12, 12, 10, 7, 4)
 REGIONS = ("us", "us", "us", "eu", "eu", "apac")
+NAMES = ("ana", "ben", "chen", "dara", "eli", "femi", "maximiliane.oberhuber")
+TIME_TO_SHIP = timedelta(minutes=100)
 
 # The warehouse's tickets are shifted by India's offset, as if a loader had mistaken their zone.
 INDIA = timedelta(hours=5, minutes=30)
@@ -33,10 +35,17 @@ def _table(name: str, date_column: str | None, /, **columns: Any) -> sa.Table:
     return sa.Table(name, metadata, sa.Column("id", sa.Integer), *dated, *others)
 
 
-_table("orders", "created_at", region=sa.String(8), total=sa.Numeric(10, 2))
+_table(
+    "orders",
+    "created_at",
+    region=sa.String(8),
+    total=sa.Numeric(10, 2),
+    status=sa.String(8),
+    updated_at=sa.DateTime,
+)
 _table("payments", "paid_at", amount=sa.Numeric(10, 2))
 _table("shipments", "shipped_at", carrier=sa.String(8))
-_table("customers", "created_at", region=sa.String(8))
+_table("customers", "created_at", region=sa.String(8), email=sa.String(64))
 _table("page_views", "created_at", path=sa.String(32))
 _table("tickets", "created_at", topic=sa.String(16))
 _table("products", None, name=sa.String(32))
@@ -52,12 +61,12 @@ def generate(calendar: Calendar, last_day: date) -> Data:
     dice = random.Random(1)
     days = days_between(last_day - (DAYS - 1) * DAY, last_day)
 
-    def feed(daily: int, column: str, fill: Callable[[], Row]) -> dict[int, Rows]:
+    def feed(daily: int, column: str, fill: Callable[[datetime], Row]) -> dict[int, Rows]:
         """Makes a table's rows, keyed by age in days (1 is the last day), in unzoned UTC."""
         ids = iter(range(1, 10**9))
         return {
             (last_day - day).days + 1: [
-                {"id": next(ids), column: at, **fill()}
+                {"id": next(ids), column: at, **fill(at)}
                 for at in _moments(dice, calendar, day, daily)
             ]
             for day in days
@@ -66,15 +75,21 @@ def generate(calendar: Calendar, last_day: date) -> Data:
     def money() -> Decimal:
         return Decimal(round(dice.lognormvariate(8.3, 0.7))).scaleb(-2)
 
+    def order(at: datetime) -> Row:
+        shipped = {"status": "shipped", "updated_at": at + TIME_TO_SHIP}
+        return {"region": dice.choice(REGIONS), "total": money(), **shipped}
+
+    def customer(_: datetime) -> Row:
+        email = f"{dice.choice(NAMES)}{dice.randint(1, 999)}@example.com"
+        return {"region": dice.choice(REGIONS), "email": email}
+
     shop = {
-        "orders": feed(
-            400, "created_at", lambda: {"region": dice.choice(REGIONS), "total": money()}
-        ),
-        "payments": feed(380, "paid_at", lambda: {"amount": money()}),
-        "shipments": feed(300, "shipped_at", lambda: {"carrier": dice.choice(("ups", "dhl"))}),
-        "customers": feed(60, "created_at", lambda: {"region": dice.choice(REGIONS)}),
-        "page_views": feed(900, "created_at", lambda: {"path": f"/p/{dice.randint(1, 120)}"}),
-        "tickets": feed(90, "created_at", lambda: {"topic": dice.choice(("refund", "delay"))}),
+        "orders": feed(400, "created_at", order),
+        "payments": feed(380, "paid_at", lambda _: {"amount": money()}),
+        "shipments": feed(300, "shipped_at", lambda _: {"carrier": dice.choice(("ups", "dhl"))}),
+        "customers": feed(60, "created_at", customer),
+        "page_views": feed(900, "created_at", lambda _: {"path": f"/p/{dice.randint(1, 120)}"}),
+        "tickets": feed(90, "created_at", lambda _: {"topic": dice.choice(("refund", "delay"))}),
         "products": {0: [{"id": number, "name": f"Product {number}"} for number in range(1, 121)]},
     }
     warehouse = {name: dict(by_age) for name, by_age in shop.items()}
@@ -98,6 +113,10 @@ def _plant_faults(shop: Feeds, warehouse: Feeds) -> None:
     warehouse["orders"][2] = orders[2][:-37]
     # One row is lost and another is there twice, so the counts still agree.
     warehouse["orders"][5] = [*orders[5][1:], orders[5][200]]
+    # The loader missed the update that shipped these orders.
+    stale = [{**row, "status": "paid", "updated_at": row["created_at"]} for row in orders[4][:12]]
+    warehouse["orders"][4] = [*stale, *orders[4][12:]]
+    warehouse["customers"][3] = [{**r, "email": r["email"][:24]} for r in shop["customers"][3]]
     warehouse["shipments"][4] = []
     warehouse["payments"][6] = payments[6] * 2
     first, *rest = payments[3]

@@ -5,16 +5,19 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from statistics import median
 
-from rowcall.config.settings import Side
+from rowcall.config.settings import Check, Side
 from rowcall.connectors.connector import Connector
 from rowcall.connectors.relations import TEMPORAL, Column, Kind, Relation
 from rowcall.core.baseline import QUIET, WEEKS
 from rowcall.core.days import DAY, Calendar, days_between
+from rowcall.core.rules import Rules
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure import count_queries
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Dates, day_spans
+from rowcall.measure.pair import Pair
 from rowcall.onboarding import names, samples
+from rowcall.onboarding.value_choice import Obstacle, ValueChoice, choose_values
 
 MAY_HOLD_DATES = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.TEXT, Kind.UNTYPED)
 
@@ -42,6 +45,7 @@ class TableProfile:
     has_primary_key: bool = False
     # Monday is 0.
     quiet_weekdays: tuple[int, ...] = ()
+    values: ValueChoice = field(default_factory=lambda: ValueChoice(Obstacle.UNREADABLE))
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class Table:
 
 
 def profile_table(name: str, source: Table, target: Table, last_day: date) -> TableProfile:
-    """Finds a pair's date columns, delete marks and quiet weekdays, as far as it can be read."""
+    """Finds the settings that suit a pair of tables, as far as it can be read."""
     shared = [{c.name.casefold() for c in table.relation.columns} for table in (source, target)]
     found = TableProfile(name, shared[0] & shared[1], marks={*source.marks, *target.marks})
     key = source.relation.primary_key
@@ -80,11 +84,33 @@ def profile_table(name: str, source: Table, target: Table, last_day: date) -> Ta
             copied = _daily_counts(target, choice, 1, days, [])
             everything = _daily_counts(source, choice, 0, days, [])
             found.copies_deleted_rows = _agreement(everything, copied) > _agreement(live, copied)
+        found.values = choose_values(_pair(found, source, target), last_day)
     except ConnectionDownError:
         raise
     except CountError:
         pass  # `doctor` and `run` report it, with its remedy.
     return found
+
+
+def _pair(found: TableProfile, *tables: Table) -> Pair:
+    """Sets both tables side by side, as a run with `compare: all` would read them."""
+    choice = next(iter(found.choices), None)
+    sides = [
+        Side(
+            role=table.connector.connection.name,
+            connection=table.connector.connection.name,
+            date_format=choice.formats[index] if choice else None,
+            deleted_column=() if found.copies_deleted_rows else tuple(table.marks),
+            compares_all=True,
+        )
+        for index, table in enumerate(tables)
+    ]
+    source, target = (
+        table.dataset(side, table.relation.column(choice.name) if choice else None)
+        for table, side in zip(tables, sides, strict=True)
+    )
+    check = Check(name=found.table, source=sides[0], target=sides[1], rules=Rules())
+    return Pair(check, source, target)
 
 
 def _updated_column(source: Table) -> str | None:

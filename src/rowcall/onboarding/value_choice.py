@@ -1,0 +1,99 @@
+"""Decides whether `rowcall init` has a table's values compared, and of which columns."""
+
+import glob
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from rowcall.config.settings import Check
+from rowcall.connectors.engines.base.spelling import Expression
+from rowcall.core.days import DAY, days_between
+from rowcall.core.rules import SWEEP_ROWS_WITH_VALUES
+from rowcall.export import some
+from rowcall.measure import count_queries, planner
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import day_spans
+from rowcall.measure.pair import Pair, Partners
+
+
+class Obstacle(StrEnum):
+    """Why a table's values are not compared, in words that follow "since"."""
+
+    TOO_LARGE = f"a night would read over {SWEEP_ROWS_WITH_VALUES:,} rows"
+    BILLED = "every column that is read is billed"
+    NO_COLUMNS = "no column can be compared"
+    UNREADABLE = "init could not read the rows"
+
+
+@dataclass(frozen=True)
+class ValueChoice:
+    obstacle: Obstacle | None = None
+    # The columns that are left out, since their two types cannot be compared.
+    incomparable: Sequence[Partners] = ()
+    # The source's columns that the target lacks. They are not left out, so they fail.
+    missing: Sequence[str] = ()
+
+    @property
+    def ignore_columns(self) -> tuple[str, ...]:
+        return tuple(glob.escape(ours.name) for ours, _ in self.incomparable)
+
+
+def describe(choices: Mapping[str, ValueChoice]) -> Iterator[str]:
+    """Says what was chosen for the tables of these names, and why not where it was not."""
+    tables = sorted(choices.items())
+    compared = sum(not one.obstacle for _, one in tables)
+    yield f"Tables whose values are compared: {compared:,} of {len(tables):,}."
+    lists = {
+        f"Not compared, since {obstacle}": [t for t, one in tables if one.obstacle is obstacle]
+        for obstacle in Obstacle
+    }
+    lists["In ignore_columns, since their types cannot be compared"] = [
+        f"{table}.{ours.name} ({ours.type_name} with {theirs.type_name})"
+        for table, one in tables
+        for ours, theirs in one.incomparable
+    ]
+    lists["Columns that the target lacks; these fail until copied or ignored"] = [
+        f"{table}.{column}" for table, one in tables for column in one.missing
+    ]
+    yield from (f"  {label}: {some(names, 8)}" for label, names in lists.items() if names)
+
+
+def choose_values(pair: Pair, last_day: date) -> ValueChoice:
+    """Judges a pair whose check has `compare: all`, and that has been given nothing to measure."""
+    if any(one.connector.connection.bills_by_bytes for one in pair.datasets):
+        return ValueChoice(Obstacle.BILLED)
+    own = [column for column in pair.source.relation.columns if not column.is_pseudo]
+    shared = [(ours, theirs) for ours in own if (theirs := pair.target.relation.find(ours.name))]
+    incomparable = [both for both in shared if not pair.fields(both).are_comparable]
+    if incomparable == shared:
+        return ValueChoice(Obstacle.NO_COLUMNS)
+    nightly = days_between(last_day - (pair.check.rules.lookback - 1) * DAY, last_day)
+    if any(_is_too_large(dataset, nightly) for dataset in pair.datasets):
+        return ValueChoice(Obstacle.TOO_LARGE)
+    choice = ValueChoice(incomparable=incomparable)
+    as_run = Pair.of(_ignoring(pair.check, choice.ignore_columns), *pair.datasets)
+    return replace(choice, missing=as_run.missing_columns)
+
+
+def _is_too_large(dataset: Dataset, days: list[date]) -> bool:
+    """Counts the rows that a night reads, and stops at the first that is one too many."""
+    return count_queries.has(dataset, _read_nightly(dataset, days), SWEEP_ROWS_WITH_VALUES + 1)
+
+
+def _read_nightly(dataset: Dataset, days: list[date]) -> Expression | None:
+    """Gives the test for the rows of these days and those without a date, or None for all rows."""
+    if not (dates := dataset.dates):
+        return None
+    spans = day_spans(dates.calendar, days)
+    if not dates.is_ordered:
+        outside = dates.surely_outside(spans)
+        return None if outside is None else ~outside
+    tests = planner.within(dates, spans), dates.undated()
+    return sa.or_(*(test for test in tests if test is not None))
+
+
+def _ignoring(check: Check, columns: tuple[str, ...]) -> Check:
+    return replace(check, source=replace(check.source, ignore_columns=columns))
