@@ -226,10 +226,6 @@ def _of_compared_columns(pair: Pair) -> Iterator[Finding]:
         words = "The target lacks a column that is to be compared"
         remedy = f"Copy it to the target, or {leave_out}; until then the check fails."
         yield Finding(Level.WARNING, None, words, remedy, some(pair.missing_columns, 8))
-    if by_python := planner.cells_of(pair.source, all_cells=False):
-        words = "Every value of a column is fetched, since the engines cannot hash it alike"
-        remedy = "Fine for a small table. For a large one, compare fewer columns."
-        yield Finding(Level.NOTE, None, words, remedy, some([f.column.name for f in by_python]))
     if idle := _idle_ignores(pair):
         words = "An entry of ignore_columns matches no column"
         yield Finding(Level.NOTE, None, words, "Correct it, or take it out.", ", ".join(idle))
@@ -260,6 +256,10 @@ def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
         words = "Every key is fetched, since the engines cannot hash it alike"
         remedy = "Fine for a small table. For a large one, use an integer key, or lower sweep_rows."
         yield Finding(Level.NOTE, None, words, remedy)
+    if by_python := planner.cells_of(pair.source, all_cells=False):
+        words = "Every value of a column is fetched, since the engines cannot hash it alike"
+        remedy = "Fine for a small table. For a large one, leave it out, or lower sweep_rows."
+        yield Finding(Level.NOTE, None, words, remedy, some([f.column.name for f in by_python]))
     if not pair.source.dates:
         return
     billed = [one.connector.connection for one in pair.datasets]
