@@ -78,9 +78,11 @@ decisions = _table(
 )
 
 NEW_COLUMNS = {
-    "recon_check": {"definition": Hash, "lapsed_days": Text},
+    "recon_check": {"definition": Hash}
+    | dict.fromkeys(("lapsed_days", "days_by_keys", "days_by_values"), Text),
     "recon_current": {"definition": Hash}
-    | dict.fromkeys(("lapse", "last_look", "pieces", "covered"), Text),
+    | dict.fromkeys(("lapse", "last_look", "pieces", "covered"), Text)
+    | {"depth": Word},
     "recon_audit": {
         "definition": Hash,
         "depth": Word,

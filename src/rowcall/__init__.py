@@ -4,7 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rowcall.core.compare import Status, compare_row_counts
-from rowcall.core.results import Cause, ExitCode, Result, Scope, Verdict
+from rowcall.core.results import (
+    Cause,
+    ColumnDifference,
+    Depth,
+    ExitCode,
+    How,
+    Result,
+    Scope,
+    Verdict,
+)
 from rowcall.errors import AuditError, ConfigError, RowcallError, UsageError
 
 if TYPE_CHECKING:
@@ -14,8 +23,11 @@ if TYPE_CHECKING:
 __all__ = [
     "AuditError",
     "Cause",
+    "ColumnDifference",
     "ConfigError",
+    "Depth",
     "ExitCode",
+    "How",
     "Result",
     "RowcallError",
     "RunReport",

@@ -35,7 +35,14 @@ class KnownCheck:
 def known(tx: Transaction, names: Collection[str] | None = None) -> dict[str, KnownCheck]:
     of = checks.c
     columns = of.id, of.table_name, of.found_as, of.definition, of.removed_at
-    query = sa.select(*columns, of.attempted_days, of.verified_days, of.lapsed_days)
+    summary = (
+        of.attempted_days,
+        of.verified_days,
+        of.lapsed_days,
+        of.days_by_keys,
+        of.days_by_values,
+    )
+    query = sa.select(*columns, *summary)
     wanted = [] if names is None else [of.name_hash.in_(map(hashed, names))]
     rows = tx.db.execute(query.where(tx.ours(checks), *wanted)).all()
     return {
@@ -83,5 +90,7 @@ def _row(check: KnownCheck) -> dict[str, Any]:
         "attempted_days": dump_days(check.days.attempted),
         "verified_days": dump_days(check.days.verified),
         "lapsed_days": dump_days(check.days.lapsed),
+        "days_by_keys": dump_days(check.days.by_keys),
+        "days_by_values": dump_days(check.days.by_values),
         "removed_at": check.forgotten_at,
     }

@@ -21,13 +21,14 @@ from rowcall.audit.store import Transaction
 from rowcall.config.definition import have_same_source_rows
 from rowcall.core.baseline import Baselines
 from rowcall.core.due import DaySize
-from rowcall.core.results import UNSPLIT, Slot, Verdict
+from rowcall.core.results import UNSPLIT, Depth, Slot, Verdict
 from rowcall.core.state import DayState
 from rowcall.core.verification import REDEFINED
 
 ByCheck = dict[int, dict[Slot, DayState]]
 # Views and planning read many states, and nothing of what only judgement needs.
 WITHOUT_SEGMENTS = [c for c in day_states.c if c.name not in ("memory", "last_look", "pieces")]
+STORED_DEPTHS = {None: Depth.COUNTS, "": None} | {depth.value: depth for depth in Depth}
 CHECK, SLOT = day_states.c.check_id, day_states.c.slot
 
 
@@ -170,6 +171,7 @@ def _read(tx: Transaction, query: sa.Select[Any]) -> ByCheck:
             attempts=row["attempts"],
             current=row["current_attempt"],
             verdict=row["verdict"] and Verdict(row["verdict"]),
+            depth=STORED_DEPTHS[row["depth"]],
             definition=row["definition"],
             lapse=row["lapse"],
             was_whole=row["was_whole"],
@@ -194,6 +196,7 @@ def _row(check_id: int, slot: Slot, state: DayState) -> dict[str, Any]:
         "attempts": state.attempts,
         "current_attempt": state.current,
         "verdict": state.verdict and state.verdict.value,
+        "depth": state.depth.value if state.depth else "",
         "unresolved": state.current is not None and (not is_settled or is_awaited),
         "definition": state.definition,
         "lapse": state.lapse,

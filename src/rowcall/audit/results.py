@@ -52,6 +52,13 @@ def current(
     return _part(tx, sa.union_all(days, query.where(day_states.c.slot.in_(WITHOUT_A_DAY))), rows)
 
 
+def with_columns(tx: Transaction, check_id: int, first: date, last: date) -> list[Result]:
+    """Reads those current results of these days that name a differing column."""
+    query = sa.select(results).join_from(day_states, results, IS_CURRENT)
+    days = day_states.c.check_id == check_id, day_states.c.slot.between(str(first), str(last))
+    return _part(tx, query.where(*days, results.c["columns"].is_not(None)), None)
+
+
 def attempts(
     tx: Transaction, check_ids: Collection[int], first: date, last: date, rows: range | None = None
 ) -> list[Result]:

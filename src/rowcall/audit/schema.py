@@ -66,6 +66,8 @@ checks = _table(
     # The fingerprint of the definition that its last run had. NULL until one has had any.
     sa.Column("definition", Hash),
     sa.Column("lapsed_days", Text),
+    sa.Column("days_by_keys", Text),
+    sa.Column("days_by_values", Text),
     sa.Index("recon_check_name", "project", "name_hash", unique=True),
 )
 
@@ -202,6 +204,8 @@ day_states = _table(
     sa.Column("last_look", Text),
     sa.Column("pieces", Text),
     sa.Column("covered", Text),
+    # Empty if the sides were not compared. NULL in rows of format 0001, which compared counts.
+    sa.Column("depth", Word),
     sa.Index("recon_current_unresolved", "project", "unresolved"),
 )
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from rowcall.cli.terminal import Cell, Styled, badge, print_columns, say
 from rowcall.core.results import Verdict
 from rowcall.export import some, spoken
+from rowcall.views.depths import depth_words
 
 if TYPE_CHECKING:
     from rowcall.views.gate import Gate
@@ -24,7 +25,7 @@ def print_status(
 ) -> None:
     worst_first = sorted(statuses, key=lambda one: one.verdict.rank if one.verdict else -1)
     print_columns(
-        ("verdict", "check", "verified", "history", "open"),
+        ("verdict", "check", "verified", "depth", "history", "open"),
         (_status_row(one, now) for one in worst_first),
     )
     checks_by_error: dict[str, list[str]] = {}
@@ -70,31 +71,35 @@ def _status_row(one: "CheckStatus", now: datetime) -> list[Cell]:
     if at and one.history_share:
         history = f"{history}, {spoken(max(now - at, timedelta(0)))} ago"
     verdict = badge(one.verdict) if one.verdict else unverified
-    return [verdict, one.table, verified, history, still_open]
+    return [verdict, one.table, verified, one.depth, history, still_open]
 
 
 def gate_summary(day: str, gate: "Gate") -> str:
     names: dict[str, list[str]] = {}
-    for name, (verdict, _) in gate.checks.items():
-        if verdict is not Verdict.OK:
-            names.setdefault(verdict or "never counted", []).append(name)
+    for name, one in gate.checks.items():
+        if one.verdict is not Verdict.OK:
+            names.setdefault(one.verdict or "never counted", []).append(name)
     parts = [f"{word}: {some(checks)}" for word, checks in names.items()]
     if not parts:
         every = "every other check is ok" if gate.left_out else "every check is ok"
         parts = [every if gate.checks else "no check counts this day"]
     if gate.left_out:
         parts.insert(0, f"not counted before their since: {some(gate.left_out)}")
-    reasons = dict.fromkeys(why for v, why in gate.checks.values() if why and v is Verdict.PENDING)
+    read = gate.checks.values()
+    if depth := depth_words(one.depth for one in read):
+        parts.append(f"verified at depth: {depth}")
+    reasons = dict.fromkeys(o.reason for o in read if o.reason and o.verdict is Verdict.PENDING)
     return "\n".join([f"{day}: {'; '.join(parts)}", *reasons])
 
 
 def print_report(reports: Sequence["CheckReport"]) -> None:
     counts = ("days", "right first time", "healed", "accepted", "open", "expired", "never verified")
     print_columns(
-        ("check", *counts, ">median time to heal", ">longest"),
+        ("check", "depth", *counts, ">median time to heal", ">longest"),
         (
             [
                 one.table,
+                one.depth,
                 *(getattr(one, count.replace(" ", "_")) for count in counts),
                 _seconds(one.median_seconds_to_heal),
                 _seconds(one.longest_seconds_to_heal),

@@ -9,13 +9,26 @@ from rowcall.cli.terminal import Cell, badge, columns, say
 from rowcall.core.incidents import cause_of
 from rowcall.core.results import Result, Verdict
 from rowcall.export import printable, signed
+from rowcall.views.columns import rows_words
+from rowcall.views.depths import depth_words, verified_depth, weakest
 
 MOST_PROBLEMS = 15
 # With no more results than this, the good ones are shown too.
 FEW = 12
 # From this many on, a check's results with one cause share a line.
 MANY_ALIKE = 4
-HEADINGS = ("verdict", "check", "day", "segment", "source", "target", ">delta", "cause")
+HEADINGS = (
+    "verdict",
+    "check",
+    "day",
+    "segment",
+    "depth",
+    "source",
+    "target",
+    ">delta",
+    ">differing",
+    "cause",
+)
 
 
 def print_run(run_id: int, results: Sequence[Result]) -> None:
@@ -42,10 +55,16 @@ def summary(run_id: int, results: Sequence[Result]) -> str:
     tally = ", ".join(
         f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict]
     )
-    checks = len({result.table for result in results})
+    by_check = defaultdict(list)
+    for result in results:
+        by_check[result.table].append(result)
+    checks, depth = len(by_check), depth_words(map(verified_depth, by_check.values()))
     days = _days([result for result in results if result.business_date])
     what = f"{checks:,} check{'s' * (checks != 1)}" + f", {days}" * bool(days)
-    return f"Run {run_id} ({what}): {tally or 'nothing was due'}"
+    return (
+        f"Run {run_id} ({what}): {tally or 'nothing was due'}"
+        + f"; verified at depth: {depth}" * bool(depth)
+    )
 
 
 def _groups(results: Sequence[Result]) -> list[list[Result]]:
@@ -69,14 +88,17 @@ def _row(group: list[Result]) -> list[Cell]:
     segments = {result.segment_label for result in group}
     source, target = (_total([getattr(r, side) for r in group]) for side in ("source", "target"))
     delta = None if source is None or target is None else signed(target - source)
+    differing = _total([result.rows_differing for result in group]) or None
     return [
         badge(lead.verdict),
         name,
         _days([result for result in group if result.business_date]) or lead.scope,
         lead.segment_label if len(segments) == 1 else f"{len(segments)} segments",
+        weakest(result.depth for result in group),
         source,
         target,
         delta,
+        rows_words(differing, any(result.at_least for result in group)),
         "" if cause_of(lead) == lead.verdict else cause_of(lead),
     ]
 

@@ -9,14 +9,27 @@ import typer
 from rowcall.cli.terminal import MARKS, Cell, badge, count_bar, print_columns, say
 from rowcall.core.days import DAY, days_between
 from rowcall.core.incidents import cause_of
-from rowcall.core.results import Result, Verdict, worst
+from rowcall.core.results import Depth, Result, Verdict, worst
 from rowcall.core.verification import LAPSES
-from rowcall.export import printable, signed
+from rowcall.export import printable, signed, some
+from rowcall.views.columns import column_labels, differing_columns, rows_words
+from rowcall.views.depths import verified_depth
 
 MOST_CHECKS_IN_FULL = 3
 MOST_DAYS_IN_A_STRIP = 92
 NEVER_COUNTED = "·"
-HEADINGS = ("day", "segment", "attempt", "checked (UTC)", "source", "target", ">delta", "")
+DEPTH_WIDTH = max(map(len, Depth))
+HEADINGS = (
+    "day",
+    "segment",
+    "attempt",
+    "checked (UTC)",
+    "source",
+    "target",
+    ">delta",
+    ">differing",
+    "",
+)
 
 
 def print_history(results: Sequence[Result], *, attempts: bool) -> None:
@@ -28,7 +41,7 @@ def print_history(results: Sequence[Result], *, attempts: bool) -> None:
         return
     for number, (name, own) in enumerate(sorted(by_check.items())):
         typer.secho("\n" * bool(number) + printable(name), bold=True)
-        print_columns((*HEADINGS, "verdict", "note"), _rows(own, attempts))
+        print_columns((*HEADINGS, "verdict", "depth", "note"), _rows(own, attempts))
 
 
 def _rows(results: Sequence[Result], attempts: bool) -> list[list[Cell]]:
@@ -40,7 +53,7 @@ def _rows(results: Sequence[Result], attempts: bool) -> list[list[Cell]]:
         day = result.business_date
         if day and previous and (day - previous).days > 1:
             gap = f"{(day - previous).days - 1} day(s) from {previous + DAY}"
-            rows.append([None] * len(HEADINGS) + [f"{NEVER_COUNTED} never counted", gap])
+            rows.append([None] * len(HEADINGS) + [f"{NEVER_COUNTED} never counted", None, gap])
         previous = day
         rows.append(
             [
@@ -51,10 +64,12 @@ def _rows(results: Sequence[Result], attempts: bool) -> list[list[Cell]]:
                 result.source,
                 result.target,
                 None if result.delta is None else signed(result.delta),
+                rows_words(result.rows_differing or None, result.at_least),
                 count_bar(result.source or 0, result.target or 0, largest, MARKS[result.verdict][1])
                 if day or dated is results
                 else None,
                 badge(result.verdict),
+                result.depth,
                 _note(result),
             ]
         )
@@ -65,6 +80,8 @@ def _note(result: Result) -> str:
     if result.verdict is Verdict.ERROR or result.detail in LAPSES:
         return result.detail
     note = "" if cause_of(result) == result.verdict else cause_of(result)
+    columns = some(column_labels(differing_columns([result])))
+    note = ": ".join(filter(None, [note, columns]))
     if result.last_error:
         note += f" (the last attempt failed: {result.last_error})"
     return note.strip()
@@ -73,9 +90,8 @@ def _note(result: Result) -> str:
 def _print_strips(by_check: dict[str, list[Result]], dates: list[date]) -> None:
     days = days_between(min(dates), max(dates))[-MOST_DAYS_IN_A_STRIP:] if dates else []
     width = max(len(printable(name)) for name in by_check)
-    if days:
-        labels = "".join(f"{day:%b %d}".ljust(7) for day in days[::7])
-        typer.secho(f"{'':{width}}  {labels}".rstrip(), fg="bright_black")
+    labels = "".join(f"{day:%b %d}".ljust(7) for day in days[::7])
+    typer.secho(f"{'':{width}}  {'depth':{DEPTH_WIDTH}}  {labels}".rstrip(), fg="bright_black")
     ranks = {name: worst(r.latest_verdict for r in own).rank for name, own in by_check.items()}
     for name in sorted(by_check, key=lambda name: (ranks[name], name)):
         by_slot = defaultdict(list)
@@ -84,7 +100,8 @@ def _print_strips(by_check: dict[str, list[Result]], dates: list[date]) -> None:
         dateless = [f"{s} {_mark(by_slot[s])}" for s in by_slot if not isinstance(s, date)]
         has_days = len(dateless) < len(by_slot)
         strip = "".join(_mark(by_slot.get(day, [])) for day in days) if has_days else ""
-        typer.echo("  ".join(filter(None, [printable(name).ljust(width), strip, *dateless])))
+        depth = (verified_depth(by_check[name]) or "").ljust(DEPTH_WIDTH)
+        typer.echo("  ".join(filter(None, [printable(name).ljust(width), depth, strip, *dateless])))
     legend = "  ".join(f"{_mark([verdict])} {verdict}" for verdict in MARKS)
     typer.echo(f"\n{legend}  {NEVER_COUNTED} never counted")
     say("For the counts: rowcall history TABLE")

@@ -170,6 +170,7 @@ def judged_move(
         attempts=attempt,
         current=attempt,
         verdict=lead.verdict,
+        depth=lead.depth,
         definition=state.definition,
         was_whole=whole,
         ever_differed=before.ever_differed or (whole and not lead.verdict.is_settled),
@@ -191,7 +192,10 @@ def _news(results: Sequence[Result], before: Mapping[Segment, SegmentState]) -> 
         yield Failure(failed)
     elif verdict.is_settled:
         ending = healed(IncidentKind.DIFFERENCE, lead.table, lead.checked_at, lead.slot)
-        yield ending._replace(detail=lead.detail, lead=lead) if len(results) == 1 else ending
+        only = lead if len(results) == 1 else None
+        detail = only.detail if only else incident_rules.RECOVERED[IncidentKind.DIFFERENCE]
+        depth = f" Depth: {lead.depth}." if lead.depth else ""
+        yield ending._replace(detail=detail + depth, lead=only)
     if warnings := [
         result
         for result, was in both

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rowcall.core.coverage import Coverage, Covered
 from rowcall.core.movement import Sides, Totals
-from rowcall.core.results import UNSPLIT, Cause, Segment, Slot, Verdict
+from rowcall.core.results import UNSPLIT, Cause, Depth, Segment, Slot, Verdict
 
 LEFT_OUT = "One side does not keep this day, so it is not compared."
 
@@ -74,6 +74,8 @@ class DayState:
     # The attempt that is current and its worst verdict; None once the day no longer applies.
     current: int | None = None
     verdict: Verdict | None = None
+    # How closely that attempt compared the sides; None if it did not.
+    depth: Depth | None = None
     # The fingerprint of the definition under which the current counts were taken.
     definition: str | None = None
     # Why the current counts no longer vouch for the day, if they do not.
@@ -99,6 +101,14 @@ class DayState:
     @property
     def has_counts(self) -> bool:
         return self.verdict not in (None, Verdict.ERROR)
+
+    @property
+    def is_of_columns_alone(self) -> bool:
+        """Whether a `total` only tells of missing columns, beside the days that have the rows.
+
+        Any other `total` that compares values is of the whole table.
+        """
+        return self.depth is Depth.VALUES and not self.was_whole
 
     def retired(self, at: datetime) -> "DayState":
         """The state of a day that no longer applies. Its attempts keep their numbers."""

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import NamedTuple
 
 from rowcall.core.days import DaySet
-from rowcall.core.results import ExitCode, Result, Verdict
+from rowcall.core.results import Depth, ExitCode, Result, Verdict
 from rowcall.core.state import DayState, DayStates
 
 # The reasons for which counts lapse. They are stored, and shown as the day's detail.
@@ -22,6 +23,8 @@ class Verification(NamedTuple):
     verdict: Verdict | None
     # Why it does not read as its last counts were judged.
     reason: str | None = None
+    # How closely it is verified; None if it is not, or if the sides were not compared.
+    depth: Depth | None = None
 
     @property
     def is_verified(self) -> bool:
@@ -49,7 +52,7 @@ def verify(
         return Verification(Verdict.PENDING, state.lapse)
     if not is_over and state.was_whole:
         return Verification(Verdict.PENDING, CLOCK_AHEAD)
-    return Verification(state.verdict)
+    return Verification(state.verdict, depth=state.depth if state.verdict.is_settled else None)
 
 
 def lapsed(result: Result, reason: str) -> Result:
@@ -64,22 +67,38 @@ class DaySummary:
     attempted: DaySet = field(default_factory=DaySet)
     verified: DaySet = field(default_factory=DaySet)
     lapsed: DaySet = field(default_factory=DaySet)
+    # The verified days that were compared at least this closely.
+    by_keys: DaySet = field(default_factory=DaySet)
+    by_values: DaySet = field(default_factory=DaySet)
 
     @property
     def was_counted_by_day(self) -> bool:
         """Attempts alone do not tell, since an error is stored by day before any count."""
         return bool(self.verified or self.lapsed)
 
+    def depth_between(self, first: date, last: date) -> Depth | None:
+        """Gives the weakest depth of the verified days among these."""
+        if not (verified := self.verified.between(first, last)):
+            return None
+        if self.by_values.between(first, last) == verified:
+            return Depth.VALUES
+        return Depth.KEYS if self.by_keys.between(first, last) == verified else Depth.COUNTS
+
     def after(self, changed: DayStates) -> "DaySummary":
         days = {slot.day: state for slot, state in changed.items() if slot.day}
+        read = {day: verify(one) for day, one in days.items()}
         return DaySummary(
             self.attempted.updated(
                 {day: bool(one.current or one.lapse) for day, one in days.items()}
             ),
-            self.verified.updated({day: verify(one).is_verified for day, one in days.items()}),
+            self.verified.updated({day: one.is_verified for day, one in read.items()}),
             self.lapsed.updated(
                 {day: bool(one.current and one.lapse) for day, one in days.items()}
             ),
+            self.by_keys.updated(
+                {day: one.depth in (Depth.KEYS, Depth.VALUES) for day, one in read.items()}
+            ),
+            self.by_values.updated({day: one.depth is Depth.VALUES for day, one in read.items()}),
         )
 
     def redefined(self) -> "DaySummary":

@@ -8,18 +8,23 @@ from dataclasses import dataclass
 
 from rowcall.config import DEFAULT_FILE
 from rowcall.config.settings import Config
+from rowcall.core.column_words import MEANINGS
 from rowcall.core.incidents import Change, Event
 from rowcall.core.results import Verdict
 from rowcall.export import link, printable
 
 # Longer than this is not read, whatever the service would take.
 LONGEST_BODY = 3500
-# From this many on, the days of a check that have one cause share an entry.
+# From this many on, the days of a check share an entry, if their cause and columns are the same.
 MANY_ALIKE = 4
 RECOVERED, EXPIRED = "recovered", "expired"
 ENDINGS = {Change.HEALED: RECOVERED, Change.EXPIRED: EXPIRED}
 # Chat services turn these into mentions and links.
 MARKUP = re.compile(r"@(?=everyone|here|channel|all)|<(?=[!@#h])|\](?=\()")
+# Events have their columns only in the words of their detail.
+COLUMN_FAULT = re.compile(
+    rf"(?:but|;) ([^;]+?) differs? in [^:;]+: ({'|'.join(map(re.escape, MEANINGS.values()))})"
+)
 
 
 @dataclass(frozen=True)
@@ -101,9 +106,10 @@ def _groups(all_news: list[News]) -> list[list[News]]:
     alike = defaultdict(list)
     for news in all_news:
         event = news.event
-        alike[news.label, event.table, event.cause, event.business_date is None].append(news)
+        faults = frozenset(COLUMN_FAULT.findall(event.detail))
+        alike[news.label, event.table, event.cause, faults, not event.business_date].append(news)
     groups: list[list[News]] = []
-    for (_, _, _, dateless), group in alike.items():
+    for (*_, dateless), group in alike.items():
         together = len(group) >= MANY_ALIKE and not dateless
         groups += [group] if together else [[news] for news in group]
     return sorted(groups, key=lambda group: group[0].severity)

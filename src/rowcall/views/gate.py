@@ -7,9 +7,10 @@ from typing import NamedTuple
 from rowcall.audit import day_states
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, days_between
-from rowcall.core.results import TOTAL, ExitCode, Slot, Verdict
+from rowcall.core.results import ExitCode, Slot, Verdict
 from rowcall.core.state import DayStates
 from rowcall.core.verification import NEVER_COUNTED, Verification, exit_code
+from rowcall.views.depths import weakest
 from rowcall.views.watched import Watched
 
 # Where several things keep a day closed, the one to name comes first.
@@ -18,7 +19,7 @@ ORDER = [Verdict.ERROR, Verdict.FAILED, None, *list(Verdict)[2:]]
 
 class Gate(NamedTuple):
     exit_code: ExitCode
-    # By check, the worst of what the gate has read.
+    # By check, the worst of what the gate has read, with the weakest depth if all is verified.
     checks: dict[str, Verification]
     # The checks whose `since` lies after the day, and that nobody asked for by name.
     left_out: list[str]
@@ -40,8 +41,13 @@ def gate(
     ]
     read = verifications(tx, [w for w in chosen if w.check.name not in left_out], day, day, now)
     verdicts = [one.verdict for own in read.values() for one in own] or [None]
-    worst = {name: min(own, key=lambda one: ORDER.index(one.verdict)) for name, own in read.items()}
+    worst = {name: _worst(own) for name, own in read.items()}
     return Gate(exit_code(verdicts, by_date=True, strict=strict), worst, left_out)
+
+
+def _worst(read: Sequence[Verification]) -> Verification:
+    worst = min(read, key=lambda one: ORDER.index(one.verdict))
+    return worst._replace(depth=weakest(one.depth for one in read)) if worst.is_verified else worst
 
 
 def verifications(
@@ -69,7 +75,7 @@ def _days(one: Watched, first: date, last: date | None, now: datetime) -> list[d
 
 
 def _of_day(one: Watched, day: date, states: DayStates, now: datetime) -> list[Verification]:
-    slot, total = Slot.of(day), one.dateless.get(TOTAL)
+    slot, total = Slot.of(day), one.total
     own = one.verify(slot, states.get(slot), now) if day >= one.first_day(now) else NEVER_COUNTED
     is_covered = total is not None and _covers(one, total.checked_at, day, now)
     if own.verdict is None and not is_covered:

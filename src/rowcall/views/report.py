@@ -9,7 +9,7 @@ from statistics import median
 from rowcall.audit import incidents, trends
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY
-from rowcall.core.results import TOTAL, Verdict
+from rowcall.core.results import TOTAL, Depth, Verdict
 from rowcall.core.verification import verify
 from rowcall.views.watched import Watched
 
@@ -28,6 +28,8 @@ class CheckReport:
     never_verified: int = 0
     median_seconds_to_heal: int | None
     longest_seconds_to_heal: int | None
+    # The weakest depth of the days that are verified.
+    depth: Depth | None
 
 
 def report(
@@ -40,6 +42,7 @@ def report(
     reports = []
     for one in dated:
         own, took = fates[one.check.name], [t.total_seconds() for t in times[one.known.name]]
+        last_closed = one.check.rules.calendar.last_closed(now)
         reports.append(
             CheckReport(
                 table=one.check.name,
@@ -47,6 +50,7 @@ def report(
                 **own,
                 median_seconds_to_heal=round(median(took)) if took else None,
                 longest_seconds_to_heal=round(max(took)) if took else None,
+                depth=one.days.depth_between(first, min(last, last_closed)),
             )
         )
     return reports

@@ -14,7 +14,7 @@ from rowcall.core.coverage import Covered
 from rowcall.core.days import DAY
 from rowcall.core.due import CATCH_UP
 from rowcall.core.incidents import Event, Incident
-from rowcall.core.results import HISTORY, TOTAL, Slot, Verdict, worst
+from rowcall.core.results import HISTORY, TOTAL, Depth, Slot, Verdict, worst
 from rowcall.core.state import DayStates
 from rowcall.views.watched import Watched
 
@@ -54,6 +54,8 @@ class CheckStatus:
     history_from: date | None
     # When the part that has waited longest was compared.
     history_compared_at: datetime | None
+    # The weakest depth of the verified stretch, or that of the whole table.
+    depth: Depth | None
 
     @property
     def history_words(self) -> str | None:
@@ -117,6 +119,9 @@ def _status(
     verdicts = [*still_open.values(), *[Verdict.FAILED] * bool(failed)]
     if not behind and (verified_from or is_whole):
         verdicts.append(reads.get(TOTAL, Verdict.OK))
+    depth = (
+        verified_from and verified_through and days.depth_between(verified_from, verified_through)
+    )
     covered = _covered(one)
     limited_to = covered and covered.limited_to(first)
     return CheckStatus(
@@ -139,6 +144,7 @@ def _status(
         history_share=covered and covered.share,
         history_from=limited_to,
         history_compared_at=covered and covered.at,
+        depth=states[TOTAL].depth if is_whole else depth,
     )
 
 
@@ -160,14 +166,14 @@ def _days_behind(one: Watched, scheduled: datetime) -> int:
     """Counts the days that had ended by the last scheduled time, after the last one attempted."""
     calendar = one.check.rules.calendar
     covered = [last for _, last in one.days.attempted.stretches]
-    if TOTAL in one.dateless:
-        covered.append(calendar.last_closed(one.dateless[TOTAL].checked_at))
+    if one.total:
+        covered.append(calendar.last_closed(one.total.checked_at))
     return max(0, (calendar.last_closed(scheduled) - max(covered)).days) if covered else 0
 
 
 def _days_skipped(one: Watched, now: datetime) -> int:
     """Counts the days between attempted ones, as far back as a run would catch up on them."""
-    if TOTAL in one.dateless:
+    if one.total:
         return 0
     first = max(one.first_day(now), one.check.rules.calendar.day_of(now) - CATCH_UP)
     return sum(

@@ -41,9 +41,19 @@ class Watched:
         return self.known.days.redefined() if self.is_redefined else self.known.days
 
     @property
+    def total(self) -> DayState | None:
+        """The state of its table as a whole, unless that says nothing of rows."""
+        total = self.dateless.get(TOTAL)
+        return None if total and total.is_of_columns_alone else total
+
+    @property
+    def lacks_columns_beside_days(self) -> bool:
+        return TOTAL in self.dateless and not self.total
+
+    @property
     def is_counted_whole(self) -> bool:
         """Whether its total stands for its days. Of a pattern's table, only counting tells."""
-        total, days = self.dateless.get(TOTAL), self.known.days
+        total, days = self.total, self.known.days
         is_found_whole = (
             self.check.found_as and total and total.was_whole and not days.was_counted_by_day
         )

@@ -9,9 +9,11 @@ from typing import NamedTuple
 from rowcall.audit import day_states, runs, trends
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, days_between
-from rowcall.core.results import HISTORY, TOTAL, Slot, Verdict
+from rowcall.core.results import HISTORY, Depth, Slot, Verdict
 from rowcall.core.state import DayStates
+from rowcall.core.verification import Verification
 from rowcall.service.scheduler import Service
+from rowcall.views.depths import depth_words, weakest
 from rowcall.views.status import CheckStatus, HistoryCovered, status
 from rowcall.views.watched import Departed, Watched, departed, watched
 from rowcall.web.paging import Page
@@ -34,8 +36,11 @@ class Line:
     status: CheckStatus
     state: str
     # None for a table that is counted whole; a cell of None is a day before `since`.
-    cells: list[str | None] | None
+    cells: list[Verification | None] | None
     dateless: dict[str, str]
+    # The weakest depth of all that the line shows as verified.
+    depth: Depth | None
+    lacks_columns: bool
 
 
 @dataclass(frozen=True)
@@ -50,12 +55,11 @@ class Overview:
     departed: list[Departed]
 
 
-def state_of(one: Watched, slot: Slot, states: DayStates, now: datetime) -> str:
-    return one.verify(slot, states.get(slot), now).verdict or UNVERIFIED
-
-
 def dateless_states(one: Watched, now: datetime) -> dict[str, str]:
-    return {str(slot): state_of(one, slot, one.dateless, now) for slot in one.dateless}
+    return {
+        str(slot): one.verify(slot, state, now).verdict or UNVERIFIED
+        for slot, state in one.dateless.items()
+    }
 
 
 def overview(tx: Transaction, service: Service, search: str, show: str, page: int) -> Overview:
@@ -112,14 +116,17 @@ def _line(
 ) -> Line:
     first = one.check.rules.first_day(now)
     cells = [
-        state_of(one, Slot.of(day), stored, now) if day >= first or Slot.of(day) in stored else None
-        for day in days
+        one.verify(slot, stored.get(slot), now) if day >= first or slot in stored else None
+        for day, slot in zip(days, map(Slot.of, days), strict=True)
     ]
-    has_days = one.check.has_days and (bool(stored) or TOTAL not in one.dateless)
+    has_days = one.check.has_days and (bool(stored) or not one.total)
     dateless = dateless_states(one, now)
     if str(HISTORY) in (*status.failed, *status.errors, *status.pending):
         dateless[str(HISTORY)] = one.verify(HISTORY, one.history, now).verdict or UNVERIFIED
-    return Line(status, state, cells if has_days else None, dateless)
+    depth = weakest([status.depth, *(cell.depth for cell in cells if cell)])
+    return Line(
+        status, state, cells if has_days else None, dateless, depth, one.lacks_columns_beside_days
+    )
 
 
 def _headline(
@@ -163,6 +170,8 @@ def _headline(
     detail = f"{every}{', apart from accepted differences' * has_accepted}."
     if odd := states["warning"]:
         detail += f" {odd:,} {'has' if odd == 1 else 'have'} a day that looks odd."
+    if depth := depth_words(one.depth for one in statuses):
+        detail += f" Depth: {depth}."
     through = f" through {last:%B} {last.day}" if last else ""
     histories = [one.history for one in statuses if one.history]
     if short := sum(one is not HistoryCovered.ALL for one in histories):

@@ -14,6 +14,8 @@ from rowcall.errors import NotFoundError
 from rowcall.export import csv_lines
 from rowcall.service.scheduler import Service
 from rowcall.views import loads
+from rowcall.views.columns import columns_by_day, differing_columns
+from rowcall.views.depths import weakest
 from rowcall.views.history import FIELDS, as_it_reads, as_record, history
 from rowcall.views.incidents import shown
 from rowcall.views.report import report
@@ -21,7 +23,7 @@ from rowcall.views.status import status
 from rowcall.views.watched import Watched, watched
 from rowcall.web import charts
 from rowcall.web.context import TheService
-from rowcall.web.overview import STATES, dateless_states, overview, state_of
+from rowcall.web.overview import STATES, UNVERIFIED, dateless_states, overview
 from rowcall.web.paging import SIZE, Page, PageNumber, skipped
 from rowcall.web.rendering import HEADERS, render
 
@@ -60,16 +62,25 @@ def check_page(request: Request, service: TheService, name: str, days: Days = 30
         stored = day_states.between(tx, [check_id], first, last)[check_id]
         totals = trends.by_day(tx, check_id, first, last)
         segments = trends.by_segment(tx, check_id, first, last, SIZE)
+        columns = columns_by_day(tx, one, first, last)
         record = report(tx, [one], first, last, now)
         whole = results.attempts_at(tx, check_id, TOTAL, SIZE) if TOTAL in one.dateless else []
         logged = loads.of_check(tx, service.config, one, first, last + DAY)
-    states = {day: state_of(one, Slot.of(day), stored, now) for day in days_between(first, last)}
+    read = {
+        day: one.verify(Slot.of(day), stored.get(Slot.of(day)), now)
+        for day in days_between(first, last)
+    }
+    states = {day: own.verdict or UNVERIFIED for day, own in read.items()}
     return render(
         request,
         "check.html",
         check=one.check,
         status=check_status,
         dateless=dateless_states(one, now),
+        lacks_columns=one.lacks_columns_beside_days,
+        depth=weakest([check_status.depth, *(own.depth for own in read.values())]),
+        read=read,
+        columns=columns,
         days=days,
         record=next(iter(record), None),
         counts=charts.counts_chart(states, totals) if stored else None,
@@ -112,6 +123,8 @@ def day_page(request: Request, service: TheService, check: str, day: str) -> Res
         one_day=DAY,
         today=one.check.rules.calendar.day_of(service.clock()),
         current=current,
+        columns=differing_columns(current),
+        is_of_columns=slot == TOTAL and one.lacks_columns_beside_days,
         most_rows=MOST_ROWS,
         attempts=attempts,
         queries=queries,

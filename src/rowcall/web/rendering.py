@@ -11,10 +11,12 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
+from rowcall.core.column_words import MEANINGS
 from rowcall.core.incidents import cause_of
 from rowcall.core.results import segment_label
 from rowcall.core.verification import LAPSES
-from rowcall.export import link, printable, signed, spoken
+from rowcall.export import link, printable, signed, some, spoken
+from rowcall.views.columns import column_labels, rows_words
 
 STYLE = (files("rowcall.web") / "templates" / "style.css").read_text(encoding="utf-8")
 HEADERS = {
@@ -35,7 +37,9 @@ CAUSES = {
     "partial_load": "Rows are missing",
     "extra_rows": "The target has rows that the source has not",
     "keys_differ": "The counts agree, but the keys do not",
+    "values_differ": "The rows are there, but their values differ",
     "sum_differs": "A control total differs",
+    "missing_column": "The target lacks a column",
     "empty_day": "No rows on either side",
     "unusual_volume": "The volume is unusual",
     "only_in_source": "The table is only in the source",
@@ -81,7 +85,14 @@ environment = jinja2.Environment(
     auto_reload=False,
 )
 environment.globals.update(
-    style=Markup(STYLE), link=link, cause_of=cause_of, causes=CAUSES, lapses=LAPSES, scopes=SCOPES
+    style=Markup(STYLE),
+    link=link,
+    cause_of=cause_of,
+    causes=CAUSES,
+    lapses=LAPSES,
+    scopes=SCOPES,
+    meanings=MEANINGS,
+    rows_words=rows_words,
 )
 environment.filters.update(
     number=lambda value: "" if value is None else f"{value:,}",
@@ -92,6 +103,7 @@ environment.filters.update(
     relative=_relative,
     day=_day,
     segment=segment_label,
+    in_short=lambda columns: some(column_labels(columns)),
 )
 
 

@@ -1,0 +1,51 @@
+"""The columns in which a day differs, over all of its segments."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date
+from typing import NamedTuple
+
+from rowcall.audit import results
+from rowcall.audit.store import Transaction
+from rowcall.core.results import How, Result
+from rowcall.views.watched import Watched
+
+
+class DifferingColumn(NamedTuple):
+    column: str
+    # None of a column that the target lacks.
+    rows: int | None
+    how: How
+    at_least: bool
+
+
+def differing_columns(of_day: Iterable[Result]) -> list[DifferingColumn]:
+    """Adds up each column's faults. Missing columns come first, and then the commonest."""
+    parts, at_least = defaultdict(list), False
+    for result in of_day:
+        # A search that has ended early may have left out rows of any segment.
+        at_least |= result.at_least
+        for column, rows, how in result.columns:
+            parts[column, how].append(rows or 0)
+    found = (
+        DifferingColumn(column, sum(rows) or None, how, at_least)
+        for (column, how), rows in parts.items()
+    )
+    return sorted(found, key=lambda one: (one.how is not How.MISSING, -(one.rows or 0)))
+
+
+def columns_by_day(
+    tx: Transaction, one: Watched, first: date, last: date
+) -> dict[date | None, list[DifferingColumn]]:
+    by_day = defaultdict(list)
+    for result in results.with_columns(tx, one.known.id, first, last):
+        by_day[result.business_date].append(result)
+    return {day: differing_columns(own) for day, own in by_day.items()}
+
+
+def column_labels(columns: Iterable[DifferingColumn]) -> list[str]:
+    return [f"{one.column} ({one.how})" for one in columns]
+
+
+def rows_words(rows: int | None, at_least: bool) -> str:
+    return "" if rows is None else f"{'at least ' * at_least}{rows:,}"
