@@ -86,6 +86,12 @@ class TestFormat0001:
             "regions": (None, "2024-03-04T02:00:00+00:00", [], [], 0),
         }
 
+    def test_what_it_vouches_for_has_the_depth_of_counts_even_with_a_key(self, project):
+        checks = project.cli("status", "--format", "json").json["checks"]
+        depths = {check["table"]: check["depth"] for check in checks}
+        assert depths == {"orders": "counts", "payments": None, "regions": "counts"}
+        assert set(listed(project, "history", *THOSE_DAYS, fields="depth")) == {("counts",)}
+
     def test_incidents_keep_their_ends(self, project):
         fields = "table business_date cause resolution ended_at"
         assert listed(project, "incidents", "--all", fields=fields) == [
@@ -193,6 +199,7 @@ class TestWhatFormat0002RemembersOfKeysAndHistory:
         [status] = project.cli("status", "--format", "json").json["checks"]
         covered = status["history"], status["history_compared_at"]
         assert covered == ("all", "2024-03-04T16:00:00+00:00")
+        assert status["depth"] == "keys"
         self.source.insert("refunds", [(8, "2024-02-20")])
         found = by_day(project.run(clock=THAT_EVENING), "attempt", "verdict")
         assert (found["2024-02-20"], found["history"]) == ((1, "pending"), (2, "pending"))

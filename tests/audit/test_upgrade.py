@@ -77,8 +77,10 @@ def content(audit):
 
 def assert_is_whole(audit, before):
     assert audit.rows("SELECT * FROM recon_version") == [(VERSION,)]
-    with_no_definition = [(*row, None) for row in before["recon_audit"]]
-    assert content(audit) == before | {"recon_audit": with_no_definition}
+    assert content(audit) == before | {
+        "recon_audit": [(*row, *[None] * 5) for row in before["recon_audit"]],
+        "daily_recon": [(*row, "counts", None, None, None) for row in before["daily_recon"]],
+    }
     columns = "kind, table_name, scope, segment, decided_by, note"
     assert audit.rows(f"SELECT {columns} FROM recon_decision ORDER BY id") == DECISIONS
 

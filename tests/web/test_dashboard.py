@@ -159,7 +159,7 @@ def test_from_the_overview_to_a_day_that_is_explained_and_healed(
     )
     project.run(clock=MARCH_4)
     page = visit(serve(at("2024-03-04 02:31")))
-    heading, names = page.locator("h1"), page.get_by_role("rowheader")
+    heading, names = page.locator("h1"), page.get_by_role("rowheader").get_by_role("link")
     expect(heading).to_have_text("Some data is incomplete")
     expect(names).to_have_text(["orders", "refunds"])
     click(page, "link", "ok 1")

@@ -115,6 +115,10 @@ def day_page(request: Request, service: TheService, check: str, day: str) -> Res
         logged = loads.of_check(tx, service.config, one, slot.day, slot.day) if slot.day else []
     own = (as_it_reads(result, one) for result in stored if result.slot == slot)
     current = sorted(own, key=lambda result: result.verdict.rank)
+    # Beside days, `total` ends with the last missing column, and leaves no result that says so.
+    has_columns_again = not (current or one.is_counted_whole) and any(
+        r.missing_columns for r in attempts
+    )
     return render(
         request,
         "day.html",
@@ -124,7 +128,8 @@ def day_page(request: Request, service: TheService, check: str, day: str) -> Res
         today=one.check.rules.calendar.day_of(service.clock()),
         current=current,
         columns=differing_columns(current),
-        is_of_columns=slot == TOTAL and one.lacks_columns_beside_days,
+        has_columns_again=has_columns_again,
+        is_of_columns=has_columns_again or (slot == TOTAL and one.lacks_columns_beside_days),
         most_rows=MOST_ROWS,
         attempts=attempts,
         queries=queries,
