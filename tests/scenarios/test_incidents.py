@@ -233,5 +233,6 @@ def test_report_puts_each_day_under_one_fate(project, source, target, short_day)
             "never_verified": 2,
             "median_seconds_to_heal": 5400,
             "longest_seconds_to_heal": 5400,
+            "depth": "counts",
         }
     ]

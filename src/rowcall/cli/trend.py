@@ -53,7 +53,7 @@ def _rows(results: Sequence[Result], attempts: bool) -> list[list[Cell]]:
         day = result.business_date
         if day and previous and (day - previous).days > 1:
             gap = f"{(day - previous).days - 1} day(s) from {previous + DAY}"
-            rows.append([None] * len(HEADINGS) + [f"{NEVER_COUNTED} never counted", None, gap])
+            rows.append([*[None] * len(HEADINGS), f"{NEVER_COUNTED} never counted", None, gap])
         previous = day
         rows.append(
             [

@@ -119,9 +119,7 @@ def _status(
     verdicts = [*still_open.values(), *[Verdict.FAILED] * bool(failed)]
     if not behind and (verified_from or is_whole):
         verdicts.append(reads.get(TOTAL, Verdict.OK))
-    depth = (
-        verified_from and verified_through and days.depth_between(verified_from, verified_through)
-    )
+    depth = days.depth_between(*stretches[-1]) if verified_from else None
     covered = _covered(one)
     limited_to = covered and covered.limited_to(first)
     return CheckStatus(
