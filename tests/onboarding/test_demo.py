@@ -24,7 +24,7 @@ def test_the_demo_finds_its_faults_and_leaves_a_project_to_go_on_with(project):
     assert "error" not in verdicts
     assert project.cli("run", "-c", config).exit_code == 1
 
-    assert "differ in 12 rows: the target has an older version" in outcome.stdout
+    assert "status differs in 12 rows: the target has an older version" in outcome.stdout
     suggested = [line.split()[1:] for line in outcome.stdout.splitlines() if " explain " in line]
     lost, stale, cut = (project.cli(*words, "-c", config).stdout for words in suggested)
     assert "Missing from the target: 37" in lost

@@ -309,7 +309,7 @@ def test_a_changed_row_fails_only_its_own_segment(project, source, target, shop)
 def test_logged_drops_do_not_cover_a_changed_row(project, source, target, shop):
     target.execute("DELETE FROM orders WHERE id = 1")
     project.configure(source, target, COMPARED | {"allow_dropped": "5 rows"})
-    logged = project.cli("log", "orders", MARCH_1, "--rows-in", 50, "--rows-out", 49)
+    logged = project.cli("log", "orders", "--date", MARCH_1, "--in", 50, "--out", 49)
     assert (logged.exit_code, project.run(MARCH_1)[0].verdict) == (0, "ok")
     target.execute("UPDATE orders SET note = NULL WHERE id = 2")
     assert project.run(MARCH_1)[0].verdict == "failed"

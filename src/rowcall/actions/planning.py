@@ -26,7 +26,7 @@ from rowcall.core.due import (
     nightly_days,
     swept_files,
 )
-from rowcall.core.results import HISTORY, TOTAL, Slot
+from rowcall.core.results import HISTORY, Slot
 from rowcall.core.verification import verify
 from rowcall.errors import CountError, UsageError
 from rowcall.views.watched import Known, Watched, watched
@@ -129,7 +129,7 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
     if not (one := past.watched.get(check.name)):
         return sorted({*nightly_days(rules, DaySet(), {}, now, last), *files})
     due = nightly_days(rules, one.counted, past.unresolved.get(one.known.id, {}), now, last)
-    if TOTAL in one.dateless:
+    if one.total:
         # A table that is missing on one side has no old days to count.
         return due
     lapsed = one.days.lapsed

@@ -26,6 +26,7 @@ MARKS = {
 
 def print_written(path: Path, written: "Written") -> None:
     from rowcall.onboarding.draft import password_variable
+    from rowcall.onboarding.value_choice import describe
 
     draft = written.draft
     whole = [one.table for one in draft.profiles if not one.choices]
@@ -39,6 +40,8 @@ def print_written(path: Path, written: "Written") -> None:
     ):
         if tables:
             say(f"  {label}: {some(sorted(tables), 8)}")
+    for line in describe({one.table: one.values for one in draft.profiles}):
+        say(line)
     say()
     say("Next:")
     for connection, _ in draft.connections:

@@ -64,14 +64,11 @@ def init(
     from rowcall.config import config_path
     from rowcall.core.days import Calendar
     from rowcall.onboarding.init import init as write_config
-    from rowcall.onboarding.value_choice import describe
 
     path = config_path(config)
     typed = {"source": (source_url, source_schema), "target": (target_url, target_schema)}
     with progress("Inspecting tables") as on_progress:
         written = write_config(path, typed, Calendar().last_closed(utc_now()), on_progress)
-    for line in describe({one.table: one.values for one in written.draft.profiles}):
-        say(line)
     advice.print_written(path, written)
 
 

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from enum import StrEnum
 
 from rowcall.core.compare import Status
-from rowcall.core.results import Result, Scope, Slot, Verdict
+from rowcall.core.results import Cause, Result, Scope, Slot, Verdict
 
 
 class IncidentKind(StrEnum):
@@ -104,6 +104,8 @@ def cause_of(result: Result) -> str:
 def summary(results: Sequence[Result]) -> str:
     """Sums up a day's worst segments in one sentence, which the first of them leads."""
     lead = results[0]
+    if lead.cause is Cause.MISSING_COLUMN and results[1:]:
+        return f"{lead.detail} {summary(results[1:])}"
     where = f"{lead.segment_label}: " if lead.segment else ""
     others = len(results) - 1
     more = f" And {others:,} more segment{'s' * (others != 1)}." if others else ""

@@ -174,7 +174,7 @@ def _after_error(state: CheckState, failure: Uncounted, now: datetime) -> Iterat
     """Gives each day that was due an error, which hides none of its earlier counts."""
     days = [Slot.of(day) for day in failure.days]
     # Until a check has been counted, only its file says whether it has days.
-    if state.is_live(TOTAL) and not any(map(state.is_live, days)):
+    if state.is_live(TOTAL) and not state.is_counted_by_day and not any(map(state.is_live, days)):
         days = []
     if failure.connection_down:
         down = failure.connection_down
