@@ -238,7 +238,7 @@ def _count_days(reading: Reading, pair: Pair, part: Part, found: Explanation) ->
     found.source, found.target = (side.rows for side in sides)
     if not counted.days and sides.surplus < 0 and (where := where_undated_rows_are(reading, pair)):
         found.notes.append(_sentence(where))
-    return list(groups(counted, counted.slots))
+    return list(groups(counted, {slot: counted.most_rows(slot) for slot in counted.slots}))
 
 
 def _count_hours(reading: Reading, pair: Pair, span: Span | None, found: Explanation) -> None:

@@ -46,13 +46,13 @@ def slices_for(rows: int, segments: int) -> int:
     return max(min(rows // ROWS_PER_SLICE, MOST_SLICED // max(1, segments)) | 1, FEWEST_SLICES)
 
 
-def groups(counted: Counted, slots: Sequence[Slot]) -> Iterator[tuple[list[Slot], int]]:
-    """Groups the days that one statement can count by slice, the newest first."""
+def groups(counted: Counted, rows: Mapping[Slot, int]) -> Iterator[tuple[list[Slot], int]]:
+    """Groups the days whose `rows` one statement can count by slice, the newest first."""
     group: list[Slot] = []
     slices = segments = 0
-    for slot in sorted(slots, key=str, reverse=True):
+    for slot in sorted(rows, key=str, reverse=True):
         own_segments = max(1, len(counted.pairs(slot)))
-        own_slices = slices_for(counted.most_rows(slot), own_segments)
+        own_slices = slices_for(rows[slot], own_segments)
         if group and max(slices, own_slices) * (segments + own_segments) > MOST_SLICED:
             yield group, slices
             group, slices, segments = [], 0, 0
@@ -102,6 +102,13 @@ class Sliced:
     @property
     def counted(self) -> Counted:
         return counted_of(self.pair, self.part, self.at, self.measures(0), self.measures(1))
+
+    def rows_in_doubt(self, slots: Iterable[Slot]) -> dict[Slot, int]:
+        """Gives for each of these days about how many rows a side has in unequal slices."""
+        rows = Counter[Slot]()
+        for one in self.unequal():
+            rows[one.slot] += self.size(one)
+        return {slot: rows[slot] // 2 for slot in slots}
 
     def again(self, pair: Pair, part: Part) -> "Sliced":
         """Takes up some days of a first count for a closer look, with the measures of `pair`."""

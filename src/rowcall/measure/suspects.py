@@ -120,7 +120,8 @@ def _by_keys(
     differences = dict(counted.differences)
     room = MOST_LISTED_AT_ONCE
     search = RowSearch if pair.source.key and pair.source.key.is_makeshift else KeySearch
-    for slots, slices in groups(counted, suspects):
+    rows = first.rows_in_doubt(suspects) if first else {s: counted.most_rows(s) for s in suspects}
+    for slots, slices in groups(counted, rows):
         only = part.only(slots)
         sliced = first.again(pair, only) if first else Sliced.count(reading, pair, only, slices)
         differences |= (found := search(sliced, slots, room).differences())
