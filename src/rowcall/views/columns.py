@@ -2,13 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import date
 from typing import NamedTuple
 
-from rowcall.audit import results
-from rowcall.audit.store import Transaction
 from rowcall.core.results import How, Result
-from rowcall.views.watched import Watched
 
 
 class DifferingColumn(NamedTuple):
@@ -32,15 +28,6 @@ def differing_columns(of_day: Iterable[Result]) -> list[DifferingColumn]:
         for (column, how), rows in parts.items()
     )
     return sorted(found, key=lambda one: (one.how is not How.MISSING, -(one.rows or 0)))
-
-
-def columns_by_day(
-    tx: Transaction, one: Watched, first: date, last: date
-) -> dict[date | None, list[DifferingColumn]]:
-    by_day = defaultdict(list)
-    for result in results.with_columns(tx, one.known.id, first, last):
-        by_day[result.business_date].append(result)
-    return {day: differing_columns(own) for day, own in by_day.items()}
 
 
 def column_labels(columns: Iterable[DifferingColumn]) -> list[str]:

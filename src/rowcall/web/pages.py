@@ -14,9 +14,9 @@ from rowcall.errors import NotFoundError
 from rowcall.export import csv_lines
 from rowcall.service.scheduler import Service
 from rowcall.views import loads
-from rowcall.views.columns import columns_by_day, differing_columns
+from rowcall.views.columns import differing_columns
 from rowcall.views.depths import weakest
-from rowcall.views.history import FIELDS, as_it_reads, as_record, history
+from rowcall.views.history import FIELDS, as_it_reads, as_record, columns_by_day, history
 from rowcall.views.incidents import shown
 from rowcall.views.report import report
 from rowcall.views.status import status
