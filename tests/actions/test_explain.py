@@ -387,3 +387,11 @@ def test_without_a_key_whole_rows_are_listed_and_without_compare_none(project, s
     assert named(explain(project)) == ([[2, NOON]], [[3, NOON]], [])
     project.configure(source, target, ORDERS)
     assert project.cli("explain", "orders", MARCH_1, "--all").exit_code == 3
+
+
+def test_copies_on_other_days_are_repeats_and_not_extra(project, source, target):
+    create_dated(source, [(1, 2, ""), (2, 1, "")])
+    create_dated(target, [(1, 2, ""), (1, 1, ""), (2, 2, ""), (2, 3, "")])
+    project.configure(source, target, KEYED)
+    found = explain(project)
+    assert (named(found), found["moved"]["keys"]) == (([], [], [1, 2]), [2])

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from decimal import Decimal
+from random import Random
 from uuid import UUID
 
 import pytest
@@ -96,6 +97,8 @@ CELLS = [
     ("space", "text", ["p "], "text", ["p"], "truncated"),
     ("capital", "text", ["p"], "text", ["P"], "other"),
     ("zip", "text", ["007"], "int", [7], "other"),
+    ("code", "text", ["007"], "NUMERIC(9, 0)", [7], "other"),
+    ("long_id", "DECIMAL(20, 0)", [2**53 + 1], "FLOAT8", [2**53], "rounded"),
     ("big", "int", [2**53 + 1], "FLOAT8", [2**53], "rounded"),
     ("json", "JSON", ['{"a": true}'], "JSONB", ['{"a": 1}'], "other"),
     ("json_null", "JSON", ["null"], "JSONB", [None], "nulled"),
@@ -132,6 +135,16 @@ EQUAL = [
     ("padded", "CHAR(5)", ["ab"], "text", ["ab   "]),
     ("set", "SET('a', 'b', 'c')", ["a,c", ""], "TEXT[]", ["{a,c}", "{}"]),
     ("bits", "BIT(8)", [5], "BIT(8)", ["00000101"]),
+    (
+        "own_array",
+        "TEXT",
+        ["{a,b}", "{" + "x" * 300 + "}"],
+        "TEXT[]",
+        ["{a,b}", "{" + "x" * 300 + "}"],
+    ),
+    ("json_text", "JSON", ['{"b": 1, "a": 2}'], "text", ['{"a":2,"b":1}']),
+    ("cut_in_turn", "timestamp", [f"{NOON}.6", f"{MARCH_1} 12:00:01.2"], "TIMESTAMP(0)", TIMES),
+    ("cut_floats", "DOUBLE", [9.996, 10.006], "NUMERIC(9, 2)", [9.99, 10]),
     ("enum", "ENUM('a', 'b')", ["b"], "text", ["b"]),
     ("upper", "text", ["A" * 8 + "-AAAA" * 3 + "-" + "A" * 12], "text", [str(UUID("a" * 32))]),
     ("binary", "BINARY(16)", ["a" * 16], "UUID", ["61" * 16]),
@@ -139,6 +152,8 @@ EQUAL = [
     ("blob", "BLOB", ["é"], "text", ["é"]),
     ("clock", "TIME(3)", ["10:00:00.5"], "TIME", ["10:00:00.5"]),
 ]
+
+LOSSY = ("only_date", "cut", "cut_third", "cut_in_turn", "cut_floats")
 
 
 def create_cells(servers, cases):
@@ -171,11 +186,7 @@ def test_each_fault_of_a_cell_is_found_and_named(project, servers):
 )
 def test_equal_values_are_equal_wherever_they_are_compared(project, servers, keys, is_reversed):
     # Read backwards, these would be copies that have gained digits.
-    cases = [
-        case
-        for case in EQUAL
-        if not is_reversed or case[0] not in ("only_date", "cut", "cut_third")
-    ]
+    cases = [case for case in EQUAL if not is_reversed or case[0] not in LOSSY]
     create_cells(servers, cases)
     role = "target" if is_reversed else "source"
     checks = [
@@ -183,10 +194,12 @@ def test_equal_values_are_equal_wherever_they_are_compared(project, servers, key
         | ({role: {"query": f"SELECT * FROM `{name}`"}} if "source" in keys else {})
         for name, *_ in cases
     ]
+    # A query on MariaDB does not tell JSON from text.
+    checks = [one for one in checks if not (role in one and one["name"] == "json_text")]
     project.configure(*servers[:: -1 if is_reversed else 1], *checks)
     results = project.run()
     assert {r.table: r.detail for r in results if r.verdict != "ok"} == {}
-    assert {result.table for result in results} == {name for name, *_ in cases}
+    assert {result.table for result in results} == {check["name"] for check in checks}
 
 
 def test_floats_that_a_decimal_has_rounded_add_up_but_a_cent_still_shows(project, servers):
@@ -234,7 +247,11 @@ def test_a_wall_time_is_its_instant_in_every_season(project, servers, kind, stre
 
 @pytest.mark.parametrize("copy", [round, int], ids=["rounded", "cut"])
 @pytest.mark.parametrize("compare", [None, "all"])
-def test_a_coarser_time_in_a_key_is_still_compared(project, servers, copy, compare):
+@pytest.mark.parametrize("most_fetched", [1000, 40])
+def test_a_coarser_time_in_a_key_is_still_compared(
+    project, servers, monkeypatch, copy, compare, most_fetched
+):
+    monkeypatch.setattr("rowcall.measure.slices.MOST_FETCHED", most_fetched)
     seconds = [n * 0.7 + 0.01 for n in range(200)]
     times = [[NOON + timedelta(seconds=how(one)) for one in seconds] for how in (float, copy)]
     for table, rows in (("same", times[1]), ("other", [NOON - timedelta(hours=1), *times[1][1:]])):
@@ -415,6 +432,16 @@ class TestLiveSources:
         target.execute("UPDATE orders SET note = NULL WHERE id = 1")
         assert night(3) == "failed"
 
+    @pytest.mark.parametrize("keys", [{}, {"updated_column": "updated_at"}], ids=str)
+    def test_newer_versions_of_a_spoilt_row_do_not_excuse_it(self, source, target, night, keys):
+        target.execute("UPDATE orders SET note = 'no' WHERE id = 1")
+        verdicts = []
+        for day in range(3, 7):
+            for side in (source, target):
+                self.update(side, 1, day)
+            verdicts.append(night(day, **keys))
+        assert verdicts[1:] == ["failed"] * 3
+
     def test_too_many_to_list_fail_by_the_second_night_on_a_busy_table(
         self, source, target, night, monkeypatch
     ):
@@ -425,6 +452,59 @@ class TestLiveSources:
         for side in (source, target):
             self.update(side, 1, 4)
         assert night(4) == "failed"
+
+
+def test_a_column_that_is_spoilt_anew_each_night_fails(project, source, target, shop):
+    verdicts = []
+    for day in range(2, 6):
+        source.execute(f"UPDATE orders SET amount = {day}.345 WHERE id = 1")
+        target.execute(f"UPDATE orders SET amount = {day}.3 WHERE id = 1")
+        project.configure(source, target, COMPARED | {"grace": "6h"})
+        results = project.run(clock=at(f"2024-03-0{day} 07:00"))
+        verdicts += [r.verdict for r in results if str(r.business_date) == MARCH_1]
+    assert verdicts == ["pending", "failed", "failed", "failed"]
+
+
+def test_more_updates_than_are_listed_keep_up_until_one_is_overdue(
+    project, source, target, shop, monkeypatch
+):
+    monkeypatch.setattr("rowcall.measure.key_search.MOST_LISTED", 5)
+    monkeypatch.setattr("rowcall.measure.slices.MOST_FETCHED", 20)
+    project.configure(
+        source, target, COMPARED | {"date_column": None, "updated_column": "updated_at"}
+    )
+    verdicts = []
+    for day in range(2, 8):
+        update = f"UPDATE orders SET status = '{day}', updated_at = '2024-03-0{day} 01:00:00'"
+        source.execute(update + " WHERE id <> 7" * (day == 7))
+        verdicts.append(project.run(clock=at(f"2024-03-0{day} 02:00"))[0].verdict)
+        target.execute(update + " WHERE id <> 7" * (day == 6))
+    assert verdicts == ["ok"] * 5 + ["failed"]
+
+
+def test_changed_rows_under_a_key_that_repeats_each_count(project, source, target, shop):
+    target.execute("UPDATE orders SET note = NULL WHERE id < 20")
+    project.configure(source, target, COMPARED | {"key": "status", "tolerance": "5 rows"})
+    [result] = project.run(MARCH_1)
+    assert (result.verdict, result.rows_differing) == ("failed", 20)
+    assert faults(result) == {("note", 20, "nulled")}
+
+
+def test_the_date_format_of_a_side_does_not_cut_its_other_times(project, source, target):
+    source.create("t", {"id": "int", "day": "date", "paid_at": "timestamp"}, [(1, MARCH_1, NOON)])
+    target.create("t", {"id": "int", "day": "text", "paid_at": "text"}, [(1, "20240301", LATER[0])])
+    check = {"table": "t", "date_column": "day", "key": "id", "compare": "all"}
+    project.configure(source, target, check | {"target": {"date_format": "%Y%m%d"}})
+    assert faults(project.run(MARCH_1)[0]) == {("paid_at", 1, "shifted")}
+
+
+def test_one_lost_row_among_rounded_ones_without_a_key_is_one(project, servers):
+    dice = Random(1)
+    rows = [tuple(NOON + timedelta(seconds=dice.random() * 20) for _ in "ab") for _ in range(2000)]
+    servers[0].create("t", dict.fromkeys("ab", "timestamp"), rows)
+    servers[1].create("t", dict.fromkeys("ab", "TIMESTAMP(0)"), rows[1:])
+    project.configure(*servers, {"table": "t", "compare": "all"})
+    assert project.run()[0].rows_differing == 1
 
 
 def test_without_a_key_rows_are_a_multiset(project, sides):

@@ -200,8 +200,8 @@ class Explainer:
 
 def _columns(faults: Faults, keys: Sequence[UnequalKey]) -> Sequence[ColumnDifference]:
     """Adds a batch's changed rows, and gives how the columns differ so far."""
-    for change in filter(None, (key.change for key in keys)):
-        faults.add_rows(UNSPLIT, 1)
+    for change in (change for key in keys for change in key.changes):
+        faults.add_rows(UNSPLIT, change.times)
         faults.add(UNSPLIT, change)
     return Changes.of_all(faults.by_segment().values()).columns
 

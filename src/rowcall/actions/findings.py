@@ -1,8 +1,9 @@
 """Sorts the keys that differ into the kinds that `explain` names."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from rowcall.actions.explanation import Finding, Kind, Values
 from rowcall.connectors.connections import blaming
@@ -11,6 +12,21 @@ from rowcall.measure.elsewhere import KEYS_AT_ONCE, may_move, slots_of
 from rowcall.measure.equality.field import Plain
 from rowcall.measure.pair import Pair
 from rowcall.measure.unequal_keys import UnequalKey
+
+
+class Whereabouts(NamedTuple):
+    """The rows that each side has of one key, by day."""
+
+    source: Counter[Slot]
+    target: Counter[Slot]
+
+    @property
+    def moves(self) -> list[tuple[Slot, Slot]]:
+        """Pairs the days that only the source has with those that only the target has."""
+        ours, theirs = self.source.keys(), self.target.keys()
+        return list(
+            zip(sorted(ours - theirs, key=str), sorted(theirs - ours, key=str), strict=False)
+        )
 
 
 @dataclass
@@ -23,65 +39,77 @@ class Sorter:
 
     def findings(self, keys: Sequence[UnequalKey]) -> Iterator[Finding]:
         """A key that both sides repeat alike is none."""
-        elsewhere = {**self._elsewhere(keys, 0), **self._elsewhere(keys, 1)}
+        if self.pair.source.key and self.pair.source.key.is_makeshift:
+            yield from (finding for key in keys for finding in _of_a_whole_row(key))
+            return
+        elsewhere = self._elsewhere(keys, 0) | self._elsewhere(keys, 1)
         for key in keys:
             source, target = key.source.number, key.target.number
-            if self.pair.source.key and self.pair.source.key.is_makeshift:
-                kind, row = Kind.MISSING if source else Kind.EXTRA, tuple(map(_written, key.plain))
-                yield from [Finding(kind, row, key.slot)] * (source + target)
-                continue
-            if there := elsewhere.get((key.slot, key.plain)):
-                # A key that has moved within the range is met twice, and is named only once.
-                if source or there not in self.slots:
-                    days = (key.slot, there) if source else (there, key.slot)
-                    moved = self._finding(Kind.MOVED, key, side=int(not source))
-                    yield moved._replace(slot=days[0], in_target=days[1], stored=())
+            if not (source and target) and key.plain in elsewhere:
+                yield from self._of_other_days(key, elsewhere[key.plain])
                 continue
             is_so = {
                 Kind.MISSING: target < source,
                 Kind.EXTRA: not source,
                 Kind.DUPLICATED: target > max(1, source),
-                Kind.CHANGED: bool(key.change),
+                Kind.CHANGED: bool(key.changes),
             }
-            yield from (self._finding(kind, key, kind.side) for kind in is_so if is_so[kind])
+            yield from (self._finding(kind, key) for kind in is_so if is_so[kind])
 
-    def _finding(self, kind: Kind, key: UnequalKey, side: int) -> Finding:
+    def _of_other_days(self, key: UnequalKey, known: Whereabouts) -> Iterator[Finding]:
+        """Names a key that one side has on this day, and the other only on others."""
+        side = int(not key.source.rows)
+        move = next((days for days in known.moves if days[side] == key.slot), None)
+        # A key that has moved within the range is met twice, and is named only once.
+        if move and not (side and move[0] in self.slots):
+            moved = self._finding(Kind.MOVED, key)
+            yield moved._replace(slot=move[0], in_target=move[1], stored=())
+            if known.target.total() > known.source.total():
+                yield moved._replace(kind=Kind.DUPLICATED, slot=move[1], stored=())
+        elif not move:
+            yield self._finding(Kind.DUPLICATED if side else Kind.MISSING, key)
+
+    def _finding(self, kind: Kind, key: UnequalKey) -> Finding:
+        side = kind.side if (key.source, key.target)[kind.side].rows else 1 - kind.side
         dataset, rows = self.pair.datasets[side], (key.source, key.target)[side].rows
         assert dataset.key
         stored = list(dict.fromkeys(row.key for row in rows))
-        shown = tuple(
-            part.shown(raw) for part, raw in zip(dataset.key.parts, stored[0], strict=True)
-        )
+        both = zip(dataset.key.parts, stored[0], strict=True)
         fields = dataset.values.fields if dataset.values else ()
         values = [
             Values(fields[cell.place].column.name, _written(cell.source), _written(cell.target))
-            for cell in (key.change.cells if key.change and kind is Kind.CHANGED else ())
+            for cell in (key.changes[0].cells if kind is Kind.CHANGED else ())
         ]
-        return Finding(kind, shown, key.slot, stored, values)
+        return Finding(kind, tuple(part.shown(raw) for part, raw in both), key.slot, stored, values)
 
-    def _elsewhere(self, keys: Sequence[UnequalKey], side: int) -> dict[tuple[Slot, object], Slot]:
-        """Of the keys that only this side has on their day, finds the other side's day."""
+    def _elsewhere(self, keys: Sequence[UnequalKey], side: int) -> dict[Any, Whereabouts]:
+        """Of the keys that only this side has on their day, finds those that the other has too."""
         if not all(map(may_move, self.pair.datasets)):
             return {}
         alone = [key for key in keys if not (key.target, key.source)[side].rows]
         wanted = alone[: int(min(len(alone), max(0, self.lookups)))]
         self.lookups -= len(alone)
-        found: dict[tuple[Slot, object], Slot] = {}
+        found = {}
         for start in range(0, len(wanted), KEYS_AT_ONCE):
-            some = wanted[start : start + KEYS_AT_ONCE]
-            theirs = self._slots_of(1 - side, {key.plain for key in some})
-            # A key that is not unique may rightly be on several days, as in daily snapshots.
-            own_key = self.pair.datasets[side].key
-            may_repeat = theirs and own_key and not own_key.is_unique
-            ours = self._slots_of(side, set(theirs)) if may_repeat else {}
-            for key in some:
-                if others := theirs.get(key.plain, set()) - ours.get(key.plain, {key.slot}):
-                    found[key.slot, key.plain] = min(others, key=str)
+            theirs = self._slots_of(
+                1 - side, {k.plain for k in wanted[start : start + KEYS_AT_ONCE]}
+            )
+            # A key may rightly be on several days, as in daily snapshots.
+            ours = self._slots_of(side, set(theirs)) if theirs else {}
+            for plain in ours:
+                both = ours[plain], theirs[plain]
+                found[plain] = Whereabouts(both[side], both[1 - side])
         return found
 
-    def _slots_of(self, side: int, keys: set[Any]) -> dict[Any, set[Slot]]:
+    def _slots_of(self, side: int, keys: set[Any]) -> dict[Any, Counter[Slot]]:
         with blaming(self.pair.check.sides[side]):
             return slots_of(self.pair.datasets[side], keys)
+
+
+def _of_a_whole_row(row: UnequalKey) -> list[Finding]:
+    kind = Kind.MISSING if row.source.rows else Kind.EXTRA
+    finding = Finding(kind, tuple(map(_written, row.plain)), row.slot)
+    return [finding] * (row.source.number + row.target.number)
 
 
 def _written(value: object) -> Plain:

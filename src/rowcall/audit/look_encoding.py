@@ -113,8 +113,9 @@ def _totals(stored: list[Any]) -> Totals:
 def _dump_clocks(clocks: Mapping[int, KeyClock]) -> list[Any]:
     """Groups the keys by their clock, since thousands of them share a few."""
     alike = defaultdict(list)
-    for key, (due, is_later, *versions) in clocks.items():
-        alike[due, is_later].append(".".join(f"{number:x}" for number in (key, *versions)))
+    for key, (due, is_later, source, target, gap, marks) in clocks.items():
+        numbers = key, source, target, gap, *sorted(marks)
+        alike[due, is_later].append(".".join(f"{number:x}" for number in numbers))
     return [[*clock, " ".join(keys)] for clock, keys in alike.items()]
 
 
@@ -123,6 +124,6 @@ def _clocks(stored: list[Any]) -> dict[int, KeyClock]:
     for due, is_later, keys in stored:
         moment = datetime.fromisoformat(due)
         for one in keys.split():
-            key, source, target, gap = (int(number, 16) for number in one.split("."))
-            found[key] = KeyClock(moment, is_later, source, target, gap)
+            key, source, target, gap, *marks = (int(number, 16) for number in one.split("."))
+            found[key] = KeyClock(moment, is_later, source, target, gap, frozenset(marks))
     return found

@@ -25,6 +25,10 @@ class DifferingKey(NamedTuple):
     copied_at: datetime | None = None
     # A hash of the values that differ; None if none does.
     mismatch: int | None = None
+    # Hashes of its cells' faults that no lag explains if they are seen again.
+    marks: frozenset[int] = frozenset()
+    # The rows that have changed under it, which are several only if the key repeats.
+    changed_rows: int = 0
     # Without a key, a row that has changed is two of these: its new version, and its old one.
     is_half: bool = False
 
@@ -35,6 +39,12 @@ class DifferingKey(NamedTuple):
     @property
     def is_changed(self) -> bool:
         return self.mismatch is not None or self.is_half
+
+    @property
+    def is_changed_in_its_latest_version(self) -> bool:
+        """Whether values differ although, by the updated_column, the target has the last change."""
+        is_copied = self.changed_at and self.copied_at and self.copied_at >= self.changed_at
+        return self.is_changed and bool(is_copied)
 
     @property
     def is_missing(self) -> bool:
@@ -60,7 +70,7 @@ class DifferingKey(NamedTuple):
 
 def rows_differing(keys: Iterable[DifferingKey], segments: set[Segment]) -> int:
     own = (key for key in keys if not segments.isdisjoint(key.differs_in))
-    return ceil(sum(0.5 if key.is_half else 1 for key in own))
+    return ceil(sum(0.5 if key.is_half else max(1, key.changed_rows) for key in own))
 
 
 class Changes(NamedTuple):
@@ -92,7 +102,7 @@ class Differences:
     # These include the keys that differ only in a control total.
     listed: Sequence[DifferingKey] | None = ()
     changes: Mapping[Segment, Changes] = field(default_factory=dict)
-    # When the source changed the first of the changed rows, if the updated_column says so of all.
+    # When the source changed the first of the changed rows, if the target has older ones of all.
     changed_since: datetime | None = None
 
     def changes_in(self, segments: Collection[Segment]) -> Changes:

@@ -82,5 +82,11 @@ class Sighting:
             and not any(counted.source.get(Slot.of(day)) for day in counted.days)
         )
 
+    @property
+    def day_end(self) -> datetime:
+        """When its day ended; of a slot without a date, the last closed day."""
+        calendar = self.rules.calendar
+        return calendar.end_of(self.slot.day or calendar.last_closed(self.at))
+
     def day_of(self, moment: datetime) -> date:
         return self.rules.calendar.day_of(moment)

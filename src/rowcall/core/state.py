@@ -32,6 +32,7 @@ class KeyClock(NamedTuple):
     source: int
     target: int
     gap: int
+    marks: frozenset[int] = frozenset()
 
 
 class Look(NamedTuple):

@@ -36,12 +36,21 @@ class TimingByCounts:
         has_restarted = due > seen.rules.deadline_from(self.outside_since)
         days_outside = (seen.day_of(seen.at) - seen.day_of(self.outside_since)).days + 1
         most_days = DAYS_FOR_A_DAY if seen.slot.day else DAYS_FOR_A_TABLE
+        if self._are_all_under_way and due > seen.at:
+            return Wait(due, seen.differences.keys, keeps_up=not (before and before.waived))
         return Wait(
             due,
             explains_surplus=deleted is not None and 0 < surplus <= earlier_surplus + deleted,
             is_endless=has_restarted and due > seen.at and days_outside >= most_days,
             is_as_waived=is_as_waived,
         )
+
+    @property
+    def _are_all_under_way(self) -> bool:
+        """Whether only updates differ, which the updated_column dates after the day's end."""
+        seen, found = self.seen, self.seen.differences
+        only_updates = found.is_exact and found.keys == found.changes_in(found.changes).rows
+        return only_updates and bool(found.changed_since and found.changed_since >= seen.day_end)
 
     @property
     def outside_since(self) -> datetime:

@@ -39,9 +39,10 @@ class TimingByKeys:
         """Keeps a key's clock running, unless the target has taken a newer version of its row."""
         versions = _version(key.source, key.changed_at), _version(key.target, key.copied_at)
         gap, old = _gap(key), self._earlier_clocks.get(key.hash)
-        if old and old.gap == gap and key.hash in self._were_waived:
-            # Both sides may take changes of its other columns, which are no new difference.
-            return KeyClock(old.due, old.is_later, *versions, gap)
+        # Newer versions of a row change nothing about a fault that is waived, or is still in them.
+        is_waived = old and old.gap == gap and key.hash in self._were_waived
+        if old and not key.is_repeated and (is_waived or old.marks & key.marks):
+            return KeyClock(old.due, old.is_later, *versions, gap, key.marks)
         if not old or key.is_repeated or (old.source != versions[0] and old.target != versions[1]):
             due, is_later = self._due_of(key)
         elif _has_arrived(old, *versions):
@@ -51,8 +52,9 @@ class TimingByKeys:
                 self._due_by(changed_at) if changed_at else (self.seen.at_first_sight, True)
             )
         else:
-            return KeyClock(old.due, old.is_later, *versions, gap)
-        return KeyClock(max(due, self.seen.at), is_later, *versions, gap)
+            return KeyClock(old.due, old.is_later, *versions, gap, key.marks)
+        is_later &= not key.is_changed_in_its_latest_version
+        return KeyClock(max(due, self.seen.at), is_later, *versions, gap, key.marks)
 
     def _due_of(self, key: DifferingKey) -> tuple[datetime, bool]:
         """Times a key that differs for the first time, and says if it is a later change."""
@@ -191,12 +193,11 @@ class TimingByKeys:
         waiting = [key for key in seen.differences.listed or () if clocks[key.hash].due > seen.at]
         if not all(clocks[key.hash].is_later for key in waiting):
             return False
-        calendar = seen.rules.calendar
-        day_end = calendar.end_of(seen.slot.day or calendar.last_closed(seen.at))
         times = (
             self._changed_at(key) if key.hash in self._earlier_clocks else self._time_of_change(key)
             for key in waiting
         )
+        day_end = seen.day_end
         undated = sum(not time or time < day_end for time in times)
         were_late = {
             key: clock

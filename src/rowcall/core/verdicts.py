@@ -103,7 +103,8 @@ def _timed(
     if wait is None or wait.due <= at or is_repeated:
         return found, None
     if wait.is_endless:
-        remedies = "a key" if seen.slot.day else "a key, a date_column"
+        remedies = "a key" if seen.depth is Depth.COUNTS else "a more frequent load"
+        remedies += "" if seen.slot.day else ", a date_column"
         return Diagnosis(Verdict.ERROR, None, ENDLESS.format(remedies=remedies)), None
     if wait.keeps_up:
         changes = f"{wait.under_way:,} later change{' is' if wait.under_way == 1 else 's are'}"

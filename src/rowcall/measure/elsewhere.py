@@ -1,6 +1,6 @@
 """Looks for keys under other dates, since a row that is dated differently is not lost."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
 import sqlalchemy as sa
@@ -20,17 +20,17 @@ def may_move(dataset: Dataset) -> bool:
     return bool(key and dates and not key.is_makeshift and dates.column.name not in key.names)
 
 
-def slots_of(dataset: Dataset, keys: Collection[PlainKey]) -> dict[PlainKey, set[Slot]]:
-    """Finds the days on which a side has these keys, through the key's index if it has one."""
+def slots_of(dataset: Dataset, keys: Collection[PlainKey]) -> dict[PlainKey, Counter[Slot]]:
+    """Counts a side's rows of these keys by day, through the key's index if it has one."""
     key, dates = dataset.key, dataset.dates
     assert key and dates
 
-    def gather(rows: Iterator[Row]) -> dict[PlainKey, set[Slot]]:
-        found = defaultdict(set)
+    def gather(rows: Iterator[Row]) -> dict[PlainKey, Counter[Slot]]:
+        found = defaultdict[PlainKey, Counter[Slot]](Counter)
         for raw, *stored in rows:
             if (plain := key.plain(stored)) in keys:
                 day = None if raw is None else dates.day_of(raw)
-                found[plain].add(Slot.of(day) if day else UNDATED)
+                found[plain][Slot.of(day) if day else UNDATED] += 1
         return found
 
     if dataset.relation.is_empty:

@@ -19,6 +19,8 @@ from rowcall.measure.pair import Pair
 from rowcall.measure.unequal_keys import last_change
 
 VERSION = re.compile(r"(?i)(lock_?|row_?|_)?(version|revision)")
+# An older version of a row hardly looks like one of these, and much less twice in a row.
+SPOILING = (How.TRUNCATED, How.ROUNDED, How.ENCODING)
 HOUR = 3600 * 10**6
 # Two sides' updated_column may be this far apart only by their precision.
 COARSEST = timedelta(seconds=1)
@@ -56,11 +58,14 @@ class Faults:
     def add_rows(self, segment: Segment, rows: int) -> None:
         self._rows[segment] += rows
 
-    def add(self, segment: Segment, change: Change, rows: int = 1) -> None:
-        is_stale = self._is_stale(change)
+    def add(self, segment: Segment, change: Change) -> list[How]:
+        """Notes a row's cells, and gives how each looks by itself."""
+        is_stale, guesses = self._is_stale(change), []
         for cell in change.cells:
-            how, mark = (How.STALE, None) if is_stale else self._guess(cell)
-            self._cells[segment, cell.place, how, mark] += rows
+            how, constant = (How.STALE, None) if is_stale else self._guess(cell)
+            self._cells[segment, cell.place, how, constant] += change.times
+            guesses.append(how)
+        return guesses
 
     def _guess(self, cell: Cell) -> tuple[How, object]:
         spread, own = self._spreads[cell.place], self._fields[cell.place]
@@ -104,23 +109,23 @@ class Faults:
 
     def by_segment(self) -> dict[Segment, Changes]:
         found = defaultdict(list)
-        for (segment, place, guess, mark), rows in self._cells.items():
-            name, how = self._fields[place].column.name, self._settled(place, guess, mark)
+        for (segment, place, guess, constant), rows in self._cells.items():
+            name, how = self._fields[place].column.name, self._settled(place, guess, constant)
             found[segment].append(Changes(0, (ColumnDifference(name, rows, how),)))
         return {s: Changes.of_all([Changes(n), *found[s]]) for s, n in self._rows.items() if n}
 
-    def _settled(self, place: int, guess: How, mark: object) -> How:
+    def _settled(self, place: int, guess: How, constant: object) -> How:
         """Confirms a constant only if most of the column's rows that could show it do."""
         spread = self._spreads[place]
         if guess is How.DEFAULTED:
-            return guess if _is_the_rule([mark], spread.defaults) else How.OTHER
-        if not isinstance(mark, Decimal) or guess is not How.OTHER:
+            return guess if _is_the_rule([constant], spread.defaults) else How.OTHER
+        if not isinstance(constant, Decimal) or guess is not How.OTHER:
             return guess
-        if isinstance(self._fields[place], Ticking) and is_like_a_zone(mark):
+        if isinstance(self._fields[place], Ticking) and is_like_a_zone(constant):
             # A zone's offset changes by an hour in summer.
-            seasons = [mark - HOUR, mark, mark + HOUR]
+            seasons = [constant - HOUR, constant, constant + HOUR]
             return How.SHIFTED if _is_the_rule(seasons, spread.offsets) else guess
-        is_constant = spread.offsets[mark] > 1 and _is_the_rule([mark], spread.offsets)
+        is_constant = spread.offsets[constant] > 1 and _is_the_rule([constant], spread.offsets)
         return How.SHIFTED if is_constant else guess
 
 

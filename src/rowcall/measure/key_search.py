@@ -8,20 +8,17 @@ from fractions import Fraction
 
 from rowcall.core.differences import MOST_LISTED, Differences, DifferingKey
 from rowcall.core.measures import Measures, digest, sums_pass, total
-from rowcall.core.results import Segment, Slot
+from rowcall.core.results import How, Segment, Slot
 from rowcall.core.rules import Rules
-from rowcall.errors import TooMuchError
-from rowcall.measure.faults import Faults
+from rowcall.measure.faults import SPOILING, Faults
+from rowcall.measure.matching import Cell
 from rowcall.measure.pair import BySegment
-from rowcall.measure.slices import Slice, Sliced
+from rowcall.measure.slices import Slice, Sliced, TooManyAlikeError
 from rowcall.measure.unequal_keys import UnequalKey, last_change
 
 # No more of a day's rows are fetched only to list its keys, which bounds the time.
 MOST_ROWS_FOR_A_LIST = 4_000_000
-TOO_MANY_ALIKE = (
-    "Too many rows have the same key to tell how many differ; "
-    "set key to the columns that identify a row"
-)
+MOST_MARKS = 4
 
 
 def most_passing(rules: Rules, source: BySegment) -> dict[Segment, Fraction]:
@@ -51,6 +48,7 @@ class _Findings:
     by_segment: Counter[Segment] = field(default_factory=Counter)
     has_missing: bool = False
     is_sampled: bool = False
+    is_small: bool = False
     # When each changed row changed in the source; only the earliest is kept, and None if unknown.
     changed_at: set[datetime | None] = field(default_factory=set)
 
@@ -74,7 +72,8 @@ class KeySearch:
                 day.at_least += _most(keys)
                 day.by_segment.update(keys)
             are_few = max(day.at_least, len(sure)) <= min(MOST_LISTED, room)
-            if not are_few or sum(map(sliced.size, left)) > MOST_ROWS_FOR_A_LIST:
+            day.is_small = sum(map(sliced.size, left)) <= MOST_ROWS_FOR_A_LIST
+            if not are_few or not day.is_small:
                 day.listed = None
             self._days[slot] = day
 
@@ -84,7 +83,7 @@ class KeySearch:
         for batch in self._sliced.batches(wanted):
             self._take(batch, self._sliced.fetch(batch))
         if any(self._wants(day, one) for day in days for one in day.left):
-            raise TooMuchError(TOO_MANY_ALIKE)
+            raise TooManyAlikeError
         return {slot: self._differences(day) for slot, day in self._days.items()}
 
     def _wants(self, day: _Findings, one: Slice) -> bool:
@@ -94,10 +93,19 @@ class KeySearch:
         """
         if day.listed is not None or (day.left[one] and day.at_least <= day.allowance):
             return True
+        goes_on = not day.is_sampled or self._may_all_be_under_way(day)
         return any(
-            not day.is_sampled or day.by_segment[segment] <= day.most_passing[segment]
+            goes_on or day.by_segment[segment] <= day.most_passing[segment]
             for segment in self._sliced.may_have_changed(one)
         )
+
+    def _may_all_be_under_way(self, day: _Findings) -> bool:
+        """Tells whether no change so far is due, so that only the rest can show one that is."""
+        since, rules = next(iter(day.changed_at), None), self._sliced.pair.check.rules
+        due = since and rules.deadline_of_changes_on(
+            rules.calendar.day_of(min(since, self._sliced.at))
+        )
+        return day.is_small and bool(due and due > self._sliced.at)
 
     def _sure_to_differ(self, one: Slice) -> Counter[Segment]:
         return Counter(
@@ -118,32 +126,34 @@ class KeySearch:
                 day.at_least -= _most(sure := day.left.pop(one))
                 day.by_segment.subtract(sure)
         for unequal in found or ():
-            day, key = self._days[unequal.slot], self._differing(unequal)
-            segments = key.differs_in
-            day.by_segment.update(segments)
-            day.at_least += bool(segments)
+            day = self._days[unequal.slot]
+            key = self._differing(unequal, day)
+            segments, rows = key.differs_in, max(1, key.changed_rows)
+            day.by_segment.update(dict.fromkeys(segments, rows))
+            day.at_least += rows * bool(segments)
             day.has_missing |= key.is_missing
-            if unequal.change:
-                segment = next(iter(key.source))
-                day.faults.add_rows(segment, 1)
-                day.faults.add(segment, unequal.change)
-                day.changed_at = _earliest({*day.changed_at, key.changed_at})
             if day.listed is not None and (len(day.listed) >= MOST_LISTED or self._room <= 0):
                 day.listed = None
             elif day.listed is not None:
                 day.listed.append(key)
                 self._room -= 1
 
-    def _differing(self, key: UnequalKey) -> DifferingKey:
+    def _differing(self, key: UnequalKey, day: _Findings) -> DifferingKey:
+        """Gives what the audit may know of a key, and notes the faults of its cells."""
         source, target = self._sliced.pair.datasets
-        return DifferingKey(
-            digest(key.plain),
-            key.source.measures,
-            key.target.measures,
-            changed_at=last_change(source, key.source.rows),
-            copied_at=last_change(target, key.target.rows),
-            mismatch=key.change and digest([cell[1:] for cell in key.change.cells], 3),
-        )
+        times = last_change(source, key.source.rows), last_change(target, key.target.rows)
+        found = DifferingKey(digest(key.plain), key.source.measures, key.target.measures, *times)
+        if not key.changes:
+            return found
+        segment, rows = next(iter(found.source)), sum(change.times for change in key.changes)
+        day.faults.add_rows(segment, rows)
+        guesses = [how for change in key.changes for how in day.faults.add(segment, change)]
+        cells = [cell for change in key.changes for cell in change.cells]
+        mismatch = digest(sorted(ascii(cell[1:]) for cell in cells), 3)
+        found = found._replace(mismatch=mismatch, changed_rows=rows)
+        is_spoilt = found.is_changed_in_its_latest_version
+        day.changed_at = _earliest({*day.changed_at, None if is_spoilt else found.changed_at})
+        return found._replace(marks=_marks(cells, guesses, is_spoilt=is_spoilt))
 
     def _differences(self, day: _Findings) -> Differences:
         unread = [pair for one in day.left for pair in self._sliced.pairs(one).values()]
@@ -158,6 +168,14 @@ class KeySearch:
             changes=day.faults.by_segment(),
             changed_since=next(iter(day.changed_at), None),
         )
+
+
+def _marks(cells: Sequence[Cell], guesses: Sequence[How], *, is_spoilt: bool) -> frozenset[int]:
+    """Marks a cell by its two values, and by its column alone if it looks like a loader's work."""
+    faults = [(cell, how) for cell, how in zip(cells, guesses, strict=True) if how is not How.STALE]
+    columns = [digest(cell.place, 3) for cell, how in faults if is_spoilt or how in SPOILING]
+    values = sorted(digest(tuple(cell), 3) for cell, _ in faults)
+    return frozenset([*columns, *values][:MOST_MARKS])
 
 
 def _most(by_segment: Counter[Segment]) -> int:

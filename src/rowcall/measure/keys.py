@@ -26,6 +26,8 @@ class Key:
     is_hashed_in_sql: bool = False
     # Whether it identifies nothing, and only sorts the rows of a table without a key into slices.
     is_makeshift: bool = False
+    # Whether its loose parts are hashed too, in their plain form.
+    is_strict: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -34,7 +36,11 @@ class Key:
     @cached_property
     def _hashed(self) -> Sequence[tuple[int, Field]]:
         """A loose part has no one form to hash, so it is compared as a row's values are."""
-        return [(place, part) for place, part in enumerate(self.parts) if not part.is_loose]
+        return [
+            (place, part)
+            for place, part in enumerate(self.parts)
+            if self.is_strict or not part.is_loose
+        ]
 
     @property
     def is_loose(self) -> bool:

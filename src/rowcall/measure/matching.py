@@ -4,14 +4,22 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from rowcall.measure.count_queries import Fetched
 from rowcall.measure.equality.field import Value
 from rowcall.measure.measures import RowChecksum
+from rowcall.measure.pairing_off import most_pairs
 
 # Rows, each with how often it is there.
 Rows = Mapping[Fetched, int]
+# For each cell of a row, the values of which an equal one has at least one.
+Forms = tuple[tuple[Value, ...], ...]
+# Equal rows are looked up by so many of their loose cells, each of which doubles the ways.
+MOST_LOOSE_IN_A_NAME = 3
+# A value that more rows have says nothing of which is whose copy.
+MOST_CANDIDATES = 20
 
 
 class Cell(NamedTuple):
@@ -23,11 +31,12 @@ class Cell(NamedTuple):
 
 
 class Change(NamedTuple):
-    """Two rows that stand for the same one, and differ."""
+    """Two rows that stand for the same one and differ, and how often they are there."""
 
     source: Fetched
     target: Fetched
     cells: Sequence[Cell]
+    times: int = 1
 
 
 class Match(NamedTuple):
@@ -45,62 +54,134 @@ class Matcher:
     def every_place(self) -> range:
         return range(len(self.source.fields))
 
-    def cells(self, ours: Fetched, theirs: Fetched, places: Sequence[int]) -> Iterator[Cell]:
-        for place in places:
+    def _cells(self, ours: Fetched, theirs: Fetched) -> Iterator[Cell]:
+        for place in self.every_place[self.source.key_parts :]:
             a, b = self.source.fields[place], self.target.fields[place]
             raw, other = ours.cells[place], theirs.cells[place]
             cell = Cell(place, a.value(raw), b.value(other))
             if cell.source != cell.target and set(a.values(raw)).isdisjoint(b.values(other)):
                 yield cell
 
-    def change(self, ours: Rows, theirs: Rows) -> Change | None:
-        """Finds, among the rows of one key, one of each side that the other side has not."""
+    def changes(self, ours: Rows, theirs: Rows) -> list[Change]:
+        """Pairs up all it can of one key's rows that the other side has not."""
+        ours, theirs = Counter(ours), Counter(theirs)
+        found = []
         if len(ours) > 1 or len(theirs) > 1:
-            ours, theirs = Counter(ours), Counter(theirs)
             self.pair_off(ours, theirs, self.every_place)
-        if not ours or not theirs:
-            return None
-        # The same two on every night, whatever the order in which they came.
-        a, b = (min(rows, key=lambda row: row.inputs[-2]) for rows in (ours, theirs))
-        cells = list(self.cells(a, b, self.every_place[self.source.key_parts :]))
-        return Change(a, b, cells) if cells else None
+            found = self.likely_changes(ours, theirs)
+        # The same pairs on every night, whatever the order in which the rows came.
+        rest = (
+            sorted((+rows).items(), key=lambda one: one[0].inputs[-2]) for rows in (ours, theirs)
+        )
+        for a, b, times in _zipped(*rest):
+            found.append(Change(a, b, list(self._cells(a, b)), times))
+        return [change for change in found if change.cells]
+
+    def likely_changes(self, ours: Counter[Fetched], theirs: Counter[Fetched]) -> list[Change]:
+        """Counts off the unequal rows that share at least half of their values, and gives them."""
+        having = defaultdict(list)
+        for row in ours:
+            for cell in enumerate(self.source.values_of(row.cells)):
+                having[cell].append(row)
+        found = []
+        for copy in theirs:
+            sharing = (having[cell] for cell in enumerate(self.target.values_of(copy.cells)))
+            votes = Counter(row for rows in sharing if len(rows) <= MOST_CANDIDATES for row in rows)
+            for row, _ in votes.most_common():
+                if not (times := min(ours[row], theirs[copy])):
+                    continue
+                cells = list(self._cells(row, copy))
+                if 2 * len(cells) > len(self.every_place):
+                    break
+                ours[row] -= times
+                theirs[copy] -= times
+                found.append(Change(row, copy, cells, times))
+        return found
 
     def pair_off(
         self, ours: Counter[Fetched], theirs: Counter[Fetched], places: Sequence[int]
     ) -> list[Match]:
-        """Takes out of both the rows that are equal in these places, and gives them."""
-        fields = self.source.fields
-        firm = [place for place in places if fields[place].has_one_form]
-        loose = [place for place in places if place not in firm]
-        # A finer time may be either of two coarser ones, so the earliest rows choose first.
-        waiting = defaultdict(list)
-        for row in self._in_order(theirs, self.target, loose) if ours else ():
-            for name in self._names(row, self.target, firm, loose):
-                waiting[name].append(row)
+        """Takes out of both all it can of the rows that are equal in these places."""
+        if not ours or not theirs:
+            return []
+        originals, copies = (
+            _by_forms(ours, self.source, places),
+            _by_forms(theirs, self.target, places),
+        )
+        has, needs = ({f: own.total() for f, own in side.items()} for side in (originals, copies))
         found = []
-        for row in self._in_order(ours, self.source, loose) if theirs else ():
-            for name in self._names(row, self.source, firm, loose):
-                for other in waiting[name]:
-                    times = min(ours[row], theirs[other])
-                    if times and not any(self.cells(row, other, places)):
-                        found.append(Match(row, other, times))
-                        ours[row] -= times
-                        theirs[other] -= times
-        for rows in (ours, theirs):
-            for row in [row for row, times in rows.items() if not times]:
-                del rows[row]
+        for (a, b), number in most_pairs(has, needs, _equal_forms(originals, copies)).items():
+            for row, copy, times in _zipped(
+                _taken(originals[a], number), _taken(copies[b], number)
+            ):
+                found.append(Match(row, copy, times))
+                for rows, own in ((ours, row), (theirs, copy)):
+                    _take_out(rows, own, times)
         return found
 
-    def _in_order(self, rows: Rows, side: RowChecksum, loose: Sequence[int]) -> list[Fetched]:
-        def order(row: Fetched) -> list[list[str]]:
-            return [sorted(map(str, side.fields[i].values(row.cells[i]))) for i in loose]
 
-        return sorted(rows, key=order)
+def _by_forms(
+    rows: Rows, side: RowChecksum, places: Sequence[int]
+) -> dict[Forms, Counter[Fetched]]:
+    found = defaultdict[Forms, Counter[Fetched]](Counter)
+    for row, times in rows.items():
+        forms = (tuple(dict.fromkeys(side.fields[i].values(row.cells[i]))) for i in places)
+        found[tuple(forms)][row] = times
+    return found
 
-    def _names(
-        self, row: Fetched, side: RowChecksum, firm: Sequence[int], loose: Sequence[int]
-    ) -> list[tuple[Value, ...]]:
-        """Gives the names under which an equal row would be found, by its first loose value."""
-        start = tuple(side.fields[place].value(row.cells[place]) for place in firm)
-        last = side.fields[loose[0]].values(row.cells[loose[0]]) if loose else [None]
-        return [(*start, value) for value in sorted(set(last), key=str)]
+
+def _equal_forms(
+    ours: Mapping[Forms, object], theirs: Mapping[Forms, object]
+) -> dict[Forms, list[Forms]]:
+    """Finds for each of our forms those of theirs that are equal to it."""
+    columns = [set(column) for column in zip(*ours, *theirs, strict=True)]
+    loose = [place for place, cells in enumerate(columns) if any(len(one) > 1 for one in cells)]
+    # The loose cells that tell most rows apart are in the name, and the others are tested after.
+    left_out = sorted(loose, key=lambda place: -len(columns[place]))[MOST_LOOSE_IN_A_NAME:]
+
+    def names(forms: Forms) -> Iterator[tuple[Value, ...]]:
+        return product(*(cell for place, cell in enumerate(forms) if place not in left_out))
+
+    by_name = defaultdict(list)
+    for forms in theirs:
+        for name in names(forms):
+            by_name[name].append(forms)
+    return {
+        forms: [
+            other
+            for other in dict.fromkeys(
+                one for name in names(forms) for one in by_name.get(name, ())
+            )
+            if not any(set(forms[place]).isdisjoint(other[place]) for place in left_out)
+        ]
+        for forms in ours
+    }
+
+
+def _taken(rows: Counter[Fetched], number: int) -> list[tuple[Fetched, int]]:
+    """Takes so many rows out, and gives them."""
+    taken = []
+    while number:
+        row, times = rows.popitem()
+        if times > number:
+            rows[row] = times - number
+        taken.append((row, min(times, number)))
+        number -= taken[-1][1]
+    return taken
+
+
+def _take_out(rows: Counter[Fetched], row: Fetched, times: int) -> None:
+    rows[row] -= times
+    if not rows[row]:
+        del rows[row]
+
+
+def _zipped(
+    ours: list[tuple[Fetched, int]], theirs: list[tuple[Fetched, int]]
+) -> Iterator[tuple[Fetched, Fetched, int]]:
+    """Pairs the rows of two lists from their ends, each as often as it is there."""
+    while ours and theirs:
+        (row, has), (copy, needs) = ours.pop(), theirs.pop()
+        yield row, copy, min(has, needs)
+        ours += [(row, has - needs)] * (has > needs)
+        theirs += [(copy, needs - has)] * (needs > has)

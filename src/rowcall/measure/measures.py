@@ -14,7 +14,7 @@ from rowcall.connectors.engines.base.spelling import PRIME, Expression, Spelling
 from rowcall.connectors.relations import EXACT_NUMBERS, NUMBERS, Column, Kind
 from rowcall.core.measures import EXACT, ControlTotal, Measures
 from rowcall.errors import CountError
-from rowcall.measure.equality.field import Field
+from rowcall.measure.equality.field import Field, Value
 from rowcall.measure.keys import Key
 
 FLOAT_ERROR, FLOAT32_ERROR = Decimal(2) ** -53, Decimal(2) ** -24
@@ -85,6 +85,9 @@ class RowChecksum(Measure):
     @cached_property
     def hashed_by_python(self) -> list[int]:
         return [place for place, text in enumerate(self.texts) if text is None]
+
+    def values_of(self, cells: Sequence[Any]) -> tuple[Value, ...]:
+        return tuple([field.value(cell) for field, cell in zip(self.fields, cells, strict=True)])
 
     @cached_property
     def _hash(self) -> Expression:

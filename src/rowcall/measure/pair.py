@@ -1,6 +1,6 @@
 """Both sides of a check set side by side: which columns are partners, and how each is read."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -14,6 +14,7 @@ from rowcall.export import some
 from rowcall.measure.count_queries import Values
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.equality.choice import End, Fields, fields_for
+from rowcall.measure.equality.field import Plain
 from rowcall.measure.equality.numbers import scale_against_floats
 from rowcall.measure.keys import Key
 from rowcall.measure.measures import RowChecksum, Sum
@@ -128,9 +129,16 @@ class Pair:
         parts = in_sql if in_sql and not self.source.is_read_by_row else firm
         return self._keyed(parts, is_makeshift=True).each(lambda d: replace(d, counts_keys=False))
 
-    def _keyed(self, parts: Sequence[Fields], *, is_makeshift: bool = False) -> "Pair":
+    def with_strict_keys(self) -> list["Pair"]:
+        """Gives it with all of a loose key hashed: as if its times were rounded, and as if cut."""
+        assert self.source.key and self.target.key
+        parts = list(map(Fields, self.source.key.parts, self.target.key.parts))
+        others = [Fields(one.source.otherwise(), one.target.otherwise()) for one in parts]
+        return [self._keyed(way, is_strict=True) for way in (parts, others)]
+
+    def _keyed(self, parts: Sequence[Fields], **traits: bool) -> "Pair":
         keys = [
-            Key(dataset.spelling, [one.of(side) for one in parts], is_makeshift=is_makeshift)
+            Key(dataset.spelling, [one.of(side) for one in parts], **traits)
             for side, dataset in enumerate(self.datasets)
         ]
         in_sql = all(key.can_be_hashed_in_sql for key in keys)
@@ -237,22 +245,26 @@ class Pair:
         return self._named(source, target), self._named(target, source)
 
     def _named(self, own: Mapping[Values, Measures], other: Mapping[Values, Measures]) -> BySegment:
+        by = self.source.by
+        choices = [
+            _forms_taken({v[i] for v in own}, {v[i][0] for v in other}) for i in range(len(by))
+        ]
         named: BySegment = {}
         for values, measures in own.items():
-            segment = self.segment(values, other)
+            parts = zip(by, choices, values, strict=True)
+            segment = tuple((f.column.name, f.label(taken[plains])) for f, taken, plains in parts)
             named[segment] = named[segment].plus(measures) if segment in named else measures
         return named
 
-    def segment(self, values: Values, other: Collection[Values] = ()) -> Segment:
-        """Of the forms that a copy may give a value, it takes one that the `other` side has."""
-        names = []
-        for place, (field, plains) in enumerate(zip(self.source.by, values, strict=True)):
-            plain = plains[0]
-            if len(set(plains)) > 1:
-                there = {theirs[place][0] for theirs in other}
-                plain = next(filter(there.__contains__, plains), plain)
-            names.append((field.column.name, field.label(plain)))
-        return tuple(names)
+
+def _forms_taken(own: set[tuple[Plain, ...]], there: set[Plain]) -> dict[tuple[Plain, ...], Plain]:
+    """Gives each value the form that the other side has, by the way of copying that fits most."""
+    ways = range(max(map(len, own), default=1))
+    best = max(ways, key=lambda way: len(there & {plains[way % len(plains)] for plains in own}))
+    return {
+        plains: next(filter(there.__contains__, (plains[best % len(plains)], *plains)), plains[0])
+        for plains in own
+    }
 
 
 def _sum(partners: Partners, side: int) -> Sum:

@@ -4,23 +4,21 @@ A row that has changed is then a stray on each side: its new version, and its ol
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from rowcall.core.differences import MOST_LISTED, Differences, DifferingKey
 from rowcall.core.measures import Measures, digest
 from rowcall.core.results import Segment, Slot
-from rowcall.errors import TooMuchError
-from rowcall.measure.faults import Faults
-from rowcall.measure.key_search import TOO_MANY_ALIKE, most_passing, sums_matter
-from rowcall.measure.matching import Change, Matcher
-from rowcall.measure.slices import Slice, Sliced
+from rowcall.measure.count_queries import Fetched
+from rowcall.measure.faults import SPOILING, Faults
+from rowcall.measure.key_search import most_passing, sums_matter
+from rowcall.measure.slices import Slice, Sliced, TooManyAlikeError
 from rowcall.measure.unequal_keys import UnequalKey, last_change, matcher_of
 
 # No more cells of stray rows are held to find out in which columns they differ.
 MOST_CELLS_HELD = 200_000
-MOST_CANDIDATES = 20
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
@@ -30,7 +28,7 @@ class _Strays:
 
     numbers: list[int] = field(default_factory=lambda: [0, 0])
     keys: tuple[list[DifferingKey], list[DifferingKey]] = field(default_factory=lambda: ([], []))
-    held: tuple[list[UnequalKey], list[UnequalKey]] = field(default_factory=lambda: ([], []))
+    held: list[Counter[Fetched]] = field(default_factory=lambda: [Counter(), Counter()])
 
 
 class RowSearch:
@@ -55,7 +53,7 @@ class RowSearch:
             for stray in found or ():
                 self._take(stray)
         if any(map(self._wants, self._left)):
-            raise TooMuchError(TOO_MANY_ALIKE)
+            raise TooManyAlikeError
         return {slot: self._differences(slot) for slot in self._sides}
 
     def _wants(self, one: Slice) -> bool:
@@ -77,7 +75,7 @@ class RowSearch:
         strays.numbers[side] += measures.rows
         if (left := self._room_for_cells - len(stray.plain)) >= 0:
             self._room_for_cells = left
-            strays.held[side].append(stray)
+            strays.held[side][own.rows[0]] = measures.rows
         self._room_of[stray.slot] -= measures.rows
         if self._room_of[stray.slot] < 0 or measures.rows > self._room:
             self._room_of[stray.slot] = -1
@@ -87,7 +85,7 @@ class RowSearch:
         sides = ({}, once) if side else (once, {})
         changed_at = None if side else last_change(dataset, own.rows)
         for copy in range(measures.rows):
-            hashed = digest((side, copy, stray.plain))
+            hashed = _hash(side, copy, stray.plain)
             strays.keys[side].append(DifferingKey(hashed, *sides, changed_at))
 
     def _differences(self, slot: Slot) -> Differences:
@@ -98,11 +96,17 @@ class RowSearch:
         strays, faults = self._strays[slot], Faults(self._sliced.pair)
         matcher = matcher_of(self._sliced.pair)
         assert matcher
+        marks, taken = dict[int, int](), Counter[int]()
         for segment, own in strays.items():
             faults.add_rows(segment, min(own.numbers))
-            for change, rows in _likely_changes(matcher, *own.held):
-                faults.add(segment, change, rows)
+            for change in matcher.likely_changes(*own.held):
+                guesses = zip(change.cells, faults.add(segment, change), strict=True)
+                if spoilt := [tuple(cell) for cell, how in guesses if how in SPOILING]:
+                    # It is known by that fault, which outlasts the changes of its other columns.
+                    row = matcher.target.values_of(change.target.cells)
+                    marks[_hash(1, 0, row)] = digest(spoilt, 3)
         listed = [key for own in strays.values() for key in _with_halves(*own.keys)]
+        listed = [_marked(key, marks.pop(key.hash, None), taken) for key in listed]
         # A total of a column that is not compared may differ in rows that are otherwise equal.
         is_all = listed or not sums_matter(self._rules, *self._sides[slot])
         return Differences(
@@ -112,6 +116,17 @@ class RowSearch:
             listed=listed if is_all and self._room_of[slot] >= 0 else None,
             changes=faults.by_segment(),
         )
+
+
+def _hash(side: int, copy: int, row: tuple[object, ...]) -> int:
+    return digest((side, copy, row))
+
+
+def _marked(key: DifferingKey, mark: int | None, taken: Counter[int]) -> DifferingKey:
+    if mark is None:
+        return key
+    taken[mark] += 1
+    return key._replace(hash=digest((mark, taken[mark])), marks=frozenset([mark]))
 
 
 def _with_halves(new: list[DifferingKey], old: list[DifferingKey]) -> list[DifferingKey]:
@@ -125,27 +140,3 @@ def _with_halves(new: list[DifferingKey], old: list[DifferingKey]) -> list[Diffe
         *new[changed:],
         *old[changed:],
     ]
-
-
-def _likely_changes(
-    matcher: Matcher, source: Sequence[UnequalKey], target: Sequence[UnequalKey]
-) -> Iterator[tuple[Change, int]]:
-    """Pairs the strays that share at least half of their values, only to name the columns."""
-    having = defaultdict[tuple[int, object], list[int]](list)
-    for number, stray in enumerate(source):
-        for cell in enumerate(stray.plain):
-            having[cell].append(number)
-    left = [stray.source.number for stray in source]
-    for stray in target:
-        sharing = (having[cell] for cell in enumerate(stray.plain))
-        votes = Counter(n for rows in sharing if len(rows) <= MOST_CANDIDATES for n in rows)
-        wanted = stray.target.number
-        for number, _ in votes.most_common():
-            if not (rows := min(wanted, left[number])):
-                continue
-            ours, theirs = source[number].source.rows[0], stray.target.rows[0]
-            cells = list(matcher.cells(ours, theirs, matcher.every_place))
-            if 2 * len(cells) > len(stray.plain):
-                break
-            wanted, left[number] = wanted - rows, left[number] - rows
-            yield Change(ours, theirs, cells), rows

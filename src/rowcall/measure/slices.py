@@ -247,7 +247,7 @@ class Sliced:
             while some := list(islice(rows, most)):
                 found.update(some)
                 if len(found) > most:
-                    raise _TooManyAlike
+                    raise TooManyAlikeError
             return found
 
         if dataset.relation.is_empty:
@@ -255,7 +255,7 @@ class Sliced:
         sql = planner.fetching(dataset, self.part.spans, numbers)
         try:
             return count_queries.fetch(dataset, self.part.spans, sql, gather, numbers)
-        except _TooManyAlike:
+        except TooManyAlikeError:
             return None
 
     def _by_slice(self, rows: Counter[Fetched]) -> dict[Slice, dict[Fetched, int]]:
@@ -292,5 +292,11 @@ def _add(total: BySegment, part: BySegment) -> None:
         total[segment] = total[segment].plus(measures) if segment in total else measures
 
 
-class _TooManyAlike(TooMuchError):
-    """There are more rows than may be held. It is a CountError, so that it stops the query."""
+class TooManyAlikeError(TooMuchError):
+    """A slice has more rows than may be held."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Too many rows have the same key to tell how many differ; "
+            "set key to the columns that identify a row"
+        )

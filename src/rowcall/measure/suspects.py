@@ -14,7 +14,7 @@ from rowcall.measure.key_search import MOST_ROWS_FOR_A_LIST, KeySearch
 from rowcall.measure.pair import Pair
 from rowcall.measure.reading import Part, Reading
 from rowcall.measure.row_search import RowSearch
-from rowcall.measure.slices import Sliced, groups
+from rowcall.measure.slices import Sliced, TooManyAlikeError, groups
 
 # No more keys are listed for all the days of one count, which bounds the memory.
 MOST_LISTED_AT_ONCE = 3 * MOST_LISTED
@@ -42,7 +42,12 @@ def look_again(
         both = [one for slot in suspects for one in counted.pairs(slot).values()]
         if not pair.source.key.is_unique or not all(a.has_keys_of(b) for a, b in both):
             pair = pair.each(Dataset.counting_keys)
-        return _by_keys(reading, pair, part, counted, suspects, first)
+        try:
+            return _by_keys(reading, pair, part, counted, suspects, first)
+        except TooManyAlikeError:
+            if not pair.source.key or not pair.source.key.is_loose:
+                raise
+        return _by_strict_keys(reading, pair, part, counted, suspects)
     if pair.source.values and not pair.source.key and suspects:
         found = _by_keys(reading, pair.with_makeshift_key(), part, counted, suspects)
         return _without_checksums(found, values=False)
@@ -66,6 +71,15 @@ def look_again(
         source={**counted.source, **{slot: again.source.get(slot, {}) for slot in suspects}},
         target={**counted.target, **{slot: again.target.get(slot, {}) for slot in suspects}},
     )
+
+
+def _by_strict_keys(
+    reading: Reading, pair: Pair, part: Part, counted: Counted, suspects: Sequence[Slot]
+) -> Counted:
+    """Slices by a loose key's times too, where its other parts leave too many rows alike."""
+    ways = [_by_keys(reading, one, part, counted, suspects) for one in pair.with_strict_keys()]
+    best = {s: min((way.differences[s] for way in ways), key=lambda d: d.keys) for s in suspects}
+    return replace(counted, differences={**counted.differences, **best})
 
 
 def _borrowing(pair: Pair, counted: Counted, suspects: Sequence[Slot]) -> Pair | None:

@@ -1,7 +1,7 @@
 """Finds, among the fetched rows of one slice, the keys whose rows are not equal on both sides."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
@@ -34,7 +34,7 @@ class UnequalKey(NamedTuple):
     plain: tuple[object, ...]
     source: KeyRows
     target: KeyRows
-    change: Change | None = None
+    changes: Sequence[Change] = ()
 
 
 def unequal_keys(pair: Pair, slot: Slot, source: Rows, target: Rows) -> Iterator[UnequalKey]:
@@ -43,9 +43,9 @@ def unequal_keys(pair: Pair, slot: Slot, source: Rows, target: Rows) -> Iterator
     matcher = matcher_of(pair)
 
     def of(plain: tuple[object, ...], a: Rows, b: Rows) -> UnequalKey:
-        change = matcher.change(a, b) if matcher else None
+        changes = matcher.changes(a, b) if matcher and a and b else ()
         in_source, in_target = map(KeyRows, measured(pair, a, b), (list(a), list(b)))
-        return UnequalKey(slot, plain, in_source, in_target, change)
+        return UnequalKey(slot, plain, in_source, in_target, changes)
 
     if matcher and ours.is_makeshift:
         yield from (of(*stray) for stray in _strays(matcher, source, target))
@@ -58,7 +58,7 @@ def unequal_keys(pair: Pair, slot: Slot, source: Rows, target: Rows) -> Iterator
             continue
         keys = _by_whole_key(pair, matcher, a, b) if matcher and ours.is_loose else {firm: (a, b)}
         for key in (of(plain, *rows) for plain, rows in keys.items()):
-            if key.change or not _are_equal(key.source.measures, key.target.measures):
+            if key.changes or not _are_equal(key.source.measures, key.target.measures):
                 yield key
 
 
@@ -79,7 +79,7 @@ def _strays(
         matcher.pair_off(ours, theirs, matcher.every_place)
         for rows, side in ((ours, matcher.source), (theirs, matcher.target)):
             for row, times in rows.items():
-                plain = tuple(f.value(cell) for f, cell in zip(side.fields, row.cells, strict=True))
+                plain = side.values_of(row.cells)
                 yield (plain, {row: times}, {}) if rows is ours else (plain, {}, {row: times})
 
 

@@ -108,6 +108,8 @@ class Spelling(base.Spelling):
 
     def exact(self, column: Column) -> Expression:
         value = self.column(column)
+        if column.type_name == "FLOAT[]":
+            return sa.literal_column(f"CAST(CAST({self.quote(column.name)} AS TEXT[]) AS DOUBLE[])")
         if column.kind is Kind.FLOAT32:
             # The driver would widen 0.1 to 0.10000000149.
             return self.as_float(self.as_text(value))

@@ -13,7 +13,7 @@ from pymysql.cursors import DictCursor, SSCursor
 
 from rowcall.connectors.engines import base
 from rowcall.connectors.engines.base.functions import Functions
-from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Rows
+from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import FLOATS, NUMBERS, Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS, sever
@@ -70,6 +70,9 @@ FAULTS = {
 COLUMNS = """
 SELECT table_name, column_name, data_type, column_type, is_nullable, character_set_name
 FROM information_schema.columns WHERE {} ORDER BY ordinal_position"""
+CHECKS = """
+SELECT table_name, check_clause FROM information_schema.check_constraints
+WHERE constraint_schema = {} AND table_name IN ({})"""
 
 
 class Sessions(base.Sessions):
@@ -140,13 +143,27 @@ class CatalogReader(base.SqlCatalogReader):
         names = self.spelling.text_list([entry.name for entry in entries])
         where = f"table_schema = {self.schema_sql(entries[0].schema)} AND table_name IN ({names})"
         leading, keys = self._indexes(where)
+        fields = list(self.rows(COLUMNS.format(where)))
+        checks = self._checks(
+            {table for table, _, bare, *_ in fields if bare == "longtext"}, entries
+        )
         columns = defaultdict(list)
-        for table, name, bare, full, nullable, charset in self.rows(COLUMNS.format(where)):
+        for table, name, bare, full, nullable, charset in fields:
+            if (table, f"json_valid({self.spelling.quote(name)})") in checks:
+                full = "json text"
             traits = nullable == "YES", (table, name) in leading
             scale = 0 if full in ("datetime", "timestamp", "time") else None
             column = Column(name, _kind(bare, full), full, *traits, declared_scale=scale)
             columns[table].append(replace(column, is_utf8=charset == "utf8mb4"))
         return [self.relation(e, columns[e.name], keys[e.name]) for e in entries if columns[e.name]]
+
+    def _checks(self, tables: set[str], entries: Sequence[Entry]) -> set[Row]:
+        """Finds these tables' checks on MariaDB, whose JSON is a LONGTEXT with one of them."""
+        driver: Any = self.session.connection.dbapi_connection
+        if not tables or "mariadb" not in driver.get_server_info().lower():
+            return set()
+        schema, names = self.schema_sql(entries[0].schema), self.spelling.text_list(sorted(tables))
+        return set(self.rows(CHECKS.format(schema, names)))
 
     def _indexes(self, where: str) -> tuple[set[tuple[str, str]], dict[str, list[str]]]:
         """Finds the columns that lead a usable index, and each table's primary key."""

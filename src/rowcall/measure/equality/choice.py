@@ -11,7 +11,7 @@ from rowcall.config.settings import Side
 from rowcall.connectors.engines.base.spelling import Spelling
 from rowcall.connectors.relations import FLOATS, NUMBERS, Column, Kind
 from rowcall.core.days import Calendar
-from rowcall.measure.dates import TICKS, Dates
+from rowcall.measure.dates import TICKS, TIME_IN_PATTERN, Dates
 from rowcall.measure.equality import numbers, texts, times
 from rowcall.measure.equality.field import Field
 
@@ -58,6 +58,11 @@ class End:
         )
 
     @property
+    def sure_format(self) -> str | None:
+        """The format that all of its values have. Any other text may be in ISO 8601 too."""
+        return self.date_format if self.is_known_as_time or self.column.kind in NUMBERS else None
+
+    @property
     def is_typed(self) -> bool:
         return self.column.kind is not Kind.UNTYPED
 
@@ -68,14 +73,14 @@ class End:
 
     @property
     def is_a_date(self) -> bool:
-        if self.date_format:
-            return self.date_format not in TICKS and not re.search("%[HIXcT]", self.date_format)
+        if pattern := self.sure_format:
+            return pattern not in TICKS and not TIME_IN_PATTERN.search(pattern)
         return self.column.kind is Kind.DATE or self.column.type_name.lower() == "date"
 
     @property
     def digits(self) -> int:
         """The digits of a second that it keeps."""
-        if pattern := self.date_format:
+        if pattern := self.sure_format:
             return {"epoch_ms": 3}.get(pattern, FINEST_DIGITS * ("%f" in pattern))
         is_declared = self.is_typed and _family(self.column) is not Family.TEXT
         scale = self.column.scale if is_declared else None
@@ -110,6 +115,13 @@ def fields_for(source: End, target: End) -> Fields:
         return _both(texts.Text, ends)._replace(are_comparable=False)
     if Family.TIME_OF_DAY in typed:
         return _ticking(times.TimeOfDay, ends, [{}, {}])
+    is_against_a_set = any(end.column.type_name.startswith("set") for end in ends)
+    if (
+        Family.TEXT in families
+        and not is_against_a_set
+        and any(map(_is_an_array_of_postgresql, ends))
+    ):
+        return _both(texts.ArrayOrItsText, ends)
     if Family.JSON in typed:
         return _both(texts.Json, ends, prints_alike=_print_json_alike(ends))
     if Family.UUID in typed:
@@ -155,14 +167,14 @@ def _numbers(ends: Sequence[End]) -> Fields:
     kinds = {column.kind for column in columns}
     if Kind.BOOLEAN in kinds and not kinds & {Kind.DECIMAL, *FLOATS}:
         return _both(numbers.Boolean, ends)
-    # An id that has lost digits in a float is no longer the same id.
-    if kinds & set(FLOATS) and not kinds & {Kind.INTEGER, Kind.BOOLEAN}:
-        alike = kinds == {Kind.FLOAT} and all(end.spelling.prints_doubles for end in ends)
-        is_rounded = columns[1].kind is Kind.DECIMAL
-        return _both(numbers.Float, ends, is_rounded_by_loader=is_rounded, prints_alike=alike)
     are_whole = [
         c.kind is Kind.INTEGER or (c.kind is Kind.DECIMAL and c.scale == 0) for c in columns
     ]
+    # An id that has lost digits in a float is no longer the same id.
+    if kinds & set(FLOATS) and not kinds & {Kind.INTEGER, Kind.BOOLEAN} and not are_whole[0]:
+        alike = kinds == {Kind.FLOAT} and all(end.spelling.prints_doubles for end in ends)
+        is_rounded = columns[1].kind is Kind.DECIMAL
+        return _both(numbers.Float, ends, is_rounded_by_loader=is_rounded, prints_alike=alike)
     if all(are_whole):
         return _both(numbers.Integer, ends)
     # The text 007 is not the number 7.
@@ -192,7 +204,9 @@ def _moments(ends: Sequence[End]) -> Fields:
         zones = tuple(dict.fromkeys([ends[0].calendar.zone, *filter(None, known), UTC]))
         zones = zones if any(map(_unless_utc, zones)) else (UTC,)
         traits = {"zones": zones, "tick": times.DAY, "is_target_coarser": ends[1].is_a_date}
-        return _each(times.Day, ends, [traits | {"dates": reader} for reader in readers])
+        is_cut = ends[1].is_a_date and not ends[0].is_a_date
+        finer = traits | {"dates": readers[0], "is_finer": is_cut}
+        return _each(times.Day, ends, [finer, traits | {"dates": readers[1]}])
     ours, theirs = _zones(ends)
     own = [
         {"dates": readers[0], "zone": ours, "other_zone": theirs},
@@ -208,7 +222,7 @@ def _zones(ends: Sequence[End]) -> Sequence[tzinfo | None]:
     """
 
     def own(end: End) -> tzinfo | None:
-        if end.column.kind is Kind.INSTANT or end.date_format in TICKS:
+        if end.column.kind is Kind.INSTANT or end.sure_format in TICKS:
             return UTC
         return end.side.stored_in or (UTC if end.dates and end.dates.depends_on_zone else None)
 
@@ -235,6 +249,10 @@ def _ticking(kind: type[Field], ends: Sequence[End], own: Sequence[dict[str, Any
     shared = {"tick": tick, "rounds": rounds, "is_target_coarser": are_finer[0]}
     traits = [shared | {"is_finer": f} | more for f, more in zip(are_finer, own, strict=True)]
     return _each(kind, ends, traits)
+
+
+def _is_an_array_of_postgresql(end: End) -> bool:
+    return end.spelling.dialect.name == "postgresql" and end.column.type_name.endswith("[]")
 
 
 def _print_json_alike(ends: Sequence[End]) -> bool:

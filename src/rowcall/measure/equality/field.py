@@ -1,6 +1,6 @@
 """What every field can do, whatever its type."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -34,6 +34,12 @@ class Long(NamedTuple):
 
 
 Value = Plain | Long
+
+
+class Held(NamedTuple):
+    """Stands for a fetched cell that is too large to keep, or cannot be hashed."""
+
+    values: tuple[Value, ...]
 
 
 @dataclass(frozen=True)
@@ -74,12 +80,16 @@ class Field:
         """Whether equal values are all but sure to have the same plain value on both sides."""
         return not self.is_loose
 
+    def otherwise(self) -> "Field":
+        """Gives it with another of its `plains` as the plain value, if it can."""
+        return self
+
     def value(self, raw: Any) -> Value:
-        return raw if isinstance(raw, Long) else _shortened(self.plain(raw))
+        return raw.values[0] if isinstance(raw, Held) else _shortened(self.plain(raw))
 
     def values(self, raw: Any) -> Sequence[Value]:
         """Two cells are equal if they have one of these in common."""
-        return (raw,) if isinstance(raw, Long) else [_shortened(one) for one in self.plains(raw)]
+        return raw.values if isinstance(raw, Held) else list(map(_shortened, self.plains(raw)))
 
     @property
     def may_be_long(self) -> bool:
@@ -89,11 +99,9 @@ class Field:
 
     def held(self, raw: Any) -> Any:
         """Makes a fetched cell small and hashable, such that `value` still reads it alike."""
-        if isinstance(raw, str | bytes):
-            return raw if len(raw) <= MOST_HELD else self.value(raw)
-        if isinstance(raw, bytearray | memoryview):
-            return self.held(bytes(raw))
-        return raw if raw.__hash__ and not isinstance(raw, tuple) else self.value(raw)
+        is_text = isinstance(raw, str | bytes)
+        is_small = len(raw) <= MOST_HELD if is_text else not isinstance(raw, Iterable)
+        return raw if is_small else Held(tuple(self.values(raw)))
 
     def shown(self, raw: Any) -> Plain:
         """Gives a part of a key as a person or a loader would look for it."""

@@ -15,7 +15,10 @@ from rowcall.core.measures import EXACT
 from rowcall.core.results import How
 from rowcall.measure.equality.field import Field, Plain, Value, as_text
 
-NUMBER = re.compile(r"(?i)[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]{1,3})?|nan|inf(inity)?)")
+# Text with a leading zero, such as 007, is a code and no number.
+NUMBER = re.compile(
+    r"(?i)[-+]?(?!0[0-9])(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]{1,3})?|nan|inf(inity)?)"
+)
 TRUTHS = {"t": "1", "true": "1", "f": "0", "false": "0"}
 ROUNDINGS = ROUND_HALF_UP, ROUND_DOWN, ROUND_HALF_EVEN
 # PostgreSQL makes a decimal of a double by this many digits.

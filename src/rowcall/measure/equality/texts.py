@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -88,8 +89,9 @@ class Uuid(Field):
     """A UUID, of which one side has the engine's own type or 16 bytes."""
 
     def _read(self, raw: Any) -> Plain:
-        if isinstance(raw, bytes | bytearray | memoryview) and len(raw) == 16:
-            return str(UUID(bytes=bytes(raw)))
+        data = raw.encode() if isinstance(raw, str) and self.other.holds_bytes else raw
+        if isinstance(data, bytes | bytearray | memoryview) and len(data) == 16:
+            return str(UUID(bytes=bytes(data)))
         return str(UUID(as_text(raw).removeprefix("\\x")))
 
     def key_text(self) -> str | None:
@@ -138,11 +140,6 @@ class Bytes(Field):
             data = UUID(text).bytes if UUID_TEXT.fullmatch(text) else data
         return data.hex()
 
-    def held(self, raw: Any) -> Any:
-        """Keeps a long cell whole if its value is short, since hex digits would be read anew."""
-        small = super().held(raw)
-        return small if isinstance(small, Long | bytes) or not isinstance(raw, str | bytes) else raw
-
     def label(self, plain: Plain) -> str | None:
         if plain is None:
             return None
@@ -187,6 +184,31 @@ class Json(Field):
         return self._sized(self._own_text) if self.prints_alike else None
 
 
+class ArrayOrItsText(Json):
+    """A PostgreSQL array, which a loader may write into text as JSON or as {a,b}."""
+
+    @property
+    def is_loose(self) -> bool:
+        return True
+
+    def selected(self) -> Expression:
+        as_json = super().selected()
+        if not is_json(self.column):
+            return as_json
+        # JSON has no line break of its own.
+        both = self._sql.glued(self.spelling.sql_of(as_json), "chr(10)", self._own_text)
+        return sa.literal_column(both)
+
+    def _read(self, raw: Any) -> Plain:
+        return super()._read(raw.partition("\n")[0] if is_json(self.column) else raw)
+
+    def plains(self, raw: Any) -> Sequence[Plain]:
+        plain = self.plain(raw)
+        if plain is None:
+            return (None,)
+        return plain, raw.partition("\n")[2] if is_json(self.column) else as_text(raw)
+
+
 def _canonical(value: Any) -> str:
     if isinstance(value, Mapping):
         items = (f"{_canonical(as_text(key))}:{_canonical(one)}" for key, one in value.items())
@@ -199,7 +221,8 @@ def _canonical(value: Any) -> str:
         number = Decimal(str(value)).normalize(EXACT)
         # Written out, 1e999999 would take a megabyte.
         return as_text(number) if abs(number.adjusted()) < 40 else str(number)
-    return json.dumps(as_text(value), ensure_ascii=False)
+    text = value.isoformat() if isinstance(value, datetime) else as_text(value)
+    return json.dumps(text, ensure_ascii=False)
 
 
 def is_json(column: Column) -> bool:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
+from itertools import product
 from typing import Any
 
 from rowcall.connectors.relations import TEMPORAL, Kind
@@ -44,6 +45,9 @@ class Ticking(Field):
     @property
     def is_loose(self) -> bool:
         return self.is_target_coarser
+
+    def otherwise(self) -> Field:
+        return replace(self, rounds=not self.rounds)
 
     def _read(self, raw: Any) -> Plain:
         count = self._microseconds(raw)
@@ -164,21 +168,23 @@ class Day(Moment):
         return len(self.zones) == 1 or self.column.kind is self.other.kind
 
     def _read(self, raw: Any) -> Plain:
-        return self._in(self.zones[0], raw)
+        return self._in(self.zones[0], raw, cuts=self.is_finer)
 
-    def _in(self, zone: tzinfo, raw: Any) -> Plain:
+    def _in(self, zone: tzinfo, raw: Any, *, cuts: bool) -> Plain:
         when = self._parsed(raw)
         if when is None:
             return None
         if self.column.kind is not Kind.DATE and (when.tzinfo or self.column.kind is Kind.INSTANT):
             when = when.replace(tzinfo=when.tzinfo or UTC).astimezone(zone)
-        is_a_date = self.is_target_coarser or when.time() in (time.min, time.max)
+        is_a_date = cuts or when.time() in (time.min, time.max)
         return str(when.date() if is_a_date else when.replace(tzinfo=None))
 
     def plains(self, raw: Any) -> Sequence[Plain]:
         plain = self.plain(raw)
         with suppress(ValueError, ArithmeticError):
-            return (plain, *(self._in(zone, raw) for zone in self.zones[1:] if plain))
+            # A column that does not enforce its type may have kept the time.
+            ways = product(self.zones, dict.fromkeys([self.is_finer, False])) if plain else ()
+            return (plain, *(self._in(zone, raw, cuts=cuts) for zone, cuts in ways))
         return (plain,)
 
     def how(self, source: Value, target: Value) -> How:
