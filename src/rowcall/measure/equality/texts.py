@@ -57,7 +57,7 @@ class Text(Field):
         return f"CASE WHEN {is_filled} THEN {text} END" if self._empty_is_null else text
 
     def key_text(self) -> str | None:
-        text = self._trimmed()
+        text = self._trimmed() if self.spelling.can_hash else None
         if text is None or Kind.INTEGER in (self.column.kind, self.other.kind):
             return text
         is_uuid = self.spelling.matches(sa.literal_column(text), f"^{UUID_PATTERN}$")

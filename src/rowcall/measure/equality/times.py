@@ -139,7 +139,8 @@ class Moment(Ticking):
         sql, column = self._sql, self.column
         if not sql.microseconds or column.kind not in TEMPORAL:
             return None
-        count = sql.microseconds.format(self._name)
+        of_walls = None if column.kind is Kind.INSTANT else sql.wall_microseconds
+        count = (of_walls or sql.microseconds).format(self._name)
         if self.other_zone:
             count = f"({count} + {offset_sql(self.other_zone, count)})"
         if coarsens and self.tick > 1:

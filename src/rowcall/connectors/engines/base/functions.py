@@ -23,6 +23,8 @@ class Functions:
     md5_of_bytes: str | None = "md5({})"
     # The microseconds since 1970 of a date, a wall time or an instant; NULL for infinity.
     microseconds: str | None = None
+    # Those of a date or a wall time, where the above would read it in the session's zone.
+    wall_microseconds: str | None = None
     # The functions that join texts, without and with a separator, where || is not the best way.
     concat: str | None = None
     concat_ws: str | None = None
