@@ -141,8 +141,8 @@ class Moment(Ticking):
             return None
         of_walls = None if column.kind is Kind.INSTANT else sql.wall_microseconds
         count = (of_walls or sql.microseconds).format(self._name)
-        if self.other_zone:
-            count = f"({count} + {offset_sql(self.other_zone, count)})"
+        if zone := self.other_zone:
+            count = sql.using(count, lambda utc: f"({utc} + {offset_sql(zone, utc)})")
         if coarsens and self.tick > 1:
             count = f"({count} + {self.tick // 2})" if self.rounds else count
             count = f"({count} - {sql.remainder.format(f'({count} + {UNTIL_1970})', self.tick)})"

@@ -1,6 +1,6 @@
 """The SQL functions with which a row's values are written as one text, the same on every engine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 # Engines limit the arguments of a function and the depth of an expression, PostgreSQL to 100.
@@ -28,6 +28,10 @@ class Functions:
     # The functions that join texts, without and with a separator, where || is not the best way.
     concat: str | None = None
     concat_ws: str | None = None
+
+    def using(self, value: str, body: Callable[[str], str]) -> str:
+        """Gives SQL that needs one value many times. An engine that can will name it only once."""
+        return body(value)
 
     def glued(self, *texts: str) -> str:
         return f"{self.concat}({', '.join(texts)})" if self.concat else f"({' || '.join(texts)})"
