@@ -177,7 +177,7 @@ def test_a_date_column_in_the_key_is_read_in_its_zone(project, source, new_datab
     assert shown(source, found["missing"]) == [2]
 
 
-@pytest.mark.parametrize("kind", ["int", "text"])
+@pytest.mark.parametrize("kind", ["int", pytest.param("text", marks=pytest.mark.needs_hashing)])
 def test_only_the_keys_of_differing_slices_are_fetched(project, sides, streamed, kind):
     keys = [n if kind == "int" else f"é{n}" for n in range(-1500, 1500)]
     for side, own in zip(sides, (keys, keys[1:]), strict=True):

@@ -24,6 +24,7 @@ def found(project, *arguments):
     return {r.table: (r.source, r.target, r.status) for r in project.run(*arguments).results}
 
 
+@pytest.mark.needs_missing_tables
 def test_odd_names_pair_through_a_template_and_across_case(project, sides):
     source, target = sides
     names = [

@@ -66,6 +66,7 @@ def test_rows_without_a_date_are_compared_too(project, sides):
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (1, 1), "undated": (0, 0)}
 
 
+@pytest.mark.needs_missing_tables
 def test_a_table_on_one_side_only_fails_with_the_other_side_counted(project, sides):
     source, target = sides
     create_orders(source, {MARCH_1: 2, MARCH_2: 1, MARCH_3: 4})

@@ -12,7 +12,13 @@ import pytest
 from sqlalchemy import make_url
 from sqlalchemy.dialects import registry
 
-from tests.support.scratch import ClickHouseDatabase, ScratchSchema, SparkSchema, TrinoSchema
+from tests.support.scratch import (
+    ClickHouseDatabase,
+    ScratchSchema,
+    SparkSchema,
+    TrinoSchema,
+    UnknownSchema,
+)
 from tests.support.servers import any_server
 from tests.support.spark import spark_warehouse
 from tests.support.trino import trino_cluster
@@ -24,7 +30,12 @@ URL = os.environ.get("ROWCALL_TEST_ENGINE_URL")
 NAME = make_url(URL).get_backend_name() if URL else os.environ.get("ROWCALL_TEST_ENGINE")
 NAME = {"clickhousedb": "clickhouse"}.get(NAME, NAME)
 GUEST = NAME and f"guest:{NAME}"
-SCHEMAS = {"trino": TrinoSchema, "clickhouse": ClickHouseDatabase, "spark": SparkSchema}
+SCHEMAS = {
+    "trino": TrinoSchema,
+    "clickhouse": ClickHouseDatabase,
+    "spark": SparkSchema,
+    "base": UnknownSchema,
+}
 SCHEMA = SCHEMAS.get(NAME, ScratchSchema)
 
 

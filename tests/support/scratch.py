@@ -90,6 +90,12 @@ class ScratchSchema(Database):
         return sa.String().literal_processor(self.dialect)(text)
 
 
+class UnknownSchema(ScratchSchema):
+    """On an engine for which rowcall has only its base."""
+
+    unmet_needs = ScratchSchema.unmet_needs | {"needs_hashing", "needs_missing_tables"}
+
+
 class TrinoSchema(ScratchSchema):
     engine = "trino"
     # Reading its catalogue can take over a second; it has a timeout test of its own.
