@@ -43,3 +43,11 @@ def test_an_error_is_told_without_its_plan(project, spark):
     detail = project.run(MARCH_1).results[0].detail
     assert "`no_such` cannot be resolved" in detail
     assert "Aggregate" not in detail
+
+
+def test_the_partitions_of_a_table_are_not_taken_for_more_columns(project, source, spark):
+    spark.table_options += " PARTITIONED BY (day)"
+    for side in (source, spark):
+        side.create("t", {"id": "int", "day": "date"}, [(1, MARCH_1)])
+    project.configure(spark, source, {"table": "t", "compare": "all"})
+    assert [result.verdict for result in project.run().results] == ["ok"]

@@ -93,3 +93,13 @@ def test_a_hive_table_that_demands_a_partition_filter_gets_one(
 
     project.configure(source, hive, {"table": "orders"})
     assert "make the partition column the date_column" in project.run().results[0].detail
+
+
+def test_a_value_that_the_driver_cannot_read_is_not_quoted(project, source, trino):
+    source.create("t", {"id": "int", "days": "text"}, [(1, "[]")])
+    query = "SELECT 1 AS id, ARRAY[DATE '12345-06-07'] AS days"
+    check = {"name": "t", "source": {"table": "t"}, "target": {"query": query}}
+    project.configure(source, trino, check | {"key": "id", "compare": "all"})
+    detail = project.run().results[0].detail
+    assert "cannot be read" in detail
+    assert "06-07" not in detail

@@ -20,7 +20,8 @@ pytestmark = pytest.mark.engine_suite
 FIRST = date(2023, 1, 1)
 PAIRS = list(product(ENGINES, ENGINES))
 if GUEST:
-    PAIRS = [(GUEST, GUEST), (GUEST, "postgresql"), ("mariadb", GUEST), ("sqlite", GUEST)]
+    # Against DuckDB its rows are hashed in SQL, and against SQLite all of them are fetched.
+    PAIRS = [(GUEST, "duckdb"), ("sqlite", GUEST)]
 CHECK = {"date_column": "day", "key": "id", "compare": "all", "volume": "off"}
 
 
@@ -43,14 +44,14 @@ def fetched_days(monkeypatch):
 
 
 def types_of(engines):
-    return {name: one for name, one in TYPES.items() if all(one.on(e.engine) for e in engines)}
+    return {name: one for name, one in TYPES.items() if all(map(one.on, engines))}
 
 
 def fill(engines, table, types, both):
     """`both` has each side's rows, which are dicts."""
     for side, rows in zip(engines, both, strict=True):
-        declared = {"day": TYPES["date"].on(side.engine)}
-        declared |= {f"a_{name}": one.on(side.engine) for name, one in types.items()}
+        declared = {"day": TYPES["date"].on(side)}
+        declared |= {f"a_{name}": one.on(side) for name, one in types.items()}
         numbered = {n: (FIRST + timedelta(n), *row.values()) for n, row in enumerate(rows)}
         value_types.create(side, table, declared, numbered)
 

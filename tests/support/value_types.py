@@ -28,9 +28,15 @@ class Type(NamedTuple):
     # Gives a value that differs from this one as little as the type can tell.
     change: Callable[[object], object] = lambda value: value + 1
 
-    def on(self, engine):
+    def on(self, database):
+        engine = engine_of(database)
         family = "mysql" if engine in MYSQL and engine not in self.declared else engine
         return self.declared.get(family, self.declared[""])
+
+
+def engine_of(database):
+    """Names the engine, also where the tests know it only by its URL."""
+    return database.dialect.name if database.engine == "url" else database.engine
 
 
 def declared(usual, **own):
@@ -162,14 +168,14 @@ TYPES = {
 
 def literal(database, value, type_name):
     """Writes a value in the way that is usual on its engine, which no two share."""
-    engine = database.engine
+    engine = engine_of(database)
     if isinstance(value, UUID):
         is_text = type_name in ("TEXT", "STRING")
         value = (
             value.bytes if "BINARY" in type_name else str(value).upper() if is_text else str(value)
         )
     if isinstance(value, dict):
-        is_plain_text = type_name in ("String", "VARCHAR", "STRING") or engine == "mariadb"
+        is_plain_text = "JSON" not in type_name or engine in ("mariadb", "duckdb")
         value = json.dumps(value, ensure_ascii=False, indent=None if is_plain_text else 1)
     if isinstance(value, bytes):
         forms = {"postgresql": "decode('{}', 'hex')", "duckdb": "unhex('{}')"}

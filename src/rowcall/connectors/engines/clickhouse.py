@@ -52,6 +52,8 @@ SETTINGS = {
     "lock_acquire_timeout": LOCK_SECONDS,
     # Reaches the tables behind views, queries and Distributed tables too.
     "final": 1,
+    # The checksum of a few hundred columns is longer than a statement may be by default.
+    **dict.fromkeys(("max_query_size", "max_ast_elements", "max_expanded_ast_elements"), 2**24),
     **WHOLE_ANSWERS,
     "readonly": 2,
 }
@@ -59,6 +61,7 @@ SETTINGS = {
 MERGES_ROWS = re.compile("(Replacing|Collapsing|Summing|Aggregating|Coalescing)MergeTree")
 # These read other tables, which may be of that sort.
 READS_OTHERS = re.compile(r"\w*View|Distributed|Merge|Buffer|Alias")
+BYTES_PREFIX = "\\x"
 IS_LOCKED = "and rowcall may not change that"
 QUEUES = ("Kafka", "RabbitMQ", "NATS", "FileLog")
 WRAPPED = re.compile(
@@ -193,7 +196,7 @@ class CatalogReader(base.SqlCatalogReader):
         while wrapped := WRAPPED.fullmatch(bare):
             bare = wrapped[1]
         kind = KINDS.get(bare.partition("(")[0], Kind.OTHER)
-        scale = 0 if bare.partition("(")[0] == "DateTime" else None
+        scale = 0 if bare.partition("(")[0] in ("DateTime", "Time") else None
         nullable = "Nullable(" in field[1]
         return Column(name, kind, bare.replace(", ", ","), nullable, declared_scale=scale)
 
@@ -219,11 +222,12 @@ class Spelling(base.Spelling):
         return f"toDateTime64({value.timestamp():.6f}, 6, 'UTC')"
 
     def exact(self, column: Column) -> Expression:
-        value = self.column(column)
-        if column.kind is Kind.FLOAT32:
-            # The driver would widen 0.1 to 0.10000000149.
-            return self.as_float(self.as_text(value))
-        return self.as_text(value) if column.type_name.startswith("FixedString") else value
+        """Marks bytes that are no UTF-8, which the driver would give as bare hex digits."""
+        if column.kind is not Kind.TEXT:
+            return self.column(column)
+        text = self.sql_of(self.key_text(column))
+        marked = f"concat({self.text_literal(BYTES_PREFIX)}, lower(hex({text})))"
+        return sa.literal_column(f"if(isValidUTF8({text}), {text}, {marked})")
 
     def summand(self, column: Column) -> Expression:
         """Widens it to 256 bits, since a sum has the type of its column and wraps around."""

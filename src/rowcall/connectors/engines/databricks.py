@@ -1,7 +1,9 @@
 """Databricks SQL warehouses, through databricks-sqlalchemy."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
+from itertools import takewhile
 from math import ceil
 from typing import Any
 
@@ -11,7 +13,7 @@ from rowcall.connectors.engines import base
 from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row
 from rowcall.connectors.engines.base.spelling import Expression
-from rowcall.connectors.relations import Column, Entry, Form, Kind
+from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION
 from rowcall.errors import CountError
 
@@ -32,6 +34,14 @@ AFTER_THE_CAUSE = re.compile(r"SQLSTATE: |\n== |;\n|\n\s+at |\nJVM stacktrace")
 OPENS_A_BROWSER = {"databricks-oauth": True, "azure-oauth": True, "azure-sp-m2m": False}
 # The driver allows no shorter pause between retries, and no more of them.
 SHORTEST_PAUSE, MOST_RETRIES = 5, 60
+# The driver gives a map as a list of pairs, and a variant in its binary form.
+HAS_NO_PYTHON_TYPE = re.compile(r"\bmap<|(^|[<:])variant\b")
+# Without these, to_json leaves out a field that is NULL and cuts times to milliseconds.
+WHOLE_JSON = (
+    "map('ignoreNullFields', 'false', 'timeZone', 'UTC', "
+    "'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS', "
+    "'timestampNTZFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
+)
 
 
 class Sessions(base.Sessions):
@@ -56,6 +66,8 @@ class Sessions(base.Sessions):
         defaults = {
             "enable_telemetry": False,
             "user_agent_entry": APPLICATION,
+            # Through pandas, NaN would become NULL, and each small batch of rows would be slow.
+            "_disable_pandas": True,
             "_retry_delay_max": pause,
             "_retry_stop_after_attempts_count": max(1, int(self.seconds / pause) - 1),
             "_retry_stop_after_attempts_duration": self.wait_seconds,
@@ -106,6 +118,17 @@ class CatalogReader(base.SqlCatalogReader):
         names = {row[1] for row in self.rows(f"SHOW TABLES{place}")} | views
         return [Entry(schema, n, Form.VIEW if n in views else Form.TABLE) for n in sorted(names)]
 
+    def relations(self, entries: Sequence[Entry]) -> list[Relation]:
+        return [self._describe(entry) for entry in entries]
+
+    def _describe(self, entry: Entry) -> Relation:
+        """Asks for the table's own types, since a query calls a padded CHAR a string."""
+        rows = list(
+            self.rows(f"DESCRIBE TABLE {self.spelling.qualified(entry.schema, entry.name)}")
+        )
+        # After the columns come headings without a type, such as that of the partitions.
+        return self.from_fields(entry, list(takewhile(lambda row: row[1], rows)))
+
     def described(self, field: Row) -> Column:
         name, type_name = field[:2]
         bare = type_name.partition("(")[0].partition(" collate ")[0]
@@ -115,7 +138,11 @@ class CatalogReader(base.SqlCatalogReader):
 class Spelling(base.Spelling):
     has_regexp = can_hash = True
     functions = Functions(
-        digits="CAST({} AS STRING)", microseconds="unix_micros(CAST({} AS TIMESTAMP))"
+        digits="CAST({} AS STRING)",
+        microseconds="unix_micros({})",
+        wall_microseconds=(
+            "timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', CAST({} AS TIMESTAMP_NTZ))"
+        ),
     )
 
     def quote(self, name: str) -> str:
@@ -134,9 +161,8 @@ class Spelling(base.Spelling):
     def exact(self, column: Column) -> Expression:
         """Groups text as bytes, since a collation may ignore letter case and trailing spaces."""
         value = self.column(column)
-        if column.kind is Kind.FLOAT32:
-            # The driver would widen 0.1 to 0.10000000149.
-            return self.as_float(self.as_text(value))
+        if HAS_NO_PYTHON_TYPE.search(column.type_name):
+            return sa.func.to_json(value, sa.literal_column(WHOLE_JSON))
         return sa.cast(value, sa.BINARY) if column.kind is Kind.TEXT else value
 
     def hash_of(self, text: Expression) -> Expression:

@@ -1,5 +1,6 @@
 """Trino. It takes one statement at a time, and ours is always a SELECT."""
 
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -7,8 +8,8 @@ import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
 from rowcall.connectors.engines.base.functions import Functions
-from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row
-from rowcall.connectors.engines.base.spelling import Expression
+from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row, Rows
+from rowcall.connectors.engines.base.spelling import PRIME, Expression, cube_of_remainder
 from rowcall.connectors.relations import NUMBERS, Column, Kind
 from rowcall.database import APPLICATION, CONNECT_SECONDS
 
@@ -39,12 +40,18 @@ FAULTS = {
     ),
 }
 MOST_ATTEMPTS = 3
+NESTED = list, dict, tuple
+# These keep all digits, since a cast to fewer would round where other engines cut.
+WALL_TIME = "CAST({0} AS TIMESTAMP(12))"
+TIME_IN_UTC = WALL_TIME.format("at_timezone({0}, 'UTC')")
+IN_MICROSECONDS = "CAST(regexp_replace(CAST({0} AS VARCHAR), '[0-9]{{6}}$') AS TIMESTAMP(6))"
 # Its functions stop at milliseconds, so the fraction is taken from the text.
-PRECISELY = "CAST({0} AS TIMESTAMP(6) WITH TIME ZONE)"
 MICROSECONDS = (
-    f"(CAST(to_unixtime(date_trunc('second', {PRECISELY})) AS BIGINT) * 1000000"
-    f" + CAST(regexp_extract(CAST({PRECISELY} AS VARCHAR), '[.]([0-9]+)', 1) AS BIGINT))"
+    "(date_diff('second', TIMESTAMP '1970-01-01 00:00:00', date_trunc('second', {0})) * 1000000"
+    " + CAST(substr(CAST({0} AS VARCHAR), -12, 6) AS BIGINT))"
 )
+# About so much SQL is sure to fit into the 64 KB that Java allows a method.
+MOST_CHARACTERS_COMPILED = 6000
 COLUMNS = """
 SELECT table_name, column_name, data_type FROM information_schema.columns
 WHERE table_schema = {} AND table_name IN ({}) ORDER BY ordinal_position"""
@@ -79,10 +86,19 @@ class Sessions(base.Sessions):
         # The driver connects without a word to the server, so this is what tries the login.
         driver.cursor().execute("SHOW CATALOGS LIKE ''").fetchall()
 
+    def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
+        for row in super().rows(session, sql, many=many):
+            yield [_with_names(value) if isinstance(value, NESTED) else value for value in row]
+
     def message(self, error: BaseException) -> str:
         if name := getattr(error, "error_name", None):
             return f"{name}: {getattr(error, 'message', '')}"
         return super().message(error)
+
+    def may_quote_a_value(self, error: Exception) -> bool:
+        from trino.exceptions import TrinoDataError
+
+        return isinstance(error, TrinoDataError) or super().may_quote_a_value(error)
 
     def fault(self, error: BaseException) -> Fault:
         from trino.exceptions import HttpError, TrinoConnectionError
@@ -104,13 +120,33 @@ class CatalogReader(base.SqlCatalogReader):
         return super().described((name, type_name))
 
 
+class CompiledFunctions(Functions):
+    """Trino compiles a whole expression into one method, and each lambda into one of its own."""
+
+    def using(self, value: str, body: Callable[[str], str]) -> str:
+        return f"transform(ARRAY[{value}], rowcall_value -> {body('rowcall_value')})[1]"
+
+    def joined(self, texts: Sequence[str]) -> str:
+        groups: list[list[str]] = [[]]
+        for text in texts:
+            if groups[-1] and sum(map(len, [*groups[-1], text])) > MOST_CHARACTERS_COMPILED:
+                groups.append([])
+            groups[-1].append(text)
+        parts = [Functions().joined(group) for group in groups]
+        return parts[0] if len(parts) == 1 else Functions().joined(list(map(self._apart, parts)))
+
+    def _apart(self, sql: str) -> str:
+        return self.using("0", lambda _: sql)
+
+
 class Spelling(base.Spelling):
     has_regexp = can_hash = guards_partitions = pads_decimals = rounds_times = casts_uuids = True
-    functions = Functions(
+    functions = CompiledFunctions(
         size="length(to_utf8({}))",
         md5="lower(to_hex(md5(to_utf8({}))))",
         md5_of_bytes="lower(to_hex(md5({})))",
-        microseconds=MICROSECONDS,
+        microseconds=MICROSECONDS.format(TIME_IN_UTC),
+        wall_microseconds=MICROSECONDS.format(WALL_TIME),
     )
     regexp_function = "regexp_like"
     hex_function = "to_hex"
@@ -127,8 +163,18 @@ class Spelling(base.Spelling):
         return sa.or_(opaque.is_not(None), value.is_(None))
 
     def exact(self, column: Column) -> Expression:
-        is_padded = column.type_name.startswith("char")
-        return self.key_text(column) if is_padded else self.column(column)
+        """Cuts times to microseconds, which the driver would round.
+
+        An instant comes in UTC, since its own zone's clocks may repeat an hour.
+        """
+        name = self.quote(column.name)
+        if column.kind is Kind.INSTANT:
+            in_utc = IN_MICROSECONDS.format(TIME_IN_UTC.format(name))
+            return sa.func.with_timezone(sa.literal_column(in_utc), "UTC")
+        if column.kind is Kind.TIMESTAMP:
+            return sa.literal_column(IN_MICROSECONDS.format(WALL_TIME.format(name)))
+        as_text = column.type_name.startswith(("char", "time"))
+        return self.key_text(column) if as_text else self.column(column)
 
     def key_text(self, column: Column) -> Expression:
         text = super().key_text(column)
@@ -137,3 +183,22 @@ class Spelling(base.Spelling):
     def hash_of(self, text: Expression) -> Expression:
         digits = sa.func.to_hex(sa.func.md5(sa.func.to_utf8(text)))
         return sa.func.from_base(sa.func.substr(digits, 1, 10), 16)
+
+    def hash_of_integer(self, column: Column) -> Expression:
+        """Keeps the arithmetic in a lambda, since a fetch repeats the hash for each of its days."""
+        remainder = self.sql_of(sa.cast(self.column(column) % PRIME, sa.BigInteger))
+
+        def cubed(name: str) -> str:
+            return self.sql_of(cube_of_remainder(sa.literal_column(name, sa.BigInteger)))
+
+        return sa.literal_column(self.functions.using(remainder, cubed))
+
+
+def _with_names(value: Any) -> Any:
+    """Turns each ROW in a value into a dict, where the driver has a tuple with the names aside."""
+    if isinstance(value, tuple):
+        names = value.__annotations__["names"]
+        value = dict(zip(names, value, strict=True)) if all(names) else list(value)
+    if isinstance(value, dict):
+        return {key: _with_names(one) for key, one in value.items()}
+    return list(map(_with_names, value)) if isinstance(value, list) else value

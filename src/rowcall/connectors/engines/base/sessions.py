@@ -20,6 +20,10 @@ FETCH_SIZE = 4
 LOCK_SECONDS = 5
 # A driver waits this much longer than the timeout, so that the server's own error can arrive.
 SPARE_SECONDS = 5
+UNREADABLE = (
+    "A row has a value that cannot be read or converted ({}); "
+    "check the casts in where and query, leave its column out, or cast that to text in a query"
+)
 NEEDS_A_BROWSER = "this login would wait for a person at a browser"
 
 
@@ -104,9 +108,19 @@ class Sessions:
 
     def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
         """Sends `sql` untouched. With `many`, the answer may be too large to hold at once."""
-        with self._executed(session, sql) as cursor:
-            while batch := cursor.fetchmany(FETCH_SIZE):
-                yield from batch
+        try:
+            with self._executed(session, sql) as cursor:
+                while batch := cursor.fetchmany(FETCH_SIZE):
+                    yield from batch
+        except Exception as error:
+            if many and self.may_quote_a_value(error):
+                raise CountError(UNREADABLE.format(type(error).__name__)) from None
+            raise
+
+    def may_quote_a_value(self, error: Exception) -> bool:
+        """Tells whether an error is about a row's value, and so must not be stored or sent."""
+        is_of_the_db_api = any(kind.__name__ == "DataError" for kind in type(error).__mro__)
+        return is_of_the_db_api or isinstance(error, ValueError | OverflowError)
 
     def fields(self, session: sa.Connection, sql: str) -> Sequence[Any]:
         """Runs a statement that finds no rows, and gives the driver's account of its columns."""

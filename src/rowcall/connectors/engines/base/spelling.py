@@ -131,8 +131,11 @@ class Spelling:
         return f"CREATE INDEX {name} ON {relation.sql} ({self.quote(column.name)})"
 
     def exact(self, column: Column) -> Expression:
-        """Gives the column such that GROUP BY keeps apart values that differ in any character."""
-        return self.column(column)
+        """Gives the column such that GROUP BY keeps apart values that differ in any character.
+
+        JSON comes as text, since a driver that parses it makes floats of its long numbers.
+        """
+        return self.key_text(column) if column.type_name.startswith("JSON") else self.column(column)
 
     def summand(self, column: Column) -> Expression:
         """Gives a column of exact numbers in a type whose sum cannot silently wrap around."""
