@@ -19,10 +19,15 @@ from rowcall.connectors.connector import Connector
 from rowcall.connectors.engines.base import Sessions
 from tests.support.databases import TYPES, Database
 
-KINDS = ("date", "timestamp", "instant", "text", "int", "decimal", "double", "bool", "bytes")
+KINDS = (
+    *("date", "timestamp", "instant", "text", "int", "decimal", "double", "bool"),
+    *("bytes", "time", "json"),
+)
+SCALES = {"decimal": 2, "timestamp": 6, "instant": 6, "time": 6}
 MACROS = """
 CREATE MACRO from_base(digits, base) AS CAST('0x' || digits AS BIGINT);
 CREATE MACRO conv(digits, base, other) AS CAST('0x' || digits AS BIGINT);
+CREATE MACRO from_varbyte(bytes, format) AS lower(hex(bytes));
 CREATE MACRO pg_backend_pid() AS 42;
 CREATE MACRO pg_terminate_backend(process) AS true;
 CREATE MACRO "system$cancel_all_queries"(session) AS true;
@@ -56,7 +61,7 @@ class StandIn:
         self.duckdb.close()
 
     def create(self, table, columns, rows):
-        types = TYPES | {"text": "VARCHAR COLLATE NOCASE"}
+        types = TYPES | {"text": "VARCHAR COLLATE NOCASE", "bytes": "BLOB"}
         body = ", ".join(f'"{name}" {types.get(kind, kind)}' for name, kind in columns.items())
         self.duckdb.execute(f'CREATE TABLE raw."{table}" ({body})')
         self.duckdb.execute(*Database.inserts(self, f"raw.{table}", rows))
@@ -84,6 +89,12 @@ class StandIn:
             return exp.paren(exp.Collate(this=exp.paren(node.this), expression=exp.var("c")))
         if isinstance(node, exp.Cast) and node.to.is_type("binary", "varbinary"):
             return exp.Anonymous(this="encode", expressions=[node.this])
+        if isinstance(node, exp.Anonymous) and node.name.lower() == "octet_length":
+            return exp.Anonymous(this="strlen", expressions=node.expressions)
+        if isinstance(node, exp.ByteLength):
+            return exp.Anonymous(this="strlen", expressions=[node.this])
+        if isinstance(node, exp.JSONFormat):
+            return exp.cast(node.this, "text")
         return node
 
     def received(self, sql):
@@ -97,7 +108,7 @@ class StandIn:
 def kind_of(duckdb_type):
     starts = {"TIMESTAMP WITH": "instant", "TIMESTAMP": "timestamp", "DATE": "date"}
     starts |= {"DECIMAL": "decimal", "DOUBLE": "double", "BOOLEAN": "bool", "VARCHAR": "text"}
-    starts |= {"BLOB": "bytes"}
+    starts |= {"BLOB": "bytes", "TIME": "time", "JSON": "json"}
     return next((kind for start, kind in starts.items() if duckdb_type.startswith(start)), "int")
 
 
@@ -108,6 +119,7 @@ class Cursor:
     def execute(self, sql, *_):
         self.service.received(sql)
         self.description, self.rows = self.service.answer(sql)
+        self.service.executed(self)
 
     def fetchall(self):
         rows, self.rows = self.rows, []
@@ -163,15 +175,28 @@ class BehindDriver(StandIn):
     def field(self, name, kind):
         return name, self.types[kind]
 
+    def executed(self, cursor):
+        """Gives the cursor what only this driver's has."""
+
 
 class Redshift(BehindDriver):
     dialect = "redshift"
     url = "redshift://recon:secret@warehouse.invalid:5439/dwh"
-    types = by_kind(1082, 1114, 1184, 1043, 20, 1700, 701, 16, 6551)
+    types = by_kind(1082, 1114, 1184, 1043, 20, 1700, 701, 16, 6551, 1083, 4000)
 
     def plug_in(self, monkeypatch):
         super().plug_in(monkeypatch)
         self.duckdb.execute("CREATE VIEW svv_tables AS FROM information_schema.tables")
+
+    def answer(self, sql):
+        if sql.startswith("SET timezone"):
+            self.duckdb.execute(sql.replace("SET", "SET GLOBAL"))
+        return super().answer(sql)
+
+    def executed(self, cursor):
+        numeric_18_2 = (18 << 16 | 2) + 4
+        modifiers = (numeric_18_2 if oid == 1700 else -1 for _, oid in cursor.description or ())
+        cursor.ps = {"row_desc": [{"type_modifier": one} for one in modifiers]}
 
     def error(self, state):
         from redshift_connector import ProgrammingError
@@ -201,12 +226,15 @@ class Databricks(BehindDriver):
         "double",
         "boolean",
         "binary",
+        "string",
+        "variant",
     )
 
     def answer(self, sql):
         if sql.startswith("SHOW"):
             tables = [("raw", name, False) for name in self.tables]
             return None, {"SCHEMAS": [("raw",)], "TABLES": tables, "VIEWS": []}[sql.split()[1]]
+        sql = sql.replace("DESCRIBE TABLE", "DESCRIBE QUERY SELECT * FROM")
         if sql.startswith("DESCRIBE QUERY "):
             return None, super().answer(sql.removeprefix("DESCRIBE QUERY "))[0]
         return super().answer(sql)
@@ -239,6 +267,8 @@ class SQLServer(BehindDriver):
         "float",
         "bit",
         "varbinary",
+        "time",
+        "nvarchar",
     )
     catalogue = """
         CREATE SCHEMA sys;
@@ -246,7 +276,7 @@ class SQLServer(BehindDriver):
         CREATE TABLE sys.objects (object_id TEXT, name TEXT, schema_id INT DEFAULT 1,
             type TEXT DEFAULT 'U', is_ms_shipped BOOL DEFAULT false);
         CREATE TABLE sys.columns (object_id TEXT, column_id INT, name TEXT, system_type_id TEXT,
-            scale INT DEFAULT 3, is_nullable BOOL DEFAULT true);
+            scale INT, is_nullable BOOL);
         CREATE TABLE sys.indexes (object_id TEXT, index_id INT, type INT, has_filter INT,
             is_disabled INT, is_primary_key INT);
         CREATE TABLE sys.index_columns (object_id TEXT, index_id INT, column_id INT,
@@ -260,9 +290,11 @@ class SQLServer(BehindDriver):
     def create(self, table, columns, rows):
         super().create(table, columns, rows)
         self.duckdb.execute("INSERT INTO sys.objects (object_id, name) VALUES ($1, $1)", [table])
-        fields = [(table, i, n, self.types[kind]) for i, (n, kind) in enumerate(columns.items())]
-        insert = "INSERT INTO sys.columns (object_id, column_id, name, system_type_id) VALUES"
-        self.duckdb.executemany(f"{insert} (?, ?, ?, ?)", fields)
+        fields = [
+            (table, place, name, self.types[kind], SCALES.get(kind, 0))
+            for place, (name, kind) in enumerate(columns.items())
+        ]
+        self.duckdb.executemany("INSERT INTO sys.columns VALUES (?, ?, ?, ?, ?, true)", fields)
 
     def answer(self, sql):
         if "dm_exec_describe_first_result_set" in sql:
@@ -328,7 +360,8 @@ class BigQuery(StandIn):
     dialect = "bigquery"
     url = "bigquery://acme/raw"
     types = by_kind(
-        "DATE", "DATETIME", "TIMESTAMP", "STRING", "INTEGER", "NUMERIC", "FLOAT", "BOOLEAN", "BYTES"
+        *("DATE", "DATETIME", "TIMESTAMP", "STRING", "INTEGER", "NUMERIC", "FLOAT", "BOOLEAN"),
+        *("BYTES", "TIME", "JSON"),
     )
 
     def plug_in(self, monkeypatch):
@@ -418,7 +451,7 @@ class Snowflake(BehindDriver):
 
     dialect = "snowflake"
     url = "snowflake://recon:secret@account.invalid/dwh/raw?warehouse=small"
-    types = by_kind(3, 8, 7, 2, 0, 0, 1, 13, 11)
+    types = by_kind(3, 8, 7, 2, 0, 0, 1, 13, 11, 12, 5)
     type_names = by_kind(
         "DATE",
         "TIMESTAMP_NTZ",
@@ -429,20 +462,22 @@ class Snowflake(BehindDriver):
         "FLOAT",
         "BOOLEAN",
         "BINARY",
+        "TIME",
+        "VARIANT",
     )
 
     def answer(self, sql):
         if "information_schema.columns" in sql:
             sqlglot.parse_one(sql, self.dialect)
             return None, [
-                (table, name, self.type_names[kind], 2 * (kind == "decimal"))
+                (table, name, self.type_names[kind], {"int": 0, "decimal": 2}.get(kind))
                 for table, columns in self.tables.items()
                 for name, kind in columns.items()
             ]
         return super().answer(sql)
 
     def field(self, name, kind):
-        return (name, self.types[kind], None, None, 38, 2 * (kind == "decimal"), True)
+        return (name, self.types[kind], None, None, 38, SCALES.get(kind, 0), True)
 
     def translated(self, node):
         if isinstance(node, exp.ToNumber):

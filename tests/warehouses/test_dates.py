@@ -80,7 +80,7 @@ def test_sql_servers_bounds_have_the_digits_of_the_column(
         side.create("orders", {"day": kind}, [utc("2024-03-01 12:00")])
     project.configure(source, warehouse.connection, {"table": "orders", "date_column": "day"})
     assert counts(project.run(MARCH_1).results) == {MARCH_1: (1, 1)}
-    assert warehouse.statements[-1].count(f"AS DATETIME{name}(3))") == 2
+    assert warehouse.statements[-1].count(f"AS DATETIME{name}(6))") == 2
 
 
 @pytest.mark.parametrize(

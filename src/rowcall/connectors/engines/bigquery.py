@@ -154,7 +154,8 @@ class Spelling(base.Spelling):
         without_trailing="rtrim({}, '{}')",
         md5="to_hex(md5({}))",
         md5_of_bytes="to_hex(md5({}))",
-        microseconds="unix_micros(CAST({} AS TIMESTAMP))",
+        microseconds="unix_micros({})",
+        wall_microseconds="unix_micros(TIMESTAMP(CAST({} AS DATETIME), 'UTC'))",
     )
 
     def quote(self, name: str) -> str:
@@ -177,7 +178,15 @@ class Spelling(base.Spelling):
     def exact(self, column: Column) -> Expression:
         """Groups text as bytes, since a column's collation may ignore letter case."""
         value = self.column(column)
+        if column.type_name == "JSON":
+            # The client would parse it, and take JSON's null for NULL and long numbers for floats.
+            return sa.case((value.is_not(None), sa.func.to_json_string(value)))
         return sa.cast(value, sa.LargeBinary) if column.kind is Kind.TEXT else value
+
+    def key_text(self, column: Column) -> Expression:
+        # REPLACE would follow the column's collation.
+        text = super().key_text(column)
+        return sa.func.collate(text, "") if column.kind is Kind.TEXT else text
 
     def as_float(self, value: Expression) -> Expression:
         return sa.cast(value, sa.Float)

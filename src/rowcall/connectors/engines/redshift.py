@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import date
+from decimal import localcontext
 from functools import cached_property
 from math import ceil
 from typing import Any
@@ -16,6 +17,7 @@ from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row, Rows
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Kind
+from rowcall.core.measures import EXACT
 from rowcall.database import APPLICATION
 
 DRIVER = "redshift+redshift_connector"
@@ -31,11 +33,21 @@ TYPES = {
     1042: ("char", Kind.TEXT),
     1083: ("time", Kind.OTHER),
     4000: ("super", Kind.OTHER),
+    6551: ("varbyte", Kind.OTHER),
     **dict.fromkeys((19, 25, 1043), ("varchar", Kind.TEXT)),
 }
 FAULTS = {"42P01": Fault.MISSING_TABLE, "42501": Fault.DENIED, "40P01": Fault.TRANSIENT}
 # Trailing blanks count for nothing in a comparison, so text gets this ending until it is read.
 END = "|rowcall"
+# The driver takes bytes for UTF-8, so they travel as hex digits with this ending.
+END_OF_BYTES = "|rowcall hex"
+# Columns of different collations cannot be joined into one text.
+CASE_SENSITIVE = "COLLATE({}, 'case_sensitive')"
+# Beyond these years, and at infinity, the difference may overflow.
+MICROSECONDS = (
+    "CASE WHEN {0} BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999' THEN "
+    "DATEDIFF(microsecond, TIMESTAMP '1970-01-01', CAST({0} AS TIMESTAMP)) END"
+)
 ENTRIES = """
 SELECT table_name, table_type FROM svv_tables
 WHERE table_catalog = current_database() AND table_schema = {}"""
@@ -70,6 +82,9 @@ class Sessions(base.Sessions):
             "statement_timeout": ceil(self.seconds * 1000),
             "query_group": f"'{APPLICATION}'",
             "timezone": "'UTC'",
+            # A user's own values could make a float lose digits, or a date change its form.
+            "extra_float_digits": 2,
+            "datestyle": "'ISO'",
             # Else even a quoted name is read in lower case.
             "enable_case_sensitive_identifier": "true",
         }
@@ -81,17 +96,18 @@ class Sessions(base.Sessions):
 
     def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
         for row in self._ask(session, sql)[1]:
-            yield [value.removesuffix(END) if isinstance(value, str) else value for value in row]
+            yield [_unmarked(value) if isinstance(value, str) else value for value in row]
 
     def fields(self, session: sa.Connection, sql: str) -> Sequence[Any]:
         return self._ask(session, sql)[0]
 
     def _ask(self, session: sa.Connection, sql: str) -> tuple[Sequence[Row], Sequence[Row]]:
         """Gives a statement's fields and all its rows; the driver cannot stream an answer."""
-        with closing(session.connection.cursor()) as cursor:
+        # The driver rounds decimals to the precision of the context.
+        with closing(session.connection.cursor()) as cursor, localcontext(EXACT):
             cursor.execute("BEGIN READ ONLY")
             cursor.execute(sql)
-            answer = cursor.description, cursor.fetchall()
+            answer = _described(cursor), cursor.fetchall()
             cursor.execute("ROLLBACK")
         return answer
 
@@ -125,15 +141,19 @@ class CatalogReader(base.SqlCatalogReader):
 
     def described(self, field: Row) -> Column:
         type_name, kind = TYPES.get(field[1], (f"OID {field[1]}", Kind.OTHER))
-        return Column(field[0], kind, type_name)
+        scale = field[2] if kind is Kind.DECIMAL else None
+        return Column(field[0], kind, type_name, declared_scale=scale)
 
 
 class Spelling(base.Spelling):
     # Regular expressions stay off: rowcall sends them with SUBSTR, which is refused on a table.
     can_hash = has_backslash_escapes = rounds_times = True
     functions = Functions(
+        digits=CASE_SENSITIVE.format("CAST({} AS VARCHAR)"),
+        without_trailing="rtrim({}, '{}')",
+        md5=CASE_SENSITIVE.format("md5({})"),
         md5_of_bytes=None,
-        microseconds="DATEDIFF(microsecond, TIMESTAMP '1970-01-01', CAST({} AS TIMESTAMP))",
+        microseconds=MICROSECONDS,
     )
 
     @cached_property
@@ -145,19 +165,45 @@ class Spelling(base.Spelling):
         return f"CAST('{value}' AS {column.type_name.upper()})"
 
     def exact(self, column: Column) -> Expression:
-        if column.kind is not Kind.TEXT:
-            return self.column(column)
-        return sa.func.collate(self.key_text(column).concat(END), "case_sensitive")
+        if column.holds_bytes:
+            return self.hex_of(column).concat(END_OF_BYTES)
+        # The driver moves dates before 1582, and may lose a microsecond of a time.
+        as_text = column.kind is Kind.TEXT or column.type_name in ("date", "time")
+        return self.key_text(column).concat(END) if as_text else self.column(column)
 
     def key_text(self, column: Column) -> Expression:
         value = self.column(column)
         # TEXT is VARCHAR(256) here, and a cast to it cuts.
-        return sa.cast(
+        text = sa.cast(
             sa.func.rtrim(value) if column.type_name == "char" else value, sa.String(65535)
         )
+        return sa.func.collate(text, "case_sensitive")
+
+    def hex_of(self, column: Column) -> Expression:
+        return sa.func.collate(sa.func.from_varbyte(self.column(column), "hex"), "case_sensitive")
+
+    def bytes_literal(self, digits: str) -> str:
+        return f"from_hex('{digits}')"
 
     def hash_of(self, text: Expression) -> Expression:
         return sa.func.strtol(sa.func.left(sa.func.md5(text), 10), 16)
+
+
+def _unmarked(text: str) -> str | bytes:
+    if text.endswith(END_OF_BYTES):
+        return bytes.fromhex(text.removesuffix(END_OF_BYTES))
+    return text.removesuffix(END)
+
+
+def _described(cursor: Any) -> list[Row]:
+    """Gives each column's name, type and scale. Amazon's driver has the last only in its `ps`."""
+    if not hasattr(cursor, "ps"):
+        return [(field[0], field[1], field[5]) for field in cursor.description]
+    modifiers = [column["type_modifier"] for column in cursor.ps["row_desc"]]
+    return [
+        (field[0], field[1], (modifier - 4) & 0xFFFF if modifier >= 0 else None)
+        for field, modifier in zip(cursor.description, modifiers, strict=True)
+    ]
 
 
 def _server_fields(error: BaseException) -> dict[str, str]:

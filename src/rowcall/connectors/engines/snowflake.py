@@ -27,6 +27,10 @@ KINDS = {
 }
 # The driver's names for the catalogue's.
 FIELD_TYPES = {"FIXED": "NUMBER", "REAL": "FLOAT"}
+# A cast would use the account's own formats, and by default drop the fraction of a second.
+FORMATS = {"DATE": "YYYY-MM-DD", "TIME": "HH24:MI:SS.FF6"}
+# The driver's error for a row that it cannot convert.
+UNCONVERTED = 252005
 FAULTS = {
     # "Does not exist or not authorized": nothing proves a table missing here.
     **dict.fromkeys((2003, 3001), Fault.DENIED),
@@ -77,6 +81,9 @@ class Sessions(base.Sessions):
         """Gives every line, since the first may say only "SQL compilation error:"."""
         return str(error)
 
+    def may_quote_a_value(self, error: Exception) -> bool:
+        return getattr(error, "errno", 0) == UNCONVERTED or super().may_quote_a_value(error)
+
     def fault(self, error: BaseException) -> Fault:
         return FAULTS.get(getattr(error, "errno", 0), Fault.OTHER)
 
@@ -91,6 +98,14 @@ class CatalogReader(base.SqlCatalogReader):
         if not schema:
             raise CountError("The session has no schema; set schema, and check the role's rights")
         return super().entries(schema)
+
+    def relations(self, entries: Sequence[Entry]) -> list[Relation]:
+        """Leaves to `columns_of` a table with times whose digits the catalogue does not give."""
+        return [
+            relation
+            for relation in super().relations(entries)
+            if not any(c.type_name.startswith("TIME") and c.scale is None for c in relation.columns)
+        ]
 
     def from_fields(self, entry: Entry, fields: Sequence[Row]) -> Relation:
         return self.relation(entry, [_column(*field) for field in fields])
@@ -109,6 +124,8 @@ class Spelling(base.Spelling):
         without_trailing="rtrim({}, '{}')",
         md5_of_bytes=None,
         microseconds="DATE_PART(EPOCH_MICROSECOND, {})",
+        # A date has no such part.
+        wall_microseconds="DATE_PART(EPOCH_MICROSECOND, CAST({} AS TIMESTAMP_NTZ))",
     )
 
     def quote(self, name: str) -> str:
@@ -133,6 +150,8 @@ class Spelling(base.Spelling):
         return sa.cast(value, sa.String)
 
     def key_text(self, column: Column) -> Expression:
+        if column.type_name in FORMATS:
+            return sa.func.to_char(self.column(column), FORMATS[column.type_name])
         return self.as_text(self.exact(column))
 
     def hash_of(self, text: Expression) -> Expression:

@@ -35,6 +35,8 @@ RANGES = {
 }
 # A datetime moves in steps of 1/300 s, so only two of its three digits are to be trusted.
 SCALES = {"money": 4, "smallmoney": 4, "datetime": 2}
+# pyodbc cannot read these. The catalogue has no name for them, and a query's description has.
+CLR_TYPES = ("CLR", "geography", "geometry", "hierarchyid")
 # A connection that broke during the login, and what Microsoft lists as transient in Azure SQL.
 TRANSIENT_NUMBERS = (233, 615, 926, 4060, 4221, 40197, 40501, 40613, 49918, 49919, 49920)
 # Even binary collations ignore trailing spaces, so text gets this ending until it is read.
@@ -107,7 +109,7 @@ class Sessions(base.Sessions):
             cursor.execute(f"SET LOCK_TIMEOUT {LOCK_SECONDS * 1000}; SET DEADLOCK_PRIORITY LOW")
 
     def rows(self, session: sa.Connection, sql: str, *, many: bool = False) -> Rows:
-        for row in super().rows(session, sql):
+        for row in super().rows(session, sql, many=many):
             yield [value.removesuffix(END) if isinstance(value, str) else value for value in row]
 
     def message(self, error: BaseException) -> str:
@@ -167,7 +169,9 @@ class Spelling(base.Spelling):
         return f"CAST('{text}' AS {column.type_name.upper()})"
 
     def exact(self, column: Column) -> Expression:
-        if column.kind is not Kind.TEXT:
+        if column.type_name in CLR_TYPES:
+            return sa.literal_column(f"CAST({self.quote(column.name)} AS VARBINARY(MAX))")
+        if column.kind is not Kind.TEXT and column.type_name != "xml":
             return self.column(column)
         text = f"CAST({self.quote(column.name)} AS NVARCHAR(MAX))"
         if column.type_name.startswith(("char", "nchar")):
@@ -191,7 +195,6 @@ def _can_hold(column: Column, value: datetime) -> bool:
 def _column(
     name: str, type_name: str | None, scale: int | None = None, nullable: int = 1, indexes: int = 0
 ) -> Column:
-    # A CLR type has no name here.
     shown = "uuid" if type_name == "uniqueidentifier" else type_name or "CLR"
     if shown in ("datetime2", "datetimeoffset") and scale is not None:
         shown += f"({scale})"
