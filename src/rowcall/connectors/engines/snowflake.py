@@ -38,8 +38,7 @@ FAULTS = {
     **dict.fromkeys((390111, 390112, 390114), Fault.TRANSIENT),
 }
 COLUMNS = """
-SELECT table_name, column_name, data_type, COALESCE(numeric_scale, datetime_precision)
-FROM information_schema.columns
+SELECT table_name, column_name, data_type, numeric_scale FROM information_schema.columns
 WHERE table_schema = {} AND table_name IN ({}) ORDER BY ordinal_position"""
 
 
@@ -100,11 +99,11 @@ class CatalogReader(base.SqlCatalogReader):
         return super().entries(schema)
 
     def relations(self, entries: Sequence[Entry]) -> list[Relation]:
-        """Leaves to `columns_of` a table with times whose digits the catalogue does not give."""
+        """Leaves to `columns_of` the tables with times, whose digits the catalogue leaves out."""
         return [
             relation
             for relation in super().relations(entries)
-            if not any(c.type_name.startswith("TIME") and c.scale is None for c in relation.columns)
+            if not any(column.type_name.startswith("TIME") for column in relation.columns)
         ]
 
     def from_fields(self, entry: Entry, fields: Sequence[Row]) -> Relation:
