@@ -17,7 +17,7 @@ from rowcall.connectors.engines.base import CatalogReader
 from rowcall.connectors.engines.base.sessions import Fault, Row
 from rowcall.database import CONNECT_SECONDS
 from rowcall.deadlines import in_background, no_answer, within
-from rowcall.driver_errors import describe, driver_error
+from rowcall.driver_errors import describe, driver_error, quotes_only
 from rowcall.errors import ConnectionDownError, CountError, MissingTableError, TooMuchError
 
 log = logging.getLogger(__name__)
@@ -32,6 +32,11 @@ REMEDIES = {
     Fault.LOCKED: "another session holds a lock; run again when it is done",
     Fault.WRITES: "rowcall only reads; take the writing part out of the query",
 }
+# No value of a row may reach the audit or an alert, so this stands for the driver's own words.
+UNREADABLE = (
+    "A row has a value that cannot be read or converted ({}); check the casts in where, query "
+    "and views, leave its column out, or cast that to text in a query"
+)
 
 
 class _Transient(Exception):
@@ -63,7 +68,7 @@ class Connector:
         self._cancelled: Future[None] = Future()
 
     def rows(self, sql: str) -> list[Row]:
-        return self._call(lambda session: list(self.sessions.rows(session, sql)))
+        return self._call(lambda session: list(self.sessions.rows(session, sql)), sql)
 
     def read_catalog(self, ask: Callable[[CatalogReader], T]) -> T:
         return self._call(lambda one: ask(self._catalog_reader(self.sessions, self.spelling, one)))
@@ -83,14 +88,14 @@ class Connector:
                 with suppress(Exception):
                     rows.close()
 
-        return self._call(work)
+        return self._call(work, sql)
 
-    def _call(self, work: Callable[[sa.Connection], T]) -> T:
+    def _call(self, work: Callable[[sa.Connection], T], sql: str | None = None) -> T:
         """Runs `work` on a free session, and again from its start after a transient error."""
         with self._slots:
             for pause in (*RETRY_PAUSES, 0):
                 try:
-                    return self._attempt(work)
+                    return self._attempt(work, sql)
                 except _Transient as transient:
                     failure = transient.final
                 except _Overdue:
@@ -116,7 +121,7 @@ class Connector:
             with suppress(TimeoutError):
                 within(PATIENCE_SECONDS, self._engine.dispose)
 
-    def _attempt(self, work: Callable[[sa.Connection], T]) -> T:
+    def _attempt(self, work: Callable[[sa.Connection], T], sql: str | None) -> T:
         """Runs `work` once, and turns whatever goes wrong into one of rowcall's errors."""
         self._raise_if_stopped()
         session, started = self._connect(), time.monotonic()
@@ -137,7 +142,7 @@ class Connector:
             self._raise_if_stopped(started)
             if isinstance(error, CountError):
                 raise
-            raise self._sorted(error) from None
+            raise self._sorted(error, sql) from None
 
     def _raise_unless_alive(self) -> None:
         """Finds out whether a failure was the query's or the whole server's.
@@ -212,8 +217,11 @@ class Connector:
             "index the date column, or raise the connection's timeout"
         )
 
-    def _sorted(self, error: Exception) -> Exception:
-        fault, words = self.sessions.fault(driver_error(error)), self._words(error)
+    def _sorted(self, error: Exception, sql: str | None) -> Exception:
+        cause = driver_error(error)
+        if sql and self.sessions.may_quote_a_value(cause) and not quotes_only(cause, sql):
+            return CountError(UNREADABLE.format(type(cause).__name__))
+        fault, words = self.sessions.fault(cause), self._words(error)
         if fault is Fault.MISSING_TABLE:
             return MissingTableError(words)
         if fault is Fault.TRANSIENT:

@@ -113,6 +113,8 @@ def fetch(
     def taken_apart(rows: Iterator[tuple[int, Row]]) -> Iterator[Fetched]:
         for bucket, row in rows:
             stored, inputs = tuple(row[key_start:key_end]), list(row[cells_end:])
+            if key and key.may_be_nested:
+                stored = tuple(key.hashable(stored))
             if key and not key.is_hashed_in_sql:
                 inputs.append(digest(key.firm(stored), 4))
             if slices is not None and inputs[-1] % dataset.slices not in slices.get(bucket, ()):

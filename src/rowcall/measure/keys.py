@@ -10,6 +10,7 @@ from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.engines.base.spelling import PRIME, Expression, Spelling
 from rowcall.measure.equality.field import Field, Plain
 from rowcall.measure.equality.numbers import Integer
+from rowcall.measure.equality.texts import Json
 
 PlainKey = tuple[Plain, ...]
 # NULL gets a hash of its own, since a load may turn it into -1 or 'NULL'.
@@ -59,6 +60,15 @@ class Key:
         """Selects its columns such that values which differ in any character stay apart."""
         is_needless = self.is_makeshift and self.is_hashed_in_sql
         return [] if is_needless else [part.selected() for part in self.parts]
+
+    @cached_property
+    def may_be_nested(self) -> bool:
+        return any(isinstance(part, Json) for part in self.parts) and bool(self.values())
+
+    def hashable(self, stored: Row) -> Row:
+        """Writes a fetched key's arrays and records as JSON, which reads as the same."""
+        both = zip(self.parts, stored, strict=True)
+        return tuple(f.plain(raw) if isinstance(raw, list | dict) else raw for f, raw in both)
 
     def plain(self, stored: Row) -> PlainKey:
         """Gives a fetched key as both sides spell it."""

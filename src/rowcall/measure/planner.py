@@ -77,19 +77,19 @@ def in_slices(
     """Gives the test for these slices of these buckets. Under text dates it ignores the bucket."""
     assert dataset.key
     dates, own = dataset.dates, dataset.key.hash % _number(dataset.slices)
-
-    def is_among(numbers: Iterable[int]) -> Expression:
-        # As text, since compiling thousands of numbers is slow.
-        return own.op("IN", is_comparison=True)(_listed(numbers))
-
     if not dates or not dates.is_ordered or len(slices) == 1:
-        return is_among({number for some in slices.values() for number in some})
-    tests = {i: dates.undated() if i < 0 else within(dates, [spans[i]]) for i in slices}
-    return sa.or_(*(sa.and_(t, is_among(slices[i])) for i, t in tests.items() if t is not None))
+        return _is_among(own, {number for some in slices.values() for number in some})
+    # One number for a slice and its bucket, since a test for each day would repeat the hash.
+    numbered = [(index, span) for index, span in enumerate(spans) if index in slices]
+    bucket, buckets = _selection(dataset, numbered, UNDATED_BUCKET in slices).bucket, len(spans) + 1
+    wanted = (number * buckets + index for index, some in slices.items() for number in some)
+    return _is_among(own * _number(buckets) + bucket.self_group(), wanted)
 
 
-def _listed(numbers: Iterable[int]) -> Expression:
-    return sa.literal_column(f"({', '.join(map(str, sorted(numbers)))})")
+def _is_among(value: Expression, numbers: Iterable[int]) -> Expression:
+    """Writes the list as text, since compiling thousands of numbers is slow."""
+    listed: Expression = sa.literal_column(f"({', '.join(map(str, sorted(numbers)))})")
+    return value.op("IN", is_comparison=True)(listed)
 
 
 def cells_of(dataset: Dataset, *, all_cells: bool) -> Sequence[Field]:

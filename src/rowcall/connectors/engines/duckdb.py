@@ -46,6 +46,9 @@ class Sessions(base.Sessions):
             raise FileNotFoundError(f"there is no file {path}")
         return self.pooled_engine({"read_only": True}, isolation_level="AUTOCOMMIT")
 
+    def may_quote_a_value(self, error: BaseException) -> bool:
+        return "Invalid Input Error" in str(error) or super().may_quote_a_value(error)
+
     def start_session(self, driver: Any) -> None:
         driver.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 

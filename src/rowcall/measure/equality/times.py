@@ -143,9 +143,10 @@ class Moment(Ticking):
         sql, column = self._sql, self.column
         if not sql.microseconds or column.kind not in TEMPORAL:
             return None
-        count = sql.microseconds.format(self._name)
-        if self.other_zone:
-            count = f"({count} + {offset_sql(self.other_zone, count)})"
+        of_walls = None if column.kind is Kind.INSTANT else sql.wall_microseconds
+        count = (of_walls or sql.microseconds).format(self._name)
+        if zone := self.other_zone:
+            count = sql.using(count, lambda utc: f"({utc} + {offset_sql(zone, utc)})")
         if coarsens and self.tick > 1:
             count = f"({count} + {self.tick // 2})" if self.rounds else count
             count = f"({count} - {sql.remainder.format(f'({count} + {UNTIL_1970})', self.tick)})"

@@ -1,6 +1,6 @@
 """The SQL functions with which a row's values are written as one text, the same on every engine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -35,9 +35,15 @@ class Functions:
     md5_of_bytes: str | None = "md5({})"
     # The microseconds since 1970 of a date, a wall time or an instant.
     microseconds: str | None = None
+    # Those of a date or a wall time, where the above would read it in the session's zone.
+    wall_microseconds: str | None = None
     # The functions that join texts, without and with a separator that skips NULL, in place of ||.
     concat: str | None = None
     concat_ws: str | None = None
+
+    def using(self, value: str, body: Callable[[str], str]) -> str:
+        """Gives SQL that needs one value many times. An engine that can will name it only once."""
+        return body(value)
 
     def glued(self, *texts: str) -> str:
         return f"{self.concat}({', '.join(texts)})" if self.concat else f"({' || '.join(texts)})"

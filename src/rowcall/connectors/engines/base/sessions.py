@@ -108,6 +108,11 @@ class Sessions:
             while batch := cursor.fetchmany(FETCH_SIZE):
                 yield from batch
 
+    def may_quote_a_value(self, error: BaseException) -> bool:
+        """Tells whether an error is about a row's value, and so must not be stored or sent."""
+        is_of_the_db_api = any(kind.__name__ == "DataError" for kind in type(error).__mro__)
+        return is_of_the_db_api or isinstance(error, ValueError | OverflowError)
+
     def fields(self, session: sa.Connection, sql: str) -> Sequence[Any]:
         """Runs a statement that finds no rows, and gives the driver's account of its columns."""
         with self._executed(session, sql) as cursor:
