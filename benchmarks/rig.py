@@ -116,6 +116,16 @@ def once(command, folder=None, environment=None, status=0):
     return Timing(time.monotonic() - started, megabytes, stdout)
 
 
+def tool(name, *requirements):
+    """Gives another maker's program, which is installed into an environment of its own."""
+    home = Path(__file__).parents[1] / ".tools" / name
+    program = home / "bin" / name
+    if not program.exists():
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        subprocess.run([home / "bin" / "pip", "install", "--quiet", *requirements], check=True)
+    return program
+
+
 def race(*runners, rounds=5):
     """Medians, after a round to warm up. The runners take turns, so that drift hits all alike."""
     laps = [[runner() for runner in runners] for _ in range(rounds + 1)][1:]

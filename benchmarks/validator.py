@@ -2,24 +2,14 @@
 
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import mkdtemp
 
 from sqlalchemy import make_url
 
-from benchmarks.rig import once
+from benchmarks.rig import once, tool
 
 REQUIREMENTS = ("google-pso-data-validator==8.10.1", "psycopg2-binary", "pymysql")
-HOME = Path(__file__).parents[1] / ".tools" / "validator"
-PROGRAM = HOME / "bin" / "data-validation"
-
-
-def install():
-    if not PROGRAM.exists():
-        subprocess.run([sys.executable, "-m", "venv", HOME], check=True)
-        subprocess.run([HOME / "bin" / "pip", "install", "--quiet", *REQUIREMENTS], check=True)
 
 
 def teach_utc(mariadb):
@@ -31,7 +21,7 @@ def teach_utc(mariadb):
 
 def validate(folder, source, target, tables, first, end):
     """One process for all the tables. Gives its timing, and the source rows that it counted."""
-    install()
+    program = tool("data-validation", *REQUIREMENTS)
     teach_utc(source.server)
     home = mkdtemp(dir=folder)
     environment = {**os.environ, "PSO_DV_CONN_HOME": home, "NO_GCE_CHECK": "True"}
@@ -40,7 +30,7 @@ def validate(folder, source, target, tables, first, end):
         login = {"host": url.host, "port": url.port, "user": url.username, "database": url.database}
         Path(home, f"{name}.connection.json").write_text(json.dumps({"source_type": kind, **login}))
     pairs = ",".join(f"{source.name}.{table}=public.{table}" for table in tables)
-    command = [PROGRAM, "-ll", "ERROR", "validate", "column", "-sc", "source", "-tc", "target"]
+    command = [program, "-ll", "ERROR", "validate", "column", "-sc", "source", "-tc", "target"]
     command += ["-tbls", pairs, "--grouped-columns", "created_at", "--format", "csv"]
     command += ["--filters", f"created_at >= '{first}' AND created_at < '{end}'"]
     return once(command, home, environment)

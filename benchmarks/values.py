@@ -4,6 +4,7 @@ Run it as `python -m benchmarks.values [ROWS]`. Above 2M rows only rowcall runs,
 """
 
 import json
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -112,7 +113,8 @@ def compare(source, target, runners, changed):
 
     limit, *timings = race(bare, *runners.values(), rounds=3)
     other = reladiff.diff(source, target, "orders")
-    assert len(other.stdout.splitlines()) == 2 * len(changed), other.stdout[:2000]
+    named = sorted(map(int, re.findall(r"^\+ (\d+),", other.stdout, re.MULTILINE)))
+    assert named == changed, other.stdout[:2000]
     print(f"  the limit: {limit.seconds:.1f} s; reladiff: {other.seconds:.1f} s")
     for label, (seconds, megabytes, _) in zip(runners, timings, strict=True):
         ratios = f"{seconds / limit.seconds:.2f} times the limit"

@@ -38,6 +38,9 @@ def refusal(project, text):
         ("    tolerance: 0.01", ["%"]),
         ("    tolerance: -1%", ["tolerance"]),
         ("    tolerance: [1%, lots]", ["lots", "rows"]),
+        ("    compare: true", ["all", "list"]),
+        ("    source: {compare: all}", ["only one side", "compare"]),
+        ("    target: {compare: [a, b]}", ["compare", "as long"]),
         ("    grace: soon", ["grace"]),
         ("    lookback: -1", ["lookback"]),
         ("    stored_in: Mars/Olympus", ["Mars/Olympus"]),
@@ -216,3 +219,12 @@ class TestAValidFile:
         assert project.cli("run", "--date", MARCH_1, *option).exit_code == 1
         assert (project.folder / "rowcall.db").exists()
         assert list(elsewhere.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "rows"),
+    [("compare: ALL", 1_000_000), ("compare: off", 5_000_000), ("compare: a, sweep_rows: 7", 7)],
+)
+def test_compare_lowers_the_default_of_sweep_rows(project, keys, rows):
+    project.write(f"{SMALLEST}defaults: {{{keys}}}\n")
+    assert load_config(project.path).checks[0].rules.sweep_rows == rows

@@ -141,3 +141,21 @@ def test_a_long_column_fits_the_page(project, source, target, serve, visit, widt
     table = page.locator(".columns").bounding_box()
     assert table["x"] + table["width"] <= width
     assert page.locator(".columns code").last.evaluate("c => c.getClientRects().length") == 1
+
+
+@pytest.mark.parametrize("may_show", [False, True])
+@pytest.mark.parametrize("id_type", ["INTEGER PRIMARY KEY", "int"], ids=["keyed", "keyless"])
+def test_an_explanation_has_values_only_if_the_file_allows_them(
+    project, source, target, serve, may_show, id_type
+):
+    create_copies(source, target, table="sales", id_type=id_type)
+    target.execute("UPDATE sales SET note = '<b>lost</b>' WHERE id = 21")
+    project.configure(source, target, COMPARED | {"table": "sales"}, show_values=may_show)
+    site = serve(LATER)
+    job = site.finished(site.post("/api/explanations", json={"table": "sales", "date": DAYS[1]}))
+    page = site.words("/explanation", id=1)
+    assert (
+        "Changed in the target: 1" if "KEY" in id_type else "Missing from the target: 1"
+    ) in page
+    for text in (page, str(job["explanation"])):
+        assert (SECRET in text, "<b>lost</b>" in text) == (may_show, may_show)

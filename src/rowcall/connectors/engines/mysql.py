@@ -14,7 +14,7 @@ from pymysql.cursors import DictCursor, SSCursor
 from rowcall.connectors.engines import base
 from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
-from rowcall.connectors.engines.base.spelling import Expression
+from rowcall.connectors.engines.base.spelling import PRIME, Expression, cube_of_remainder
 from rowcall.connectors.relations import FLOATS, NUMBERS, Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS, sever
 
@@ -243,6 +243,12 @@ class Spelling(base.Spelling):
 
     def hash_of(self, text: Expression) -> Expression:
         return sa.cast(sa.func.conv(sa.func.left(sa.func.md5(text), 10), 16, 10), sa.Integer)
+
+    def hash_of_integer(self, column: Column) -> Expression:
+        """Spares an integer the cast, which the server would compute three times for each row."""
+        if column.kind is Kind.INTEGER:
+            return cube_of_remainder(self.column(column) % PRIME)
+        return super().hash_of_integer(column)
 
     def as_float(self, value: Expression) -> Expression:
         """Adds a double, since a FLOAT by itself is sent with only six digits."""
