@@ -275,10 +275,10 @@ def test_a_type_that_cannot_be_compared_is_an_error_until_it_is_ignored(project,
 @pytest.mark.parametrize(
     ("keys", "found"),
     [
-        ({"compare": "all"}, {"status", "note"}),
-        ({"compare": "all", "ignore_columns": ["no*"]}, {"status"}),
-        ({"compare": ["NOTE", "amount"]}, {"note"}),
-        ({"compare": ["status"], "target": {"compare": ["state"]}}, set()),
+        ({"compare": "all"}, ["note", "status"]),
+        ({"compare": "all", "ignore_columns": ["no*"]}, ["status"]),
+        ({"compare": ["NOTE", "amount"]}, ["note"]),
+        ({"compare": ["status"], "target": {"compare": ["state"]}}, []),
     ],
     ids=str,
 )
@@ -286,7 +286,7 @@ def test_the_file_chooses_the_columns(project, source, target, shop, keys, found
     target.execute("ALTER TABLE orders ADD state", "UPDATE orders SET state = status")
     target.execute("UPDATE orders SET status = 'x', note = 'y' WHERE id = 1")
     project.configure(source, target, COMPARED | keys)
-    assert {one.column for one in project.run(MARCH_1)[0].columns} == found
+    assert sorted(one.column for one in project.run(MARCH_1)[0].columns) == found
 
 
 def test_columns_that_other_settings_pair_are_not_missing(project, source, target):
