@@ -87,7 +87,7 @@ def test_undated_rows_that_the_target_dates_1970_are_said_to_be_there(project, s
     [_, undated] = project.run("2024-03-01")
     assert (undated.verdict, "2 more rows dated 1970-01-01" in undated.detail) == ("failed", True)
     found = project.cli("explain", "orders", "undated", "--format", "json").json
-    assert (found["missing"]["keys"], "1970-01-01" in found["note"]) == ([2, 3], True)
+    assert (found["moved"]["keys"], "1970-01-01" in found["note"]) == ([2, 3], True)
 
 
 class TestSegments:
