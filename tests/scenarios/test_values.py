@@ -585,3 +585,29 @@ def test_an_array_may_be_a_key(project, new_database):
     create_cells(sides, [("t", "INT[]", ["[1, 2]", "[3]"], "BIGINT[]", ["[1, 2]", "[4]"])])
     project.configure(*sides, {"table": "t", "key": "v"})
     assert project.run()[0].rows_differing == 2
+
+
+@pytest.mark.parametrize("engines", [("postgresql", "duckdb"), ("duckdb", "postgresql")], ids=str)
+@pytest.mark.parametrize(
+    ("kind", "value", "copy", "differing"),
+    [
+        ("TIMESTAMP", "2024-03-01 10:00:00.12", "2024-03-01 10:00:00.120", 0),
+        ("TIMESTAMP", "2024-03-01 10:00:00.12", "2024-03-01 10:00:00.120001", 1),
+        ("TIMESTAMPTZ", "2024-03-01 10:00:00.12+02", "2024-03-01 08:00:00.12+00", 0),
+        ("TIMESTAMPTZ", "2024-03-01 10:00:00+02", "2024-03-01 10:00:00+00", 1),
+        ("TIME", "10:00:00.12", "10:00:00.120", 0),
+        ("TEXT", "10:00:00.12", "10:00:00.120", 1),
+    ],
+)
+def test_times_in_an_array_are_compared_by_value(
+    project, new_database, engines, kind, value, copy, differing
+):
+    sides = [new_database(engine) for engine in engines]
+    for side, text in zip(sides, (value, copy), strict=True):
+        side.execute(
+            f"CREATE TABLE t (id INT PRIMARY KEY, v {kind}[])",
+            f"INSERT INTO t VALUES (1, ARRAY[CAST('{text}' AS {kind})])",
+        )
+    project.configure(*sides, {"table": "t", "compare": "all"})
+    [result] = project.run()
+    assert (result.verdict, result.rows_differing) == ("failed" if differing else "ok", differing)

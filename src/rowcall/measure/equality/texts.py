@@ -4,10 +4,11 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, time
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
 
@@ -25,6 +26,7 @@ UUID_TEXT, UUID_LENGTH = re.compile(UUID_PATTERN), 36
 PADDED = re.compile(r"(?i)(n?char|character|bpchar)(\(|$)")
 # PostgreSQL writes bytes so.
 HEX_TEXT = re.compile(rb"\\x(?:[0-9a-f]{2})*")
+ISO_TIME = re.compile(r"(?P<day>\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[-+.:Z\d]*")
 
 
 class Text(Field):
@@ -174,7 +176,12 @@ class Json(Field):
             raw = list(filter(None, as_text(raw).split(",")))  # Loaders make an array of a SET.
         elif isinstance(raw, str | bytes):
             raw = json.loads(raw, parse_float=Decimal, parse_int=Decimal)
-        return _canonical(raw)
+        return _canonical(raw, has_times=self._has_times)
+
+    @cached_property
+    def _has_times(self) -> bool:
+        """Whether a side declares times inside it, which each engine spells in its own way."""
+        return any("time" in one.type_name.lower() for one in (self.column, self.other))
 
     def how(self, source: Value, target: Value) -> How:
         ours, theirs = _head(source), _head(target)
@@ -209,12 +216,13 @@ class ArrayOrItsText(Json):
         return plain, raw.partition("\n")[2] if is_json(self.column) else as_text(raw)
 
 
-def _canonical(value: Any) -> str:
+def _canonical(value: Any, *, has_times: bool) -> str:
+    inner = partial(_canonical, has_times=has_times)
     if isinstance(value, Mapping):
-        items = (f"{_canonical(as_text(key))}:{_canonical(one)}" for key, one in value.items())
+        items = (f"{inner(as_text(key))}:{inner(one)}" for key, one in value.items())
         return f"{{{','.join(sorted(items))}}}"
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        return f"[{','.join(map(_canonical, value))}]"
+        return f"[{','.join(map(inner, value))}]"
     if value is None or isinstance(value, bool):
         return json.dumps(value)
     if isinstance(value, int | float | Decimal):
@@ -222,7 +230,18 @@ def _canonical(value: Any) -> str:
         # Written out, 1e999999 would take a megabyte.
         return as_text(number) if abs(number.adjusted()) < 40 else str(number)
     text = value.isoformat() if isinstance(value, datetime) else as_text(value)
-    return json.dumps(text, ensure_ascii=False)
+    return json.dumps(_plain_time(text) if has_times else text, ensure_ascii=False)
+
+
+def _plain_time(text: str) -> str:
+    """Spells a time in one way, and an instant in UTC. Any other text stays as it is."""
+    with suppress(ValueError, OverflowError):
+        if found := ISO_TIME.fullmatch(text):
+            when = datetime.fromisoformat(text) if found["day"] else time.fromisoformat(text)
+            if isinstance(when, datetime) and when.tzinfo:
+                when = when.astimezone(UTC).replace(tzinfo=None)
+            return when.isoformat()
+    return text
 
 
 def is_json(column: Column) -> bool:
