@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from rowcall.core.baseline import BUSY, QUIET
-from rowcall.core.column_words import changes_in_words
+from rowcall.core.column_words import changes_in_words, rows_in_words
 from rowcall.core.evidence import Evidence
 from rowcall.core.measures import EXACT, Measures, sides_differ, sum_passes, sums_pass
 from rowcall.core.results import HISTORY, TOTAL, Cause, Verdict
@@ -42,7 +42,7 @@ def _missing_file(seen: Evidence) -> Diagnosis | None:
         return None
     words = f"No file matches {seen.missing_file}"
     if seen.target.rows:
-        words += f", but the target has {_rows(seen.target.rows)}"
+        words += f", but the target has {rows_in_words(seen.target.rows)}"
     elif seen.rules.may_be_empty(seen.slot.day) and not seen.has_shrunk:
         return Diagnosis(Verdict.OK, Cause.MISSING_FILE, f"{words}, which is normal on this day")
     return Diagnosis(Verdict.FAILED, Cause.MISSING_FILE, words)
@@ -53,7 +53,7 @@ def _source_shrank(seen: Evidence) -> Diagnosis | None:
         return None
     words = (
         f"The sides agree only because the source fell from {seen.before.differed.source:,} to "
-        f"{_rows(seen.source.rows)}; the target never received the rest"
+        f"{rows_in_words(seen.source.rows)}; the target never received the rest"
     )
     return Diagnosis(Verdict.FAILED, Cause.SOURCE_SHRANK, words)
 
@@ -85,11 +85,14 @@ def _difference(seen: Evidence) -> tuple[Cause, str]:
     if seen.shift:
         return Cause.DATE_SHIFT, _shift_words(seen.shift)
     if target.rows == 0:
-        return Cause.MISSING_LOAD, f"The target has none of the source's {_rows(source.rows)}"
+        return (
+            Cause.MISSING_LOAD,
+            f"The target has none of the source's {rows_in_words(source.rows)}",
+        )
     if times := _multiple(source, target):
         return (
             Cause.DUPLICATE_LOAD,
-            f"The target has exactly {times} times the source's {_rows(source.rows)}",
+            f"The target has exactly {times} times the source's {rows_in_words(source.rows)}",
         )
     counts_pass = tolerance.covers(source.rows, target.rows)
     if counts_pass and not sides_differ(
@@ -98,7 +101,7 @@ def _difference(seen: Evidence) -> tuple[Cause, str]:
         return Cause.SUM_DIFFERS, _sum_words(seen)
     if _repeats(seen):
         return Cause.DUPLICATE_LOAD, (
-            f"The target repeats a key in {_rows(target.repeats)}, and has {target.keys:,} "
+            f"The target repeats a key in {rows_in_words(target.repeats)}, and has {target.keys:,} "
             f"distinct keys against the source's {source.keys:,}"
         )
     if counts_pass and seen.changes.rows and _miscounted(seen) <= tolerance.allowance(source.rows):
@@ -209,7 +212,7 @@ def _emptied_table(seen: Evidence) -> Diagnosis | None:
     passed = seen.before.passed
     if seen.slot != TOTAL or seen.rules.allow_empty or not passed or passed.source < BUSY:
         return None
-    words = f"The table had {_rows(passed.source)} and is now empty on both sides"
+    words = f"The table had {rows_in_words(passed.source)} and is now empty on both sides"
     return Diagnosis(Verdict.WARNING, Cause.EMPTY_DAY, words)
 
 
@@ -219,20 +222,17 @@ def _unusual_volume(seen: Evidence) -> Diagnosis | None:
         return None
     if day in seen.rules.holidays:
         return None
-    words = f"The sides agree on {_rows(rows)}, but a {day:%A} usually has {seen.usual.count:,.0f}"
+    usual = f"a {day:%A} usually has {seen.usual.count:,.0f}"
+    words = f"The sides agree on {rows_in_words(rows)}, but {usual}"
     return Diagnosis(Verdict.WARNING, Cause.UNUSUAL_VOLUME, words)
 
 
 def _agreement(seen: Evidence) -> Diagnosis:
     delta = seen.target.rows - seen.source.rows
     if delta == 0 and not seen.differing_keys:
-        return Diagnosis(Verdict.OK, None, f"Both sides have {_rows(seen.source.rows)}")
+        return Diagnosis(Verdict.OK, None, f"Both sides have {rows_in_words(seen.source.rows)}")
     words = f"{abs(delta):,} {'over' if delta > 0 else 'short'}" if delta else _keys(seen)
     if not delta and not _miscounted(seen):
-        words = f"{_rows(seen.changes.rows)} changed"
+        words = f"{rows_in_words(seen.changes.rows)} changed"
     words += f", within the tolerance of {seen.rules.tolerance}{_changes_note(seen)}"
     return Diagnosis(Verdict.OK, None, words)
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"

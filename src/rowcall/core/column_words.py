@@ -32,10 +32,10 @@ def changes_in_words(changes: Changes, *, at_least: bool) -> str:
     if sum(one.rows or 0 for one in changes.columns) < changes.rows:
         among = Changes(0, changes.columns)
         known = f"; among them, {changes_in_words(among, at_least=at_least)}" if alike else ""
-        return f"values differ in {_rows(changes.rows, at_least)}{known}"
+        return f"values differ in {rows_in_words(changes.rows, at_least)}{known}"
     clauses = [
         f"{names_in_words(names)} {'each differ' if len(names) > 1 else 'differs'} in "
-        f"{_rows(rows, at_least)}: "
+        f"{rows_in_words(rows, at_least)}: "
         f"{MEANINGS[how]}"
         for (rows, how), names in alike.items()
     ]
@@ -57,5 +57,5 @@ def names_in_words(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _rows(number: int, at_least: bool) -> str:
+def rows_in_words(number: int, at_least: bool = False) -> str:
     return f"{'at least ' * at_least}{number:,} row{'s' * (number != 1)}"
