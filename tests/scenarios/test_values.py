@@ -465,6 +465,77 @@ def test_a_column_that_is_spoilt_anew_each_night_fails(project, source, target, 
     assert verdicts == ["pending", "failed", "failed", "failed"]
 
 
+def nights(project, days):
+    """Runs each night of March, and gives the verdicts of a whole table."""
+    return [project.run(clock=at(f"2024-03-{day:02} 02:00"))[0].verdict for day in days]
+
+
+class TestRowsThatChangeEveryDay:
+    """No updated_column is set, and each night the source has a new balance."""
+
+    @pytest.fixture
+    def live(self, project, source, target):
+        def run(copy, *, rows, key="id", versions=None, grace="1h"):
+            columns = {"id": "int", "name": "text", "balance": "int", "hits": "int", "city": "text"}
+            columns |= {"version": "int"} if versions else {}
+            for side in (source, target):
+                fixed = [(n, f"name {n}", 0, 0, f"city {n}", 0) for n in range(50)]
+                side.create("accounts", columns, [row[: len(columns)] for row in fixed])
+            check = {"table": "accounts", "key": key, "compare": "all", "grace": grace}
+            project.configure(source, target, check)
+            verdicts = []
+            for day in range(2, 8):
+                for side, balance in ((source, day * 100), (target, copy(day))):
+                    version = versions and f", version = {day if side is source else versions(day)}"
+                    hits = day - (side is target and copy(day) == (day - 1) * 100)
+                    cells = f"balance = {balance} + id, hits = {hits}{version or ''}"
+                    side.execute(f"UPDATE accounts SET {cells} WHERE id < {rows}")
+                verdicts += nights(project, [day])
+            return verdicts
+
+        return run
+
+    @pytest.mark.parametrize("key", ["id", None])
+    def test_a_whole_table_of_wrong_values_is_never_ok(self, live, key):
+        verdicts = live(lambda day: day * 7777, rows=50, key=key)
+        assert verdicts == ["pending"] * 3 + ["error"] * 3
+
+    @pytest.mark.parametrize("key", ["id", None])
+    def test_a_target_that_is_a_night_behind_is_ok(self, live, key):
+        assert live(lambda day: (day - 1) * 100, rows=50, key=key) == ["pending"] + ["ok"] * 5
+
+    @pytest.mark.parametrize("key", ["id", None])
+    def test_a_target_whose_versions_are_a_little_older_is_ok(self, live, key):
+        verdicts = live(lambda day: day * 100 - 70, rows=50, key=key, versions=lambda day: day - 1)
+        assert verdicts == ["pending"] + ["ok"] * 5
+
+    def test_a_few_busy_rows_that_are_always_a_little_behind_are_ok(self, live):
+        assert live(lambda day: day * 100 - 70, rows=3) == ["pending"] + ["ok"] * 5
+
+    def test_wrong_values_under_the_latest_version_fail(self, live):
+        verdicts = live(lambda day: day * 7777, rows=1, versions=lambda day: day)
+        assert verdicts == ["pending"] + ["failed"] * 5
+
+    @pytest.mark.parametrize("stuck", ["NULL", "0"])
+    def test_a_column_that_the_loader_never_updates_fails(self, live, stuck):
+        assert live(lambda day: stuck, rows=1) == ["pending"] + ["failed"] * 5
+
+
+def test_a_second_change_of_a_row_does_not_inherit_the_deadline_of_the_first(
+    project, source, target
+):
+    for side in (source, target):
+        side.create("t", {"id": "int", "a": "int", "b": "int"}, [(1, 0, 0)])
+    project.configure(source, target, {"table": "t", "key": "id", "compare": "all", "grace": "2d"})
+    verdicts = []
+    for day, (side, column) in enumerate(
+        [(source, "a"), (source, "b"), (target, "a"), (target, "b")]
+    ):
+        side.execute(f"UPDATE t SET {column} = 1")
+        verdicts += nights(project, [day + 2])
+    assert verdicts == ["pending", "pending", "ok", "ok"]
+
+
 def test_more_updates_than_are_listed_keep_up_until_one_is_overdue(
     project, source, target, shop, monkeypatch
 ):
@@ -611,3 +682,59 @@ def test_times_in_an_array_are_compared_by_value(
     project.configure(*sides, {"table": "t", "compare": "all"})
     [result] = project.run()
     assert (result.verdict, result.rows_differing) == ("failed" if differing else "ok", differing)
+
+
+TIME = "'2024-03-01 10:00:{}'"
+# PostgreSQL's type and element, then DuckDB's type, a faithful copy and a changed one.
+ELEMENTS = [
+    ("REAL", "0.1", "FLOAT", "0.1", "0.100001"),
+    ("REAL", "0.1", "DOUBLE", "CAST(0.1 AS FLOAT)", "0.100001"),
+    ("FLOAT8", "0.123456789012", "FLOAT", "0.123456789012", "0.123457"),
+    ("FLOAT8", "0.123456789012", "DOUBLE", "0.123456789012", "0.123456789013"),
+    ("FLOAT8", "2.0 / 3", "DECIMAL(9, 3)", "0.667", "0.668"),
+    ("FLOAT8", "2.0 / 3", "DECIMAL(9, 3)", "0.666", "0.665"),
+    ("NUMERIC(9, 4)", "0.6667", "DECIMAL(12, 6)", "0.6667", "0.666701"),
+    ("TIMESTAMP", TIME.format("58.9996"), "TIMESTAMP_MS", *map(TIME.format, ("59", "59.001"))),
+    ("TIMESTAMP", TIME.format("58.9996"), "TIMESTAMP_S", *map(TIME.format, ("58", "57"))),
+    ("TIMESTAMP(3)", TIME.format("58.123"), "TIMESTAMP", *map(TIME.format, ("58.123", "58.125"))),
+]
+
+
+def test_elements_are_compared_at_the_narrower_precision(project, new_database):
+    source, target = new_database("postgresql"), new_database("duckdb")
+    for n, (ours, value, theirs, copy, changed) in enumerate(ELEMENTS):
+        for side, kind, texts in (
+            (source, ours, [value] * 3),
+            (target, theirs, [copy] * 2 + [changed]),
+        ):
+            rows = (f"({i}, ARRAY[CAST({text} AS {kind})])" for i, text in enumerate(texts))
+            side.execute(
+                f"CREATE TABLE t{n} (id INT PRIMARY KEY, v {kind}[])",
+                f"INSERT INTO t{n} VALUES {', '.join(rows)}",
+            )
+    project.configure(source, target, {"tables": "*", "compare": "all"})
+    assert [result.rows_differing for result in project.run()] == [1] * len(ELEMENTS)
+
+
+def test_each_member_of_a_record_has_its_own_precision(project, new_database):
+    sides = new_database("duckdb"), new_database("duckdb")
+    exact, rounded = 0.123456789012, 0.12345679
+    for side, narrow, wide in zip(sides, ("DOUBLE", "FLOAT"), (exact, rounded), strict=True):
+        side.execute(
+            f"CREATE TABLE t (id INT PRIMARY KEY, v STRUCT(a {narrow}[], time DOUBLE))",
+            f"INSERT INTO t VALUES (1, ([{exact}], {exact})), (2, ([{exact}], {exact}))",
+            f"INSERT INTO t VALUES (3, ([{exact}], {wide}))",
+        )
+    project.configure(*sides, {"table": "t", "compare": "all"})
+    assert project.run()[0].rows_differing == 1
+
+
+@pytest.mark.parametrize("engine", ["postgresql", "duckdb", "sqlite", "mariadb"])
+@pytest.mark.parametrize("length", [16, 20])
+def test_text_in_fixed_bytes_is_its_text_as_a_key(project, new_database, engine, length):
+    source, target = new_database("mariadb"), new_database(engine)
+    keys = ["ORDER-0000000001", "Order-2", "Straße"]
+    source.create("t", {"id": f"BINARY({length})"}, [(key,) for key in [*keys, "lost"]])
+    target.create("t", {"id": "text"}, [(key,) for key in [*keys, "LOST"]])
+    project.configure(source, target, {"table": "t", "key": "id"})
+    assert project.run()[0].rows_differing == 2

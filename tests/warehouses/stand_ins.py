@@ -27,6 +27,7 @@ SCALES = {"decimal": 2, "timestamp": 6, "instant": 6, "time": 6}
 MACROS = """
 CREATE MACRO from_base(digits, base) AS CAST('0x' || digits AS BIGINT);
 CREATE MACRO conv(digits, base, other) AS CAST('0x' || digits AS BIGINT);
+CREATE MACRO to_varbyte(text, format) AS encode(text);
 CREATE MACRO from_varbyte(bytes, format) AS lower(hex(bytes));
 CREATE MACRO pg_backend_pid() AS 42;
 CREATE MACRO pg_terminate_backend(process) AS true;

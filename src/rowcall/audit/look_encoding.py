@@ -113,8 +113,8 @@ def _totals(stored: list[Any]) -> Totals:
 def _dump_clocks(clocks: Mapping[int, KeyClock]) -> list[Any]:
     """Groups the keys by their clock, since thousands of them share a few."""
     alike = defaultdict(list)
-    for key, (due, is_later, source, target, gap, marks) in clocks.items():
-        numbers = key, source, target, gap, *sorted(marks)
+    for key, (due, is_later, *hashes, marks) in clocks.items():
+        numbers = key, *hashes, *sorted(marks)
         alike[due, is_later].append(".".join(f"{number:x}" for number in numbers))
     return [[*clock, " ".join(keys)] for clock, keys in alike.items()]
 
@@ -124,6 +124,6 @@ def _clocks(stored: list[Any]) -> dict[int, KeyClock]:
     for due, is_later, keys in stored:
         moment = datetime.fromisoformat(due)
         for one in keys.split():
-            key, source, target, gap, *marks = (int(number, 16) for number in one.split("."))
-            found[key] = KeyClock(moment, is_later, source, target, gap, frozenset(marks))
+            key, source, target, gap, version, *marks = (int(n, 16) for n in one.split("."))
+            found[key] = KeyClock(moment, is_later, source, target, gap, version, frozenset(marks))
     return found

@@ -27,6 +27,10 @@ class DifferingKey(NamedTuple):
     mismatch: int | None = None
     # Hashes of its cells' faults that no lag explains if they are seen again.
     marks: frozenset[int] = frozenset()
+    # A hash of the version column's value, if both sides have the same one; else 0.
+    shared_version: int = 0
+    # Whether that column shows the target's row to be the older one.
+    is_stale: bool = False
     # The rows that have changed under it, which are several only if the key repeats.
     changed_rows: int = 0
     # Without a key, a row that has changed is two of these: its new version, and its old one.

@@ -33,13 +33,14 @@ class Lateness:
             waived = seen.sides.gap if is_waived_now else before and before.waived
         due = seen.at if verdict is Verdict.FAILED else min((w.due for w in waits), default=None)
         clocks = self._by_keys.clocks
+        is_unproven = clocks is None or self._by_keys.is_unproven
         return Look(
             seen.at,
             seen.sides,
             # Keys within tolerance are not worth their room in the audit.
             clocks if waits else None,
             due=due if is_open else None,
-            outside_since=self._by_counts.outside_since if is_open and clocks is None else None,
+            outside_since=seen.outside_since if is_open and is_unproven else None,
             waived=waived,
             is_awaited=any(wait.under_way for wait in waits),
         )

@@ -11,6 +11,10 @@ from rowcall.core.results import HISTORY, TOTAL, Slot
 from rowcall.core.rules import Rules
 from rowcall.core.state import Look
 
+# For so many days in a row, a target may keep catching up without being seen to agree. A day has
+# longer, since its rows come to rest.
+DAYS_FOR_A_TABLE, DAYS_FOR_A_DAY = 3, 7
+
 
 @dataclass(frozen=True)
 class Sighting:
@@ -81,6 +85,16 @@ class Sighting:
             and target > a_few_of(0)
             and not any(counted.source.get(Slot.of(day)) for day in counted.days)
         )
+
+    @property
+    def outside_since(self) -> datetime:
+        return (self.before and self.before.outside_since) or self.at
+
+    def is_endless(self, due: datetime) -> bool:
+        """Tells whether a clock has started again for too long to tell lag from a lasting fault."""
+        has_restarted = due > max(self.at, self.rules.deadline_from(self.outside_since))
+        days = (self.day_of(self.at) - self.day_of(self.outside_since)).days + 1
+        return has_restarted and days >= (DAYS_FOR_A_DAY if self.slot.day else DAYS_FOR_A_TABLE)
 
     @property
     def day_end(self) -> datetime:

@@ -32,6 +32,8 @@ class KeyClock(NamedTuple):
     source: int
     target: int
     gap: int
+    # See DifferingKey for these two.
+    shared_version: int = 0
     marks: frozenset[int] = frozenset()
 
 
@@ -42,8 +44,8 @@ class Look(NamedTuple):
     sides: Sides
     # By the hash of each key that differed; None if they were not listed.
     clocks: Mapping[int, KeyClock] | None = None
-    # While the day is pending or failed for a difference: when that is due, and since when its
-    # counts alone have been outside tolerance.
+    # While the day is pending or failed for a difference: when that is due, and since when it
+    # has been outside tolerance with nothing to show that changes arrive.
     due: datetime | None = None
     outside_since: datetime | None = None
     # The difference with which it was accepted, or passed for its logged drops.

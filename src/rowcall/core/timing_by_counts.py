@@ -10,10 +10,6 @@ from rowcall.core.results import HISTORY
 from rowcall.core.sighting import Sighting
 from rowcall.core.wait import Wait
 
-# For so many days in a row, counts may keep catching up without agreeing. A day has longer, since
-# its rows come to rest.
-DAYS_FOR_A_TABLE, DAYS_FOR_A_DAY = 3, 7
-
 
 @dataclass(frozen=True)
 class TimingByCounts:
@@ -33,15 +29,12 @@ class TimingByCounts:
             is_as_waived = None
         earlier_surplus = max(0, before.sides.surplus) if before else 0
         deleted = -moved.source_growth if moved and moved.source_growth is not None else None
-        has_restarted = due > seen.rules.deadline_from(self.outside_since)
-        days_outside = (seen.day_of(seen.at) - seen.day_of(self.outside_since)).days + 1
-        most_days = DAYS_FOR_A_DAY if seen.slot.day else DAYS_FOR_A_TABLE
         if self._are_all_under_way and due > seen.at:
             return Wait(due, seen.differences.keys, keeps_up=not (before and before.waived))
         return Wait(
             due,
             explains_surplus=deleted is not None and 0 < surplus <= earlier_surplus + deleted,
-            is_endless=has_restarted and due > seen.at and days_outside >= most_days,
+            is_endless=seen.is_endless(due),
             is_as_waived=is_as_waived,
         )
 
@@ -51,10 +44,6 @@ class TimingByCounts:
         seen, found = self.seen, self.seen.differences
         only_updates = found.is_exact and found.keys == found.changes_in(found.changes).rows
         return only_updates and bool(found.changed_since and found.changed_since >= seen.day_end)
-
-    @property
-    def outside_since(self) -> datetime:
-        return (self.seen.before and self.seen.before.outside_since) or self.seen.at
 
     def _due_by_counts(self) -> datetime:
         seen = self.seen
@@ -68,7 +57,7 @@ class TimingByCounts:
             if is_lacking or seen.has_failed or not seen.rules.grace:
                 return before.due
             # Only missing rows are due with their day. What is left may be a later change.
-            return max(before.due, seen.rules.deadline_from(self.outside_since))
+            return max(before.due, seen.rules.deadline_from(seen.outside_since))
         if moved is None:
             own_rows = seen.with_its_day if is_lacking else None
             return own_rows or self._due_of_changes or seen.at_first_sight

@@ -39,22 +39,30 @@ class TimingByKeys:
         """Keeps a key's clock running, unless the target has taken a newer version of its row."""
         versions = _version(key.source, key.changed_at), _version(key.target, key.copied_at)
         gap, old = _gap(key), self._earlier_clocks.get(key.hash)
+        moved = self.seen.moved
         # Newer versions of a row change nothing about a fault that is waived, or is still in them.
-        is_waived = old and old.gap == gap and key.hash in self._were_waived
-        if old and not key.is_repeated and (is_waived or old.marks & key.marks):
-            return KeyClock(old.due, old.is_later, *versions, gap, key.marks)
-        if not old or key.is_repeated or (old.source != versions[0] and old.target != versions[1]):
+        is_lasting = old and (
+            (old.gap == gap and key.hash in self._were_waived) or _is_still_spoilt(old, key)
+        )
+        is_new = old and old.source != versions[0] and old.target != versions[1]
+        is_new = is_new and (not moved or moved.source)
+        if not old or key.is_repeated or (is_new and not is_lasting):
             due, is_later = self._due_of(key)
-        elif _has_arrived(old, *versions):
+        elif _has_arrived(old, *versions) and not is_lasting:
             # It has come with a value that the source had before the last look.
             changed_at = self._changed_at(key)
             due, is_later = (
                 self._due_by(changed_at) if changed_at else (self.seen.at_first_sight, True)
             )
         else:
-            return KeyClock(old.due, old.is_later, *versions, gap, key.marks)
+            kept = KeyClock(old.due, old.is_later, *versions, gap, key.shared_version, key.marks)
+            # While it runs, it stays that of the change which started it, and of no later one.
+            if old.due > self.seen.at and old.target == kept.target:
+                return kept._replace(source=old.source, marks=kept.marks & old.marks)
+            return kept
         is_later &= not key.is_changed_in_its_latest_version
-        return KeyClock(max(due, self.seen.at), is_later, *versions, gap, key.marks)
+        due = max(due, self.seen.at)
+        return KeyClock(due, is_later, *versions, gap, key.shared_version, key.marks)
 
     def _due_of(self, key: DifferingKey) -> tuple[datetime, bool]:
         """Times a key that differs for the first time, and says if it is a later change."""
@@ -151,7 +159,14 @@ class TimingByKeys:
                 is_as_waived = True
         has_no_other_fault = len(fresh) == len(keys) or bool(is_as_waived)
         keeps_up = due > seen.at and has_no_other_fault and self._keeps_up
-        return Wait(due, waiting, keeps_up, explains_surplus=True, is_as_waived=is_as_waived)
+        return Wait(
+            due,
+            waiting,
+            keeps_up,
+            explains_surplus=True,
+            is_endless=not keeps_up and self.is_unproven and seen.is_endless(due),
+            is_as_waived=is_as_waived,
+        )
 
     @cached_property
     def _keys_by_segment(self) -> Mapping[Segment, list[DifferingKey]]:
@@ -189,7 +204,7 @@ class TimingByKeys:
     def _keeps_up(self) -> bool:
         """Whether all that is not due is a later change, and such changes are known to arrive."""
         seen = self.seen
-        clocks, before = self.clocks or {}, seen.before
+        clocks, were_late = self.clocks or {}, self._were_late
         waiting = [key for key in seen.differences.listed or () if clocks[key.hash].due > seen.at]
         if not all(clocks[key.hash].is_later for key in waiting):
             return False
@@ -199,19 +214,44 @@ class TimingByKeys:
         )
         day_end = seen.day_end
         undated = sum(not time or time < day_end for time in times)
-        were_late = {
-            key: clock
-            for key, clock in self._earlier_clocks.items()
-            if before and (clock.due > before.at or seen.has_failed)
-        }
         have_arrived = bool(were_late) and all(
             key not in clocks or _has_arrived(clock, clocks[key].source, clocks[key].target)
             for key, clock in were_late.items()
         )
         # That two changes have arrived says nothing of a thousand, which may be a loss.
-        return not undated or (
-            have_arrived and undated <= a_few_of(0) + VOUCHED_FOR * len(were_late)
-        )
+        are_vouched_for = undated <= a_few_of(0) + VOUCHED_FOR * len(were_late)
+        return not undated or (have_arrived and are_vouched_for and not self.is_unproven)
+
+    @cached_property
+    def _were_late(self) -> dict[int, KeyClock]:
+        before, has_failed = self.seen.before, self.seen.has_failed
+        clocks = self._earlier_clocks.items()
+        return {k: one for k, one in clocks if before and (one.due > before.at or has_failed)}
+
+    @cached_property
+    def is_unproven(self) -> bool:
+        """Whether too many late rows differ again, with values never seen in the source.
+
+        A loader that spoils each new version looks just like one that is always a little behind.
+        """
+        late, clocks = self._were_late, self.clocks or {}
+        owed = {clock.source for clock in late.values()}
+        marks = {mark for clock in late.values() for mark in clock.marks}
+        unproven = [
+            key
+            for key in self.seen.differences.listed or ()
+            if key.is_changed and key.target and not key.is_stale
+            if key.hash in late or (key.is_half and key.marks & marks)
+            if clocks[key.hash].target not in owed
+        ]
+        proven = max(0, len(late) - sum(1 + key.is_half for key in unproven))
+        return len(unproven) > a_few_of(self.seen.sides.source.rows) + VOUCHED_FOR * proven
+
+
+def _is_still_spoilt(then: KeyClock, key: DifferingKey) -> bool:
+    """Tells whether a cell has its fault still, or two versions in a row were copied wrongly."""
+    versions = {then.shared_version, key.shared_version}
+    return bool(then.marks & key.marks) or (len(versions) == 2 and all(versions))
 
 
 def _has_arrived(then: KeyClock, source: int, target: int) -> bool:

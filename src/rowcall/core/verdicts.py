@@ -14,7 +14,7 @@ from rowcall.core.wait import Wait
 # These are about the day's load as a whole, whatever has changed in the source since.
 DUE_WITH_THEIR_DAY = (Cause.MISSING_FILE, Cause.DATE_SHIFT, Cause.EMPTY_DAY)
 ENDLESS = (
-    "The sides have not agreed for days, and counts cannot tell lag from a loss; "
+    "The sides have not agreed for days, and nothing tells lag from a fault; "
     "give the check {remedies} or a tolerance"
 )
 
@@ -104,6 +104,7 @@ def _timed(
         return found, None
     if wait.is_endless:
         remedies = "a key" if seen.depth is Depth.COUNTS else "a more frequent load"
+        remedies += ", an updated_column" * (seen.depth is Depth.VALUES)
         remedies += "" if seen.slot.day else ", a date_column"
         return Diagnosis(Verdict.ERROR, None, ENDLESS.format(remedies=remedies)), None
     if wait.keeps_up:

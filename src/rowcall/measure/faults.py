@@ -10,6 +10,7 @@ from typing import Any
 
 from rowcall.core.column_words import TIME_OF_CHANGE
 from rowcall.core.differences import Changes
+from rowcall.core.measures import digest
 from rowcall.core.results import ColumnDifference, How, Segment
 from rowcall.measure.equality.field import Field, Value
 from rowcall.measure.equality.numbers import Integer
@@ -66,6 +67,13 @@ class Faults:
             self._cells[segment, cell.place, how, constant] += change.times
             guesses.append(how)
         return guesses
+
+    def shared_version(self, change: Change) -> int:
+        """Gives a hash of the version that both rows say they are, or 0 if they do not."""
+        place = self._version
+        if place is None or any(cell.place == place for cell in change.cells):
+            return 0
+        return digest(self._fields[place].value(change.source.cells[place]), 3)
 
     def _guess(self, cell: Cell) -> tuple[How, object]:
         spread, own = self._spreads[cell.place], self._fields[cell.place]

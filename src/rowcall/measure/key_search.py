@@ -18,7 +18,7 @@ from rowcall.measure.unequal_keys import UnequalKey, last_change
 
 # No more of a day's rows are fetched only to list its keys, which bounds the time.
 MOST_ROWS_FOR_A_LIST = 4_000_000
-MOST_MARKS = 4
+MOST_MARKS = 6
 
 
 def most_passing(rules: Rules, source: BySegment) -> dict[Segment, Fraction]:
@@ -150,7 +150,12 @@ class KeySearch:
         guesses = [how for change in key.changes for how in day.faults.add(segment, change)]
         cells = [cell for change in key.changes for cell in change.cells]
         mismatch = digest(sorted(ascii(cell[1:]) for cell in cells), 3)
-        found = found._replace(mismatch=mismatch, changed_rows=rows)
+        found = found._replace(
+            mismatch=mismatch,
+            shared_version=day.faults.shared_version(key.changes[0]),
+            is_stale=How.STALE in guesses,
+            changed_rows=rows,
+        )
         is_spoilt = found.is_changed_in_its_latest_version
         day.changed_at = _earliest({*day.changed_at, None if is_spoilt else found.changed_at})
         return found._replace(marks=_marks(cells, guesses, is_spoilt=is_spoilt))
@@ -171,11 +176,12 @@ class KeySearch:
 
 
 def _marks(cells: Sequence[Cell], guesses: Sequence[How], *, is_spoilt: bool) -> frozenset[int]:
-    """Marks a cell by its two values, and by its column alone if it looks like a loader's work."""
+    """Marks a cell by each side's value, and by its column if it looks like a loader's work."""
     faults = [(cell, how) for cell, how in zip(cells, guesses, strict=True) if how is not How.STALE]
     columns = [digest(cell.place, 3) for cell, how in faults if is_spoilt or how in SPOILING]
-    values = sorted(digest(tuple(cell), 3) for cell, _ in faults)
-    return frozenset([*columns, *values][:MOST_MARKS])
+    copies = [digest((cell.place, "target", cell.target), 3) for cell, _ in faults]
+    originals = [digest((cell.place, "source", cell.source), 3) for cell, _ in faults]
+    return frozenset([*columns, *copies, *originals][:MOST_MARKS])
 
 
 def _most(by_segment: Counter[Segment]) -> int:

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.engines.base.spelling import PRIME, Expression, Spelling
 from rowcall.measure.equality.field import Field, Plain
+from rowcall.measure.equality.nested import Json
 from rowcall.measure.equality.numbers import Integer
-from rowcall.measure.equality.texts import Json
 
 PlainKey = tuple[Plain, ...]
 # NULL gets a hash of its own, since a load may turn it into -1 or 'NULL'.

@@ -7,13 +7,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from rowcall.core.differences import MOST_LISTED, Differences, DifferingKey
 from rowcall.core.measures import Measures, digest
-from rowcall.core.results import Segment, Slot
+from rowcall.core.results import How, Segment, Slot
 from rowcall.measure.count_queries import Fetched
+from rowcall.measure.equality.field import Value
 from rowcall.measure.faults import SPOILING, Faults
 from rowcall.measure.key_search import most_passing, sums_matter
+from rowcall.measure.matching import Change
 from rowcall.measure.slices import Slice, Sliced, TooManyAlikeError
 from rowcall.measure.unequal_keys import UnequalKey, last_change, matcher_of
 
@@ -29,6 +32,16 @@ class _Strays:
     numbers: list[int] = field(default_factory=lambda: [0, 0])
     keys: tuple[list[DifferingKey], list[DifferingKey]] = field(default_factory=lambda: ([], []))
     held: list[Counter[Fetched]] = field(default_factory=lambda: [Counter(), Counter()])
+
+
+class _Traits(NamedTuple):
+    """What is known of a stray row of the target whose original was found."""
+
+    # What its next version is told by: a hash of its spoilt cells, or else of the first right one
+    # that no other stray has.
+    mark: int
+    is_spoilt: bool
+    is_stale: bool
 
 
 class RowSearch:
@@ -96,17 +109,17 @@ class RowSearch:
         strays, faults = self._strays[slot], Faults(self._sliced.pair)
         matcher = matcher_of(self._sliced.pair)
         assert matcher
-        marks, taken = dict[int, int](), Counter[int]()
+        traits, taken = dict[int, _Traits](), Counter[int]()
         for segment, own in strays.items():
             faults.add_rows(segment, min(own.numbers))
-            for change in matcher.likely_changes(*own.held):
-                guesses = zip(change.cells, faults.add(segment, change), strict=True)
-                if spoilt := [tuple(cell) for cell, how in guesses if how in SPOILING]:
-                    # It is known by that fault, which outlasts the changes of its other columns.
-                    row = matcher.target.values_of(change.target.cells)
-                    marks[_hash(1, 0, row)] = digest(spoilt, 3)
+            changes = matcher.likely_changes(*own.held)
+            rows = [matcher.target.values_of(change.target.cells) for change in changes]
+            sharing = Counter(cell for row in rows for cell in enumerate(row))
+            for change, row in zip(changes, rows, strict=True):
+                unique = [cell for cell in enumerate(row) if sharing[cell] == 1]
+                traits[_hash(1, 0, row)] = _traits(unique, change, faults.add(segment, change))
         listed = [key for own in strays.values() for key in _with_halves(*own.keys)]
-        listed = [_marked(key, marks.pop(key.hash, None), taken) for key in listed]
+        listed = [_marked(key, traits.pop(key.hash, None), taken) for key in listed]
         # A total of a column that is not compared may differ in rows that are otherwise equal.
         is_all = listed or not sums_matter(self._rules, *self._sides[slot])
         return Differences(
@@ -122,11 +135,23 @@ def _hash(side: int, copy: int, row: tuple[object, ...]) -> int:
     return digest((side, copy, row))
 
 
-def _marked(key: DifferingKey, mark: int | None, taken: Counter[int]) -> DifferingKey:
-    if mark is None:
+def _traits(unique: Sequence[tuple[int, Value]], change: Change, guesses: Sequence[How]) -> _Traits:
+    cells = change.cells
+    spoilt = [tuple(cell) for cell, how in zip(cells, guesses, strict=True) if how in SPOILING]
+    differing = {cell.place for cell in cells}
+    like_a_key = [cell for cell in unique if cell[0] not in differing][:1]
+    return _Traits(digest(spoilt or like_a_key or cells, 3), bool(spoilt), How.STALE in guesses)
+
+
+def _marked(key: DifferingKey, traits: _Traits | None, taken: Counter[int]) -> DifferingKey:
+    if traits is None:
         return key
-    taken[mark] += 1
-    return key._replace(hash=digest((mark, taken[mark])), marks=frozenset([mark]))
+    key = key._replace(marks=frozenset([traits.mark]), is_stale=traits.is_stale)
+    if not traits.is_spoilt:
+        return key
+    # It is known by its fault, which outlasts the changes of its other columns.
+    taken[traits.mark] += 1
+    return key._replace(hash=digest((traits.mark, taken[traits.mark])))
 
 
 def _with_halves(new: list[DifferingKey], old: list[DifferingKey]) -> list[DifferingKey]:

@@ -136,7 +136,7 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = True
+    has_regexp = can_hash = float_is_narrow = True
     functions = Functions(
         digits="CAST({} AS STRING)",
         microseconds="unix_micros({})",

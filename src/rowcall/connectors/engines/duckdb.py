@@ -81,7 +81,7 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = prints_any_type = True
+    has_regexp = can_hash = prints_any_type = float_is_narrow = True
     functions = Functions(
         size="strlen({})",
         microseconds=f"CASE WHEN isfinite({{0}}) THEN epoch_us({{0}}) ELSE {INFINITY} END",

@@ -188,6 +188,7 @@ class Spelling(base.Spelling):
     has_regexp = can_hash = repeats_expressions = uses_indexes = True
     pads_decimals = prints_doubles = prints_any_type = rounds_times = True
     functions = Functions(
+        hex="encode(convert_to({}, 'UTF8'), 'hex')",
         md5="md5(convert_to({}, 'UTF8'))",
         microseconds=MICROSECONDS,
         concat_ws="concat_ws",

@@ -143,6 +143,7 @@ class Spelling(base.Spelling):
     has_regexp = can_hash = guards_partitions = pads_decimals = rounds_times = casts_uuids = True
     functions = CompiledFunctions(
         size="length(to_utf8({}))",
+        hex="to_hex(to_utf8({}))",
         md5="lower(to_hex(md5(to_utf8({}))))",
         md5_of_bytes="lower(to_hex(md5({})))",
         microseconds=MICROSECONDS.format(TIME_IN_UTC),

@@ -12,10 +12,11 @@ from rowcall.connectors.engines.base.spelling import Spelling
 from rowcall.connectors.relations import FLOATS, NUMBERS, Column, Kind
 from rowcall.core.days import Calendar
 from rowcall.measure.dates import TICKS, TIME_IN_PATTERN, Dates
-from rowcall.measure.equality import numbers, texts, times
+from rowcall.measure.equality import nested, numbers, texts, times
+from rowcall.measure.equality.elements import Elements
 from rowcall.measure.equality.field import Field
+from rowcall.measure.equality.times import FINEST_DIGITS
 
-FINEST_DIGITS = 6
 # Types without a kind of their own whose values every loader copies as their text.
 LIKE_TEXT = re.compile(r"(?i)(enum|xml|cidr|macaddr8?|ltree|inet[46]|ipv[46]|ipaddress)\b")
 BITS = re.compile(r"(?i)(var)?bit\b")
@@ -121,9 +122,11 @@ def fields_for(source: End, target: End) -> Fields:
         and not is_against_a_set
         and any(map(_is_an_array_of_postgresql, ends))
     ):
-        return _both(texts.ArrayOrItsText, ends)
+        return _both(nested.ArrayOrItsText, ends, elements=_elements(ends))
     if Family.JSON in typed:
-        return _both(texts.Json, ends, prints_alike=_print_json_alike(ends))
+        return _both(
+            nested.Json, ends, elements=_elements(ends), prints_alike=_print_json_alike(ends)
+        )
     if Family.UUID in typed:
         return _both(texts.Uuid, ends)
     if Family.BYTES in typed:
@@ -133,7 +136,7 @@ def fields_for(source: End, target: End) -> Fields:
 
 def _family(column: Column) -> Family:
     name = column.type_name.lower()
-    if texts.is_json(column):
+    if nested.is_json(column):
         return Family.JSON
     if name in ("uuid", "uuid()", "binary(16)"):
         return Family.UUID
@@ -249,6 +252,14 @@ def _ticking(kind: type[Field], ends: Sequence[End], own: Sequence[dict[str, Any
     shared = {"tick": tick, "rounds": rounds, "is_target_coarser": are_finer[0]}
     traits = [shared | {"is_finer": f} | more for f, more in zip(are_finer, own, strict=True)]
     return _each(kind, ends, traits)
+
+
+def _elements(ends: Sequence[End]) -> Elements:
+    def declared(end: End) -> str:
+        name = end.column.type_name.lower()
+        return re.sub(r"\bfloat\b", "real", name) if end.spelling.float_is_narrow else name
+
+    return Elements(*map(declared, ends))
 
 
 def _is_an_array_of_postgresql(end: End) -> bool:

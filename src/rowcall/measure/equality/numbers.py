@@ -159,12 +159,7 @@ class Float(Number):
     def _shortest(self, raw: Any) -> Decimal:
         """Gives the fewest digits that stand for the same float."""
         value = raw if isinstance(raw, float) else float(_decimal(raw))
-        if self._is_narrow and isfinite(value):
-            with suppress(OverflowError):
-                value = _narrowed(value)
-                texts = (f"{value:.{digits}g}" for digits in range(6, 10))
-                return Decimal(next(one for one in texts if _narrowed(float(one)) == value))
-        return Decimal(repr(value))
+        return shortest_narrow(value) if self._is_narrow else Decimal(repr(value))
 
     def _at_scale(self, number: Decimal, rounding: str) -> Decimal:
         if self._scale is None or not number.is_finite():
@@ -226,6 +221,16 @@ def _decimal(raw: Any) -> Decimal:
     if not NUMBER.fullmatch(text):
         raise ValueError
     return Decimal(text)
+
+
+def shortest_narrow(value: float) -> Decimal:
+    """Gives the fewest digits that stand for the same 32-bit float."""
+    if isfinite(value):
+        with suppress(OverflowError):
+            value = _narrowed(value)
+            texts = (f"{value:.{digits}g}" for digits in range(6, 10))
+            return Decimal(next(one for one in texts if _narrowed(float(one)) == value))
+    return Decimal(repr(value))
 
 
 def _narrowed(value: float) -> float:

@@ -1,14 +1,9 @@
-"""Fields of text, UUIDs, bytes and JSON."""
+"""Fields of text, UUIDs and bytes."""
 
-import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime, time
-from decimal import Decimal
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -16,17 +11,16 @@ import sqlalchemy as sa
 
 from rowcall.connectors.engines.base.functions import Sized
 from rowcall.connectors.engines.base.spelling import Expression
-from rowcall.connectors.relations import Column, Kind
-from rowcall.core.measures import EXACT
+from rowcall.connectors.relations import Kind
 from rowcall.core.results import How
 from rowcall.measure.equality.field import Field, Long, Plain, Value, as_text
 
 UUID_PATTERN = "-".join(f"[0-9A-Fa-f]{{{digits}}}" for digits in (8, 4, 4, 4, 12))
-UUID_TEXT, UUID_LENGTH = re.compile(UUID_PATTERN), 36
+UUID_TEXT, UUID_LENGTH, UUID_BYTES = re.compile(UUID_PATTERN), 36, 16
 PADDED = re.compile(r"(?i)(n?char|character|bpchar)(\(|$)")
 # PostgreSQL writes bytes so.
-HEX_TEXT = re.compile(rb"\\x(?:[0-9a-f]{2})*")
-ISO_TIME = re.compile(r"(?P<day>\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[-+.:Z\d]*")
+HEX_PREFIX, HEX_TEXT = "\\x", re.compile(rb"\\x(?:[0-9a-f]{2})*")
+FIXED_BYTES = re.compile(r"binary\(\d+\)")
 
 
 class Text(Field):
@@ -45,10 +39,9 @@ class Text(Field):
         return as_text(raw) if isinstance(plain, str) and UUID_TEXT.fullmatch(plain) else plain
 
     def how(self, source: Value, target: Value) -> How:
-        ours, theirs = _head(source), _head(target)
         if _is_cut(source, target):
             return How.TRUNCATED
-        return How.ENCODING if ours != theirs and _is_garbled(ours, theirs) else How.OTHER
+        return How.ENCODING if is_garbled(source, target) else How.OTHER
 
     def _trimmed(self) -> str | None:
         is_exotic = self.column.kind is Kind.OTHER and not self.spelling.prints_any_type
@@ -88,20 +81,50 @@ class Text(Field):
 
 
 class Uuid(Field):
-    """A UUID, of which one side has the engine's own type or 16 bytes."""
+    """A UUID, of which one side has the engine's own type or 16 bytes.
+
+    Those bytes may as well be a short text, which their column has padded with zeros.
+    """
+
+    @property
+    def _may_be_short_text(self) -> bool:
+        is_text = self.column.kind in (Kind.TEXT, Kind.UNTYPED) and self.column.type_name != "uuid"
+        return is_text and self.other.holds_bytes
+
+    def selected(self) -> Expression:
+        return self.spelling.hex_of(self.column) if self._hides_bytes else super().selected()
+
+    @property
+    def _hides_bytes(self) -> bool:
+        return self._may_be_short_text and self.spelling.text_is_bytes
 
     def _read(self, raw: Any) -> Plain:
-        data = raw.encode() if isinstance(raw, str) and self.other.holds_bytes else raw
-        if isinstance(data, bytes | bytearray | memoryview) and len(data) == 16:
+        data = bytes.fromhex(raw) if self._hides_bytes else raw
+        if self._may_be_short_text:
+            data = _as_bytes(data).ljust(UUID_BYTES, b"\0")
+        if isinstance(data, bytes | bytearray | memoryview) and len(data) == UUID_BYTES:
             return str(UUID(bytes=bytes(data)))
-        return str(UUID(as_text(raw).removeprefix("\\x")))
+        return str(UUID(as_text(data).removeprefix(HEX_PREFIX)))
+
+    def shown(self, raw: Any) -> Plain:
+        """Shows a text that stands for itself as that text."""
+        is_text = self._may_be_short_text and not self._hides_bytes and raw is not None
+        is_short = is_text and len(_as_bytes(raw)) <= UUID_BYTES and as_text(raw).isprintable()
+        return as_text(raw) if is_short else self.plain(raw)
 
     def key_text(self) -> str | None:
         if self.column.holds_bytes:
             return f"lower({self.spelling.sql_of(self.spelling.hex_of(self.column))})"
         if self.column.kind is Kind.UNTYPED and self.other.holds_bytes:
             return None
-        return f"lower(replace({self._own_text}, '-', ''))"
+        text, sql = self._own_text, self._sql
+        digits = f"replace({text}, '-', '')"
+        if not self._may_be_short_text:
+            return f"lower({digits})"
+        digits = f"replace({digits}, {self.spelling.text_literal(HEX_PREFIX)}, '')"
+        padded = f"substring({sql.glued(sql.hex.format(text), repr('0' * 32))}, 1, 32)"
+        is_short = f"{sql.size.format(text)} <= {UUID_BYTES}"
+        return f"lower(CASE WHEN {is_short} THEN {padded} ELSE {digits} END)"
 
     def text(self) -> Sized | None:
         text = self.key_text()
@@ -116,7 +139,12 @@ class Uuid(Field):
             return [self.spelling.bytes_literal(digits)]
         if self.column.type_name.lower() == "uuid":
             return [f"CAST({quoted(text)} AS UUID)" if self.spelling.casts_uuids else quoted(text)]
-        return [quoted(one) for one in (text, text.upper(), digits, digits.upper())]
+        texts = [text, text.upper(), digits, digits.upper()]
+        if self._may_be_short_text:
+            if UUID(text).bytes.rstrip(b"\0").decode(errors="surrogateescape").isprintable():
+                return None
+            texts.append(HEX_PREFIX + digits)
+        return list(map(quoted, texts))
 
 
 class Bytes(Field):
@@ -133,14 +161,14 @@ class Bytes(Field):
     def _read(self, raw: Any) -> Plain:
         if self.spelling.text_is_bytes:
             raw = bytes.fromhex(raw)
-        is_bytes = isinstance(raw, bytes | bytearray | memoryview)
-        data = bytes(raw) if is_bytes else as_text(raw).encode()
+        data = _as_bytes(raw)
         if self._is_against_text and HEX_TEXT.fullmatch(data):
             data = bytes.fromhex(data[2:].decode())
         if self._is_against_text and len(data) == UUID_LENGTH:
             text = data.decode("latin-1")
             data = UUID(text).bytes if UUID_TEXT.fullmatch(text) else data
-        return data.hex()
+        is_padded = any(FIXED_BYTES.match(one.type_name) for one in (self.column, self.other))
+        return (data.rstrip(b"\0") if is_padded and self._is_against_text else data).hex()
 
     def label(self, plain: Plain) -> str | None:
         if plain is None:
@@ -164,89 +192,8 @@ class Bytes(Field):
         return None if self._is_against_text else [self.spelling.bytes_literal(str(plain))]
 
 
-@dataclass(frozen=True)
-class Json(Field):
-    """JSON, arrays and records, whatever the order of their keys and the form of their numbers."""
-
-    # Whether both engines are likely to print it alike. If not, hashing it in SQL would be in vain.
-    prints_alike: bool = False
-
-    def _read(self, raw: Any) -> Plain:
-        if self.column.type_name.startswith("set"):
-            raw = list(filter(None, as_text(raw).split(",")))  # Loaders make an array of a SET.
-        elif isinstance(raw, str | bytes):
-            raw = json.loads(raw, parse_float=Decimal, parse_int=Decimal)
-        return _canonical(raw, has_times=self._has_times)
-
-    @cached_property
-    def _has_times(self) -> bool:
-        """Whether a side declares times inside it, which each engine spells in its own way."""
-        return any("time" in one.type_name.lower() for one in (self.column, self.other))
-
-    def how(self, source: Value, target: Value) -> How:
-        ours, theirs = _head(source), _head(target)
-        return How.ENCODING if ours != theirs and _is_garbled(ours, theirs) else How.OTHER
-
-    def text(self) -> Sized | None:
-        return self._sized(self._own_text) if self.prints_alike else None
-
-
-class ArrayOrItsText(Json):
-    """A PostgreSQL array, which a loader may write into text as JSON or as {a,b}."""
-
-    @property
-    def is_loose(self) -> bool:
-        return True
-
-    def selected(self) -> Expression:
-        as_json = super().selected()
-        if not is_json(self.column):
-            return as_json
-        # JSON has no line break of its own.
-        both = self._sql.glued(self.spelling.sql_of(as_json), "chr(10)", self._own_text)
-        return sa.literal_column(both)
-
-    def _read(self, raw: Any) -> Plain:
-        return super()._read(raw.partition("\n")[0] if is_json(self.column) else raw)
-
-    def plains(self, raw: Any) -> Sequence[Plain]:
-        plain = self.plain(raw)
-        if plain is None:
-            return (None,)
-        return plain, raw.partition("\n")[2] if is_json(self.column) else as_text(raw)
-
-
-def _canonical(value: Any, *, has_times: bool) -> str:
-    inner = partial(_canonical, has_times=has_times)
-    if isinstance(value, Mapping):
-        items = (f"{inner(as_text(key))}:{inner(one)}" for key, one in value.items())
-        return f"{{{','.join(sorted(items))}}}"
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        return f"[{','.join(map(inner, value))}]"
-    if value is None or isinstance(value, bool):
-        return json.dumps(value)
-    if isinstance(value, int | float | Decimal):
-        number = Decimal(str(value)).normalize(EXACT)
-        # Written out, 1e999999 would take a megabyte.
-        return as_text(number) if abs(number.adjusted()) < 40 else str(number)
-    text = value.isoformat() if isinstance(value, datetime) else as_text(value)
-    return json.dumps(_plain_time(text) if has_times else text, ensure_ascii=False)
-
-
-def _plain_time(text: str) -> str:
-    """Spells a time in one way, and an instant in UTC. Any other text stays as it is."""
-    with suppress(ValueError, OverflowError):
-        if found := ISO_TIME.fullmatch(text):
-            when = datetime.fromisoformat(text) if found["day"] else time.fromisoformat(text)
-            if isinstance(when, datetime) and when.tzinfo:
-                when = when.astimezone(UTC).replace(tzinfo=None)
-            return when.isoformat()
-    return text
-
-
-def is_json(column: Column) -> bool:
-    nested = r"(?i)(jsonb?|variant|super|object|array|map|struct|record|row|tuple)\b|.*\]$"
-    return bool(re.match(nested, column.type_name))
+def _as_bytes(raw: Any) -> bytes:
+    return bytes(raw) if isinstance(raw, bytes | bytearray | memoryview) else as_text(raw).encode()
 
 
 def _head(value: Value) -> str:
@@ -258,16 +205,16 @@ def _is_cut(source: Value, target: Value) -> bool:
     return 0 < theirs < ours and _head(source).startswith(_head(target))
 
 
-def _is_garbled(source: str, target: str) -> bool:
+def is_garbled(source: Value, target: Value) -> bool:
     """Tells whether a wrong character set could have made the one text of the other.
 
     Only their starts are compared, since a long text is not held whole.
     """
-    start, marks = 100, "[?\ufffd]+"
-    if source.isascii():
+    start, marks, ours = 100, "[?\ufffd]+", _head(source)
+    if ours.isascii() or ours == _head(target):
         return False
-    theirs = re.sub(marks, "?", target)[:start]
-    return any(re.sub(marks, "?", one)[:start] == theirs for one in _garblings(source))
+    theirs = re.sub(marks, "?", _head(target))[:start]
+    return any(re.sub(marks, "?", one)[:start] == theirs for one in _garblings(ours))
 
 
 def _garblings(text: str) -> Iterator[str]:

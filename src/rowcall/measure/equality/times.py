@@ -18,6 +18,7 @@ from rowcall.measure.equality.zones import offset_sql
 # All durations here are in microseconds.
 MICROSECOND = timedelta(microseconds=1)
 SECOND, MINUTE, DAY = 10**6, 60 * 10**6, 86400 * 10**6
+FINEST_DIGITS = 6
 # Counted from the year 1, no time is negative, which a remainder in SQL needs.
 UNTIL_1970 = (datetime(1970, 1, 1) - datetime.min) // MICROSECOND
 LAST = (datetime.max - datetime.min) // MICROSECOND

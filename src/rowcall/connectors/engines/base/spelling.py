@@ -37,6 +37,8 @@ class Spelling:
     prints_doubles: ClassVar[bool] = False
     # Whether `key_text` gives the whole of a value of any type, however exotic.
     prints_any_type: ClassVar[bool] = False
+    # Whether its type FLOAT has 32 bits.
+    float_is_narrow: ClassVar[bool] = False
     # Whether its text columns may hold any bytes.
     text_is_bytes: ClassVar[bool] = False
     # Whether a text literal needs a cast to be compared with a UUID.

@@ -1,0 +1,94 @@
+"""How finely the numbers and times inside an array or a record are compared, by its type's name."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
+from functools import cached_property, lru_cache
+
+from rowcall.core.measures import EXACT
+from rowcall.measure.equality.numbers import shortest_narrow
+from rowcall.measure.equality.times import FINEST_DIGITS
+
+ISO_TIME = re.compile(r"(?P<day>\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[-+.:Z\d]*")
+# Each engine's word for a record, and the bracket after it.
+RECORD = re.compile(r"\b(struct|row|tuple)[(<]")
+NARROW_FLOAT, ANY_FLOAT = re.compile(r"\b(real|float32)\b"), re.compile(r"\b(real|float|double)")
+DECIMAL = re.compile(r"\b(?:decimal|numeric)\(\d+, ?(\d+)\)")
+TIME = re.compile(r"\b(datetime\b|(?:date)?time(?:stamp)?(?:64)?(?:\((\d)|_(s|ms)\b)?)")
+# Some engines give these digits of a second by a word.
+DIGITS = {"datetime": 0, "s": 0, "ms": 3}
+
+
+@dataclass(frozen=True)
+class Elements:
+    """The two sides' types in lower case, where a 32-bit float is called real."""
+
+    source: str
+    target: str
+
+    @lru_cache(1000)  # noqa: B019
+    def of_member(self, name: str) -> "Elements":
+        return Elements(_member(self.source, name.lower()), _member(self.target, name.lower()))
+
+    @cached_property
+    def _is_narrow(self) -> bool:
+        return bool(NARROW_FLOAT.search(f"{self.source} {self.target}"))
+
+    @cached_property
+    def _scale(self) -> int | None:
+        """The declared scale of a decimal whose partner is a float."""
+        both = f"{self.source} {self.target}"
+        decimal = DECIMAL.search(both)
+        return int(decimal[1]) if decimal and ANY_FLOAT.search(both) else None
+
+    @cached_property
+    def _digits(self) -> list[int]:
+        """The digits of a second, of each time that the two types declare."""
+        times = TIME.findall(f"{self.source} {self.target}")
+        return [int(n) if n else DIGITS.get(unit or word, FINEST_DIGITS) for word, n, unit in times]
+
+    @cached_property
+    def is_loose(self) -> bool:
+        """Whether only the loader knows if some of them were rounded or cut."""
+        return self._scale is not None or len(set(self._digits)) > 1
+
+    def number(self, number: Decimal, *, cuts: bool) -> Decimal:
+        if self._is_narrow and number.is_finite():
+            number = shortest_narrow(float(number))
+        if self._scale is not None and number.is_finite():
+            step = Decimal(1).scaleb(-self._scale)
+            number = number.quantize(step, ROUND_DOWN if cuts else ROUND_HALF_UP, EXACT)
+        return number.normalize(EXACT)
+
+    def text(self, text: str, *, cuts: bool) -> str:
+        """Spells a declared time in one way, and an instant in UTC. Other text stays as it is."""
+        with suppress(ValueError, OverflowError):
+            if self._digits and (found := ISO_TIME.fullmatch(text)):
+                when = datetime.fromisoformat(text if found["day"] else f"2000-01-01 {text}")
+                when = when.astimezone(UTC).replace(tzinfo=None) if when.tzinfo else when
+                tick = 10 ** (FINEST_DIGITS - min(*self._digits, FINEST_DIGITS))
+                when += timedelta(microseconds=0 if cuts else tick // 2)
+                when -= timedelta(microseconds=when.microsecond % tick)
+                return (when if found["day"] else when.time()).isoformat()
+        return text
+
+
+def _member(type_name: str, name: str) -> str:
+    """Gives the type of a record's member. All members of a map or of JSON have the same."""
+    record = RECORD.search(type_name)
+    if not record:
+        return type_name
+    members, depth = [""], 0
+    for character in type_name[record.end() :]:
+        depth += (character in "(<") - (character in ")>")
+        if depth < 0:
+            break
+        if character == "," and not depth:
+            members.append("")
+        else:
+            members[-1] += character
+    named = (re.match(rf'\s*["`]?{re.escape(name)}["`]?[ :](.*)', one) for one in members)
+    # The key of a map whose values are records names no member.
+    return next((found[1] for found in named if found), type_name)

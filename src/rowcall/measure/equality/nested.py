@@ -1,0 +1,103 @@
+"""Fields of JSON, arrays and records."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy as sa
+
+from rowcall.connectors.engines.base.functions import Sized
+from rowcall.connectors.engines.base.spelling import Expression
+from rowcall.connectors.relations import Column
+from rowcall.core.results import How
+from rowcall.measure.equality.elements import Elements
+from rowcall.measure.equality.field import Field, Plain, Value, as_text
+from rowcall.measure.equality.texts import is_garbled
+
+
+@dataclass(frozen=True, kw_only=True)
+class Json(Field):
+    """JSON, arrays and records, whatever the order of their keys and the form of their numbers."""
+
+    elements: Elements
+    # Whether both engines are likely to print it alike. If not, hashing it in SQL would be in vain.
+    prints_alike: bool = False
+
+    @property
+    def is_loose(self) -> bool:
+        return self.elements.is_loose
+
+    def _read(self, raw: Any, *, cuts: bool = False) -> Plain:
+        if self.column.type_name.startswith("set"):
+            raw = list(filter(None, as_text(raw).split(",")))  # Loaders make an array of a SET.
+        elif isinstance(raw, str | bytes):
+            raw = json.loads(raw, parse_float=Decimal, parse_int=Decimal)
+        return _canonical(raw, self.elements, cuts=cuts)
+
+    def plains(self, raw: Any) -> Sequence[Plain]:
+        plain = self.plain(raw)
+        if plain is not None and self.elements.is_loose:
+            with suppress(ValueError, ArithmeticError, RecursionError):
+                return plain, self._read(raw, cuts=True)
+        return (plain,)
+
+    def how(self, source: Value, target: Value) -> How:
+        return How.ENCODING if is_garbled(source, target) else How.OTHER
+
+    def text(self) -> Sized | None:
+        return self._sized(self._own_text) if self.prints_alike else None
+
+
+class ArrayOrItsText(Json):
+    """A PostgreSQL array, which a loader may write into text as JSON or as {a,b}."""
+
+    @property
+    def is_loose(self) -> bool:
+        return True
+
+    def selected(self) -> Expression:
+        as_json = super().selected()
+        if not is_json(self.column):
+            return as_json
+        # JSON has no line break of its own.
+        both = self._sql.glued(self.spelling.sql_of(as_json), "chr(10)", self._own_text)
+        return sa.literal_column(both)
+
+    def _read(self, raw: Any, *, cuts: bool = False) -> Plain:
+        return super()._read(raw.partition("\n")[0] if is_json(self.column) else raw, cuts=cuts)
+
+    def plains(self, raw: Any) -> Sequence[Plain]:
+        plain = self.plain(raw)
+        if plain is None:
+            return (None,)
+        return plain, raw.partition("\n")[2] if is_json(self.column) else as_text(raw)
+
+
+def _canonical(value: Any, elements: Elements, *, cuts: bool) -> str:
+    if isinstance(value, Mapping):
+        items = (
+            _canonical(as_text(key), elements, cuts=cuts)
+            + f":{_canonical(one, elements.of_member(as_text(key)), cuts=cuts)}"
+            for key, one in value.items()
+        )
+        return f"{{{','.join(sorted(items))}}}"
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return f"[{','.join(_canonical(one, elements, cuts=cuts) for one in value)}]"
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    if isinstance(value, int | float | Decimal):
+        number = elements.number(Decimal(str(value)), cuts=cuts)
+        # Written out, 1e999999 would take a megabyte.
+        return as_text(number) if abs(number.adjusted()) < 40 else str(number)
+    text = value.isoformat() if isinstance(value, datetime) else as_text(value)
+    return json.dumps(elements.text(text, cuts=cuts), ensure_ascii=False)
+
+
+def is_json(column: Column) -> bool:
+    nested = r"(?i)(jsonb?|variant|super|object|array|map|struct|record|row|tuple)\b|.*\]$"
+    return bool(re.match(nested, column.type_name))
