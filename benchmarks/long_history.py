@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from benchmarks.rig import TODAY
 from rowcall.audit import checks, schema
 from rowcall.audit.store import Audit
+from rowcall.clock import utc_now
 from rowcall.config import load_config
 from rowcall.core.days import DaySet
 from rowcall.core.verification import DaySummary
@@ -61,6 +62,26 @@ def repeat_past_incidents(path, weeks):
             for row in ended
         ]
         tx.insert(table, rows)
+
+
+def add_hourly_runs_and_weekly_mutes(path, days):
+    this_hour = utc_now().replace(minute=0, second=0, microsecond=0)
+    hours = [this_hour - timedelta(hours=age) for age in range(days * 24, -1, -1)]
+    run = {
+        "trigger": "schedule",
+        "request": "",
+        "all_checks": True,
+        "started_by": "",
+        "outcome": "ok",
+    }
+    times = "scheduled_for", "started_at", "finished_at"
+    mute = {"kind": "mute", "decided_by": "ana", "note": "the weekly reload"}
+    with Audit(load_config(path)) as audit, audit.write() as tx:
+        tx.insert(schema.runs, (run | dict.fromkeys(times, hour) for hour in hours))
+        names = list(checks.known(tx))
+        for hour in hours[:: 7 * 24]:
+            span = {"decided_at": hour, "muted_until": hour + timedelta(hours=2)}
+            tx.insert(schema.decisions, (mute | span | {"table_name": name} for name in names))
 
 
 def _copy(db, table, changed, where):

@@ -4,7 +4,11 @@ import time
 from datetime import timedelta
 from statistics import median
 
-from benchmarks.long_history import lengthen, repeat_past_incidents
+from benchmarks.long_history import (
+    add_hourly_runs_and_weekly_mutes,
+    lengthen,
+    repeat_past_incidents,
+)
 from benchmarks.rig import TODAY
 from rowcall.clock import utc_now
 from tests.support.databases import FileDatabase
@@ -30,7 +34,7 @@ PAGES = (
 
 
 def prepare(project, audit):
-    """50 incidents are open, and each week of the year had 50 that healed."""
+    """The checks run hourly. 50 incidents are open, and each week had 50 that healed."""
     source, target = (FileDatabase("sqlite", project.folder / f"{n}.db") for n in "st")
     rows = [(day, f"region {n}") for day in WEEK for n in range(SEGMENTS)]
     for side in (source, target):
@@ -41,9 +45,11 @@ def prepare(project, audit):
             "BEGIN", *copies, *(f"INSERT INTO {t} SELECT * FROM week" for t in TABLES), "END"
         )
     checks = {"tables": "t*"}, {"table": "regions", "by": ["region"]}
-    project.configure(source, target, *checks, defaults={"date_column": "day"}, audit=audit)
+    defaults = {"date_column": "day", "schedule": "@hourly", "owner": "data", "tags": ["all"]}
+    project.configure(source, target, *checks, defaults=defaults, audit=audit)
     project.run()
     lengthen(project.path, days=366, attempts=1)
+    add_hourly_runs_and_weekly_mutes(project.path, days=366)
     target.execute(*(f"DELETE FROM {t} WHERE day = '{WEEK[2]}'" for t in TABLES[:100]))
     project.run(WEEK[2], tables=TABLES[:100])
     target.execute(*(f"INSERT INTO {t} VALUES ('{WEEK[2]}')" for t in TABLES[50:100]))

@@ -19,9 +19,9 @@ from benchmarks.rig import ROWCALL, TODAY, fill, once, race, rig
 from rowcall.audit.store import Audit
 from rowcall.clock import utc_now
 from rowcall.config import load_config
+from rowcall.selection import EVERY_CHECK
 from rowcall.views.history import history
-from rowcall.views.status import status
-from rowcall.views.watched import watched
+from rowcall.views.standing import standing
 from tests.support.databases import ServerDatabase
 from tests.support.proxy import Proxy
 
@@ -200,13 +200,13 @@ class Speed:
             for view, seconds in self.views(load_config(old.path)).items():
                 report(f"{what}: {view}", f"{seconds * 1000:.0f} ms", "under 200 ms", seconds < 0.2)
 
-    def views(self, config):
+    def views(self, config, names=("history of 100 checks", "status")):
         def of_status(audit):
             with audit.read() as tx:
-                return status(tx, config, watched(tx, config), utc_now())
+                return standing(tx, config, EVERY_CHECK, utc_now())
 
         def of_history(audit):
-            return history(config, audit, (), TODAY - timedelta(days=30), TODAY)
+            return history(config, audit, EVERY_CHECK, TODAY - timedelta(days=30), TODAY)
 
         def timed(view, audit):
             started = time.monotonic()
@@ -215,15 +215,15 @@ class Speed:
 
         with Audit(config) as audit:
             views = {"history of 100 checks": of_history, "status": of_status}
-            return {
-                name: median(timed(view, audit) for _ in range(5)) for name, view in views.items()
-            }
+            return {name: median(timed(views[name], audit) for _ in range(5)) for name in names}
 
     def pages(self):
         audits = {"SQLite": None, "PostgreSQL": ServerDatabase(self.rig.postgresql)}
         for engine, audit in audits.items():
             project = self.rig.project(None, None)
             pages.prepare(project, audit)
+            seconds = self.views(load_config(project.path), ["status"])["status"]
+            report(f"{engine}: status", f"{seconds * 1000:.0f} ms", "under 200 ms", seconds < 0.2)
             for page, seconds, cpu in pages.timings(project):
                 figure = f"{seconds * 1000:.0f} ms; {cpu * 1000:.0f} ms of rowcall's CPU"
                 report(f"{engine}: {page}", figure, "under 300 ms", seconds < 0.3)

@@ -74,7 +74,9 @@ decisions = _table(
     sa.Column("slot", Word),
     sa.Column("attempt", sa.Integer),
     sa.Column("segment_hash", Hash),
+    sa.Column("muted_until", Instant),
     sa.Index("recon_decision_day", "check_id", "slot"),
+    sa.Index("recon_decision_mute", "project", "muted_until"),
 )
 
 NEW_COLUMNS = {

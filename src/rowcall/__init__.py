@@ -17,7 +17,7 @@ from rowcall.core.results import (
 from rowcall.errors import AuditError, ConfigError, RowcallError, UsageError
 
 if TYPE_CHECKING:
-    from rowcall.api import RunReport, history, run
+    from rowcall.api import Explanation, RunReport, StatusReport, explain, history, run, status
     from rowcall.load_log import track_load
 
 __all__ = [
@@ -27,17 +27,21 @@ __all__ = [
     "ConfigError",
     "Depth",
     "ExitCode",
+    "Explanation",
     "How",
     "Result",
     "RowcallError",
     "RunReport",
     "Scope",
     "Status",
+    "StatusReport",
     "UsageError",
     "Verdict",
     "compare_row_counts",
+    "explain",
     "history",
     "run",
+    "status",
     "track_load",
 ]
 

@@ -1,46 +1,58 @@
 """rowcall from Python."""
 
-import datetime as dt
 from collections.abc import Iterable
+from dataclasses import replace
+from datetime import timedelta
 from os import PathLike
 
+from rowcall.actions.explain import BUDGET, LIMIT, Explainer
+from rowcall.actions.explanation import Explanation
 from rowcall.actions.request import Request
 from rowcall.actions.run import Reconciliation, RunReport
-from rowcall.arguments import asked_range, recent_range
+from rowcall.arguments import Day, When
 from rowcall.audit.store import Audit
 from rowcall.clock import Clock, utc_now
 from rowcall.config import load_config, load_for_audit
+from rowcall.connectors.connections import Connections
 from rowcall.core.results import Result
 from rowcall.errors import UsageError
+from rowcall.selection import Selection
 from rowcall.service.announce import run_and_announce
 from rowcall.views import history as stored
+from rowcall.views.standing import StatusReport, standing
 
-__all__ = ["RunReport", "history", "run"]
+__all__ = ["Explanation", "RunReport", "StatusReport", "explain", "history", "run", "status"]
 
-Day = dt.date | str | None
 ConfigPath = str | PathLike[str] | None
+Names = str | Iterable[str] | None
 
 
 def run(
     config: ConfigPath = None,
-    tables: str | Iterable[str] | None = None,
+    tables: Names = None,
     date: Day = None,
     *,
     start: Day = None,
     end: Day = None,
+    owners: Names = None,
+    tags: Names = None,
     strict: bool = False,
     alerts: bool = True,
     moved: bool = False,
     clock: Clock | None = None,
 ) -> RunReport:
     """Does what `rowcall run` does. A check that fails is a result, not an exception."""
-    first, last = asked_range(date, start, end)
-    request = Request(
-        tables=_names(tables), start=first, end=last, strict=strict, announce=alerts, moved=moved
+    settings, selection, clock = (
+        load_config(config),
+        _selection(tables, owners, tags),
+        clock or utc_now,
     )
-    settings = load_config(config)
+    first, last = When(settings, clock(), selection).asked(date, start, end)
+    request = Request(
+        selection=selection, start=first, end=last, strict=strict, announce=alerts, moved=moved
+    )
     with Audit(settings) as audit:
-        report = run_and_announce(Reconciliation(settings, audit, request, clock or utc_now))
+        report = run_and_announce(Reconciliation(settings, audit, request, clock))
     if report.refusal:
         raise UsageError(report.refusal)
     return report
@@ -48,18 +60,55 @@ def run(
 
 def history(
     config: ConfigPath = None,
-    tables: str | Iterable[str] | None = None,
+    tables: Names = None,
     *,
     start: Day = None,
     end: Day = None,
+    owners: Names = None,
+    tags: Names = None,
     attempts: bool = False,
 ) -> list[Result]:
     """Gives the current result per day, or every attempt, oldest first; by default of 30 days."""
-    settings = load_for_audit(config)
-    first, last = recent_range(settings, start, end, utc_now())
+    settings, selection = load_for_audit(config), _selection(tables, owners, tags)
+    first, last = When(settings, utc_now(), selection).recent(start, end)
     with Audit(settings) as audit:
-        return stored.history(settings, audit, _names(tables), first, last, attempts=attempts)
+        return stored.history(settings, audit, selection, first, last, attempts=attempts)
 
 
-def _names(tables: str | Iterable[str] | None) -> list[str]:
-    return [tables] if isinstance(tables, str) else list(tables or ())
+def status(
+    config: ConfigPath = None,
+    tables: Names = None,
+    *,
+    require: Day = None,
+    owners: Names = None,
+    tags: Names = None,
+    strict: bool = False,
+    clock: Clock | None = None,
+) -> StatusReport:
+    """Does what `rowcall status` does. With `require`, its exit code is the gate's answer."""
+    settings, selection = load_for_audit(config), _selection(tables, owners, tags)
+    when = When(settings, (clock or utc_now)(), selection)
+    day = when.perhaps_day(require)
+    with Audit(settings) as audit, audit.read() as tx:
+        return standing(tx, settings, selection, when.now, require=day, strict=strict)
+
+
+def explain(
+    config: ConfigPath = None,
+    table: str = "*",
+    date: Day = None,
+    *,
+    start: Day = None,
+    end: Day = None,
+    limit: int = LIMIT,
+    budget: timedelta | None = BUDGET,
+) -> Explanation:
+    """Does what `rowcall explain` does: finds the hours, the keys and the values that differ."""
+    settings, now = load_config(config), utc_now()
+    explainer = Explainer.asked(When(settings, now, Selection([table])), date, start, end)
+    with Connections(settings) as connections:
+        return replace(explainer, limit=limit, budget=budget).explain(connections, now)
+
+
+def _selection(*lists: Names) -> Selection:
+    return Selection(*([one] if isinstance(one, str) else list(one or ()) for one in lists))

@@ -1,20 +1,124 @@
-"""Dates and names of checks as people give them, checked before anything is opened."""
+"""Dates and times as people give them."""
 
-from collections.abc import Collection, Iterable
-from datetime import date, datetime
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
 
-from rowcall.config.document import did_you_mean
+from rowcall.config import values
 from rowcall.config.settings import Config, matches
-from rowcall.core.days import DAY, MOST_DAYS
+from rowcall.core.days import DAY, MOST_DAYS, Calendar, first_instant
 from rowcall.core.results import DATELESS, TOTAL, Slot
-from rowcall.errors import NotFoundError, UsageError
+from rowcall.errors import UsageError
+from rowcall.selection import EVERY_CHECK, Selection
 
 EARLIEST, LATEST = date(1900, 1, 1), date(9000, 1, 1)
 RECENT = 30 * DAY
+LONGEST_MUTE = 366 * DAY
+RELATIVE = re.compile(r"today|yesterday|(\d{1,5}) ?(d|days?|w|weeks?)", re.IGNORECASE)
+Day = date | str | None
+Period = tuple[date, date]
 
 
-def as_day(value: date | str | None) -> date | None:
-    return None if value is None else parse_day(value)
+@dataclass(frozen=True)
+class When:
+    """Reads dates for some checks, whose calendar says which day `yesterday` is."""
+
+    config: Config
+    now: datetime
+    selection: Selection = EVERY_CHECK
+
+    @property
+    def calendar(self) -> Calendar:
+        """That of the selected checks if they have one, and else the file's."""
+        config, names = self.config, self.selection.names
+        named = [one for one in config.entries if not names or matches(one.name, names)]
+        named += filter(None, map(config.check_named, names))
+        own = {one.rules.calendar for one in named if self.selection.fits_labels_of(one)}
+        return own.pop() if len(own) == 1 else config.calendar
+
+    def day(self, value: date | str) -> date:
+        relative = RELATIVE.fullmatch(value.strip()) if isinstance(value, str) else None
+        if not relative:
+            return parse_day(value)
+        if relative[1]:
+            age = int(relative[1]) * (7 if relative[2].lower().startswith("w") else 1)
+        else:
+            age = int(relative[0].lower() == "yesterday")
+        today = self.calendar.day_of(self.now)
+        return parse_day(today - min(age, (today - date.min).days) * DAY)
+
+    def perhaps_day(self, value: Day) -> date | None:
+        return None if value is None else self.day(value)
+
+    def slot(self, text: Day) -> Slot:
+        """Reads a day, or a word such as `undated`. Without either, it is the whole table."""
+        if text is None:
+            return TOTAL
+        return next((s for s in DATELESS if str(s) == str(text).strip()), None) or Slot.of(
+            self.day(text)
+        )
+
+    def asked(self, day: Day, start: Day, end: Day) -> tuple[date | None, date | None]:
+        """Reads one date or a range. A range may lack its end, and then so does the answer."""
+        if day is not None and (start is not None or end is not None):
+            raise UsageError("Give either one date, or a range with --from and --to")
+        if start is None and end is not None:
+            raise UsageError("--to needs --from")
+        first, last = map(self.perhaps_day, (start, end) if day is None else (day, day))
+        return first, last
+
+    def closed(self, day: Day, start: Day, end: Day) -> Period | None:
+        """Reads one date, a range that ends today unless it says, or nothing."""
+        first, last = self.asked(day, start, end)
+        return self.recent(first, last) if first else None
+
+    def recent(self, start: Day = None, end: Day = None) -> Period:
+        """Gives the days that a view shows: without dates, the last 30 closed days and today."""
+        first, today = self.perhaps_day(start), latest_today(self.config, self.now)
+        last = self.perhaps_day(end) or max(today, first or today)
+        first = first or last - RECENT
+        refuse_bad_range(first, last)
+        return first, last
+
+    def month(self, text: str) -> Period:
+        """Reads 2026-11, `this` or `last`."""
+        word, this = text.strip().lower(), self.day("today").replace(day=1)
+        first = {"this": this, "last": (this - DAY).replace(day=1)}.get(word)
+        if not first and not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", word):
+            raise UsageError(f"{text!r} is not a month; write it as YYYY-MM, this or last")
+        first = first or parse_day(f"{word}-01")
+        if first > this:
+            raise UsageError(f"{first:%Y-%m} is in the future")
+        return first, (first + 31 * DAY).replace(day=1) - DAY
+
+    def end_of_mute(self, text: str) -> datetime:
+        until = self._moment_ahead(text.strip())
+        if until <= self.now:
+            raise UsageError(f"--until {text} is not in the future")
+        if until - self.now > LONGEST_MUTE:
+            raise UsageError(f"--until {text} is over the limit of {LONGEST_MUTE.days} days ahead")
+        return until.replace(microsecond=0)
+
+    def _moment_ahead(self, text: str) -> datetime:
+        calendar, words = self.calendar, {"today": 0, "yesterday": -1, "tomorrow": 1}
+        try:
+            if text.lower() in words:
+                return calendar.end_of(self.day("today") + words[text.lower()] * DAY)
+            if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+                return calendar.end_of(parse_day(text))
+            if re.fullmatch(r"\d\d?:\d\d", text):
+                return self._next(values.time_of_day(text))
+            if not re.match(r"\d{4}-", text):
+                return self.now + values.duration(text)
+            moment = datetime.fromisoformat(text)
+            return moment.astimezone(UTC) if moment.tzinfo else first_instant(moment, calendar.zone)
+        except (ValueError, OverflowError):
+            forms = "4h, 18:00, 2026-05-03 or '2026-05-03 18:00'"
+            raise UsageError(f"--until {text!r} is not a time; write it as {forms}") from None
+
+    def _next(self, time_of_day: time) -> datetime:
+        daily = Calendar(self.calendar.zone, time_of_day)
+        return daily.end_of(daily.day_of(self.now))
 
 
 def parse_day(value: date | str) -> date:
@@ -23,27 +127,11 @@ def parse_day(value: date | str) -> date:
     try:
         day = value if isinstance(value, date) else date.fromisoformat(value.strip())
     except ValueError:
-        raise UsageError(f"{value!r} is not a date; write it as YYYY-MM-DD") from None
+        forms = "YYYY-MM-DD, today, yesterday or an age such as 35d"
+        raise UsageError(f"{value!r} is not a date; write it as {forms}") from None
     if not EARLIEST <= day < LATEST:
         raise UsageError(f"{day} is outside the years {EARLIEST.year} to {LATEST.year - 1}")
     return day
-
-
-def parse_slot(text: str | None) -> Slot:
-    """Reads a day, or a word such as `undated`. Without either, it is the whole table."""
-    if text is None:
-        return TOTAL
-    return next((s for s in DATELESS if str(s) == text.strip()), None) or Slot.of(parse_day(text))
-
-
-def asked_range(
-    day: date | str | None, start: date | str | None, end: date | str | None
-) -> tuple[date | None, date | None]:
-    if day is not None and (start is not None or end is not None):
-        raise UsageError("Give either one date, or a range with --from and --to")
-    if start is None and end is not None:
-        raise UsageError("--to needs --from")
-    return (as_day(start), as_day(end)) if day is None else (as_day(day), as_day(day))
 
 
 def latest_today(config: Config, now: datetime) -> date:
@@ -51,38 +139,8 @@ def latest_today(config: Config, now: datetime) -> date:
     return max(calendar.day_of(now) for calendar in {c.rules.calendar for c in config.entries})
 
 
-def recent_range(
-    config: Config, start: date | str | None, end: date | str | None, now: datetime
-) -> tuple[date, date]:
-    """Gives the days that a view shows: without dates, the last 30 closed days and today."""
-    first, today = as_day(start), latest_today(config, now)
-    last = as_day(end) or max(today, first or today)
-    first = first or last - RECENT
-    refuse_bad_range(first, last)
-    return first, last
-
-
 def refuse_bad_range(first: date, last: date) -> None:
     if first > last:
         raise UsageError(f"--from {first} is after --to {last}")
     if (last - first).days >= MOST_DAYS:
         raise UsageError(f"{first} to {last} is over the limit of {MOST_DAYS:,} days; split it up")
-
-
-def choose(names: Collection[str], asked: Iterable[str], what: str = "check") -> list[str]:
-    """Picks the names that were asked for, or all. An exact name stands for itself alone."""
-    chosen: set[str] = set()
-    for wanted in asked:
-        found = matching(names, wanted)
-        if not found:
-            listed = ", ".join(sorted(names)[:20]) + ", ..." * (len(names) > 20)
-            hint = did_you_mean(wanted, names) or f" There are: {listed or 'none yet'}."
-            raise NotFoundError(f"No {what} matches {wanted}.{hint}")
-        chosen.update(found)
-    return sorted(chosen or names)
-
-
-def matching(names: Collection[str], wanted: str) -> list[str]:
-    if wanted in names and "*" not in wanted:
-        return [wanted]
-    return [name for name in names if matches(name, [wanted])]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy import URL, Dialect, Engine, create_engine, event
 
 from rowcall import tls
 from rowcall.config.settings import Connection
@@ -29,13 +29,19 @@ def make_engine(
     """Makes an engine. `defaults` go to the driver unless the URL or connect_args differ."""
     url, theirs, tls_arguments = tls.split(url or connection.url, connection.connect_args)
     ours = {key: value for key, value in defaults.items() if key not in url.query}
-    if url.password and url.drivername.endswith("+pymysql"):
-        # PyMySQL would encode it as Latin-1, and name in its error a character that does not fit.
-        ours["password"] = url.password.encode()
+    password_file = connection.password_file
+    url = url.set(password=password_file.read()) if password_file else url
     engine = create_engine(url, connect_args={**ours, **theirs}, hide_parameters=True, **options)
 
     @event.listens_for(engine, "do_connect")
-    def add_tls(_dialect: object, _record: object, _: object, arguments: dict[str, Any]) -> None:
+    def log_in(dialect: Dialect, _: object, listed: list[Any], arguments: dict[str, Any]) -> None:
+        if password_file:
+            # Only the dialect knows in which of its driver's arguments a password ends up.
+            listed[:], anew = dialect.create_connect_args(url.set(password=password_file.read()))
+            arguments.update({**anew, **ours, **theirs})
+        if url.drivername.endswith("+pymysql") and isinstance(arguments.get("password"), str):
+            # PyMySQL would encode it as Latin-1, and name a character that does not fit.
+            arguments["password"] = arguments["password"].encode()
         arguments.update(tls_arguments())
 
     return engine

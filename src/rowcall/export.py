@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
+from decimal import Decimal
 from textwrap import indent
 from types import SimpleNamespace
 from typing import Any
@@ -58,7 +59,7 @@ def json_parts(beside: Record, name: str, records: Iterable[Record]) -> Iterator
 def csv_lines(fields: Sequence[str], records: Iterable[Record]) -> Iterator[str]:
     # A writer returns what its file's `write` returns, which here is the line.
     writer = csv.writer(SimpleNamespace(write=str), lineterminator="\n")
-    yield writer.writerow(fields)
+    yield writer.writerow(map(_cell, fields))
     yield from (writer.writerow([_cell(record[field]) for field in fields]) for record in records)
 
 
@@ -69,6 +70,8 @@ def _plain(value: object) -> str:
 def _cell(value: object) -> object:
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     if isinstance(value, Mapping | list | tuple):
         value = json.dumps(value, default=_plain, ensure_ascii=False)
     if not isinstance(value, str):

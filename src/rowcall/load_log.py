@@ -12,7 +12,7 @@ from os import PathLike
 
 from rowcall.actions.kept_loads import keep
 from rowcall.actions.log import checked, store
-from rowcall.arguments import parse_day
+from rowcall.arguments import RELATIVE, When, parse_day
 from rowcall.clock import utc_now
 from rowcall.config import load_for_audit
 from rowcall.config.document import did_you_mean
@@ -21,6 +21,7 @@ from rowcall.core.loads import Load
 from rowcall.errors import AuditError, RowcallError, UsageError
 from rowcall.export import printable
 from rowcall.redaction import Secrets
+from rowcall.selection import Selection
 from rowcall.views.loads import flag_of
 
 LONGEST_ERROR = 500
@@ -47,7 +48,9 @@ def track_load(
 ) -> Iterator[TrackedLoad]:
     """Prints and stores the run's line. Failing to store it is a warning, never an exception."""
     tracked, label = TrackedLoad(), None if batch is None else str(batch)
-    blank = Load(table=table, business_date=parse_day(date), batch=label, logged_at=utc_now())
+    blank = Load(
+        table=table, business_date=_day(table, date, config), batch=label, logged_at=utc_now()
+    )
     blank = checked(blank)
     try:
         yield tracked
@@ -57,6 +60,13 @@ def track_load(
             _finish(blank, tracked, None if is_success else error, config)
         raise
     _finish(blank, tracked, None, config)
+
+
+def _day(table: str, typed: date | str, path: str | PathLike[str] | None) -> date:
+    """Only a date such as `yesterday` needs the file before the work, for its calendar."""
+    if isinstance(typed, str) and RELATIVE.fullmatch(typed.strip()):
+        return When(load_for_audit(path), utc_now(), Selection([table])).day(typed)
+    return parse_day(typed)
 
 
 def _finish(

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rowcall.core.accepting import accept
 from rowcall.core.check_state import CheckState
 from rowcall.core.decisions import Acceptance, Decision, DecisionKind
-from rowcall.core.judgement import accept, step
+from rowcall.core.judgement import step
 from rowcall.core.measurements import Counted, Listed, OneSided, Uncounted
 from rowcall.core.measures import Measures
 from rowcall.core.results import TOTAL, UNSPLIT, Slot
@@ -51,7 +52,7 @@ class Story:
             self.state = replace(self.state, definition=str(self.now))
         elif happening == "accepted":
             decision = Decision(kind=DecisionKind.ACCEPT, by="ana", at=self.now, note="known")
-            made = accept(self.state, self.current, decision)
+            made = accept(self.state, self.current, [UNSPLIT], decision)
             self.decisions = {SLOT: {UNSPLIT: Acceptance(decision, made.results[0])}}
             return made
         else:

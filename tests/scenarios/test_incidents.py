@@ -224,15 +224,20 @@ def test_report_puts_each_day_under_one_fate(project, source, target, short_day)
     assert project.cli("report", *period, "--format", "json").json["checks"] == [
         {
             "table": "orders",
-            "days": 6,
+            "days": 4,
             "right_first_time": 1,
             "healed": 1,
             "accepted": 1,
             "open": 1,
             "expired": 0,
-            "never_verified": 2,
+            "never_verified": 0,
             "median_seconds_to_heal": 5400,
             "longest_seconds_to_heal": 5400,
             "depth": "counts",
+            "dateless": 0,
+            "outages": 0,
+            "owner": None,
+            "first_day": "2024-02-29",
+            "last_day": MARCH_3,
         }
     ]

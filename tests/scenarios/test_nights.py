@@ -21,7 +21,7 @@ DAY = timedelta(days=1)
 FIRST_DAY, LOOKBACK, GRACE, ROWS = date(2024, 1, 1), 3, timedelta(hours=6), 10
 CONNECTION = "connection target"
 ENTRY = re.compile(r"(FAILED|ERROR|RECOVERED) (?:orders )?(connection target|[\d-]{10})")
-LIKEWISE = re.compile(r"more days from (\S+) to (\S+)\.")
+SPAN = re.compile(r"\A\w+ orders (\S+) to (\S+): ")
 
 loads = st.sampled_from([ROWS, ROWS, 0, 6, 2 * ROWS])
 picks = st.integers(0, 5)
@@ -122,7 +122,7 @@ class Model:
     def hear(self, message):
         for entry in message.split("\n\n"):
             label, subject = ENTRY.match(entry).groups()
-            first, last = days.groups() if (days := LIKEWISE.search(entry)) else (subject, subject)
+            first, last = days.groups() if (days := SPAN.search(entry)) else (subject, subject)
             self.owed = {
                 about: news
                 for about, news in self.owed.items()

@@ -65,8 +65,7 @@ def test_a_run_makes_one_message_with_the_worst_first(project, source, target, c
     assert titles(chat) == ["rowcall: 3 failed"]
     assert headlines(chat) == [
         "FAILED payments 2024-03-02: source 10, target 0 (missing_load)",
-        "FAILED orders 2024-03-02: source 10, target 5 (partial_load)",
-        "FAILED orders 2024-03-01: source 10, target 9 (partial_load)",
+        "FAILED orders 2024-03-01 to 2024-03-02: 2 days (partial_load)",
     ]
 
 

@@ -29,14 +29,14 @@ def test_every_service_gets_the_columns(project, source, target, monkeypatch, se
     assert SECRET[:9] not in sent
 
 
-def test_a_day_with_another_fault_is_not_called_likewise(project, source, target, chat):
+def test_a_day_with_another_fault_has_an_entry_of_its_own(project, source, target, chat):
     target.execute(
         f"{CUT_NOTES} WHERE id BETWEEN 19 AND 44", "UPDATE orders SET status = NULL WHERE id = 50"
     )
     project.configure(source, target, COMPARED, alerts=[{"url": chat.apprise_url}])
     project.run(clock=NIGHT)
     notes, statuses = chat.requests[0].json["message"].split("\n\n")
-    assert "cut short.\nLikewise on 3 more days from 2024-03-01 to 2024-03-04." in notes
+    assert "orders 2024-03-01 to 2024-03-04: 4 days" in notes and "cut short." in notes
     assert "status differs in 1 row: the target has NULL" in statuses
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ from datetime import timedelta
 import pytest
 import requests
 
+import rowcall
 from rowcall.audit.store import Audit
 from rowcall.clock import utc_now
 from rowcall.config import load_config
@@ -81,6 +83,59 @@ def test_a_missed_time_runs_at_start_and_each_time_once(
         "history": ("failed",),
     }
     assert one.step("2024-03-03 02:00") is None
+
+
+def test_each_check_runs_at_its_own_times_once_among_instances(
+    project, source, target, simulate, short_day
+):
+    whole = {"table": "orders", "tolerance": "3 rows"}
+    hourly = {"tables": "ord*", "name": "hourly.{table}", "schedule": "0 * * * *"}
+    weekly = whole | {"name": "weekly", "schedule": "30 9 * * mon", "timezone": "Asia/Tokyo"}
+    for side in (source, target):
+        side.create("order_items", {"id": "int"}, [1])
+    project.configure(source, target, whole, weekly, hourly)
+    instances, runs = [simulate(), simulate()], []
+    for minutes in range(0, 180, 30):
+        for instance in instances * 2:
+            instance.now = utc("2024-03-03 23:30") + timedelta(minutes=minutes)
+            if report := instance.service.count_what_is_due():
+                runs.append((f"{instance.now:%H:%M}", [result.table for result in report]))
+    items = "hourly.order_items"
+    assert runs == [
+        *[("23:30", [name]) for name in ("weekly", "orders", items)],
+        ("00:00", [items]),
+        ("00:30", ["weekly"]),
+        ("01:00", [items]),
+        ("02:00", [items, "orders"]),
+    ]
+    found = rowcall.status(clock=lambda: utc("2024-03-07 01:00"))
+    assert {one.table: one.days_behind for one in found} == {items: 3, "orders": 2, "weekly": 0}
+
+
+def test_sighup_takes_a_good_file_and_keeps_the_old_one_for_a_bad(
+    project, source, target, short_day, serve
+):
+    def reload(*checks, **more):
+        project.configure(source, target, *checks, schedule=LEAP_DAYS, **more)
+        instance.process.send_signal(signal.SIGHUP)
+
+    def page():
+        return instance.get("/").text
+
+    project.configure(source, target, {"table": "orders"}, schedule=LEAP_DAYS)
+    instance = serve()
+    assert "orders" in page()
+    for bad, words in (
+        ({"colour": "red"}, "unknown key colour"),
+        ({"project": "other"}, "needs a restart"),
+        ({"public_url": "https://tools.invalid"}, "Anyone who reaches public_url"),
+    ):
+        reload({"table": "orders", "name": "other"}, **bad)
+        shown = eventually(lambda words=words: words in (text := page()) and text)
+        assert "name=orders" in shown and words in instance.log.read_text()
+    reload({"table": "orders", "name": "every_minute", "schedule": "* * * * *"})
+    eventually(lambda: project.history(tables="every_minute"))
+    assert "name=every_minute" in page() and "not reloaded" not in page()
 
 
 @pytest.mark.parametrize(("late_rows", "verdict"), [(3, "ok"), (0, "failed")])

@@ -116,7 +116,7 @@ def test_a_mistake_gets_a_4xx_that_names_it_and_starts_nothing(serve):
     site = serve()
     for path, body, status, words in [
         ("results?table=ordres", None, 404, "Did you mean orders"),
-        ("results?from=yesterday", None, 422, "YYYY-MM-DD"),
+        ("results?from=soon", None, 422, "yesterday"),
         (f"results?from={MARCH_3}&to={MARCH_1}", None, 422, "is after"),
         ("results?from=2000-01-01", None, 422, "3,660 days"),
         ("results?to=0001-01-01", None, 422, "outside the years"),
@@ -204,7 +204,7 @@ def test_generated_requests_get_the_answers_that_the_schema_promises(serve):
         conformance.response_schema_conformance,
     ]
     operations = [found.ok() for found in schema.get_all_operations()]
-    assert len(operations) == 13
+    assert len(operations) == 16
     for operation in operations:
         valid, invalid = map(
             lambda mode, one=operation: one.as_strategy(generation_mode=mode),
@@ -217,3 +217,29 @@ def test_generated_requests_get_the_answers_that_the_schema_promises(serve):
             case.call_and_validate(base_url=site.url, checks=checks)
 
         ask()
+
+
+def test_a_range_is_accepted_and_taken_back(short_day, serve):
+    site, asked = serve(), {"table": "orders", "from": "3d", "to": "yesterday", "note": "known"}
+
+    def verdicts(path, **more):
+        answer = site.post(f"/api/{path}", json=asked | more).json()
+        return [one["verdict"] for one in answer["results"]], site.get("/api/status").json()[
+            "checks"
+        ][0]["failed"]
+
+    assert verdicts("acceptances", dry_run=True) == (["accepted"], [MARCH_2])
+    assert verdicts("acceptances", cause="partial_load") == (["accepted"], [])
+    assert verdicts("unacceptances") == (["failed"], [MARCH_2])
+    assert site.post("/api/unacceptances", json=asked).status_code == 422
+
+
+def test_a_check_is_muted_and_unmuted(short_day, serve):
+    site, asked = serve(), {"tables": ["orders"], "note": "reload"}
+    assert site.post("/api/mutes", json=asked).status_code == 422
+    assert site.post("/api/mutes", json=asked | {"until": "1h", "tags": ["x"]}).status_code == 404
+    muted = site.post("/api/mutes", json=asked | {"until": "1h"}).json()
+    assert muted == {"tables": ["orders"], "until": "2024-03-04T03:30:00+00:00"}
+    assert site.get("/api/status").json()["checks"][0]["muted_until"] == muted["until"]
+    assert site.post("/api/unmutes", json={"tables": ["*"]}).json()["tables"] == ["orders"]
+    assert site.get("/api/status").json()["checks"][0]["muted_until"] is None

@@ -95,11 +95,7 @@ class TestTheHeadline:
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql", "mariadb"])
-@pytest.mark.parametrize("most_lookups", [0, 50_000], ids=["scanned", "looked up"])
-def test_the_report_gives_each_day_one_fate(
-    project, source, target, new_database, serve, monkeypatch, engine, most_lookups
-):
-    monkeypatch.setattr("rowcall.audit.trends.MOST_LOOKUPS", most_lookups)
+def test_the_report_gives_each_day_one_fate(project, source, target, new_database, serve, engine):
     create_orders(source, EQUAL | {"2024-02-29": 1, "2024-01-01": 1})
     create_orders(target, {MARCH_1: 5})
     project.configure(source, target, ORDERS | {"lookback": 4}, audit=new_database(engine))

@@ -43,9 +43,9 @@ def test_every_surface_has_the_depth_that_was_measured(
     assert f"{DAYS[0]} through {DAYS[-1]} {depth}" in gate[1]
     assert gate[-1] == f"{DAYS[0]}: every check is ok; verified at depth: {depth}"
     heading, row = csv.reader(project.cli("status", "--format", "csv").stdout.splitlines())
-    assert (heading[-1], row[-1]) == ("depth", depth)
+    assert row[heading.index("depth")] == depth
     assert lines(project.cli("history", *PERIOD))[2].endswith(f"✓ ok {depth}")
-    assert lines(project.cli("report", *PERIOD))[1].startswith(f"orders {depth} 5 5")
+    assert lines(project.cli("report", *PERIOD))[2].startswith(f"orders {depth} 5 0 5")
     run = lines(project.cli("run", "--date", DAYS[0]))
     assert run[1] == f"✓ ok orders {DAYS[0]} {depth} 10 10 0"
     assert run[-1].endswith(f"1 ok; verified at depth: {depth}")

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from rowcall.actions.planning import Task
@@ -22,6 +22,7 @@ from rowcall.measure.dates import day_spans
 from rowcall.measure.history import Sweep
 from rowcall.measure.lookup import Half, look_up
 from rowcall.measure.oldest_days import OldestDays
+from rowcall.measure.open_day import cut_at, why_it_cannot_be_cut
 from rowcall.measure.pair import Pair
 from rowcall.measure.planner import UNDATED_BUCKET
 from rowcall.measure.reading import Part, Reading, for_first_count
@@ -61,15 +62,15 @@ def attempt(task: Task, reading: Reading) -> Iterator[Attempt]:
         check = task.countable()
         with look_up(check, task.days, reading.connections) as found:
             if isinstance(found, Half):
-                yield _count_half(check, found, task.days, reading.clock)
+                yield _count_half(task, found, reading.clock)
                 return
             refuse_misspelt_date_column(task, found, reading.connections)
-            unreadable = found.unreadable_days
-            left = [day for day in task.days if day not in unreadable]
+            task, unreadable = _countable_days(task, found, reading)
+            left = task.days
             for day, why in unreadable.items():
                 yield failed(check, [day], CountError(why), reading.clock)
             oldest = OldestDays(found, reading.clock)
-            for stint in stints(check, found, left) if left or not unreadable else ():
+            for stint in stints(task, found) if left or not unreadable else ():
                 started = time.monotonic()
                 counted = _count_pair(reading, found, oldest, stint, task)
                 left = left[len(stint.days) :]
@@ -85,6 +86,18 @@ def attempt(task: Task, reading: Reading) -> Iterator[Attempt]:
         log.error("Counting %s went wrong:\n%s", task.check.name, trace(error))
         failure = CountError(unexpected(error))
         yield failed(task.check, left, failure, reading.clock, is_of_history=is_in_history)
+
+
+def _countable_days(task: Task, pair: Pair, reading: Reading) -> tuple[Task, dict[date, str]]:
+    """Takes out of a task the days that cannot be counted, and gives them with the reason."""
+    unreadable, left_out = pair.unreadable_days, None
+    today, until = task.open_day, task.open_until
+    if today and until and (why := why_it_cannot_be_cut(reading, pair, today, until)):
+        task, left_out = task._replace(open_until=None), None if task.is_by_date else today
+        # One max_lag may stand for all the tables of a pattern, of which some have no times.
+        unreadable |= {} if task.check.found_as else {today: why}
+    days = [day for day in task.days if day not in unreadable and day != left_out]
+    return task._replace(days=days), unreadable
 
 
 def failed(
@@ -120,16 +133,17 @@ def refuse_misspelt_date_column(task: Task, found: Pair, connections: Connection
         raise CountError(f"No table has a column {names}; correct date_column")
 
 
-def stints(check: Check, found: Pair | Half, days: Sequence[date]) -> Iterator[Stint]:
+def stints(task: Task, found: Pair | Half) -> Iterator[Stint]:
+    days = task.days
     if isinstance(found, Half):
-        part = Part(day_spans(check.rules.calendar, days), {})
+        part = Part(day_spans(task.check.rules.calendar, days), {})
         sql = part.statements(found.dataset)
         yield Stint(days, part, (sql, []) if found.side.role == "source" else ([], sql))
         return
     size = found.days_at_once if found.source.dates else len(days)
     for start in range(0, len(days), size) if days else [0]:
         some = days[start : start + size]
-        part = Part.of(found, some, undated=start == 0)
+        part = cut_at(Part.of(found, some, undated=start == 0), task.open_until)
         yield Stint(some, part, [part.statements(one) for one in _at_first(found, part).datasets])
 
 
@@ -144,6 +158,10 @@ def _count_pair(
     sliced = Sliced.read(reading, first, stint.part, stint.sql) if first.source.slices else None
     counted = sliced.counted if sliced else reading.count(first, stint.part, stint.sql)
     counted = replace(counted, days=stint.days)
+    if (today := task.open_day) and task.open_until and today in stint.days:
+        # If the day has ended since the run began, this is still a count of only a part of it.
+        at = min(counted.at, pair.check.rules.calendar.end_of(today) - timedelta.resolution)
+        counted = replace(counted, at=at, open_until={today: task.open_until})
     # Files of other days are not opened, so a few days alone say nothing of a filter.
     may_look = not pair.check.has_a_file_a_day or len(task.days) >= pair.check.rules.lookback
     if may_look and not any(slot != UNDATED for slot in counted.source):
@@ -158,9 +176,12 @@ def _count_pair(
     return replace(counted, shifts=find_shifts(pair, counted, reading.connections))
 
 
-def _count_half(check: Check, half: Half, days: Sequence[date], clock: Clock) -> Attempt:
+def _count_half(task: Task, half: Half, clock: Clock) -> Attempt:
+    check = task.countable()
     at, started, in_source = clock(), time.monotonic(), half.side.role == "source"
-    (stint,) = stints(check, half, days)
+    # The open day grows all the time, and an acceptance holds for the very count.
+    closed = [day for day in task.days if task.is_by_date or day != task.open_day]
+    (stint,) = stints(task._replace(days=closed), half)
     with blaming(half.side):
         sql = stint.sql[0 if in_source else 1]
         buckets = count_queries.count(half.dataset, stint.part.spans, sql)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from rowcall.arguments import choose, matching
+from rowcall.actions.request import Request
 from rowcall.audit.schema import is_own_object
 from rowcall.config.settings import (
     PLACEHOLDER,
@@ -18,6 +18,7 @@ from rowcall.config.settings import (
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import Form
 from rowcall.errors import CountError
+from rowcall.selection import choose, matching
 from rowcall.views.watched import Known, found_before, table_of, taken
 
 
@@ -43,27 +44,43 @@ def discover(
     config: Config,
     known: Known,
     connections: Connections,
-    asked: Sequence[str],
+    request: Request,
     refused: Collection[str] = (),
 ) -> Found:
-    """Finds the checks with these names or globs, or all. No `refused` connection is opened."""
-    found = Found({check.name: check for check in config.checks})
+    """Finds the checks that a request asks for. No `refused` connection is opened."""
+    request.selection.refuse_unknown_labels(config)
+    found, asked = Found({check.name: check for check in config.checks}), request.selection.names
     if not asked or not all(name in found.checks for name in asked):
-        for pattern in config.patterns:
+        for pattern in _patterns_for(config, known, request):
             _expand(config, pattern, known, connections, refused, found)
     found.by_patterns = {name: c for name, c in _checks_in(found).items() if c.found_as}
     found.new = found.by_patterns.keys() - known.keys()
     for side in (side for check in _checks_in(found).values() for side in check.sides):
         found.tables.setdefault(side.connection, []).extend(filter(None, [side.table]))
-    if not asked:
-        return found
+    names = _named(config, found, asked) if asked else found.checks
+    chosen = {name: found.checks[name] for name in names if request.takes(found.checks[name])}
+    request.selection.refuse_none(chosen)
+    return replace(found, checks=chosen)
+
+
+def _patterns_for(config: Config, known: Known, request: Request) -> Sequence[Pattern]:
+    """Gives the patterns up to the last that is asked for, since an earlier one has first pick."""
+    wanted = [
+        number
+        for number, pattern in enumerate(config.patterns, start=1)
+        if request.takes(pattern)
+        or any(request.takes(pattern.check_for(t)) for t in found_before(config, pattern, known))
+    ]
+    return config.patterns[: max(wanted, default=0)]
+
+
+def _named(config: Config, found: Found, asked: Sequence[str]) -> list[str]:
     # What was asked for may be among the tables of a pattern that could not list them.
     in_error = [pattern for pattern in config.patterns if pattern.name in found.errors]
     unsure = [name for name in asked if "*" in name or not matching(found.checks, name)]
     sure = [name for name in asked if not in_error or matching(found.checks, name)]
     names = choose(found.checks, sure) if sure else []
-    names += [pattern.name for pattern in in_error if unsure]
-    return replace(found, checks={name: found.checks[name] for name in names})
+    return names + [pattern.name for pattern in in_error if unsure]
 
 
 def _checks_in(found: Found) -> dict[str, Check]:

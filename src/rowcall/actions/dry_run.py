@@ -46,7 +46,7 @@ def _statements(config: Config, task: Task, connections: Connections) -> list[St
             unreadable = found.unreadable_days.values() if isinstance(found, Pair) else ()
             return [Statement(check.name, error=why) for why in unreadable] + [
                 Statement(check.name, side.role, side.connection, config.as_typed(sql))
-                for stint in stints(check, found, task.days)
+                for stint in stints(task, found)
                 for side, statements in zip(check.sides, stint.sql, strict=True)
                 for sql in statements
             ]

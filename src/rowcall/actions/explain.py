@@ -13,6 +13,7 @@ from rowcall.actions.discovery import discover
 from rowcall.actions.explanation import Day, Explanation, Finding, Hour
 from rowcall.actions.findings import Sorter
 from rowcall.actions.request import Request, refuse_bad_days
+from rowcall.arguments import When
 from rowcall.config.settings import Check, Config, Side
 from rowcall.connectors.connections import Connections
 from rowcall.connectors.files import file_paths
@@ -34,6 +35,7 @@ from rowcall.measure.rows_sql import rows_sql
 from rowcall.measure.sharing import SharedDatasets
 from rowcall.measure.slices import Sliced, groups, slices_for
 from rowcall.measure.unequal_keys import UnequalKey
+from rowcall.selection import Selection
 
 HOUR = timedelta(hours=1)
 BUDGET = timedelta(seconds=60)
@@ -67,6 +69,17 @@ class Explainer:
     # It gets every key as it is found, whatever the limit; and first none, once the key is known.
     on_found: Callable[[Explanation, Sequence[Finding]], None] | None = None
 
+    @classmethod
+    def asked(
+        cls, when: When, slot: date | str | None, start: date | str | None, end: date | str | None
+    ) -> "Explainer":
+        """Makes one for the check that `when` is about, from a day, a word or a range."""
+        if slot and (start or end):
+            raise UsageError("Give either a date, or --from and --to")
+        first, last = when.asked(None, start, end)
+        own = Slot.of(first) if first else when.slot(slot)
+        return cls(when.config, when.selection.names[0], own, is_range=bool(first), last_day=last)
+
     def explain(self, connections: Connections, now: datetime) -> Explanation:
         day = self.slot.day
         last = self.last_day if self.is_range else day
@@ -89,7 +102,9 @@ class Explainer:
         return found
 
     def _check(self, connections: Connections) -> Check:
-        discovered = discover(self.config, {}, connections, [self.table])
+        discovered = discover(
+            self.config, {}, connections, Request(selection=Selection([self.table]))
+        )
         if len(discovered.checks) > 1:
             raise UsageError(f"{self.table} matches {len(discovered.checks)} checks; name one")
         ((name, check),) = discovered.checks.items()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rowcall.actions.discovery import Found, discover
 from rowcall.actions.places import MovedConnection, moves
 from rowcall.actions.request import Request
-from rowcall.audit import checks, day_states, places
+from rowcall.audit import checks, day_states, decisions, places
 from rowcall.audit.places import KnownPlace
 from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Transaction
@@ -17,7 +17,9 @@ from rowcall.config.settings import Check, Config, Subject, TableName
 from rowcall.connectors.connections import Connections
 from rowcall.core.coverage import Coverage, HistoryPlan
 from rowcall.core.days import DAY, DaySet
+from rowcall.core.decisions import Decision
 from rowcall.core.due import (
+    WEEK,
     DaySize,
     days_asked_for,
     history_days,
@@ -44,6 +46,8 @@ class Past:
     sizes: dict[int, dict[date, DaySize]] = field(default_factory=dict)
     history: day_states.ByCheck = field(default_factory=dict)
     accepted: dict[int, set[date]] = field(default_factory=dict)
+    # By check, its last mute if that has ended lately or is in force.
+    mutes: dict[str, Decision] = field(default_factory=dict)
 
     @classmethod
     def read(cls, tx: Transaction, config: Config, now: datetime) -> "Past":
@@ -51,7 +55,8 @@ class Past:
         lapsed = [w for w in found.values() if w.days.lapsed.between(w.first_day(now), date.max)]
         sizes = day_states.sizes(tx, [one.known.id for one in lapsed])
         history = day_states.at(tx, [one.known.id for one in found.values()], [HISTORY])
-        return cls(found, day_states.unresolved(tx), sizes, history, day_states.accepted_days(tx))
+        accepted, mutes = day_states.accepted_days(tx), decisions.mutes(tx, now - WEEK)
+        return cls(found, day_states.unresolved(tx), sizes, history, accepted, mutes)
 
 
 class Task(NamedTuple):
@@ -67,6 +72,12 @@ class Task(NamedTuple):
     unsettled: Collection[Slot] = ()
     # By connection, the tables of all the file's checks.
     tables: Mapping[str, Sequence[TableName]] = {}
+    # If its days include the open one, and `max_lag` has it judged: up to when.
+    open_until: datetime | None = None
+
+    @property
+    def open_day(self) -> date | None:
+        return self.open_until and self.check.rules.calendar.day_of(self.open_until)
 
     def countable(self) -> Check:
         """Gives the check, or raises what is already known to keep it from being counted."""
@@ -83,29 +94,35 @@ def plan(found: Found, request: Request, past: Past, now: datetime) -> list[Task
         # Retrying a pattern that could not list its tables is what first finds them.
         if request.recount is None or name in request.recount or name in found.new
     ]
-    tasks = [
-        Task(
-            check,
-            _days(check, request, past, now),
-            error=found.errors.get(check.name),
-            is_by_date=request.start is not None,
-            history=_history(check, request, past),
-            unsettled=_unsettled(check, past),
-            tables=found.tables,
-        )
-        for check in wanted
-    ]
+    tasks = [_task(check, found, request, past, now) for check in wanted]
     # An error of a pattern's own is retried until an attempt at it is stored.
     retried = (request.recount or {}).keys() - found.checks.keys()
     tasks += [Task(pattern, [], error) for pattern, error in found.blind if pattern.name in retried]
     left_out = {task.check.name: task.check for task in tasks if _is_too_early(task, request, now)}
     for name, check in left_out.items():
         words = f"{name} is counted since {check.rules.first_day(now)}"
-        if request.start and (name in request.tables or len(left_out) == len(tasks)):
+        if request.start and (name in request.selection.names or len(left_out) == len(tasks)):
             raise UsageError(f"Nothing to count on these days: {words}")
         if request.recount is None:
             log.warning("Left out: %s", words)
     return [task for task in tasks if task.check.name not in left_out]
+
+
+def _task(check: Subject, found: Found, request: Request, past: Past, now: datetime) -> Task:
+    days, today = _days(check, request, past, now), check.rules.calendar.day_of(now)
+    open_until = check.rules.open_until(now) if check.has_days else None
+    if open_until and not request.start and check.name not in (request.recount or ()):
+        days = sorted({*days, today})
+    return Task(
+        check,
+        days,
+        error=found.errors.get(check.name),
+        is_by_date=request.start is not None,
+        history=_history(check, request, past),
+        unsettled=_unsettled(check, past),
+        tables=found.tables,
+        open_until=open_until if today in days else None,
+    )
 
 
 def _is_too_early(task: Task, request: Request, now: datetime) -> bool:
@@ -128,7 +145,14 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
     files = swept_files(rules, now) if _has_a_file_a_day(check) else []
     if not (one := past.watched.get(check.name)):
         return sorted({*nightly_days(rules, DaySet(), {}, now, last), *files})
-    due = nightly_days(rules, one.counted, past.unresolved.get(one.known.id, {}), now, last)
+    unresolved = past.unresolved.get(one.known.id, {})
+    due = nightly_days(rules, one.counted, unresolved, now, last)
+    if (mute := past.mutes.get(one.known.name)) and mute.until and mute.until <= now:
+        # It takes a count to announce what has outlasted a mute, however old its day is.
+        untold = (
+            s.day for s, state in unresolved.items() if s.day and state.checked_at < mute.until
+        )
+        due = sorted({*due, *(day for day in untold if rules.first_day(now) <= day <= last)})
     if one.total:
         # A table that is missing on one side has no old days to count.
         return due
@@ -193,7 +217,7 @@ class Rehearsal:
     def tasks(
         self, config: Config, request: Request, connections: Connections, now: datetime
     ) -> list[Task]:
-        found = discover(config, self.known, connections, request.tables)
+        found = discover(config, self.known, connections, request)
         tasks = plan(found, request, self.past, now)
         connections.expect(task.check for task in tasks if isinstance(task.check, Check))
         return tasks

@@ -99,12 +99,14 @@ def record(
     ]
     journal = Journal(tx, subjects, records, days, now, far_reaching)
     accepted = decisions.acceptances(tx, [record.id for record in records.values()], _slots(days))
+    muted = decisions.mutes(tx, now) if announce else {}
     for check, measurement, _ in attempts:
         own = accepted[records[check.name].id]
-        journal.add(step(journal.state_of(check.name), measurement, own, now, announce=announce))
+        tells = announce and check.name not in muted
+        journal.add(step(journal.state_of(check.name), measurement, own, now, announce=tells))
     stored = journal.save(run_id)
     if announce:
-        events.add(tx, run_id, _untold_warnings(tx, stored))
+        events.add(tx, run_id, _untold_warnings(tx, [r for r in stored if r.table not in muted]))
     return stored
 
 

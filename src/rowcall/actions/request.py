@@ -1,18 +1,20 @@
 """What a run is asked to count."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
 from rowcall.arguments import latest_today, refuse_bad_range
 from rowcall.audit.runs import Trigger
-from rowcall.config.settings import Config
+from rowcall.config.settings import Config, Subject
+from rowcall.core.schedule import Timetable
 from rowcall.errors import UsageError
+from rowcall.selection import EVERY_CHECK, Selection
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    tables: Sequence[str] = ()
+    selection: Selection = EVERY_CHECK
     start: date | None = None
     end: date | None = None
     strict: bool = False
@@ -21,15 +23,27 @@ class Request:
     moved: bool = False
     trigger: Trigger = Trigger.MANUAL
     scheduled_for: datetime | None = None
-    # Exactly these days of these checks, in place of `tables` and the dates.
+    # Whose time that is: the checks with these timetables, and those whose mute ends then.
+    timetables: Collection[Timetable] = ()
+    unmuted: Collection[str] = ()
+    # Exactly these days of these checks, in place of the selection and the dates.
     recount: Mapping[str, Sequence[date]] | None = None
 
     @property
     def all_checks(self) -> bool:
-        return not self.tables and self.recount is None
+        """Whether it leaves out no check but those that have another time."""
+        is_scheduled = bool(self.timetables) or not self.unmuted
+        return not any(self.selection) and self.recount is None and is_scheduled
+
+    def takes(self, subject: Subject) -> bool:
+        """Tells whether a check has the labels and the time that are asked for."""
+        is_its_time = subject.rules.timetable in self.timetables or subject.name in self.unmuted
+        return (is_its_time or not self.scheduled_for) and self.selection.fits_labels_of(subject)
 
     def __str__(self) -> str:
-        names = " ".join(self.tables or self.recount or ["all checks"])
+        names = str(self.selection) or " ".join(self.recount or ())
+        schedules = sorted(f"checks at {one.schedule.text}" for one in self.timetables)
+        names = names or ", ".join([*schedules, *sorted(self.unmuted)]) or "all checks"
         if self.start is None:
             return f"{names}, due days"
         if self.start == self.end:

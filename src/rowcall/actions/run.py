@@ -126,7 +126,7 @@ class Reconciliation:
         with self.audit.read() as tx:
             known, moved = checks.known(tx), moves(self.config, places.known(tx))
         refused = [] if self.request.moved else [move.connection for move in moved]
-        return discover(self.config, known, self._connections, self.request.tables, refused)
+        return discover(self.config, known, self._connections, self.request, refused)
 
     def _start(self, found: Found) -> tuple[int, list[Task], list[MovedConnection]]:
         """Ties the audit to the file, and plans from that. A bad request rolls all of it back.
@@ -249,7 +249,16 @@ class Reconciliation:
         refusal = "\n".join(move.refusal for move in refused) or None
         with self.audit.write() as tx:
             tell(tx, run_id, incidents.open_about(tx, []), news, announce=self._announces)
-            verdicts = [*(result.verdict for result in results), *self._stored_verdicts(tx, tasks)]
+            # Unless it was asked for, an open day that has kept up so far is nothing to wait for.
+            open_days = {
+                (t.check.name, t.open_day) for t in tasks if t.open_day and not t.is_by_date
+            }
+            verdicts = [
+                result.verdict
+                for result in results
+                if result.verdict is not Verdict.PENDING
+                or (result.table, result.business_date) not in open_days
+            ] + self._stored_verdicts(tx, tasks)
             code = exit_code(verdicts, by_date=request.start is not None, strict=request.strict)
             code = ExitCode.USAGE if refusal else code
             runs.finish(tx, run_id, OUTCOMES[code], now, refusal)
@@ -266,6 +275,6 @@ class Reconciliation:
         names = {task.check.name for task in tasks}
         chosen = [one for one in watched(tx, self.config) if one.check.name in names]
         if not request.start:
-            return [one.verdict for one in status(tx, self.config, chosen, now)]
+            return [one.verdict for one in status(tx, chosen, now)]
         read = verifications(tx, chosen, request.start, request.end, now)
         return [one.verdict for own in read.values() for one in own]

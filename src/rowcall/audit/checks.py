@@ -81,6 +81,13 @@ def add_definitions(tx: Transaction, new: Mapping[KnownCheck, Definition], at: d
     tx.insert(definitions, rows)
 
 
+def definitions_of(tx: Transaction, check_id: int) -> list[tuple[Definition, datetime]]:
+    """Gives each definition that a check has had, with the time from which it had it."""
+    query = sa.select(definitions).where(definitions.c.check_id == check_id)
+    rows = tx.db.execute(query.order_by(definitions.c.id))
+    return [(Definition(row.definition, row.settings), row.defined_at) for row in rows]
+
+
 def _row(check: KnownCheck) -> dict[str, Any]:
     return {
         "table_name": check.name,

@@ -1,8 +1,10 @@
 """recon_decision: what people have decided, who, when and why."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -11,24 +13,66 @@ from rowcall.audit.results import result_of, row_of
 from rowcall.audit.schema import decisions, results
 from rowcall.audit.store import Transaction
 from rowcall.core.decisions import Acceptance, Decision, DecisionKind
-from rowcall.core.results import Segment, Slot
+from rowcall.core.results import Result, Segment, Slot
 
 IDENTITY = ("check_id", "slot", "attempt", "segment_hash")
+
+
+class About(NamedTuple):
+    """The day and the segment of a decision that is about a result."""
+
+    slot: Slot | None
+    segment: dict[str, str | None] | None
 
 
 def add(tx: Transaction, new: Iterable[Decision]) -> None:
     tx.insert(decisions, [_row(decision) for decision in new])
 
 
-def add_acceptances(
-    tx: Transaction, check_ids: Mapping[str, int], new: Iterable[Acceptance]
+def add_about(
+    tx: Transaction, check_ids: Mapping[str, int], decision: Decision, about: Iterable[Result]
 ) -> None:
+    """Stores one decision once for each of the results that it has changed."""
     rows = []
-    for acceptance in new:
-        result = row_of(acceptance.result) | {"check_id": check_ids[acceptance.result.table]}
-        about = {name: result[name] for name in (*IDENTITY, "scope", "business_date", "segment")}
-        rows.append(_row(acceptance.decision) | about)
+    for result in about:
+        row = row_of(result) | {"check_id": check_ids[result.table]}
+        names = *IDENTITY, "table_name", "scope", "business_date", "segment"
+        rows.append(_row(decision) | {name: row[name] for name in names})
     tx.insert(decisions, rows)
+
+
+def mutes(tx: Transaction, ending_after: datetime) -> dict[str, Decision]:
+    """Gives by check its latest mute or unmute, if that ends after this time."""
+    first = sa.select(sa.func.min(decisions.c.id)).where(
+        tx.ours(decisions), decisions.c.muted_until > ending_after
+    )
+    # An unmute may end a mute before that time.
+    where = decisions.c.id >= first.scalar_subquery(), decisions.c.muted_until.is_not(None)
+    latest = {one.table or "": one for one, _ in read(tx, *where)}
+    return {name: one for name, one in latest.items() if one.until and one.until > ending_after}
+
+
+def read(tx: Transaction, *where: sa.ColumnElement[bool]) -> list[tuple[Decision, About]]:
+    query = sa.select(decisions).where(tx.ours(decisions), *where).order_by(decisions.c.id)
+    return [
+        (
+            Decision(
+                kind=DecisionKind(row.kind),
+                table=row.table_name,
+                connection=row.connection,
+                by=row.decided_by,
+                at=row.decided_at,
+                note=row.note,
+                until=row.muted_until,
+            ),
+            About(row.slot and Slot.parse(row.slot), row.segment and json.loads(row.segment)),
+        )
+        for row in tx.db.execute(query)
+    ]
+
+
+def of_check(tx: Transaction, name: str) -> list[tuple[Decision, About]]:
+    return read(tx, decisions.c.table_name == name)
 
 
 def acceptances(
@@ -40,6 +84,7 @@ def acceptances(
         sa.select(results, decisions.c.decided_by, decisions.c.decided_at, decisions.c.note)
         .join_from(decisions, results, is_its_result)
         .where(decisions.c.check_id.in_(check_ids), decisions.c.slot.in_(sorted(map(str, slots))))
+        .where(decisions.c.kind == DecisionKind.ACCEPT.value)
     )
     found: dict[int, dict[Slot, dict[Segment, Acceptance]]] = defaultdict(dict)
     for row in tx.db.execute(query.order_by(decisions.c.id)):
@@ -60,4 +105,5 @@ def _row(decision: Decision) -> dict[str, Any]:
         "decided_by": storable(decision.by),
         "decided_at": decision.at,
         "note": storable(decision.note),
+        "muted_until": decision.until,
     }

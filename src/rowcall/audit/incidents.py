@@ -1,9 +1,8 @@
 """recon_incident: when each incident opened, and when and how it ended."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
-from datetime import date, datetime, timedelta
-from typing import Any
+from datetime import date, datetime
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -11,10 +10,17 @@ from rowcall.audit.encoding import storable
 from rowcall.audit.schema import incidents
 from rowcall.audit.store import Transaction
 from rowcall.core.incident_rules import OpenIncidents
-from rowcall.core.incidents import Incident, IncidentKind, Resolution
+from rowcall.core.incidents import Incident, IncidentKey, IncidentKind, Resolution
 from rowcall.core.results import Scope
 
 IS_OPEN = incidents.c.ended_at.is_(None)
+
+
+class Concerned(NamedTuple):
+    """Some checks, and the connections that they need."""
+
+    tables: Collection[str]
+    connections: Collection[str]
 
 
 def open_about(tx: Transaction, tables: Collection[str]) -> OpenIncidents:
@@ -35,37 +41,47 @@ def bring_back_to(tx: Transaction, now: datetime, opened_after: datetime) -> Non
     tx.db.execute(incidents.update().where(*ahead).values(opened_at=now))
 
 
-def still_open(tx: Transaction) -> list[Incident]:
-    return _read(tx, IS_OPEN)
+def still_open(tx: Transaction, about: Concerned | None = None) -> list[Incident]:
+    return _read(tx, IS_OPEN, *_of(about))
 
 
-def everything(tx: Transaction) -> list[Incident]:
-    return _read(tx)
+def everything(tx: Transaction, about: Concerned | None = None) -> list[Incident]:
+    return _read(tx, *_of(about))
+
+
+def last_accepted(tx: Transaction, tables: Collection[str]) -> dict[IncidentKey, Incident]:
+    """Gives of each day of these checks the latest incident, if an acceptance has ended it."""
+    latest = {one.key: one for one in _read(tx, incidents.c.table_name.in_(tables))}
+    return {key: one for key, one in latest.items() if one.resolution is Resolution.ACCEPTED}
 
 
 def count_open(tx: Transaction) -> int:
     return tx.db.execute(sa.select(sa.func.count()).where(tx.ours(incidents), IS_OPEN)).scalar_one()
 
 
-def latest(tx: Transaction, *, is_open: bool, most: int, skip: int) -> list[Incident]:
-    query = sa.select(incidents).where(tx.ours(incidents), IS_OPEN if is_open else ~IS_OPEN)
+def latest(
+    tx: Transaction, about: Concerned | None, *, is_open: bool, rows: range
+) -> list[Incident]:
+    where = tx.ours(incidents), IS_OPEN if is_open else ~IS_OPEN, *_of(about)
+    query = sa.select(incidents).where(*where)
     query = query.order_by(incidents.c.ended_at.desc(), incidents.c.id.desc())
-    return [_incident(row) for row in tx.db.execute(query.limit(most).offset(skip))]
+    return [_incident(row) for row in tx.db.execute(query.limit(len(rows)).offset(rows.start))]
 
 
-def times_to_heal(
-    tx: Transaction, tables: Collection[str], first: date, last: date
-) -> dict[str, list[timedelta]]:
-    query = sa.select(incidents.c.table_name, incidents.c.opened_at, incidents.c.ended_at).where(
-        tx.ours(incidents),
-        incidents.c.table_name.in_(tables),
-        incidents.c.business_date.between(first, last),
-        incidents.c.resolution == Resolution.HEALED.value,
-    )
-    found = defaultdict(list)
-    for table, opened_at, ended_at in tx.db.execute(query):
-        found[table].append(ended_at - opened_at)
-    return found
+def _of(about: Concerned | None) -> list[sa.ColumnElement[bool]]:
+    if about is None:
+        return []
+    tables, connections = incidents.c.table_name, incidents.c.connection
+    return [sa.or_(tables.in_(about.tables), connections.in_(about.connections))]
+
+
+def of_period(
+    tx: Transaction, days: tuple[date, date], since: datetime, until: datetime
+) -> list[Incident]:
+    """Reads the incidents of these days, and those of no day that were open between these times."""
+    was_open = incidents.c.opened_at < until, sa.or_(IS_OPEN, incidents.c.ended_at >= since)
+    of_no_day = sa.and_(incidents.c.business_date.is_(None), *was_open)
+    return _read(tx, sa.or_(incidents.c.business_date.between(*days), of_no_day))
 
 
 def _read(tx: Transaction, *where: sa.ColumnElement[bool]) -> list[Incident]:

@@ -1,4 +1,4 @@
-"""recon_audit: every result of every attempt. Rows are only ever added."""
+"""recon_audit: every result of every attempt. Only pruning removes any."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -75,6 +75,25 @@ def attempts_at(tx: Transaction, check_id: int, slot: Slot, most: int) -> list[R
     """Reads the latest attempts at one day, up to `most` rows."""
     query = sa.select(results).where(results.c.check_id == check_id, results.c.slot == str(slot))
     return _part(tx, query.order_by(results.c.attempt.desc()).limit(most), None)
+
+
+def last_before(tx: Transaction, check_id: int, slot: Slot, until: datetime) -> list[Result]:
+    """Reads the last attempt at one slot that was counted before this time."""
+    own = results.c.check_id == check_id, results.c.slot == str(slot)
+    last = sa.select(results.c.attempt).where(*own, results.c.checked_at < until)
+    number = tx.db.scalar(last.order_by(results.c.attempt.desc()).limit(1))
+    return _part(tx, sa.select(results).where(*own, results.c.attempt == number), None)
+
+
+def verdict_before(tx: Transaction, check_id: int, result: Result) -> Verdict | None:
+    """Finds what a segment's attempt before this one came to."""
+    row = row_of(result)
+    same = (results.c[name] == row[name] for name in ("slot", "segment_hash"))
+    query = sa.select(results.c.verdict).where(
+        results.c.check_id == check_id, results.c.attempt < result.attempt, *same
+    )
+    word = tx.db.scalar(query.order_by(results.c.attempt.desc()).limit(1))
+    return word and Verdict(word)
 
 
 def of_run(tx: Transaction, run_id: int, rows: range) -> list[Result]:

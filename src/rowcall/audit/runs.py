@@ -28,6 +28,7 @@ class Trigger(StrEnum):
     RECOUNT = "recount"
     API = "api"
     ACCEPT = "accept"
+    UNACCEPT = "unaccept"
     FORGET = "forget"
 
 

@@ -105,12 +105,15 @@ decisions = _table(
     _required("decided_by", Text),
     _required("decided_at", Instant),
     _required("note", Text),
-    # Of an acceptance: its row in recon_audit, which holds the very difference.
+    # Of an acceptance, and of its undoing: its row in recon_audit, which holds the difference.
     sa.Column("check_id", Id),
     sa.Column("slot", Word),
     sa.Column("attempt", sa.Integer),
     sa.Column("segment_hash", Hash),
+    # Of a mute, and of an unmute: the time from which the check is announced again.
+    sa.Column("muted_until", Instant),
     sa.Index("recon_decision_day", "check_id", "slot"),
+    sa.Index("recon_decision_mute", "project", "muted_until"),
 )
 
 runs = _table(
@@ -189,6 +192,7 @@ day_states = _table(
     # Whether its last attempt is pending, failed or in error, or left changes under way.
     _required("unresolved", sa.Boolean),
     _required("was_whole", sa.Boolean),
+    # Nothing reads it, since incidents tell. An old SQLite cannot drop a column.
     _required("ever_differed", sa.Boolean),
     sa.Column("last_error", Text),
     _required("errors_in_a_row", sa.Integer),

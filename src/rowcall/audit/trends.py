@@ -1,10 +1,8 @@
 """Sums over many current results, which the audit database adds up itself."""
 
 import json
-from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -13,11 +11,6 @@ from rowcall.audit.results import IS_CURRENT
 from rowcall.audit.schema import day_states, results
 from rowcall.audit.store import Transaction
 from rowcall.core.results import Verdict
-from rowcall.core.state import DayState
-
-MOST_LOOKUPS = 50_000
-# The days of a group have no one time at which they were counted.
-PLAINLY_OK = DayState(checked_at=datetime.min.replace(tzinfo=UTC), verdict=Verdict.OK)
 
 
 class DayTotal(NamedTuple):
@@ -31,14 +24,6 @@ class SegmentTotal(NamedTuple):
     target: int
     days: int
     failed_days: int
-
-
-class DayGroup(NamedTuple):
-    """Some days of one check that stand alike."""
-
-    check_id: int
-    state: DayState
-    days: int
 
 
 def _of_days(check_ids: Collection[int], first: date, last: date) -> list[sa.ColumnElement[bool]]:
@@ -75,39 +60,6 @@ def by_segment(
     )
     rows = tx.db.execute(query.limit(most))
     return [SegmentTotal(json.loads(segment), *map(int, numbers)) for segment, *numbers in rows]
-
-
-def day_groups(
-    tx: Transaction, check_ids: Collection[int], first: date, last: date
-) -> list[DayGroup]:
-    """Groups the days that were counted after they had ended by how they stand."""
-    if first > last:
-        return []
-    check_id, slot, verdict = day_states.c.check_id, day_states.c.slot, day_states.c.verdict
-    # Nearly all days are plainly ok. The primary key alone counts them, and only the rest are read.
-    counted = sa.select(check_id, sa.func.count()).where(*_of_days(check_ids, first, last))
-    plain = {i: int(days) for i, days in tx.db.execute(counted.group_by(check_id))}
-    doubts = day_states.c.lapse, day_states.c.last_error
-    alike = check_id, verdict, day_states.c.ever_differed, day_states.c.was_whole, *doubts
-    is_odd = sa.or_(
-        day_states.c.ever_differed,
-        ~day_states.c.was_whole,
-        verdict.is_distinct_from(Verdict.OK.value),
-        *(doubt.is_not(None) for doubt in doubts),
-    )
-    where = _of_days(check_ids, first, last)
-    if sum(plain.values()) > MOST_LOOKUPS:
-        # Expressions keep SQLite from using the key, which is then many times slower than a scan.
-        where = [(check_id + 0).in_(check_ids), (slot + "").between(str(first), str(last))]
-    odd = sa.select(*alike).where(is_odd, *where)
-    groups = []
-    for row, days in Counter(map(tuple, tx.db.execute(odd))).items():
-        i, word, differed, was_whole, lapse, error = row
-        plain[i] = plain.get(i, 0) - days
-        if was_whole and word:
-            state = replace(PLAINLY_OK, verdict=Verdict(word), lapse=lapse, last_error=error)
-            groups.append(DayGroup(i, replace(state, ever_differed=differed), days))
-    return groups + [DayGroup(i, PLAINLY_OK, days) for i, days in plain.items() if days > 0]
 
 
 def remarkable(

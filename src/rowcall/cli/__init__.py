@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from rowcall.cli import counting, operating, pipelines, reading, setting_up
+from rowcall.cli import counting, deciding, operating, pipelines, reading, setting_up
 from rowcall.cli.options import as_command
 from rowcall.cli.signals import end_on_signals
 
@@ -27,6 +27,7 @@ app = typer.Typer(
 COMMANDS: list[Callable[..., None]] = [
     setting_up.demo,
     setting_up.init,
+    setting_up.validate,
     setting_up.doctor,
     counting.run,
     counting.explain,
@@ -34,12 +35,16 @@ COMMANDS: list[Callable[..., None]] = [
     reading.status,
     reading.report,
     reading.incidents,
-    operating.accept,
-    operating.forget,
+    deciding.accept,
+    deciding.unaccept,
+    deciding.mute,
+    deciding.unmute,
+    deciding.forget,
     pipelines.log,
     pipelines.loads,
     operating.test_alert,
     operating.serve,
+    operating.prune,
     setting_up.schema,
 ]
 for command in COMMANDS:

@@ -7,10 +7,22 @@ import typer
 
 from rowcall.cli.explanation import print_explanation
 from rowcall.cli.key_stream import KeyStream, listed_keys
-from rowcall.cli.options import ConfigFile, Format, From, Output, Tables, To, complain, opened
+from rowcall.cli.options import (
+    ConfigFile,
+    Format,
+    From,
+    Output,
+    Owners,
+    Tables,
+    Tags,
+    To,
+    asking,
+    complain,
+    opened,
+)
 from rowcall.cli.run_report import print_run
 from rowcall.cli.terminal import print_objects, print_records, progress, say
-from rowcall.core.results import ExitCode, Slot
+from rowcall.core.results import ExitCode
 from rowcall.core.verification import exit_code
 from rowcall.errors import UsageError
 from rowcall.export import to_json
@@ -28,6 +40,8 @@ def run(
     ] = None,
     start: From = None,
     end: To = None,
+    owners: Owners = None,
+    tags: Tags = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 1 on pending and warning too.")
     ] = False,
@@ -51,23 +65,23 @@ def run(
     """
     from rowcall.actions.request import Request
     from rowcall.actions.run import Reconciliation
-    from rowcall.arguments import asked_range
     from rowcall.service.announce import run_and_announce
     from rowcall.views.history import FIELDS, as_record
 
-    first, last = asked_range(date, start, end)
-    request = Request(
-        tables=tables or (),
-        start=first,
-        end=last,
-        strict=strict,
-        announce=not no_alerts,
-        moved=moved,
-    )
     with (
         opened(config, to_count=True) as (settings, audit),
         progress("Counting checks") as on_progress,
     ):
+        when = asking(settings, tables, owners, tags)
+        first, last = when.asked(date, start, end)
+        request = Request(
+            selection=when.selection,
+            start=first,
+            end=last,
+            strict=strict,
+            announce=not no_alerts,
+            moved=moved,
+        )
         if dry_run:
             raise typer.Exit(_print_sql(settings, audit, request, output))
         report = run_and_announce(Reconciliation(settings, audit, request, on_progress=on_progress))
@@ -77,7 +91,7 @@ def run(
         print_run(report.run_id, report.results)
     if report.refusal:
         complain(report.refusal)
-    elif report.exit_code != exit_code(
+    elif report.exit_code and report.exit_code != exit_code(
         (r.verdict for r in report), by_date=bool(first), strict=strict
     ):
         complain("Something that this run did not count is not verified; see `rowcall status`.")
@@ -125,8 +139,6 @@ def explain(
     Exits 3 if the answer is partial.
     """
     from rowcall.actions.explain import BUDGET, Explainer
-    from rowcall.arguments import asked_range, parse_slot
-    from rowcall.clock import utc_now
     from rowcall.config import load_config, values
     from rowcall.connectors.connections import Connections
 
@@ -134,16 +146,13 @@ def explain(
         time_budget = values.timeout(budget) if budget else None if every else BUDGET
     except ValueError as error:
         raise UsageError(f"--budget {error}") from None
-    if date and (start or end):
-        raise UsageError("Give either a date, or --from and --to")
-    first, last = asked_range(None, start, end)
-    slot = Slot.of(first) if first else parse_slot(date)
     on_found = KeyStream(as_json=output is Format.JSON).write if every else None
     settings = load_config(config)
+    explainer = Explainer.asked(when := asking(settings, [table]), date, start, end)
     with Connections(settings) as connections, progress("Comparing rows") as on_progress:
-        explainer = Explainer(settings, table, slot, limit, time_budget, on_progress)
-        explainer = replace(explainer, is_range=bool(first), last_day=last, on_found=on_found)
-        found = explainer.explain(connections, utc_now())
+        explainer = replace(explainer, limit=limit, budget=time_budget)
+        explainer = replace(explainer, on_progress=on_progress, on_found=on_found)
+        found = explainer.explain(connections, when.now)
     if every or output is Format.CSV:
         if not every:
             print_records(output, "keys", ("kind", "key"), listed_keys(found))

@@ -16,6 +16,7 @@ from rowcall.errors import RowcallError, UsageError, trace
 from rowcall.export import printable
 
 if TYPE_CHECKING:
+    from rowcall.arguments import When
     from rowcall.audit.store import Audit
     from rowcall.config.settings import Config
 
@@ -38,6 +39,15 @@ Tables = Annotated[
     list[str] | None,
     typer.Argument(metavar="TABLE", help="Names or globs of checks. Default: all."),
 ]
+Owners = Annotated[
+    list[str] | None,
+    typer.Option("--owner", metavar="NAME", help="Only this owner's checks; repeatable."),
+]
+Tags = Annotated[
+    list[str] | None,
+    typer.Option("--tag", metavar="TAG", help="Only the checks with this tag; repeatable."),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what it would do; change nothing.")]
 From = Annotated[str | None, typer.Option("--from", metavar="DATE", help="The first day.")]
 To = Annotated[str | None, typer.Option("--to", metavar="DATE", help="The last day, included.")]
 By = Annotated[
@@ -55,6 +65,15 @@ def opened(path: Path | None, *, to_count: bool = False) -> Iterator[tuple["Conf
     config = load_config(path) if to_count else load_for_audit(path)
     with Audit(config) as audit:
         yield config, audit
+
+
+def asking(config: "Config", *lists: list[str] | None) -> "When":
+    """Gives the present, for the checks with these names, owners and tags."""
+    from rowcall.arguments import When
+    from rowcall.clock import utc_now
+    from rowcall.selection import Selection
+
+    return When(config, utc_now(), Selection(*(one or () for one in lists)))
 
 
 class _ToStderr(logging.Handler):

@@ -1,11 +1,12 @@
 """Status, report and incidents for a person to read."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from rowcall.cli.terminal import Cell, Styled, badge, print_columns, say
-from rowcall.core.results import Verdict
+from rowcall.core.days import in_a_row, span_words
+from rowcall.core.results import Slot, Verdict
 from rowcall.export import some, spoken
 from rowcall.views.depths import depth_words
 
@@ -25,7 +26,7 @@ def print_status(
 ) -> None:
     worst_first = sorted(statuses, key=lambda one: one.verdict.rank if one.verdict else -1)
     print_columns(
-        ("verdict", "check", "verified", "depth", "history", "open"),
+        ("verdict", "check", "owner", "verified", "depth", "history", "open"),
         (_status_row(one, now) for one in worst_first),
     )
     checks_by_error: dict[str, list[str]] = {}
@@ -35,6 +36,10 @@ def print_status(
     for error, names in checks_by_error.items():
         say()
         say(f"Last error of {some(names)}: {error}")
+    for until in sorted({one.muted_until for one in statuses if one.muted_until}):
+        muted = [one.table for one in statuses if one.muted_until == until]
+        say()
+        say(f"Muted until {until:%Y-%m-%d %H:%M} UTC: {some(muted)}.")
     if waiting := [one.table for one in statuses if one.awaits_recount]:
         say()
         say(f"Earlier counts of {some(waiting)} no longer vouch. `rowcall run` counts them again.")
@@ -62,7 +67,11 @@ def _status_row(one: "CheckStatus", now: datetime) -> list[Cell]:
         verified = f"whole table, {one.verified_at:%Y-%m-%d %H:%M} UTC"
     elif one.verified_from:
         verified = f"{one.verified_from} through {one.verified_through}"
-    kinds = {"failed": one.failed, "pending": one.pending, "error": one.errors}
+    kinds = {
+        "failed": list(map(str, one.failures)),
+        "pending": _spans(one.pending),
+        "error": _spans(one.errors),
+    }
     still_open = "; ".join(f"{kind}: {some(slots)}" for kind, slots in kinds.items() if slots)
     behind = f"{one.days_behind:,} day{'s' * (one.days_behind != 1)} behind"
     why = "not started" if one.starts_on else behind if one.days_behind else "never counted"
@@ -71,7 +80,12 @@ def _status_row(one: "CheckStatus", now: datetime) -> list[Cell]:
     if at and one.history_share:
         history = f"{history}, {spoken(max(now - at, timedelta(0)))} ago"
     verdict = badge(one.verdict) if one.verdict else unverified
-    return [verdict, one.table, verified, one.depth, history, still_open]
+    return [verdict, one.table, one.owner, verified, one.depth, history, still_open]
+
+
+def _spans(slots: Sequence[str]) -> list[str]:
+    groups = in_a_row(map(Slot.parse, slots), lambda slot: slot.day, lambda slot: slot.scope)
+    return [span_words(group[0], group[-1]) for group in groups]
 
 
 def gate_summary(day: str, gate: "Gate") -> str:
@@ -92,8 +106,10 @@ def gate_summary(day: str, gate: "Gate") -> str:
     return "\n".join([f"{day}: {'; '.join(parts)}", *reasons])
 
 
-def print_report(reports: Sequence["CheckReport"]) -> None:
-    counts = ("days", "right first time", "healed", "accepted", "open", "expired", "never verified")
+def print_report(reports: Sequence["CheckReport"], first: date, last: date) -> None:
+    fates = ("right first time", "healed", "accepted", "open", "expired", "never verified")
+    counts = ("days", "dateless", *fates, "outages")
+    say(f"From {first} through {last}:")
     print_columns(
         ("check", "depth", *counts, ">median time to heal", ">longest"),
         (
@@ -113,19 +129,20 @@ def _seconds(seconds: int | None) -> str | None:
     return None if seconds is None else spoken(timedelta(seconds=seconds))
 
 
-def print_incidents(incidents: Sequence["ShownIncident"]) -> None:
-    print_columns(
-        ("state", "check", "day", "cause", "opened (UTC)", ">lasted", "detail"),
-        (
-            [
-                one.resolution or badge(one.verdict),
-                one.subject if one.in_file else f"{one.subject} (no longer in the file)",
-                str(one.slot or ""),
-                one.cause,
-                f"{one.opened_at:%Y-%m-%d %H:%M}",
-                None if one.duration is None else spoken(one.duration),
-                one.detail,
-            ]
-            for one in incidents
-        ),
-    )
+def print_incidents(lines: Sequence[Sequence["ShownIncident"]]) -> None:
+    headings = "state", "check", "day", "cause", "opened (UTC)", ">lasted", "detail"
+    print_columns(headings, map(_incident_row, lines))
+
+
+def _incident_row(days: Sequence["ShownIncident"]) -> list[Cell]:
+    first, last, opened_at = days[0], days[-1], min(one.opened_at for one in days)
+    ended_at = max((one.ended_at for one in days if one.ended_at), default=None)
+    return [
+        last.resolution or badge(last.verdict),
+        last.subject if last.in_file else f"{last.subject} (no longer in the file)",
+        span_words(first.slot or "", last.slot or ""),
+        last.cause,
+        f"{opened_at:%Y-%m-%d %H:%M}",
+        spoken(ended_at - opened_at) if ended_at else None,
+        f"{len(days):,} days. On the last: {last.detail}" if len(days) > 1 else last.detail,
+    ]

@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from rowcall.cli.options import ConfigFile, Format, From, Output, Tables, To, complain, opened
+from rowcall.cli.options import (
+    ConfigFile,
+    Format,
+    From,
+    Output,
+    Owners,
+    Tables,
+    Tags,
+    To,
+    asking,
+    complain,
+    opened,
+)
 from rowcall.cli.terminal import Styled, print_columns, print_objects
 from rowcall.core.loads import Load
 from rowcall.errors import UsageError
@@ -31,21 +43,20 @@ def log(
     If the audit database is down, this keeps the record on disk, warns and exits 0.
     """
     from rowcall.actions.log import checked
-    from rowcall.arguments import parse_day
-    from rowcall.clock import utc_now
     from rowcall.config import load_for_audit
     from rowcall.load_log import log_load
 
+    when = asking(load_for_audit(config), [table])
     load = Load(
         table=table,
-        business_date=parse_day(date),
+        business_date=when.day(date),
         rows_in=rows_in,
         rows_out=rows_out,
         reasons=_reasons(dropped or []),
         batch=batch or None,
-        logged_at=utc_now(),
+        logged_at=when.now,
     )
-    log_load(checked(load), load_for_audit(config))
+    log_load(checked(load), when.config)
 
 
 def _reasons(typed: list[str]) -> Counter[str]:
@@ -62,6 +73,8 @@ def loads(
     tables: Tables = None,
     start: From = None,
     end: To = None,
+    owners: Owners = None,
+    tags: Tags = None,
     output: Output = Format.TABLE,
     config: ConfigFile = None,
 ) -> None:
@@ -70,15 +83,12 @@ def loads(
     Without --from and --to, of the last 30 days.
     """
     from rowcall.actions.kept_loads import store_kept
-    from rowcall.arguments import recent_range
-    from rowcall.clock import utc_now
     from rowcall.views.loads import LoggedLoad, logged
 
     with opened(config) as (settings, audit):
         store_kept(settings, audit)
-        found = logged(
-            settings, audit, tables or (), *recent_range(settings, start, end, utc_now())
-        )
+        when = asking(settings, tables, owners, tags)
+        found = logged(settings, audit, when.selection, *when.recent(start, end))
     if output is not Format.TABLE:
         print_objects(output, "loads", LoggedLoad, found)
     elif not found:

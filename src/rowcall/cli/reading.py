@@ -1,20 +1,39 @@
 """The commands that read the audit database, and touch no source or warehouse."""
 
 from dataclasses import asdict
-from typing import Annotated
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rowcall.cli import overviews
-from rowcall.cli.options import ConfigFile, Format, From, Output, Tables, To, complain, opened
+from rowcall.cli.options import (
+    ConfigFile,
+    Format,
+    From,
+    Output,
+    Owners,
+    Tables,
+    Tags,
+    To,
+    asking,
+    complain,
+    opened,
+)
 from rowcall.cli.terminal import print_objects, print_records, say
 from rowcall.cli.trend import print_history
+from rowcall.errors import UsageError
+
+if TYPE_CHECKING:
+    from rowcall.views.evidence import Evidence
 
 
 def history(
     tables: Tables = None,
     start: From = None,
     end: To = None,
+    owners: Owners = None,
+    tags: Tags = None,
     attempts: Annotated[
         bool, typer.Option("--attempts", help="Every attempt, not only the current one.")
     ] = False,
@@ -28,7 +47,9 @@ def history(
     from rowcall import api
     from rowcall.views.history import FIELDS, as_record
 
-    results = api.history(config, tables, start=start, end=end, attempts=attempts)
+    results = api.history(
+        config, tables, start=start, end=end, owners=owners, tags=tags, attempts=attempts
+    )
     if output is not Format.TABLE:
         print_records(output, "results", FIELDS, map(as_record, results))
     elif results:
@@ -45,6 +66,8 @@ def status(
             metavar="DATE", help="Exit 0 only if this day is verified, as `run --date` does."
         ),
     ] = None,
+    owners: Owners = None,
+    tags: Tags = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="With --require, exit 1 on pending and warning too.")
     ] = False,
@@ -52,68 +75,107 @@ def status(
     config: ConfigFile = None,
 ) -> None:
     """Show what is verified and what is open, from the audit alone."""
-    from rowcall.arguments import as_day
-    from rowcall.audit import events
-    from rowcall.clock import utc_now
-    from rowcall.views.gate import gate
-    from rowcall.views.status import CheckStatus, status
-    from rowcall.views.watched import departed, watched
+    from rowcall.views.standing import standing
+    from rowcall.views.status import CheckStatus
 
-    day, now, named = as_day(require), utc_now(), tables or ()
-    with opened(config) as (settings, audit), audit.read() as tx:
-        chosen = watched(tx, settings, named)
-        left = departed(tx, settings, chosen)
-        statuses, unsent = status(tx, settings, chosen, now), len(events.unsent(tx))
-        answer = gate(tx, chosen, named, day, now, strict=strict) if day else None
+    with opened(config) as (settings, audit):
+        when = asking(settings, tables, owners, tags)
+        day = when.perhaps_day(require)
+        with audit.read() as tx:
+            found = standing(tx, settings, when.selection, when.now, require=day, strict=strict)
+    left, unsent = found.no_longer_in_file, found.unsent_alerts
     if output is Format.TABLE:
-        overviews.print_status(statuses, left, unsent, now)
+        overviews.print_status(found.checks, left, unsent, when.now)
     else:
         beside = {"unsent_alerts": unsent, "no_longer_in_file": [asdict(one) for one in left]}
-        print_objects(output, "checks", CheckStatus, statuses, beside)
-    if answer:
-        complain(overviews.gate_summary(str(day), answer))
-        raise typer.Exit(answer.exit_code)
+        print_objects(output, "checks", CheckStatus, found.checks, beside)
+    if found.gate:
+        complain(overviews.gate_summary(str(day), found.gate))
+    raise typer.Exit(found.exit_code)
+
+
+class ReportFormat(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+    HTML = "html"
 
 
 def report(
     tables: Tables = None,
     start: From = None,
     end: To = None,
-    output: Output = Format.TABLE,
+    month: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM", help="A month; also this, or last.")
+    ] = None,
+    owners: Owners = None,
+    tags: Tags = None,
+    output: Annotated[
+        ReportFormat, typer.Option("--format", help="How to print it.")
+    ] = ReportFormat.TABLE,
     config: ConfigFile = None,
 ) -> None:
     """Show how many days were right, healed, accepted or open.
 
-    Without --from and --to, of the last 30 days.
+    Without dates, of the last 30 days. As html, and for a month as csv, it gives the evidence:
+    rows, control totals, exceptions and decisions.
     """
-    from rowcall.arguments import recent_range
-    from rowcall.clock import utc_now
     from rowcall.views import report as reliability
+    from rowcall.views.evidence import evidence
     from rowcall.views.watched import watched
 
-    with opened(config) as (settings, audit), audit.read() as tx:
-        first, last = recent_range(settings, start, end, now := utc_now())
-        reports = reliability.report(tx, watched(tx, settings, tables or ()), first, last, now)
-    if output is Format.TABLE:
-        overviews.print_report(reports)
+    if month and (start or end):
+        raise UsageError("Give either --month, or a range with --from and --to")
+    with opened(config) as (settings, audit):
+        when = asking(settings, tables, owners, tags)
+        first, last = when.month(month) if month else when.recent(start, end)
+        with audit.read() as tx:
+            if output is ReportFormat.HTML or (month and output is ReportFormat.CSV):
+                found = evidence(tx, settings, when.selection, first, last, when.now)
+            else:
+                found, chosen = None, watched(tx, settings, when.selection)
+                reports = reliability.report(tx, chosen, first, last, when.now)
+    if found:
+        _print_evidence(found, output)
+    elif output is ReportFormat.TABLE:
+        overviews.print_report(reports, first, last)
     else:
-        print_objects(output, "checks", reliability.CheckReport, reports)
+        period = {"from": first, "to": last}
+        print_objects(Format(output), "checks", reliability.CheckReport, reports, period)
+
+
+def _print_evidence(found: "Evidence", output: ReportFormat) -> None:
+    """Writes UTF-8 whatever the terminal has, since the output is a file to hand on."""
+    if output is ReportFormat.HTML:
+        from rowcall.web.evidence import as_html
+
+        typer.echo(as_html(found).encode())
+    else:
+        from rowcall.views.evidence_table import as_csv
+
+        typer.echo("".join(as_csv(found)).encode(), nl=False)
 
 
 def incidents(
+    tables: Tables = None,
     everything: Annotated[bool, typer.Option("--all", help="Those that have ended too.")] = False,
+    owners: Owners = None,
+    tags: Tags = None,
     output: Output = Format.TABLE,
     config: ConfigFile = None,
 ) -> None:
-    """Show the open incidents."""
+    """Show the open incidents. In the table, days in a row with one cause share a line."""
     from rowcall.audit import incidents as stored
-    from rowcall.views.incidents import ShownIncident, shown
+    from rowcall.views.incidents import ShownIncident, concerned, in_lines, shown
 
     with opened(config) as (settings, audit), audit.read() as tx:
-        found = shown(tx, settings, stored.everything(tx) if everything else stored.still_open(tx))
+        about = concerned(tx, settings, asking(settings, tables, owners, tags).selection)
+        found = shown(
+            tx, settings, (stored.everything if everything else stored.still_open)(tx, about)
+        )
     if output is not Format.TABLE:
         print_objects(output, "incidents", ShownIncident, found, without=["announced"])
     elif found:
-        overviews.print_incidents(found)
+        overviews.print_incidents(in_lines(found))
     else:
         say("There has been no incident." if everything else "No incident is open.")

@@ -11,6 +11,7 @@ from rowcall.cli.options import ConfigFile, Format, Output
 from rowcall.cli.run_report import print_run
 from rowcall.cli.terminal import print_objects, progress, say
 from rowcall.core.results import Cause, ExitCode
+from rowcall.errors import ConfigError
 from rowcall.export import to_json
 
 
@@ -70,6 +71,23 @@ def init(
     with progress("Inspecting tables") as on_progress:
         written = write_config(path, typed, Calendar().last_closed(utc_now()), on_progress)
     advice.print_written(path, written)
+
+
+def validate(config: ConfigFile = None) -> None:
+    """Check the file, without any connection or secret.
+
+    Exits 2 if it has a mistake.
+    """
+    from rowcall.config import load_to_validate
+    from rowcall.service.routing import Routing
+    from rowcall.views.watched import in_file
+
+    settings, unset = load_to_validate(config)
+    if mistakes := list(Routing(settings, in_file(settings, {})).mistakes()):
+        raise ConfigError("\n".join(f"{settings.path.name}: {mistake}" for mistake in mistakes))
+    say(f"{settings.path.name} is valid. Entries under checks: {len(settings.entries):,}.")
+    if unset:
+        say(f"Not set here, so their values were not checked: {', '.join(unset)}.")
 
 
 def doctor(output: Output = Format.TABLE, config: ConfigFile = None) -> None:

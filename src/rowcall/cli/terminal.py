@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import asdict, fields
 from itertools import islice
 from math import ceil
 from typing import Any, NamedTuple
@@ -100,12 +100,12 @@ def print_objects(
     output: Format,
     name: str,
     dataclass: type,
-    objects: Iterable[object],
+    objects: Iterable[Any],
     beside: Mapping[str, Any] | None = None,
     without: Sequence[str] = (),
 ) -> None:
     names = [field.name for field in fields(dataclass) if field.name not in without]
-    records = ({field: getattr(one, field) for field in names} for one in objects)
+    records = ({field: record[field] for field in names} for record in map(asdict, objects))
     print_records(output, name, names, records, beside)
 
 

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from rowcall.config.document import Document, Location
 from rowcall.config.resolve import resolve
@@ -10,8 +9,8 @@ from rowcall.config.settings import Config
 
 DEFAULT_FILE = "rowcall.yml"
 ANNOUNCING = ("alerts", "heartbeat", "public_url", "proxy_signs_in")
-# Takes the place of a URL whose variable is not set, for commands that never connect to it.
-NOWHERE = "unset://"
+# These take the place of a URL whose variable is not set, for commands that never connect to it.
+NOWHERE, NO_RECEIVER = "unset://", "json://unset.invalid"
 
 
 def config_path(path: str | os.PathLike[str] | None) -> Path:
@@ -31,11 +30,39 @@ def load_for_audit(path: str | os.PathLike[str] | None = None) -> Config:
     so only the variables of the audit and of the checks must be set.
     """
     document = Document.read(config_path(path))
+    for key in ANNOUNCING:
+        document.data.pop(key, None)
+    return _without_connecting(document, but_to=document.data.get("audit"))
+
+
+def load_to_validate(path: str | os.PathLike[str] | None = None) -> tuple[Config, list[str]]:
+    """Reads the file where no secret may be at hand, and gives the variables that were not set."""
+    document = Document.read(config_path(path))
+    unset = sorted({name for at, name in document.unset.items() if not str(at[0]).startswith("x-")})
+    for location in list(document.unset):
+        match location:
+            case ("alerts", int(index)):
+                document.data["alerts"][index] = NO_RECEIVER
+            case ("alerts", int(index), "url"):
+                document.data["alerts"][index]["url"] = NO_RECEIVER
+            case (key,) if key in ("audit", *ANNOUNCING):
+                del document.data[key]
+            case _:
+                continue
+        del document.unset[location]
+    of_audit = "connections", str(document.data.get("audit"))
+    if document.unset.keys() & {of_audit, (*of_audit, "url")}:
+        del document.data["audit"]
+    return _without_connecting(document), unset
+
+
+def _without_connecting(document: Document, but_to: object = None) -> Config:
+    """Resolves a file without the variables that only serve to connect."""
     data = document.data
-    for key in [key for key in data if key in ANNOUNCING or key.startswith("x-")]:
+    for key in [key for key in data if key.startswith("x-")]:
         del data[key]
     unset = [location for location in document.unset if location[0] in data]
-    needless = [location for location in unset if _is_only_for_connecting(location, data)]
+    needless = [at for at in unset if _is_only_for_connecting(at) and at[1] != but_to]
     document.require_variables(location for location in unset if location not in needless)
     for _, name, *keys in needless:
         if not keys:
@@ -51,8 +78,8 @@ def load_for_audit(path: str | os.PathLike[str] | None = None) -> Config:
     return config
 
 
-def _is_only_for_connecting(location: Location, data: dict[str, Any]) -> bool:
+def _is_only_for_connecting(location: Location) -> bool:
     """A connection's `stored_in` is part of what its checks measure, so that one is needed."""
-    if location[0] != "connections" or len(location) < 2 or location[1] == data.get("audit"):
+    if location[0] != "connections" or len(location) < 2:
         return False
     return all(isinstance(part, str) for part in location[1:3]) and location[2:] != ("stored_in",)

@@ -13,6 +13,7 @@ from rowcall.config.settings import (
     Connection,
     CsvOptions,
     Files,
+    Labels,
     Pattern,
     Side,
     TableName,
@@ -163,8 +164,18 @@ class _Entry:
         for key, attribute in on_both.items():
             if bool(getattr(source, attribute)) != bool(getattr(target, attribute)):
                 raise self._lopsided(key, source, f"only one side has a {key}; give both one")
-        rules = self._rules(source, target)
-        return Check(name=name, renamed_from=former, source=source, target=target, rules=rules)
+        has_times = source.date_column and target.date_column
+        if self.document.data["checks"][self.location[1]].get("max_lag") and not has_times:
+            raise self.error("max_lag", "max_lag needs a date_column with times on both sides")
+        keys = self.keys
+        return Check(
+            name=name,
+            renamed_from=former,
+            source=source,
+            target=target,
+            rules=self._rules(source, target),
+            labels=Labels(keys.get("owner"), keys.get("tags") or (), keys.get("description")),
+        )
 
     def _lopsided(self, key: str, source: Side, message: str) -> ConfigError:
         return self.error(key, message, "source" if key in self.keys["source"] else "target")
@@ -226,6 +237,13 @@ class _Entry:
         day_start = self.keys.get("day_start") or calendar.day_start
         if any(self.connections.get(s.connection, LOCAL_FILES).bills_by_bytes for s in sides):
             given.setdefault("sweep", SWEEP_OFF)
+        if "schedule" in given:
+            given["schedule_zone"] = zone
+        if not all(side.date_column for side in sides):
+            given.pop("max_lag", None)
+        if "max_lag" in given:
+            # The last rows of a day get as long as any others.
+            given.setdefault("grace", given["max_lag"])
         if sides[0].compares_values:
             given.setdefault("sweep_rows", SWEEP_ROWS_WITH_VALUES)
         return replace(self.common, calendar=Calendar(zone, day_start), **given)

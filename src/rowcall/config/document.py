@@ -20,6 +20,8 @@ MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 10_000_000
 MAX_DEPTH = 20
+# How alike two words must be, from 0 to 1, for one to pass for a misspelling of the other.
+NEAR_MISS = 0.75
 # Without the group for a name, it only looks like a variable.
 VARIABLE = re.compile(r"\$(\$?)\{(?:(\w+)(?::-([^}]*))?|[^}]*)\}")
 
@@ -44,8 +46,11 @@ def _is_sql(location: Location) -> bool:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    by_folded = {choice.casefold(): choice for choice in choices}
-    close = get_close_matches(word.casefold(), by_folded, n=1)
+    """Offers the choice that a slip of the finger would explain, if there is one."""
+    by_folded, typed = {choice.casefold(): choice for choice in choices}, word.casefold()
+    close = get_close_matches(typed, by_folded, n=1, cutoff=NEAR_MISS)
+    # In a short word, two swapped letters are a large share.
+    close = close or [one for one in by_folded if sorted(one) == sorted(typed)]
     return f" Did you mean {by_folded[close[0]]}?" if close else ""
 
 

@@ -52,7 +52,7 @@ def _describe(mistake: ErrorDetails) -> str:
 
 def _unknown_key(key: str, parent: Location) -> str:
     known = _keys(_model_at(parent))
-    if key in _keys(models.CheckKeys):
+    if key in _keys(models.CheckKeys) and f"{key}s" not in known:
         return f"{key} does not belong here; put it on a check or under defaults"
     hint = did_you_mean(key, known) or f" The keys here are {', '.join(known)}."
     return f"unknown key {key}.{hint}"

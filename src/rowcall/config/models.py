@@ -29,6 +29,8 @@ def _key(description: str, **limits: Any) -> Any:
 
 Text = Annotated[str, _from(values.text)]
 Texts = Annotated[tuple[str, ...], _from(values.texts, str | list[str])]
+Labels = Annotated[tuple[str, ...], _from(values.labels, str | list[str])]
+Cron = Annotated[Schedule, _from(lambda value: Schedule.parse(values.text(value)))]
 Zone = Annotated[ZoneInfo, _from(values.zone)]
 TimeOfDay = Annotated[time, _from(values.time_of_day)]
 Allowance = Annotated[Tolerance, _from(values.tolerance, Scalar | list[Scalar])]
@@ -52,6 +54,7 @@ def _shorthand(key: str, model: type[Keys]) -> BeforeValidator:
 class ConnectionKeys(Keys):
     url: Annotated[URL, _from(urls.database_url)] = Field(description="A SQLAlchemy URL.")
     password: str | None = _key("The password as it is, without URL escapes; best as ${VAR}.")
+    password_file: Text | None = _key("A file that holds the password; read for each login.")
     schema_: Text | None = _key("The schema of tables that name none.", alias="schema")
     stored_in: Zone | None = _key("The zone of timestamps that carry none.")
     timeout: Annotated[timedelta, _from(values.timeout)] | None = _key("Per query; default 5m.")
@@ -101,6 +104,15 @@ OneSide = Annotated[OneSideKeys, _shorthand("connection", OneSideKeys)]
 class CheckKeys(SideKeys):
     name: Text | None = _key("The check's identity in history; with tables, a template.")
     renamed_from: Text | None = _key("The check's former name, whose history it takes over.")
+    owner: Annotated[str, _from(values.label)] | None = _key("Who answers for it.")
+    tags: Labels | None = _key("Words by which it is selected, and its alerts are routed.")
+    description: Annotated[str, _from(values.description)] | None = _key(
+        "What it is for; shown in alerts and pages."
+    )
+    schedule: Cron | None = _key("Five-field cron, in its timezone; default the top-level one.")
+    max_lag: Annotated[timedelta, _from(values.max_lag, Scalar)] | None = _key(
+        "Judges the open day too, up to this long ago; default off."
+    )
     tables: Texts | None = _key("Glob patterns: one check per matching table on either side.")
     exclude: Texts | None = _key("Glob patterns of tables to leave out.")
     source: OneSide | None = _key("A connection's name, or keys for the source alone.")
@@ -112,7 +124,7 @@ class CheckKeys(SideKeys):
         "For control totals alone: 0.1%, or 0; default the percentage of tolerance."
     )
     grace: Annotated[timedelta, _from(values.duration, Scalar)] | None = _key(
-        "How long after a day's end a difference is still pending; default 0."
+        "How long after a day's end a difference is still pending; default max_lag, or 0."
     )
     lookback: int | None = _key("Closed days that each run counts; default 7.", ge=1, le=MOST_DAYS)
     sweep: Annotated[timedelta, _from(values.sweep, str | bool)] | None = _key(
@@ -150,6 +162,8 @@ class AlertKeys(Keys):
         ),
     ] = _key("Which verdicts are sent here; default all three, but no warning to a pager.")
     tables: Texts | None = _key("Glob patterns of the checks that are sent here.")
+    owners: Labels | None = _key("Only the checks of one of these owners are sent here.")
+    tags: Labels | None = _key("Only the checks with one of these tags are sent here.")
 
 
 class FileKeys(Keys):
@@ -161,9 +175,7 @@ class FileKeys(Keys):
     day_start: TimeOfDay | None = _key("When a business day begins; default 00:00.")
     audit: Text | None = _key("A URL or a connection's name; default the SQLite file rowcall.db.")
     project: Text | None = _key("Keeps this file's results apart in a shared audit database.")
-    schedule: Annotated[Schedule, _from(lambda v: Schedule.parse(values.text(v)))] | None = _key(
-        "Five-field cron, in timezone; default 0 2 * * *."
-    )
+    schedule: Cron | None = _key("Five-field cron, in timezone; default 0 2 * * *.")
     connections: dict[str, Annotated[ConnectionKeys, _shorthand("url", ConnectionKeys)]] | None = (
         _key("By name. Those named source and target are the default sides.")
     )

@@ -12,6 +12,7 @@ from rowcall.config import mistakes, urls
 from rowcall.config.checks import MAX_NAME, resolve_checks
 from rowcall.config.document import Document, did_you_mean
 from rowcall.config.models import AlertKeys, ConnectionKeys
+from rowcall.config.password_file import PasswordFile
 from rowcall.config.secrets import typed_sql, with_secrets
 from rowcall.config.settings import LOCAL_FILES, Config, Connection, Destination, Route
 from rowcall.core.days import Calendar
@@ -23,10 +24,9 @@ AUDIT_BACKENDS = ("sqlite", "postgresql", "mysql", "mariadb")
 
 def resolve(document: Document) -> Config:
     keys = mistakes.validate(document)
-    folder = document.path.absolute().parent
     calendar = Calendar(keys.timezone or UTC, keys.day_start or time(0))
     connections = {
-        name: with_secrets(document, _connection(name, connection, folder))
+        name: with_secrets(document, _connection(document, name, connection))
         for name, connection in (keys.connections or {}).items()
     }
     common = Rules(calendar, keys.schedule or NIGHTLY, schedule_zone=calendar.zone)
@@ -37,7 +37,6 @@ def resolve(document: Document) -> Config:
         path=document.path.absolute(),
         project=(keys.project or "default").strip(),
         calendar=calendar,
-        schedule=common.schedule,
         audit=_audit(document, keys.audit or "sqlite:///rowcall.db", connections),
         connections={**connections, LOCAL_FILES.name: with_secrets(document, LOCAL_FILES)},
         checks=checks,
@@ -51,11 +50,18 @@ def resolve(document: Document) -> Config:
     )
 
 
-def _connection(name: str, keys: ConnectionKeys, folder: Path) -> Connection:
+def _connection(document: Document, name: str, keys: ConnectionKeys) -> Connection:
+    folder = document.path.absolute().parent
     given = {key.rstrip("_"): value for key, value in keys.given().items() if value is not None}
     url = _anchored(given.pop("url"), folder)
     if password := given.pop("password", None):
         url = url.set(password=password)
+    if keys.password_file:
+        if url.password or url.get_backend_name() in urls.FILE_DATABASES:
+            problem = "stands beside a password" if url.password else "is only for a server"
+            where = "connections", name, "password_file"
+            raise document.error(where, f"password_file {problem}; take it out")
+        given["password_file"] = PasswordFile(folder / Path(keys.password_file).expanduser())
     given["connect_args"] = tls.anchored(url, given.get("connect_args", {}), folder)
     return Connection(name=name, url=url, **given)
 
@@ -94,7 +100,8 @@ def _destinations(entries: list[AlertKeys]) -> list[Destination]:
             verdicts = keys.verdicts or (
                 ("failed", "error") if pager else ("failed", "error", "warning")
             )
-            route = Route(frozenset(map(Verdict, verdicts)), keys.tables or ("*",))
+            checks = keys.tables or ("*",), keys.owners or (), keys.tags or ()
+            route = Route(frozenset(map(Verdict, verdicts)), *checks)
             label = f"Alert destination {number} ({url.partition('://')[0]})"
             known = by_url.get(url) or Destination(url=url, label=label, pager=pager)
             by_url[url] = replace(known, routes=(*known.routes, route))

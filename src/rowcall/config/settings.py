@@ -14,10 +14,11 @@ from typing import Any, ClassVar, NamedTuple
 
 from sqlalchemy import URL
 
+from rowcall.config.password_file import PasswordFile
 from rowcall.core.days import Calendar
 from rowcall.core.results import Verdict
 from rowcall.core.rules import Rules
-from rowcall.core.schedule import Schedule
+from rowcall.core.schedule import Timetable
 from rowcall.redaction import MASK, Secrets, secrets_in, without_passwords
 
 PLACEHOLDER = "{table}"
@@ -51,6 +52,7 @@ class Connection:
     name: str
     # A URL shows its password only on request.
     url: URL
+    password_file: PasswordFile | None = None
     schema: str | None = None
     stored_in: tzinfo | None = None
     timeout: timedelta = timedelta(minutes=5)
@@ -68,7 +70,8 @@ class Connection:
     @property
     def secrets(self) -> Secrets:
         arguments = {**self.url.query, **self.connect_args}
-        typed = filter(None, [self.url.password, *secrets_in(arguments)])
+        from_file = self.password_file.seen if self.password_file else ()
+        typed = filter(None, [self.url.password, *from_file, *secrets_in(arguments)])
         return Secrets(dict.fromkeys(typed, MASK)) | self.in_login
 
 
@@ -157,6 +160,19 @@ class Side:
         return replace(self, table=self.table._replace(name=name))
 
 
+class Labels(NamedTuple):
+    """What the file says about a check for people. None of it changes what is measured."""
+
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
+    description: str | None = None
+
+    def fit(self, owners: Sequence[str], tags: Sequence[str]) -> bool:
+        """Tells whether it has one of these owners and one of these tags, where any are given."""
+        is_owned = not owners or bool(self.owner and matches(self.owner, owners))
+        return is_owned and (not tags or any(matches(tag, tags) for tag in self.tags))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Check:
     """One comparison of a source with a target."""
@@ -166,6 +182,7 @@ class Check:
     source: Side
     target: Side
     rules: Rules
+    labels: Labels = field(default_factory=Labels)
     # The name under which a pattern found the table; None if the check is written out.
     found_as: str | None = None
 
@@ -219,6 +236,10 @@ class Pattern:
         return self.template.rules
 
     @property
+    def labels(self) -> Labels:
+        return self.template.labels
+
+    @property
     def sides(self) -> tuple[Side, Side]:
         return self.template.sides
 
@@ -255,6 +276,7 @@ class Pattern:
             source=self.template.source.for_table(table),
             target=self.template.target.for_table(table),
             rules=self.template.rules,
+            labels=self.template.labels,
             found_as=table,
         )
 
@@ -277,6 +299,8 @@ class Route(NamedTuple):
 
     verdicts: frozenset[Verdict]
     tables: tuple[str, ...]
+    owners: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -298,7 +322,6 @@ class Config:
     path: Path
     project: str
     calendar: Calendar
-    schedule: Schedule
     audit: Connection
     connections: Mapping[str, Connection]
     checks: Sequence[Check]
@@ -321,6 +344,10 @@ class Config:
     def entries(self) -> list[Check]:
         """The entries under `checks`, with its template standing for each pattern."""
         return [*self.checks, *(pattern.template for pattern in self.patterns)]
+
+    @property
+    def timetables(self) -> set[Timetable]:
+        return {check.rules.timetable for check in self.entries}
 
     def check_named(self, name: str) -> Check | None:
         """Finds the check that is written out, or that a pattern would make, under this name."""

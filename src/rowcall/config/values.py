@@ -25,6 +25,7 @@ NUMBER = r"\d+(?:\.\d+)?|\.\d+"
 WHOLE_NUMBER = r"\d+|\d{1,3}(?:[,_]\d{3})+"
 NUMBER_FORMATS = ("epoch_s", "epoch_ms", "yyyymmdd")
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+LONGEST_LABEL, LONGEST_DESCRIPTION = 100, 1000
 OFF = ("off", "false", "no")
 
 
@@ -62,6 +63,34 @@ def timeout(value: object) -> timedelta:
     if not timedelta(milliseconds=1) <= limit <= timedelta(days=1):
         raise ValueError("must be over 0 and at most 24h: every query needs a limit")
     return limit
+
+
+def max_lag(value: object) -> timedelta:
+    lag = duration(value)
+    if not timedelta(0) < lag < timedelta(days=1):
+        raise ValueError("must be over 0 and under 24h; for a day that has ended, there is grace")
+    return lag
+
+
+def label(value: object) -> str:
+    """Reads an owner or a tag."""
+    typed = " ".join(text(value).split())
+    if len(typed) > LONGEST_LABEL:
+        raise ValueError(f"is over the limit of {LONGEST_LABEL} characters")
+    return typed
+
+
+def labels(value: object) -> tuple[str, ...]:
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f"has a comma; write a list, as in [{value.strip()}]")
+    return tuple(dict.fromkeys(map(label, value if isinstance(value, list) else [value])))
+
+
+def description(value: object) -> str:
+    typed = " ".join(text(value).split())
+    if len(typed) > LONGEST_DESCRIPTION:
+        raise ValueError(f"is over the limit of {LONGEST_DESCRIPTION:,} characters")
+    return typed
 
 
 def whole_days(value: object) -> timedelta:

@@ -109,13 +109,17 @@ def after_count_of(
     # A day that has failed for another reason than a difference has no clock that has run out.
     has_failed = before.verdict is Verdict.FAILED and (not before.look or bool(before.look.due))
     has_failed &= not _fails_only_for_columns(before)
-    lateness = Lateness(Sighting(rules, slot, counted, before.look, has_failed))
     is_over = slot.day is None or at >= rules.calendar.end_of(slot.day)
-    waits = _waits(lateness, seen) if is_over else {}
+    # What a part of the day showed says nothing of how the whole has moved.
+    is_alike = slot.day is None or before.was_whole == is_over
+    earlier = (before.look, has_failed) if is_alike else (None, False)
+    lateness = Lateness(Sighting(rules, slot, counted, *earlier))
+    is_timed = is_over or lateness.seen.is_open
+    waits = _waits(lateness, seen) if is_timed else {}
     stamp = Stamp(state.name, state.definition, state.next_attempt(slot), at)
     judged = {s: judge(evidence, s, waits.get(s), stamp) for s, evidence in seen.items()}
     verdict = worst(one.result.verdict for one in judged.values())
-    look = lateness.next_look(list(waits.values()), verdict) if is_over else None
+    look = lateness.next_look(list(waits.values()), verdict) if is_timed else None
     if slot == TOTAL and (lacking := counted.missing_columns):
         rows, acceptance = judged.get(UNSPLIT), holding.get(UNSPLIT)
         judged[UNSPLIT] = with_missing_columns(rows, lacking, acceptance, stamp)
@@ -173,24 +177,28 @@ def judged_move(
         depth=lead.depth,
         definition=state.definition,
         was_whole=whole,
-        ever_differed=before.ever_differed or (whole and not lead.verdict.is_settled),
         last_error=lead.detail if lead.verdict is Verdict.ERROR else None,
         recount_at=recount_at,
         segments={segment: one.state for segment, one in judged.items()},
         look=look,
     )
-    return Move(slot, after, results, list(_news(results, state.segments_before(slot, at))))
+    # An open day has a look only if it was judged up to `max_lag`.
+    is_mended = lead.verdict.is_settled or (not whole and look is not None)
+    news = _news(results, state.segments_before(slot, at), is_mended=is_mended)
+    return Move(slot, after, results, list(news))
 
 
-def _news(results: Sequence[Result], before: Mapping[Segment, SegmentState]) -> Iterator[News]:
+def _news(
+    results: Sequence[Result], before: Mapping[Segment, SegmentState], *, is_mended: bool
+) -> Iterator[News]:
     """Says what one day's results mean for its incident, and which of its warnings are new."""
-    lead, verdict = results[0], worst(result.verdict for result in results)
+    lead = results[0]
     both = [(result, before.get(result.segment_key, SegmentState())) for result in results]
     if errors := [result for result in results if result.verdict is Verdict.ERROR]:
         yield incident_rules.check_error(lead.table, errors[0].detail, lead.checked_at)
     if failed := [result for result in results if result.verdict is Verdict.FAILED]:
         yield Failure(failed)
-    elif verdict.is_settled:
+    elif is_mended:
         ending = healed(IncidentKind.DIFFERENCE, lead.table, lead.checked_at, lead.slot)
         only = lead if len(results) == 1 else None
         detail = only.detail if only else incident_rules.RECOVERED[IncidentKind.DIFFERENCE]

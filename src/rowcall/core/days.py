@@ -1,11 +1,13 @@
 """Business days, as half-open ranges of instants."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
+from typing import TypeVar
 
+T = TypeVar("T")
 DAY = timedelta(days=1)
 # The longest range that can be asked for.
 MOST_DAYS = 3660
@@ -76,6 +78,26 @@ def days_between(first: date, last: date) -> list[date]:
     return list(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))
 
 
+def in_a_row(
+    things: Iterable[T], day_of: Callable[[T], date | None], kind_of: Callable[[T], Hashable]
+) -> list[list[T]]:
+    """Groups the things of one kind whose days follow each other. One without a day stays alone."""
+    groups: list[list[T]] = []
+    ending_on: dict[tuple[Hashable, date], list[T]] = {}
+    for thing in sorted(things, key=lambda thing: day_of(thing) or date.max):
+        day, kind = day_of(thing), kind_of(thing)
+        group = ending_on.pop((kind, day - DAY), []) if day else []
+        groups += [] if group else [group]
+        group.append(thing)
+        if day:
+            ending_on[kind, day] = group
+    return groups
+
+
+def span_words(first: object, last: object) -> str:
+    return str(first) if first == last else f"{first} to {last}"
+
+
 @dataclass(frozen=True, slots=True)
 class DaySet:
     """Days as unbroken stretches, each a first and a last day, so that years stay small."""
@@ -87,6 +109,9 @@ class DaySet:
 
     def __bool__(self) -> bool:
         return bool(self.stretches)
+
+    def __len__(self) -> int:
+        return sum((last - first).days + 1 for first, last in self.stretches)
 
     def __iter__(self) -> Iterator[date]:
         return (day for stretch in self.stretches for day in days_between(*stretch))

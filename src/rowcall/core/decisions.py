@@ -12,6 +12,10 @@ from rowcall.core.results import Cause, Result, Verdict
 
 class DecisionKind(StrEnum):
     ACCEPT = "accept"
+    UNACCEPT = "unaccept"
+    MUTE = "mute"
+    UNMUTE = "unmute"
+    PRUNE = "prune"
     FORGET = "forget"
     MOVED = "moved"
     RENAME = "rename"
@@ -26,6 +30,8 @@ class Decision:
     by: str
     at: datetime
     note: str
+    # Of a mute, and of an unmute: the time from which the check is announced again.
+    until: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +49,11 @@ class Acceptance:
         who, why = self.decision.by, self.decision.note
         detail = f"{result.detail.removesuffix('.')}; accepted by {who}: {why}"
         return replace(result, verdict=Verdict.ACCEPTED, detail=detail)
+
+    def taken_from(self, result: Result, verdict: Verdict) -> Result:
+        """Gives an accepted result the verdict that it would have had without this."""
+        unaccepted = result.detail.rpartition(f"; accepted by {self.decision.by}")[0]
+        return replace(result, verdict=verdict, detail=f"{unaccepted or result.detail}.")
 
 
 def _difference(result: Result) -> tuple[object, ...]:

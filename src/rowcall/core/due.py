@@ -45,7 +45,7 @@ def nightly_days(
 
 def last_scheduled_day(rules: Rules, now: datetime) -> date:
     """Gives the last day that had ended by the latest scheduled time, and so has had its load."""
-    return rules.calendar.last_closed(rules.schedule.latest(now, rules.schedule_zone))
+    return rules.calendar.last_closed(rules.timetable.latest(now))
 
 
 def history_days(rules: Rules, now: datetime) -> tuple[date, date]:
@@ -87,7 +87,7 @@ def days_asked_for(rules: Rules, first: date, last: date | None, now: datetime) 
 def _unresolved(rules: Rules, states: DayStates, today: date) -> list[date]:
     """Open days are due nightly, and old failures and errors weekly.
 
-    A new definition may settle a failure at once.
+    A new definition may settle a failure at once, and one that was taken up again is announced.
     """
     return [
         slot.day
@@ -98,6 +98,7 @@ def _unresolved(rules: Rules, states: DayStates, today: date) -> list[date]:
             or not (state.last_error or state.verdict is Verdict.FAILED)
             or today - rules.calendar.day_of(state.checked_at) >= WEEK
             or (state.lapse and state.verdict is Verdict.FAILED)
+            or (state.recount_at and not state.last_error)
         )
     ]
 

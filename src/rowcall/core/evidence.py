@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from rowcall.core.baseline import Baselines, Usual, busy_segments, usual_for
 from rowcall.core.decisions import Acceptance
@@ -40,6 +40,8 @@ class Evidence:
     are_tables_empty: bool = False
     missing_file: str | None = None
     remark: str | None = None
+    # Of a day that is not over: the time up to which it is judged.
+    open_until: datetime | None = None
     shift: timedelta | None = None
     drops: Drops | None = None
     # A load is logged for a whole day, so drops are held against all of its segments together.
@@ -124,6 +126,7 @@ def gather(
             usual=usual_for(day, segment, baselines) if day else Usual(),
             are_tables_empty=counted.are_tables_empty,
             missing_file=counted.days_without_file.get(day) if day else None,
+            open_until=counted.open_until.get(day) if day else None,
             remark=counted.remarks.get(slot),
             drops=drops,
             day_source=day_source,

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from rowcall.core.incidents import (
+    MUTED,
     Change,
     Event,
     Incident,
@@ -92,7 +93,7 @@ def apply(before: OpenIncidents, news: Iterable[News], *, announce: bool) -> Tra
             )
             incident = replace(still_open.get(seen.key, seen), cause=seen.cause, detail=seen.detail)
             if announce and incident.announced != incident.cause:
-                change = Change.CHANGED if incident.announced else Change.OPENED
+                change = Change.OPENED if incident.announced in (None, MUTED) else Change.CHANGED
                 incident = replace(incident, announced=incident.cause)
                 events.append(_event(change, incident, incident.detail, seen.opened_at, lead))
             still_open[seen.key] = incident

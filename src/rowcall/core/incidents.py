@@ -8,6 +8,9 @@ from enum import StrEnum
 from rowcall.core.compare import Status
 from rowcall.core.results import Cause, Result, Scope, Slot, Verdict
 
+# People were told of the incident before a mute, and are told again if it outlasts that.
+MUTED = "muted"
+
 
 class IncidentKind(StrEnum):
     DIFFERENCE = "difference"
@@ -38,7 +41,7 @@ class Incident:
     opened_at: datetime
     ended_at: datetime | None = None
     resolution: Resolution | None = None
-    # The cause that people were last told of; None while nobody has been told.
+    # The cause that people were last told of, or MUTED; None while nobody has been told.
     announced: str | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""How a measurement or an acceptance moves a check from one state to the next.
+"""How a measurement moves a check from one state to the next.
 
 Nothing here changes what it is given, reads a clock or touches a database.
 """
@@ -12,21 +12,18 @@ from rowcall.core import incident_rules
 from rowcall.core.check_state import Acceptances, CheckState, Move
 from rowcall.core.compare import Status, classify
 from rowcall.core.counted_days import after_counts, judged_move, retire, still_holding
-from rowcall.core.decisions import Acceptance, Decision
 from rowcall.core.due import STALE_AFTER
-from rowcall.core.incident_rules import Ending, News, healed
-from rowcall.core.incidents import Event, Incident, IncidentKind, Resolution, summary
+from rowcall.core.incident_rules import News, healed
+from rowcall.core.incidents import Event, Incident, IncidentKind
 from rowcall.core.measurements import Counted, Measurement, OneSided, Swept, Uncounted
 from rowcall.core.results import (
     HISTORY,
     TOTAL,
     UNDATED,
     UNSPLIT,
-    Cause,
     Result,
     Slot,
     Verdict,
-    worst,
 )
 from rowcall.core.state import DayState, SegmentState
 from rowcall.core.swept_history import after_sweep
@@ -34,7 +31,6 @@ from rowcall.core.verdicts import Judged
 from rowcall.core.verification import TABLE_MISSING
 
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(minutes=1), timedelta(hours=6)
-ACCEPTABLE = (Verdict.FAILED, Verdict.WARNING)
 LOST_ITS_DATES = (
     "It was counted by day, but now no date column is on both sides; "
     "restore the column, or give the table a check of its own."
@@ -77,40 +73,10 @@ def step(
             news = []
     else:
         moves = list(retire(state, [TOTAL], at))
-    return _made(state, moves, news, announce=announce)
+    return stepped(state, moves, news, announce=announce)
 
 
-def accept(state: CheckState, current: Sequence[Result], decision: Decision) -> Step:
-    """Adds an attempt that repeats one day's current results, with the bad ones accepted."""
-    slot, attempt = current[0].slot, state.next_attempt(current[0].slot)
-    before, results, accepted = state.days[slot], [], []
-    segments = dict(before.segments)
-    for result in (replace(one, attempt=attempt) for one in current):
-        if result.verdict in ACCEPTABLE:
-            result = Acceptance(decision, result).applied_to(result)
-            segments[result.segment_key] = _accepted(segments[result.segment_key], result)
-            accepted.append(result)
-        results.append(result)
-    verdict = worst(result.verdict for result in results)
-    after = replace(before, attempts=attempt, current=attempt, verdict=verdict, segments=segments)
-    is_about_rows = any(result.cause is not Cause.MISSING_COLUMN for result in accepted)
-    if is_about_rows and (look := before.look):
-        after = replace(
-            after, look=look._replace(due=None, outside_since=None, waived=look.sides.gap)
-        )
-    key = IncidentKind.DIFFERENCE, state.name, slot
-    ending = Ending(key, Resolution.ACCEPTED, decision.at, summary(accepted))
-    return _made(state, [Move(slot, after, results, [ending])], [], announce=False)
-
-
-def _accepted(segment: SegmentState, result: Result) -> SegmentState:
-    """Rows that a day was accepted without are no longer owed, so the source may drop them."""
-    stays_a_fault = result.business_date and result.cause is Cause.SOURCE_SHRANK
-    differed = segment.differed if stays_a_fault else None
-    return segment._replace(verdict=Verdict.ACCEPTED, differed=differed)
-
-
-def _made(state: CheckState, moves: Sequence[Move], news: list[News], *, announce: bool) -> Step:
+def stepped(state: CheckState, moves: Sequence[Move], news: list[News], *, announce: bool) -> Step:
     """Puts the days' moves and the check's own news together into one step."""
     all_news = [*news, *(item for move in moves for item in move.news)]
     incidents, ended, events = incident_rules.apply(state.incidents, all_news, announce=announce)

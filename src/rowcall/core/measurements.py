@@ -39,6 +39,8 @@ class Counted:
     remarks: Mapping[Slot, str] = field(default_factory=dict)
     # The days that are older than the lookback, and that the source has purged.
     purged: Collection[date] = ()
+    # Of a day that is not over: the time up to which its rows were counted, and are due.
+    open_until: Mapping[date, datetime] = field(default_factory=dict)
     # Whether neither table has a single row, on any day.
     are_tables_empty: bool = False
     # False while other days of the same run could not be counted, or are yet to be.

@@ -45,6 +45,7 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 class Cause(StrEnum):
+    LATE = "late"
     MISSING_FILE = "missing_file"
     SOURCE_SHRANK = "source_shrank"
     DROPPED_IN_PIPELINE = "dropped_in_pipeline"

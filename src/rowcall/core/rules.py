@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from rowcall.core.compare import Tolerance
 from rowcall.core.days import Calendar
-from rowcall.core.schedule import Schedule
+from rowcall.core.schedule import Schedule, Timetable
 
 NIGHTLY = Schedule.parse("0 2 * * *")
 # The two ends of `sweep`, which is how far back history is compared.
@@ -24,6 +24,7 @@ class Rules:
     tolerance: Tolerance = field(default_factory=Tolerance)
     sums_tolerance: Fraction | None = None
     grace: timedelta = timedelta(0)
+    max_lag: timedelta | None = None
     lookback: int = 7
     sweep: timedelta = SWEEP_ALL
     sweep_rows: int = 5_000_000
@@ -32,6 +33,16 @@ class Rules:
     holidays: Container[date] = frozenset()
     allow_dropped: Tolerance = field(default_factory=Tolerance)
     volume: Fraction | None = Fraction(3, 10)
+
+    @property
+    def timetable(self) -> Timetable:
+        return Timetable(self.schedule, self.schedule_zone)
+
+    def open_until(self, now: datetime) -> datetime | None:
+        """Gives the time up to which the open day is judged, if any of it is."""
+        until = self.max_lag and (now - self.max_lag).replace(microsecond=0)
+        today = self.calendar.day_of(now)
+        return until if until and until > self.calendar.start_of(today) else None
 
     @property
     def sums_share(self) -> Fraction:
@@ -51,7 +62,7 @@ class Rules:
 
         That is never before the next scheduled run, since a nightly load comes only by then.
         """
-        return max(start + self.grace, self.schedule.next(start, self.schedule_zone))
+        return max(start + self.grace, self.timetable.next(start))
 
     def deadline_of_changes_on(self, day: date) -> datetime:
         return self.deadline_from(self.calendar.end_of(day))

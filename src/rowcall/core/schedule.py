@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
+from typing import NamedTuple
 
 from cronsim import CronSim, CronSimError
 
@@ -81,6 +83,21 @@ class Schedule:
                 yield at
             elif abs(wall.year - now.year) > YEARS_TO_SEARCH:
                 raise ConfigError(f"schedule {self.text} names only times that {zone} skips")
+
+
+class Timetable(NamedTuple):
+    """A schedule, with the zone that its times are in."""
+
+    schedule: Schedule
+    zone: tzinfo
+
+    # A thousand checks share a few timetables, and all ask about the same moment.
+    @lru_cache(maxsize=256)  # noqa: B019
+    def latest(self, now: datetime) -> datetime:
+        return self.schedule.latest(now, self.zone)
+
+    def next(self, now: datetime) -> datetime:
+        return self.schedule.next(now, self.zone)
 
 
 def _ever_comes(expression: str) -> bool:

@@ -18,7 +18,7 @@ DAYS_FOR_A_TABLE, DAYS_FOR_A_DAY = 3, 7
 
 @dataclass(frozen=True)
 class Sighting:
-    """One closed day, or one slot without a date, as just counted and as last looked at."""
+    """One day, or one slot without a date, as just counted and as last looked at."""
 
     rules: Rules
     slot: Slot
@@ -49,9 +49,16 @@ class Sighting:
             return in_history
         return Movement.between(before.at, before.sides, self.sides)
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it is the part of a running day that is older than `max_lag`."""
+        return self.slot.day in self.counted.open_until
+
     @cached_property
     def with_its_day(self) -> datetime | None:
         """When the slot's own rows are due. A whole table and undated rows have no such time."""
+        if self.is_open:
+            return self.at
         if self.slot.day:
             return self.rules.calendar.end_of(self.slot.day) + self.rules.grace
         return self.at if self.slot == HISTORY else None

@@ -38,7 +38,7 @@ class KeyClock(NamedTuple):
 
 
 class Look(NamedTuple):
-    """What the last count of a closed day saw, against which the next is timed."""
+    """What the last count of a day saw, against which the next is timed."""
 
     at: datetime
     sides: Sides
@@ -85,7 +85,6 @@ class DayState:
     lapse: str | None = None
     # Whether the current counts were taken after the day had ended; of `total`, of all its rows.
     was_whole: bool = False
-    ever_differed: bool = False
     last_error: str | None = None
     errors_in_a_row: int = 0
     recount_at: datetime | None = None

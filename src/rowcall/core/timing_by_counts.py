@@ -51,6 +51,9 @@ class TimingByCounts:
         if seen.is_wiped:
             return seen.with_its_day or seen.at
         is_lacking = surplus < 0 or seen.differences.has_missing
+        if seen.is_open:
+            # Its counts move all the time, so they can time nothing but the rows that it lacks.
+            return seen.at if is_lacking else seen.day_end + seen.rules.grace
         if before and before.due:
             if self.has_caught_up:
                 return self._due_of_changes or seen.as_a_change

@@ -70,7 +70,7 @@ class TimingByKeys:
         before, moved = seen.before, seen.moved
         if key.is_repeated:
             return seen.at, False
-        if key.is_missing and moved is None and seen.with_its_day:
+        if key.is_missing and (moved is None or seen.is_open) and seen.with_its_day:
             return self._own_row_due(key, seen.with_its_day), False
         if before and before.due and before.clocks is None and not self.by_counts.has_caught_up:
             # It may be one of those that were too many to list.

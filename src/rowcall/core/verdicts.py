@@ -37,7 +37,7 @@ class Stamp(NamedTuple):
 def judge(seen: Evidence, segment: Segment, wait: Wait | None, attempt: Stamp) -> Judged:
     """Gives one segment its result, and the state that its next attempt starts from.
 
-    `wait` is there if the segment differs, and its day is over.
+    `wait` is there if the segment differs, and its day is over or is judged up to `max_lag`.
     """
     diagnosis, pending_until = _timed(seen, find_cause(seen), wait, attempt.at)
     remark = f"; {seen.remark}" if seen.remark else ""
@@ -91,15 +91,19 @@ def _timed(
 ) -> tuple[Diagnosis, datetime | None]:
     """Applies time to a diagnosis. If that leaves it pending, it also says until when."""
     day_end = seen.rules.calendar.end_of(seen.slot.day) if seen.slot.day else None
+    is_repeated = found.cause is Cause.DUPLICATE_LOAD and wait and not wait.explains_surplus
     if day_end and at < day_end:
+        so_far = f"up to {_when(seen, seen.open_until)}" if seen.open_until else "so far"
+        if wait and found.verdict is Verdict.FAILED and (wait.due <= at or is_repeated):
+            words = f"Of the rows {so_far}, {found.detail[0].lower()}{found.detail[1:]}"
+            return Diagnosis(Verdict.FAILED, Cause.LATE, words), None
         counts = f"{seen.source.rows:,} rows in the source and {seen.target.rows:,} in the target"
-        words = f"The day runs until {_when(seen, day_end)}; so far {counts}"
+        words = f"The day runs until {_when(seen, day_end)}; {so_far} {counts}"
         return Diagnosis(Verdict.PENDING, found.cause if seen.differs else None, words), day_end
     if found.verdict is not Verdict.FAILED or found.cause is Cause.SOURCE_SHRANK:
         return found, None
     if day_end and found.cause in DUE_WITH_THEIR_DAY:
         wait = Wait(day_end + seen.rules.grace)
-    is_repeated = found.cause is Cause.DUPLICATE_LOAD and wait and not wait.explains_surplus
     if wait is None or wait.due <= at or is_repeated:
         return found, None
     if wait.is_endless:

@@ -39,7 +39,9 @@ def _of_alerts(routing: Routing) -> Iterator[Finding]:
         yield Finding(Level.ERROR, None, mistake.rstrip("."), "Correct it, or take it out.")
     if names := routing.checks_without_alerts():
         finding = f"No alert destination takes the failures of {some(names)}"
-        yield Finding(Level.WARNING, None, finding, "Add them to the tables of one.")
+        yield Finding(
+            Level.WARNING, None, finding, "Add them to the tables, owners or tags of one."
+        )
 
 
 def _try_audit(config: Config, now: datetime) -> tuple[Rehearsal, list[Finding]]:

@@ -18,7 +18,7 @@ from rowcall.service import messages, pagers, sending
 from rowcall.service.outbox import Message, Outbox
 from rowcall.service.routing import Routing, identity
 from rowcall.service.sending import NotTakenError
-from rowcall.views.watched import in_file, presence
+from rowcall.views.watched import presence
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +26,15 @@ log = logging.getLogger(__name__)
 def catch_up(config: Config, audit: Audit, now: datetime) -> bool:
     """Owes each open incident to the destinations that have not heard of it, as after an edit.
 
-    Gives False if one reaches nobody while the file's `tables` have a mistake.
+    Gives False if one reaches nobody while a route of the file has a mistake.
     """
     if not config.alerts:
         return True
     with audit.write() as tx:
         known = checks.known(tx)
-        routing, is_in_file = Routing(config, in_file(config, known)), presence(config, known)
+        routing, is_in_file = Routing.read(tx, config, known, now), presence(config, known)
         told = [one for one in incidents.still_open(tx) if one.announced and is_in_file(one)]
+        told = [one for one in told if one.table not in routing.muted]
         _remind(tx, routing, told, now)
     mistakes = list(routing.mistakes())
     for mistake in mistakes:

@@ -5,10 +5,13 @@ from concurrent.futures import wait
 from urllib.parse import unquote_to_bytes
 
 from rowcall.actions.run import Reconciliation, RunReport
+from rowcall.audit import decisions
 from rowcall.config.urls import without_login
-from rowcall.core.results import ExitCode
+from rowcall.core.results import ExitCode, Verdict
 from rowcall.deadlines import in_background, within
 from rowcall.service import alerts
+from rowcall.views.status import status
+from rowcall.views.watched import watched
 
 log = logging.getLogger(__name__)
 HEARTBEAT_SECONDS = 10
@@ -36,10 +39,25 @@ def _run_and_announce(reconciliation: Reconciliation) -> RunReport:
         is_routed = alerts.catch_up(config, audit, clock())
         is_told = alerts.deliver(config, audit, clock, after_a_run=True) and is_routed
         is_whole = request.all_checks and request.start is None and bool(report.results)
-        could_count = report.exit_code in (ExitCode.OK, ExitCode.FAILED)
-        if config.heartbeat and is_told and is_whole and could_count:
+        if config.heartbeat and is_told and is_whole and _could_count(reconciliation, report):
             _beat(config.heartbeat)
     return report
+
+
+def _could_count(reconciliation: Reconciliation, report: RunReport) -> bool:
+    """Tells whether no check is in error, apart from muted ones.
+
+    That goes for those with another schedule too, or an hourly beat would hide a nightly error.
+    """
+    config, now = reconciliation.config, reconciliation.clock()
+    with reconciliation.audit.read() as tx:
+        muted = decisions.mutes(tx, now)
+        others = [one for one in watched(tx, config) if not reconciliation.request.takes(one.check)]
+        in_error = {one.table for one in status(tx, others, now) if one.errors}
+    in_error |= {result.table for result in report if result.verdict is Verdict.ERROR}
+    is_excused = report.exit_code is ExitCode.ERROR and bool(in_error)
+    is_over = report.exit_code in (ExitCode.OK, ExitCode.FAILED) or is_excused
+    return is_over and in_error <= muted.keys()
 
 
 def _beat(typed: str) -> None:

@@ -24,6 +24,7 @@ from rowcall.errors import (
     RunStoppedError,
     unexpected,
 )
+from rowcall.selection import Selection
 from rowcall.service.scheduler import Service
 from rowcall.views.watched import watched
 
@@ -107,7 +108,7 @@ class Background:
         return run_id
 
     def start_explaining(self, table: str, slot: Slot) -> Explaining:
-        self._refuse_mistakes(Request(tables=[table], start=slot.day, end=slot.day))
+        self._refuse_mistakes(Request(selection=Selection([table]), start=slot.day, end=slot.day))
         job = Explaining(next(self._numbers), table, slot)
         self._explanations.add(lambda: lambda: self._explain(job))
         self._explaining[job.id] = job
@@ -129,7 +130,7 @@ class Background:
     def _refuse_mistakes(self, request: Request) -> None:
         refuse_bad_days(self.service.config, request, self.service.clock())
         with self.service.audit.read() as tx:
-            watched(tx, self.service.config, request.tables)
+            watched(tx, self.service.config, request.selection)
 
     def _run(self, run_id: int, request: Request, waiting: ExitStack) -> None:
         service, progress = self.service, self.progress_of_run[run_id]

@@ -4,18 +4,20 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 
 from rowcall.config import DEFAULT_FILE
-from rowcall.config.settings import Config
+from rowcall.config.settings import Config, Labels
 from rowcall.core.column_words import MEANINGS
+from rowcall.core.days import in_a_row, span_words
 from rowcall.core.incidents import Change, Event
 from rowcall.core.results import Verdict
 from rowcall.export import link, printable
 
 # Longer than this is not read, whatever the service would take.
 LONGEST_BODY = 3500
-# From this many on, the days of a check share an entry, if their cause and columns are the same.
+# Days with one cause and the same columns share an entry: if they are in a row, or this many.
 MANY_ALIKE = 4
 RECOVERED, EXPIRED = "recovered", "expired"
 ENDINGS = {Change.HEALED: RECOVERED, Change.EXPIRED: EXPIRED}
@@ -111,29 +113,41 @@ def _groups(all_news: list[News]) -> list[list[News]]:
     groups: list[list[News]] = []
     for (*_, dateless), group in alike.items():
         together = len(group) >= MANY_ALIKE and not dateless
-        groups += [group] if together else [[news] for news in group]
+        parts = [group] if together else in_a_row(group, lambda n: n.event.business_date, bool)
+        groups += [sorted(part, key=lambda news: news.severity) for part in parts]
     return sorted(groups, key=lambda group: group[0].severity)
 
 
 def _entry(config: Config, group: list[News]) -> list[str]:
     lead, event = group[0], group[0].event
     days = sorted(news.event.business_date for news in group if news.event.business_date)
-    lines = [_headline(lead), event.detail]
+    detail = f"{event.business_date}: {event.detail}" if len(days) > 1 else event.detail
+    lines = [_headline(lead, days), detail]
     if lead.unheard:
         lines.append(f"It had been {lead.unheard.verdict}: {lead.unheard.detail}")
-    if len(days) > 1:
-        lines.append(f"Likewise on {len(days) - 1:,} more days from {days[0]} to {days[-1]}.")
     if not event.change.is_ending:
+        lines += _labels(config, event)
         lines.append(f"Rerun: {_rerun(config, event, [str(day) for day in days])}")
         lines += filter(None, [_link(config, event)])
     return lines
 
 
-def _headline(news: News) -> str:
+def _labels(config: Config, event: Event) -> list[str]:
+    check = config.check_named(config.present_name(event.table)) if event.table else None
+    owner, tags, description = check.labels if check else Labels()
+    parts = owner and f"Owner: {owner}.", f"Tags: {', '.join(tags)}." * bool(tags), description
+    return [" ".join(filter(None, parts))] if any(parts) else []
+
+
+def _headline(news: News, days: Sequence[date] = ()) -> str:
     event = news.event
     subject = event.table or f"connection {event.connection}"
-    headline = " ".join(map(str, filter(None, [subject, event.business_date or event.scope])))
-    return ": ".join(filter(None, [f"{news.label.upper()} {headline}", _facts(event)]))
+    when, facts = str(event.business_date or event.scope or ""), _facts(event)
+    if len(days) > 1:
+        when = span_words(days[0], days[-1])
+        facts = f"{len(days):,} days ({_facts(replace(event, source=None, target=None))})"
+    headline = f"{subject} {when}".rstrip()
+    return ": ".join(filter(None, [f"{news.label.upper()} {headline}", facts]))
 
 
 def _link(config: Config, event: Event) -> str | None:

@@ -20,7 +20,7 @@ from rowcall.config.settings import Config, Destination
 from rowcall.core.incident_rules import reminder
 from rowcall.core.incidents import Change, Event, Incident
 from rowcall.service.routing import Routing, identity
-from rowcall.views.watched import in_file, presence
+from rowcall.views.watched import presence
 
 # After this long, the events of a run that has not ended go out without waiting for the rest.
 LONGEST_WAIT = timedelta(minutes=10)
@@ -55,7 +55,7 @@ class Outbox:
         """A run makes one message, so between runs the events of one that is going on wait.
 
         Those of a check that has left the file wait until it is back, since another file may have
-        to send them.
+        to send them. Those of a muted check wait for the end of the mute.
         """
         has_pager = any(destination.pager for destination in config.alerts)
         unsent = events.unsent(tx)
@@ -64,16 +64,17 @@ class Outbox:
         if not (unsent or still_open or on_pagers):
             return cls(Routing(config, {}), [], set(), [], [], [])
         known = checks.known(tx)
-        is_in_file = presence(config, known)
-        unsent = [one for one in unsent if is_in_file(one.event)]
+        is_in_file, routing = presence(config, known), Routing.read(tx, config, known, now)
+        unsent = [o for o in unsent if is_in_file(o.event) and o.event.table not in routing.muted]
+        told = (one for one in still_open if one.announced and one.table not in routing.muted)
         present = set(map(identity, config.alerts))
         is_time = after_a_run or any(one.event.at < now - LONGEST_WAIT for one in unsent)
         return cls(
-            Routing(config, in_file(config, known)),
+            routing,
             [one for one in unsent if is_time or one.run_is_over],
             {_about(one.event) for one in unsent if not (is_time or one.run_is_over)},
             still_open,
-            [one for one in still_open if one.announced and is_in_file(one)],
+            list(filter(is_in_file, told)),
             [one for one in on_pagers if one.destination in present or is_in_file(one)],
         )
 

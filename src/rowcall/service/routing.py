@@ -1,14 +1,18 @@
 """Which destination is to hear of what."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
-from rowcall.arguments import matching
+from rowcall.audit import decisions
 from rowcall.audit.encoding import hashed
+from rowcall.audit.store import Transaction
 from rowcall.config.document import did_you_mean
-from rowcall.config.settings import Check, Config, Destination, Route, Subject, matches
+from rowcall.config.settings import Check, Config, Destination, Pattern, Route, Subject, matches
 from rowcall.core.incidents import Event, Incident
 from rowcall.core.results import Verdict
+from rowcall.selection import labels_in, matching
+from rowcall.views.watched import Known, in_file
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,12 @@ class Routing:
     config: Config
     # The file's checks and patterns, and the tables that those have found.
     subjects: Mapping[str, Subject]
+    # The names of the checks that are muted.
+    muted: Collection[str] = ()
+
+    @classmethod
+    def read(cls, tx: Transaction, config: Config, known: Known, now: datetime) -> "Routing":
+        return cls(config, in_file(config, known), decisions.mutes(tx, now))
 
     def wants(self, destination: Destination, about: Event | Incident) -> bool:
         return any(
@@ -27,31 +37,52 @@ class Routing:
         return any(self.wants(destination, about) for destination in self.config.alerts)
 
     def mistakes(self) -> Iterator[str]:
-        """Names the entries of `tables` that match no check, and so could swallow its alerts."""
+        """Names the entries of a route that match no check, and so could swallow its alerts."""
+        owners, tags = labels_in(self.config)
         # Before a pattern has found its tables, any name may be one of them.
         found = [one.found_as for one in self.subjects.values() if one.found_as]
-        if not all(any(map(pattern.covers, found)) for pattern in self.config.patterns):
-            return
+        are_all_found = all(any(map(pattern.covers, found)) for pattern in self.config.patterns)
         for destination in self.config.alerts:
-            for entry in (table for route in destination.routes for table in route.tables):
-                if not matching(self.subjects, entry):
-                    hint = did_you_mean(entry, self.subjects)
-                    yield f"{destination.label}: {entry} under tables matches no check.{hint}"
+            for route in destination.routes:
+                for key, entries, known in (
+                    ("tables", route.tables if are_all_found else (), list(self.subjects)),
+                    ("owners", route.owners, owners),
+                    ("tags", route.tags, tags),
+                ):
+                    for entry in (entry for entry in entries if not matching(known, entry)):
+                        hint = did_you_mean(entry, known)
+                        yield f"{destination.label}: {entry} under {key} matches no check.{hint}"
 
     def checks_without_alerts(self) -> list[str]:
-        routes = [route for one in self.config.alerts for route in one.routes]
-        tables = [t for route in routes if Verdict.FAILED in route.verdicts for t in route.tables]
-        names = (name for name, one in self.subjects.items() if isinstance(one, Check))
-        return [name for name in names if not matches(name, tables)]
+        routes = [
+            r for one in self.config.alerts for r in one.routes if Verdict.FAILED in r.verdicts
+        ]
+        checks = (one for one in self.subjects.values() if isinstance(one, Check))
+        return [one.name for one in checks if not any(_takes(route, one) for route in routes)]
 
     def _concerns(self, route: Route, about: Event | Incident) -> bool:
-        config = self.config
         if about.table:
-            # A pattern that cannot list its tables may be hiding those that this route is for.
-            is_pattern = any(about.table == pattern.name for pattern in config.patterns)
-            return is_pattern or matches(config.present_name(about.table), route.tables)
-        concerned = [one for one in self.subjects.values() if matches(one.name, route.tables)]
-        return any(about.connection in one.connections for one in concerned or config.patterns)
+            subject = self.subjects.get(self.config.present_name(about.table))
+            return bool(subject and _takes(route, subject))
+        concerned = [one for one in self.subjects.values() if _takes(route, one)]
+        return any(
+            about.connection in one.connections and one.name not in self.muted
+            for one in concerned
+            if isinstance(one, Check) or self._stands_in(one, route, concerned)
+        )
+
+    def _stands_in(self, pattern: Pattern, route: Route, concerned: Sequence[Subject]) -> bool:
+        """Tells whether a pattern has found no table yet, and this route may be for one of them."""
+        found = (one.found_as for one in self.subjects.values() if one.found_as)
+        is_for_others = any(isinstance(one, Check) for one in concerned)
+        is_wanted = matches(pattern.name, route.tables) or not is_for_others
+        return is_wanted and not any(map(pattern.covers, found))
+
+
+def _takes(route: Route, subject: Subject) -> bool:
+    # A pattern that cannot list its tables may be hiding those that this route is for.
+    is_named = isinstance(subject, Pattern) or matches(subject.name, route.tables)
+    return is_named and subject.labels.fit(route.owners, route.tags)
 
 
 def identity(destination: Destination) -> str:

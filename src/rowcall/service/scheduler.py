@@ -4,9 +4,9 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, datetime
 from functools import partial
 
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -16,23 +16,24 @@ from rowcall.actions.places import moves
 from rowcall.actions.request import Request
 from rowcall.actions.run import Reconciliation, RunReport
 from rowcall.actions.wrong_clock import last_run_was_ahead
-from rowcall.audit import checks, day_states, places, runs
+from rowcall.arguments import When
+from rowcall.audit import places, runs
 from rowcall.audit.leases import lease
 from rowcall.audit.runs import Trigger
-from rowcall.audit.store import Audit, Transaction
+from rowcall.audit.store import Audit
 from rowcall.clock import Clock, utc_now
+from rowcall.config import load_config
 from rowcall.config.settings import Config
-from rowcall.core.due import last_scheduled_day
-from rowcall.core.schedule import Schedule
-from rowcall.errors import RowcallError, RunStoppedError
-from rowcall.service import alerts
+from rowcall.core.schedule import Timetable
+from rowcall.errors import RowcallError, RunStoppedError, UsageError, unexpected
+from rowcall.selection import EVERY_CHECK, Selection
+from rowcall.service import alerts, due_runs
 from rowcall.service.announce import run_and_announce
-from rowcall.views.watched import in_file, record_of
+from rowcall.service.jobs import Job
 
 log = logging.getLogger(__name__)
 TICK_SECONDS = 3
 TURN_SECONDS = 0.5
-LONGEST_PAUSE_SECONDS = 60
 # Without a wake-up for this long, the scheduler counts as dead.
 SILENCE_SECONDS = 60
 # Work that gets nowhere for this much longer than the longest timeout counts as stuck.
@@ -40,58 +41,16 @@ STUCK_SECONDS = 120
 
 
 class ScheduleTrigger(BaseTrigger):  # type: ignore[misc]
-    """Fires a job at the times of a schedule.
+    """Fires a job at the times of all the checks' schedules.
 
     APScheduler's own cron trigger reads weekday 0 as Monday, and fires twice in a repeated hour.
     """
 
-    def __init__(self, schedule: Schedule, zone: tzinfo) -> None:
-        self.schedule, self.zone = schedule, zone
+    def __init__(self, timetables: Collection[Timetable]) -> None:
+        self.timetables = timetables
 
     def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
-        return self.schedule.next(previous_fire_time or now, self.zone)
-
-
-@dataclass
-class Job:
-    """A step that is tried again, after growing pauses, for as long as it does not succeed."""
-
-    name: str
-    step: Callable[[], object]
-    failures: int = 0
-    problem: str | None = None
-    not_before: float = 0
-    # When the step that is running began, on the monotonic clock.
-    began_at: float | None = None
-    _turn: threading.Lock = field(default_factory=threading.Lock)
-
-    def __call__(self) -> None:
-        if time.monotonic() >= self.not_before:
-            self.at_once()
-
-    def at_once(self) -> None:
-        """Takes the step, unless it is being taken. What is due then waits for a later tick."""
-        if self._turn.acquire(blocking=False):
-            self.began_at = time.monotonic()
-            try:
-                self._try()
-            finally:
-                self.began_at = None
-                self._turn.release()
-
-    def _try(self) -> None:
-        try:
-            succeeded, self.problem = self.step() is not False, None
-        except RunStoppedError:
-            log.warning("The run was stopped; it will be taken up again")
-            return
-        except Exception as error:
-            known = isinstance(error, RowcallError)
-            succeeded, self.problem = False, str(error) if known else type(error).__name__
-            log.error("%s failed: %s", self.name, self.problem, exc_info=not known)
-        self.failures = 0 if succeeded else self.failures + 1
-        pause = min(TICK_SECONDS * (2 ** min(self.failures, 10) - 1), LONGEST_PAUSE_SECONDS)
-        self.not_before = time.monotonic() + pause
+        return min(one.next(previous_fire_time or now) for one in self.timetables)
 
 
 @dataclass
@@ -107,26 +66,51 @@ class Service:
     _woken_at: float = field(default_factory=time.monotonic)
     _mended_clock_after: datetime | None = None
     _has_caught_up: bool = False
+    # Why the file was not taken when it was last read again. The one before it is in force.
+    reload_problem: str | None = None
 
     def __post_init__(self) -> None:
         self._scheduler = BackgroundScheduler(timezone=UTC)
         self._jobs = [
-            Job("Counting", self.count_what_is_due),
-            Job("Alerting", self.send_alerts),
-            Job("Tidying", self.end_abandoned_runs),
+            Job("Counting", self.count_what_is_due, TICK_SECONDS),
+            Job("Alerting", self.send_alerts, TICK_SECONDS),
+            Job("Tidying", self.end_abandoned_runs, TICK_SECONDS),
         ]
 
     def start(self) -> None:
         # It warns at every tick that finds a run still going.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
         add = partial(self._scheduler.add_job, misfire_grace_time=None, coalesce=True)
-        counting = self._jobs[0]
-        add(counting.at_once, ScheduleTrigger(self.config.schedule, self.config.calendar.zone))
+        add(self._jobs[0].at_once, ScheduleTrigger(self.config.timetables), id="scheduled")
         # In between: recounts, a scheduled time that an instance missed or dropped, and alerts.
         for job in (*self._jobs, self._wake):
             add(job, "interval", seconds=TICK_SECONDS, next_run_time=utc_now())
         self._scheduler.start()
-        log.info("Started", extra={"schedule": self.config.schedule.text, "next": self.next_run()})
+        log.info("Started", extra=self._times())
+
+    def reload(self, vet: Callable[[Config], object] = lambda config: None) -> None:
+        """Reads the file again. `vet` may refuse it too. A run that is going on keeps its own."""
+        try:
+            config = load_config(self.config.path)
+            if (config.project, config.audit) != (self.config.project, self.config.audit):
+                raise UsageError("Another project or audit database needs a restart")
+            vet(config)
+            next_run = ScheduleTrigger(config.timetables)
+            next_run.get_next_fire_time(None, self.clock())
+        except Exception as error:
+            known = isinstance(error, RowcallError)
+            self.reload_problem = str(error) if known else unexpected(error)
+            words = "The file was not reloaded, and the one before stays in force: %s"
+            log.error(words, self.reload_problem, exc_info=not known)
+            return
+        self.config, self.reload_problem, self._has_caught_up = config, None, False
+        if self._scheduler.running:
+            self._scheduler.reschedule_job("scheduled", trigger=next_run)
+        log.info("Reloaded", extra=self._times())
+
+    def _times(self) -> dict[str, object]:
+        schedules = sorted(one.schedule.text for one in self.config.timetables)
+        return {"schedule": ", ".join(schedules), "next": self.next_run()}
 
     def stop(self) -> None:
         """Cancels the queries of a run, which another instance or the next start takes up."""
@@ -134,8 +118,12 @@ class Service:
         self._cancel_runs()
         self._scheduler.shutdown()
 
+    def when(self, selection: Selection = EVERY_CHECK) -> When:
+        return When(self.config, self.clock(), selection)
+
     def next_run(self) -> datetime:
-        return self.config.schedule.next(self.clock(), self.config.calendar.zone)
+        now = self.clock()
+        return min(timetable.next(now) for timetable in self.config.timetables)
 
     def problem(self) -> str | None:
         if not self._scheduler.running or time.monotonic() - self._woken_at > SILENCE_SECONDS:
@@ -146,14 +134,15 @@ class Service:
 
     def count_what_is_due(self) -> RunReport | None:
         """Makes the run that is due. One instance counts at a time, to spare the source."""
-        if not self._due():
+        config = self.config
+        if not self._due(config):
             return None
         with lease(self.audit, "counting", on_loss=self._cancel_runs) as held:
             # Another instance may have done it between the look and the lease.
-            request = self._due() if held else None
+            request = self._due(config) if held else None
             if request is None:
                 return None
-            report = self.run(Reconciliation(self.config, self.audit, request, self.clock))
+            report = self.run(Reconciliation(config, self.audit, request, self.clock))
         if request.trigger is Trigger.RECOUNT and request.all_checks:
             self._mended_clock_after = self._latest_time()
         return report
@@ -214,40 +203,20 @@ class Service:
         return any(time.monotonic() - sign > limit for sign in signs)
 
     def _latest_time(self) -> datetime:
-        return self.config.schedule.latest(self.clock(), self.config.calendar.zone)
+        now = self.clock()
+        return max(timetable.latest(now) for timetable in self.config.timetables)
 
-    def _due(self) -> Request | None:
-        now, scheduled = self.clock(), self._latest_time()
+    def _due(self, config: Config) -> Request | None:
+        now = self.clock()
         with self.audit.read() as tx:
-            refused = {move.connection for move in moves(self.config, places.known(tx))}
-            # A time that was refused is run again as soon as the places are right.
-            if not runs.has_run(tx, scheduled, even_if_refused=bool(refused)):
-                return Request(trigger=Trigger.SCHEDULE, scheduled_for=scheduled)
+            refused = {move.connection for move in moves(config, places.known(tx))}
+            if request := due_runs.scheduled(tx, config, refused, now):
+                return request
             # Only a run undoes what a fast clock did, such as taking the next scheduled time. One
             # until that time is enough, or two instances whose clocks differ would take turns.
-            if self._mended_clock_after != scheduled and last_run_was_ahead(tx, now):
+            if self._mended_clock_after != self._latest_time() and last_run_was_ahead(tx, now):
                 return Request(trigger=Trigger.RECOUNT)
-            recount = self._to_recount(tx, refused, now)
-        return Request(trigger=Trigger.RECOUNT, recount=recount) if recount else None
-
-    def _to_recount(
-        self, tx: Transaction, refused: set[str], now: datetime
-    ) -> dict[str, list[date]]:
-        """Gives, by check, the days whose grace or pause is over and that a run would count."""
-        waiting = day_states.to_recount(tx, now)
-        if not waiting:
-            return {}
-        known, due = checks.known(tx), {}
-        subjects = in_file(self.config, known)
-        for name, check in subjects.items():
-            if check.has_started(now) and check.connections.isdisjoint(refused):
-                slots = waiting.get(record_of(check, known, subjects).id, {})
-                first = check.rules.first_day(now) if check.has_days else date.max
-                last = last_scheduled_day(check.rules, now) if slots else date.min
-                days = [slot.day for slot in slots if slot.day and first <= slot.day <= last]
-                if days or any(slot.day is None for slot in slots):
-                    due[name] = days
-        return due
+            return due_runs.recount(tx, config, refused, now)
 
     def _cancel_runs(self) -> None:
         for reconciliation in list(self._running):

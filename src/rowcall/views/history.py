@@ -1,17 +1,16 @@
 """Stored results, for people and programs to read."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from rowcall.arguments import choose
 from rowcall.audit import checks, results
 from rowcall.audit.store import Audit, Transaction
 from rowcall.config.settings import Config
 from rowcall.core.results import Result
 from rowcall.core.verification import REDEFINED, lapsed
+from rowcall.selection import Selection, choose
 from rowcall.views.columns import DifferingColumn, differing_columns
 from rowcall.views.watched import Watched, watched
 
@@ -44,7 +43,7 @@ FIELDS = (
 def history(
     config: Config,
     audit: Audit,
-    tables: Sequence[str],
+    selection: Selection,
     first: date,
     last: date,
     *,
@@ -56,7 +55,10 @@ def history(
         of_file = {one.known.name: one for one in watched(tx, config)}
         ids = {name: record.id for name, record in checks.known(tx).items() if name not in of_file}
         ids |= {one.check.name: one.known.id for one in of_file.values()}
-        chosen = [ids[name] for name in choose(ids, tables)]
+        names = choose(ids, selection.names)
+        if selection.goes_by_labels:
+            names = [one.check.name for one in watched(tx, config, selection)]
+        chosen = [ids[name] for name in names]
         found = (results.attempts if attempts else results.current)(tx, chosen, first, last, rows)
     return [as_it_reads(result, of_file.get(result.table), attempts=attempts) for result in found]
 

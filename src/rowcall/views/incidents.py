@@ -2,18 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import TypeVar
 
 from rowcall.audit import checks
+from rowcall.audit.incidents import Concerned
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config
+from rowcall.core.days import in_a_row
 from rowcall.core.incidents import Incident
-from rowcall.views.watched import presence
+from rowcall.selection import Selection
+from rowcall.views.watched import presence, watched
+
+Listed = TypeVar("Listed", bound=Incident)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ShownIncident(Incident):
     # Whether its check or its connection is still in the file.
     in_file: bool
+
+
+def concerned(tx: Transaction, config: Config, selection: Selection) -> Concerned | None:
+    """Gives whose incidents a selection asks for; None for all, also of what has left the file."""
+    if not any(selection):
+        return None
+    chosen = watched(tx, config, selection)
+    connections = {name for one in chosen for name in one.check.connections}
+    return Concerned([one.known.name for one in chosen], connections)
+
+
+def in_lines(incidents: Sequence[Listed]) -> list[list[Listed]]:
+    """Groups one check's days in a row that have one cause and one outcome, as they opened."""
+    groups = in_a_row(
+        incidents, lambda one: one.business_date, lambda one: (one.table, one.cause, one.resolution)
+    )
+    return sorted(groups, key=lambda group: min(one.id or 0 for one in group))
 
 
 def shown(tx: Transaction, config: Config, incidents: Sequence[Incident]) -> list[ShownIncident]:

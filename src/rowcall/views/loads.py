@@ -1,16 +1,16 @@
 """The runs that pipelines have logged, for people and programs to read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
-from rowcall.arguments import choose
 from rowcall.audit import loads
 from rowcall.audit.store import Audit, Transaction
 from rowcall.config.settings import Config
 from rowcall.core.compare import Tolerance
 from rowcall.core.loads import Load
-from rowcall.views.watched import Watched
+from rowcall.selection import Selection, choose
+from rowcall.views.watched import Watched, watched
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,10 +51,14 @@ def of_check(
 
 
 def logged(
-    config: Config, audit: Audit, tables: Sequence[str], first: date, last: date
+    config: Config, audit: Audit, selection: Selection, first: date, last: date
 ) -> list[LoggedLoad]:
+    tables = selection.names
     with audit.read() as tx:
         names = {*loads.table_names(tx), *filter(config.check_named, tables)} if tables else set()
         names |= {check.name for check in config.checks}
         found = loads.between(tx, first, last, choose(names, tables, "table") if tables else None)
+        if selection.goes_by_labels:
+            chosen = {one.known.name for one in watched(tx, config, selection)}
+            found = [load for load in found if load.table in chosen]
     return [LoggedLoad.of(load, config) for load in found]

@@ -1,22 +1,29 @@
-"""How reliable each check's days were over a period."""
+"""How reliable each check was over a period. `docs/reports.md` defines each figure."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import lru_cache
 from statistics import median
+from typing import NamedTuple
 
-from rowcall.audit import incidents, trends
+from rowcall.audit import day_states, incidents, results
 from rowcall.audit.store import Transaction
-from rowcall.core.days import DAY
-from rowcall.core.results import TOTAL, Depth, Verdict
-from rowcall.core.verification import verify
-from rowcall.views.watched import Watched
+from rowcall.core.days import DAY, Calendar
+from rowcall.core.incidents import Incident, IncidentKind, Resolution
+from rowcall.core.results import TOTAL, Depth, Verdict, worst
+from rowcall.core.state import DayStates
+from rowcall.core.verification import NEVER_COUNTED, Verification
+from rowcall.views.depths import weakest
+from rowcall.views.watched import Watched, per_check
+
+FATES = {None: "open", Resolution.HEALED: "healed", Resolution.ACCEPTED: "accepted"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CheckReport:
-    """Each closed day is in exactly one of the counts that follow `days`."""
+    """Each of `days` and of `dateless` is in exactly one of the six counts after `days`."""
 
     table: str
     days: int
@@ -28,74 +35,138 @@ class CheckReport:
     never_verified: int = 0
     median_seconds_to_heal: int | None
     longest_seconds_to_heal: int | None
-    # The weakest depth of the days that are verified.
+    # The weakest depth of what is verified.
     depth: Depth | None
+    # Its whole table, and whatever else without a date has failed.
+    dateless: int
+    # The incidents in which it could not be counted.
+    outages: int
+    owner: str | None
+    # The days that should each have a result; None if there are none.
+    first_day: date | None
+    last_day: date | None
+
+
+class Window(NamedTuple):
+    """The time in which what has no date belongs to a period.
+
+    It takes in the day after the period, on which the period's last day is counted.
+    """
+
+    since: datetime
+    until: datetime
+
+    @classmethod
+    @lru_cache(maxsize=256)
+    def of(cls, calendar: Calendar, first: date, last: date) -> "Window":
+        return cls(calendar.start_of(first), calendar.end_of(last + DAY))
+
+    def has(self, incident: Incident) -> bool:
+        has_ended = incident.ended_at is not None and incident.ended_at < self.since
+        return bool(incident.business_date) or (incident.opened_at < self.until and not has_ended)
+
+
+def incidents_of(
+    tx: Transaction, chosen: Sequence[Watched], first: date, last: date
+) -> dict[str, list[Incident]]:
+    """Gives by check the incidents of a period, with those of its connections."""
+    windows = {w.check.name: Window.of(w.check.rules.calendar, first, last) for w in chosen}
+    if not windows:
+        return {}
+    widest = min(w.since for w in windows.values()), max(w.until for w in windows.values())
+    own = per_check(incidents.of_period(tx, (first, last), *widest))
+    return {w.check.name: list(filter(windows[w.check.name].has, own(w))) for w in chosen}
 
 
 def report(
     tx: Transaction, chosen: Sequence[Watched], first: date, last: date, now: datetime
 ) -> list[CheckReport]:
-    """Puts each day of each check under one fate. A table that is counted whole is left out."""
-    dated = [one for one in chosen if one.check.has_days and not _is_counted_whole(one, now)]
-    fates = _fates(tx, dated, first, last, now)
-    times = incidents.times_to_heal(tx, [one.known.name for one in dated], first, last)
+    happened = incidents_of(tx, chosen, first, last)
+    unresolved, accepted = day_states.unresolved(tx), day_states.accepted_days(tx)
     reports = []
-    for one in dated:
-        own, took = fates[one.check.name], [t.total_seconds() for t in times[one.known.name]]
-        last_closed = one.check.rules.calendar.last_closed(now)
+    for one in chosen:
+        own, calendar = happened[one.check.name], one.check.rules.calendar
+        failures = [incident for incident in own if incident.kind is IncidentKind.DIFFERENCE]
+        days = first, min(last, calendar.last_closed(now))
+        owed_from = max(first, one.first_day(now), next(iter(one.counted), date.max))
+        of_days = _fates_of_days(
+            one, days, owed_from, unresolved[one.known.id], accepted[one.known.id], failures, now
+        )
+        whole = _whole_table(tx, one, Window.of(calendar, first, last), now)
+        dateless = _fates_of_no_day(whole, failures)
+        healed = (i.duration for i in failures if i.resolution is Resolution.HEALED)
+        took = [duration.total_seconds() for duration in healed if duration is not None]
         reports.append(
             CheckReport(
                 table=one.check.name,
-                days=own.total(),
-                **own,
+                days=of_days.total(),
+                dateless=dateless.total(),
+                **(of_days + dateless),
+                outages=len(own) - len(failures),
                 median_seconds_to_heal=round(median(took)) if took else None,
                 longest_seconds_to_heal=round(max(took)) if took else None,
-                depth=one.days.depth_between(first, min(last, last_closed)),
+                depth=weakest([one.days.depth_between(*days), whole and whole.depth]),
+                owner=one.check.labels.owner,
+                first_day=owed_from if owed_from <= days[1] else None,
+                last_day=days[1] if owed_from <= days[1] else None,
             )
         )
     return reports
 
 
-def _fates(
-    tx: Transaction, chosen: Sequence[Watched], first: date, last: date, now: datetime
-) -> dict[str, Counter[str]]:
-    by_period = defaultdict(list)
-    for one in chosen:
-        rules = one.check.rules
-        by_period[
-            max(first, rules.first_day(now)), min(last, rules.calendar.last_closed(now))
-        ].append(one)
-    fates = {}
-    for (since, end), group in by_period.items():
-        ids = [one.known.id for one in group]
-        redefined = {one.known.id for one in group if one.is_redefined}
-        due = _tally(trends.day_groups(tx, ids, since, end), redefined, "open")
-        too_old = _tally(
-            trends.day_groups(tx, ids, first, min(end, since - DAY)), redefined, "expired"
-        )
-        for one in group:
-            own = due[one.known.id]
-            never = Counter(never_verified=(end - since).days + 1 - own.total())
-            fates[one.check.name] = own + never + too_old[one.known.id]
-    return fates
+def _fates_of_days(
+    one: Watched,
+    days: tuple[date, date],
+    owed_from: date,
+    unresolved: DayStates,
+    accepted: Collection[date],
+    failures: Sequence[Incident],
+    now: datetime,
+) -> Counter[str]:
+    if not one.check.has_days:
+        return Counter()
+    (first, last), verified = days, one.days.verified.between(*days)
+    doubtful = {slot.day for slot in unresolved if slot.day and first <= slot.day <= last}
+    unverified = {day for day in doubtful if day not in verified}.union(
+        one.days.lapsed.between(*days)
+    )
+    standing = {day for day in accepted if day in verified}
+    failed_once = {incident.business_date for incident in failures if incident.business_date}
+    healed = {day for day in failed_once if day in verified} - standing
+    expired = sum(day < one.first_day(now) for day in unverified)
+    counted = len(verified.between(owed_from, last)) + sum(day >= owed_from for day in unverified)
+    return +Counter(
+        right_first_time=len(verified) - len(healed) - len(standing),
+        healed=len(healed),
+        accepted=len(standing),
+        open=len(unverified) - expired,
+        expired=expired,
+        never_verified=(last - owed_from).days + 1 - counted,
+    )
 
 
-def _tally(
-    groups: list[trends.DayGroup], redefined: set[int], if_unverified: str
-) -> dict[int, Counter[str]]:
-    fates: dict[int, Counter[str]] = defaultdict(Counter)
-    for check_id, state, days in groups:
-        verification = verify(state, is_redefined=check_id in redefined)
-        if verification.verdict is Verdict.ACCEPTED:
-            fate = "accepted"
-        elif verification.is_verified:
-            fate = "healed" if state.ever_differed else "right_first_time"
-        else:
-            fate = if_unverified
-        fates[check_id][fate] += days
-    return fates
+def _whole_table(
+    tx: Transaction, one: Watched, window: Window, now: datetime
+) -> Verification | None:
+    """Gives how its last count in the window stands. None means that no such count was owed."""
+    state = one.dateless.get(TOTAL)
+    if not state or not one.is_counted_whole:
+        return None
+    if state.checked_at < window.until:
+        return one.verify(TOTAL, state, now) if state.checked_at >= window.since else NEVER_COUNTED
+    if not (last := results.last_before(tx, one.known.id, TOTAL, window.until)):
+        return None
+    verdict = worst(result.verdict for result in last)
+    found = Verification(verdict, depth=last[0].depth if verdict.is_settled else None)
+    return found if last[0].checked_at >= window.since else NEVER_COUNTED
 
 
-def _is_counted_whole(one: Watched, now: datetime) -> bool:
-    """A pattern's table that is missing on one side keeps its days, so that they show as missed."""
-    return one.is_counted_whole and one.verify(TOTAL, one.dateless[TOTAL], now).is_verified
+def _fates_of_no_day(whole: Verification | None, failures: Sequence[Incident]) -> Counter[str]:
+    latest = {incident.slot: incident for incident in failures if not incident.business_date}
+    fates = {slot: FATES.get(incident.resolution, "expired") for slot, incident in latest.items()}
+    if whole and whole.verdict in (Verdict.ERROR, Verdict.PENDING):
+        fates[TOTAL] = "open"
+    elif whole:
+        plain = {None: "never_verified", Verdict.ACCEPTED: "accepted", Verdict.FAILED: "open"}
+        fates.setdefault(TOTAL, plain.get(whole.verdict, "right_first_time"))
+    return Counter(fates.values())

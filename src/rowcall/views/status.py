@@ -1,28 +1,39 @@
 """Where each check stands: what is verified, what is open, and how far it is behind."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
 from itertools import pairwise
 
-from rowcall.audit import day_states, events, incidents
+from rowcall.audit import day_states, decisions, events, incidents
 from rowcall.audit.store import Transaction
-from rowcall.config.settings import Config
 from rowcall.core.coverage import Covered
-from rowcall.core.days import DAY
+from rowcall.core.days import DAY, in_a_row, span_words
+from rowcall.core.decisions import Decision
 from rowcall.core.due import CATCH_UP
-from rowcall.core.incidents import Event, Incident
+from rowcall.core.incidents import Incident
 from rowcall.core.results import HISTORY, TOTAL, Depth, Slot, Verdict, worst
 from rowcall.core.state import DayStates
-from rowcall.views.watched import Watched
+from rowcall.views.watched import Watched, per_check
 
 
 class HistoryCovered(StrEnum):
     ALL = "all"
     PART = "part"
     NONE = "none"
+
+
+@dataclass(frozen=True, slots=True)
+class Failures:
+    """Failed days in a row, from `first` through `last`; or what has failed without a date."""
+
+    first: str
+    last: str
+    cause: str | None
+
+    def __str__(self) -> str:
+        return span_words(self.first, self.last) + f" ({self.cause})" * bool(self.cause)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,6 +67,12 @@ class CheckStatus:
     history_compared_at: datetime | None
     # The weakest depth of the verified stretch, or that of the whole table.
     depth: Depth | None
+    # `failed` once more, with the days in a row that have one cause as one entry.
+    failures: list[Failures]
+    owner: str | None
+    tags: list[str]
+    description: str | None
+    muted_until: datetime | None
 
     @property
     def history_words(self) -> str | None:
@@ -65,35 +82,30 @@ class CheckStatus:
         return f"{share} since {self.history_from}".lstrip() if self.history_from else share
 
 
-def status(
-    tx: Transaction, config: Config, chosen: Sequence[Watched], now: datetime
-) -> list[CheckStatus]:
-    unresolved = day_states.unresolved(tx)
-    scheduled = config.schedule.latest(now, config.calendar.zone)
-    open_incidents = _per_check(incidents.still_open(tx))
-    unsent = _per_check([one.event for one in events.unsent(tx)])
+def status(tx: Transaction, chosen: Sequence[Watched], now: datetime) -> list[CheckStatus]:
+    unresolved, mutes = day_states.unresolved(tx), decisions.mutes(tx, now)
+    still_open = per_check(incidents.still_open(tx))
+    unsent = per_check([one.event for one in events.unsent(tx)])
     return [
-        _status(one, unresolved[one.known.id], scheduled, now, open_incidents(one), unsent(one))
+        _status(
+            one,
+            unresolved[one.known.id],
+            still_open(one),
+            len(unsent(one)),
+            mutes.get(one.known.name),
+            now,
+        )
         for one in chosen
     ]
-
-
-def _per_check(things: Sequence[Incident | Event]) -> Callable[[Watched], int]:
-    """Gives a function that counts those of a check, and those of its connections."""
-    by_table = Counter(thing.table for thing in things)
-    by_connection = Counter(thing.connection for thing in things)
-    return lambda one: (
-        by_table[one.known.name] + sum(by_connection[name] for name in one.check.connections)
-    )
 
 
 def _status(
     one: Watched,
     unresolved: DayStates,
-    scheduled: datetime,
-    now: datetime,
-    open_incidents: int,
+    open_incidents: Sequence[Incident],
     unsent: int,
+    mute: Decision | None,
+    now: datetime,
 ) -> CheckStatus:
     has_started, first, days = one.check.has_started(now), one.first_day(now), one.days
     states = {slot: state for slot, state in unresolved.items() if slot.day and slot.day >= first}
@@ -104,7 +116,13 @@ def _status(
     lapsed = days.lapsed.between(first, date.max) if days.lapsed else ()
     reads = dict.fromkeys(map(Slot.of, lapsed), Verdict.PENDING)
     reads |= {s: v for s, state in states.items() if (v := one.verify(s, state, now).verdict)}
-    still_open = {slot: verdict for slot, verdict in reads.items() if not verdict.is_settled}
+    still_open = {
+        slot: verdict
+        for slot, verdict in reads.items()
+        # A running day that has kept up so far is nothing to wait for.
+        if not verdict.is_settled
+        and not (verdict is Verdict.PENDING and one.is_open_day(slot, now))
+    }
     # Whatever else has become of a day, its failure stays open until a count settles it.
     failed = [slot for slot, state in states.items() if state.verdict is Verdict.FAILED]
     errored = [states[slot] for slot, verdict in still_open.items() if verdict is Verdict.ERROR]
@@ -115,7 +133,7 @@ def _status(
     stretches = days.verified.between(date.min, min(first_open, today) - DAY).stretches
     verified_from, verified_through = stretches[-1] if stretches and has_started else (None, None)
     is_whole = one.is_counted_whole and TOTAL in reads and TOTAL not in still_open
-    behind = _days_behind(one, scheduled) + _days_skipped(one, now) if has_started else 0
+    behind = _days_behind(one, now) + _days_skipped(one, now) if has_started else 0
     verdicts = [*still_open.values(), *[Verdict.FAILED] * bool(failed)]
     if not behind and (verified_from or is_whole):
         verdicts.append(reads.get(TOTAL, Verdict.OK))
@@ -132,7 +150,7 @@ def _status(
         failed=sorted(map(str, failed)),
         pending=sorted(str(s) for s, verdict in still_open.items() if verdict is Verdict.PENDING),
         errors=sorted(str(s) for s, verdict in still_open.items() if verdict is Verdict.ERROR),
-        open_incidents=open_incidents,
+        open_incidents=len(open_incidents),
         last_error=max(errored, key=lambda s: s.checked_at).last_error if errored else None,
         unsent_alerts=unsent,
         starts_on=None if has_started else one.check.rules.first_day(now),
@@ -143,7 +161,18 @@ def _status(
         history_from=limited_to,
         history_compared_at=covered and covered.at,
         depth=states[TOTAL].depth if is_whole else depth,
+        failures=_failures(failed, open_incidents) if failed else [],
+        owner=one.check.labels.owner,
+        tags=list(one.check.labels.tags),
+        description=one.check.labels.description,
+        muted_until=mute.until if mute else None,
     )
+
+
+def _failures(failed: Sequence[Slot], open_incidents: Sequence[Incident]) -> list[Failures]:
+    causes = {incident.slot: incident.cause for incident in open_incidents}
+    groups = in_a_row(sorted(failed, key=str), lambda slot: slot.day, causes.get)
+    return [Failures(str(own[0]), str(own[-1]), causes.get(own[0])) for own in groups]
 
 
 def _covered(one: Watched) -> Covered | None:
@@ -160,9 +189,9 @@ def _in_a_word(share: float, limited_to: date | None) -> HistoryCovered:
     return HistoryCovered.PART if share else HistoryCovered.NONE
 
 
-def _days_behind(one: Watched, scheduled: datetime) -> int:
-    """Counts the days that had ended by the last scheduled time, after the last one attempted."""
-    calendar = one.check.rules.calendar
+def _days_behind(one: Watched, now: datetime) -> int:
+    """Counts the days that had ended by its last scheduled time, after the last one attempted."""
+    calendar, scheduled = one.check.rules.calendar, one.check.rules.timetable.latest(now)
     covered = [last for _, last in one.days.attempted.stretches]
     if one.total:
         covered.append(calendar.last_closed(one.total.checked_at))

@@ -1,11 +1,11 @@
 """The checks of the file, each with what the audit holds of it. No source is asked."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import TypeVar
 
-from rowcall.arguments import choose, matching
 from rowcall.audit import checks, day_states, events, incidents, places
 from rowcall.audit.checks import KnownCheck
 from rowcall.audit.pager_alerts import PagerAlert
@@ -17,7 +17,9 @@ from rowcall.core.incidents import Event, Incident
 from rowcall.core.results import DATELESS, HISTORY, TOTAL, Slot
 from rowcall.core.state import DayState, DayStates
 from rowcall.core.verification import DaySummary, Verification, verify
+from rowcall.selection import EVERY_CHECK, Selection, choose, matching
 
+About = TypeVar("About", bound=Incident | Event)
 Known = Mapping[str, KnownCheck]
 
 
@@ -68,6 +70,11 @@ class Watched:
     def first_day(self, now: datetime) -> date:
         return self.check.rules.first_day(now) if self.check.has_days else date.max
 
+    def is_open_day(self, slot: Slot, now: datetime) -> bool:
+        """Tells whether this is the running day, which `max_lag` has counted at every run."""
+        rules = self.check.rules
+        return bool(rules.max_lag) and slot.day == rules.calendar.day_of(now)
+
     def verify(self, slot: Slot, state: DayState | None, now: datetime) -> Verification:
         is_over = slot.day is None or slot.day < self.check.rules.calendar.day_of(now)
         return verify(state, is_redefined=self.is_redefined, is_over=is_over)
@@ -87,14 +94,15 @@ class Departed:
         return self.table or self.connection or ""
 
 
-def watched(tx: Transaction, config: Config, asked: Sequence[str] = ()) -> list[Watched]:
+def watched(tx: Transaction, config: Config, selection: Selection = EVERY_CHECK) -> list[Watched]:
     """Gives the checks that were asked for, or all of them.
 
     A pattern is among them while it has an error of its own, or has yet to list its tables.
     """
+    selection.refuse_unknown_labels(config)
     known, known_as = checks.known(tx), places.first_names(tx)
     subjects = in_file(config, known)
-    for name in asked:
+    for name in selection.names:
         if not matching(subjects, name) and (expected := config.check_named(name)):
             subjects[name] = expected
     records = {name: record_of(one, known, subjects) for name, one in subjects.items()}
@@ -107,7 +115,22 @@ def watched(tx: Transaction, config: Config, asked: Sequence[str] = ()) -> list[
             is_redefined = record.definition not in (None, define(subject, known_as).fingerprint)
             history = live.pop(HISTORY, None)
             found[name] = Watched(subject, record, is_redefined, live, history)
-    return [found[name] for name in choose(found, asked)]
+    named = (found[name] for name in choose(found, selection.names))
+    chosen = [one for one in named if selection.fits_labels_of(one.check)]
+    selection.refuse_none(chosen)
+    return chosen
+
+
+def per_check(things: Iterable[About]) -> Callable[[Watched], list[About]]:
+    """Gives a function that picks a check's incidents or events, and those of its connections."""
+    by_table: dict[str | None, list[About]] = defaultdict(list)
+    by_connection: dict[str | None, list[About]] = defaultdict(list)
+    for thing in things:
+        (by_table[thing.table] if thing.table else by_connection[thing.connection]).append(thing)
+    return lambda one: [
+        *by_table[one.known.name],
+        *(thing for name in sorted(one.check.connections) for thing in by_connection[name]),
+    ]
 
 
 def in_file(config: Config, known: Known) -> dict[str, Subject]:

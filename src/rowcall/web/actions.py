@@ -4,11 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from rowcall.actions.decide import accept
+from rowcall.actions.accept import Asked, accept
 from rowcall.actions.request import Request as RunRequest
-from rowcall.arguments import parse_slot
+from rowcall.actions.signature import Signature
 from rowcall.audit import results, runs
 from rowcall.export import link
+from rowcall.selection import Selection
 from rowcall.web.context import TheBackground, TheService
 from rowcall.web.rendering import redirect, render
 
@@ -19,8 +20,10 @@ Number = Annotated[int, Query(alias="id", ge=1, lt=2**53)]
 
 @router.post("/rerun")
 def rerun(background: TheBackground, check: Text, day: Text) -> Response:
-    slot = parse_slot(day)
-    run_id = background.start_run(RunRequest(tables=[check], start=slot.day, end=slot.day))
+    slot = background.service.when().slot(day)
+    run_id = background.start_run(
+        RunRequest(selection=Selection([check]), start=slot.day, end=slot.day)
+    )
     return redirect(link("run", id=run_id, check=check, day=slot))
 
 
@@ -32,14 +35,14 @@ def run_page(
         run = runs.get(tx, run_id)
         has_results = bool(results.verdicts_of_run(tx, run_id))
     if run.finished_at and has_results and not run.error:
-        return redirect(link("day", check=check, day=parse_slot(day)))
+        return redirect(link("day", check=check, day=background.service.when().slot(day)))
     progress = background.progress_of_run.get(run_id)
     return render(request, "run.html", run=run, progress=progress, check=check, day=day)
 
 
 @router.post("/explain")
 def explain(background: TheBackground, check: Text, day: Text) -> Response:
-    job = background.start_explaining(check, parse_slot(day))
+    job = background.start_explaining(check, background.service.when().slot(day))
     return redirect(link("explanation", id=job.id))
 
 
@@ -53,8 +56,8 @@ def explanation_page(request: Request, background: TheBackground, number: Number
 def accept_day(
     service: TheService, check: Text, day: Text, note: Text = "", by: Text = ""
 ) -> Response:
-    slot = parse_slot(day)
+    slot = service.when().slot(day)
     days = (slot.day, slot.day) if slot.day else None
     who = by.strip() or "the dashboard"
-    accept(service.config, service.audit, check, days, note, who, service.clock())
+    accept(service.config, service.audit, Asked(check, days), Signature(who, note, service.clock()))
     return redirect(link("day", check=check, day=slot))

@@ -1,6 +1,6 @@
 """The JSON API. It calls what the commands call, and no request can carry SQL or a connection."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Any
@@ -8,16 +8,19 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path, Query, Response
 
 from rowcall.actions import log
-from rowcall.actions.decide import accept
+from rowcall.actions.accept import Asked, accept, unaccept
+from rowcall.actions.mute import mute, unmute
 from rowcall.actions.request import Request
-from rowcall.arguments import as_day, asked_range, parse_day, parse_slot, recent_range
+from rowcall.actions.signature import Signature
 from rowcall.audit import incidents, results, runs
 from rowcall.core.loads import Load
 from rowcall.core.results import Result
+from rowcall.selection import Selection
 from rowcall.service.background import Background, Explaining
+from rowcall.service.scheduler import Service
 from rowcall.views import loads
 from rowcall.views.history import as_record, history
-from rowcall.views.incidents import shown
+from rowcall.views.incidents import concerned, shown
 from rowcall.views.report import report
 from rowcall.views.status import status
 from rowcall.views.watched import departed, watched
@@ -38,10 +41,6 @@ router = APIRouter(
     prefix="/api",
     responses={code: {"model": doc.Problem, "description": why} for code, why in PROBLEMS.items()},
 )
-Tables = Annotated[
-    list[str],
-    Query(alias="table", default_factory=list, max_length=1000, description="Name or glob."),
-]
 Number = Annotated[int, Path(ge=1, lt=2**53)]
 
 
@@ -66,12 +65,28 @@ class _Window:
         return self.page("results", [as_record(result) for result in rows])
 
 
+def _repeatable(name: str) -> Any:
+    return Query(alias=name, default_factory=list, max_length=1000, description="Name or glob.")
+
+
+def _selection(
+    tables: Annotated[list[str], _repeatable("table")],
+    owners: Annotated[list[str], _repeatable("owner")],
+    tags: Annotated[list[str], _repeatable("tag")],
+) -> Selection:
+    return Selection(tables, owners, tags)
+
+
+Tables = Annotated[Selection, Depends(_selection)]
+
+
 def _period(
     service: TheService,
+    tables: Tables,
     start: Annotated[doc.Day | None, Query(alias="from")] = None,
     end: Annotated[doc.Day | None, Query(alias="to")] = None,
 ) -> tuple[date, date]:
-    return recent_range(service.config, start, end, service.clock())
+    return service.when(tables).recent(start, end)
 
 
 Window = Annotated[_Window, Depends(_Window)]
@@ -94,7 +109,7 @@ def list_statuses(service: TheService, tables: Tables, window: Window) -> object
     """As `rowcall status`."""
     with service.audit.read() as tx:
         chosen = watched(tx, service.config, tables)
-        statuses = window.cut("checks", status(tx, service.config, chosen, service.clock()))
+        statuses = window.cut("checks", status(tx, chosen, service.clock()))
         return statuses | {"no_longer_in_file": departed(tx, service.config, chosen)}
 
 
@@ -103,14 +118,19 @@ def list_reports(service: TheService, tables: Tables, period: Period, window: Wi
     """As `rowcall report`."""
     with service.audit.read() as tx:
         chosen = watched(tx, service.config, tables)
-        return window.cut("checks", report(tx, chosen, *period, service.clock()))
+        reports = window.cut("checks", report(tx, chosen, *period, service.clock()))
+        return reports | {"from": period[0], "to": period[1]}
 
 
 @router.get("/incidents", response_model=doc.Incidents)
-def list_incidents(service: TheService, window: Window, past: bool = False) -> object:
+def list_incidents(
+    service: TheService, tables: Tables, window: Window, past: bool = False
+) -> object:
     """Those that are open, or those that have ended; the latest first."""
     with service.audit.read() as tx:
-        found = incidents.latest(tx, is_open=not past, most=window.limit + 1, skip=window.offset)
+        found = incidents.latest(
+            tx, concerned(tx, service.config, tables), is_open=not past, rows=window.rows
+        )
         return window.page("incidents", shown(tx, service.config, found))
 
 
@@ -120,8 +140,8 @@ def start_run(
 ) -> object:
     """As `rowcall run`, in the background."""
     asked = asked or doc.RunAsked.model_validate({})
-    first, last = asked_range(asked.date, asked.start, asked.end)
-    run_id = background.start_run(Request(tables=asked.tables, start=first, end=last))
+    first, last = background.service.when(asked.selection).asked(asked.date, asked.start, asked.end)
+    run_id = background.start_run(Request(selection=asked.selection, start=first, end=last))
     run = _run(background, run_id, _Window())
     response.headers["Location"] = run["url"]
     return run
@@ -153,7 +173,7 @@ def _run(background: Background, run_id: int, window: _Window) -> dict[str, Any]
 @router.post("/explanations", status_code=202, response_model=doc.Explaining)
 def start_explaining(background: TheBackground, asked: doc.ExplanationAsked) -> object:
     """As `rowcall explain`, in the background."""
-    slot = parse_slot(str(asked.date) if asked.date else None)
+    slot = background.service.when(Selection([asked.table])).slot(asked.date)
     return _explaining(background, background.start_explaining(asked.table, slot))
 
 
@@ -177,10 +197,42 @@ def _explaining(background: Background, job: Explaining) -> dict[str, Any]:
 @router.post("/acceptances", response_model=doc.Results)
 def add_acceptance(service: TheService, asked: doc.AcceptanceAsked) -> object:
     """As `rowcall accept`. Gives the results that were accepted."""
-    day, config, audit = as_day(asked.date), service.config, service.audit
-    days = (day, day) if day else None
-    accepted = accept(config, audit, asked.table, days, asked.note, asked.by, service.clock())
-    return {"results": [as_record(result) for result in accepted], "next_offset": None}
+    return _decided(accept, service, asked)
+
+
+@router.post("/unacceptances", response_model=doc.Results)
+def take_acceptance_back(service: TheService, asked: doc.AcceptanceAsked) -> object:
+    """As `rowcall unaccept`. Gives the results that are no longer accepted."""
+    return _decided(unaccept, service, asked)
+
+
+def _decided(
+    decide: Callable[..., list[Result]], service: Service, asked: doc.AcceptanceAsked
+) -> object:
+    days = service.when(Selection([asked.table])).closed(asked.date, asked.start, asked.end)
+    about, signature = Asked(asked.table, days, asked.cause), _signature(service, asked)
+    changed = decide(service.config, service.audit, about, signature, dry_run=asked.dry_run)
+    return {"results": [as_record(result) for result in changed], "next_offset": None}
+
+
+def _signature(service: Service, asked: doc.AcceptanceAsked | doc.UnmuteAsked) -> Signature:
+    return Signature(asked.by, asked.note, service.clock())
+
+
+@router.post("/mutes")
+def add_mute(service: TheService, asked: doc.MuteAsked) -> doc.Muted:
+    """As `rowcall mute`."""
+    until = service.when(asked.selection).end_of_mute(asked.until)
+    names = mute(service.config, service.audit, asked.selection, until, _signature(service, asked))
+    return doc.Muted(tables=names, until=until)
+
+
+@router.post("/unmutes")
+def end_mute(service: TheService, asked: doc.UnmuteAsked) -> doc.Muted:
+    """As `rowcall unmute`."""
+    signature = _signature(service, asked)
+    names = unmute(service.config, service.audit, asked.selection, signature)
+    return doc.Muted(tables=names, until=signature.at)
 
 
 @router.get("/loads", response_model=doc.Loads)
@@ -193,8 +245,7 @@ def list_loads(service: TheService, tables: Tables, period: Period, window: Wind
 def add_load(service: TheService, asked: doc.LoadAsked) -> doc.Logged:
     """As `rowcall log`."""
     given = asked.model_dump(exclude={"date"})
-    load = log.checked(
-        Load(**given, business_date=parse_day(asked.date), logged_at=service.clock())
-    )
+    day = service.when(Selection([asked.table])).day(asked.date)
+    load = log.checked(Load(**given, business_date=day, logged_at=service.clock()))
     log.store(service.config, load)
     return loads.LoggedLoad.of(load, service.config)

@@ -26,7 +26,7 @@ def create_app(background: Background, token: str | None) -> FastAPI:
     # Its own redirect for a trailing slash is absolute, and would lose a proxy's host and prefix.
     app.router.redirect_slashes = False
     app.state.background, app.state.token = background, token
-    app.add_middleware(Guard, token=token, config=service.config, refuse=_refuse)
+    app.add_middleware(Guard, token=token, service=service, refuse=_refuse)
     app.include_router(api.router)
     app.include_router(monitoring.routes(service))
     for router in (pages.router, actions.router, login.router):

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import re
 from dataclasses import asdict
 from typing import Annotated, NotRequired
 
@@ -9,25 +10,35 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 from typing_extensions import TypedDict
 
 from rowcall.actions.log import MOST_REASONS
+from rowcall.actions.mute import UNMUTED
+from rowcall.arguments import RELATIVE
 from rowcall.audit.runs import RunOutcome, Trigger
 from rowcall.core.compare import Status
 from rowcall.core.incidents import IncidentKind, Resolution
 from rowcall.core.results import Cause, Depth, How, Scope, Verdict
 from rowcall.export import to_json
+from rowcall.selection import Selection
 from rowcall.views.loads import LoggedLoad
 from rowcall.views.report import CheckReport
 from rowcall.views.status import CheckStatus
 from rowcall.views.watched import Departed
 
-
-def _only_text(value: object) -> object:
-    """Takes a date only as text, since pydantic would read a number as seconds since 1970."""
-    if not isinstance(value, str) or len(value) != len("2026-05-03"):
-        raise ValueError("write a date as YYYY-MM-DD")
-    return dt.date.fromisoformat(value)
+DAY_FORMS = "YYYY-MM-DD, today, yesterday, or an age such as 35d"
+DAY_PATTERN = rf"^(\d{{4}}-\d\d-\d\d|{RELATIVE.pattern})$"
 
 
-Day = Annotated[dt.date, BeforeValidator(_only_text)]
+def _like_a_day(value: object) -> object:
+    """Names the forms of a date, where pydantic would show a regular expression."""
+    if not isinstance(value, str) or not re.fullmatch(DAY_PATTERN, value):
+        raise ValueError(f"write a date as {DAY_FORMS}")
+    return value
+
+
+Day = Annotated[
+    str,
+    BeforeValidator(_like_a_day),
+    WithJsonSchema({"type": "string", "pattern": DAY_PATTERN, "description": DAY_FORMS}),
+]
 # Spelled as the commands spell it.
 Instant = Annotated[
     dt.datetime,
@@ -48,8 +59,17 @@ class Asked(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class RunAsked(Asked):
-    tables: list[Name] = Field([], max_length=1000, description="Names or globs. Default: all.")
+class ChecksAsked(Asked):
+    tables: list[Name] = Field([], max_length=1000, description="Names or globs.")
+    owners: list[Name] = Field([], max_length=1000)
+    tags: list[Name] = Field([], max_length=1000)
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.tables, self.owners, self.tags)
+
+
+class RunAsked(ChecksAsked):
     date: Day | None = Field(None, description="Without any date, the due days.")
     start: Day | None = Field(None, alias="from")
     end: Day | None = Field(None, alias="to")
@@ -61,8 +81,27 @@ class ExplanationAsked(Asked):
 
 
 class AcceptanceAsked(ExplanationAsked):
+    start: Day | None = Field(None, alias="from")
+    end: Day | None = Field(None, alias="to")
+    cause: Name | None = Field(None, description="Only the results with this cause.")
+    dry_run: bool = Field(False, description="Give the results, and change nothing.")
     note: str = Field(min_length=1)
     by: Name = "the API"
+
+
+class UnmuteAsked(ChecksAsked):
+    note: str = UNMUTED
+    by: Name = "the API"
+
+
+class MuteAsked(UnmuteAsked):
+    until: Name = Field(description="Such as 4h, 18:00, 2026-05-03 or 2026-05-03T18:00:00Z.")
+    note: str = Field(min_length=1)
+
+
+class Muted(BaseModel):
+    tables: list[str]
+    until: Instant
 
 
 class LoadAsked(Asked):
@@ -159,6 +198,8 @@ class Statuses(Paged):
 
 
 class Reports(Paged):
+    start: dt.date = Field(alias="from")
+    end: dt.date = Field(alias="to")
     checks: list[CheckReport]
 
 

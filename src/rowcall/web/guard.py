@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rowcall.config.settings import Config
 from rowcall.errors import UsageError
+from rowcall.service.scheduler import Service
 from rowcall.web.login import is_logged_in, is_token
 
 MOST_BYTES = 65_536
@@ -49,9 +50,14 @@ class Guard:
 
     app: ASGIApp
     token: str | None
-    config: Config
+    # It has the file that is in force, which a reload may replace.
+    service: Service
     # This builds the refusal from the request, a status and a reason.
     refuse: Callable[[Request, int, str], Response]
+
+    @property
+    def config(self) -> Config:
+        return self.service.config
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

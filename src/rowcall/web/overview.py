@@ -67,7 +67,7 @@ def overview(tx: Transaction, service: Service, search: str, show: str, page: in
     last = max(calendar.last_closed(now) for calendar in {c.rules.calendar for c in config.entries})
     days = days_between(last - (DAYS - 1) * DAY, last)
     everything = watched(tx, config)
-    statuses = status(tx, config, everything, now)
+    statuses = status(tx, everything, now)
     remarks = trends.remarkable(tx, [one.known.id for one in everything], days[0], last)
     rated = sorted(
         (
@@ -182,7 +182,9 @@ def _headline(
 
 
 def _overdue(tx: Transaction, service: Service, now: datetime) -> str | None:
-    scheduled = service.config.schedule.latest(now, service.config.calendar.zone)
-    if now - scheduled < OVERDUE or runs.has_run(tx, scheduled):
-        return None
-    return f"The run scheduled for {scheduled:%Y-%m-%d %H:%M} UTC has not finished"
+    for timetable in service.config.timetables:
+        # A later time makes up for one that was missed.
+        owed = timetable.latest(now - OVERDUE)
+        if not any(runs.has_run(tx, time) for time in (owed, timetable.latest(now))):
+            return f"The run scheduled for {owed:%Y-%m-%d %H:%M} UTC has not finished"
+    return None

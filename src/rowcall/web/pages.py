@@ -5,13 +5,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from rowcall.arguments import parse_slot, recent_range
 from rowcall.audit import day_states, incidents, results, runs, trends
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, days_between
 from rowcall.core.results import TOTAL, Result, Slot
 from rowcall.errors import NotFoundError
 from rowcall.export import csv_lines
+from rowcall.selection import Selection
 from rowcall.service.scheduler import Service
 from rowcall.views import loads
 from rowcall.views.columns import differing_columns
@@ -42,7 +42,7 @@ def overview_page(
 
 
 def _named(tx: Transaction, service: Service, name: str) -> Watched:
-    for one in watched(tx, service.config, [name]):
+    for one in watched(tx, service.config, Selection([name])):
         if one.check.name == name:
             return one
     raise NotFoundError(f"There is no check named {name}")
@@ -58,7 +58,7 @@ def check_page(request: Request, service: TheService, name: str, days: Days = 30
     with service.audit.read() as tx:
         one = _named(tx, service, name)
         check_id, (first, last) = one.known.id, _period(service, one, days)
-        (check_status,) = status(tx, service.config, [one], now := service.clock())
+        (check_status,) = status(tx, [one], now := service.clock())
         stored = day_states.between(tx, [check_id], first, last)[check_id]
         totals = trends.by_day(tx, check_id, first, last)
         segments = trends.by_segment(tx, check_id, first, last, SIZE)
@@ -95,7 +95,7 @@ def check_page(request: Request, service: TheService, name: str, days: Days = 30
 def check_csv(service: TheService, name: str, days: Days = 30) -> Response:
     with service.audit.read() as tx:
         first, last = _period(service, _named(tx, service, name), days)
-    found = history(service.config, service.audit, [name], first, last)
+    found = history(service.config, service.audit, Selection([name]), first, last)
     text = "".join(
         csv_lines(FIELDS, (as_record(result) for result in found if result.table == name))
     )
@@ -106,7 +106,7 @@ def check_csv(service: TheService, name: str, days: Days = 30) -> Response:
 
 @router.get("/day")
 def day_page(request: Request, service: TheService, check: str, day: str) -> Response:
-    slot = parse_slot(day)
+    slot = service.when().slot(day)
     with service.audit.read() as tx:
         one = _named(tx, service, check)
         stored = results.current(tx, [one.known.id], slot.day or date.max, slot.day or date.max)
@@ -148,7 +148,9 @@ def incidents_page(
     request: Request, service: TheService, past: bool = False, page: PageNumber = 1
 ) -> Response:
     with service.audit.read() as tx:
-        found = incidents.latest(tx, is_open=not past, most=SIZE + 1, skip=skipped(page))
+        found = incidents.latest(
+            tx, None, is_open=not past, rows=range(skipped(page), skipped(page + 1) + 1)
+        )
         open_now = incidents.count_open(tx)
         listed = Page.starting(shown(tx, service.config, found), page)
     return render(request, "incidents.html", incidents=listed, past=past, open_now=open_now)
@@ -159,7 +161,7 @@ def report_page(
     request: Request, service: TheService, days: Days = 30, page: PageNumber = 1
 ) -> Response:
     now = service.clock()
-    _, today = recent_range(service.config, None, None, now)
+    _, today = service.when().recent()
     with service.audit.read() as tx:
         reports = report(tx, watched(tx, service.config), today - days * DAY, today, now)
     reports.sort(key=lambda one: (-one.open, one.right_first_time - one.days))

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from rowcall.core.column_words import MEANINGS
 from rowcall.core.incidents import cause_of
+from rowcall.core.measures import EXACT
 from rowcall.core.results import segment_label
 from rowcall.core.verification import LAPSES
 from rowcall.export import link, printable, signed, some, spoken
@@ -28,6 +29,7 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 CAUSES = {
+    "late": "The running day is behind",
     "missing_file": "The file is missing",
     "source_shrank": "The source lost rows that never arrived",
     "dropped_in_pipeline": "The pipeline dropped rows",
@@ -96,6 +98,8 @@ environment.globals.update(
 )
 environment.filters.update(
     number=lambda value: "" if value is None else f"{value:,}",
+    amount=lambda value: f"{value:,f}",
+    less=lambda value, other: f"{EXACT.subtract(value, other):+,f}" if value != other else "0",
     signed=lambda value: "" if value is None else signed(value),
     seconds=lambda value: "" if value is None else spoken(timedelta(seconds=value)),
     spoken=spoken,
@@ -112,6 +116,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
     html = environment.get_template(template).render(
         config=service.config,
         now=service.clock(),
+        reload_problem=service.reload_problem,
         has_login=bool(request.app.state.token),
         root=way_to_root(request),
         **values,

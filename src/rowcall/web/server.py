@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
 
@@ -43,6 +44,14 @@ def serve(config: Config, audit: Audit, host: str, port: int) -> None:
     # uvicorn raises the signal again once it has stopped, which would change the exit code.
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, ask_to_stop)
+
+    def vet(new: Config) -> None:
+        access_token(new, host)
+
+    # One at a time, and off this thread, which answers the requests.
+    reloads = ThreadPoolExecutor(1, "rowcall-reload")
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, lambda *_: reloads.submit(service.reload, vet))
     log.info("Listening", extra={"url": f"http://{host}:{listener.getsockname()[1]}"})
     service.start()
     server.run([listener])

@@ -83,7 +83,8 @@ class Sessions(base.Sessions):
         logins = ["access_token", "_use_cert_as_auth"]
         if given.get("use_kernel"):
             logins += ["oauth_client_secret", "oauth_jwt_key_file"]
-        return not (self.connection.url.password or any(map(given.get, logins)))
+        has_token = self.connection.url.password or self.connection.password_file
+        return not (has_token or any(map(given.get, logins)))
 
     def add_arguments(self, arguments: dict[str, Any]) -> None:
         arguments["session_configuration"] = {

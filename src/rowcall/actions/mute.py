@@ -1,0 +1,55 @@
+"""Keeps checks from being announced during planned work. They are still counted."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from rowcall.actions.signature import Signature
+from rowcall.audit import decisions, incidents
+from rowcall.audit.store import Audit, Transaction
+from rowcall.config.settings import Check, Config
+from rowcall.core.decisions import DecisionKind
+from rowcall.core.incidents import MUTED
+from rowcall.errors import NotFoundError, UsageError
+from rowcall.export import some
+from rowcall.selection import Selection
+from rowcall.views.watched import Watched, watched
+
+UNMUTED = "Ended early"
+
+
+def mute(
+    config: Config, audit: Audit, selection: Selection, until: datetime, signature: Signature
+) -> list[str]:
+    """Gives the names of the checks that are now muted. It replaces an earlier mute's end."""
+    decision = replace(signature.on(DecisionKind.MUTE), until=until)
+    with audit.write() as tx:
+        chosen = _chosen(tx, config, selection)
+        names = [one.known.name for one in chosen]
+        decisions.add(tx, [replace(decision, table=name) for name in names])
+        still_open = incidents.open_about(tx, names)
+        told = (one for one in still_open.values() if one.table and one.announced)
+        incidents.save(tx, still_open, [replace(one, announced=MUTED) for one in told])
+    return [one.check.name for one in chosen]
+
+
+def unmute(config: Config, audit: Audit, selection: Selection, signature: Signature) -> list[str]:
+    decision = replace(signature.on(DecisionKind.UNMUTE), until=signature.at.replace(microsecond=0))
+    with audit.write() as tx:
+        asked, in_force = _chosen(tx, config, selection), decisions.mutes(tx, signature.at)
+        chosen = [one for one in asked if one.known.name in in_force]
+        if not chosen:
+            raise UsageError(f"Not muted: {some([one.check.name for one in asked])}")
+        decisions.add(tx, [replace(decision, table=one.known.name) for one in chosen])
+    return [one.check.name for one in chosen]
+
+
+def _chosen(tx: Transaction, config: Config, selection: Selection) -> list[Watched]:
+    if not any(selection):
+        raise UsageError("Name the checks, or give --owner or --tag; '*' stands for all")
+    chosen = watched(tx, config, selection)
+    for one in chosen:
+        # A pattern would make a check of any name, also of a misspelt one.
+        is_unseen = isinstance(one.check, Check) and one.check.found_as and not one.known.id
+        if is_unseen:
+            raise NotFoundError(f"No run has found a table for {one.check.name}; check the name")
+    return chosen

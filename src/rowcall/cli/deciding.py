@@ -1,0 +1,171 @@
+"""The commands by which a person decides something. Each leaves rows in recon_decision."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rowcall.cli.options import By, ConfigFile, DryRun, From, Owners, Tags, To, asking, opened
+from rowcall.cli.overviews import departure
+from rowcall.cli.terminal import say
+from rowcall.core.incidents import cause_of
+from rowcall.core.results import Result
+from rowcall.errors import UsageError
+from rowcall.export import some
+
+if TYPE_CHECKING:
+    from rowcall.actions.signature import Signature
+
+Table = Annotated[str, typer.Argument(metavar="TABLE", help="A check's name, or a glob.")]
+Checks = Annotated[
+    list[str] | None, typer.Argument(metavar="TABLE", help="Names or globs of checks.")
+]
+Day = Annotated[str | None, typer.Argument(metavar="DATE", help="Leave out for total and undated.")]
+Cause = Annotated[
+    str | None, typer.Option("--cause", metavar="CAUSE", help="Only the results with this cause.")
+]
+MOST_NAMED = 20
+
+
+def _signature(by: str | None, note: str) -> "Signature":
+    from rowcall.actions.signature import Signature
+    from rowcall.audit.runs import current_user
+    from rowcall.clock import utc_now
+
+    return Signature(by or current_user(), note, utc_now())
+
+
+def accept(
+    table: Table,
+    note: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Why the difference is acceptable.")
+    ] = None,
+    date: Day = None,
+    start: From = None,
+    end: To = None,
+    cause: Cause = None,
+    dry_run: DryRun = False,
+    by: By = None,
+    config: ConfigFile = None,
+) -> None:
+    """Accept a known difference for as long as it stays the same.
+
+    It needs --note. A range with more than one cause needs --cause too.
+    """
+    from rowcall.actions.accept import accept as decide
+
+    changed = _decide(decide, config, table, (date, start, end), cause, by, note, dry_run=dry_run)
+    _print_results("Would accept" if dry_run else "Accepted", changed)
+
+
+def unaccept(
+    table: Table,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why it is taken back.")] = None,
+    date: Day = None,
+    start: From = None,
+    end: To = None,
+    cause: Cause = None,
+    dry_run: DryRun = False,
+    by: By = None,
+    config: ConfigFile = None,
+) -> None:
+    """Take an acceptance back, which opens its incident again.
+
+    It needs --note.
+    """
+    from rowcall.actions.accept import unaccept as decide
+
+    changed = _decide(decide, config, table, (date, start, end), cause, by, note, dry_run=dry_run)
+    _print_results("Would take back" if dry_run else "Took back", changed)
+
+
+def _decide(
+    decide: Callable[..., list[Result]],
+    config: Path | None,
+    table: str,
+    dates: tuple[str | None, str | None, str | None],
+    cause: str | None,
+    by: str | None,
+    note: str | None,
+    *,
+    dry_run: bool,
+) -> list[Result]:
+    from rowcall.actions.accept import Asked
+
+    if note is None and not dry_run:
+        raise UsageError("Say why with --note TEXT, or look first with --dry-run")
+    with opened(config) as (settings, audit):
+        asked = Asked(table, asking(settings, [table]).closed(*dates), cause)
+        signature = _signature(by, "..." if note is None else note)
+        return decide(settings, audit, asked, signature, dry_run=dry_run)
+
+
+def _print_results(verb: str, changed: list[Result]) -> None:
+    for result in changed:
+        subject = f"{result.table} {result.slot} {result.segment_label}".rstrip()
+        say(f"{verb} {subject}: {result.detail} [{cause_of(result)}]")
+
+
+def mute(
+    until: Annotated[
+        str,
+        typer.Option(metavar="WHEN", help="4h, 18:00, '2026-05-03 18:00', or a day to its end."),
+    ],
+    note: Annotated[str, typer.Option(metavar="TEXT", help="What the planned work is.")],
+    tables: Checks = None,
+    owners: Owners = None,
+    tags: Tags = None,
+    by: By = None,
+    config: ConfigFile = None,
+) -> None:
+    """Announce nothing of these checks during planned work.
+
+    They are still counted, and the gate stays closed. What is open at the end is announced then.
+    """
+    from rowcall.actions.mute import mute as silence
+
+    with opened(config) as (settings, audit):
+        when = asking(settings, tables, owners, tags)
+        end = when.end_of_mute(until)
+        names = silence(settings, audit, when.selection, end, _signature(by, note))
+    local = end.astimezone(when.calendar.zone)
+    say(f"Muted until {local:%Y-%m-%d %H:%M %Z}: {some(names, MOST_NAMED)}.")
+
+
+def unmute(
+    tables: Checks = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why it ends early.")] = None,
+    owners: Owners = None,
+    tags: Tags = None,
+    by: By = None,
+    config: ConfigFile = None,
+) -> None:
+    """End a mute now."""
+    from rowcall.actions.mute import UNMUTED
+    from rowcall.actions.mute import unmute as end_silence
+
+    with opened(config) as (settings, audit):
+        selection = asking(settings, tables, owners, tags).selection
+        names = end_silence(settings, audit, selection, _signature(by, note or UNMUTED))
+    say(f"No longer muted: {some(names, MOST_NAMED)}. The next count announces what is open.")
+
+
+def forget(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A check or a connection, or a glob.")
+    ],
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Why it no longer matters.")],
+    by: By = None,
+    config: ConfigFile = None,
+) -> None:
+    """End the incidents and unsent alerts of a check that has left the file.
+
+    Its results stay in the audit database.
+    """
+    from rowcall.actions.forget import forget as end_what_is_left
+
+    with opened(config) as (settings, audit):
+        gone = end_what_is_left(settings, audit, name, _signature(by, note))
+    for one in gone:
+        say(f"Forgot {departure(one)}.")

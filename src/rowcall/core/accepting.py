@@ -1,0 +1,95 @@
+"""How accepting a difference, and taking that back, moves a check to its next state."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from rowcall.core.check_state import CheckState, Move
+from rowcall.core.decisions import Acceptance, Decision
+from rowcall.core.incident_rules import Ending, Failure, News
+from rowcall.core.incidents import Incident, IncidentKind, Resolution, summary
+from rowcall.core.judgement import Step, stepped
+from rowcall.core.results import Cause, Result, Segment, Verdict, worst
+from rowcall.core.state import CountsAt, DayState, SegmentState
+
+ACCEPTABLE = (Verdict.FAILED, Verdict.WARNING)
+
+
+def accept(
+    state: CheckState, current: Sequence[Result], chosen: Collection[Segment], decision: Decision
+) -> Step:
+    """Adds an attempt that repeats one day's current results, with the chosen ones accepted."""
+    slot, before = current[0].slot, state.days[current[0].slot]
+    accepted = {
+        result.segment_key: Acceptance(decision, result).applied_to(result)
+        for result in current
+        if result.segment_key in chosen
+    }
+    segments = {s: _accepted(before.segments[s], result) for s, result in accepted.items()}
+    results, after = _repeated(state, current, accepted, segments)
+    if failed := [result for result in results if result.verdict is Verdict.FAILED]:
+        return stepped(state, [Move(slot, after, results, [Failure(failed)])], [], announce=False)
+    is_about_rows = any(one.cause is not Cause.MISSING_COLUMN for one in accepted.values())
+    if is_about_rows and (look := before.look):
+        waived = look._replace(due=None, outside_since=None, waived=look.sides.gap)
+        after = replace(after, look=waived)
+    key, words = (IncidentKind.DIFFERENCE, state.name, slot), summary(list(accepted.values()))
+    ending = Ending(key, Resolution.ACCEPTED, decision.at, words)
+    return stepped(state, [Move(slot, after, results, [ending])], [], announce=False)
+
+
+def unaccept(
+    state: CheckState,
+    current: Sequence[Result],
+    restored: Mapping[Segment, Result],
+    ended: Incident | None,
+    decision: Decision,
+) -> Step:
+    """Adds an attempt that repeats one day's current results, with these no longer accepted.
+
+    `ended` is the incident that the acceptance had ended. The day is due at once, and it is that
+    count which announces it, since the data may have been mended meanwhile.
+    """
+    slot, before = current[0].slot, state.days[current[0].slot]
+    segments = {s: _owed_again(before.segments[s], result) for s, result in restored.items()}
+    results, after = _repeated(state, current, restored, segments)
+    failed = [result for result in results if result.verdict is Verdict.FAILED]
+    look = before.look and before.look._replace(
+        waived=None, due=before.look.at if failed else before.look.due
+    )
+    news: list[News] = [Failure(failed)] if failed else []
+    if failed and ended and ended.key not in state.incidents:
+        again = replace(ended, ended_at=None, resolution=None, announced=None)
+        state = replace(state, incidents={**state.incidents, again.key: again})
+    after = replace(after, look=look, recount_at=decision.at)
+    return stepped(state, [Move(slot, after, results, news)], [], announce=False)
+
+
+def _repeated(
+    state: CheckState,
+    current: Sequence[Result],
+    changed: Mapping[Segment, Result],
+    segments: Mapping[Segment, SegmentState],
+) -> tuple[list[Result], DayState]:
+    """Gives a day's next attempt, in which only these results and segments are new."""
+    before, attempt = state.days[current[0].slot], state.next_attempt(current[0].slot)
+    results = [replace(changed.get(one.segment_key, one), attempt=attempt) for one in current]
+    return results, replace(
+        before,
+        attempts=attempt,
+        current=attempt,
+        verdict=worst(result.verdict for result in results),
+        segments={**before.segments, **segments},
+    )
+
+
+def _accepted(segment: SegmentState, result: Result) -> SegmentState:
+    """Rows that a day was accepted without are no longer owed, so the source may drop them."""
+    stays_a_fault = result.business_date and result.cause is Cause.SOURCE_SHRANK
+    differed = segment.differed if stays_a_fault else None
+    return segment._replace(verdict=Verdict.ACCEPTED, differed=differed)
+
+
+def _owed_again(segment: SegmentState, result: Result) -> SegmentState:
+    counts = CountsAt(result.checked_at, result.source or 0, result.target or 0)
+    differed = segment.differed or (counts if result.delta and result.business_date else None)
+    return segment._replace(verdict=result.verdict, differed=differed)

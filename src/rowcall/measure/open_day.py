@@ -1,0 +1,35 @@
+"""Cuts the day that is not over at the time up to which `max_lag` has it judged."""
+
+from dataclasses import replace
+from datetime import date, datetime
+
+from rowcall.measure import count_queries
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Span
+from rowcall.measure.pair import Pair
+from rowcall.measure.reading import Part, Reading
+
+
+def cut_at(part: Part, until: datetime | None) -> Part:
+    spans = [s._replace(end=until) if until and s.start < until < s.end else s for s in part.spans]
+    return replace(part, spans=spans)
+
+
+def why_it_cannot_be_cut(reading: Reading, pair: Pair, day: date, until: datetime) -> str | None:
+    """Says which side has only dates, and so cannot tell the rows up to a time from the rest."""
+    whole = Span.of(pair.check.rules.calendar, day, day)
+
+    def has_times(dataset: Dataset) -> bool:
+        dates = dataset.dates
+        if not dates or not dates.has_times or dates.is_ordered:
+            return bool(dates and dates.has_times)
+        # Of text, only the values tell.
+        halves = whole._replace(end=until), whole._replace(start=until)
+        has_rows = any(count_queries.rows_by_span(dataset, [whole]))
+        return not has_rows or any(count_queries.rows_by_time(dataset, halves))
+
+    for side, is_fit in zip(pair.check.sides, reading.on_both(pair, has_times), strict=True):
+        if not is_fit:
+            remedy = "choose a date_column with times, or set max_lag: null"
+            return f"max_lag needs times, and the {side.role} has only dates; {remedy}"
+    return None

@@ -1,0 +1,67 @@
+"""Which checks a person asks for: by name, by owner and by tag."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from rowcall.config.document import did_you_mean
+from rowcall.config.settings import Config, Subject, matches
+from rowcall.errors import NotFoundError
+
+
+class Selection(NamedTuple):
+    """A check must fit one entry of each list that has any."""
+
+    names: Sequence[str] = ()
+    owners: Sequence[str] = ()
+    tags: Sequence[str] = ()
+
+    @property
+    def goes_by_labels(self) -> bool:
+        return bool(self.owners or self.tags)
+
+    def fits_labels_of(self, subject: Subject) -> bool:
+        return subject.labels.fit(self.owners, self.tags)
+
+    def refuse_unknown_labels(self, config: Config) -> None:
+        if self.goes_by_labels:
+            owners, tags = labels_in(config)
+            choose(owners, self.owners, "owner")
+            choose(tags, self.tags, "tag")
+
+    def refuse_none(self, found: Collection[object]) -> None:
+        """A gate over no check at all must not pass for one that is open."""
+        if self.goes_by_labels and not found:
+            raise NotFoundError(f"No check fits all of: {self}")
+
+    def __str__(self) -> str:
+        owners, tags = (f"--owner {o}" for o in self.owners), (f"--tag {t}" for t in self.tags)
+        return " ".join([*self.names, *owners, *tags])
+
+
+EVERY_CHECK = Selection()
+
+
+def labels_in(config: Config) -> tuple[list[str], list[str]]:
+    """Lists the file's owners, and its tags."""
+    every = [check.labels for check in config.entries]
+    owners = {labels.owner for labels in every if labels.owner}
+    return sorted(owners), sorted({tag for labels in every for tag in labels.tags})
+
+
+def choose(names: Collection[str], asked: Iterable[str], what: str = "check") -> list[str]:
+    """Picks the names that were asked for, or all. An exact name stands for itself alone."""
+    chosen: set[str] = set()
+    for wanted in asked:
+        found = matching(names, wanted)
+        if not found:
+            listed = ", ".join(sorted(names)[:20]) + ", ..." * (len(names) > 20)
+            hint = did_you_mean(wanted, names) or f" There are: {listed or 'none yet'}."
+            raise NotFoundError(f"No {what} matches {wanted}.{hint}")
+        chosen.update(found)
+    return sorted(chosen or names)
+
+
+def matching(names: Collection[str], wanted: str) -> list[str]:
+    if wanted in names and "*" not in wanted:
+        return [wanted]
+    return [name for name in names if matches(name, [wanted])]

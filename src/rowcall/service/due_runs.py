@@ -1,0 +1,71 @@
+"""Which run the service owes now, by the checks' schedules and what the audit holds."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import date, datetime
+
+from rowcall.actions.request import Request
+from rowcall.audit import checks, day_states, decisions, runs
+from rowcall.audit.runs import Trigger
+from rowcall.audit.store import Transaction
+from rowcall.config.settings import Config, Subject
+from rowcall.core.due import last_scheduled_day
+from rowcall.core.state import DayStates
+from rowcall.views.watched import in_file, record_of
+
+
+def scheduled(
+    tx: Transaction, config: Config, refused: Collection[str], now: datetime
+) -> Request | None:
+    """Gives the run of the oldest time that nobody has run.
+
+    Each schedule owes only its latest time. The end of a mute is such a time too, for its checks.
+    """
+    timetables, unmuted = defaultdict(set), defaultdict(set)
+    for timetable in config.timetables:
+        timetables[timetable.latest(now)].add(timetable)
+    for name, mute in decisions.mutes(tx, min(timetables)).items():
+        if mute.until and mute.until <= now:
+            check = config.check_named(config.present_name(name))
+            if check and check.rules.timetable.latest(now) < mute.until:
+                unmuted[mute.until].add(check.name)
+    for time in sorted({*timetables, *unmuted}):
+        # A time that was refused is run again as soon as the places are right.
+        if not runs.has_run(tx, time, even_if_refused=bool(refused)):
+            return Request(
+                trigger=Trigger.SCHEDULE,
+                scheduled_for=time,
+                timetables=timetables[time],
+                unmuted=unmuted[time],
+            )
+    return None
+
+
+def recount(
+    tx: Transaction, config: Config, refused: Collection[str], now: datetime
+) -> Request | None:
+    """Gives the run of the days whose grace or pause is over."""
+    waiting = day_states.to_recount(tx, now)
+    if not waiting:
+        return None
+    known, due = checks.known(tx), {}
+    subjects = in_file(config, known)
+    for name, check in subjects.items():
+        states = waiting.get(record_of(check, known, subjects).id)
+        if states and check.has_started(now) and check.connections.isdisjoint(refused):
+            days = _countable(check, states, now)
+            if days or any(slot.day is None for slot in states):
+                due[name] = days
+    return Request(trigger=Trigger.RECOUNT, recount=due) if due else None
+
+
+def _countable(check: Subject, states: DayStates, now: datetime) -> list[date]:
+    """Keeps the days that have had their load, and the open one if `max_lag` has it judged."""
+    rules = check.rules
+    first, last = (
+        rules.first_day(now) if check.has_days else date.max,
+        last_scheduled_day(rules, now),
+    )
+    today = rules.calendar.day_of(now) if rules.open_until(now) else None
+    days = (slot.day for slot in states if slot.day)
+    return [day for day in days if first <= day and (day <= last or day == today)]

@@ -1,0 +1,231 @@
+"""A period's evidence: what was compared, what it came to, and each exception with its outcome."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from rowcall.audit import checks, decisions, results
+from rowcall.audit.decisions import About
+from rowcall.audit.store import Transaction
+from rowcall.config.settings import Config, Subject
+from rowcall.core.days import days_between, in_a_row
+from rowcall.core.decisions import Decision
+from rowcall.core.incidents import Incident, cause_of, summary
+from rowcall.core.measures import EXACT
+from rowcall.core.results import TOTAL, UNDATED, Depth, Result, Slot, Verdict
+from rowcall.selection import Selection
+from rowcall.views.history import as_it_reads
+from rowcall.views.incidents import in_lines
+from rowcall.views.report import CheckReport, Window, incidents_of, report
+from rowcall.views.watched import Watched, watched
+
+
+@dataclass
+class Figures:
+    """Rows and control totals of both sides, added up."""
+
+    source: int = 0
+    target: int = 0
+    totals: dict[str, tuple[Decimal, Decimal]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, some: Iterable[Result]) -> "Figures":
+        found = cls()
+        for result in some:
+            found.source += result.source or 0
+            found.target += result.target or 0
+            for column, source, target in result.sums:
+                ours, theirs = found.totals.get(column, (Decimal(0), Decimal(0)))
+                found.totals[column] = EXACT.add(ours, source), EXACT.add(theirs, target)
+        return found
+
+
+class Line(NamedTuple):
+    """One day, or what has no date, with its segments as one. It has no results if not counted."""
+
+    slot: Slot
+    results: Sequence[Result]
+
+    @property
+    def worst(self) -> list[Result]:
+        rank = min((result.latest_verdict.rank for result in self.results), default=None)
+        return [result for result in self.results if result.latest_verdict.rank == rank]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.worst[0].latest_verdict if self.results else None
+
+    @property
+    def cause(self) -> str | None:
+        cause = cause_of(self.worst[0]) if self.results else None
+        return None if cause in tuple(Verdict) else cause
+
+    @property
+    def detail(self) -> str:
+        if not self.results:
+            return "This was never counted."
+        return self.worst[0].last_error or summary(self.worst)
+
+    @property
+    def depth(self) -> Depth | None:
+        return self.results[0].depth if self.results else None
+
+    @property
+    def figures(self) -> Figures | None:
+        """None unless both sides were counted."""
+        counted = [result for result in self.results if result.delta is not None]
+        return Figures.of(counted) if counted else None
+
+
+class Defined(NamedTuple):
+    since: datetime
+    settings: Mapping[str, Any]
+    # Whether it is the one that the file has now.
+    is_current: bool
+
+
+@dataclass(frozen=True)
+class CheckEvidence:
+    check: Subject
+    report: CheckReport
+    window: Window
+    definitions: Sequence[Defined]
+    days: Sequence[Line]
+    dateless: Sequence[Line]
+    incidents: Sequence[Incident]
+    decisions: Sequence[tuple[Decision, About]]
+
+    @property
+    def days_verified(self) -> int:
+        return sum(bool(line.verdict and line.verdict.is_settled) for line in self.days)
+
+    @property
+    def of_days(self) -> Figures | None:
+        counted = [result for line in self.days if line.figures for result in line.results]
+        return Figures.of(counted) if counted else None
+
+    @property
+    def incident_lines(self) -> list[list[Incident]]:
+        return in_lines(self.incidents)
+
+    @property
+    def not_ok(self) -> list[list[Line]]:
+        """What does not read ok, with the days in a row that read alike as one entry."""
+        odd = (line for line in (*self.days, *self.dateless) if line.verdict is not Verdict.OK)
+        return in_a_row(odd, lambda line: line.slot.day, lambda line: (line.verdict, line.cause))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    config: Config
+    first: date
+    last: date
+    made_at: datetime
+    selection: Selection
+    checks: Sequence[CheckEvidence]
+    # The checks that have days in the period, and are no longer in the file.
+    departed: Sequence[str]
+
+
+def evidence(
+    tx: Transaction, config: Config, selection: Selection, first: date, last: date, now: datetime
+) -> Evidence:
+    chosen = watched(tx, config, selection)
+    happened = incidents_of(tx, chosen, first, last)
+    found = [
+        _of_check(tx, one, figures, happened[one.check.name], (first, last), now)
+        for one, figures in zip(chosen, report(tx, chosen, first, last, now), strict=True)
+    ]
+    others = {} if any(selection) else checks.known(tx)
+    names = {name for name, one in others.items() if one.days.attempted.between(first, last)}
+    departed = sorted(names - {one.known.name for one in chosen})
+    return Evidence(config, first, last, now, selection, found, departed)
+
+
+def _of_check(
+    tx: Transaction,
+    one: Watched,
+    figures: CheckReport,
+    happened: Sequence[Incident],
+    period: tuple[date, date],
+    now: datetime,
+) -> CheckEvidence:
+    calendar, (first, last) = one.check.rules.calendar, period
+    window, by_slot = Window.of(calendar, first, last), defaultdict[Slot, list[Result]](list)
+    for result in results.current(tx, [one.known.id], first, min(last, calendar.last_closed(now))):
+        by_slot[result.slot].append(as_it_reads(result, one))
+    days = {slot.day for slot in by_slot if slot.day and one.check.has_days}
+    if figures.first_day and figures.last_day:
+        days.update(days_between(figures.first_day, figures.last_day))
+    lines = [Line(slot, by_slot[slot]) for slot in map(Slot.of, sorted(days))]
+    dateless = list(_dateless(tx, one, window, by_slot))
+    used = {result.definition for line in (*lines, *dateless) for result in line.results}
+    return CheckEvidence(
+        check=one.check,
+        report=figures,
+        window=window,
+        definitions=_definitions(tx, one, used),
+        days=lines,
+        dateless=dateless,
+        incidents=happened,
+        decisions=_decisions(tx, one, period, window, dateless),
+    )
+
+
+def _dateless(
+    tx: Transaction, one: Watched, window: Window, current: Mapping[Slot, Sequence[Result]]
+) -> Iterator[Line]:
+    for slot in (TOTAL, UNDATED):
+        last = results.last_before(tx, one.known.id, slot, window.until)
+        if last and last[0].checked_at >= window.since:
+            is_current = current.get(slot) and current[slot][0].attempt == last[0].attempt
+            # A missing table or column ends without a result that says so. Its incident does.
+            if slot == UNDATED or one.is_counted_whole or is_current:
+                yield Line(slot, current[slot] if is_current and one.is_redefined else last)
+        elif last and slot == TOTAL and one.is_counted_whole:
+            yield Line(slot, ())
+
+
+def _definitions(tx: Transaction, one: Watched, used: set[str | None]) -> list[Defined]:
+    """Gives those that the results were measured under. Results without one have the first."""
+    every = checks.definitions_of(tx, one.known.id)
+    used |= {every[0][0].fingerprint} if every and None in used else set()
+    current = None if one.is_redefined else one.known.definition
+    found: dict[str, Defined] = {}
+    for (fingerprint, settings), at in every:
+        if fingerprint in used:
+            found.setdefault(fingerprint, Defined(at, json.loads(settings), fingerprint == current))
+    return list(found.values())
+
+
+def _decisions(
+    tx: Transaction,
+    one: Watched,
+    period: tuple[date, date],
+    window: Window,
+    dateless: Sequence[Line],
+) -> list[tuple[Decision, About]]:
+    """Picks those about the period's days, those made in its window, and standing acceptances."""
+    every = decisions.of_check(tx, one.known.name)
+    latest = {(about.slot, str(about.segment)): decision for decision, about in every}
+    accepted = {
+        (result.slot, str(result.segment))
+        for line in dateless
+        for result in line.results
+        if result.verdict is Verdict.ACCEPTED
+    }
+
+    def belongs(decision: Decision, about: About) -> bool:
+        if about.slot and about.slot.day:
+            return period[0] <= about.slot.day <= period[1]
+        key = about.slot, str(about.segment)
+        is_in_window = (
+            decision.at < window.until and (decision.until or decision.at) >= window.since
+        )
+        return is_in_window or (key in accepted and latest[key] is decision)
+
+    return [both for both in every if belongs(*both)]
