@@ -28,6 +28,8 @@ PAGES = (
     f"/day?check=regions&day={WEEK[2]}",
     "/incidents",
     "/incidents?past=true",
+    "/incidents?accepted=true",
+    "/mute?connection=target",
     "/report",
     "/report?days=365",
 )

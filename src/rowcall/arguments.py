@@ -1,5 +1,6 @@
 """Dates and times as people give them."""
 
+import glob
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
@@ -29,12 +30,17 @@ class When:
 
     @property
     def calendar(self) -> Calendar:
-        """That of the selected checks if they have one, and else the file's."""
+        """That of the selected checks. Of several, the one whose day is furthest ahead."""
         config, names = self.config, self.selection.names
         named = [one for one in config.entries if not names or matches(one.name, names)]
         named += filter(None, map(config.check_named, names))
-        own = {one.rules.calendar for one in named if self.selection.fits_labels_of(one)}
-        return own.pop() if len(own) == 1 else config.calendar
+        # Only a run knows which of a pattern's tables a glob stands for.
+        named += [one.template for one in config.patterns if any(map(glob.has_magic, names))]
+        own = dict.fromkeys(
+            one.rules.calendar for one in named if self.selection.fits_labels_of(one)
+        )
+        calendars = sorted(own, key=lambda one: one != config.calendar) or [config.calendar]
+        return max(calendars, key=lambda one: one.day_of(self.now))
 
     def day(self, value: date | str) -> date:
         relative = RELATIVE.fullmatch(value.strip()) if isinstance(value, str) else None

@@ -31,6 +31,11 @@ def link(page: str, /, **parameters: object) -> str:
     return f"{page}?{query}" if query else page
 
 
+def day_words(day: date, now: date, month: str = "%b") -> str:
+    """Writes a day as May 3, and with its year if that is not this one."""
+    return f"{day:{month}} {day.day}" + f", {day.year}" * (day.year != now.year)
+
+
 def spoken(duration: timedelta) -> str:
     """Writes a duration in at most two units, such as 45s, 2h 5m or 3d."""
     minutes = round(duration.total_seconds() / 60)

@@ -1,5 +1,6 @@
 """Which checks a person asks for: by name, by owner and by tag."""
 
+import glob
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,11 @@ class Selection(NamedTuple):
     names: Sequence[str] = ()
     owners: Sequence[str] = ()
     tags: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, *names: str) -> "Selection":
+        """Selects these very checks, also where a name looks like a glob."""
+        return cls([glob.escape(name) if "*" in name else name for name in names])
 
     @property
     def goes_by_labels(self) -> bool:

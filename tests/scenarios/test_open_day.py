@@ -56,6 +56,14 @@ def test_an_update_has_time_to_arrive(project, source, target, live):
     assert today(project, 13) == ("failed", "late")
 
 
+def test_a_back_dated_row_has_max_lag_from_when_it_was_written(project, source, target):
+    for side in (source, target):
+        side.create("clicks", COLUMNS | {"updated_at": "timestamp"}, [])
+    source.insert("clicks", [(*clicks([8])[0], f"{MARCH_2} 11:59:58")])
+    project.configure(source, target, CLICKS | {"key": "id", "updated_column": "updated_at"})
+    assert [today(project, hour)[0] for hour in (12, 13)] == ["pending", "failed"]
+
+
 def test_rows_lost_in_the_last_hour_of_a_day_are_its_own_and_no_later_change(project, target, live):
     target.execute("DELETE FROM clicks WHERE id = 23")
     assert today(project, 23) == ("pending", None)

@@ -6,6 +6,9 @@ import io
 import pytest
 
 import rowcall
+from rowcall.audit.store import Audit
+from rowcall.config import load_config
+from rowcall.service.scheduler import Service
 from tests.support.project import at
 from tests.support.shop import COLUMNS, MARCH, OLD, ORDERS, RECENT, orders_of
 
@@ -281,3 +284,68 @@ def test_pruning_keeps_every_change_and_each_days_count_of_a_whole_table(shop, n
         *[("orders", attempt, "accepted") for attempt in (5, 7)],
     ]
     assert shop.audit.rows("SELECT COUNT(*) FROM recon_query") == [(5,)]
+
+
+def test_a_glob_over_a_pattern_does_not_move_yesterday_back(shop, now):
+    shop.configure(
+        {
+            "tables": "*ers",
+            "date_column": "created_at",
+            "timezone": "Asia/Tokyo",
+            "stored_in": "UTC",
+        }
+    )
+    shop.lose_the_test_orders(MARCH[-1])
+    shop.run()
+    now("2024-03-30 18:00")
+    assert shop.gate("yesterday", "ord*") == shop.gate("yesterday", "orders") == 1
+
+
+def test_taking_back_history_makes_no_run_that_could_not_compare_it(shop):
+    shop.source.insert("orders", [(1, 1, "paid", "2090-01-01 00:00:00")])
+    shop.run()
+    shop.accept("history")
+    assert shop.project.cli("unaccept", "orders", "history", "--note", "x").exit_code == 0
+    config = load_config(shop.project.path)
+    with Audit(config) as audit:
+        service = Service(config, audit, at("2024-03-31 03:00"))
+        assert [service.count_what_is_due() is None for _ in range(2)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("is_muted_first", "news"), [(False, ["1 error", "1 recovered"]), (True, [])]
+)
+def test_the_end_of_an_outage_goes_to_those_who_heard_of_it(shop, is_muted_first, news):
+    def mute():
+        shop.project.cli("mute", "orders", "--until", "1h", "--note", "repairs")
+
+    alerts = [{"url": shop.inbox.apprise_url, "tables": "orders"}]
+    check = ORDERS | {"allow_empty": True}
+    shop.configure(check, check | {"name": "other"}, alerts=alerts)
+    away = shop.target.path.rename(shop.project.folder / "away")
+    (mute if is_muted_first else shop.run)()
+    (shop.run if is_muted_first else mute)()
+    away.rename(shop.target.path)
+    shop.run(night="2024-04-01" if is_muted_first else "2024-03-31")
+    assert shop.alerts() == news
+
+
+def test_a_run_by_tag_beats_only_while_the_other_checks_are_counted_too(shop):
+    checks = ORDERS | {"tags": "hourly"}, ORDERS | {"name": "other", "tags": "nightly"}
+    shop.configure(*checks, heartbeat=shop.inbox.url)
+    beats = []
+    for tag, night in (("hourly", 1), ("nightly", 1), ("hourly", 1), ("hourly", 2)):
+        shop.inbox.requests.clear()
+        shop.run(tags=tag, night=f"2024-04-0{night}")
+        beats.append(any(request.method == "GET" for request in shop.inbox.requests))
+    assert beats == [False, True, True, False]
+
+
+def test_a_check_that_was_not_counted_to_the_months_end_does_not_look_clean(shop):
+    whole = {"table": "orders", "name": "whole"}
+    shop.configure(whole)
+    shop.run(night="2024-03-01")
+    shop.configure(whole, ORDERS)
+    table = shop.project.cli("report", "--month", "this", "--format", "csv").stdout
+    rows = [(row["table"], row["verdict"]) for row in csv.DictReader(io.StringIO(table))]
+    assert rows == [("orders", "never_counted"), ("whole", "ok"), ("whole", "never_counted")]

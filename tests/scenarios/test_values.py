@@ -486,9 +486,10 @@ class TestRowsThatChangeEveryDay:
             verdicts = []
             for day in range(2, 8):
                 for side, balance in ((source, day * 100), (target, copy(day))):
-                    version = versions and f", version = {day if side is source else versions(day)}"
+                    number = day if side is source or not versions else versions(day)
+                    version = f", version = {int(2 * number)}" * bool(versions)
                     hits = day - (side is target and copy(day) == (day - 1) * 100)
-                    cells = f"balance = {balance} + id, hits = {hits}{version or ''}"
+                    cells = f"balance = {balance} + id, hits = {hits}{version}"
                     side.execute(f"UPDATE accounts SET {cells} WHERE id < {rows}")
                 verdicts += nights(project, [day])
             return verdicts
@@ -506,7 +507,9 @@ class TestRowsThatChangeEveryDay:
 
     @pytest.mark.parametrize("key", ["id", None])
     def test_a_target_whose_versions_are_a_little_older_is_ok(self, live, key):
-        verdicts = live(lambda day: day * 100 - 70, rows=50, key=key, versions=lambda day: day - 1)
+        verdicts = live(
+            lambda day: day * 100 - 70, rows=50, key=key, versions=lambda day: day - 0.5
+        )
         assert verdicts == ["pending"] + ["ok"] * 5
 
     def test_a_few_busy_rows_that_are_always_a_little_behind_are_ok(self, live):
@@ -515,6 +518,11 @@ class TestRowsThatChangeEveryDay:
     def test_wrong_values_under_the_latest_version_fail(self, live):
         verdicts = live(lambda day: day * 7777, rows=1, versions=lambda day: day)
         assert verdicts == ["pending"] + ["failed"] * 5
+
+    @pytest.mark.parametrize(("factor", "verdict"), [(100, "ok"), (7777, "failed")])
+    def test_the_version_of_the_night_before_must_have_its_values(self, live, factor, verdict):
+        verdicts = live(lambda day: (day - 1) * factor, rows=50, versions=lambda day: day - 1)
+        assert verdicts == ["pending"] + [verdict] * 5
 
     @pytest.mark.parametrize("stuck", ["NULL", "0"])
     def test_a_column_that_the_loader_never_updates_fails(self, live, stuck):

@@ -42,6 +42,22 @@ class Site(requests.Session):
         """What a person reads on a page."""
         return words(self.get(path, params=parameters))
 
+    def press(self, answer, button, **typed):
+        """Sends the form of a page that has this button, with what the page has put into it."""
+        forms = re.findall(
+            r'<form[^>]*method="post" action="(\w+)">(.*?)</form>', answer.text, re.S
+        )
+        action, form = next(one for one in forms if f">{button}</button>" in one[1])
+        found = re.findall(r'<input[^>]* name="(\w+)" value="([^"]*)"', form)
+        found += re.findall(rf'<button name="(\w+)" value="(\w+)">{button}<', form)
+        return self.post(f"/{action}", data={k: html.unescape(v) for k, v in found} | typed)
+
+    def follow(self, answer, text):
+        """Opens the first link of a page that has this text."""
+        links = re.findall(r'<a[^>]* href="([^"]*)"[^>]*>(.*?)</a>', answer.text, re.S)
+        href = next(href for href, label in links if text in html.unescape(label))
+        return self.get("/" + html.unescape(href))
+
     def finished(self, answer):
         assert answer.status_code == 202, answer.text
         return eventually(

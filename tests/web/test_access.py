@@ -230,7 +230,7 @@ def test_names_segments_notes_and_errors_stay_text_everywhere(project, source, t
     assert f"accepted by {SHOWN}: {SHOWN}" in words(
         site.post("/accept", data=day | {"note": ODD, "by": ODD})
     )
-    site.finished(site.post("/api/explanations", json={"table": name, "date": MARCH_2}))
+    job = site.finished(site.post("/api/explanations", json={"table": name, "date": MARCH_2}))
     for path, parameters in [
         ("/", {}),
         ("/check", {"name": name}),
@@ -238,9 +238,12 @@ def test_names_segments_notes_and_errors_stay_text_everywhere(project, source, t
         ("/check", {"name": ODD}),
         ("/day", day),
         ("/day", {"check": "broken", "day": "total"}),
-        ("/explanation", {"id": 1}),
+        ("/explanation", {"id": job["url"].rpartition("/")[2]}),
         ("/incidents", {}),
         ("/incidents", {"past": "true"}),
+        ("/incidents", {"past": "true", "of": name}),
+        ("/incidents", {"accepted": "true"}),
+        ("/unaccept", day | {"note": ODD}),
         ("/report", {}),
     ]:
         page = site.get(path, params=parameters)

@@ -121,7 +121,7 @@ def test_a_mistake_gets_a_4xx_that_names_it_and_starts_nothing(serve):
         ("results?from=2000-01-01", None, 422, "3,660 days"),
         ("results?to=0001-01-01", None, 422, "outside the years"),
         ("results?limit=10001", None, 422, "query.limit"),
-        ("explanations/1", None, 404, "no explanation 1"),
+        ("explanations/1", None, 404, "does not have that explanation"),
         ("runs", {"tables": ["nothing"]}, 404, "No check matches nothing"),
         ("runs", {"date": "2024-03-05"}, 422, "in the future"),
         ("runs", {"date": 20240301}, 422, "YYYY-MM-DD"),

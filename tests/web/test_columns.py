@@ -4,6 +4,7 @@ import pytest
 
 from rowcall import Cause, ColumnDifference, How
 from rowcall.web.rendering import CAUSES
+from tests.support.browser import browser_fixture, visit_fixture  # noqa: F401
 from tests.support.copies import (
     COMPARED,
     DAYS,
@@ -16,7 +17,6 @@ from tests.support.copies import (
 )
 from tests.support.project import at
 from tests.support.web import serve_fixture  # noqa: F401
-from tests.web.test_dashboard import browser, visit  # noqa: F401
 
 WHOLE = {"table": "orders", "compare": "all"}
 ADD_COUPON = "ALTER TABLE orders ADD coupon TEXT"
@@ -51,7 +51,8 @@ def test_columns_are_named_with_how_they_differ_and_no_value(project, source, ta
         "status 4 nulled the target has NULL"
     ) in day
     assert ("failed values 5 5 0 4 " if by else "Rows differing 8") in day
-    assert f"{DAYS[1]} failed 10 10 0 note (truncated), status (nulled)" in check
+    assert f"{DAYS[1]} failed 10 10 0 The rows are there, but their values differ" in check
+    assert "note (truncated), status (nulled)" in check
     history, run = (project.cli(command, *PERIOD) for command in ("history", "run"))
     assert "values_differ: note (truncated), status (nulled)" in history.stdout
     assert lines(run)[1].endswith(f"0 {4 if by else 8} values_differ")
@@ -131,7 +132,7 @@ def test_an_accepted_column_hides_no_day_that_was_never_counted(project, source,
 
 
 @pytest.mark.parametrize("width", [360, 1280])
-def test_a_long_column_fits_the_page(project, source, target, serve, visit, width):  # noqa: F811
+def test_a_long_column_fits_the_page(project, source, target, serve, visit, width):
     source.execute(f"ALTER TABLE orders ADD {'a_long_name_' * 8} TEXT")
     target.execute("UPDATE orders SET status = NULL WHERE id = 10")
     project.configure(source, target, WHOLE)
@@ -153,7 +154,7 @@ def test_an_explanation_has_values_only_if_the_file_allows_them(
     project.configure(source, target, COMPARED | {"table": "sales"}, show_values=may_show)
     site = serve(LATER)
     job = site.finished(site.post("/api/explanations", json={"table": "sales", "date": DAYS[1]}))
-    page = site.words("/explanation", id=1)
+    page = site.words("/explanation", id=job["url"].rpartition("/")[2])
     assert (
         "Changed in the target: 1" if "KEY" in id_type else "Missing from the target: 1"
     ) in page

@@ -6,12 +6,12 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from tests.support.browser import browser_fixture  # noqa: F401
 from tests.support.certificates import Authority
 from tests.support.nginx import Nginx
 from tests.support.orders import MARCH_2
 from tests.support.servers import Unavailable
 from tests.support.web import THREE_DAYS, serve_fixture, short_day_fixture  # noqa: F401
-from tests.web.test_dashboard import browser  # noqa: F401
 
 SECRET = "correct horse"
 PROXIES = {
@@ -44,7 +44,7 @@ def nginx(identity):
 
 
 @pytest.fixture
-def page(browser):  # noqa: F811
+def page(browser):
     expect.set_options(timeout=30_000)
     # Chromium does not know the test's CA.
     with browser.new_context(ignore_https_errors=True) as context:

@@ -1,7 +1,7 @@
 """Accepts a known difference, and takes an acceptance back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import NamedTuple
@@ -13,15 +13,15 @@ from rowcall.audit.runs import RunOutcome, Trigger
 from rowcall.audit.store import Audit, Transaction
 from rowcall.config.settings import Config
 from rowcall.core import accepting
-from rowcall.core.accepting import ACCEPTABLE
+from rowcall.core.accepting import ACCEPTABLE, decidable, is_its_own
 from rowcall.core.counted_days import still_holding
-from rowcall.core.decisions import Decision, DecisionKind
+from rowcall.core.decisions import Decision, DecisionKind, fingerprint
 from rowcall.core.incidents import IncidentKind, cause_of
-from rowcall.core.results import HISTORY, Cause, Result, Slot, Verdict
+from rowcall.core.results import Result, Slot, Verdict
 from rowcall.core.verification import LAPSES, REDEFINED, lapsed
-from rowcall.errors import UsageError
+from rowcall.errors import OutdatedError, UsageError
 from rowcall.selection import Selection
-from rowcall.views.watched import Watched, watched
+from rowcall.views.watched import Watched, the_check, watched
 
 WHY_NOT = {
     Verdict.ERROR: "could not be counted, and an error cannot be accepted; fix it and run again",
@@ -29,7 +29,7 @@ WHY_NOT = {
     Verdict.ACCEPTED: "is accepted already",
     Verdict.OK: "is ok; there is nothing to accept",
 }
-STILL_OPEN = "is not over, so it cannot be accepted; to hear nothing of it, mute the check"
+STILL_OPEN = "was counted before it was over; count it once it is, or until then mute the check"
 BySlot = Mapping[tuple[str, Slot], Sequence[Result]]
 
 
@@ -39,6 +39,14 @@ class Asked(NamedTuple):
     table: str
     days: tuple[date, date] | None
     cause: str | None = None
+    # These very slots of one check, in place of `days`.
+    slots: Collection[Slot] = ()
+    # The fingerprint of what a page has shown of them.
+    shown: str | None = None
+
+    @property
+    def is_of_a_page(self) -> bool:
+        return self.shown is not None
 
 
 def accept(
@@ -48,6 +56,9 @@ def accept(
     decision = signature.on(DecisionKind.ACCEPT)
     with audit.write() as tx:
         desk = _Desk.of(tx, config, asked, decision)
+        verdicts = {result.verdict for result in decidable(desk.results, asked.cause)}
+        if asked.is_of_a_page and verdicts == {Verdict.ACCEPTED}:
+            return []  # The same form was sent twice.
         journal, accepted = desk.journal(), []
         for (name, slot), bad in _by_slot(_to_accept(asked, desk.results)).items():
             chosen = {result.segment_key for result in bad}
@@ -86,6 +97,8 @@ def unaccept(
                     step := accepting.unaccept(state, current, restored, incident, decision)
                 )
                 undone += [result for result in step.results if result.segment_key in restored]
+        if not undone and asked.is_of_a_page:
+            return []
         if not undone:
             where = "on these days" if asked.days else "without a date; name the day"
             raise UsageError(f"{asked.table} has no accepted result {where}")
@@ -105,15 +118,25 @@ class _Desk:
 
     @classmethod
     def of(cls, tx: Transaction, config: Config, asked: Asked, decision: Decision) -> "_Desk":
-        checks = {one.known.name: one for one in watched(tx, config, Selection([asked.table]))}
-        ids = [one.known.id for one in checks.values()]
+        if asked.slots:
+            chosen = [the_check(tx, config, asked.table)]
+            stored = results.current_at(tx, chosen[0].known.id, asked.slots)
+        else:
+            chosen = watched(tx, config, Selection([asked.table]))
+            ids, days = [one.known.id for one in chosen], asked.days or (date.max, date.max)
+            stored = [
+                r
+                for r in results.current(tx, ids, *days)
+                if bool(r.business_date) == bool(asked.days)
+            ]
+        checks = {one.known.name: one for one in chosen}
         current = [
             lapsed(result, REDEFINED) if checks[result.table].is_redefined else result
-            for result in results.current(tx, ids, *(asked.days or (date.max, date.max)))
-            if bool(result.business_date) == bool(asked.days)
-            # Of history, only its own rows can be accepted. Its days have their own results.
-            and (result.slot != HISTORY or result.cause)
+            for result in stored
+            if is_its_own(result)
         ]
+        if asked.shown is not None and asked.shown != fingerprint(decidable(current, asked.cause)):
+            raise OutdatedError("This has changed since the page showed it, so nothing was done")
         # Counts that have lapsed are no longer anybody's to decide on.
         vouching = (result for result in current if result.detail not in LAPSES)
         return cls(tx, asked, decision, checks, current, _by_slot(vouching))
@@ -146,7 +169,7 @@ def _by_slot(some: Iterable[Result]) -> BySlot:
 
 
 def _to_accept(asked: Asked, current: Sequence[Result]) -> list[Result]:
-    bad = [one for one in current if one.verdict in ACCEPTABLE and one.cause is not Cause.LATE]
+    bad = [result for result in decidable(current) if result.verdict in ACCEPTABLE]
     if not bad:
         raise UsageError(_why_not(asked, current))
     days = Counter(cause for cause, _ in {(cause_of(one), (one.table, one.slot)) for one in bad})

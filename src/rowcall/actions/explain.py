@@ -48,7 +48,7 @@ TOO_MANY_ALIKE = (
 )
 NOT_LOOKED_FOR = (
     f"Only {MOST_LOOKED_FOR:,} of the missing and extra keys were looked for under other dates; "
-    "--all looks for every one."
+    "a list of all keys looks for every one."
 )
 # Groups of days, each with the number of slices that its rows are cut into.
 Sizes = Sequence[tuple[list[Slot], int]]
@@ -68,6 +68,8 @@ class Explainer:
     last_day: date | None = None
     # It gets every key as it is found, whatever the limit; and first none, once the key is known.
     on_found: Callable[[Explanation, Sequence[Finding]], None] | None = None
+    # How whoever asks gets the rest of an answer that the budget has cut.
+    for_the_rest: str = "raise --budget for all of it"
 
     @classmethod
     def asked(
@@ -101,10 +103,13 @@ class Explainer:
             self._compare(reading, _row_by_row(self._comparable(looked_up)), days, found)
         return found
 
+    @property
+    def selection(self) -> Selection:
+        is_a_name = any(check.name == self.table for check in self.config.checks)
+        return Selection.of(self.table) if is_a_name else Selection([self.table])
+
     def _check(self, connections: Connections) -> Check:
-        discovered = discover(
-            self.config, {}, connections, Request(selection=Selection([self.table]))
-        )
+        discovered = discover(self.config, {}, connections, Request(selection=self.selection))
         if len(discovered.checks) > 1:
             raise UsageError(f"{self.table} matches {len(discovered.checks)} checks; name one")
         ((name, check),) = discovered.checks.items()
@@ -131,7 +136,7 @@ class Explainer:
             found.partial = True
             found.notes.append(
                 f"The time budget of {self.budget.total_seconds():g}s ran out, so this answer is "
-                "partial; raise --budget for all of it."
+                f"partial; {self.for_the_rest}."
             )
         finally:
             timer.cancel()

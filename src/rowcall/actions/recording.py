@@ -114,13 +114,14 @@ def _untold_warnings(tx: Transaction, stored: Sequence[Result]) -> list[Event]:
     """Finds the warnings that are not new, but were first seen while nobody was to be told."""
     by_day = defaultdict(list)
     for result in stored:
-        if result.verdict is Verdict.WARNING:
-            by_day[result.table, result.business_date].append(result)
-    told = events.warned_of(tx, {table for table, _ in by_day}) if by_day else set()
+        by_day[result.table, result.slot].append(result)
+    odd = {key: [r for r in own if r.verdict is Verdict.WARNING] for key, own in by_day.items()}
+    tables = {table for (table, _), own in odd.items() if own}
+    told = events.warned_of(tx, tables) if tables else set()
     return [
-        incident_rules.warning(own)
-        for (table, day), own in by_day.items()
-        if not any((table, day, cause_of(result)) in told for result in own)
+        incident_rules.warning(own, by_day[table, slot])
+        for (table, slot), own in odd.items()
+        if own and not any((table, slot.day, cause_of(result)) in told for result in own)
     ]
 
 

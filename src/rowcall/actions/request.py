@@ -44,6 +44,8 @@ class Request:
         names = str(self.selection) or " ".join(self.recount or ())
         schedules = sorted(f"checks at {one.schedule.text}" for one in self.timetables)
         names = names or ", ".join([*schedules, *sorted(self.unmuted)]) or "all checks"
+        if self.recount and any(self.selection):
+            return f"{names}, {sum(map(len, self.recount.values())):,} days"
         if self.start is None:
             return f"{names}, due days"
         if self.start == self.end:

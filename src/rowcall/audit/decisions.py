@@ -71,6 +71,10 @@ def read(tx: Transaction, *where: sa.ColumnElement[bool]) -> list[tuple[Decision
     ]
 
 
+def of_day(tx: Transaction, check_id: int, slot: Slot) -> list[tuple[Decision, About]]:
+    return read(tx, decisions.c.check_id == check_id, decisions.c.slot == str(slot))
+
+
 def of_check(tx: Transaction, name: str) -> list[tuple[Decision, About]]:
     return read(tx, decisions.c.table_name == name)
 

@@ -8,10 +8,12 @@ from datetime import date, datetime
 import sqlalchemy as sa
 
 from rowcall.audit.encoding import storable
-from rowcall.audit.schema import events, runs
+from rowcall.audit.schema import events, incidents, runs
 from rowcall.audit.store import Transaction
 from rowcall.core.incidents import Change, Event, Incident
 from rowcall.core.results import Scope, Verdict
+
+BAD_NEWS = [Change.OPENED.value, Change.CHANGED.value]
 
 
 @dataclass(slots=True)
@@ -84,7 +86,7 @@ def delivered(tx: Transaction, still_open: Sequence[Incident]) -> list[tuple[Inc
         return []
     query = sa.select(events).where(
         tx.ours(events),
-        events.c.change.in_([Change.OPENED.value, Change.CHANGED.value]),
+        events.c.change.in_(BAD_NEWS),
         events.c.happened_at >= min(incident.opened_at for incident in still_open),
     )
     told = defaultdict(list)
@@ -97,6 +99,21 @@ def delivered(tx: Transaction, still_open: Sequence[Incident]) -> list[tuple[Inc
         if all(row.sent_at for row in own):
             found.append((one, {name for row in own for name in row.delivered_to.split()}))
     return found
+
+
+def heard_of_outage(tx: Transaction, ending: Event) -> set[str]:
+    """Gives the destinations that were told of the outage which this event ends."""
+    own = tx.ours(incidents), incidents.c.connection == ending.connection
+    began = sa.select(sa.func.max(incidents.c.opened_at)).where(
+        *own, incidents.c.opened_at <= ending.at
+    )
+    query = sa.select(events.c.delivered_to).where(
+        tx.ours(events),
+        events.c.connection == ending.connection,
+        events.c.change.in_(BAD_NEWS),
+        events.c.happened_at.between(began.scalar_subquery(), ending.at),
+    )
+    return {name for names in tx.db.scalars(query) for name in names.split()}
 
 
 def warned_of(tx: Transaction, tables: Collection[str]) -> set[tuple[str, date | None, str]]:

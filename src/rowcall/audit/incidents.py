@@ -11,7 +11,7 @@ from rowcall.audit.schema import incidents
 from rowcall.audit.store import Transaction
 from rowcall.core.incident_rules import OpenIncidents
 from rowcall.core.incidents import Incident, IncidentKey, IncidentKind, Resolution
-from rowcall.core.results import Scope
+from rowcall.core.results import Scope, Slot
 
 IS_OPEN = incidents.c.ended_at.is_(None)
 
@@ -21,6 +21,17 @@ class Concerned(NamedTuple):
 
     tables: Collection[str]
     connections: Collection[str]
+
+
+class EndedAlike(NamedTuple):
+    table: str | None
+    connection: str | None
+    cause: str
+    resolution: str
+    number: int
+    first_day: date | None
+    last_day: date | None
+    ended_at: datetime
 
 
 def open_about(tx: Transaction, tables: Collection[str]) -> OpenIncidents:
@@ -68,6 +79,26 @@ def latest(
     return [_incident(row) for row in tx.db.execute(query.limit(len(rows)).offset(rows.start))]
 
 
+def last_of(tx: Transaction, table: str, slot: Slot) -> Incident | None:
+    own = incidents.c.table_name == table, incidents.c.scope == slot.scope.value
+    return next(reversed(_read(tx, *own, incidents.c.business_date == slot.day)), None)
+
+
+def ended_alike(tx: Transaction, about: Concerned | None) -> list[EndedAlike]:
+    """Sums up the ended incidents by subject, cause and outcome, the latest first."""
+    of = incidents.c
+    alike = of.table_name, of.connection, of.cause, of.resolution
+    days, last = (
+        (sa.func.min(of.business_date), sa.func.max(of.business_date)),
+        sa.func.max(of.ended_at),
+    )
+    query = sa.select(*alike, sa.func.count(), *days, last).where(
+        tx.ours(incidents), ~IS_OPEN, *_of(about)
+    )
+    rows = tx.db.execute(query.group_by(*alike).order_by(last.desc(), *alike))
+    return [EndedAlike(*row) for row in rows]
+
+
 def _of(about: Concerned | None) -> list[sa.ColumnElement[bool]]:
     if about is None:
         return []
@@ -76,12 +107,16 @@ def _of(about: Concerned | None) -> list[sa.ColumnElement[bool]]:
 
 
 def of_period(
-    tx: Transaction, days: tuple[date, date], since: datetime, until: datetime
+    tx: Transaction,
+    days: tuple[date, date],
+    since: datetime,
+    until: datetime,
+    about: Concerned | None,
 ) -> list[Incident]:
     """Reads the incidents of these days, and those of no day that were open between these times."""
     was_open = incidents.c.opened_at < until, sa.or_(IS_OPEN, incidents.c.ended_at >= since)
     of_no_day = sa.and_(incidents.c.business_date.is_(None), *was_open)
-    return _read(tx, sa.or_(incidents.c.business_date.between(*days), of_no_day))
+    return _read(tx, sa.or_(incidents.c.business_date.between(*days), of_no_day), *_of(about))
 
 
 def _read(tx: Transaction, *where: sa.ColumnElement[bool]) -> list[Incident]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from rowcall.audit.encoding import to_json
 from rowcall.core.coverage import Coverage, Covered, Piece, Standing
+from rowcall.core.differences import Version
 from rowcall.core.measures import ControlTotal, Measures
 from rowcall.core.movement import Sides, Totals
 from rowcall.core.state import KeyClock, Look
@@ -113,8 +114,8 @@ def _totals(stored: list[Any]) -> Totals:
 def _dump_clocks(clocks: Mapping[int, KeyClock]) -> list[Any]:
     """Groups the keys by their clock, since thousands of them share a few."""
     alike = defaultdict(list)
-    for key, (due, is_later, *hashes, marks) in clocks.items():
-        numbers = key, *hashes, *sorted(marks)
+    for key, (due, is_later, *hashes, (ours, theirs), marks) in clocks.items():
+        numbers = key, *hashes, *ours, *theirs, *sorted(marks)
         alike[due, is_later].append(".".join(f"{number:x}" for number in numbers))
     return [[*clock, " ".join(keys)] for clock, keys in alike.items()]
 
@@ -124,6 +125,7 @@ def _clocks(stored: list[Any]) -> dict[int, KeyClock]:
     for due, is_later, keys in stored:
         moment = datetime.fromisoformat(due)
         for one in keys.split():
-            key, source, target, gap, version, *marks = (int(n, 16) for n in one.split("."))
-            found[key] = KeyClock(moment, is_later, source, target, gap, version, frozenset(marks))
+            key, source, target, gap, *rest = (int(number, 16) for number in one.split("."))
+            versions, marks = (Version(*rest[:2]), Version(*rest[2:4])), frozenset(rest[4:])
+            found[key] = KeyClock(moment, is_later, source, target, gap, versions, marks)
     return found

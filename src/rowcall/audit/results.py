@@ -1,7 +1,7 @@
 """recon_audit: every result of every attempt. Only pruning removes any."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from typing import Any, TypeAlias
@@ -17,7 +17,7 @@ from rowcall.audit.encoding import (
     storable,
     to_json,
 )
-from rowcall.audit.schema import day_states, results
+from rowcall.audit.schema import day_states, decisions, results
 from rowcall.audit.store import Transaction
 from rowcall.core.compare import Status
 from rowcall.core.results import DATELESS, Cause, Depth, Result, Scope, Slot, Verdict
@@ -44,19 +44,28 @@ def current(
     tx: Transaction, check_ids: Collection[int], first: date, last: date, rows: range | None = None
 ) -> list[Result]:
     """Reads the current results of these days and of no day; with `rows`, that part of them."""
-    query = sa.select(results, day_states.c.last_error, day_states.c.lapse)
-    query = query.join_from(day_states, results, IS_CURRENT).where(
-        day_states.c.check_id.in_(check_ids)
-    )
+    query = _current().where(day_states.c.check_id.in_(check_ids))
     days = query.where(day_states.c.slot.between(str(first), str(last)))
     return _part(tx, sa.union_all(days, query.where(day_states.c.slot.in_(WITHOUT_A_DAY))), rows)
 
 
-def with_columns(tx: Transaction, check_id: int, first: date, last: date) -> list[Result]:
-    """Reads those current results of these days that name a differing column."""
-    query = sa.select(results).join_from(day_states, results, IS_CURRENT)
-    days = day_states.c.check_id == check_id, day_states.c.slot.between(str(first), str(last))
-    return _part(tx, query.where(*days, results.c["columns"].is_not(None)), None)
+def current_at(tx: Transaction, check_id: int, slots: Iterable[Slot]) -> list[Result]:
+    own = day_states.c.check_id == check_id, day_states.c.slot.in_(sorted(map(str, slots)))
+    return _part(tx, _current().where(*own), None)
+
+
+def accepted(tx: Transaction) -> list[Result]:
+    """Reads the current results that stand accepted, by way of the decisions, which are few."""
+    decided = sa.select(decisions.c.check_id, decisions.c.slot).where(tx.ours(decisions))
+    days = decided.where(decisions.c.slot.is_not(None)).distinct().subquery()
+    is_its_day = sa.and_(days.c.check_id == day_states.c.check_id, days.c.slot == day_states.c.slot)
+    stands = results.c.verdict == Verdict.ACCEPTED.value, day_states.c.lapse.is_(None)
+    return _part(tx, _current().join(days, is_its_day).where(*stands), None)
+
+
+def _current() -> sa.Select[Any]:
+    query = sa.select(results, day_states.c.last_error, day_states.c.lapse)
+    return query.join_from(day_states, results, IS_CURRENT)
 
 
 def attempts(
@@ -71,10 +80,21 @@ def attempts(
     )
 
 
-def attempts_at(tx: Transaction, check_id: int, slot: Slot, most: int) -> list[Result]:
-    """Reads the latest attempts at one day, up to `most` rows."""
-    query = sa.select(results).where(results.c.check_id == check_id, results.c.slot == str(slot))
-    return _part(tx, query.order_by(results.c.attempt.desc()).limit(most), None)
+def attempts_at(
+    tx: Transaction, check_id: int, slot: Slot, rows: range
+) -> tuple[list[Result], int]:
+    """Reads these rows of one day's attempts, the latest first, and gives the number of all."""
+    own = results.c.check_id == check_id, results.c.slot == str(slot)
+    query = sa.select(results).where(*own).order_by(results.c.attempt.desc(), results.c.id)
+    found = tx.db.execute(query.limit(len(rows)).offset(rows.start))
+    return list(map(result_of, found)), tx.db.scalar(sa.select(sa.func.count()).where(*own)) or 0
+
+
+def of_attempts(
+    tx: Transaction, check_id: int, slot: Slot, numbers: Collection[int]
+) -> list[Result]:
+    own = results.c.check_id == check_id, results.c.slot == str(slot)
+    return _part(tx, sa.select(results).where(*own, results.c.attempt.in_(numbers)), None)
 
 
 def last_before(tx: Transaction, check_id: int, slot: Slot, until: datetime) -> list[Result]:
@@ -82,7 +102,7 @@ def last_before(tx: Transaction, check_id: int, slot: Slot, until: datetime) -> 
     own = results.c.check_id == check_id, results.c.slot == str(slot)
     last = sa.select(results.c.attempt).where(*own, results.c.checked_at < until)
     number = tx.db.scalar(last.order_by(results.c.attempt.desc()).limit(1))
-    return _part(tx, sa.select(results).where(*own, results.c.attempt == number), None)
+    return of_attempts(tx, check_id, slot, [number] if number else [])
 
 
 def verdict_before(tx: Transaction, check_id: int, result: Result) -> Verdict | None:

@@ -1,12 +1,12 @@
 """The commands that count."""
 
+import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rowcall.cli.explanation import print_explanation
-from rowcall.cli.key_stream import KeyStream, listed_keys
+from rowcall.cli.explanation import listed_keys, print_explanation
 from rowcall.cli.options import (
     ConfigFile,
     Format,
@@ -139,6 +139,7 @@ def explain(
     Exits 3 if the answer is partial.
     """
     from rowcall.actions.explain import BUDGET, Explainer
+    from rowcall.actions.key_stream import KeyStream
     from rowcall.config import load_config, values
     from rowcall.connectors.connections import Connections
 
@@ -146,7 +147,7 @@ def explain(
         time_budget = values.timeout(budget) if budget else None if every else BUDGET
     except ValueError as error:
         raise UsageError(f"--budget {error}") from None
-    on_found = KeyStream(as_json=output is Format.JSON).write if every else None
+    on_found = KeyStream(sys.stdout, as_json=output is Format.JSON).write if every else None
     settings = load_config(config)
     explainer = Explainer.asked(when := asking(settings, [table]), date, start, end)
     with Connections(settings) as connections, progress("Comparing rows") as on_progress:

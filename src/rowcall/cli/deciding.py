@@ -10,7 +10,7 @@ from rowcall.cli.options import By, ConfigFile, DryRun, From, Owners, Tags, To, 
 from rowcall.cli.overviews import departure
 from rowcall.cli.terminal import say
 from rowcall.core.incidents import cause_of
-from rowcall.core.results import Result
+from rowcall.core.results import DATELESS, Result
 from rowcall.errors import UsageError
 from rowcall.export import some
 
@@ -21,7 +21,10 @@ Table = Annotated[str, typer.Argument(metavar="TABLE", help="A check's name, or 
 Checks = Annotated[
     list[str] | None, typer.Argument(metavar="TABLE", help="Names or globs of checks.")
 ]
-Day = Annotated[str | None, typer.Argument(metavar="DATE", help="Leave out for total and undated.")]
+Day = Annotated[
+    str | None,
+    typer.Argument(metavar="DATE", help="Or total, undated or history. Default: these three."),
+]
 Cause = Annotated[
     str | None, typer.Option("--cause", metavar="CAUSE", help="Only the results with this cause.")
 ]
@@ -96,7 +99,11 @@ def _decide(
     if note is None and not dry_run:
         raise UsageError("Say why with --note TEXT, or look first with --dry-run")
     with opened(config) as (settings, audit):
-        asked = Asked(table, asking(settings, [table]).closed(*dates), cause)
+        when = asking(settings, [table])
+        if dates[0] in list(map(str, DATELESS)) and not any(dates[1:]):
+            asked = Asked(table, None, cause, [when.slot(dates[0])])
+        else:
+            asked = Asked(table, when.closed(*dates), cause)
         signature = _signature(by, "..." if note is None else note)
         return decide(settings, audit, asked, signature, dry_run=dry_run)
 

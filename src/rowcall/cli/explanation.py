@@ -1,12 +1,13 @@
 """An explanation for a person to read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import typer
 
+from rowcall.cli.options import complain
 from rowcall.cli.terminal import count_bar, print_columns, say
-from rowcall.export import signed
+from rowcall.export import Record, signed
 
 if TYPE_CHECKING:
     from rowcall.actions.explanation import Explanation, Finding, Kind
@@ -109,3 +110,14 @@ def _value(value: object) -> str:
     text = str(value)
     is_unclear = text in ("", "NULL") or text != text.strip()
     return "NULL" if value is None else f"'{text}'" if is_unclear else text
+
+
+def listed_keys(found: "Explanation") -> Iterator[Record]:
+    """Gives the keys up to the limit. A list that is cut ends in a record that says so."""
+    for kind, keys in found.findings.items():
+        yield from ({"kind": kind, "key": one.plain_key} for one in keys.listed)
+    for kind, keys in found.findings.items():
+        if keys.unlisted:
+            words = f"{keys.unlisted:,} more {kind} keys are not listed; --all gives every one."
+            complain(words)
+            yield {"kind": "cut", "key": words}

@@ -5,8 +5,8 @@ from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from rowcall.cli.terminal import Cell, Styled, badge, print_columns, say
-from rowcall.core.days import in_a_row, span_words
-from rowcall.core.results import Slot, Verdict
+from rowcall.core.days import span_words
+from rowcall.core.results import Slot, Verdict, spans
 from rowcall.export import some, spoken
 from rowcall.views.depths import depth_words
 
@@ -84,8 +84,7 @@ def _status_row(one: "CheckStatus", now: datetime) -> list[Cell]:
 
 
 def _spans(slots: Sequence[str]) -> list[str]:
-    groups = in_a_row(map(Slot.parse, slots), lambda slot: slot.day, lambda slot: slot.scope)
-    return [span_words(group[0], group[-1]) for group in groups]
+    return [span_words(group[0], group[-1]) for group in spans(map(Slot.parse, slots))]
 
 
 def gate_summary(day: str, gate: "Gate") -> str:

@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from rowcall.cli import advice
-from rowcall.cli.options import ConfigFile, Format, Output
+from rowcall.cli.options import ConfigFile, Format, Output, complain
 from rowcall.cli.run_report import print_run
 from rowcall.cli.terminal import print_objects, progress, say
 from rowcall.core.results import Cause, ExitCode
 from rowcall.errors import ConfigError
-from rowcall.export import to_json
+from rowcall.export import some, to_json
 
 
 def demo(
@@ -83,9 +83,12 @@ def validate(config: ConfigFile = None) -> None:
     from rowcall.views.watched import in_file
 
     settings, unset = load_to_validate(config)
-    if mistakes := list(Routing(settings, in_file(settings, {})).mistakes()):
+    routing = Routing(settings, in_file(settings, {}))
+    if mistakes := list(routing.mistakes()):
         raise ConfigError("\n".join(f"{settings.path.name}: {mistake}" for mistake in mistakes))
     say(f"{settings.path.name} is valid. Entries under checks: {len(settings.entries):,}.")
+    if settings.alerts and (names := routing.checks_without_alerts()):
+        complain(f"No alert destination takes the failures of {some(names)}.")
     if unset:
         say(f"Not set here, so their values were not checked: {', '.join(unset)}.")
 

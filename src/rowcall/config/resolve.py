@@ -1,5 +1,6 @@
 """From the keys that were typed to the settings that hold."""
 
+import os
 import re
 from dataclasses import replace
 from datetime import UTC, time
@@ -61,7 +62,7 @@ def _connection(document: Document, name: str, keys: ConnectionKeys) -> Connecti
             problem = "stands beside a password" if url.password else "is only for a server"
             where = "connections", name, "password_file"
             raise document.error(where, f"password_file {problem}; take it out")
-        given["password_file"] = PasswordFile(folder / Path(keys.password_file).expanduser())
+        given["password_file"] = PasswordFile(folder / os.path.expanduser(keys.password_file))
     given["connect_args"] = tls.anchored(url, given.get("connect_args", {}), folder)
     return Connection(name=name, url=url, **given)
 

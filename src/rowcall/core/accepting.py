@@ -1,17 +1,32 @@
 """How accepting a difference, and taking that back, moves a check to its next state."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from rowcall.core.check_state import CheckState, Move
 from rowcall.core.decisions import Acceptance, Decision
 from rowcall.core.incident_rules import Ending, Failure, News
-from rowcall.core.incidents import Incident, IncidentKind, Resolution, summary
+from rowcall.core.incidents import Incident, IncidentKind, Resolution, cause_of, summary
 from rowcall.core.judgement import Step, stepped
-from rowcall.core.results import Cause, Result, Segment, Verdict, worst
+from rowcall.core.results import HISTORY, Cause, Result, Segment, Verdict, worst
 from rowcall.core.state import CountsAt, DayState, SegmentState
 
 ACCEPTABLE = (Verdict.FAILED, Verdict.WARNING)
+
+
+def is_its_own(result: Result) -> bool:
+    """Tells whether a result is not just that of history's days, which have their own."""
+    return result.slot != HISTORY or result.cause is not None
+
+
+def decidable(current: Iterable[Result], cause: str | None = None) -> list[Result]:
+    """Picks what can be accepted or taken back, of one cause or of any."""
+    return [
+        result
+        for result in current
+        if result.verdict in (*ACCEPTABLE, Verdict.ACCEPTED) and is_its_own(result)
+        if result.cause is not Cause.LATE and cause in (None, cause_of(result))
+    ]
 
 
 def accept(
@@ -60,7 +75,8 @@ def unaccept(
     if failed and ended and ended.key not in state.incidents:
         again = replace(ended, ended_at=None, resolution=None, announced=None)
         state = replace(state, incidents={**state.incidents, again.key: again})
-    after = replace(after, look=look, recount_at=decision.at)
+    # Only a run of the due days compares history.
+    after = replace(after, look=look, recount_at=None if slot == HISTORY else decision.at)
     return stepped(state, [Move(slot, after, results, news)], [], announce=False)
 
 

@@ -197,20 +197,20 @@ def _news(
     if errors := [result for result in results if result.verdict is Verdict.ERROR]:
         yield incident_rules.check_error(lead.table, errors[0].detail, lead.checked_at)
     if failed := [result for result in results if result.verdict is Verdict.FAILED]:
-        yield Failure(failed)
+        yield Failure(failed, results)
     elif is_mended:
         ending = healed(IncidentKind.DIFFERENCE, lead.table, lead.checked_at, lead.slot)
         only = lead if len(results) == 1 else None
         detail = only.detail if only else incident_rules.RECOVERED[IncidentKind.DIFFERENCE]
         depth = f" Depth: {lead.depth}." if lead.depth else ""
-        yield ending._replace(detail=detail + depth, lead=only)
+        yield ending._replace(detail=detail + depth, of_day=results)
     if warnings := [
         result
         for result, was in both
         if result.verdict is Verdict.WARNING
         and (was.verdict, was.cause) != (result.verdict, result.cause)
     ]:
-        yield Oddity(warnings)
+        yield Oddity(warnings, results)
 
 
 def retire(state: CheckState, slots: Iterable[Slot], at: datetime) -> Iterator[Move]:

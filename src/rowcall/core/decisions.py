@@ -1,12 +1,13 @@
 """What people decide about a project's results, and how long an acceptance holds."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
 from rowcall.core.compare import Status
-from rowcall.core.measures import EXACT
+from rowcall.core.measures import EXACT, digest
 from rowcall.core.results import Cause, Result, Verdict
 
 
@@ -54,6 +55,14 @@ class Acceptance:
         """Gives an accepted result the verdict that it would have had without this."""
         unaccepted = result.detail.rpartition(f"; accepted by {self.decision.by}")[0]
         return replace(result, verdict=verdict, detail=f"{unaccepted or result.detail}.")
+
+
+def fingerprint(results: Iterable[Result]) -> str:
+    """Gives a text that stays the same for as long as these results show the same differences."""
+    shown = [
+        (r.table, str(r.slot), r.segment_key, _difference(r), r.rows_differing) for r in results
+    ]
+    return f"{digest(sorted(map(ascii, shown))):x}"
 
 
 def _difference(result: Result) -> tuple[object, ...]:

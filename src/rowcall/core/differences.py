@@ -14,6 +14,18 @@ from rowcall.core.results import ColumnDifference, How, Segment
 MOST_LISTED = 10_000
 
 
+class Version(NamedTuple):
+    """Hashes of what a row's version column says, and of the values that it has under that."""
+
+    number: int = 0
+    values: int = 0
+
+
+# The source's, and the target's.
+Versions = tuple[Version, Version]
+UNVERSIONED: Versions = Version(), Version()
+
+
 class DifferingKey(NamedTuple):
     """One key, with the measures of its rows on each side, by segment."""
 
@@ -27,9 +39,8 @@ class DifferingKey(NamedTuple):
     mismatch: int | None = None
     # Hashes of its cells' faults that no lag explains if they are seen again.
     marks: frozenset[int] = frozenset()
-    # A hash of the version column's value, if both sides have the same one; else 0.
-    shared_version: int = 0
-    # Whether that column shows the target's row to be the older one.
+    versions: Versions = UNVERSIONED
+    # Whether the version column shows the target's row to be the older one.
     is_stale: bool = False
     # The rows that have changed under it, which are several only if the key repeats.
     changed_rows: int = 0

@@ -27,15 +27,17 @@ RECOVERED = {
 
 
 class Failure(NamedTuple):
-    """These segments of one day have failed."""
+    """These segments of one day have failed. `of_day` has its other segments too."""
 
     results: Sequence[Result]
+    of_day: Sequence[Result] = ()
 
 
 class Oddity(NamedTuple):
     """These segments of one day have a warning that they did not have before."""
 
     results: Sequence[Result]
+    of_day: Sequence[Result] = ()
 
 
 class Ending(NamedTuple):
@@ -45,7 +47,7 @@ class Ending(NamedTuple):
     resolution: Resolution
     at: datetime
     detail: str | None = None
-    lead: Result | None = None
+    of_day: Sequence[Result] = ()
 
 
 # An Incident among the news is an error or an outage that was just seen.
@@ -81,35 +83,34 @@ def apply(before: OpenIncidents, news: Iterable[News], *, announce: bool) -> Tra
     still_open, ended, events = dict(before), [], []
     for item in news:
         if isinstance(item, Oddity):
-            events += [warning(item.results)] * announce
+            events += [warning(*item)] * announce
         elif isinstance(item, Ending):
             incident = still_open.get(item.key)
             if incident and not _is_older_news(item, incident):
                 ended.append(_ended(still_open.pop(item.key), item))
                 events += _told_of_ending(incident, item, announce)
         else:
-            seen, lead = (
-                _difference(item, still_open) if isinstance(item, Failure) else (item, None)
-            )
+            seen = _difference(item, still_open) if isinstance(item, Failure) else item
+            of_day = item.of_day if isinstance(item, Failure) else ()
             incident = replace(still_open.get(seen.key, seen), cause=seen.cause, detail=seen.detail)
             if announce and incident.announced != incident.cause:
                 change = Change.OPENED if incident.announced in (None, MUTED) else Change.CHANGED
                 incident = replace(incident, announced=incident.cause)
-                events.append(_event(change, incident, incident.detail, seen.opened_at, lead))
+                events.append(_event(change, incident, incident.detail, seen.opened_at, of_day))
             still_open[seen.key] = incident
     return Transition(still_open, ended, events)
 
 
-def _difference(failure: Failure, still_open: OpenIncidents) -> tuple[Incident, Result]:
-    """Describes a failed day by its leading segment, which is returned too.
+def _difference(failure: Failure, still_open: OpenIncidents) -> Incident:
+    """Describes a failed day by its leading segment.
 
     The cause stays put while any segment still has it, so that a reshuffle alerts nobody.
     """
     first = failure.results[0]
     known = still_open.get((IncidentKind.DIFFERENCE, first.table, first.slot))
     cause = known and known.cause
-    failed = sorted(failure.results, key=lambda r: (cause_of(r) != cause, -abs(r.delta or 0)))
-    incident = Incident(
+    failed = sorted(failure.results, key=lambda r: (cause_of(r) != cause, -r.size))
+    return Incident(
         kind=IncidentKind.DIFFERENCE,
         table=first.table,
         scope=first.scope,
@@ -118,7 +119,6 @@ def _difference(failure: Failure, still_open: OpenIncidents) -> tuple[Incident, 
         detail=summary(failed),
         opened_at=first.checked_at,
     )
-    return incident, failed[0]
 
 
 def _is_older_news(ending: Ending, incident: Incident) -> bool:
@@ -142,27 +142,27 @@ def _told_of_ending(incident: Incident, ending: Ending, announce: bool) -> list[
     """Whoever was told of a problem hears of its end, even from a run that announces nothing."""
     detail = ending.detail or RECOVERED[incident.kind]
     if ending.resolution is Resolution.HEALED and incident.announced:
-        return [_event(Change.HEALED, incident, detail, ending.at, ending.lead)]
+        return [_event(Change.HEALED, incident, detail, ending.at, ending.of_day)]
     if ending.resolution is Resolution.EXPIRED and (incident.announced or announce):
-        return [_event(Change.EXPIRED, incident, detail, ending.at, None)]
+        return [_event(Change.EXPIRED, incident, detail, ending.at)]
     return []
 
 
 def reminder(incident: Incident) -> Event:
     """Tells of an open incident, for a destination that was not there to hear of its opening."""
-    return _event(Change.OPENED, incident, incident.detail, incident.opened_at, None)
+    return _event(Change.OPENED, incident, incident.detail, incident.opened_at)
 
 
-def warning(results: Sequence[Result]) -> Event:
-    lead = results[0]
+def warning(results: Sequence[Result], of_day: Sequence[Result]) -> Event:
+    lead, (source, target) = results[0], _rows(of_day)
     return Event(
         change=Change.WARNED,
         verdict=Verdict.WARNING,
         table=lead.table,
         scope=lead.scope,
         business_date=lead.business_date,
-        source=lead.source,
-        target=lead.target,
+        source=source,
+        target=target,
         cause=cause_of(lead),
         detail=summary(results),
         at=lead.checked_at,
@@ -170,8 +170,9 @@ def warning(results: Sequence[Result]) -> Event:
 
 
 def _event(
-    change: Change, incident: Incident, detail: str, at: datetime, lead: Result | None
+    change: Change, incident: Incident, detail: str, at: datetime, of_day: Sequence[Result] = ()
 ) -> Event:
+    source, target = _rows(of_day)
     return Event(
         change=change,
         verdict=incident.verdict,
@@ -179,9 +180,15 @@ def _event(
         connection=incident.connection,
         scope=incident.scope,
         business_date=incident.business_date,
-        source=lead.source if lead else None,
-        target=lead.target if lead else None,
+        source=source,
+        target=target,
         cause=incident.cause,
         detail=detail,
         at=at,
     )
+
+
+def _rows(of_day: Sequence[Result]) -> list[int | None]:
+    """Adds up each side's rows over a day's segments. A side that was not counted has None."""
+    sides = [r.source for r in of_day], [r.target for r in of_day]
+    return [sum(filter(None, rows)) if set(rows) - {None} else None for rows in sides]

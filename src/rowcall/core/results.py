@@ -8,6 +8,7 @@ from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from rowcall.core.compare import Status
+from rowcall.core.days import in_a_row
 
 
 class Scope(StrEnum):
@@ -119,6 +120,11 @@ HISTORY = Slot(Scope.HISTORY)
 DATELESS = (TOTAL, UNDATED, HISTORY)
 
 
+def spans(slots: Iterable[Slot]) -> list[list[Slot]]:
+    """Groups the days that follow each other."""
+    return in_a_row(slots, lambda slot: slot.day, lambda slot: slot.scope)
+
+
 def segment_label(segment: Mapping[str, str | None]) -> str:
     return ", ".join(f"{name}={'NULL' if v is None else repr(v)}" for name, v in segment.items())
 
@@ -177,6 +183,11 @@ class Result:
         if self.delta is None or not self.source:
             return None
         return self.delta * 100 / self.source
+
+    @property
+    def size(self) -> int:
+        """By how many rows the sides differ, as far as that is known."""
+        return max(abs(self.delta or 0), self.rows_differing or 0)
 
     @property
     def missing_columns(self) -> list[str]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from rowcall.core.coverage import Coverage, Covered
+from rowcall.core.differences import UNVERSIONED, Versions
 from rowcall.core.movement import Sides, Totals
 from rowcall.core.results import UNSPLIT, Cause, Depth, Segment, Slot, Verdict
 
@@ -33,7 +34,7 @@ class KeyClock(NamedTuple):
     target: int
     gap: int
     # See DifferingKey for these two.
-    shared_version: int = 0
+    versions: Versions = UNVERSIONED
     marks: frozenset[int] = frozenset()
 
 

@@ -55,14 +55,15 @@ class TimingByKeys:
                 self._due_by(changed_at) if changed_at else (self.seen.at_first_sight, True)
             )
         else:
-            kept = KeyClock(old.due, old.is_later, *versions, gap, key.shared_version, key.marks)
+            kept = KeyClock(old.due, old.is_later, *versions, gap, key.versions, key.marks)
             # While it runs, it stays that of the change which started it, and of no later one.
             if old.due > self.seen.at and old.target == kept.target:
-                return kept._replace(source=old.source, marks=kept.marks & old.marks)
+                marks = kept.marks & old.marks
+                return kept._replace(source=old.source, versions=old.versions, marks=marks)
             return kept
         is_later &= not key.is_changed_in_its_latest_version
         due = max(due, self.seen.at)
-        return KeyClock(due, is_later, *versions, gap, key.shared_version, key.marks)
+        return KeyClock(due, is_later, *versions, gap, key.versions, key.marks)
 
     def _due_of(self, key: DifferingKey) -> tuple[datetime, bool]:
         """Times a key that differs for the first time, and says if it is a later change."""
@@ -70,7 +71,11 @@ class TimingByKeys:
         before, moved = seen.before, seen.moved
         if key.is_repeated:
             return seen.at, False
-        if key.is_missing and (moved is None or seen.is_open) and seen.with_its_day:
+        if key.is_missing and seen.is_open and seen.rules.max_lag:
+            # A back-dated row has as long from the time when it was written.
+            written = self._changed_at(key)
+            return (written + seen.rules.max_lag if written else seen.at), False
+        if key.is_missing and moved is None and seen.with_its_day:
             return self._own_row_due(key, seen.with_its_day), False
         if before and before.due and before.clocks is None and not self.by_counts.has_caught_up:
             # It may be one of those that were too many to list.
@@ -249,9 +254,15 @@ class TimingByKeys:
 
 
 def _is_still_spoilt(then: KeyClock, key: DifferingKey) -> bool:
-    """Tells whether a cell has its fault still, or two versions in a row were copied wrongly."""
-    versions = {then.shared_version, key.shared_version}
-    return bool(then.marks & key.marks) or (len(versions) == 2 and all(versions))
+    """Tells whether a cell has its fault still, or a version of the row was copied wrongly.
+
+    A source may change a row and leave its version column alone, so that must have moved since.
+    """
+    (was, had), (now, has) = then.versions, key.versions
+    has_moved = 0 != was.number != now.number != 0
+    has_other_values = has.number == was.number and has.values != was.values
+    is_wrong_twice = had.number == was.number and has.number == now.number
+    return bool(then.marks & key.marks) or (has_moved and (has_other_values or is_wrong_twice))
 
 
 def _has_arrived(then: KeyClock, source: int, target: int) -> bool:

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from rowcall.core.column_words import TIME_OF_CHANGE
-from rowcall.core.differences import Changes
+from rowcall.core.differences import UNVERSIONED, Changes, Version, Versions
 from rowcall.core.measures import digest
 from rowcall.core.results import ColumnDifference, How, Segment
 from rowcall.measure.equality.field import Field, Value
@@ -68,12 +68,23 @@ class Faults:
             guesses.append(how)
         return guesses
 
-    def shared_version(self, change: Change) -> int:
-        """Gives a hash of the version that both rows say they are, or 0 if they do not."""
-        place = self._version
-        if place is None or any(cell.place == place for cell in change.cells):
-            return 0
-        return digest(self._fields[place].value(change.source.cells[place]), 3)
+    def versions(self, change: Change) -> Versions:
+        """Gives the version that each of the two rows says it is, if a column tells."""
+        place, (ours, theirs) = self._version, (one.values for one in self._pair.datasets)
+        if place is None or not ours or not theirs:
+            return UNVERSIONED
+        rows = [ours.values_of(change.source.cells), theirs.values_of(change.target.cells)]
+        is_same = all(cell.place != place for cell in change.cells)
+        # A loose value may be equal in another form, which a hash would take for another value.
+        firm = [i for i, one in enumerate(self._fields) if one.has_one_form]
+        source, target = (
+            Version(
+                digest(rows[0 if is_same else side][place], 3),
+                digest([rows[side][i] for i in firm], 3),
+            )
+            for side in (0, 1)
+        )
+        return source, target
 
     def _guess(self, cell: Cell) -> tuple[How, object]:
         spread, own = self._spreads[cell.place], self._fields[cell.place]

@@ -152,7 +152,7 @@ class KeySearch:
         mismatch = digest(sorted(ascii(cell[1:]) for cell in cells), 3)
         found = found._replace(
             mismatch=mismatch,
-            shared_version=day.faults.shared_version(key.changes[0]),
+            versions=day.faults.versions(key.changes[0]),
             is_stale=How.STALE in guesses,
             changed_rows=rows,
         )

@@ -38,7 +38,8 @@ def _run_and_announce(reconciliation: Reconciliation) -> RunReport:
     if request.announce:
         is_routed = alerts.catch_up(config, audit, clock())
         is_told = alerts.deliver(config, audit, clock, after_a_run=True) and is_routed
-        is_whole = request.all_checks and request.start is None and bool(report.results)
+        is_by_labels = request.selection.goes_by_labels and not request.selection.names
+        is_whole = (request.all_checks or is_by_labels) and not request.start and report.results
         if config.heartbeat and is_told and is_whole and _could_count(reconciliation, report):
             _beat(config.heartbeat)
     return report
@@ -53,7 +54,14 @@ def _could_count(reconciliation: Reconciliation, report: RunReport) -> bool:
     with reconciliation.audit.read() as tx:
         muted = decisions.mutes(tx, now)
         others = [one for one in watched(tx, config) if not reconciliation.request.takes(one.check)]
-        in_error = {one.table for one in status(tx, others, now) if one.errors}
+        statuses = status(tx, others, now)
+    # Under cron, another line may have stopped. A service owes those checks their run by itself.
+    is_cron = not reconciliation.request.scheduled_for
+    in_error = {
+        one.table
+        for one in statuses
+        if one.errors or (is_cron and (one.days_behind or not (one.verdict or one.starts_on)))
+    }
     in_error |= {result.table for result in report if result.verdict is Verdict.ERROR}
     is_excused = report.exit_code is ExitCode.ERROR and bool(in_error)
     is_over = report.exit_code in (ExitCode.OK, ExitCode.FAILED) or is_excused

@@ -2,14 +2,18 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
+from datetime import timedelta
+from tempfile import TemporaryFile
+from typing import TextIO
+from uuid import uuid4
 
 from rowcall.actions.explain import Explainer
-from rowcall.actions.explanation import Explanation
+from rowcall.actions.explanation import Explanation, Finding
+from rowcall.actions.key_stream import KeyStream
 from rowcall.actions.request import Request, refuse_bad_days
 from rowcall.actions.run import Reconciliation
 from rowcall.audit import runs
@@ -22,6 +26,7 @@ from rowcall.errors import (
     NotFoundError,
     RowcallError,
     RunStoppedError,
+    UsageError,
     unexpected,
 )
 from rowcall.selection import Selection
@@ -31,6 +36,11 @@ from rowcall.views.watched import watched
 log = logging.getLogger(__name__)
 MOST_QUEUED = 20
 EXPLANATIONS_KEPT = 50
+BUDGET_FOR_ALL_KEYS = timedelta(minutes=10)
+ROWS_ARE_VALUES = (
+    "This check has no key, so its keys would be whole rows. "
+    "`rowcall explain --all` gives them, and this page does with show_values: true"
+)
 
 
 @dataclass
@@ -44,9 +54,12 @@ class Progress:
 
 @dataclass
 class Explaining:
-    id: int
     table: str
     slot: Slot
+    # Random, so that a link from before a restart leads to no other explanation.
+    id: str = field(default_factory=lambda: uuid4().hex)
+    # If all keys were asked for, they go into this file, which has no name and ends with the job.
+    key_file: TextIO | None = None
     progress: Progress = field(default_factory=Progress)
     explanation: Explanation | None = None
     error: str | None = None
@@ -79,9 +92,17 @@ class Background:
         self.service = service
         self.progress_of_run: dict[int, Progress] = {}
         self._runs, self._explanations = Queue("runs"), Queue("explanations")
-        self._explaining: dict[int, Explaining] = {}
-        self._numbers = count(1)
+        self._explaining: dict[str, Explaining] = {}
+        self._waiting: dict[int, Request] = {}
+        self._asking = threading.Lock()
         self._in_use: Connections | None = None
+
+    def start_run_once(self, request: Request) -> int:
+        """Queues a run, unless the very same one has not ended yet, as after a second click."""
+        with self._asking:
+            asked = replace(request, trigger=Trigger.API)
+            same = (run_id for run_id, other in self._waiting.copy().items() if other == asked)
+            return next(same, None) or self.start_run(request)
 
     def start_run(self, request: Request) -> int:
         """Queues a run. It is in recon_run at once, so any instance can answer for it."""
@@ -99,7 +120,7 @@ class Background:
                     service.clock(),
                     all_checks=request.all_checks,
                 )
-            self.progress_of_run[run_id] = Progress()
+            self.progress_of_run[run_id], self._waiting[run_id] = Progress(), request
             waiting = ExitStack()
             waiting.enter_context(runs.kept_alive(service.audit, run_id))
             return lambda: self._run(run_id, request, waiting)
@@ -107,18 +128,28 @@ class Background:
         self._runs.add(prepare)
         return run_id
 
-    def start_explaining(self, table: str, slot: Slot) -> Explaining:
+    def start_explaining(
+        self, table: str, slot: Slot, *, with_all_keys: bool = False
+    ) -> Explaining:
         self._refuse_mistakes(Request(selection=Selection([table]), start=slot.day, end=slot.day))
-        job = Explaining(next(self._numbers), table, slot)
+        for job in list(self._explaining.values()):
+            if not job.finished and (job.table, job.slot, bool(job.key_file)) == (
+                table,
+                slot,
+                with_all_keys,
+            ):
+                return job
+        job = Explaining(table, slot, key_file=_unnamed_file() if with_all_keys else None)
         self._explanations.add(lambda: lambda: self._explain(job))
         self._explaining[job.id] = job
-        self._explaining.pop(job.id - EXPLANATIONS_KEPT, None)
+        for old in list(self._explaining)[:-EXPLANATIONS_KEPT]:
+            self._explaining.pop(old, None)
         return job
 
-    def explaining(self, number: int) -> Explaining:
-        if job := self._explaining.get(number):
+    def explaining(self, job_id: str) -> Explaining:
+        if job := self._explaining.get(job_id):
             return job
-        raise NotFoundError(f"This instance has no explanation {number}; ask for it again")
+        raise NotFoundError("This instance does not have that explanation; ask for it again")
 
     def stop(self) -> None:
         """Ends all work. Stop the service first, so that waiting runs end as interrupted."""
@@ -147,16 +178,35 @@ class Background:
                 runs.finish(tx, run_id, outcome, service.clock(), _words(error))
         finally:
             waiting.close()
-            del self.progress_of_run[run_id]
+            del self._waiting[run_id], self.progress_of_run[run_id]
 
     def _explain(self, job: Explaining) -> None:
         config = self.service.config
         explainer = Explainer(config, job.table, job.slot, on_progress=job.progress.update)
+        explainer.for_the_rest = "the download of all keys gets more time"
+        stream = job.key_file and KeyStream(job.key_file)
+
+        def write(found: Explanation, findings: Sequence[Finding]) -> None:
+            if found.lists_rows and not config.show_values:
+                raise UsageError(ROWS_ARE_VALUES)
+            assert stream
+            stream.write(found, findings)
+
+        if stream:
+            explainer.on_found, explainer.budget = write, BUDGET_FOR_ALL_KEYS
+            explainer.for_the_rest = "`rowcall explain --all` has no limit"
         try:
             with Connections(config) as self._in_use:
-                job.explanation = explainer.explain(self._in_use, self.service.clock())
+                found = explainer.explain(self._in_use, self.service.clock())
+            if stream and found.partial:
+                stream.cut(found.note or "")
+            job.explanation = found
         except Exception as error:
             job.error = _words(error)
+
+
+def _unnamed_file() -> TextIO:
+    return TemporaryFile("w+", encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def _words(error: Exception) -> str:

@@ -5,8 +5,8 @@ its alerts also end with an acceptance, of which no event tells.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple, TypeVar
 
@@ -49,6 +49,8 @@ class Outbox:
     # Those of `still_open` that are to be told, and whose check is in the file.
     to_tell: Sequence[Incident]
     on_pagers: Sequence[PagerAlert]
+    # By the id of each event that ends an outage: who has heard of that outage.
+    heard: Mapping[int, set[str]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, tx: Transaction, config: Config, now: datetime, *, after_a_run: bool) -> "Outbox":
@@ -76,23 +78,34 @@ class Outbox:
             still_open,
             list(filter(is_in_file, told)),
             [one for one in on_pagers if one.destination in present or is_in_file(one)],
+            {
+                one.id: events.heard_of_outage(tx, one.event)
+                for one in unsent
+                if one.event.connection and one.event.change.is_ending
+            },
         )
 
     def is_empty(self) -> bool:
         return not self.ready and not any(map(self.messages, self.routing.config.alerts))
 
     def messages(self, destination: Destination) -> list[Message]:
-        own = identity(destination)
-        owed = [
-            one
-            for one in self.ready
-            if own not in one.delivered_to and self.routing.wants(destination, one.event)
-        ]
+        owed = self._owed(destination)
         if not destination.pager:
             return [Message(owed, [one.event for one in owed])] if owed else []
         warnings = [one for one in owed if one.event.change is Change.WARNED]
         others = [one for one in owed if one.event.change is not Change.WARNED]
         return [*self._changes(destination, others), *self._warnings(destination, warnings)]
+
+    def _owed(self, destination: Destination) -> list[Unsent]:
+        """The end of an outage goes to those who hear of the outage, whatever is muted by then."""
+        own, owed = identity(destination), list[Unsent]()
+        for one in (one for one in self.ready if own not in one.delivered_to):
+            if one.id in self.heard:
+                is_told_with_it = any(_about(other.event) == _about(one.event) for other in owed)
+                owed += [one] * (is_told_with_it or own in self.heard[one.id])
+            elif self.routing.wants(destination, one.event):
+                owed.append(one)
+        return owed
 
     def _changes(self, destination: Destination, owed: Sequence[Unsent]) -> Iterator[Message]:
         """Opens or updates the alert of each check with bad news, and resolves the ended ones."""

@@ -2,10 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 from rowcall.audit import checks, decisions, results
@@ -14,71 +13,14 @@ from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config, Subject
 from rowcall.core.days import days_between, in_a_row
 from rowcall.core.decisions import Decision
-from rowcall.core.incidents import Incident, cause_of, summary
-from rowcall.core.measures import EXACT
-from rowcall.core.results import TOTAL, UNDATED, Depth, Result, Slot, Verdict
+from rowcall.core.incidents import Incident
+from rowcall.core.results import TOTAL, UNDATED, Result, Slot, Verdict
 from rowcall.selection import Selection
 from rowcall.views.history import as_it_reads
 from rowcall.views.incidents import in_lines
 from rowcall.views.report import CheckReport, Window, incidents_of, report
 from rowcall.views.watched import Watched, watched
-
-
-@dataclass
-class Figures:
-    """Rows and control totals of both sides, added up."""
-
-    source: int = 0
-    target: int = 0
-    totals: dict[str, tuple[Decimal, Decimal]] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, some: Iterable[Result]) -> "Figures":
-        found = cls()
-        for result in some:
-            found.source += result.source or 0
-            found.target += result.target or 0
-            for column, source, target in result.sums:
-                ours, theirs = found.totals.get(column, (Decimal(0), Decimal(0)))
-                found.totals[column] = EXACT.add(ours, source), EXACT.add(theirs, target)
-        return found
-
-
-class Line(NamedTuple):
-    """One day, or what has no date, with its segments as one. It has no results if not counted."""
-
-    slot: Slot
-    results: Sequence[Result]
-
-    @property
-    def worst(self) -> list[Result]:
-        rank = min((result.latest_verdict.rank for result in self.results), default=None)
-        return [result for result in self.results if result.latest_verdict.rank == rank]
-
-    @property
-    def verdict(self) -> Verdict | None:
-        return self.worst[0].latest_verdict if self.results else None
-
-    @property
-    def cause(self) -> str | None:
-        cause = cause_of(self.worst[0]) if self.results else None
-        return None if cause in tuple(Verdict) else cause
-
-    @property
-    def detail(self) -> str:
-        if not self.results:
-            return "This was never counted."
-        return self.worst[0].last_error or summary(self.worst)
-
-    @property
-    def depth(self) -> Depth | None:
-        return self.results[0].depth if self.results else None
-
-    @property
-    def figures(self) -> Figures | None:
-        """None unless both sides were counted."""
-        counted = [result for result in self.results if result.delta is not None]
-        return Figures.of(counted) if counted else None
+from rowcall.views.whole_day import Figures, WholeDay
 
 
 class Defined(NamedTuple):
@@ -94,8 +36,8 @@ class CheckEvidence:
     report: CheckReport
     window: Window
     definitions: Sequence[Defined]
-    days: Sequence[Line]
-    dateless: Sequence[Line]
+    days: Sequence[WholeDay]
+    dateless: Sequence[WholeDay]
     incidents: Sequence[Incident]
     decisions: Sequence[tuple[Decision, About]]
 
@@ -113,7 +55,7 @@ class CheckEvidence:
         return in_lines(self.incidents)
 
     @property
-    def not_ok(self) -> list[list[Line]]:
+    def not_ok(self) -> list[list[WholeDay]]:
         """What does not read ok, with the days in a row that read alike as one entry."""
         odd = (line for line in (*self.days, *self.dateless) if line.verdict is not Verdict.OK)
         return in_a_row(odd, lambda line: line.slot.day, lambda line: (line.verdict, line.cause))
@@ -161,8 +103,11 @@ def _of_check(
     days = {slot.day for slot in by_slot if slot.day and one.check.has_days}
     if figures.first_day and figures.last_day:
         days.update(days_between(figures.first_day, figures.last_day))
-    lines = [Line(slot, by_slot[slot]) for slot in map(Slot.of, sorted(days))]
+    lines = [WholeDay(slot, by_slot[slot]) for slot in map(Slot.of, sorted(days))]
     dateless = list(_dateless(tx, one, window, by_slot))
+    # A whole table that lacks its last count, or a check that has none, must not look clean.
+    if (one.is_counted_whole and figures.never_verified) or not (lines or dateless or happened):
+        dateless.append(WholeDay(TOTAL, ()))
     used = {result.definition for line in (*lines, *dateless) for result in line.results}
     return CheckEvidence(
         check=one.check,
@@ -178,16 +123,14 @@ def _of_check(
 
 def _dateless(
     tx: Transaction, one: Watched, window: Window, current: Mapping[Slot, Sequence[Result]]
-) -> Iterator[Line]:
+) -> Iterator[WholeDay]:
     for slot in (TOTAL, UNDATED):
         last = results.last_before(tx, one.known.id, slot, window.until)
         if last and last[0].checked_at >= window.since:
             is_current = current.get(slot) and current[slot][0].attempt == last[0].attempt
             # A missing table or column ends without a result that says so. Its incident does.
             if slot == UNDATED or one.is_counted_whole or is_current:
-                yield Line(slot, current[slot] if is_current and one.is_redefined else last)
-        elif last and slot == TOTAL and one.is_counted_whole:
-            yield Line(slot, ())
+                yield WholeDay(slot, current[slot] if is_current and one.is_redefined else last)
 
 
 def _definitions(tx: Transaction, one: Watched, used: set[str | None]) -> list[Defined]:
@@ -207,7 +150,7 @@ def _decisions(
     one: Watched,
     period: tuple[date, date],
     window: Window,
-    dateless: Sequence[Line],
+    dateless: Sequence[WholeDay],
 ) -> list[tuple[Decision, About]]:
     """Picks those about the period's days, those made in its window, and standing acceptances."""
     every = decisions.of_check(tx, one.known.name)

@@ -6,7 +6,8 @@ from rowcall.core.decisions import Decision, DecisionKind
 from rowcall.core.incidents import Incident, IncidentKind
 from rowcall.core.results import Verdict
 from rowcall.export import csv_lines
-from rowcall.views.evidence import CheckEvidence, Evidence, Line
+from rowcall.views.evidence import CheckEvidence, Evidence
+from rowcall.views.whole_day import WholeDay
 
 FIELDS = (
     *("table", "owner", "scope", "business_date", "verdict", "depth", "source", "target", "delta"),
@@ -38,7 +39,7 @@ def _rows(one: CheckEvidence) -> Iterator[dict[str, object]]:
         yield check | _of_incident(incident) | about | {"business_date": incident.business_date}
 
 
-def _of_line(line: Line) -> dict[str, object]:
+def _of_line(line: WholeDay) -> dict[str, object]:
     row: dict[str, object] = {
         "scope": line.slot.scope,
         "business_date": line.slot.day,

@@ -1,17 +1,15 @@
 """Stored results, for people and programs to read."""
 
-from collections import defaultdict
 from dataclasses import replace
 from datetime import date
 from typing import Any
 
 from rowcall.audit import checks, results
-from rowcall.audit.store import Audit, Transaction
+from rowcall.audit.store import Audit
 from rowcall.config.settings import Config
 from rowcall.core.results import Result
 from rowcall.core.verification import REDEFINED, lapsed
 from rowcall.selection import Selection, choose
-from rowcall.views.columns import DifferingColumn, differing_columns
 from rowcall.views.watched import Watched, watched
 
 FIELDS = (
@@ -61,15 +59,6 @@ def history(
         chosen = [ids[name] for name in names]
         found = (results.attempts if attempts else results.current)(tx, chosen, first, last, rows)
     return [as_it_reads(result, of_file.get(result.table), attempts=attempts) for result in found]
-
-
-def columns_by_day(
-    tx: Transaction, one: Watched, first: date, last: date
-) -> dict[date | None, list[DifferingColumn]]:
-    by_day = defaultdict(list)
-    for result in results.with_columns(tx, one.known.id, first, last):
-        by_day[result.business_date].append(result)
-    return {day: differing_columns(own) for day, own in by_day.items()}
 
 
 def as_it_reads(result: Result, one: Watched | None, *, attempts: bool = False) -> Result:

@@ -11,7 +11,7 @@ from rowcall.config.settings import Config
 from rowcall.core.days import in_a_row
 from rowcall.core.incidents import Incident
 from rowcall.selection import Selection
-from rowcall.views.watched import presence, watched
+from rowcall.views.watched import concerning, presence, watched
 
 Listed = TypeVar("Listed", bound=Incident)
 
@@ -26,9 +26,7 @@ def concerned(tx: Transaction, config: Config, selection: Selection) -> Concerne
     """Gives whose incidents a selection asks for; None for all, also of what has left the file."""
     if not any(selection):
         return None
-    chosen = watched(tx, config, selection)
-    connections = {name for one in chosen for name in one.check.connections}
-    return Concerned([one.known.name for one in chosen], connections)
+    return concerning(watched(tx, config, selection))
 
 
 def in_lines(incidents: Sequence[Listed]) -> list[list[Listed]]:

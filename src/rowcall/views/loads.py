@@ -46,8 +46,10 @@ def flag_of(load: Load, config: Config | None) -> str | None:
 def of_check(
     tx: Transaction, config: Config, one: Watched, first: date, last: date
 ) -> list[LoggedLoad]:
-    found = loads.between(tx, first, last, {one.check.name, one.known.name})
-    return [LoggedLoad.of(replace(load, table=one.check.name), config) for load in found]
+    """Gives those that a person should look at first, and otherwise the latest."""
+    stored = reversed(loads.between(tx, first, last, {one.check.name, one.known.name}))
+    found = [LoggedLoad.of(replace(load, table=one.check.name), config) for load in stored]
+    return sorted(found, key=lambda load: load.superseded or not load.flag)
 
 
 def logged(

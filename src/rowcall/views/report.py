@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from statistics import median
 from typing import NamedTuple
@@ -11,12 +11,13 @@ from typing import NamedTuple
 from rowcall.audit import day_states, incidents, results
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, Calendar
+from rowcall.core.due import last_scheduled_day
 from rowcall.core.incidents import Incident, IncidentKind, Resolution
 from rowcall.core.results import TOTAL, Depth, Verdict, worst
 from rowcall.core.state import DayStates
 from rowcall.core.verification import NEVER_COUNTED, Verification
 from rowcall.views.depths import weakest
-from rowcall.views.watched import Watched, per_check
+from rowcall.views.watched import Watched, concerning, per_check
 
 FATES = {None: "open", Resolution.HEALED: "healed", Resolution.ACCEPTED: "accepted"}
 
@@ -74,7 +75,11 @@ def incidents_of(
     if not windows:
         return {}
     widest = min(w.since for w in windows.values()), max(w.until for w in windows.values())
-    own = per_check(incidents.of_period(tx, (first, last), *widest))
+    own = per_check(
+        incidents.of_period(
+            tx, (first, last), *widest, concerning(chosen) if len(chosen) == 1 else None
+        )
+    )
     return {w.check.name: list(filter(windows[w.check.name].has, own(w))) for w in chosen}
 
 
@@ -153,12 +158,16 @@ def _whole_table(
     if not state or not one.is_counted_whole:
         return None
     if state.checked_at < window.until:
-        return one.verify(TOTAL, state, now) if state.checked_at >= window.since else NEVER_COUNTED
-    if not (last := results.last_before(tx, one.known.id, TOTAL, window.until)):
+        at, found = state.checked_at, one.verify(TOTAL, state, now)
+    elif last := results.last_before(tx, one.known.id, TOTAL, window.until):
+        at, verdict = last[0].checked_at, worst(result.verdict for result in last)
+        found = Verification(verdict, depth=last[0].depth if verdict.is_settled else None)
+    else:
         return None
-    verdict = worst(result.verdict for result in last)
-    found = Verification(verdict, depth=last[0].depth if verdict.is_settled else None)
-    return found if last[0].checked_at >= window.since else NEVER_COUNTED
+    # A count speaks for the days that had ended by then, and a later one may have been owed.
+    rules, end = one.check.rules, min(now, window.until - timedelta.resolution)
+    is_behind = rules.calendar.last_closed(at) < last_scheduled_day(rules, end)
+    return NEVER_COUNTED if at < window.since or (is_behind and found.is_verified) else found
 
 
 def _fates_of_no_day(whole: Verification | None, failures: Sequence[Incident]) -> Counter[str]:
@@ -166,7 +175,9 @@ def _fates_of_no_day(whole: Verification | None, failures: Sequence[Incident]) -
     fates = {slot: FATES.get(incident.resolution, "expired") for slot, incident in latest.items()}
     if whole and whole.verdict in (Verdict.ERROR, Verdict.PENDING):
         fates[TOTAL] = "open"
-    elif whole:
-        plain = {None: "never_verified", Verdict.ACCEPTED: "accepted", Verdict.FAILED: "open"}
+    elif whole and whole.verdict is None:
+        fates[TOTAL] = "open" if fates.get(TOTAL) == "open" else "never_verified"
+    elif whole and whole.verdict:
+        plain = {Verdict.ACCEPTED: "accepted", Verdict.FAILED: "open"}
         fates.setdefault(TOTAL, plain.get(whole.verdict, "right_first_time"))
     return Counter(fates.values())

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from rowcall.audit import checks, day_states, events, incidents, places
 from rowcall.audit.checks import KnownCheck
+from rowcall.audit.incidents import Concerned
 from rowcall.audit.pager_alerts import PagerAlert
 from rowcall.audit.store import Transaction
 from rowcall.config.definition import define
@@ -17,6 +18,7 @@ from rowcall.core.incidents import Event, Incident
 from rowcall.core.results import DATELESS, HISTORY, TOTAL, Slot
 from rowcall.core.state import DayState, DayStates
 from rowcall.core.verification import DaySummary, Verification, verify
+from rowcall.errors import NotFoundError
 from rowcall.selection import EVERY_CHECK, Selection, choose, matching
 
 About = TypeVar("About", bound=Incident | Event)
@@ -62,6 +64,11 @@ class Watched:
         return bool(is_found_whole) or not self.check.has_days
 
     @property
+    def is_only_expected(self) -> bool:
+        """Whether a pattern would make it, but no run has found its table."""
+        return bool(self.check.found_as) and not self.known.id
+
+    @property
     def counted(self) -> DaySet:
         """The days that were attempted, but for the older ones that only history has led to."""
         covered = self.history and self.history.covered
@@ -105,11 +112,14 @@ def watched(tx: Transaction, config: Config, selection: Selection = EVERY_CHECK)
     for name in selection.names:
         if not matching(subjects, name) and (expected := config.check_named(name)):
             subjects[name] = expected
-    records = {name: record_of(one, known, subjects) for name, one in subjects.items()}
+    # If a name fits nothing, all are needed to say what there is.
+    fitting = [matching(subjects, name) for name in selection.names]
+    wanted = {name for names in fitting for name in names} if fitting and all(fitting) else subjects
+    records = {name: record_of(subjects[name], known, subjects) for name in wanted}
     dateless = day_states.at(tx, [one.id for one in records.values()], DATELESS, segments=False)
     found = {}
-    for name, subject in subjects.items():
-        record = records[name]
+    for name, record in records.items():
+        subject = subjects[name]
         live = {slot: state for slot, state in dateless[record.id].items() if state.current}
         if isinstance(subject, Check) or live or not record.id:
             is_redefined = record.definition not in (None, define(subject, known_as).fingerprint)
@@ -119,6 +129,19 @@ def watched(tx: Transaction, config: Config, selection: Selection = EVERY_CHECK)
     chosen = [one for one in named if selection.fits_labels_of(one.check)]
     selection.refuse_none(chosen)
     return chosen
+
+
+def concerning(chosen: Sequence[Watched]) -> Concerned:
+    connections = {name for one in chosen for name in one.check.connections}
+    return Concerned([one.known.name for one in chosen], connections)
+
+
+def the_check(tx: Transaction, config: Config, name: str) -> Watched:
+    """Gives the check with this very name. A pattern would make one of any, so it must be known."""
+    for one in watched(tx, config, Selection.of(name)):
+        if one.check.name == name and not one.is_only_expected:
+            return one
+    raise NotFoundError(f"There is no check named {name}")
 
 
 def per_check(things: Iterable[About]) -> Callable[[Watched], list[About]]:

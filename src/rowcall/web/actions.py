@@ -1,63 +1,200 @@
-"""The buttons of a day's page, and the pages that follow their work."""
+"""The dashboard's buttons. Each has a preview under GET, and does what that showed under POST."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from rowcall.actions.accept import Asked, accept
+from rowcall.actions.accept import Asked, accept, unaccept
+from rowcall.actions.mute import UNMUTED, mute, unmute
 from rowcall.actions.request import Request as RunRequest
+from rowcall.actions.request import refuse_bad_days
 from rowcall.actions.signature import Signature
 from rowcall.audit import results, runs
+from rowcall.audit.store import Transaction
+from rowcall.config.settings import Check
+from rowcall.core.accepting import ACCEPTABLE, decidable
+from rowcall.core.decisions import fingerprint
+from rowcall.core.measures import digest
+from rowcall.core.results import Verdict
+from rowcall.errors import NotFoundError, NothingToDoError, OutdatedError, UsageError
 from rowcall.export import link
 from rowcall.selection import Selection
+from rowcall.service.scheduler import Service
+from rowcall.views.watched import Watched, the_check, watched
+from rowcall.views.whole_day import grouped, whole_days
 from rowcall.web.context import TheBackground, TheService
+from rowcall.web.forms import Fields, Sent
 from rowcall.web.rendering import redirect, render
 
 router = APIRouter()
-Text = Annotated[str, Form()]
-Number = Annotated[int, Query(alias="id", ge=1, lt=2**53)]
+PREVIEWS = ("/accept", "/unaccept", "/rerun", "/mute", "/unmute")
+
+
+def preview(request: Request, service: TheService, form: Sent) -> Response:
+    return _preview(request, service, form)
+
+
+for path in PREVIEWS:
+    router.get(path)(preview)
+
+
+def _preview(
+    request: Request, service: Service, form: Fields, refusal: UsageError | None = None
+) -> Response:
+    """After a refusal it shows the form again, with the reason and all that was typed."""
+    action, slots = request.scope["path"].strip("/"), form.slots(service.when())
+    with service.audit.read() as tx:
+        chosen = _checks(tx, service, form)
+        days = whole_days(tx, chosen[0], slots) if form.check else []
+    shown = _names_shown(chosen)
+    if action in ("accept", "unaccept"):
+        found = decidable((result for day in days for result in day.results), form.cause or None)
+        wanted = ACCEPTABLE if action == "accept" else [Verdict.ACCEPTED]
+        days, shown = grouped(r for r in found if r.verdict in wanted), fingerprint(found)
+    return render(
+        request,
+        "action.html",
+        409 if isinstance(refusal, OutdatedError) else 422 if refusal else 200,
+        action=action,
+        form=form,
+        checks=[one.check for one in chosen],
+        days=days,
+        shown=shown,
+        refusal=refusal and str(refusal),
+        has_changed=form.shown not in (None, shown),
+        back=_back(form),
+    )
+
+
+def _checks(tx: Transaction, service: Service, form: Fields) -> list[Watched]:
+    """Gives the check that a form names, or all that need the connection that it names."""
+    if form.check:
+        return [the_check(tx, service.config, form.check)]
+    chosen = [
+        one for one in watched(tx, service.config) if form.connection in one.check.connections
+    ]
+    if not chosen:
+        raise NotFoundError("Name a check, or a connection that some check needs")
+    return chosen
+
+
+def _names_shown(chosen: list[Watched]) -> str:
+    return f"{digest([one.check.name for one in chosen]):x}"
+
+
+def _back(form: Fields) -> str:
+    """Gives the page that a form has come from."""
+    is_one_day = form.check and form.day and not form.cause and not {",", "."} & set(form.day)
+    if is_one_day:
+        return link("day", check=form.check, day=form.day)
+    return "incidents" if form.cause or form.connection else link("check", name=form.check)
+
+
+def _done(request: Request, service: Service, form: Fields, act: Callable[[], object]) -> Response:
+    try:
+        act()
+    except UsageError as refusal:
+        return _preview(request, service, form, refusal)
+    return redirect(_back(form))
+
+
+@router.post("/accept")
+@router.post("/unaccept")
+def decide(request: Request, service: TheService, form: Sent) -> Response:
+    if not (slots := form.slots(service.when())):
+        raise UsageError("Name the days")
+    action = accept if request.scope["path"] == "/accept" else unaccept
+    asked = Asked(form.check, None, form.cause or None, slots, form.shown)
+    signature = Signature(form.who, form.note, service.clock())
+    return _done(
+        request, service, form, lambda: action(service.config, service.audit, asked, signature)
+    )
+
+
+@router.post("/mute")
+@router.post("/unmute")
+def silence(request: Request, service: TheService, form: Sent) -> Response:
+    def act() -> None:
+        config, audit, now = service.config, service.audit, service.clock()
+        selection = Selection.of(*(one.check.name for one in _as_shown(service, form)))
+        if request.scope["path"] == "/mute":
+            until = service.when(selection).end_of_mute(form.until)
+            mute(config, audit, selection, until, Signature(form.who, form.note, now))
+        else:
+            with suppress(NothingToDoError):
+                unmute(config, audit, selection, Signature(form.who, form.note or UNMUTED, now))
+
+    return _done(request, service, form, act)
+
+
+def _as_shown(service: Service, form: Fields) -> list[Watched]:
+    with service.audit.read() as tx:
+        chosen = _checks(tx, service, form)
+    if form.shown not in (None, _names_shown(chosen)):
+        raise OutdatedError("These are no longer the checks that the page showed")
+    return chosen
 
 
 @router.post("/rerun")
-def rerun(background: TheBackground, check: Text, day: Text) -> Response:
-    slot = background.service.when().slot(day)
-    run_id = background.start_run(
-        RunRequest(selection=Selection([check]), start=slot.day, end=slot.day)
-    )
-    return redirect(link("run", id=run_id, check=check, day=slot))
+def rerun(request: Request, background: TheBackground, form: Sent) -> Response:
+    service = background.service
+    try:
+        chosen = [one.check for one in _as_shown(service, form)]
+    except OutdatedError as refusal:
+        return _preview(request, service, form, refusal)
+    # A pattern that has yet to list its tables stands for whatever it finds.
+    globs = [one.name_for("*") for one in chosen if not isinstance(one, Check)]
+    names = Selection.of(*(one.name for one in chosen if isinstance(one, Check))).names
+    selection = Selection([*names, *globs])
+    days = sorted(slot.day for slot in form.slots(service.when()) if slot.day)
+    if len(days) > 1:
+        refuse_bad_days(service.config, RunRequest(start=days[-1]), service.clock())
+        asked = RunRequest(selection=selection, recount={form.check: days})
+    else:
+        day = next(iter(days), None)
+        asked = RunRequest(selection=selection, start=day, end=day)
+    about = form.model_dump(include={"check", "connection", "day", "cause"})
+    return redirect(link("run", id=background.start_run_once(asked), **about))
 
 
 @router.get("/run")
 def run_page(
-    request: Request, background: TheBackground, run_id: Number, check: str, day: str
+    request: Request,
+    background: TheBackground,
+    run_id: Annotated[int, Query(alias="id", ge=1, lt=2**53)],
+    form: Sent,
 ) -> Response:
     with background.service.audit.read() as tx:
         run = runs.get(tx, run_id)
         has_results = bool(results.verdicts_of_run(tx, run_id))
     if run.finished_at and has_results and not run.error:
-        return redirect(link("day", check=check, day=background.service.when().slot(day)))
+        return redirect(_back(form))
     progress = background.progress_of_run.get(run_id)
-    return render(request, "run.html", run=run, progress=progress, check=check, day=day)
+    return render(request, "run.html", run=run, progress=progress, back=_back(form))
 
 
 @router.post("/explain")
-def explain(background: TheBackground, check: Text, day: Text) -> Response:
-    job = background.start_explaining(check, background.service.when().slot(day))
-    return redirect(link("explanation", id=job.id))
+def explain(
+    background: TheBackground, form: Sent, every: Annotated[bool, Form()] = False
+) -> Response:
+    slot = background.service.when().slot(form.day)
+    job = background.start_explaining(form.check, slot, with_all_keys=every)
+    return redirect(link("explanation", id=job.id, check=job.table, day=slot))
 
 
 @router.get("/explanation")
-def explanation_page(request: Request, background: TheBackground, number: Number) -> Response:
-    job, show_values = background.explaining(number), background.service.config.show_values
-    return render(request, "explanation.html", job=job, show_values=show_values)
-
-
-@router.post("/accept")
-def accept_day(
-    service: TheService, check: Text, day: Text, note: Text = "", by: Text = ""
+def explanation_page(
+    request: Request,
+    background: TheBackground,
+    job_id: Annotated[str, Query(alias="id")],
+    form: Sent,
 ) -> Response:
-    slot = service.when().slot(day)
-    days = (slot.day, slot.day) if slot.day else None
-    who = by.strip() or "the dashboard"
-    accept(service.config, service.audit, Asked(check, days), Signature(who, note, service.clock()))
-    return redirect(link("day", check=check, day=slot))
+    try:
+        job = background.explaining(job_id)
+    except NotFoundError:
+        if not form.check:
+            raise
+        return render(request, "explain_again.html", 404, form=form)
+    return render(request, "explanation.html", job=job)

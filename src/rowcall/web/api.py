@@ -177,9 +177,9 @@ def start_explaining(background: TheBackground, asked: doc.ExplanationAsked) -> 
     return _explaining(background, background.start_explaining(asked.table, slot))
 
 
-@router.get("/explanations/{number}", response_model=doc.Explaining)
-def get_explanation(background: TheBackground, number: Number) -> object:
-    return _explaining(background, background.explaining(number))
+@router.get("/explanations/{job_id}", response_model=doc.Explaining)
+def get_explanation(background: TheBackground, job_id: str) -> object:
+    return _explaining(background, background.explaining(job_id))
 
 
 def _explaining(background: Background, job: Explaining) -> dict[str, Any]:

@@ -1,14 +1,15 @@
 """Lays out the dashboard's charts. x and y are in percent, so that a chart fits any width."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from itertools import groupby
 from typing import NamedTuple
 
-from rowcall.audit.trends import DayTotal
-from rowcall.core.compare import Tolerance
+from rowcall.core.results import Verdict
+from rowcall.export import day_words
+from rowcall.views.trend import Point, Trend
 
 
 class Tick(NamedTuple):
@@ -16,16 +17,17 @@ class Tick(NamedTuple):
     label: str
 
 
+class Bar(NamedTuple):
+    y: float
+    height: float
+
+
 class Column(NamedTuple):
     """One day of a chart, which reaches from `x` to `x` plus the chart's `width`."""
 
-    day: date
-    state: str
-    total: DayTotal | None
+    point: Point
     x: float
-    # These are the top and the height of the bar, which shows the source's rows or the difference.
-    y: float
-    height: float
+    bar: Bar | None
 
 
 @dataclass(frozen=True)
@@ -36,75 +38,82 @@ class Chart:
     y_ticks: list[Tick]
     # This SVG path, in a 100 by 100 box, draws the target's line or the tolerance band.
     path: str
+    # Where the check's definition was changed.
+    changes: list[float]
 
 
-def counts_chart(states: Mapping[date, str], totals: Mapping[date, DayTotal]) -> Chart:
+def counts_chart(trend: Trend, now: datetime) -> Chart:
     """Charts each day's rows, with bars for the source and a line for the target."""
-    top = _round_up(max((max(total) for total in totals.values()), default=1))
+    totals = {point.day: point.total for point in trend.points if point.total}
+    top = _round_up(max((max(one.source, one.target) for one in totals.values()), default=1))
 
     def y(rows: float) -> float:
         return round(100 - 100 * rows / top, 2)
 
-    line = _steps(list(states), {day: y(total.target) for day, total in totals.items()})
+    line = _steps(trend, {day: y(total.target) for day, total in totals.items()})
     return _chart(
-        states,
-        totals,
-        lambda total: (y(total.source), 100),
+        trend,
+        now,
+        {day: (y(total.source), 100) for day, total in totals.items()},
         [Tick(y(rows), _short(rows)) for rows in (0, top / 2, top)],
         "".join("M" + "L".join(points) for points in line),
     )
 
 
-def difference_chart(
-    states: Mapping[date, str], totals: Mapping[date, DayTotal], tolerance: Tolerance
-) -> Chart:
+def difference_chart(trend: Trend, now: datetime) -> Chart:
     """Charts each day's target rows minus its source rows, over the band that is tolerated.
 
     The scale is a square root, so that one lost day does not flatten the band and the small misses.
     """
-    allowed = {day: float(tolerance.allowance(total.source)) for day, total in totals.items()}
-    sizes = [abs(total.target - total.source) for total in totals.values()]
-    reach = _round_up(max([*sizes, *allowed.values(), 4]))
+    bars, allowed = {}, {}
+    for day, mark, total in trend.points:
+        if total:
+            delta, is_ok = total.target - total.source, mark.state == Verdict.OK
+            # Segments that are off in both directions must not cancel out on a day that is not ok.
+            bars[day] = (max(delta, 0), min(delta, 0)) if is_ok else (total.over, -total.short)
+            # Logged drops, changes under way and an earlier tolerance allow more on their day.
+            tolerated = float(trend.one.check.rules.tolerance.allowance(total.source))
+            allowed[day] = max(tolerated, abs(delta) * is_ok)
+    reach = _round_up(
+        max([*(abs(end) for bar in bars.values() for end in bar), *allowed.values(), 4])
+    )
 
     def y(rows: float) -> float:
         return round(50 - 50 * math.copysign(math.sqrt(abs(rows) / reach), rows), 2)
 
-    upper, lower = (
-        _steps(list(states), {d: y(sign * n) for d, n in allowed.items()}) for sign in (1, -1)
-    )
+    upper, lower = (_steps(trend, {d: y(sign * n) for d, n in allowed.items()}) for sign in (1, -1))
     marks = (-reach, -reach / 4, 0, reach / 4, reach)
     return _chart(
-        states,
-        totals,
-        lambda total: (y(total.target - total.source), 50),
+        trend,
+        now,
+        {day: (y(over), y(short)) for day, (over, short) in bars.items()},
         [Tick(y(rows), "+" * (rows > 0) + _short(rows)) for rows in marks],
         "".join("M" + "L".join(a + b[::-1]) + "Z" for a, b in zip(upper, lower, strict=True)),
     )
 
 
 def _chart(
-    states: Mapping[date, str],
-    totals: Mapping[date, DayTotal],
-    bar: Callable[[DayTotal], tuple[float, float]],
+    trend: Trend,
+    now: datetime,
+    bars: Mapping[date, tuple[float, float]],
     y_ticks: list[Tick],
     path: str,
 ) -> Chart:
-    width, columns = 100 / len(states), []
-    for index, (day, state) in enumerate(states.items()):
-        top, bottom = sorted(bar(totals[day])) if day in totals else (0, 0)
-        columns.append(
-            Column(
-                day, state, totals.get(day), round(index * width, 3), top, round(bottom - top, 2)
-            )
-        )
-    labelled = columns[len(columns) // 10 :: max(1, len(columns) // 5)]
-    x_ticks = [Tick(round(c.x + width / 2, 2), f"{c.day:%b} {c.day.day}") for c in labelled]
-    return Chart(columns, round(width, 3), x_ticks, y_ticks, path)
+    width, columns = 100 / len(trend.points), []
+    for index, point in enumerate(trend.points):
+        top, bottom = bars.get(point.day, (0, 0))
+        bar = Bar(top, round(bottom - top, 2)) if bottom > top else None
+        columns.append(Column(point, round(index * width, 3), bar))
+    labelled = columns[len(columns) // 6 :: max(1, len(columns) // 3)]
+    x_ticks = [Tick(round(c.x + width / 2, 2), day_words(c.point.day, now)) for c in labelled]
+    days = map(trend.one.check.rules.calendar.day_of, trend.changes)
+    changes = [round(min(100, (day - trend.first).days * width), 3) for day in days]
+    return Chart(columns, round(width, 3), x_ticks, y_ticks, path, changes)
 
 
-def _steps(days: Sequence[date], heights: Mapping[date, float]) -> list[list[str]]:
+def _steps(trend: Trend, heights: Mapping[date, float]) -> list[list[str]]:
     """Gives the points of a stepped line, in pieces: a day that was not counted leaves a gap."""
-    width = 100 / len(days)
+    days, width = [point.day for point in trend.points], 100 / len(trend.points)
     stretches = groupby(enumerate(days), key=lambda pair: pair[1] in heights)
     return [
         [

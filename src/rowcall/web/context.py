@@ -1,9 +1,10 @@
-"""FastAPI dependencies that give a route the running service or its background work."""
+"""What FastAPI gives a route: the service, its background work, or the page's filter."""
 
 from typing import Annotated
 
 from fastapi import Depends, Request
 
+from rowcall.selection import Selection
 from rowcall.service.background import Background
 from rowcall.service.scheduler import Service
 
@@ -19,3 +20,10 @@ async def _service(request: Request) -> Service:
 
 TheBackground = Annotated[Background, Depends(_background)]
 TheService = Annotated[Service, Depends(_service)]
+
+
+async def _filter(owner: str = "", tag: str = "") -> Selection:
+    return Selection((), [owner] * bool(owner), [tag] * bool(tag))
+
+
+Filter = Annotated[Selection, Depends(_filter)]

@@ -64,6 +64,11 @@ class Guard:
             return await self.app(scope, receive, send)
         request, body = Request(scope), b""
         objection = self._objection(request)
+        # A form that only lacks its login is read too, so that what a person typed is kept.
+        lacks_login = (
+            objection if objection and objection[0] == 401 and _is_a_form(request) else None
+        )
+        objection = None if lacks_login else objection
         while not objection:
             message = await receive()
             if message["type"] == "http.disconnect":
@@ -73,7 +78,8 @@ class Guard:
             objection = _too_large(len(body))
             if not message.get("more_body"):
                 break
-        if objection:
+        if objection := lacks_login or objection:
+            scope["body"] = body[:MOST_BYTES]
             return await self.refuse(request, *objection)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
@@ -118,6 +124,10 @@ class Guard:
             return site == "same-origin"
         own = {request.headers.get("host", ""), urlsplit(self.config.public_url or "").netloc}
         return origin.lower().partition("://")[2] in {name.lower() for name in own if name}
+
+
+def _is_a_form(request: Request) -> bool:
+    return request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
 
 
 def _is_forwarded(request: Request) -> bool:

@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from collections.abc import Collection
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
@@ -53,11 +54,17 @@ def _set_cookie(response: Response, name: str, value: str, seconds: int) -> None
     response.set_cookie(name, value, seconds, path=None, secure=secure, httponly=True)
 
 
-def here(request: Request) -> str:
-    """Gives the page to come back to after login, as a relative link that suits any prefix."""
+def here(request: Request, previews: Collection[str]) -> str:
+    """Gives the page to come back to after login, as a relative link that suits any prefix.
+
+    A form that was sent to one of the `previews` is shown again as it was filled in, and not done.
+    """
+    path, query = request.scope["path"], request.scope["query_string"]
     if request.method != "GET":
-        return ""
-    return f"{request.scope['path'].strip('/')}?{request.scope['query_string'].decode('latin-1')}"
+        if path not in previews:
+            return ""
+        query = request.scope.get("body", b"")
+    return f"{path.strip('/')}?{query.decode('latin-1')}"
 
 
 def form(request: Request, back: str, *, was_wrong: bool = False, status: int = 401) -> Response:

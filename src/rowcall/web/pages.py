@@ -1,168 +1,190 @@
-"""The pages that only read."""
+"""The pages that only read. What they say of a day or a check comes from the views."""
 
-from datetime import date
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from rowcall.audit import day_states, incidents, results, runs, trends
-from rowcall.audit.store import Transaction
-from rowcall.core.days import DAY, days_between
-from rowcall.core.results import TOTAL, Result, Slot
-from rowcall.errors import NotFoundError
-from rowcall.export import csv_lines
-from rowcall.selection import Selection
-from rowcall.service.scheduler import Service
+from rowcall.audit import incidents, results, trends
+from rowcall.audit.incidents import Concerned
+from rowcall.core.days import DAY
+from rowcall.core.decisions import fingerprint
+from rowcall.core.results import TOTAL
 from rowcall.views import loads
-from rowcall.views.columns import differing_columns
+from rowcall.views.day import day_view, latest_queries
 from rowcall.views.depths import weakest
-from rowcall.views.history import FIELDS, as_it_reads, as_record, columns_by_day, history
-from rowcall.views.incidents import shown
+from rowcall.views.groups import accepted_groups, open_groups
+from rowcall.views.incidents import concerned, shown
+from rowcall.views.marks import STATES, dateless_marks, rated
+from rowcall.views.overview import count_states, lines, overview
 from rowcall.views.report import report
-from rowcall.views.status import status
-from rowcall.views.watched import Watched, watched
+from rowcall.views.trend import days_to_look_at, trend
+from rowcall.views.watched import the_check, watched
+from rowcall.views.whole_day import whole_days
 from rowcall.web import charts
-from rowcall.web.context import TheService
-from rowcall.web.overview import STATES, UNVERIFIED, dateless_states, overview
-from rowcall.web.paging import SIZE, Page, PageNumber, skipped
-from rowcall.web.rendering import HEADERS, render
+from rowcall.web.context import Filter, TheService
+from rowcall.web.paging import Page, PageNumber, rows_of
+from rowcall.web.rendering import render
 
 router = APIRouter()
 Days = Annotated[int, Query(ge=7, le=366)]
-MOST_ROWS = 200
 
 
 @router.get("/")
 def overview_page(
-    request: Request, service: TheService, q: str = "", show: str = "", page: PageNumber = 1
+    request: Request,
+    service: TheService,
+    chosen: Filter,
+    q: str = "",
+    show: str = "",
+    page: PageNumber = 1,
 ) -> Response:
     with service.audit.read() as tx:
-        found = overview(tx, service, q, show, page)
-    return render(request, "overview.html", overview=found, q=q, show=show, states=STATES)
-
-
-def _named(tx: Transaction, service: Service, name: str) -> Watched:
-    for one in watched(tx, service.config, Selection([name])):
-        if one.check.name == name:
-            return one
-    raise NotFoundError(f"There is no check named {name}")
-
-
-def _period(service: Service, one: Watched, days: int) -> tuple[date, date]:
-    last = one.check.rules.calendar.last_closed(service.clock())
-    return last - (days - 1) * DAY, last
+        found = overview(tx, service.config, now := service.clock())
+        matching = found.matching(q, chosen)
+        listed = Page.of([one for one in matching if not show or show in one.states], page)
+        own = lines(tx, listed.items, found.days, now)
+    # Whatever a filter or the page's end keeps out of sight, the failures among it are counted.
+    unseen = count_states(found.checks) - count_states(listed.items)
+    return render(
+        request,
+        "overview.html",
+        overview=found,
+        problem=service.problem(),
+        next_run=service.next_run(),
+        states={state: count_states(matching)[state] for state in STATES},
+        matching=len(matching),
+        page=listed,
+        lines=own,
+        unseen=unseen,
+    )
 
 
 @router.get("/check")
-def check_page(request: Request, service: TheService, name: str, days: Days = 30) -> Response:
+def check_page(
+    request: Request,
+    service: TheService,
+    name: str,
+    days: Days = 30,
+    odd_page: PageNumber = 1,
+    segments_page: PageNumber = 1,
+    attempts_page: PageNumber = 1,
+    loads_page: PageNumber = 1,
+) -> Response:
     with service.audit.read() as tx:
-        one = _named(tx, service, name)
-        check_id, (first, last) = one.known.id, _period(service, one, days)
-        (check_status,) = status(tx, [one], now := service.clock())
-        stored = day_states.between(tx, [check_id], first, last)[check_id]
-        totals = trends.by_day(tx, check_id, first, last)
-        segments = trends.by_segment(tx, check_id, first, last, SIZE)
-        columns = columns_by_day(tx, one, first, last)
-        record = report(tx, [one], first, last, now)
-        whole = results.attempts_at(tx, check_id, TOTAL, SIZE) if TOTAL in one.dateless else []
-        logged = loads.of_check(tx, service.config, one, first, last + DAY)
-    read = {
-        day: one.verify(Slot.of(day), stored.get(Slot.of(day)), now)
-        for day in days_between(first, last)
-    }
-    states = {day: own.verdict or UNVERIFIED for day, own in read.items()}
-    return render(
-        request,
-        "check.html",
-        check=one.check,
-        status=check_status,
-        dateless=dateless_states(one, now),
-        lacks_columns=one.lacks_columns_beside_days,
-        depth=weakest([check_status.depth, *(own.depth for own in read.values())]),
-        read=read,
-        columns=columns,
-        days=days,
-        record=next(iter(record), None),
-        counts=charts.counts_chart(states, totals) if stored else None,
-        differences=charts.difference_chart(states, totals, one.check.rules.tolerance),
-        segments=segments,
-        attempts=whole[::-1],
-        loads=logged[::-1][:SIZE],
-    )
-
-
-@router.get("/check.csv")
-def check_csv(service: TheService, name: str, days: Days = 30) -> Response:
-    with service.audit.read() as tx:
-        first, last = _period(service, _named(tx, service, name), days)
-    found = history(service.config, service.audit, Selection([name]), first, last)
-    text = "".join(
-        csv_lines(FIELDS, (as_record(result) for result in found if result.table == name))
-    )
-    download = {"Content-Disposition": 'attachment; filename="rowcall.csv"'}
-    # With a BOM, Excel reads it as UTF-8.
-    return Response(text.encode("utf-8-sig"), 200, HEADERS | download, "text/csv")
+        one, now = the_check(tx, service.config, name), service.clock()
+        (check,), found = rated(tx, [one], now), trend(tx, one, days, now)
+        odd = Page.of(days_to_look_at(found, check.status), odd_page)
+        period = None if one.is_counted_whole else (found.first, found.last)
+        whole = results.attempts_at(tx, one.known.id, TOTAL, rows_of(attempts_page))
+        logged = loads.of_check(tx, service.config, one, found.first, found.last + DAY)
+        return render(
+            request,
+            "check.html",
+            check=check,
+            days=days,
+            trend=found,
+            dateless=dateless_marks(one, now),
+            depth=weakest([check.status.depth, *(point.mark.depth for point in found.points)]),
+            record=report(tx, [one], found.first, found.last, now)[0],
+            counts=charts.counts_chart(found, now),
+            differences=charts.difference_chart(found, now),
+            odd=odd,
+            odd_days=whole_days(tx, one, odd.items),
+            segments=Page.of(
+                trends.by_segment(tx, one.known.id, period) if one.check.sides[0].by else [],
+                segments_page,
+            ),
+            attempts=Page(whole[0], attempts_page, whole[1]) if TOTAL in one.dateless else None,
+            loads=Page.of(logged, loads_page),
+        )
 
 
 @router.get("/day")
-def day_page(request: Request, service: TheService, check: str, day: str) -> Response:
-    slot = service.when().slot(day)
+def day_page(
+    request: Request,
+    service: TheService,
+    check: str,
+    day: str,
+    segments_page: PageNumber = 1,
+    attempts_page: PageNumber = 1,
+    loads_page: PageNumber = 1,
+) -> Response:
+    slot, now = service.when().slot(day), service.clock()
     with service.audit.read() as tx:
-        one = _named(tx, service, check)
-        stored = results.current(tx, [one.known.id], slot.day or date.max, slot.day or date.max)
-        attempts = results.attempts_at(tx, one.known.id, slot, MOST_ROWS)[::-1]
-        queries = _latest_queries(tx, attempts)
+        one = the_check(tx, service.config, check)
+        found = day_view(tx, one, slot, now)
+        attempts, total = results.attempts_at(tx, one.known.id, slot, rows_of(attempts_page))
+        queries = latest_queries(tx, attempts)
         logged = loads.of_check(tx, service.config, one, slot.day, slot.day) if slot.day else []
-    own = (as_it_reads(result, one) for result in stored if result.slot == slot)
-    current = sorted(own, key=lambda result: result.verdict.rank)
-    # Beside days, `total` ends with the last missing column, and leaves no result that says so.
-    has_columns_again = not (current or one.is_counted_whole) and any(
-        r.missing_columns for r in attempts
-    )
     return render(
         request,
         "day.html",
-        check=one.check,
+        one=one,
         slot=slot,
-        one_day=DAY,
-        today=one.check.rules.calendar.day_of(service.clock()),
-        current=current,
-        columns=differing_columns(current),
-        has_columns_again=has_columns_again,
-        is_of_columns=has_columns_again or (slot == TOTAL and one.lacks_columns_beside_days),
-        most_rows=MOST_ROWS,
-        attempts=attempts,
+        view=found,
+        shown=fingerprint(found.decidable),
+        today=one.check.rules.calendar.day_of(now),
+        segments=Page.of([r for r in found.day.by_weight if r.segment], segments_page),
+        attempts=Page(attempts, attempts_page, total),
         queries=queries,
-        loads=logged[:SIZE],
+        loads=Page.of(logged, loads_page),
     )
-
-
-def _latest_queries(tx: Transaction, attempts: list[Result]) -> list[runs.Queries]:
-    """Finds the SQL of the latest count. An acceptance or an error sends none, so it looks back."""
-    recent = list({result.run_id: result.table for result in attempts if result.run_id}.items())
-    return next(filter(None, (runs.queries_of(tx, *run) for run in recent[:5])), [])
 
 
 @router.get("/incidents")
 def incidents_page(
-    request: Request, service: TheService, past: bool = False, page: PageNumber = 1
+    request: Request,
+    service: TheService,
+    chosen: Filter,
+    past: bool = False,
+    accepted: bool = False,
+    of: str = "",
+    page: PageNumber = 1,
 ) -> Response:
+    """With `of`, the past incidents of that check or connection are listed one by one."""
+    config, groups, ended, each = service.config, None, None, None
     with service.audit.read() as tx:
-        found = incidents.latest(
-            tx, None, is_open=not past, rows=range(skipped(page), skipped(page + 1) + 1)
-        )
+        if past and of:
+            found = incidents.latest(
+                tx, about := Concerned([of], [of]), is_open=False, rows=rows_of(page)
+            )
+            total = sum(one.number for one in incidents.ended_alike(tx, about))
+            each = Page(shown(tx, config, found), page, total)
+        elif past:
+            ended = Page.of(incidents.ended_alike(tx, concerned(tx, config, chosen)), page)
+        elif accepted:
+            groups = Page.of(accepted_groups(tx, config, chosen), page)
+        else:
+            groups = Page.of(open_groups(tx, config, chosen, service.clock()), page)
         open_now = incidents.count_open(tx)
-        listed = Page.starting(shown(tx, service.config, found), page)
-    return render(request, "incidents.html", incidents=listed, past=past, open_now=open_now)
+    tab = "past" if past else "accepted" if accepted else "open"
+    return render(
+        request, "incidents.html", tab=tab, groups=groups, ended=ended, each=each, open_now=open_now
+    )
 
 
 @router.get("/report")
 def report_page(
-    request: Request, service: TheService, days: Days = 30, page: PageNumber = 1
+    request: Request,
+    service: TheService,
+    chosen: Filter,
+    days: Days = 30,
+    start: Annotated[str, Query(alias="from")] = "",
+    end: Annotated[str, Query(alias="to")] = "",
+    page: PageNumber = 1,
 ) -> Response:
-    now = service.clock()
-    _, today = service.when().recent()
+    when = service.when(chosen)
+    first, last = when.recent(start or None, end or None)
+    first = first if start else last - days * DAY
     with service.audit.read() as tx:
-        reports = report(tx, watched(tx, service.config), today - days * DAY, today, now)
-    reports.sort(key=lambda one: (-one.open, one.right_first_time - one.days))
-    return render(request, "report.html", reports=reports, shown=Page.of(reports, page), days=days)
+        reports = report(tx, watched(tx, service.config, chosen), first, last, when.now)
+    reports.sort(key=lambda one: (-one.open, one.right_first_time - one.days - one.dateless))
+    return render(
+        request,
+        "report.html",
+        reports=reports,
+        page=Page.of(reports, page),
+        days=None if start or end else days,
+        first=first,
+        last=last,
+    )

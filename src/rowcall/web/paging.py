@@ -1,4 +1,4 @@
-"""Splits the dashboard's long lists into pages."""
+"""Splits the dashboard's long lists into pages, each of which says how long its list is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,18 +15,19 @@ PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 class Page(Generic[T]):
     items: Sequence[T]
     number: int
-    has_more: bool
+    total: int
 
     @classmethod
     def of(cls, everything: Sequence[T], number: int) -> "Page[T]":
-        return cls.starting(everything[skipped(number) :], number)
+        """A list that has shrunk since the link was made gives its last page."""
+        number = min(number, max(1, -(-len(everything) // SIZE)))
+        rows = rows_of(number)
+        return cls(everything[rows.start : rows.stop], number, len(everything))
 
-    @classmethod
-    def starting(cls, rest: Sequence[T], number: int) -> "Page[T]":
-        """Makes a page from the first items of `rest`. Any item left over means a next page."""
-        return cls(rest[:SIZE], number, len(rest) > SIZE)
+    @property
+    def rows(self) -> range:
+        return range(rows_of(self.number).start, min(self.total, rows_of(self.number).stop))
 
 
-def skipped(number: int) -> int:
-    """Counts the items on the pages before this one."""
-    return (number - 1) * SIZE
+def rows_of(number: int) -> range:
+    return range((number - 1) * SIZE, number * SIZE)

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from datetime import date, datetime, timedelta
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
@@ -9,15 +10,19 @@ from typing import Any
 import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from rowcall.core.column_words import MEANINGS
+from rowcall.core.days import DAY
 from rowcall.core.incidents import cause_of
 from rowcall.core.measures import EXACT
-from rowcall.core.results import segment_label
+from rowcall.core.results import Slot, segment_label, spans
 from rowcall.core.verification import LAPSES
-from rowcall.export import link, printable, signed, some, spoken
+from rowcall.export import day_words, link, printable, signed, some, spoken
+from rowcall.selection import labels_in
 from rowcall.views.columns import column_labels, rows_words
+from rowcall.views.marks import UNVERIFIED, Mark
+from rowcall.web.forms import written
 
 STYLE = (files("rowcall.web") / "templates" / "style.css").read_text(encoding="utf-8")
 HEADERS = {
@@ -64,7 +69,7 @@ def _as_text(value: object) -> object:
 @jinja2.pass_context
 def _moment(context: jinja2.runtime.Context, at: datetime) -> str:
     local = at.astimezone(context["config"].calendar.zone)
-    return f"{_day(local)}, {local:%H:%M %Z}"
+    return f"{_day(context, local)}, {local:%H:%M %Z}"
 
 
 @jinja2.pass_context
@@ -73,8 +78,27 @@ def _relative(context: jinja2.runtime.Context, at: datetime) -> str:
     return f"in {spoken(distance)}" if distance > timedelta(0) else f"{spoken(-distance)} ago"
 
 
-def _day(day: date) -> str:
-    return f"{day:%b} {day.day}"
+@jinja2.pass_context
+def _day(context: jinja2.runtime.Context, day: date) -> str:
+    return day_words(day, context["now"])
+
+
+@jinja2.pass_context
+def _here(context: jinja2.runtime.Context, **changes: object) -> str:
+    """Links to the page that is shown, with some of its parameters changed."""
+    return link(context["path"], **(context["query"] | changes))
+
+
+# A page has up to 1,500 marks, and only a few kinds of them.
+@cache
+def _icon(state: str) -> Markup:
+    return Markup('<svg class="mark {0}" aria-hidden="true"><use href="#{0}"/></svg>').format(state)
+
+
+@cache
+def _mark_words(mark: Mark) -> Markup:
+    state = "not counted" if mark.state == UNVERIFIED else mark.state
+    return escape(state + f", {mark.depth} compared" * bool(mark.depth))
 
 
 environment = jinja2.Environment(
@@ -85,10 +109,17 @@ environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
+    extensions=["jinja2.ext.do"],
 )
 environment.globals.update(
     style=Markup(STYLE),
     link=link,
+    here=_here,
+    one_day=DAY,
+    labels_in=labels_in,
+    written=written,
+    spans=lambda texts: spans(map(Slot.parse, texts)),
+    slot_of=Slot.parse,
     cause_of=cause_of,
     causes=CAUSES,
     lapses=LAPSES,
@@ -102,6 +133,8 @@ environment.filters.update(
     less=lambda value, other: f"{EXACT.subtract(value, other):+,f}" if value != other else "0",
     signed=lambda value: "" if value is None else signed(value),
     seconds=lambda value: "" if value is None else spoken(timedelta(seconds=value)),
+    icon=_icon,
+    words=_mark_words,
     spoken=spoken,
     moment=_moment,
     relative=_relative,
@@ -119,6 +152,9 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         reload_problem=service.reload_problem,
         has_login=bool(request.app.state.token),
         root=way_to_root(request),
+        path=request.scope["path"].strip("/") or "./",
+        query=dict(request.query_params),
+        may_refresh=request.method == "GET",
         **values,
     )
     return HTMLResponse(html, status, HEADERS)

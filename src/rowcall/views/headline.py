@@ -1,0 +1,124 @@
+"""One sentence on all checks. It calls the data complete only if nothing stands against that."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import NamedTuple
+
+from rowcall.core.results import HISTORY, Slot
+from rowcall.export import day_words, some
+from rowcall.views.depths import depth_words
+from rowcall.views.marks import UNVERIFIED, Rated
+from rowcall.views.status import CheckStatus, HistoryCovered
+from rowcall.views.watched import Departed
+
+PROBLEMS = {
+    "last night": "failing on the latest data",
+    "older": "failing only on older days",
+    "error": "could not be counted",
+    UNVERIFIED: "not counted up to date",
+    "pending": "waiting for late data or a new count",
+    "not started": "not started",
+}
+
+
+class Headline(NamedTuple):
+    state: str
+    title: str
+    detail: str
+
+
+def headline(
+    checks: Sequence[Rated],
+    departed: Sequence[Departed],
+    down: Sequence[str],
+    first_shown: date,
+    now: datetime,
+) -> Headline:
+    """`down` has the names of the connections that cannot be used."""
+    problems = Counter(problem for one in checks for problem in _problems(one, now))
+    statuses = [one.status for one in checks]
+    if trouble := _trouble(problems, statuses, departed, down):
+        found = [f"{problems[key]:,} {words}" for key, words in PROBLEMS.items() if problems[key]]
+        detail = f"{_checks(len(checks))}: {', '.join(found) or 'none differs'}."
+        state, title = trouble
+        return Headline(
+            state,
+            title,
+            detail + _oldest(statuses, now) * bool(problems["older"]) + _reach(statuses),
+        )
+    every = "The one check agrees" if len(checks) == 1 else f"All {len(checks):,} checks agree"
+    first = max((s.verified_from for s in statuses if s.verified_from), default=None)
+    last = min((s.verified_through for s in statuses if s.verified_through), default=None)
+    if first and last and (first := max(first, first_shown)) <= last:
+        every += f" on every day from {first} through {last}"
+    detail = every + ", apart from accepted differences" * any(c.has_accepted for c in checks) + "."
+    if odd := sum(one.state == "warning" for one in checks):
+        detail += f" {odd:,} {'has' if odd == 1 else 'have'} a day that looks odd."
+    is_all = all(one.history in (None, HistoryCovered.ALL) for one in statuses)
+    through = f" through {day_words(last, now, month='%B')}" if last else ""
+    title = f"The {'data' if is_all else 'recent data'} is complete{through}"
+    return Headline("ok", title, detail + _reach(statuses))
+
+
+def _problems(one: Rated, now: datetime) -> list[str]:
+    last_closed = one.watched.check.rules.calendar.last_closed(now)
+    failed = [slot for slot in map(Slot.parse, one.status.failed) if slot != HISTORY]
+    is_recent = any((slot.day or last_closed) >= last_closed for slot in failed)
+    failing = ["last night" if is_recent else "older"] if one.status.failed else []
+    if one.status.starts_on:
+        return ["not started"]
+    # Old failures must not hide that last night was never counted.
+    is_behind = one.state == "failed" and one.status.days_behind
+    is_waiting = one.state == "failed" and not is_recent and one.status.pending
+    return [*failing, UNVERIFIED if is_behind else "pending" if is_waiting else one.state]
+
+
+def _trouble(
+    problems: Counter[str],
+    statuses: Sequence[CheckStatus],
+    departed: Sequence[Departed],
+    down: Sequence[str],
+) -> tuple[str, str] | None:
+    if down:
+        what = f"connection {down[0]}" if len(down) == 1 else f"connections {some(down)}"
+        failing = problems["last night"] or problems["older"]
+        title = f"The {what} cannot be used" + ", and some data is incomplete" * bool(failing)
+        return "failed" if failing else "error", title
+    is_unsure = problems["error"] or problems[UNVERIFIED] or problems["pending"]
+    causes = (
+        (problems["last night"], "failed", "Some data is incomplete"),
+        (problems["older"] and is_unsure, "failed", "Some older data is incomplete"),
+        (problems["older"], "failed", "The latest data agrees, but some older data is incomplete"),
+        (problems["error"], "error", "Some data could not be verified"),
+        (problems[UNVERIFIED] or not statuses, UNVERIFIED, "Some data could not be verified"),
+        (any(s.awaits_recount for s in statuses), "pending", "Some data has to be counted again"),
+        (problems["pending"], "pending", "Some data is still arriving"),
+        (
+            any(one.open_incidents for one in departed),
+            "warning",
+            "A check has left the file with an open incident",
+        ),
+        (problems["not started"], UNVERIFIED, "Some checks have not started"),
+    )
+    return next(((state, title) for holds, state, title in causes if holds), None)
+
+
+def _oldest(statuses: Sequence[CheckStatus], now: datetime) -> str:
+    days = [day for one in statuses for slot in one.failed if (day := Slot.parse(slot).day)]
+    return f" The oldest failed day is {day_words(min(days), now, month='%B')}." if days else ""
+
+
+def _reach(statuses: Sequence[CheckStatus]) -> str:
+    """Says at which depth, and over how much of history, the data is verified."""
+    depth = depth_words(one.depth for one in statuses)
+    words, dated = f" Depth: {depth}." * bool(depth), [one for one in statuses if one.history]
+    if not (short := [one for one in dated if one.history is not HistoryCovered.ALL]):
+        return words + " All of history has been compared." * bool(dated)
+    least = min(short, key=lambda one: one.history_share or 0).history_words
+    how_much = f"{least} in the least covered" if len(short) > 1 else least
+    return f"{words} History is not all compared in {_checks(len(short))} ({how_much})."
+
+
+def _checks(number: int) -> str:
+    return f"{number:,} check{'s' * (number != 1)}"

@@ -1,0 +1,82 @@
+"""The one word that a page shows for a day or for a check. It follows what `status` says."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+from typing import NamedTuple
+
+from rowcall.audit import trends
+from rowcall.audit.store import Transaction
+from rowcall.core.days import DAY, Calendar
+from rowcall.core.results import HISTORY, Depth, Slot, Verdict
+from rowcall.core.state import DayState
+from rowcall.views.status import CheckStatus, status
+from rowcall.views.watched import Watched
+
+UNVERIFIED = "unverified"
+# From the worst to the best.
+STATES = ("error", "failed", UNVERIFIED, "pending", "warning", "ok")
+RECENT_DAYS = 30
+
+
+class Mark(NamedTuple):
+    state: str
+    depth: Depth | None = None
+
+
+class Rated(NamedTuple):
+    watched: Watched
+    status: CheckStatus
+    state: str
+    # Whether something recent of it stands accepted.
+    has_accepted: bool
+
+    @property
+    def states(self) -> set[str]:
+        """An error says nothing of the failures that were known before it, so they stay."""
+        return {self.state, "failed"} if self.status.failed else {self.state}
+
+
+def mark(one: Watched, slot: Slot, state: DayState | None, now: datetime) -> Mark:
+    """A failure stays one until a count settles it, also behind an error or an edit."""
+    is_compared = slot.day is None or slot.day >= one.first_day(now)
+    if state and state.verdict is Verdict.FAILED and is_compared:
+        return Mark(Verdict.FAILED)
+    verdict, _, depth = one.verify(slot, state, now)
+    return Mark(verdict or UNVERIFIED, depth)
+
+
+def dateless_marks(one: Watched, now: datetime) -> dict[Slot, Mark]:
+    """Gives those of its whole table and its undated rows, and that of history if it is open."""
+    marks = {slot: mark(one, slot, state, now) for slot, state in one.dateless.items()}
+    history = one.history
+    if history and (history.last_error or not (history.verdict and history.verdict.is_settled)):
+        marks[HISTORY] = mark(one, HISTORY, history, now)
+    return marks
+
+
+def recent_days(calendars: Iterable[Calendar], now: datetime) -> tuple[date, date]:
+    last = max(calendar.last_closed(now) for calendar in calendars)
+    return last - (RECENT_DAYS - 1) * DAY, last
+
+
+def rated(tx: Transaction, chosen: Sequence[Watched], now: datetime) -> list[Rated]:
+    if not chosen:
+        return []
+    days = recent_days({one.check.rules.calendar for one in chosen}, now)
+    remarks = trends.remarkable(tx, [one.known.id for one in chosen], *days)
+    found = []
+    for one, own in zip(chosen, status(tx, chosen, now), strict=True):
+        dateless = [state.verdict for state in one.dateless.values()]
+        is_odd, has_accepted = (
+            verdict in dateless or (one.check.has_days and (one.known.id, verdict) in remarks)
+            for verdict in (Verdict.WARNING, Verdict.ACCEPTED)
+        )
+        found.append(Rated(one, own, _state(own, is_odd=is_odd), has_accepted))
+    return found
+
+
+def _state(own: CheckStatus, *, is_odd: bool) -> str:
+    if own.verdict in (Verdict.OK, Verdict.ACCEPTED):
+        return "warning" if is_odd else "ok"
+    is_behind = own.verdict is None or (own.days_behind and own.verdict is Verdict.PENDING)
+    return UNVERIFIED if is_behind else str(own.verdict)

@@ -1,0 +1,95 @@
+"""A day's current results with its segments as one."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import NamedTuple
+
+from rowcall.audit import results
+from rowcall.audit.store import Transaction
+from rowcall.core.incidents import cause_of, summary
+from rowcall.core.measures import EXACT
+from rowcall.core.results import Depth, Result, Slot, Verdict
+from rowcall.views.columns import DifferingColumn, differing_columns
+from rowcall.views.history import as_it_reads
+from rowcall.views.watched import Watched
+
+
+@dataclass
+class Figures:
+    """Rows and control totals of both sides, added up."""
+
+    source: int = 0
+    target: int = 0
+    totals: dict[str, tuple[Decimal, Decimal]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, some: Iterable[Result]) -> "Figures":
+        found = cls()
+        for result in some:
+            found.source += result.source or 0
+            found.target += result.target or 0
+            for column, source, target in result.sums:
+                ours, theirs = found.totals.get(column, (Decimal(0), Decimal(0)))
+                found.totals[column] = EXACT.add(ours, source), EXACT.add(theirs, target)
+        return found
+
+
+class WholeDay(NamedTuple):
+    """One day, or what has no date, with its segments as one. It has no results if not counted."""
+
+    slot: Slot
+    results: Sequence[Result]
+
+    @property
+    def by_weight(self) -> list[Result]:
+        """The worst verdict first, and within it the largest difference."""
+        return sorted(self.results, key=lambda result: (result.verdict.rank, -result.size))
+
+    @property
+    def columns(self) -> list[DifferingColumn]:
+        return differing_columns(self.results)
+
+    @property
+    def worst(self) -> list[Result]:
+        rank = min((result.latest_verdict.rank for result in self.results), default=None)
+        return [result for result in self.by_weight if result.latest_verdict.rank == rank]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.worst[0].latest_verdict if self.results else None
+
+    @property
+    def cause(self) -> str | None:
+        cause = cause_of(self.worst[0]) if self.results else None
+        return None if cause in tuple(Verdict) else cause
+
+    @property
+    def detail(self) -> str:
+        if not self.results:
+            return "This was never counted."
+        return self.worst[0].last_error or summary(self.worst)
+
+    @property
+    def depth(self) -> Depth | None:
+        return self.results[0].depth if self.results else None
+
+    @property
+    def figures(self) -> Figures | None:
+        """None unless both sides were counted."""
+        counted = [result for result in self.results if result.delta is not None]
+        return Figures.of(counted) if counted else None
+
+
+def whole_days(tx: Transaction, one: Watched, slots: Sequence[Slot]) -> list[WholeDay]:
+    stored = results.current_at(tx, one.known.id, slots)
+    return grouped((as_it_reads(result, one) for result in stored), slots)
+
+
+def grouped(some: Iterable[Result], slots: Sequence[Slot] | None = None) -> list[WholeDay]:
+    """Sorts results into these slots, or else into all that they have."""
+    by_slot = defaultdict(list)
+    for result in some:
+        by_slot[result.slot].append(result)
+    return [WholeDay(slot, by_slot[slot]) for slot in (list(by_slot) if slots is None else slots)]

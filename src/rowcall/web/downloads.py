@@ -1,0 +1,80 @@
+"""The files that the dashboard offers, each under a name that says what it holds."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+
+from rowcall.errors import NotFoundError
+from rowcall.export import csv_lines
+from rowcall.selection import Selection
+from rowcall.views.evidence import evidence
+from rowcall.views.evidence_table import as_csv
+from rowcall.views.history import FIELDS, as_record
+from rowcall.views.trend import trend
+from rowcall.views.watched import the_check
+from rowcall.web.context import Filter, TheBackground, TheService
+from rowcall.web.evidence import as_html
+from rowcall.web.pages import Days
+from rowcall.web.rendering import HEADERS
+
+router = APIRouter()
+CHUNK, LONGEST_NAME = 2**16, 150
+
+
+@router.get("/check.csv")
+def check_csv(service: TheService, name: str, days: Days = 30) -> Response:
+    with service.audit.read() as tx:
+        found = trend(tx, the_check(tx, service.config, name), days, service.clock())
+        lines = csv_lines(FIELDS, map(as_record, found.results(tx)))
+    return _csv(lines, f"{name} {found.first} to {found.last}")
+
+
+@router.get("/evidence")
+def evidence_file(
+    service: TheService,
+    chosen: Filter,
+    month: str,
+    check: str = "",
+    kind: Annotated[Literal["html", "csv"], Query(alias="format")] = "html",
+) -> Response:
+    when = service.when(chosen := Selection.of(check) if check else chosen)
+    first, last = when.month(month)
+    with service.audit.read() as tx:
+        found = evidence(tx, service.config, chosen, first, last, when.now)
+    name = " ".join(
+        filter(None, ["evidence", check, *chosen.owners, *chosen.tags, f"{first:%Y-%m}"])
+    )
+    if kind == "csv":
+        return _csv(as_csv(found), name)
+    return Response(as_html(found), 200, _attachment(name, "html"), "text/html")
+
+
+@router.get("/keys.csv")
+def keys_csv(background: TheBackground, job_id: Annotated[str, Query(alias="id")]) -> Response:
+    job = background.explaining(job_id)
+    if not job.key_file or not job.explanation:
+        raise NotFoundError("These keys have not been listed; ask for them on the day's page")
+    file = job.key_file
+
+    def chunks() -> Iterator[bytes]:
+        # By position, since two people may download it at once.
+        for start in range(0, os.fstat(file.fileno()).st_size, CHUNK):
+            yield os.pread(file.fileno(), CHUNK, start)
+
+    headers = _attachment(f"{job.table} {job.slot} keys", "csv")
+    return StreamingResponse(chunks(), 200, headers, "text/csv")
+
+
+def _csv(lines: Iterable[str], name: str) -> Response:
+    # With a BOM, Excel reads it as UTF-8.
+    return Response("".join(lines).encode("utf-8-sig"), 200, _attachment(name, "csv"), "text/csv")
+
+
+def _attachment(name: str, suffix: str) -> dict[str, str]:
+    safe = re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-.")[-LONGEST_NAME:]
+    disposition = f'attachment; filename="{safe}.{suffix}"'
+    return HEADERS | {"Content-Disposition": disposition}
