@@ -164,8 +164,8 @@ def _shift_words(shift: timedelta) -> str:
 def _sum_words(seen: Evidence) -> str:
     totals = zip(seen.sum_columns, seen.source.sums, seen.target.sums, strict=True)
     return "The counts pass, but " + " and ".join(
-        f"{column} adds up to {target.value:,f} in the target against {source.value:,f} "
-        f"({EXACT.subtract(target.value, source.value):+,f})"
+        f"{column} adds up to {target.shown:,f} in the target against {source.shown:,f} "
+        f"({EXACT.subtract(target.shown, source.shown):+,f})"
         for column, source, target in totals
         if not sum_passes(source, target, seen.rules.sums_share)
     )

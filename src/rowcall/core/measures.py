@@ -12,6 +12,7 @@ from rowcall.core.rules import Rules
 
 # Python's default context would round a control total to 28 digits.
 EXACT = Context(prec=MAX_PREC)
+DIGITS_OF_A_FLOAT = Context(prec=15)
 
 
 class ControlTotal(NamedTuple):
@@ -22,6 +23,11 @@ class ControlTotal(NamedTuple):
 
     def plus(self, other: "ControlTotal") -> "ControlTotal":
         return ControlTotal(EXACT.add(self.value, other.value), self.slack + other.slack)
+
+    @property
+    def shown(self) -> Decimal:
+        """Its value, without the digits that only the adding up of floats has left."""
+        return EXACT.add(DIGITS_OF_A_FLOAT.normalize(self.value), 0) if self.slack else self.value
 
 
 class Measures(NamedTuple):

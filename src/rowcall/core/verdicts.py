@@ -59,7 +59,7 @@ def judge(seen: Evidence, segment: Segment, wait: Wait | None, attempt: Stamp) -
         source_keys=seen.source.keys,
         target_keys=seen.target.keys,
         sums=tuple(
-            SumPair(column, source.value, target.value)
+            SumPair(column, source.shown, target.shown)
             for column, source, target in zip(
                 seen.sum_columns, seen.source.sums, seen.target.sums, strict=True
             )

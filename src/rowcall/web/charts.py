@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from itertools import groupby
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ class Chart:
     changes: list[float]
 
 
-def counts_chart(trend: Trend, now: datetime) -> Chart:
+def counts_chart(trend: Trend) -> Chart:
     """Charts each day's rows, with bars for the source and a line for the target."""
     totals = {point.day: point.total for point in trend.points if point.total}
     top = _round_up(max((max(one.source, one.target) for one in totals.values()), default=1))
@@ -53,14 +53,13 @@ def counts_chart(trend: Trend, now: datetime) -> Chart:
     line = _steps(trend, {day: y(total.target) for day, total in totals.items()})
     return _chart(
         trend,
-        now,
         {day: (y(total.source), 100) for day, total in totals.items()},
         [Tick(y(rows), _short(rows)) for rows in (0, top / 2, top)],
         "".join("M" + "L".join(points) for points in line),
     )
 
 
-def difference_chart(trend: Trend, now: datetime) -> Chart:
+def difference_chart(trend: Trend) -> Chart:
     """Charts each day's target rows minus its source rows, over the band that is tolerated.
 
     The scale is a square root, so that one lost day does not flatten the band and the small misses.
@@ -85,7 +84,6 @@ def difference_chart(trend: Trend, now: datetime) -> Chart:
     marks = (-reach, -reach / 4, 0, reach / 4, reach)
     return _chart(
         trend,
-        now,
         {day: (y(over), y(short)) for day, (over, short) in bars.items()},
         [Tick(y(rows), "+" * (rows > 0) + _short(rows)) for rows in marks],
         "".join("M" + "L".join(a + b[::-1]) + "Z" for a, b in zip(upper, lower, strict=True)),
@@ -94,7 +92,6 @@ def difference_chart(trend: Trend, now: datetime) -> Chart:
 
 def _chart(
     trend: Trend,
-    now: datetime,
     bars: Mapping[date, tuple[float, float]],
     y_ticks: list[Tick],
     path: str,
@@ -105,7 +102,9 @@ def _chart(
         bar = Bar(top, round(bottom - top, 2)) if bottom > top else None
         columns.append(Column(point, round(index * width, 3), bar))
     labelled = columns[len(columns) // 6 :: max(1, len(columns) // 3)]
-    x_ticks = [Tick(round(c.x + width / 2, 2), day_words(c.point.day, now)) for c in labelled]
+    x_ticks = [
+        Tick(round(c.x + width / 2, 2), day_words(c.point.day, c.point.day)) for c in labelled
+    ]
     days = map(trend.one.check.rules.calendar.day_of, trend.changes)
     changes = [round(min(100, (day - trend.first).days * width), 3) for day in days]
     return Chart(columns, round(width, 3), x_ticks, y_ticks, path, changes)

@@ -44,14 +44,14 @@ def overview_page(
         listed = Page.of([one for one in matching if not show or show in one.states], page)
         own = lines(tx, listed.items, found.days, now)
     # Whatever a filter or the page's end keeps out of sight, the failures among it are counted.
-    unseen = count_states(found.checks) - count_states(listed.items)
+    unseen, states = count_states(found.checks) - count_states(listed.items), count_states(matching)
     return render(
         request,
         "overview.html",
         overview=found,
         problem=service.problem(),
         next_run=service.next_run(),
-        states={state: count_states(matching)[state] for state in STATES},
+        states={state: states[state] for state in STATES},
         matching=len(matching),
         page=listed,
         lines=own,
@@ -86,8 +86,8 @@ def check_page(
             dateless=dateless_marks(one, now),
             depth=weakest([check.status.depth, *(point.mark.depth for point in found.points)]),
             record=report(tx, [one], found.first, found.last, now)[0],
-            counts=charts.counts_chart(found, now),
-            differences=charts.difference_chart(found, now),
+            counts=charts.counts_chart(found),
+            differences=charts.difference_chart(found),
             odd=odd,
             odd_days=whole_days(tx, one, odd.items),
             segments=Page.of(
