@@ -19,6 +19,7 @@ from benchmarks.rig import ROWCALL, TODAY, fill, once, race, rig
 from rowcall.audit.store import Audit
 from rowcall.clock import utc_now
 from rowcall.config import load_config
+from rowcall.onboarding.manifest import Manifest
 from rowcall.selection import EVERY_CHECK
 from rowcall.views.history import history
 from rowcall.views.standing import standing
@@ -41,6 +42,23 @@ def at_most(what, ours, theirs, times):
     ratio = ours.seconds / theirs.seconds
     figure = f"{ours.seconds:.2f} s against {theirs.seconds:.2f} s: {ratio:.2f} times"
     report(what, figure, f"at most {times} times", ratio <= times)
+
+
+def large_manifest(sources):
+    """Each source has three models in a row, and each of those its SQL, columns and a test."""
+    columns = {f"column_{n}": {"name": f"column_{n}", "description": "x" * 200} for n in range(40)}
+    common = {"schema": "dbt", "columns": columns, "raw_code": "x" * 3000}
+    found, nodes = {}, {}
+    for number in range(sources):
+        parent = f"t{number}"
+        found[parent] = common | {"resource_type": "source", "name": parent}
+        for name in (f"{layer}_t{number}" for layer in ("stg", "int", "fct")):
+            own = {"resource_type": "model", "name": name, "depends_on": {"nodes": [parent]}}
+            test = {"resource_type": "test", "name": "unique", "attached_node": name}
+            nodes |= {name: common | own, f"test.{name}": common | test}
+            parent = name
+    version = "https://schemas.getdbt.com/dbt/manifest/v12.json"
+    return {"metadata": {"dbt_schema_version": version}, "sources": found, "nodes": nodes}
 
 
 def runner(project, *arguments):
@@ -114,6 +132,32 @@ class Speed:
         sides = self.rig.databases()
         fill(*sides, ["keyed"], 2_000_000, days=WEEK)
         self.beside_the_limit("2M rows with an integer key", sides, ["keyed"], WEEK, 3.5, key="id")
+
+    def stages(self):
+        """The shop is on MariaDB, and its three copies on PostgreSQL."""
+        sides, copies = self.rig.databases(), ["raw", "staging", "fact"]
+        fill(*sides, copies, 1_000_000, days=WEEK)
+        stages = [{"name": "shop", "table": "raw"}, *({"name": n, "table": n} for n in copies)]
+        for depth, keys in (
+            ("counts", {}),
+            ("keys", {"key": "id"}),
+            ("values", {"compare": "all"}),
+        ):
+            check = {"table": "raw", "date_column": "created_at", "sweep": "off"} | keys
+            chain, pair = (
+                self.rig.project(*sides, check | own) for own in ({"stages": stages}, {})
+            )
+            timings = race(runner(chain), runner(pair), rounds=3)
+            at_most(f"4 stages of 1M rows against a pair, by {depth}", *timings, 2.2)
+
+    def manifest(self):
+        path = self.rig.folder / "manifest.json"
+        path.write_text(json.dumps(large_manifest(500)))
+        started = time.monotonic()
+        models = len(Manifest.read(path).models)
+        seconds, size = time.monotonic() - started, path.stat().st_size / 1e6
+        what = f"a manifest of 500 sources, {models:,} models and {size:.0f} MB"
+        report(what, f"{seconds:.2f} s", "under 5 s", seconds < 5)
 
     def sweep(self):
         """Each night is a new one: of a new audit, or of one that has covered all of history."""
@@ -241,7 +285,7 @@ class Speed:
 
 PARTS = (
     *("start", "tables", "default", "latency", "thousand", "unindexed", "keys", "large", "sweep"),
-    *("segments", "history", "pages"),
+    *("segments", "history", "pages", "stages", "manifest"),
 )
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 
 from rowcall.config import values
-from rowcall.config.settings import Config, matches
+from rowcall.config.settings import Config, names_check
 from rowcall.core.days import DAY, MOST_DAYS, Calendar, first_instant
 from rowcall.core.results import DATELESS, TOTAL, Slot
 from rowcall.errors import UsageError
@@ -32,7 +32,7 @@ class When:
     def calendar(self) -> Calendar:
         """That of the selected checks. Of several, the one whose day is furthest ahead."""
         config, names = self.config, self.selection.names
-        named = [one for one in config.entries if not names or matches(one.name, names)]
+        named = [one for one in config.entries if not names or names_check(one.name, names)]
         named += filter(None, map(config.check_named, names))
         # Only a run knows which of a pattern's tables a glob stands for.
         named += [one.template for one in config.patterns if any(map(glob.has_magic, names))]
@@ -100,9 +100,11 @@ class When:
     def end_of_mute(self, text: str) -> datetime:
         until = self._moment_ahead(text.strip())
         if until <= self.now:
-            raise UsageError(f"--until {text} is not in the future")
+            raise UsageError(f"The mute's end, {text}, is not in the future")
         if until - self.now > LONGEST_MUTE:
-            raise UsageError(f"--until {text} is over the limit of {LONGEST_MUTE.days} days ahead")
+            raise UsageError(
+                f"The mute's end, {text}, is over the limit of {LONGEST_MUTE.days} days ahead"
+            )
         return until.replace(microsecond=0)
 
     def _moment_ahead(self, text: str) -> datetime:
@@ -120,7 +122,9 @@ class When:
             return moment.astimezone(UTC) if moment.tzinfo else first_instant(moment, calendar.zone)
         except (ValueError, OverflowError):
             forms = "4h, 18:00, 2026-05-03 or '2026-05-03 18:00'"
-            raise UsageError(f"--until {text!r} is not a time; write it as {forms}") from None
+            raise UsageError(
+                f"The mute's end, {text!r}, is not a time; write it as {forms}"
+            ) from None
 
     def _next(self, time_of_day: time) -> datetime:
         daily = Calendar(self.calendar.zone, time_of_day)
@@ -147,6 +151,6 @@ def latest_today(config: Config, now: datetime) -> date:
 
 def refuse_bad_range(first: date, last: date) -> None:
     if first > last:
-        raise UsageError(f"--from {first} is after --to {last}")
+        raise UsageError(f"The first day, {first}, is after the last, {last}")
     if (last - first).days >= MOST_DAYS:
         raise UsageError(f"{first} to {last} is over the limit of {MOST_DAYS:,} days; split it up")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from rowcall.config.document import did_you_mean
-from rowcall.config.settings import Config, Subject, matches
+from rowcall.config.settings import Config, Subject, names_check
 from rowcall.errors import NotFoundError
 
 
@@ -70,4 +70,4 @@ def choose(names: Collection[str], asked: Iterable[str], what: str = "check") ->
 def matching(names: Collection[str], wanted: str) -> list[str]:
     if wanted in names and "*" not in wanted:
         return [wanted]
-    return [name for name in names if matches(name, [wanted])]
+    return [name for name in names if names_check(name, [wanted])]

@@ -1,6 +1,7 @@
 """What only Databricks SQL has, on Spark."""
 
 import pytest
+from sqlalchemy import make_url
 
 from tests.support.guest import GUEST
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS, create_orders
@@ -51,3 +52,12 @@ def test_the_partitions_of_a_table_are_not_taken_for_more_columns(project, sourc
         side.create("t", {"id": "int", "day": "date"}, [(1, MARCH_1)])
     project.configure(spark, source, {"table": "t", "compare": "all"})
     assert [result.verdict for result in project.run().results] == ["ok"]
+
+
+def test_a_name_of_three_parts_may_name_a_catalog(project, source, spark):
+    for side in (source, spark):
+        create_orders(side, {MARCH_1: 2})
+    elsewhere = str(make_url(spark.url).difference_update_query(["catalog"]))
+    check = ORDERS | {"target": {"table": f"spark_catalog.{spark.name}.orders"}}
+    project.configure(source, elsewhere, check)
+    assert counts(project.run(MARCH_1).results) == {MARCH_1: (2, 2)}

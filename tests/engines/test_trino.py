@@ -30,6 +30,15 @@ def test_the_counting_is_done_by_a_worker_apart_from_the_coordinator(project, tr
     assert nodes == [("worker", False)]
 
 
+def test_a_name_of_three_parts_reaches_another_catalog(project, source, trino):
+    for name, rows in (("nation", 25), ("region", 5), ("planet", 1)):
+        source.create(name, {"id": "int"}, range(rows))
+    check = {"tables": ["nation", "region", "planet"], "target": {"table": "tpch.tiny.{table}"}}
+    project.configure(source, trino, check)
+    found = {result.table: result.status for result in project.run()}
+    assert found == {"nation": "match", "region": "match", "planet": "only_in_source"}
+
+
 def test_a_table_that_the_user_may_not_read_is_an_error_and_not_missing(project, source, trino):
     for side in (source, trino):
         create_orders(side, {MARCH_1: 1})

@@ -203,3 +203,17 @@ def test_no_limit_is_beyond_32_bits(project, check, warehouse):
     check({"day": "date", "code": "text"}, rows, ORDERS | {"key": "code"}, target_rows=rows[:1])
     assert project.cli("explain", "orders", MARCH_1, "--format", "json").json["missing"]["count"]
     assert not re.search(r"LIMIT \d{10}", "".join(warehouse.statements))
+
+
+def test_a_change_log_and_an_aggregate_are_counted(project, source, warehouse):
+    source.create("orders", {"id": "int", "day": "date"}, [(1, MARCH_1), (2, MARCH_1)])
+    versions = [(1, MARCH_2, None), (1, MARCH_1, 5), (2, MARCH_1, 6), (2, MARCH_1, 6)]
+    warehouse.create("changes", {"id": "int", "day": "date", "lsn": "int"}, versions)
+    warehouse.create("daily", {"day": "date", "n": "int"}, [(MARCH_1, 2)])
+    stages = [
+        {"name": "shop"},
+        {"name": "raw", "table": "changes", "key": "id", "latest_by": "lsn"},
+        {"name": "mart", "table": "daily", "count": "n"},
+    ]
+    project.configure(source, warehouse.connection, ORDERS | {"stages": stages})
+    assert [(r.source, r.target, r.verdict) for r in project.run(MARCH_1)] == [(2, 2, "ok")] * 2

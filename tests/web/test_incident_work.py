@@ -310,3 +310,62 @@ def agree(site, statuses):
         ):
             is_open = slot in (*one.failed, *one.errors, *one.pending)
             assert state == "not" or is_open == (state not in VERIFIED)
+
+
+def test_a_preview_lists_each_segment_and_what_stays_failed(project, source, target, serve):
+    for side, rows in ((source, (10, 10, 10)), (target, (5, 6, 14))):
+        regions = zip(("north", "south", "east"), rows, strict=True)
+        made = [(MARCH_3, region) for region, n in regions for _ in range(n)]
+        side.create("orders", {"created_at": "date", "region": "text"}, made)
+    project.configure(source, target, ORDERS | {"lookback": 1, "by": "region"})
+    project.run(clock=MARCH_4)
+    said = serve(LATER).words("/accept", check="orders", day=MARCH_3, cause="partial_load")
+    taken, _, staying = said.partition("The segments")[2].partition("These stay failed")
+    assert "region='north' 10 5 -5" in taken and "region='south' 10 6 -4" in taken
+    assert "east" in staying and "east" not in taken
+    assert "the gate opens" not in said
+
+
+def test_a_table_that_is_back_without_its_rows_is_not_ok(project, source, target, serve):
+    create_orders(source, {MARCH_3: 2})
+    target.create("other", {"id": "int"}, [])
+    project.configure(source, target, ORDERS | {"lookback": 1})
+    project.run(clock=MARCH_4)
+    create_orders(target, {})
+    project.run(clock=MARCH_4)
+    assert "The check now reads failed" in words(day_page(serve(LATER), "total"))
+
+
+def test_an_old_failure_shows_on_the_report_and_in_history_until_it_is_settled(
+    project, source, target, serve
+):
+    create_orders(source, {"2024-01-02": 2, "2024-01-20": 2, MARCH_3: 2})
+    create_orders(target, {"2024-01-02": 2, "2024-01-20": 1, MARCH_3: 2})
+    project.configure(source, target, ORDERS | {"lookback": 1})
+    project.run(clock=MARCH_4)
+    site = serve(LATER)
+    assert "Failed days outside this period: 1" in site.words("/report")
+    assert "Failed: see the days" in words(day_page(site, "history"))
+    site.press(day_page(site, "2024-01-20"), "Accept", note="known")
+    assert "outside this period" not in site.words("/report")
+    assert "OK: no day of history is open" in words(day_page(site, "history"))
+
+
+def test_a_mute_changes_none_that_its_page_did_not_show(short_day, serve):
+    site = serve(LATER)
+
+    def mute(until, note, **about):
+        return site.press(site.get("/mute", params=about), "Mute", until=until, note=note)
+
+    def muted_until():
+        return site.get("/api/status").json()["checks"][0]["muted_until"]
+
+    mute("1h", "short", check="orders")
+    old_unmute = site.get("/unmute?check=orders")
+    mute("7d", "a colleague's", check="orders")
+    for_a_week = muted_until()
+    assert for_a_week.startswith("2024-03-11")
+    assert site.press(old_unmute, "Unmute").status_code == 409
+    assert "a colleague's" in site.words("/mute", connection="target")
+    mute("1h", "outage", connection="target")
+    assert muted_until() == for_a_week

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from rowcall.actions.request import Request
 from rowcall.audit.schema import is_own_object
@@ -17,6 +18,7 @@ from rowcall.config.settings import (
 )
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import Form
+from rowcall.core.names import Names
 from rowcall.errors import CountError
 from rowcall.selection import choose, matching
 from rowcall.views.watched import Known, found_before, table_of, taken
@@ -101,7 +103,7 @@ def _expand(
     try:
         if not pattern.connections.isdisjoint(refused):
             raise CountError("Its connection is at another place")
-        listed = [_listed(side, pattern, connections) for side in pattern.sides]
+        listed = [_listed(side, connections) for side in pattern.sides]
         tables = _tables(config, pattern, before, listed, earlier)
         checks = [pattern.check_for(table) for table in tables]
         _refuse_name_clashes(checks, earlier)
@@ -117,7 +119,7 @@ def _expand(
     if pattern.name in found.checks:
         return
     # One misspelt name of a list must not go unnoticed, nor stop the others.
-    names = {*before, *listed[0], *listed[1]}
+    names = set(filter(pattern.covers, [*before, *listed[0], *listed[1]]))
     unmatched = [
         entry
         for entry in pattern.tables
@@ -142,55 +144,64 @@ def _tables(
     sides: Sequence[Mapping[str, Form]],
     earlier: Mapping[str, Check],
 ) -> list[str]:
-    """Pairs both sides' listings across letter case, and gives the tables that get a check."""
-    template, (source, target) = pattern.template, sides
-    if not (source or target or before):
+    """Pairs both sides' listings, and gives the names of the tables that get a check."""
+    covered = {
+        name: spellings
+        for spellings in _spellings(before, *sides)
+        if spellings[0] in before or not any(matches(one, pattern.exclude) for one in spellings)
+        for name in islice(filter(pattern.covers, spellings), 1)
+    }
+    if not covered:
         raise CountError(f"No table matches {', '.join(pattern.tables)}; check it, and the schema")
-    # The spelling in history comes first, so that a check keeps its identity.
-    names = list(before)
-    for listed in (source, target):
-        exact = {name for name in names if name in listed}
-        unpaired = [name.casefold() for name in names if name not in exact]
-        for name in sorted(listed.keys() - exact):
-            if name.casefold() in unpaired:
-                unpaired.remove(name.casefold())
-            else:
-                names.append(name)
-    forms = [{name.casefold(): form for name, form in side.items()} for side in (source, target)]
-
-    is_for_views = not any(Form.TABLE in side.values() for side in sides)
+    forms = {
+        name: [next(filter(None, map(side.get, spellings)), None) for side in sides]
+        for name, spellings in covered.items()
+    }
+    is_for_views = not any(Form.TABLE in own for own in forms.values())
     paired = {table_of(check.target) for check in earlier.values() if check.found_as}
+    is_taken = taken(config, pattern)
 
     def is_wanted(name: str) -> bool:
         # The copy that an earlier pattern knows under a template is no stray table.
-        if name.casefold() not in forms[0] and table_of(template.target.for_table(name)) in paired:
-            return name in before
+        if not forms[name][0] and table_of(pattern.template.target.for_table(name)) in paired:
+            return False
         # A view on one side only is somebody's convenience, not a table that failed to arrive.
-        seen = [side[name.casefold()] for side in forms if name.casefold() in side]
-        return seen != [Form.VIEW] or is_for_views or name in before or name in pattern.tables
+        is_a_lone_view = list(filter(None, forms[name])) == [Form.VIEW]
+        is_passed_over = is_a_lone_view and not is_for_views and name not in pattern.tables
+        return not is_passed_over and not any(map(is_taken, covered[name]))
 
-    is_taken = taken(config, pattern)
-    return sorted(name for name in names if is_wanted(name) and not is_taken(name))
+    return sorted(name for name in covered if name in before or is_wanted(name))
 
 
-def _listed(side: Side, pattern: Pattern, connections: Connections) -> dict[str, Form]:
-    """Lists a side's tables, under the names that fill its template."""
-    if side.table is None:
-        return {}
-    prefix, _, suffix = side.table.name.partition(PLACEHOLDER)
-    with blaming(side):
-        entries = connections.catalog(side.connection).entries(side.table.schema)
+def _spellings(*listings: Collection[str]) -> list[list[str]]:
+    """Groups the names that stand for one table.
+
+    They keep the order of the listings. That of history comes first, so a check keeps its name.
+    """
+    groups: dict[str, list[str]] = {}
+    for listing in listings:
+        known, own = Names(groups), Names(listing)
+        for name in sorted(listing):
+            alike = [first for first in known.closest(name) if name in own.closest(first)]
+            for first in alike or [name]:
+                groups.setdefault(first, []).append(name)
+    return list(groups.values())
+
+
+def _listed(side: Side, connections: Connections) -> dict[str, Form]:
+    """Lists the tables of a side's shards, under the names that fill its template."""
     named: dict[str, Form] = {}
-    for name, entry in entries.items():
-        table = name[len(prefix) : len(name) - len(suffix)]
-        fits = table and f"{prefix}{table}{suffix}".casefold() == name.casefold()
-        if (
-            fits
-            and pattern.covers(table)
-            and entry.form is not Form.PART
-            and not is_own_object(name)
-        ):
-            named[table] = entry.form
+    for shard in side.shards:
+        if shard.table is None:
+            continue
+        prefix, _, suffix = shard.table.name.partition(PLACEHOLDER)
+        with blaming(shard):
+            entries = connections.catalog(shard.connection).entries(shard.table.schema)
+        for name, entry in entries.items():
+            table = name[len(prefix) : len(name) - len(suffix)]
+            fits = table and f"{prefix}{table}{suffix}".casefold() == name.casefold()
+            if fits and entry.form is not Form.PART and not is_own_object(name):
+                named[table] = entry.form
     return named
 
 

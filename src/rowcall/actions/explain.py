@@ -167,7 +167,8 @@ class Explainer:
             found.notes.append(f"The target lacks {names_in_words(names)}.")
         if not pair.source.key:
             remedy = "To see which rows differ, set key or compare on the check."
-            found.notes += [_sentence(pair.lacks_key or ""), remedy]
+            has_rows = not any(dataset.weight for dataset in pair.datasets)
+            found.notes += [_sentence(pair.lacks_key or ""), *[remedy] * has_rows]
             return
         found.lists_rows, values = pair.source.key.is_makeshift, pair.source.values
         found.compares_values = bool(values and len(values.fields) > values.key_parts)

@@ -34,7 +34,7 @@ from rowcall.measure.reading import Reading
 from rowcall.measure.sharing import SharedDatasets
 from rowcall.views.gate import verifications
 from rowcall.views.status import status
-from rowcall.views.watched import watched
+from rowcall.views.watched import watched, with_earlier_hops
 
 log = logging.getLogger(__name__)
 # Checks that finish close together are stored together; each is still whole or absent.
@@ -165,7 +165,7 @@ class Reconciliation:
         queue = Arrivals()
         work = [
             self._connections.for_checks.submit(self._count, task, reading, queue)
-            for task in sorted(tasks, key=lambda task: shared.rank(task.check.sides))
+            for task in sorted(tasks, key=lambda task: shared.rank(task.check))
         ]
         done = 0
         while batch or done < len(tasks):
@@ -196,6 +196,7 @@ class Reconciliation:
                     if self._connections.cancelled:
                         return
         finally:
+            reading.shared.done(task.check)
             queue.put(None)
 
     def _store(self, run_id: int, batch: list[Attempt]) -> list[Result]:
@@ -276,5 +277,7 @@ class Reconciliation:
         chosen = [one for one in watched(tx, self.config) if one.check.name in names]
         if not request.start:
             return [one.verdict for one in status(tx, chosen, now)]
-        read = verifications(tx, chosen, request.start, request.end, now)
+        read = verifications(
+            tx, with_earlier_hops(tx, self.config, chosen), request.start, request.end, now
+        )
         return [one.verdict for own in read.values() for one in own]

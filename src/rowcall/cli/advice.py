@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from rowcall.export import printable, some
 if TYPE_CHECKING:
     from rowcall.onboarding.doctor_checks import Finding
     from rowcall.onboarding.init import Written
+    from rowcall.onboarding.table_profile import TableProfile
 
 MOST_DETAILS = 20
 MARKS = {
@@ -30,18 +31,22 @@ def print_written(path: Path, written: "Written") -> None:
 
     draft = written.draft
     whole = [one.table for one in draft.profiles if not one.choices]
-    keyless = [one.table for one in draft.profiles if not one.has_primary_key]
+    keyless = [one.table for one in draft.profiles if not one.key]
     say(f"Wrote {path}. Pairs of tables: {len(draft.profiles):,}.")
     for label, tables in (
         ("Counted whole, for want of an event date on both sides", whole),
         ("Keys not compared, for want of a primary key that both sides have", keyless),
-        ("Only in the source; these fail until copied or excluded", written.only_in_source),
-        ("Only in the target; these fail until excluded", written.only_in_target),
+        *_layouts(draft.profiles),
+        *_unpaired(written),
     ):
         if tables:
             say(f"  {label}: {some(sorted(tables), 8)}")
     for line in describe({one.table: one.values for one in draft.profiles}):
         say(line)
+    if written.differences:
+        say("These differ now, and will fail until that is mended or accepted:")
+        _say_each([f"{table}: {outcome}" for table, outcome in written.differences.items()])
+    _print_chains(written)
     say()
     say("Next:")
     for connection, _ in draft.connections:
@@ -51,6 +56,41 @@ def print_written(path: Path, written: "Written") -> None:
     option = f" -c {path}" if path != Path("rowcall.yml") else ""
     say(f"  rowcall doctor{option}")
     say(f"  rowcall run{option}")
+
+
+def _layouts(profiles: Sequence["TableProfile"]) -> Iterator[tuple[str, list[str]]]:
+    for maker in sorted({layout.maker for one in profiles for layout in one.layouts}):
+        own = [one.table for one in profiles if any(it.maker == maker for it in one.layouts)]
+        yield f"Laid out by {maker}; only current rows count", own
+    logs = [one.table for one in profiles if "latest_by" in one.current_rows]
+    yield "Every version of a row is kept, and the newest counts", logs
+
+
+def _unpaired(written: "Written") -> Iterator[tuple[str, list[str]]]:
+    if written.draft.matching.is_a_mirror:
+        yield "Only in the source; these fail until copied or excluded", written.only_in_source
+        yield "Only in the target; these fail until excluded", written.only_in_target
+    else:
+        yield "Not checked, since the target has models and no copies", written.only_in_source
+
+
+def _print_chains(written: "Written") -> None:
+    chains = written.draft.chains
+    if chains or written.other_sources:
+        hops = sum(len(chain.stages) - 1 for chain in chains)
+        say(f"Chains along dbt's lineage: {len(chains):,}, with {hops:,} hops.")
+    if written.other_sources:
+        say(f"  Sources that the source has no table for: {some(written.other_sources, 8)}")
+    if doubts := [f"{one.name}: {one.doubt}" for chain in chains for one in chain.doubtful]:
+        say("These models are not checked, and stand in the file as comments:")
+        _say_each(doubts)
+
+
+def _say_each(lines: Sequence[str]) -> None:
+    for line in lines[:MOST_DETAILS]:
+        say(f"  {line}")
+    if len(lines) > MOST_DETAILS:
+        say(f"  and {len(lines) - MOST_DETAILS:,} more")
 
 
 def print_findings(findings: Sequence["Finding"]) -> None:

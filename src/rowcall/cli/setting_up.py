@@ -54,6 +54,10 @@ def init(
     target_schema: Annotated[
         str | None, typer.Option(help="Default: the one that has most of the tables.")
     ] = None,
+    dbt: Annotated[
+        Path | None,
+        typer.Option(metavar="MANIFEST", help="dbt's manifest.json; adds its models as stages."),
+    ] = None,
     config: ConfigFile = None,
 ) -> None:
     """Inspect both databases, and write a first rowcall.yml.
@@ -63,13 +67,12 @@ def init(
     """
     from rowcall.clock import utc_now
     from rowcall.config import config_path
-    from rowcall.core.days import Calendar
     from rowcall.onboarding.init import init as write_config
 
     path = config_path(config)
     typed = {"source": (source_url, source_schema), "target": (target_url, target_schema)}
     with progress("Inspecting tables") as on_progress:
-        written = write_config(path, typed, Calendar().last_closed(utc_now()), on_progress)
+        written = write_config(path, typed, dbt, utc_now(), on_progress)
     advice.print_written(path, written)
 
 

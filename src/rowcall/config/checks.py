@@ -6,6 +6,7 @@ from typing import Any
 
 from rowcall.config.document import Document, Location, did_you_mean
 from rowcall.config.models import CheckKeys, FileKeys, SideKeys
+from rowcall.config.places import Place
 from rowcall.config.settings import (
     LOCAL_FILES,
     PLACEHOLDER,
@@ -13,13 +14,16 @@ from rowcall.config.settings import (
     Connection,
     CsvOptions,
     Files,
+    Hop,
     Labels,
     Pattern,
+    Shard,
     Side,
     TableName,
     matches,
 )
 from rowcall.config.sql_text import refuse_escapes
+from rowcall.config.stages import hop_entries
 from rowcall.config.values import table_name
 from rowcall.core.days import Calendar
 from rowcall.core.rules import SWEEP_OFF, SWEEP_ROWS_WITH_VALUES, Rules
@@ -37,20 +41,26 @@ def resolve_checks(
     checks: list[Check] = []
     patterns: list[Pattern] = []
     names: set[str] = set()
+    chains: set[str] = set()
     renamed: dict[str, _Entry] = {}
     for index, own in enumerate(keys.checks):
         inherited = _inherit(keys.defaults, own)
         entry = _Entry(document, ("checks", index), inherited, connections, common)
-        made = entry.resolve()
-        if made.name in names:
-            raise entry.error("name", f"two checks are named {made.name}; give one another name")
-        names.add(made.name)
-        if made.renamed_from and renamed.setdefault(made.renamed_from, entry) is not entry:
-            raise entry.error("renamed_from", f"two checks are renamed from {made.renamed_from}")
-        if isinstance(made, Pattern):
-            patterns.append(made)
-        else:
-            checks.append(made)
+        for made in entry.hops() if inherited.get("stages") else [entry.resolve()]:
+            # A check with a chain's name would take the place of its hops at a gate.
+            chain = made.hop and made.hop.chain
+            if (name := chain if chain in names else made.name) in names or name in chains:
+                raise entry.error("name", f"two checks are named {name}; give one another name")
+            names.add(made.name)
+            chains.update(filter(None, [chain]))
+            if made.renamed_from in renamed:
+                message = f"two checks are renamed from {made.renamed_from}"
+                raise entry.error("renamed_from", message)
+            renamed |= dict.fromkeys(filter(None, [made.renamed_from]), entry)
+            if isinstance(made, Pattern):
+                patterns.append(made)
+            else:
+                checks.append(made)
     for former in renamed.keys() & names:
         message = f"renamed_from is {former}, but a check still has that name"
         raise renamed[former].error("renamed_from", message)
@@ -92,18 +102,54 @@ class _Entry:
     keys: dict[str, Any]
     connections: Mapping[str, Connection]
     common: Rules
+    # Of a hop: the indexes of the stages that are its source and its target.
+    ends: tuple[int, int] | None = None
+
+    @property
+    def _typed(self) -> Mapping[str, Any]:
+        """The check's own keys, without what it inherits."""
+        own: Mapping[str, Any] = self.document.data["checks"][self.location[1]]
+        return own
 
     def error(self, key: str, message: str, role: str | None = None) -> ConfigError:
         """Makes an error at the line that set the key, which may be under defaults."""
-        endings = [(role, key), (role,), (key,)] if role else [(key,)]
+        side: Location = (role,) if role else ()
+        if self.ends:
+            side = "stages", self.ends[role != "source"]
+        return self._error_at([(*side, key), *[side] * bool(role), (key,)], message)
+
+    def _error_at(self, endings: Sequence[Location], message: str) -> ConfigError:
         places = [(*base, *end) for end in endings for base in (self.location, ("defaults",))]
         place = next((place for place in places if place in self.document.lines), self.location)
         return self.document.error(place, message)
 
     def resolve(self) -> Check | Pattern:
-        if self.keys.get("tables"):
-            return self._pattern()
-        if "exclude" in self.document.data["checks"][self.location[1]]:
+        return self._pattern() if self.keys.get("tables") else self._single()
+
+    def hops(self) -> Iterator[Check]:
+        for key in ("tables", *ROLES):
+            if self._typed.get(key):
+                raise self.error(key, f"{key} does not go with stages; take one of them out")
+        table = self.keys.get("table") or self.keys["stages"][0].table
+        chain = self.keys.get("name") or (table and str(table))
+        if not chain:
+            raise self.error("name", "this check's first stage counts no table, so it needs a name")
+        chain = chain.replace(PLACEHOLDER, table.name) if table else chain
+
+        def mistake(index: int, key: str, message: str) -> ConfigError:
+            return self._error_at([("stages", index, key), ("stages",)], message)
+
+        origin = None
+        for hop in hop_entries(self.keys | {"table": table, "tables": None}, chain, mistake):
+            entry = replace(self, keys=hop.keys, ends=hop.ends)
+            if not origin:
+                # A hop to an aggregate drops the key, which the other hops still need.
+                origin = entry._side("source", hop.keys)
+                origin = origin.for_table(table.name) if table else origin
+            yield replace(entry._single(), hop=Hop(chain, hop.path, hop.later, origin))
+
+    def _single(self) -> Check:
+        if "exclude" in self._typed:
             raise self.error("exclude", "exclude goes with tables, which this check does not have")
         source, target = (self._side(role, self.keys) for role in ROLES)
         table = self.keys.get("table") or source.table or target.table
@@ -154,6 +200,7 @@ class _Entry:
     def _check(self, name: str, former: str | None, source: Side, target: Side) -> Check:
         if len(name) > MAX_NAME:
             raise self.error("name", f"name is over the limit of {MAX_NAME} characters")
+        source, target = self._with_what_applies(source, target)
         for key in ("by", "sums"):
             if len(getattr(source, key)) != len(getattr(target, key)):
                 raise self._lopsided(key, source, f"both sides need as many columns in {key}")
@@ -165,7 +212,7 @@ class _Entry:
             if bool(getattr(source, attribute)) != bool(getattr(target, attribute)):
                 raise self._lopsided(key, source, f"only one side has a {key}; give both one")
         has_times = source.date_column and target.date_column
-        if self.document.data["checks"][self.location[1]].get("max_lag") and not has_times:
+        if self._typed.get("max_lag") and not has_times and not self.ends:
             raise self.error("max_lag", "max_lag needs a date_column with times on both sides")
         keys = self.keys
         return Check(
@@ -176,6 +223,20 @@ class _Entry:
             rules=self._rules(source, target),
             labels=Labels(keys.get("owner"), keys.get("tags") or (), keys.get("description")),
         )
+
+    def _with_what_applies(self, source: Side, target: Side) -> tuple[Side, Side]:
+        """An aggregate has no keys or values to compare. A change log lends its key."""
+        is_first = not self.ends or self.ends[0] == 0
+        for side in (source, target):
+            can_borrow = side.has_auto_key and not (side is source and is_first)
+            if side.latest_by and not side.versions_of and not can_borrow:
+                message = "latest_by needs the columns that identify a row, in key"
+                raise self.error("latest_by", message, side.role)
+        if source.count or target.count:
+            return source.without_keys_or_values(), target.without_keys_or_values()
+        lent = next((s.key for s in (source, target) if s.key and (s.latest_by or self.ends)), ())
+        source, target = (s if s.has_key else replace(s, key=lent) for s in (source, target))
+        return source, target
 
     def _lopsided(self, key: str, source: Side, message: str) -> ConfigError:
         return self.error(key, message, "source" if key in self.keys["source"] else "target")
@@ -191,8 +252,8 @@ class _Entry:
             raise self.document.error(
                 self.location, f"say what the {role} counts: table, query or files"
             )
-        named = keys.pop("connection", role)
-        connection = LOCAL_FILES if "files" in keys else self._connection(role, named)
+        named = keys.pop("connection", (role,))
+        connection, *others = [LOCAL_FILES] if "files" in keys else self._shards(role, named, keys)
         csv = CsvOptions(**{f.name: keys.pop(f.name) for f in fields(CsvOptions) if f.name in keys})
         if "files" in keys:
             keys["files"] = Files(self.document.path.absolute().parent, keys["files"], csv)
@@ -205,13 +266,31 @@ class _Entry:
                 raise self.error(key, f"{key} {error}", has_it) from None
         if keys.get("key") == "auto" or ("compare" in keys and not keys.get("key")):
             keys |= {"key": (), "has_auto_key": True}
+        if "latest_by" in keys:
+            keys.setdefault("versions_of", keys.get("key", ()))
         if keys.get("compare") == "all":
             keys |= {"compare": (), "compares_all": True}
         keys.setdefault("stored_in", connection.stored_in)
         if "table" in keys and keys["table"].schema is None:
             keys["table"] = keys["table"]._replace(schema=connection.schema)
             keys["inherits_schema"] = True
-        return Side(role=role, connection=connection.name, **keys)
+        shards = tuple(Shard(one.name, one.schema) for one in others)
+        return Side(role=role, connection=connection.name, other_shards=shards, **keys)
+
+    def _shards(self, role: str, names: Sequence[str], keys: dict[str, Any]) -> list[Connection]:
+        """All shards of a side get the same SQL, so they must read it alike."""
+        shards = [self._connection(role, name) for name in names]
+        engines = {Place.of(one).engine for one in shards}
+        zones = {str(keys.get("stored_in") or one.stored_in) for one in shards}
+        for is_wrong, message in (
+            (not names, "connection is empty; give it a name or take it out"),
+            (len(set(names)) < len(names), "connection has the same shard twice"),
+            (len(engines) > 1, f"shards must have one engine, not {' and '.join(sorted(engines))}"),
+            (len(zones) > 1, "shards must have the same stored_in"),
+        ):
+            if is_wrong:
+                raise self.error("connection", message, role)
+        return shards
 
     def _connection(self, role: str, name: str) -> Connection:
         if name in self.connections:

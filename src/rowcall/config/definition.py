@@ -31,7 +31,10 @@ class Definition(NamedTuple):
 def define(subject: Subject, known_as: Mapping[str, str]) -> Definition:
     """Gives a check's definition. `known_as` has the first name of each renamed connection."""
     check: Check = subject.template if isinstance(subject, Pattern) else subject
-    names = tuple(known_as.get(side.connection, side.connection) for side in check.sides)
+    names = tuple(
+        ", ".join(sorted(known_as.get(name, name) for name in side.connections))
+        for side in check.sides
+    )
     rules = check.rules
     strictness = rules.tolerance, rules.sums_share, rules.allow_dropped
     return _define(check.sides, names, rules.calendar, *strictness)
@@ -77,6 +80,9 @@ def _rows(side: Side, connection: str, calendar: Calendar) -> dict[str, Any]:
         files=side.files and side.files.typed,
         where=sorted(map(_sql, side.where)),
         deleted_column=sorted(side.deleted_column),
+        latest_by=side.latest_by,
+        versions_of=side.versions_of,
+        count=side.count,
         by=side.by,
     )
     if not side.has_days:

@@ -52,6 +52,8 @@ def _describe(mistake: ErrorDetails) -> str:
 
 def _unknown_key(key: str, parent: Location) -> str:
     known = _keys(_model_at(parent))
+    if key in _keys(models.OneSideKeys) and known == _keys(models.CheckKeys):
+        return f"{key} is about one side; put it under source or target, or on a stage"
     if key in _keys(models.CheckKeys) and f"{key}s" not in known:
         return f"{key} does not belong here; put it on a check or under defaults"
     hint = did_you_mean(key, known) or f" The keys here are {', '.join(known)}."
@@ -65,6 +67,8 @@ def _model_at(location: Location) -> type[models.Keys]:
         return models.ConnectionKeys
     if location[0] == "alerts":
         return models.AlertKeys
+    if "stages" in location:
+        return models.StageKeys
     return models.OneSideKeys if location[-1] in ("source", "target") else models.CheckKeys
 
 

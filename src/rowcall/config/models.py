@@ -43,11 +43,13 @@ class Keys(BaseModel):
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
-def _shorthand(key: str, model: type[Keys]) -> BeforeValidator:
-    """Lets a single value stand for a mapping with only `key`."""
+def _shorthand(key: str, model: type[Keys], *, or_a_list: bool = False) -> BeforeValidator:
+    """Lets a value stand for a mapping with only `key`."""
     return BeforeValidator(
-        lambda value: {key: value} if isinstance(value, str) else value,
-        json_schema_input_type=str | model,
+        lambda value: (
+            {key: value} if isinstance(value, (str, list) if or_a_list else str) else value
+        ),
+        json_schema_input_type=str | list[str] | model if or_a_list else str | model,
     )
 
 
@@ -64,7 +66,9 @@ class ConnectionKeys(Keys):
 
 
 class SideKeys(Keys):
-    table: Annotated[TableName, _from(values.table_name)] | None = _key("name or schema.name")
+    table: Annotated[TableName, _from(values.table_name)] | None = _key(
+        "name, schema.name or database.schema.name"
+    )
     query: Text | None = _key("A SELECT whose rows are counted.")
     files: Annotated[str, _from(values.files)] | None = _key(
         "A glob of CSV or Parquet files; {date} in it gives the business date."
@@ -75,7 +79,7 @@ class SideKeys(Keys):
     header: bool | None = _key("Whether CSV files have one. Without, columns are column1 and on.")
     date_column: Texts | None = _key("Gives the business date; of a list, the first on both sides.")
     date_format: Annotated[str, _from(values.date_format)] | None = _key(
-        "epoch_s, epoch_ms, yyyymmdd or a strftime pattern."
+        f"{', '.join(values.NUMBER_FORMATS)} or a strftime pattern."
     )
     stored_in: Zone | None = _key("The zone of timestamps that carry none.")
     where: Text | None = _key("SQL, sent as typed.")
@@ -95,16 +99,40 @@ class SideKeys(Keys):
 
 
 class OneSideKeys(SideKeys):
-    connection: Text | None = _key("A name under connections.")
+    connection: Texts | None = _key("A name under connections, or a list of shards to add up.")
+    count: Text | None = _key("Of an aggregate: the column with the rows that each stands for.")
+    latest_by: Texts | None = _key(
+        "Of a change log: the columns that order a key's versions; only the newest counts."
+    )
 
 
-OneSide = Annotated[OneSideKeys, _shorthand("connection", OneSideKeys)]
+OneSide = Annotated[OneSideKeys, _shorthand("connection", OneSideKeys, or_a_list=True)]
 
 
-class CheckKeys(SideKeys):
-    name: Text | None = _key("The check's identity in history; with tables, a template.")
+class HopKeys(Keys):
+    """The keys of a check that a stage may set anew, for the hop that leads to it."""
+
     renamed_from: Text | None = _key("The check's former name, whose history it takes over.")
     owner: Annotated[str, _from(values.label)] | None = _key("Who answers for it.")
+    tolerance: Allowance | None = _key("1%, 5 rows, or a list of which one must hold; default 0.")
+    sums_tolerance: Annotated[Fraction, _from(values.sums_tolerance, Scalar)] | None = _key(
+        "For control totals alone: 0.1%, or 0; default the percentage of tolerance."
+    )
+    grace: Annotated[timedelta, _from(values.duration, Scalar)] | None = _key(
+        "How long after a day's end a difference is still pending; default max_lag, or 0."
+    )
+    since: Annotated[date | timedelta, _from(values.since)] | None = _key(
+        "The first day worth counting: a date, or an age such as 30d."
+    )
+
+
+class StageKeys(HopKeys, OneSideKeys):
+    name: Text = Field(description="With the check's name it names the hop, as in orders/raw.")
+    after: Text | None = _key("The earlier stage that it is made from; default the one before.")
+
+
+class CheckKeys(HopKeys, SideKeys):
+    name: Text | None = _key("The check's identity in history; with tables, a template.")
     tags: Labels | None = _key("Words by which it is selected, and its alerts are routed.")
     description: Annotated[str, _from(values.description)] | None = _key(
         "What it is for; shown in alerts and pages."
@@ -117,15 +145,11 @@ class CheckKeys(SideKeys):
     exclude: Texts | None = _key("Glob patterns of tables to leave out.")
     source: OneSide | None = _key("A connection's name, or keys for the source alone.")
     target: OneSide | None = _key("A connection's name, or keys for the target alone.")
+    stages: list[StageKeys] | None = _key(
+        "In place of source and target: two or more sides, each compared with the one before."
+    )
     timezone: Zone | None = _key("The zone of this check's business days.")
     day_start: TimeOfDay | None = _key("When this check's business day begins.")
-    tolerance: Allowance | None = _key("1%, 5 rows, or a list of which one must hold; default 0.")
-    sums_tolerance: Annotated[Fraction, _from(values.sums_tolerance, Scalar)] | None = _key(
-        "For control totals alone: 0.1%, or 0; default the percentage of tolerance."
-    )
-    grace: Annotated[timedelta, _from(values.duration, Scalar)] | None = _key(
-        "How long after a day's end a difference is still pending; default max_lag, or 0."
-    )
     lookback: int | None = _key("Closed days that each run counts; default 7.", ge=1, le=MOST_DAYS)
     sweep: Annotated[timedelta, _from(values.sweep, str | bool)] | None = _key(
         "How far back history is compared: all, 90d or off; default all, but off on BigQuery."
@@ -133,9 +157,6 @@ class CheckKeys(SideKeys):
     sweep_rows: Annotated[int, _from(values.row_count, Scalar)] | None = _key(
         "About how many rows of history a side reads in one day; default 5,000,000, and 1,000,000 "
         "with compare."
-    )
-    since: Annotated[date | timedelta, _from(values.since)] | None = _key(
-        "The first day worth counting: a date, or an age such as 30d."
     )
     allow_empty: bool | None = _key("A day with no rows on both sides is normal.")
     holidays: Annotated[values.Holidays, _from(values.holidays, str | list[str])] | None = _key(

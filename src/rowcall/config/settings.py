@@ -16,12 +16,15 @@ from sqlalchemy import URL
 
 from rowcall.config.password_file import PasswordFile
 from rowcall.core.days import Calendar
+from rowcall.core.names import is_among
 from rowcall.core.results import Verdict
 from rowcall.core.rules import Rules
 from rowcall.core.schedule import Timetable
 from rowcall.redaction import MASK, Secrets, secrets_in, without_passwords
 
 PLACEHOLDER = "{table}"
+# It stands between the names of a chain and of a stage, as in orders/raw.
+HOP_MARK = "/"
 DATE_IN_PATH = re.compile(r"\{date(?::([^}]*))?\}")
 
 
@@ -30,6 +33,12 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
     names, globs = _folded(tuple(patterns))
     folded = name.casefold()
     return folded in names or any(fnmatchcase(folded, pattern) for pattern in globs)
+
+
+def names_check(name: str, patterns: Sequence[str]) -> bool:
+    """Tells whether a check is meant by one of these names or globs: its own, or its chain's."""
+    chain, is_a_hop, _ = name.rpartition(HOP_MARK)
+    return matches(name, patterns) or bool(is_a_hop and matches(chain, patterns))
 
 
 @lru_cache(maxsize=1024)
@@ -105,12 +114,20 @@ class Files:
         return bool(DATE_IN_PATH.search(self.pattern))
 
 
+class Shard(NamedTuple):
+    connection: str
+    # The connection's own, for a table that names none.
+    schema: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Side:
     """What a check counts on one side. Exactly one of `table`, `query` and `files` is set."""
 
     role: str
     connection: str
+    # The connections whose rows are added to those of `connection`.
+    other_shards: tuple[Shard, ...] = ()
     table: TableName | None = None
     # Whether the table's schema is the connection's, because the check names none.
     inherits_schema: bool = False
@@ -121,6 +138,11 @@ class Side:
     stored_in: tzinfo | None = None
     where: tuple[str, ...] = ()
     deleted_column: tuple[str, ...] = ()
+    # The columns that order a row's versions, and those that say which row it is, if not `auto`.
+    latest_by: tuple[str, ...] = ()
+    versions_of: tuple[str, ...] = ()
+    # The column that says how many rows each row stands for.
+    count: str | None = None
     by: tuple[str, ...] = ()
     key: tuple[str, ...] = ()
     # Whether its key is the source's primary key, whatever that turns out to be.
@@ -133,13 +155,38 @@ class Side:
     ignore_columns: tuple[str, ...] = ()
 
     @property
+    def connections(self) -> list[str]:
+        return [self.connection, *(shard.connection for shard in self.other_shards)]
+
+    @property
+    def shards(self) -> list["Side"]:
+        """This side as each of its connections has it."""
+        own = [replace(self, other_shards=())] if self.other_shards else [self]
+        for name, schema in self.other_shards:
+            table = self.table
+            table = table._replace(schema=schema) if table and self.inherits_schema else table
+            own.append(replace(own[0], connection=name, table=table))
+        return own
+
+    @property
+    def named_columns(self) -> tuple[str, ...]:
+        """The columns that it must have, apart from its dates and those that it only compares."""
+        weight = filter(None, [self.count])
+        return *self.by, *self.key, *self.sums, *self.latest_by, *self.versions_of, *weight
+
+    def without_keys_or_values(self) -> "Side":
+        return replace(
+            self, key=(), has_auto_key=False, compare=(), compares_all=False, ignore_columns=()
+        )
+
+    @property
     def compares_values(self) -> bool:
         return bool(self.compare or self.compares_all)
 
     def compares(self, column: str) -> bool:
         if self.compares_all:
             return not matches(column, self.ignore_columns)
-        return column.casefold() in map(str.casefold, self.compare)
+        return is_among(column, self.compare)
 
     @property
     def has_key(self) -> bool:
@@ -173,6 +220,26 @@ class Labels(NamedTuple):
         return is_owned and (not tags or any(matches(tag, tags) for tag in self.tags))
 
 
+class Hop(NamedTuple):
+    """Where a check lies in a chain of stages."""
+
+    chain: str
+    # The names of the stages from the first to the one that this hop leads to.
+    path: tuple[str, ...]
+    # Those that follow it. Where the chain forks, they are of the first branch.
+    later: tuple[str, ...]
+    # The first stage, whose primary key `auto` stands for at every hop.
+    origin: Side
+
+    def name_of(self, stage: str) -> str:
+        return f"{self.chain}{HOP_MARK}{stage}"
+
+    @property
+    def earlier(self) -> list[str]:
+        """The names of the hops that lead up to it."""
+        return list(map(self.name_of, self.path[1:-1]))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Check:
     """One comparison of a source with a target."""
@@ -185,10 +252,17 @@ class Check:
     labels: Labels = field(default_factory=Labels)
     # The name under which a pattern found the table; None if the check is written out.
     found_as: str | None = None
+    hop: Hop | None = None
 
     @property
     def sides(self) -> tuple[Side, Side]:
         return self.source, self.target
+
+    @property
+    def origin(self) -> Side:
+        """The side whose primary key `auto` stands for."""
+        is_asked = any(s.has_auto_key or (s.latest_by and not s.versions_of) for s in self.sides)
+        return self.hop.origin if self.hop and self.hop.earlier and is_asked else self.source
 
     @property
     def has_days(self) -> bool:
@@ -197,7 +271,7 @@ class Check:
 
     @property
     def connections(self) -> set[str]:
-        return {self.source.connection, self.target.connection}
+        return {*self.source.connections, *self.target.connections, self.origin.connection}
 
     @property
     def has_a_file_a_day(self) -> bool:
@@ -218,6 +292,7 @@ class Pattern:
     # As the subject of its own errors, it answers the same questions as a check.
     has_days: ClassVar[bool] = False
     found_as: ClassVar[str] = ""
+    hop: ClassVar[None] = None
     # Every page of the dashboard asks for all of them again.
     _made: dict[str, Check] = field(default_factory=dict, init=False, repr=False, compare=False)
 

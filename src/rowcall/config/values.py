@@ -23,7 +23,7 @@ SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 UNITS = {"sec": "s", "second": "s", "min": "m", "minute": "m", "hour": "h", "day": "d", "week": "w"}
 NUMBER = r"\d+(?:\.\d+)?|\.\d+"
 WHOLE_NUMBER = r"\d+|\d{1,3}(?:[,_]\d{3})+"
-NUMBER_FORMATS = ("epoch_s", "epoch_ms", "yyyymmdd")
+NUMBER_FORMATS = ("epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "epoch_days", "yyyymmdd")
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 LONGEST_LABEL, LONGEST_DESCRIPTION = 100, 1000
 OFF = ("off", "false", "no")
@@ -205,7 +205,7 @@ def date_format(value: object) -> str:
     except (ValueError, re.error):
         holds_a_date = False
     if not holds_a_date:
-        choices = "epoch_s, epoch_ms, yyyymmdd or a pattern with year, month and day (%d/%m/%Y)"
+        choices = f"{', '.join(NUMBER_FORMATS)} or a pattern with year, month and day (%d/%m/%Y)"
         raise ValueError(f"is {typed!r}; use {choices}.{did_you_mean(typed, NUMBER_FORMATS)}")
     return typed
 

@@ -9,7 +9,8 @@ from rowcall.config.document import did_you_mean
 from rowcall.config.settings import Side, TableName
 from rowcall.config.sql_text import bracketed
 from rowcall.connectors.connector import Connector
-from rowcall.connectors.relations import Entry, Relation, pick
+from rowcall.connectors.relations import Entry, Relation
+from rowcall.core.names import Names, pick
 from rowcall.errors import ConnectionDownError, CountError, MissingTableError
 
 T = TypeVar("T")
@@ -25,13 +26,16 @@ class Catalog:
     def expect(self, tables: Iterable[TableName]) -> None:
         """Notes tables that will be asked for, so that one statement describes them all."""
         for schema, name in tables:
-            self._expected[schema].add(name.casefold())
+            self._expected[schema].add(name)
 
     def schemas(self) -> list[str]:
         return self._once("schemas", lambda: self.connector.read_catalog(lambda r: r.schemas()))
 
     def entries(self, schema: str | None) -> dict[str, Entry]:
         return self._once(("entries", schema), lambda: self._list(schema))
+
+    def names(self, schema: str | None) -> Names:
+        return self._once(("names", schema), lambda: Names(self.entries(schema)))
 
     def relation(self, side: Side) -> Relation | None:
         """Describes a side's table or query. Gives None if the table provably does not exist."""
@@ -41,12 +45,11 @@ class Catalog:
 
     def table(self, table: TableName) -> Relation | None:
         entries = self.entries(table.schema)
-        name = pick(table.name, entries)
+        name = self.names(table.schema).pick(table.name)
         if name is None:
             return self._unlisted(table)
         described = self._once(("relations", table.schema), lambda: self._describe(table.schema))
-        sql = self.connector.spelling.qualified(entries[name].schema, name)
-        return described.get(name) or self._probe(name, sql)
+        return described.get(name) or self._probe(name, self._sql(entries[name]))
 
     def has_column(self, tables: Iterable[TableName], names: tuple[str, ...]) -> bool:
         """Tells whether any table of the run has one of these columns, or may have."""
@@ -68,31 +71,56 @@ class Catalog:
         A catalogue may hide what the role cannot read, so only the engine's refusal proves that the
         table is missing.
         """
-        schema = table.schema and self._schema(table.schema)
+        catalog, schema = self._home(table.schema)
         try:
-            return self._probe(table.name, self.connector.spelling.qualified(schema, table.name))
+            return self._probe(table.name, self._sql(Entry(schema, table.name, catalog=catalog)))
         except MissingTableError:
             return None
+
+    def _sql(self, entry: Entry) -> str:
+        spelling = self.connector.spelling
+        if entry.catalog:
+            return ".".join(map(spelling.quote, (entry.catalog, entry.schema or "", entry.name)))
+        return spelling.qualified(entry.schema, entry.name)
 
     def _probe(self, label: str, sql: str) -> Relation:
         columns = self.connector.read_catalog(lambda reader: reader.columns_of(sql))
         return Relation(label=label, sql=sql, columns=columns)
 
     def _list(self, schema: str | None) -> dict[str, Entry]:
-        exact = schema and self._schema(schema)
-        entries = self.connector.read_catalog(lambda reader: reader.entries(exact))
+        catalog, exact = self._home(schema)
+        entries = self.connector.read_catalog(
+            lambda reader: (
+                reader.entries_in(catalog, exact) if catalog and exact else reader.entries(exact)
+            )
+        )
         return {entry.name: entry for entry in entries}
 
-    def _schema(self, schema: str) -> str:
-        schemas = self.schemas()
+    def _home(self, schema: str | None) -> tuple[str | None, str | None]:
+        """Reads what stands before a table's name: another database, if any, and the schema."""
+        if not schema:
+            return None, None
+        spelling, schemas = self.connector.spelling, self.schemas()
+        catalog, has_dot, own = schema.partition(".")
+        if has_dot and not pick(schema, schemas):
+            if catalog.casefold() == spelling.own_catalog.casefold():
+                schema = own
+            elif spelling.reaches_other_catalogs:
+                return catalog, own
+            else:
+                raise CountError(
+                    f"There is no schema {schema}, and this engine cannot read another database; "
+                    f"write schema.name, and give {catalog} a connection of its own"
+                )
         if found := pick(schema, schemas):
-            return found
+            return None, found
         hint = did_you_mean(schema, schemas) or " Check the key schema, and the role's rights"
         raise CountError(f"There is no schema {schema} that this role can see.{hint}")
 
     def _describe(self, schema: str | None) -> dict[str, Relation]:
-        expected = self._expected[schema]
-        entries = [e for e in self.entries(schema).values() if e.name.casefold() in expected]
+        closest = self.names(schema).closest
+        expected = {name for wanted in self._expected[schema] for name in closest(wanted)}
+        entries = [e for e in self.entries(schema).values() if e.name in expected and not e.catalog]
         if not entries:
             return {}
         try:

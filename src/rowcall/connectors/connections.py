@@ -1,12 +1,12 @@
 """Holds the connections and the threads of one run."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Self
+from typing import Protocol, Self
 
-from rowcall.config.settings import Check, Config, Side
+from rowcall.config.settings import Check, Connection, Side
 from rowcall.connectors.catalog import Catalog
 from rowcall.connectors.connector import Connector
 from rowcall.errors import ConnectionDownError, CountError
@@ -14,10 +14,19 @@ from rowcall.errors import ConnectionDownError, CountError
 MOST_THREADS = 64
 
 
+class Reachable(Protocol):
+    """The part of a configuration that says what can be connected to."""
+
+    @property
+    def connections(self) -> Mapping[str, Connection]: ...
+    @property
+    def connections_in_use(self) -> set[str]: ...
+
+
 class Connections:
     """Opens each connection when first needed. Leaving by an exception cancels what is running."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Reachable) -> None:
         self._config = config
         self._catalogs: dict[str, Catalog] = {}
         self._lock = threading.Lock()
@@ -53,9 +62,9 @@ class Connections:
 
     def expect(self, checks: Iterable[Check]) -> None:
         for check in checks:
-            for side in check.sides:
-                if side.table:
-                    self.catalog(side.connection).expect([side.table])
+            for shard in (one for side in (*check.sides, check.origin) for one in side.shards):
+                if shard.table:
+                    self.catalog(shard.connection).expect([shard.table])
 
     def cancel(self) -> None:
         with self._lock:
@@ -72,5 +81,5 @@ def blaming(side: Side) -> Iterator[None]:
     except ConnectionDownError:
         raise
     except CountError as error:
-        name = "" if side.connection == side.role else f" ({side.connection})"
+        name = "" if side.connections == [side.role] else f" ({', '.join(side.connections)})"
         raise type(error)(f"In the {side.role}{name}: {error}") from None

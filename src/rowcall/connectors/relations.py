@@ -1,13 +1,15 @@
 """Tables and columns, in terms that are the same on every engine."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from rowcall.core.names import Names
 from rowcall.errors import CountError
 
 MOST_NAMES_SHOWN = 40
@@ -84,9 +86,11 @@ class Entry(NamedTuple):
     schema: str | None
     name: str
     form: Form = Form.TABLE
+    # Set if it is in another database than the connection's own.
+    catalog: str | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Relation:
     """A table, a view, a query or files. `sql` is what follows FROM."""
 
@@ -102,10 +106,20 @@ class Relation:
     days_without_file: Mapping[date, str] = field(default_factory=dict)
     unreadable_days: Mapping[date, str] = field(default_factory=dict)
 
+    @cached_property
+    def _by_name(self) -> dict[str | None, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(column.name for column in self.columns)
+
     def find(self, name: str) -> Column | None:
-        by_name = {column.name: column for column in self.columns}
-        found = pick(name, by_name)
-        return None if found is None else by_name[found]
+        return self._by_name.get(name) or self._by_name.get(self._names.pick(name))
+
+    def partner(self, column: Column, other: "Relation") -> Column | None:
+        """Finds the other relation's column for one of its own."""
+        return other._by_name.get(self._names.partner(column.name, other._names))
 
     def column(self, name: str) -> Column:
         if found := self.find(name):
@@ -118,13 +132,3 @@ class Relation:
         rest = len(names) - MOST_NAMES_SHOWN
         more = f" and {rest} more" if rest > 0 else ""
         return f"its columns are {', '.join(names[:MOST_NAMES_SHOWN])}{more}"
-
-
-def pick(name: str, names: Collection[str]) -> str | None:
-    """Finds a name by its exact spelling, or else as the only match in another letter case."""
-    if name in names:
-        return name
-    alike = sorted(other for other in names if other.casefold() == name.casefold())
-    if len(alike) > 1:
-        raise CountError(f"{name} could mean {' or '.join(alike)}; spell it exactly")
-    return alike[0] if alike else None

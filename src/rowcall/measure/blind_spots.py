@@ -57,7 +57,7 @@ def _has_a_plausible_date(dataset: Dataset, dates: Dates) -> bool:
         spans = [Span.of(dates.calendar, *days) for days in PLAUSIBLE]
         return has(dataset, planner.within(dates, spans))
     some = dataset.select(dates.value, where=dates.value.is_not(None)).distinct().limit(SAMPLE)
-    days = (dates.day_of(raw) for (raw,) in dataset.connector.rows(dataset.spelling.render(some)))
+    days = (dates.day_of(raw) for (raw,) in dataset.rows(dataset.spelling.render(some)))
     return any(day and first <= day <= last for day in days for first, last in PLAUSIBLE)
 
 

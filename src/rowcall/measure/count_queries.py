@@ -74,14 +74,23 @@ def count(dataset: Dataset, spans: Sequence[Span], sqls: Sequence[str]) -> Bucke
     buckets: Buckets = {}
     for sql in sqls:
         if dataset.is_read_by_row:
-            buckets |= fetch(dataset, spans, sql, lambda rows: _of_rows(dataset, spans, rows))
+            by_shard = fetch(dataset, spans, sql, lambda rows: _of_rows(dataset, spans, rows))
         elif dates and not dates.is_ordered:
-            buckets |= _stream(dataset, spans, sql, of_groups, rows_at=1 + width)
+            by_shard = _stream(dataset, spans, sql, of_groups, rows_at=1 + width)
         else:
-            buckets |= of_groups((int(row[0]), row) for row in dataset.connector.rows(sql))
+            by_shard = [of_groups((int(row[0]), row) for row in dataset.rows(sql))]
+        buckets |= by_shard[0] if len(by_shard) == 1 else _added_up(dataset, spans, by_shard)
     if dates and dates.is_ordered and dates.date_format and UNDATED_BUCKET in buckets:
         _refuse_mostly_stray_numbers(dataset, dates, buckets)
     return buckets
+
+
+def _added_up(dataset: Dataset, spans: Sequence[Span], by_shard: Sequence[Buckets]) -> Buckets:
+    tally = _Tally(dataset, spans)
+    for bucket, cell in (item for buckets in by_shard for item in buckets.items()):
+        for values, measures in cell.items():
+            tally.add(bucket, values, measures)
+    return tally.buckets
 
 
 def _segment_of(dataset: Dataset, row: Row) -> Values:
@@ -94,8 +103,8 @@ def fetch(
     sql: str,
     consume: Callable[[Iterator[Fetched]], T],
     slices: Mapping[int, Collection[int]] | None = None,
-) -> T:
-    """Runs a statement that gives single rows, and hands them to `consume` as they arrive.
+) -> list[T]:
+    """Runs a statement that gives single rows, and hands each shard's to `consume` as they arrive.
 
     With `slices`, it is the planner's `fetching`: only their rows are kept, with all their cells.
     """
@@ -164,7 +173,7 @@ def _stream(
     sql: str,
     consume: Callable[[Iterator[tuple[int, Row]]], T],
     rows_at: int | None = None,
-) -> T:
+) -> list[T]:
     """Hands a statement's rows to `consume`, each with its bucket. Text dates are parsed for that.
 
     If most of the table's dates do not parse, the format is wrong, and that is an error. A row
@@ -172,27 +181,32 @@ def _stream(
     """
     dates = dataset.dates
     if dates is None or dates.is_ordered:
-        return dataset.connector.stream(sql, lambda rows: consume((int(r[0]), r) for r in rows))
-    find, strays_over_dated = _span_finder(spans, dates.calendar), 0
+        return dataset.stream(sql, lambda rows: consume((int(r[0]), r) for r in rows))
+    find = _span_finder(spans, dates.calendar)
 
-    def with_buckets(rows: Iterator[Row]) -> Iterator[tuple[int, Row]]:
-        nonlocal strays_over_dated
+    def of_shard(rows: Iterator[Row]) -> tuple[T, int]:
         strays_over_dated = 0
-        for row in rows:
-            is_blank = row[0] is None or not str(row[0]).strip()
-            when = None if is_blank else dates.parse(row[0])
-            if not is_blank:
-                strays_over_dated += (int(row[rows_at]) if rows_at else 1) * (-1 if when else 1)
-            bucket = UNDATED_BUCKET if when is None else find(when)
-            if bucket is not None:
-                yield bucket, row
 
-    answer = dataset.connector.stream(sql, lambda rows: consume(with_buckets(rows)))
+        def with_buckets() -> Iterator[tuple[int, Row]]:
+            nonlocal strays_over_dated
+            for row in rows:
+                is_blank = row[0] is None or not str(row[0]).strip()
+                when = None if is_blank else dates.parse(row[0])
+                if not is_blank:
+                    times = int(row[rows_at] or 0) if rows_at else 1
+                    strays_over_dated += -times if when else times
+                bucket = UNDATED_BUCKET if when is None else find(when)
+                if bucket is not None:
+                    yield bucket, row
+
+        return consume(with_buckets()), strays_over_dated
+
+    answers, strays = zip(*dataset.stream(sql, of_shard), strict=True)
     # Some slices alone are no sample of the table.
-    excess, outside = 0 if dataset.slices else strays_over_dated, dates.surely_outside(spans)
+    excess, outside = 0 if dataset.slices else sum(strays), dates.surely_outside(spans)
     if excess > 0 and (outside is None or not has(dataset, outside, excess)):
         raise dates.unreadable()
-    return answer
+    return list(answers)
 
 
 def rows_by_span(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
@@ -241,11 +255,15 @@ def _refuse_mostly_stray_numbers(dataset: Dataset, dates: Dates, buckets: Bucket
     undated, stray = rows.pop(UNDATED_BUCKET), dates.stray()
     if stray is None or undated <= sum(rows.values()):
         return
-    strays = dataset.connector.rows(planner.count_up_to(dataset, stray, undated))[0][0]
+    strays = _count_up_to(dataset, stray, undated)
     if strays and not has(dataset, ~stray, strays):
         raise dates.unreadable()
 
 
 def has(dataset: Dataset, where: Expression | None, rows: int = 1) -> bool:
     """Tells whether at least this many rows pass the test, without counting any further."""
-    return bool(dataset.connector.rows(planner.count_up_to(dataset, where, rows))[0][0] >= rows)
+    return _count_up_to(dataset, where, rows) >= rows
+
+
+def _count_up_to(dataset: Dataset, where: Expression | None, most: int) -> int:
+    return sum(int(row[0]) for row in dataset.rows(planner.count_up_to(dataset, where, most)))

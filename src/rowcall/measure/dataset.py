@@ -1,17 +1,18 @@
 """One side of a check, with its names looked up: which rows, and what to measure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from rowcall.config.settings import Side
 from rowcall.config.sql_text import bracketed
 from rowcall.connectors.connector import Connector
+from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import NUMBERS, TEMPORAL, Column, Kind, Relation
 from rowcall.core.days import Calendar
@@ -20,18 +21,24 @@ from rowcall.errors import CountError
 from rowcall.measure.dates import Dates
 from rowcall.measure.equality.field import Field
 from rowcall.measure.keys import Key
-from rowcall.measure.measures import KeyChecksum, Measure, RowChecksum, RowCount, Sum
+from rowcall.measure.measures import KeyChecksum, Measure, RowChecksum, RowCount, RowsStoodFor, Sum
+from rowcall.measure.shards import Shard, as_one, on_each
+from rowcall.measure.versions import newest_only
 
+T = TypeVar("T")
 PLAUSIBLE_DELETIONS = date(1970, 1, 3), date(2100, 1, 1)
 TRUE_WORDS = ("t", "true", "y", "yes")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
-    connector: Connector
+    # A side on one connection has one shard. `relation` is what they all have, as it is read.
+    shards: Sequence[Shard]
     relation: Relation
     dates: Dates | None
     filters: Sequence[Expression]
+    weight: RowsStoodFor | None = None
+    latest_by: Sequence[str] = ()
     # What is measured depends on the other side's types too, so a pair fills these in.
     by: Sequence[Field] = ()
     sums: Sequence[Sum] = ()
@@ -46,22 +53,32 @@ class Dataset:
     @classmethod
     def of(
         cls,
-        connector: Connector,
-        relation: Relation,
+        shards: Sequence[Shard],
         side: Side,
-        date_column: Column | None,
+        date_column: str | None,
         calendar: Calendar,
+        auto_key: Sequence[str] = (),
     ) -> "Dataset":
-        spelling = connector.spelling
+        spelling, relation = shards[0].connector.spelling, as_one(shards)
+        if side.latest_by:
+            if not (key := side.versions_of or auto_key):
+                raise CountError(
+                    "latest_by needs a key, and the source has no primary key; set key"
+                )
+            guard = spelling.partition_filter(relation.column(date_column)) if date_column else None
+            relation = newest_only(spelling, relation, key, side.latest_by, guard)
+        dated = (relation.day_column or relation.column(date_column)) if date_column else None
         marks = [mark for name in side.deleted_column if (mark := relation.find(name))]
         return cls(
-            connector=connector,
+            shards=shards,
             relation=relation,
-            dates=Dates.of(spelling, date_column, side, calendar) if date_column else None,
+            dates=Dates.of(spelling, dated, side, calendar) if dated else None,
             filters=[
                 *(sa.literal_column(bracketed(sql)) for sql in side.where),
                 *(_not_deleted(spelling, m) for m in marks),
             ],
+            weight=RowsStoodFor(relation.column(side.count)) if side.count else None,
+            latest_by=side.latest_by,
             updated=_updated(spelling, relation, side, calendar),
         )
 
@@ -69,7 +86,8 @@ class Dataset:
     def measures(self) -> Sequence[Measure]:
         """A row has their values in this order. Sums need the row count, so that comes first."""
         values = [self.values] if self.values else []
-        return [RowCount(), *self.sums, *values, *([KeyChecksum(self.key)] if self.key else [])]
+        key = [KeyChecksum(self.key)] if self.key else []
+        return [self.weight or RowCount(), *self.sums, *values, *key]
 
     @property
     def fields(self) -> list[Field]:
@@ -85,7 +103,7 @@ class Dataset:
 
     @property
     def counts_only_rows(self) -> bool:
-        return not self.by and len(self.measures) == 1
+        return not self.by and not self.weight and len(self.measures) == 1
 
     @property
     def is_read_by_row(self) -> bool:
@@ -117,6 +135,19 @@ class Dataset:
         """Measures fetched rows, from the inputs of each and how often it is there."""
         columns = iter(zip(*inputs, strict=True))
         return self.read(v for measure in self.measures for v in measure.add_up(columns, times))
+
+    @property
+    def connector(self) -> Connector:
+        """That of the first shard, which tells the engine. Statements go through `rows`."""
+        return self.shards[0].connector
+
+    def rows(self, sql: str) -> list[Row]:
+        """Runs a statement, and gives the rows of one shard after those of another."""
+        return [row for own in on_each(self.shards, sql, Connector.rows) for row in own]
+
+    def stream(self, sql: str, consume: Callable[[Iterator[Row]], T]) -> list[T]:
+        """Hands each shard's rows to `consume` as they arrive, and gives what it made of each."""
+        return on_each(self.shards, sql, lambda connector, own: connector.stream(own, consume))
 
     @property
     def spelling(self) -> Spelling:

@@ -5,18 +5,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
+from math import floor
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from rowcall.config.settings import Side
+from rowcall.config.values import NUMBER_FORMATS
 from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import EXACT_NUMBERS, NUMBERS, TEMPORAL, Column, Kind
 from rowcall.core.days import DAY, Calendar, first_instant, first_wall_time
 from rowcall.errors import CountError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-TICKS = {"epoch_s": timedelta(seconds=1), "epoch_ms": timedelta(milliseconds=1)}
+# The digits of a second that each format of instants has.
+EPOCH_DIGITS = {"epoch_s": 0, "epoch_ms": 3, "epoch_us": 6, "epoch_ns": 9}
+FORMATS_OF_DAYS = ("epoch_days", "yyyymmdd")
+# Nanoseconds outgrow 64 bits in 2262, and some engines refuse a larger literal.
+LARGEST_INTEGER = 2**63 - 1
 EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
 # Spans that lie closer than this share one test of text dates.
 LONGEST_GAP = 31 * DAY
@@ -84,7 +90,7 @@ class Dates:
         if column.kind in NUMBERS and not date_format:
             raise CountError(
                 f"{column.name} holds numbers; say how to read them with date_format: "
-                "epoch_s, epoch_ms or yyyymmdd"
+                f"{', '.join(NUMBER_FORMATS[:-1])} or {NUMBER_FORMATS[-1]}"
             )
         if column.kind in (Kind.BOOLEAN, Kind.OTHER):
             raise CountError(
@@ -113,13 +119,13 @@ class Dates:
     @property
     def is_ordered(self) -> bool:
         """Tells whether the engine can compare the values with bounds; else Python parses them."""
-        if self.date_format == "yyyymmdd":
+        if self.date_format in FORMATS_OF_DAYS:
             return self.column.kind in EXACT_NUMBERS
-        return self.column.kind in (NUMBERS if self.date_format in TICKS else TEMPORAL)
+        return self.column.kind in (NUMBERS if self.date_format in EPOCH_DIGITS else TEMPORAL)
 
     @property
     def has_times(self) -> bool:
-        return self.column.kind is not Kind.DATE and self.date_format != "yyyymmdd"
+        return self.column.kind is not Kind.DATE and self.date_format not in FORMATS_OF_DAYS
 
     @property
     def depends_on_zone(self) -> bool:
@@ -146,6 +152,8 @@ class Dates:
         if self.date_format == "yyyymmdd":
             # Not up to the next day: 20240230 lies in between, and is undated.
             return str(int(f"{day:%Y%m%d}") + after)
+        if self.date_format == "epoch_days":
+            return str((day - EPOCH.date()).days + after)
         if not self.has_times:
             return self.spelling.time_literal(day + after * DAY, self.column)
         return self._time_literal(instant)
@@ -157,8 +165,11 @@ class Dates:
         return self.stray() if is_open or has_gaps else None
 
     def _time_literal(self, instant: datetime) -> str:
+        if self.date_format == "epoch_days":
+            return str((instant - EPOCH).days)
         if self.date_format:
-            return str((instant - EPOCH) // TICKS[self.date_format])
+            ticks = (instant - EPOCH) // timedelta.resolution * 10 ** EPOCH_DIGITS[self.date_format]
+            return str(min(max(-LARGEST_INTEGER, ticks // 10**6), LARGEST_INTEGER))
         if self.column.kind is Kind.TIMESTAMP:
             instant = first_wall_time(instant, self.zone())
         return self.spelling.time_literal(instant, self.column)
@@ -234,10 +245,13 @@ class Dates:
                 return None
             text = text.upper().removesuffix(" UTC") + "Z" * text.upper().endswith(" UTC")
             return date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
-        if self.date_format in TICKS:
-            microseconds = TICKS[self.date_format] // timedelta(microseconds=1)
-            instant = EPOCH + timedelta(microseconds=int(Decimal(text) * microseconds))
+        if self.date_format in EPOCH_DIGITS:
+            microseconds = Decimal(text).scaleb(6 - EPOCH_DIGITS[self.date_format])
+            instant = EPOCH + timedelta(microseconds=floor(microseconds))
             return instant if EARLIEST <= instant < LATEST else None
+        if self.date_format == "epoch_days":
+            instant = EPOCH + timedelta(days=int(text))
+            return instant.date() if EARLIEST <= instant < LATEST else None
         if self.date_format == "yyyymmdd":
             return date.fromisoformat(text) if re.fullmatch(r"[1-9]\d{7}", text) else None
         parsed = datetime.strptime(text, self.date_format)
@@ -253,7 +267,7 @@ class Dates:
             )
         return CountError(
             f"Most values of {self.column.name} are not ISO 8601 dates; say how to read them with "
-            "date_format: epoch_s, epoch_ms, yyyymmdd or a pattern such as %d/%m/%Y"
+            f"date_format: {', '.join(NUMBER_FORMATS)} or a pattern such as %d/%m/%Y"
         )
 
 

@@ -25,12 +25,12 @@ def slots_of(dataset: Dataset, keys: Collection[PlainKey]) -> dict[PlainKey, Cou
     key, dates = dataset.key, dataset.dates
     assert key and dates
 
-    def gather(rows: Iterator[Row]) -> dict[PlainKey, Counter[Slot]]:
-        found = defaultdict[PlainKey, Counter[Slot]](Counter)
+    def gather(rows: Iterator[Row]) -> Counter[tuple[PlainKey, Slot]]:
+        found = Counter[tuple[PlainKey, Slot]]()
         for raw, *stored in rows:
             if (plain := key.plain(stored)) in keys:
                 day = None if raw is None else dates.day_of(raw)
-                found[plain][Slot.of(day) if day else UNDATED] += 1
+                found[plain, Slot.of(day) if day else UNDATED] += 1
         return found
 
     if dataset.relation.is_empty:
@@ -39,7 +39,11 @@ def slots_of(dataset: Dataset, keys: Collection[PlainKey]) -> dict[PlainKey, Cou
         v.label(dataset.alias(str(i))) for i, v in enumerate([dates.selected, *key.values()])
     ]
     statement = dataset.select(*selected, where=_among(key, keys))
-    return dataset.connector.stream(dataset.spelling.render(statement), gather)
+    by_key = defaultdict[PlainKey, Counter[Slot]](Counter)
+    for of_shard in dataset.stream(dataset.spelling.render(statement), gather):
+        for (plain, slot), rows in of_shard.items():
+            by_key[plain][slot] += rows
+    return by_key
 
 
 def _among(key: Key, keys: Collection[PlainKey]) -> Expression | None:

@@ -44,9 +44,10 @@ class Extents:
         if self.is_indexed:
             # Rows that a filter leaves out are read all the same.
             newest_first = self._values(replace(self.dataset, filters=[]), first, last)
-            beyond = newest_first.order_by(self.dates.value.desc()).offset(rows).limit(1)
-            found = self.dataset.connector.rows(self.dataset.spelling.render(beyond))
-            day = self.dates.day_of(found[0][0]) if found else None
+            share = rows // len(self.dataset.shards)
+            beyond = newest_first.order_by(self.dates.value.desc()).offset(share).limit(1)
+            found = self.dataset.rows(self.dataset.spelling.render(beyond))
+            day = max(filter(None, (self.dates.day_of(row[0]) for row in found)), default=None)
             return min(max(first, day + DAY), last) if day else first
         for piece, size in self._sizes(first, last):
             if size > rows:
@@ -82,11 +83,13 @@ class Extents:
                 sa.func.min(value), sa.func.max(value), sa.func.count()
             )
         # Of no rows, ClickHouse gives 1970 and not NULL.
-        [(oldest, newest, rows)] = dataset.connector.rows(dataset.spelling.render(statement))
-        if oldest is None or not rows:
-            return None
-        ends_at = self.dates.day_of(oldest) or first, self.dates.day_of(newest) or last
-        return min(max(first, ends_at[0]), last), min(max(first, ends_at[1]), last)
+        days = [
+            min(max(first, day), last)
+            for oldest, newest, rows in dataset.rows(dataset.spelling.render(statement))
+            if oldest is not None and rows
+            for day in (self.dates.day_of(oldest) or first, self.dates.day_of(newest) or last)
+        ]
+        return (min(days), max(days)) if days else None
 
     def _values(self, dataset: Dataset, first: date, last: date) -> sa.Select[tuple[object]]:
         span = Span.of(self.dates.calendar, first, last)
@@ -106,4 +109,4 @@ class Extents:
         statement = self.dataset.select(self.dates.value, sa.func.count()).group_by(
             self.dates.value
         )
-        return self.dataset.connector.stream(self.dataset.spelling.render(statement), add_up)
+        return sum(self.dataset.stream(self.dataset.spelling.render(statement), add_up), Counter())

@@ -5,18 +5,20 @@ from concurrent.futures import wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from rowcall.config.settings import Check, Side
-from rowcall.connectors.catalog import Catalog
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import Column, Relation
+from rowcall.core.names import is_among
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.pair import Pair
 from rowcall.measure.self_comparison import refuse_self_comparison
+from rowcall.measure.shards import Shard, refuse_unlike_columns
 
 T = TypeVar("T")
 
@@ -27,6 +29,15 @@ class Half:
 
     side: Side
     dataset: Dataset
+
+
+class Found(NamedTuple):
+    side: Side
+    shards: Sequence[Shard]
+
+    @property
+    def relation(self) -> Relation:
+        return self.shards[0].relation
 
 
 def on_both_sides(check: Check, connections: Connections, work: Callable[[int], T]) -> tuple[T, T]:
@@ -48,98 +59,120 @@ def on_both_sides(check: Check, connections: Connections, work: Callable[[int], 
 @contextmanager
 def look_up(check: Check, days: Sequence[date], connections: Connections) -> Iterator[Pair | Half]:
     """Finds both sides of a check. Copies of its files last until the block ends."""
-    catalogs = [connections.catalog(side.connection) for side in check.sides]
-    for connector in (catalog.connector for catalog in catalogs):
+    for connector in (connections.catalog(name).connector for name in sorted(check.connections)):
         if connector.down:
             raise ConnectionDownError(connector.connection.name, connector.down)
     has_files = any(side.files for side in check.sides)
     with TemporaryDirectory(prefix="rowcall-") if has_files else nullcontext("") as scratch:
 
-        def relation(index: int) -> Relation | None:
-            side, catalog = check.sides[index], catalogs[index]
-            if side.files:
-                from rowcall.connectors.files.reader import FileReader
+        def find(index: int) -> Found | None:
+            side = check.sides[index]
+            if not side.files:
+                return _in_databases(side, connections)
+            from rowcall.connectors.files.reader import FileReader
 
-                if side.has_auto_key and index:
-                    # Of a CSV file, only the columns that its side names are read.
-                    side = replace(side, key=_key_of_source(check, catalogs[0]))
-                assert side.files
-                return FileReader(catalog.connector, side, side.files, Path(scratch)).relation(days)
-            return catalog.relation(side)
+            read, connector = side, connections.catalog(side.connection).connector
+            if side.has_auto_key and side is not check.origin:
+                # Of a CSV file, only the columns that its side names are read.
+                read = replace(side, key=_auto_key(check, connections))
+            relation = FileReader(connector, read, side.files, Path(scratch)).relation(days)
+            return Found(side, [Shard(connector, relation)])
 
-        yield _paired(check, on_both_sides(check, connections, relation), connections)
-
-
-def _key_of_source(check: Check, catalog: Catalog) -> tuple[str, ...]:
-    relation = catalog.table(check.source.table) if check.source.table else None
-    return check.source.key or tuple(relation.primary_key if relation else ())
+        yield _paired(check, on_both_sides(check, connections, find), connections)
 
 
-def _paired(
-    check: Check, found: Sequence[Relation | None], connections: Connections
-) -> Pair | Half:
-    present = [(side, one) for side, one in zip(check.sides, found, strict=True) if one]
+def _in_databases(side: Side, connections: Connections) -> Found | None:
+    """Gives None if no shard has the table. If only some have it, the side cannot be counted."""
+    catalogs = [connections.catalog(name) for name in side.connections]
+    relations = [one.relation(own) for one, own in zip(catalogs, side.shards, strict=True)]
+    if not any(relations):
+        return None
+    if not all(relations):
+        shard = side.shards[relations.index(None)]
+        raise CountError(f"The shard {shard.connection} has no table {shard.table}; create it")
+    shards = zip((one.connector for one in catalogs), filter(None, relations), strict=True)
+    return Found(side, [Shard(*one) for one in shards])
+
+
+def _auto_key(check: Check, connections: Connections) -> tuple[str, ...]:
+    """Gives the key of the source, or of a chain's first stage: as named, or its primary key."""
+    origin = check.origin
+    if origin.key or not origin.table:
+        return origin.key
+    relation = connections.catalog(origin.connection).table(origin.table)
+    return tuple(relation.primary_key if relation else ())
+
+
+def _paired(check: Check, found: Sequence[Found | None], connections: Connections) -> Pair | Half:
+    present = list(filter(None, found))
     if check.found_as and len(present) == 2 and all(side.table for side in check.sides):
-        present = _without_a_twins_partner(present, connections)
+        present = _without_a_twins_partner(check.found_as, present, connections)
     if not present:
         remedy = "exclude it if it is gone for good" if check.found_as else "check its name"
         raise CountError(f"The table {check.source.table} exists on neither side; {remedy}")
     if len(present) == 1:
-        return _half(check, *present[0], connections)
-    columns = _date_columns(check, present)
-    both = zip(present, columns, strict=True)
-    source, target = (_dataset(check, *one, column, connections) for one, column in both)
-    pair = Pair.of(check, source, target)
+        return _half(check, present[0])
+    key = _auto_key(check, connections)
+    both = zip(present, _date_columns(check, present), strict=True)
+    source, target = (_dataset(check, one, column, key) for one, column in both)
+    pair = Pair.of(check, source, target, () if check.origin is check.source else key)
+    for side, dataset in zip(check.sides, pair.datasets, strict=True):
+        with blaming(side):
+            refuse_unlike_columns(dataset.shards, partial(_reads, side, dataset))
     refuse_self_comparison(check, pair.datasets, connections)
     return pair
 
 
-def _dataset(
-    check: Check, side: Side, relation: Relation, dates: Column | None, connections: Connections
-) -> Dataset:
-    with blaming(side):
-        connector = connections.catalog(side.connection).connector
-        return Dataset.of(connector, relation, side, dates, check.rules.calendar)
+def _reads(side: Side, dataset: Dataset, column: str) -> bool:
+    names = [*side.named_columns, *side.deleted_column, *(f.column.name for f in dataset.fields)]
+    names += [dataset.dates.column.name] if dataset.dates else []
+    return is_among(column, names) or side.compares(column)
 
 
-def _half(check: Check, side: Side, relation: Relation, connections: Connections) -> Half:
-    (dates,) = _date_columns(check, [(side, relation)])
+def _dataset(check: Check, found: Found, dates: Column | None, key: Sequence[str] = ()) -> Dataset:
+    with blaming(found.side):
+        name = dates.name if dates else None
+        return Dataset.of(found.shards, found.side, name, check.rules.calendar, key)
+
+
+def _half(check: Check, found: Found) -> Half:
+    """That the other table is missing matters more than how to read this one."""
+    (dates,) = _date_columns(check, [found])
     try:
-        return Half(side, _dataset(check, side, relation, dates, connections))
+        return Half(found.side, _dataset(check, found, dates))
     except CountError:
-        # That the other table is missing matters more than how to read this one's dates.
-        return Half(side, _dataset(check, side, relation, None, connections))
+        plain = found._replace(side=replace(found.side, latest_by=()))
+        return Half(found.side, _dataset(check, plain, None))
 
 
 def _without_a_twins_partner(
-    present: list[tuple[Side, Relation]], connections: Connections
-) -> list[tuple[Side, Relation]]:
-    """Drops a side whose table belongs to a namesake in another letter case.
+    name: str, present: list[Found], connections: Connections
+) -> list[Found]:
+    """Drops a side whose table belongs to a namesake in another spelling.
 
     If one side has `Orders` and `orders`, and the other just `orders`, then `Orders` is missing.
     """
+    for own, other in (present, present[::-1]):
+        ours, theirs, label = own.side.table, other.side.table, other.relation.label
+        if ours and theirs and theirs.name != label:
+            prefix, _, suffix = theirs.name.partition(name)
+            spelt = ours.name.replace(name, label[len(prefix) : len(label) - len(suffix)], 1)
+            with blaming(own.side):
+                closest = connections.catalog(own.side.connection).names(ours.schema).pick(spelt)
+            if closest not in (None, own.relation.label):
+                return [own]
+    return present
 
-    def spellings(side: Side, relation: Relation) -> int:
-        names = connections.catalog(side.connection).entries(
-            side.table.schema if side.table else None
-        )
-        return sum(name.casefold() == relation.label.casefold() for name in names)
 
-    exact = [(side, one) for side, one in present if side.table and side.table.name == one.label]
-    return exact if len(exact) == 1 and spellings(*exact[0]) > 1 else present
-
-
-def _date_columns(
-    check: Check, present: Sequence[tuple[Side, Relation]]
-) -> Sequence[Column | None]:
+def _date_columns(check: Check, present: Sequence[Found]) -> Sequence[Column | None]:
     """Chooses each side's date column. Of a shared list, it is the first that both sides have.
 
     A table that a pattern found may have none, and is then counted whole.
     """
-    by_path = any(relation.day_column for _, relation in present)
+    by_path = any(one.relation.day_column for one in present)
     is_optional = bool(check.found_as) and not by_path
     candidates = []
-    for side, relation in present:
+    for side, relation in ((one.side, one.relation) for one in present):
         with blaming(side):
             found = {name: column for name in side.date_column if (column := relation.find(name))}
             if relation.day_column:

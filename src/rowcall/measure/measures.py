@@ -52,6 +52,33 @@ class RowCount(Measure):
 
 
 @dataclass(frozen=True)
+class RowsStoodFor(Measure):
+    """The rows that an aggregate's rows stand for, by the column that says how many."""
+
+    column: Column
+
+    def __post_init__(self) -> None:
+        if self.column.kind not in (*NUMBERS, Kind.UNTYPED):
+            raise CountError(
+                f"{self.column.name} is of type {self.column.type_name}, which is no number of "
+                "rows; correct count"
+            )
+
+    def inputs(self, spelling: Spelling) -> list[Expression]:
+        is_exact = self.column.kind in EXACT_NUMBERS
+        return [spelling.summand(self.column) if is_exact else spelling.column(self.column)]
+
+    def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
+        return [sa.func.sum(next(inputs))]
+
+    def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
+        rows = Decimal(str(next(values) or 0))
+        if not rows.is_finite() or rows < 0 or rows != int(rows):
+            raise CountError(f"{self.column.name} adds up to no number of rows; correct count")
+        return so_far._replace(rows=int(rows))
+
+
+@dataclass(frozen=True)
 class KeyChecksum(Measure):
     """The sum of the keys' hashes. Where Python hashes them, it appends that input itself."""
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from rowcall.config.settings import Check, matches
+from rowcall.config.settings import Check
 from rowcall.connectors.connections import blaming
 from rowcall.connectors.relations import FLOATS, Column
 from rowcall.core.measures import Measures
+from rowcall.core.names import is_among
 from rowcall.core.results import Depth, Segment
 from rowcall.errors import CountError
 from rowcall.export import some
@@ -34,11 +35,15 @@ class Pair:
     lacks_key: str | None = None
     # The source's columns that are to be compared, and that the target lacks.
     missing_columns: Sequence[str] = ()
+    # Of a later hop: the key of its chain's first stage.
+    chain_key: Sequence[str] = ()
 
     @classmethod
-    def of(cls, check: Check, source: Dataset, target: Dataset) -> "Pair":
+    def of(
+        cls, check: Check, source: Dataset, target: Dataset, chain_key: Sequence[str] = ()
+    ) -> "Pair":
         """Gives both sides all that the check measures."""
-        pair = cls(check, source, target)
+        pair = cls(check, source, target, chain_key=chain_key)
         by = list(map(pair.fields, pair.named(check.source.by, check.target.by)))
         sums = pair.named(check.source.sums, check.target.sums)
 
@@ -110,7 +115,10 @@ class Pair:
 
     def with_primary_key(self) -> "Pair":
         """Gives it with the source's primary key, or else with the reason why it cannot have it."""
-        names = self.source.relation.primary_key
+        if self.source.weight or self.target.weight:
+            return replace(self, lacks_key="one side is an aggregate")
+        is_kept = self.chain_key and all(map(self.source.relation.find, self.chain_key))
+        names = self.chain_key if is_kept else self.source.relation.primary_key
         theirs = self.check.target.key or names
         if not names:
             return replace(self, lacks_key="the source has no primary key")
@@ -198,7 +206,7 @@ class Pair:
 
     def _to_compare(self) -> list[tuple[Column, Column | None]]:
         """Finds each compared column's partner: by position, by name, or by another setting."""
-        (ours, theirs), find = self.check.sides, self.target.relation.find
+        (ours, theirs), partner_of = self.check.sides, self.source.relation.partner
         if ours.compares_all:
             own = [one for one in self.source.relation.columns if not one.is_pseudo]
             columns = [one for one in own if ours.compares(one.name)]
@@ -208,7 +216,10 @@ class Pair:
             if theirs.compare not in ((), ours.compare):
                 return list(self.named(ours.compare, theirs.compare))
             of_key, known = dict(self._key_columns), dict(self._measured_columns)
-            found = [(c, of_key.get(c) or find(c.name) or known.get(c)) for c in columns]
+            found = [
+                (c, of_key.get(c) or partner_of(c, self.target.relation) or known.get(c))
+                for c in columns
+            ]
         if not ours.compares_all:
             return found
         # A target that deletes its rows for good needs no mark for that.
@@ -273,4 +284,4 @@ def _sum(partners: Partners, side: int) -> Sum:
 
 
 def _is_a_mark(column: Column, check: Check) -> bool:
-    return matches(column.name, check.source.deleted_column)
+    return is_among(column.name, check.source.deleted_column)

@@ -17,7 +17,7 @@ from rowcall.measure.dates import Span, day_spans
 from rowcall.measure.lookup import on_both_sides
 from rowcall.measure.pair import BySegment, Pair
 from rowcall.measure.planner import UNDATED_BUCKET
-from rowcall.measure.sharing import SharedDatasets
+from rowcall.measure.sharing import Answer, Question, SharedDatasets
 
 T = TypeVar("T")
 Cells = dict[Slot, dict[Values, Measures]]
@@ -64,10 +64,12 @@ class Part:
 def for_first_count(pair: Pair) -> Pair:
     """Has the target count its distinct keys, unless a primary key proves them on either side.
 
-    Where the checksums are equal both sides have the same keys, so the source is spared.
+    Where the checksums are equal both sides have the same keys, so the source is spared. So
+    is a later hop: a key that repeats on both its sides has failed at an earlier one.
     """
     is_proven = any(dataset.key and dataset.key.is_unique for dataset in pair.datasets)
-    return pair if is_proven else replace(pair, target=pair.target.counting_keys())
+    was_counted = pair.check.hop and pair.check.hop.earlier and pair.check.hop.origin.has_key
+    return pair if is_proven or was_counted else replace(pair, target=pair.target.counting_keys())
 
 
 @dataclass(frozen=True)
@@ -92,13 +94,17 @@ class Reading:
         """Gives when the reading began, and each side's measures before segments are named."""
 
         def of_side(side: int) -> tuple[datetime, Cells]:
-            dataset = pair.datasets[side]
-            statements = sql[side] if sql else part.statements(dataset)
-            at, buckets = self.shared.once(
-                pair.check.sides[side],
-                (*statements, *part.spans, *dataset.fields, dataset.slices),
-                lambda: (self.clock(), count_queries.count(dataset, part.spans, statements)),
-            )
+            dataset, own = pair.datasets[side], pair.check.sides[side]
+
+            def read() -> Answer:
+                statements = sql[side] if sql else part.statements(dataset)
+                return self.clock(), count_queries.count(dataset, part.spans, statements)
+
+            if self.shared.is_shared(own):
+                asked = Question.of(dataset, part.spans, undated=UNDATED_BUCKET in part.slots)
+                at, buckets = self.shared.once(pair.check, own, asked, read)
+            else:
+                at, buckets = read()
             return at, part.by_slot(buckets)
 
         (source_at, ours), (target_at, theirs) = on_both_sides(

@@ -56,7 +56,7 @@ def _address(side: Side, dataset: Dataset, connections: Connections) -> tuple[ob
         return place, relation.sql
     entry = connections.catalog(side.connection).entries(side.table.schema).get(relation.label)
     schema = entry.schema if entry else side.table.schema
-    return *place.resolve(schema), relation.label
+    return *place.resolve(schema), entry and entry.catalog, relation.label
 
 
 def _may_see_other_rows(source: Dataset, target: Dataset) -> bool:
@@ -84,6 +84,7 @@ def _how_it_is_read(dataset: Dataset) -> tuple[object, ...]:
     zone = dates and dates.depends_on_zone and str(dates.stored_in or "UTC")
     return (
         dates and (dates.column.name, dates.date_format, zone),
+        (dataset.weight, dataset.latest_by, len(dataset.shards)),
         {dataset.spelling.sql_of(test) for test in dataset.filters},
         [field.column.name for field in dataset.fields],
         [total.column.name for total in dataset.sums],

@@ -3,43 +3,132 @@
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Any, TypeVar
+from datetime import datetime
+from typing import NamedTuple
 
-from rowcall.config.settings import Check, Side
+from rowcall.config.settings import Check, Side, Subject
+from rowcall.core.measures import Measures
+from rowcall.measure.count_queries import Buckets
+from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Span
 
-T = TypeVar("T")
+# When the reading began, and what it gave.
+Answer = tuple[datetime, Buckets]
+
+
+class Question(NamedTuple):
+    """What is asked of a side, in terms that leave out what the other side is like.
+
+    The first part says which rows and segments. Each other part is empty if it is not wanted.
+    """
+
+    rows: Hashable
+    sums: Hashable
+    key: Hashable
+    values: Hashable
+    counts_keys: bool
+    slices: int
+
+    @classmethod
+    def of(cls, dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> "Question":
+        key, values = dataset.key, dataset.values
+        rows = dataset.relation.sql, dataset.dates, tuple(spans), undated, tuple(dataset.by)
+        in_sql = key and key.is_hashed_in_sql and dataset.spelling.sql_of(key.hash)
+        both = zip(values.texts, values.fields, strict=True) if values else ()
+        return cls(
+            rows,
+            tuple(dataset.sums),
+            in_sql or (key and (*key.parts, key.is_strict)),
+            tuple(text or field for text, field in both),
+            dataset.counts_keys,
+            dataset.slices,
+        )
+
+    def is_part_of(self, other: "Question") -> bool:
+        return all(not mine or mine == theirs for mine, theirs in zip(self, other, strict=True))
 
 
 class SharedDatasets:
-    """Keeps the answers for the sides that several of a run's checks have, and for no others."""
+    """Keeps the answers for the sides that several of a run's checks have, until all are done."""
 
     def __init__(self, checks: Iterable[Check]) -> None:
-        alike = defaultdict(list)
-        for side in (side for check in checks for side in check.sides):
-            alike[replace(side, role="")].append(side)
-        # The sides that are the same dataset have the same number.
-        shared = enumerate(sides for sides in alike.values() if len(sides) > 1)
-        self._numbers = {side: number for number, sides in shared for side in sides}
-        self._answers: dict[tuple[int, Hashable], Future[Any]] = {}
-        self._lock = threading.Lock()
+        readers, sides = defaultdict[Side, set[str]](set), list[tuple[Side, Side]]()
+        for check in checks:
+            for side in check.sides:
+                readers[rows := _rows_of(side)].add(check.name)
+                sides.append((side, rows))
+        # The sides that have the same rows have the same number.
+        numbers = {rows: n for n, (rows, names) in enumerate(readers.items()) if len(names) > 1}
+        self._numbers = {side: numbers[rows] for side, rows in sides if rows in numbers}
+        self._readers = {number: readers[rows] for rows, number in numbers.items()}
+        self._answers: dict[int, dict[Question, Future[Answer]]] = defaultdict(dict)
+        self._changed = threading.Condition()
 
-    def rank(self, sides: Iterable[Side]) -> int:
-        """Sorts checks that share a side together, so their other sides are read soon after."""
-        return min(self._numbers.get(side, sys.maxsize) for side in sides)
+    def rank(self, check: Subject) -> tuple[str, int]:
+        """Sorts checks that share a side together, and each hop after those that it waits for."""
+        if check.hop:
+            return check.hop.chain, len(check.hop.path)
+        return "", min(self._numbers.get(side, sys.maxsize) for side in check.sides)
 
-    def once(self, side: Side, question: Hashable, measure: Callable[[], T]) -> T:
-        """Calls `measure` unless another check has put the same question to the same side."""
-        if side not in self._numbers:
-            return measure()
-        mine: Future[T] = Future()
-        with self._lock:
-            answer: Future[T] = self._answers.setdefault((self._numbers[side], question), mine)
+    def done(self, check: Subject) -> None:
+        with self._changed:
+            for number in {self._numbers[side] for side in check.sides if side in self._numbers}:
+                self._readers[number].discard(check.name)
+                if not self._readers[number]:
+                    self._answers.pop(number, None)
+            self._changed.notify_all()
+
+    def is_shared(self, side: Side) -> bool:
+        return side in self._numbers
+
+    def once(self, check: Check, side: Side, asked: Question, read: Callable[[], Answer]) -> Answer:
+        """Calls `read` unless another check has asked the same side as much, or more.
+
+        A hop lets the one before it ask first, since that one may need more of their stage.
+        """
+        number, mine = self._numbers[side], Future[Answer]()
+        before = check.hop.earlier[-1:] if check.hop and side is check.source else []
+        with self._changed:
+            answers = self._answers[number]
+            self._changed.wait_for(
+                lambda: (
+                    self._readers[number].isdisjoint(before)
+                    or any(one.rows == asked.rows for one in answers)
+                )
+            )
+            answered = next(filter(asked.is_part_of, answers), asked)
+            answer = answers.setdefault(answered, mine)
+            self._changed.notify_all()
         if answer is mine:
             try:
-                mine.set_result(measure())
+                mine.set_result(read())
             except BaseException as error:
                 mine.set_exception(error)
-        return answer.result()
+        at, buckets = answer.result()
+        return at, buckets if answered == asked else _narrowed(buckets, answered, asked)
+
+
+def _rows_of(side: Side) -> Side:
+    return replace(side.without_keys_or_values(), role="", by=(), sums=())
+
+
+def _narrowed(buckets: Buckets, answered: Question, asked: Question) -> Buckets:
+    """Takes out of an answer what was not asked for."""
+    has_keys = asked.key and asked.counts_keys == answered.counts_keys
+    narrowed: Buckets = {}
+    for bucket, cell in buckets.items():
+        own = narrowed[bucket] = {}
+        for values, found in cell.items():
+            values = values[:-1] if answered.slices and not asked.slices else values
+            measures = Measures(
+                found.rows,
+                found.keys if has_keys else None,
+                found.sums if asked.sums else (),
+                found.checksum if asked.key else None,
+                found.values if asked.values else None,
+            )
+            own[values] = own[values].plus(measures) if values in own else measures
+    return narrowed

@@ -254,7 +254,8 @@ class Sliced:
             return Counter()
         sql = planner.fetching(dataset, self.part.spans, numbers)
         try:
-            return count_queries.fetch(dataset, self.part.spans, sql, gather, numbers)
+            first, *others = count_queries.fetch(dataset, self.part.spans, sql, gather, numbers)
+            return sum(others, first)
         except TooManyAlikeError:
             return None
 

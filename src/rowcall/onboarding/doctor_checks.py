@@ -12,6 +12,7 @@ from rowcall.actions.planning import Task
 from rowcall.config.settings import Side, matches
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import TEMPORAL, Form, Kind
+from rowcall.core.names import is_among
 from rowcall.core.rules import SWEEP_ALL
 from rowcall.errors import CountError
 from rowcall.export import some
@@ -124,6 +125,9 @@ def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
         if not side.files.has_date:
             remedy = "If each file holds one day, put {date} in the path."
             yield Finding(Level.NOTE, None, "Every file is read at every run", remedy)
+    elif side.latest_by:
+        remedy = "Fine for a small table. For a large one, count a table that is kept merged."
+        yield Finding(Level.NOTE, None, f"{scan}: any row may be a later version", remedy)
     elif not dates.is_ordered:
         remedy = "Fine for a small table. For a large one, use a column of a real date type."
         yield Finding(Level.NOTE, None, f"{scan}: the dates are text", remedy)
@@ -149,10 +153,7 @@ def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
 
 def _partial_dates(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
     partial = dataset.spelling.partial_date(dates.column)
-    if (
-        partial is not None
-        and dataset.connector.rows(planner.count_up_to(dataset, partial, 1))[0][0]
-    ):
+    if partial is not None and has(dataset, partial):
         yield Finding(
             Level.WARNING,
             None,
@@ -180,7 +181,7 @@ def _of_pair(pair: Pair) -> Iterator[Finding]:
     check, (source, target) = pair.check, pair.datasets
     for side, dataset in zip(check.sides, pair.datasets, strict=True):
         marks = [
-            c.name for c in dataset.relation.columns if c.name.lower() in names.SOFT_DELETE_MARKS
+            c.name for c in dataset.relation.columns if is_among(c.name, names.SOFT_DELETE_MARKS)
         ]
         if marks and not (side.deleted_column or side.where):
             words = f"Soft-deleted rows in {side.connection} are counted"

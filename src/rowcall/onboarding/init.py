@@ -1,25 +1,35 @@
 """`rowcall init`: inspects both databases and writes a first configuration."""
 
+import glob
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from rowcall import tls
 from rowcall.audit.schema import is_own_object
 from rowcall.config import urls
 from rowcall.config.settings import PLACEHOLDER, Connection, TableName, matches
 from rowcall.connectors.catalog import Catalog
-from rowcall.connectors.connector import Connector
+from rowcall.connectors.connections import Connections
 from rowcall.connectors.relations import Form
+from rowcall.core.days import Calendar
+from rowcall.core.names import is_among
 from rowcall.errors import ConnectionDownError, CountError, UsageError
+from rowcall.onboarding.chains import first_places, is_in_schema
 from rowcall.onboarding.draft import Draft, password_variable
+from rowcall.onboarding.lineage import Lineage, table_of
+from rowcall.onboarding.loaders import LAYOUTS
+from rowcall.onboarding.manifest import Manifest
 from rowcall.onboarding.matching import Matching, match_tables
 from rowcall.onboarding.names import BOOKKEEPING_TABLES
 from rowcall.onboarding.table_profile import Table, TableProfile, profile_table
+from rowcall.onboarding.trial import Outcome, Trials, typed_name
 from rowcall.redaction import is_secret
 
 MOST_SCHEMAS_TRIED = 50
@@ -31,46 +41,94 @@ class Written:
     draft: Draft
     only_in_source: list[str]
     only_in_target: list[str]
+    # By table: how the pair differs now.
+    differences: dict[str, Outcome]
+    # The manifest's sources that are no copy of a table of the source.
+    other_sources: list[str]
+
+
+class _Given(NamedTuple):
+    connections: dict[str, Connection]
+    connections_in_use: set[str]
 
 
 def init(
     path: Path,
     typed: dict[str, tuple[str, str | None]],
-    last_day: date,
+    manifest_path: Path | None,
+    now: datetime,
     on_progress: Callable[[int, int], None],
 ) -> Written:
     """Writes a first configuration. `typed` has the URL and the schema of source and of target."""
     if path.exists():
         raise UsageError(f"{path} exists, and init overwrites nothing; name another with -c")
-    given = [_connection(role, url, schema, path) for role, (url, schema) in typed.items()]
-    with ExitStack() as cleanup:
-        source, target = catalogs = [Catalog(Connector(connection)) for connection, _ in given]
-        pool = cleanup.enter_context(ThreadPoolExecutor(THREADS))
-        for catalog in catalogs:
-            cleanup.callback(catalog.connector.close)
-            cleanup.callback(catalog.connector.cancel)
-        sources = _listed(source, given[0][0].schema)
-        schema, matching = _best_schema(target, given[0][0], sources)
-        given[1] = replace(given[1][0], schema=schema), given[1][1]
+    manifest = Manifest.read(manifest_path) if manifest_path else Manifest({}, {})
+    given = {role: _connection(role, url, schema, path) for role, (url, schema) in typed.items()}
+    settings = {role: connection for role, (connection, _) in given.items()}
+    reachable = _Given(settings, set(settings))
+    with ThreadPoolExecutor(THREADS) as pool, Connections(reachable) as connections:
+        source, target = catalogs = list(map(connections.catalog, settings))
+        sources = _listed(source, settings["source"].schema)
+        loaded = {key: table_of(node, target) for key, node in manifest.sources.items()}
+        schema, matching = _best_schema(target, settings["source"], sources, loaded.values())
+        settings["target"] = replace(settings["target"], schema=schema)
         tables = {
-            name: (TableName(given[0][0].schema, name), TableName(schema, copy))
+            name: (TableName(settings["source"].schema, name), TableName(schema, copy))
             for name, copy in matching.pairs.items()
         }
         for index, catalog in enumerate(catalogs):
             catalog.expect(pair[index] for pair in tables.values())
-        profiles = []
-        for found in pool.map(lambda name: _profile(catalogs, *tables[name], last_day), tables):
-            profiles.append(found)
+        models = [table_of(node, target) for node in manifest.models.values()]
+        target.expect(models)
+        trials, last_day = Trials(connections, settings, now), Calendar().last_closed(now)
+        profiles, differences = [], dict[str, Outcome]()
+
+        def inspect(name: str) -> tuple[TableProfile, Outcome | None]:
+            profile = _profile(catalogs, *tables[name], last_day)
+            return profile, _difference(trials, profile, matching.pairs[name])
+
+        for profile, difference in pool.map(inspect, tables):
+            profiles.append(profile)
+            differences |= {profile.table: difference} if difference else {}
             on_progress(len(profiles), len(tables))
+        places = first_places(target, loaded, profiles, {n: t[1] for n, t in tables.items()})
+        others = [node.name for key, node in manifest.sources.items() if key not in places]
+        chains = Lineage(manifest, trials, target, places).follow(pool, on_progress)
         alone = _unpaired(matching, sources, _listed(target, schema))
-    exclude = [
-        p for p in BOOKKEEPING_TABLES if any(matches(n, [p]) for side in alone for n in side)
-    ]
-    draft = Draft(given, matching, profiles, exclude)
+        beside = [one.name for one in models if is_in_schema(one, schema)]
+    exclude = _side_tables(profiles, matching, [*alone[0], *alone[1]])
+    exclude += [typed_name(glob.escape(name)) for name in alone[1] if is_among(name, beside)]
+    shown = [(settings[role], url) for role, (_, url) in given.items()]
+    draft = Draft(shown, matching, profiles, exclude, chains)
     _write(path, draft.text())
-    return Written(
-        draft, *([name for name in side if not matches(name, exclude)] for side in alone)
-    )
+    in_source, in_target = ([n for n in side if not matches(n, exclude)] for side in alone)
+    return Written(draft, in_source, in_target, differences, others)
+
+
+def _difference(trials: Trials, profile: TableProfile, copy: str) -> Outcome | None:
+    source, target = profile.side_keys
+    keys = {"table": typed_name(profile.table), **profile.shared_keys, **profile.values.keys}
+    try:
+        found = trials.outcome(
+            keys | {"source": source, "target": {"table": typed_name(copy), **target}}
+        )
+    except ConnectionDownError:
+        raise
+    except CountError:
+        return None  # `doctor` and `run` report it, with its remedy.
+    return found if found.differs else None
+
+
+def _side_tables(profiles: list[TableProfile], matching: Matching, alone: list[str]) -> list[str]:
+    """Gives the globs of the tables that loaders and migration tools keep for themselves."""
+    globs = [one for layout in LAYOUTS for one in layout.tables if PLACEHOLDER not in one]
+    globs += [
+        one.replace(PLACEHOLDER, glob.escape(matching.pairs[profile.table]))
+        for profile in profiles
+        for one in (one for layout in profile.layouts for one in layout.tables)
+    ]
+    every = dict.fromkeys([*globs, *BOOKKEEPING_TABLES])
+    return [one for one in every if any(matches(name, [one]) for name in alone)]
 
 
 def _connection(role: str, typed: str, schema: str | None, path: Path) -> tuple[Connection, str]:
@@ -103,21 +161,29 @@ def _listed(catalog: Catalog, schema: str | None) -> dict[str, Form]:
 
 
 def _best_schema(
-    target: Catalog, source: Connection, sources: dict[str, Form]
+    target: Catalog, source: Connection, sources: dict[str, Form], loaded: Iterable[TableName]
 ) -> tuple[str | None, Matching]:
     """Finds the target's schema with the most copies, which often lie in a schema of their own."""
     if not sources:
         raise UsageError("The source has no tables; check its URL, or give --source-schema")
     schema = target.connector.connection.schema
     found = {schema: match_tables(sources, _listed(target, schema))}
-    if schema is None and 2 * len(found[None].pairs) < len(sources):
-        for other in target.schemas()[:MOST_SCHEMAS_TRIED]:
+    of_dbt = dict.fromkeys(filter(None, (table.schema for table in loaded)))
+    if schema is None and (of_dbt or 2 * len(found[None].pairs) < len(sources)):
+        staging = [one for layout in LAYOUTS for one in layout.schemas]
+        # A loader's staging schema has the same tables, so it loses a tie.
+        others = of_dbt or sorted(target.schemas(), key=lambda name: matches(name, staging))
+        found = {} if of_dbt else found
+        for other in islice(others, MOST_SCHEMAS_TRIED):
             # On some engines the source itself is one of the target's schemas.
-            if other not in (source.url.database, source.schema):
+            if of_dbt or other not in (source.url.database, source.schema):
                 with suppress(CountError):
                     found[other] = match_tables(sources, _listed(target, other))
-    best = max(found, key=lambda name: len(found[name].pairs))
-    if not found[best].pairs:
+    best = max(found, key=lambda name: len(found[name].pairs), default=None)
+    if best in found and (unsure := found[best].unsure):
+        table, copies = min(unsure.items())
+        raise UsageError(f"{table} could mean {' or '.join(copies)} in the target; rename one")
+    if best not in found or not found[best].pairs:
         raise UsageError(
             f"The target has none of the source's tables ({', '.join(sorted(sources)[:3])}, ...); "
             "check its URL, or give --target-schema"

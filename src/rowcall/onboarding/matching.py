@@ -1,11 +1,14 @@
 """Works out from their names which warehouse table is the copy of which source table."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from rowcall.config.settings import PLACEHOLDER
-from rowcall.onboarding.names import LAYER_PREFIXES
+from rowcall.core.names import Names, folded
+from rowcall.onboarding.names import LAYER_PREFIXES, LAYER_SUFFIXES, plurals
+
+LAYERS = [p + PLACEHOLDER for p in LAYER_PREFIXES] + [PLACEHOLDER + s for s in LAYER_SUFFIXES]
 
 
 @dataclass(frozen=True)
@@ -14,33 +17,55 @@ class Matching:
     template: str
     # This maps each source table's name to the name of its copy.
     pairs: dict[str, str]
+    # The source tables that several of the warehouse's fit equally well, with those.
+    unsure: dict[str, list[str]]
 
     def follows_template(self, table: str) -> bool:
-        return self.pairs[table].casefold() == self.template.replace(PLACEHOLDER, table).casefold()
+        copy = Names([self.pairs[table]])
+        return bool(copy.closest(self.template.replace(PLACEHOLDER, table)))
+
+    @property
+    def is_a_mirror(self) -> bool:
+        """Whether the schema is meant to have copies, and not only a few models made from them."""
+        return any(map(self.follows_template, self.pairs))
 
 
 def match_tables(source: Collection[str], target: Collection[str]) -> Matching:
-    """Pairs tables by the commonest template, then by equal names, then by well-known prefixes."""
-    template = _commonest_template({name.casefold() for name in source}, target)
-    free = {name.casefold(): name for name in target}
-    pairs = {}
-    for candidate in (template, PLACEHOLDER, *(prefix + PLACEHOLDER for prefix in LAYER_PREFIXES)):
-        for table in source:
-            name = candidate.replace(PLACEHOLDER, table)
-            if table not in pairs and name.casefold() in free:
-                pairs[table] = name if name in target else free[name.casefold()]
-        for name in pairs.values():
-            free.pop(name.casefold(), None)
-    return Matching(template, pairs)
+    """Pairs tables by the commonest template, then by equal names, then by well-known affixes."""
+    template = _commonest_template(source, target)
+    pairs: dict[str, str] = {}
+    unsure: dict[str, list[str]] = {}
+    for spelt in _spellings(template, source):
+        waiting = {name: t for name, t in spelt.items() if t not in pairs and t not in unsure}
+        own, free = Names(waiting), Names({*target} - {*pairs.values()})
+        for name, table in waiting.items():
+            found = [copy for copy in free.closest(name) if name in own.closest(copy)]
+            if len(found) > 1:
+                unsure[table] = found
+            elif found and len(own.closest(found[0])) == 1:
+                pairs[table] = found[0]
+    return Matching(template, pairs, unsure)
 
 
-def _commonest_template(source: set[str], target: Collection[str]) -> str:
+def _spellings(template: str, source: Collection[str]) -> Iterator[dict[str, str]]:
+    """Yields, the likeliest first, what the source's tables may be named in the warehouse."""
+    for form in (template, PLACEHOLDER, *LAYERS):
+        yield {form.replace(PLACEHOLDER, table): table for table in source}
+    for form in LAYERS:
+        yield {form.replace(PLACEHOLDER, name): t for t in source for name in plurals(t)}
+
+
+def _commonest_template(source: Collection[str], target: Collection[str]) -> str:
     """Finds the prefix and suffix that turn the most source names into warehouse names."""
-    votes: Counter[str] = Counter({PLACEHOLDER: 0})
+    votes, known = Counter({PLACEHOLDER: 0}), set(map(folded, source))
     for name in map(str.casefold, target):
         # A prefix or suffix is joined by an underscore, so `reorders` is not a copy of `orders`.
         starts = [0, *(i + 1 for i, letter in enumerate(name) if letter == "_")]
         ends = [len(name), *(i for i, letter in enumerate(name) if letter == "_")]
-        spans = [(start, end) for start in starts for end in ends if name[start:end] in source]
+        spans = [(a, b) for a in starts for b in ends if folded(name[a:b]) in known]
         votes.update({name[:start] + PLACEHOLDER + name[end:] for start, end in spans})
-    return max(votes, key=lambda template: (votes[template], -len(template)))
+    best = max(votes, key=lambda template: (votes[template], -len(template)))
+    # A stray table or two with a suffix must not become the rule for all.
+    most, share = votes[best], 2 * votes[best]
+    is_a_rule = share > len(source) or (most > 1 and share >= min(len(source), len(target)))
+    return best if is_a_rule else PLACEHOLDER

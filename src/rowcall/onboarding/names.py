@@ -2,41 +2,33 @@
 
 import re
 
+from rowcall.onboarding.loaders import LAYOUTS
+
 # These columns mark a row as deleted. `init` writes them to the file in this order.
 SOFT_DELETE_MARKS = (
-    "_fivetran_deleted",
-    "_ab_cdc_deleted_at",
-    "_sdc_deleted_at",
-    "_peerdb_is_deleted",
-    "__hevo__marked_deleted",
-    "__deleted",
+    *(mark for layout in LAYOUTS for mark in layout.marks),
     "_deleted",
     "_is_deleted",
     "is_deleted",
-    "isdeleted",
     "deleted",
     "deleted_at",
-    "deletedat",
     "deleted_on",
-    "dbt_valid_to",
 )
-# Loaders and migration tools keep these tables for themselves.
+# Migration tools keep these tables for themselves.
 BOOKKEEPING_TABLES = (
-    "_airbyte_*",
-    "_dlt_*",
     "_prisma_migrations",
     "__efmigrationshistory",
     "alembic_version",
     "ar_internal_metadata",
     "databasechangelog*",
     "django_migrations",
-    "fivetran_*",
     "flyway_schema_history",
     "knex_migrations*",
     "schema_migrations",
     "sequelizemeta",
 )
 LAYER_PREFIXES = ("stg_", "staging_", "raw_", "src_", "ods_", "base_", "fct_", "fact_", "dim_")
+LAYER_SUFFIXES = ("_snapshot",)
 
 LOAD = re.compile(
     r"^_|\b(load|loaded|ingest\w*|sync\w*|etl|elt|dwh?|extract\w*|import\w*|emitted|replicat\w*"
@@ -60,6 +52,7 @@ LATER = re.compile(
     r"|confirmed|verified|processed|ended)\b"
 )
 TIME = re.compile(r"\b(at|on|ts|dt|day|\w*date|\w*time|timestamp|epoch|ms|created|ymd|yyyymmdd)\b")
+COUNT = re.compile(r"\b(n|nb|no|num|number|count|cnt|rows|total)\b")
 
 
 def _words(name: str) -> str:
@@ -91,3 +84,23 @@ def event_rank(name: str) -> int | None:
     if is_load_time(name) or keeps_changing(name) or NO_EVENT.search(words):
         return None
     return 0 if CREATION.search(words) else 2 if LATER.search(words) else 1
+
+
+def sounds_like_a_count(name: str) -> bool:
+    return bool(COUNT.search(_words(name)))
+
+
+def plurals(name: str) -> list[str]:
+    return [f"{name}s", f"{name}es", re.sub("y$", "ies", name)]
+
+
+def subject(table: str) -> str:
+    """Gives what a model is about, as `order` for `stg_shop__orders`."""
+    words = _words(table.rpartition("__")[2]).split()
+    layers = {affix.strip("_") for affix in (*LAYER_PREFIXES, *LAYER_SUFFIXES)}
+    return re.sub("ies$", "y", "_".join(w for w in words if w not in layers)).removesuffix("s")
+
+
+def is_of_a_group(name: str) -> bool:
+    """Tells whether a date is picked from many rows, as a customer's first order is."""
+    return bool(re.search(r"\b(first|earliest|recent|min|max)\b", _words(name)))

@@ -6,7 +6,7 @@ from datetime import UTC, date
 
 from rowcall.connectors.relations import Column
 from rowcall.measure.dataset import Dataset
-from rowcall.measure.dates import Dates
+from rowcall.measure.dates import EPOCH_DIGITS, Dates
 
 ROWS = 200
 PLAUSIBLE_YEARS = range(1980, 2100)
@@ -16,7 +16,7 @@ def sample(dataset: Dataset, column: Column) -> list[object]:
     """Fetches some of a column's values, unfiltered, since a filter could read the whole table."""
     spelling, bare = dataset.spelling, replace(dataset, dates=None, filters=[])
     statement = bare.select(spelling.column(column), where=spelling.partition_filter(column))
-    rows = dataset.connector.rows(spelling.render(statement.limit(ROWS)))
+    rows = dataset.rows(spelling.render(statement.limit(ROWS)))
     return [value for (value,) in rows if value is not None and str(value).strip()]
 
 
@@ -33,6 +33,6 @@ def fitting_formats(dates: Dates, values: Sequence[object]) -> list[str | None]:
     """
     readers = [
         replace(dates, date_format=date_format, stored_in=UTC)
-        for date_format in (None, "yyyymmdd", "epoch_s", "epoch_ms")
+        for date_format in (None, "yyyymmdd", *EPOCH_DIGITS, "epoch_days")
     ]
     return [r.date_format for r in readers if are_mostly_plausible([r.parse(v) for v in values])]

@@ -1,5 +1,6 @@
 """What `rowcall init` finds out about one pair of tables."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -10,13 +11,18 @@ from rowcall.connectors.connector import Connector
 from rowcall.connectors.relations import TEMPORAL, Column, Kind, Relation
 from rowcall.core.baseline import QUIET, WEEKS
 from rowcall.core.days import DAY, Calendar, days_between
+from rowcall.core.names import folded, is_among
 from rowcall.core.rules import Rules
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure import count_queries
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Dates, day_spans
 from rowcall.measure.pair import Pair
+from rowcall.measure.shards import Shard
 from rowcall.onboarding import names, samples
+from rowcall.onboarding.current_rows import current_rows, layouts_of
+from rowcall.onboarding.loaders import Layout
+from rowcall.onboarding.trial import Keys
 from rowcall.onboarding.value_choice import Obstacle, ValueChoice, choose_values
 
 MAY_HOLD_DATES = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.TEXT, Kind.UNTYPED)
@@ -34,7 +40,7 @@ class DateChoice:
 @dataclass
 class TableProfile:
     table: str
-    # The columns of both sides, in lower case.
+    # The columns of both sides, folded.
     shared_columns: set[str]
     # The best date column comes first.
     choices: list[DateChoice] = field(default_factory=list)
@@ -42,10 +48,31 @@ class TableProfile:
     # The source has a soft-delete mark that the warehouse lacks, and the warehouse keeps such rows.
     copies_deleted_rows: bool = False
     updated_column: str | None = None
-    has_primary_key: bool = False
+    # The source's primary key, if the target has its columns.
+    key: tuple[str, ...] = ()
+    # The loaders that have filled the target, and its keys that leave only the current rows.
+    layouts: Sequence[Layout] = ()
+    current_rows: Keys = field(default_factory=dict)
     # Monday is 0.
     quiet_weekdays: tuple[int, ...] = ()
     values: ValueChoice = field(default_factory=lambda: ValueChoice(Obstacle.UNREADABLE))
+
+    @property
+    def date_column(self) -> str | None:
+        return self.choices[0].name if self.choices else None
+
+    @property
+    def shared_keys(self) -> Keys:
+        """What a check of this table alone needs to say for both sides."""
+        marks = [mark for mark in names.SOFT_DELETE_MARKS if mark in self.marks]
+        deleted = marks if marks and not self.copies_deleted_rows else None
+        return {"date_column": self.date_column, "deleted_column": deleted}
+
+    @property
+    def side_keys(self) -> tuple[Keys, Keys]:
+        formats = self.choices[0].formats if self.choices else (None, None)
+        source, target = ({"date_format": one} if one else {} for one in formats)
+        return source, target | self.current_rows
 
 
 @dataclass(frozen=True)
@@ -53,30 +80,32 @@ class Table:
     connector: Connector
     relation: Relation
 
-    def dataset(self, side: Side | None = None, column: Column | None = None) -> Dataset:
+    def dataset(self, side: Side | None = None, date_column: str | None = None) -> Dataset:
         side = side or Side(role="", connection="")
-        return Dataset.of(self.connector, self.relation, side, column, Calendar())
+        return Dataset.of([Shard(self.connector, self.relation)], side, date_column, Calendar())
 
     @property
     def marks(self) -> list[str]:
-        present = {column.name.casefold() for column in self.relation.columns}
-        return [mark for mark in names.SOFT_DELETE_MARKS if mark in present]
+        present = [column.name for column in self.relation.columns]
+        return [mark for mark in names.SOFT_DELETE_MARKS if is_among(mark, present)]
 
 
 def profile_table(name: str, source: Table, target: Table, last_day: date) -> TableProfile:
     """Finds the settings that suit a pair of tables, as far as it can be read."""
-    shared = [{c.name.casefold() for c in table.relation.columns} for table in (source, target)]
+    shared = [{folded(c.name) for c in table.relation.columns} for table in (source, target)]
     found = TableProfile(name, shared[0] & shared[1], marks={*source.marks, *target.marks})
-    key = source.relation.primary_key
-    found.has_primary_key = bool(key) and all(name.casefold() in shared[1] for name in key)
     try:
+        key = source.relation.primary_key
+        found.key = tuple(key) if all(map(target.relation.find, key)) else ()
+        found.layouts = layouts_of(target.relation, source.relation)
+        found.current_rows = current_rows(target.dataset(), found.layouts, found.key)
         found.updated_column = _updated_column(source)
         found.choices = _date_choices(source, target)
         choice, days = (
             next(iter(found.choices), None),
             days_between(last_day - (7 * WEEKS - 1) * DAY, last_day),
         )
-        lopsided = bool(source.marks and not target.marks)
+        lopsided = bool(source.marks and not target.marks and not found.current_rows)
         if choice or lopsided:
             live = _daily_counts(source, choice, 0, days, source.marks)
             found.quiet_weekdays = _quiet_weekdays(days, live) if choice else ()
@@ -106,8 +135,7 @@ def _pair(found: TableProfile, *tables: Table) -> Pair:
         for index, table in enumerate(tables)
     ]
     source, target = (
-        table.dataset(side, table.relation.column(choice.name) if choice else None)
-        for table, side in zip(tables, sides, strict=True)
+        table.dataset(side, found.date_column) for table, side in zip(tables, sides, strict=True)
     )
     check = Check(name=found.table, source=sides[0], target=sides[1], rules=Rules())
     return Pair(check, source, target)
@@ -133,24 +161,29 @@ def _date_choices(source: Table, target: Table) -> list[DateChoice]:
         if choices and rank > choices[0].rank[0]:
             break
         with suppress(LookupError):
-            formats = _format(source, column), _format(target, target.relation.find(column.name))
+            copy = source.relation.partner(column, target.relation)
+            formats = _format(source, column), _format(target, copy, is_a_copy=True)
             choices.append(DateChoice(column.name, formats, (rank, not column.indexed)))
     return choices
 
 
-def _format(table: Table, column: Column | None) -> str | None:
+def _format(table: Table, column: Column | None, *, is_a_copy: bool = False) -> str | None:
     """Gives the column's date_format, or None if it needs none. LookupError means no dates."""
     if column and column.kind in TEMPORAL:
         return None
     if not column or column.kind not in MAY_HOLD_DATES:
         raise LookupError
-    if not any(map(names.sounds_like_a_time, (column.name, column.type_name))):
+    if not is_a_copy and not any(map(names.sounds_like_a_time, (column.name, column.type_name))):
         raise LookupError
     values = samples.sample(table.dataset(), column)
     if not values and column.kind in (Kind.TEXT, Kind.UNTYPED):
         return None
     dates = Dates(table.connector.spelling, column, None, None, Calendar())
-    return samples.fitting_formats(dates, values)[0]
+    date_format = samples.fitting_formats(dates, values)[0]
+    # Many numbers that are no dates are as large as the days since 1970.
+    if date_format == "epoch_days" and not is_a_copy:
+        raise LookupError
+    return date_format
 
 
 def _daily_counts(
@@ -160,7 +193,7 @@ def _daily_counts(
     keys = replace(
         Side(role="", connection=""), date_format=date_format, deleted_column=tuple(marks)
     )
-    dataset = table.dataset(keys, table.relation.column(choice.name) if choice else None)
+    dataset = table.dataset(keys, choice.name if choice else None)
     return count_queries.rows_by_span(dataset, day_spans(Calendar(), days))
 
 

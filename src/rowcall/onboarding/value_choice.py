@@ -16,7 +16,9 @@ from rowcall.export import some
 from rowcall.measure import count_queries, planner
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import day_spans
+from rowcall.measure.equality.times import Moment
 from rowcall.measure.pair import Pair, Partners
+from rowcall.onboarding import samples
 
 
 class Obstacle(StrEnum):
@@ -35,6 +37,13 @@ class ValueChoice:
     incomparable: Sequence[Partners] = ()
     # The source's columns that the target lacks. They are not left out, so they fail.
     missing: Sequence[str] = ()
+
+    @property
+    def keys(self) -> dict[str, object]:
+        """What the file needs beside the default `compare: all`."""
+        if self.obstacle:
+            return {"compare": "off"}
+        return {"ignore_columns": list(self.ignore_columns)} if self.incomparable else {}
 
     @property
     def ignore_columns(self) -> tuple[str, ...]:
@@ -66,8 +75,9 @@ def choose_values(pair: Pair, last_day: date) -> ValueChoice:
     if any(one.connector.connection.bills_by_bytes for one in pair.datasets):
         return ValueChoice(Obstacle.BILLED)
     own = [column for column in pair.source.relation.columns if not column.is_pseudo]
-    shared = [(ours, theirs) for ours in own if (theirs := pair.target.relation.find(ours.name))]
-    incomparable = [both for both in shared if not pair.fields(both).are_comparable]
+    partners = (pair.source.relation.partner(ours, pair.target.relation) for ours in own)
+    shared = [(ours, theirs) for ours, theirs in zip(own, partners, strict=True) if theirs]
+    incomparable = [both for both in shared if not _are_comparable(pair, both)]
     if incomparable == shared:
         return ValueChoice(Obstacle.NO_COLUMNS)
     nightly = days_between(last_day - (pair.check.rules.lookback - 1) * DAY, last_day)
@@ -76,6 +86,15 @@ def choose_values(pair: Pair, last_day: date) -> ValueChoice:
     choice = ValueChoice(incomparable=incomparable)
     as_run = Pair.of(_ignoring(pair.check, choice.ignore_columns), *pair.datasets)
     return replace(choice, missing=as_run.missing_columns)
+
+
+def _are_comparable(pair: Pair, partners: Partners) -> bool:
+    """A side has one date_format, but a loader may give each time column a unit of its own."""
+    fields, date_format = pair.fields(partners), pair.check.target.date_format
+    if not date_format or not isinstance(fields.target, Moment):
+        return fields.are_comparable
+    numbers = [one for one in samples.sample(pair.target, partners[1]) if isinstance(one, int)]
+    return not numbers or date_format in samples.fitting_formats(fields.target.dates, numbers)
 
 
 def _is_too_large(dataset: Dataset, days: list[date]) -> bool:

@@ -136,7 +136,11 @@ def _labels(config: Config, event: Event) -> list[str]:
     check = config.check_named(config.present_name(event.table)) if event.table else None
     owner, tags, description = check.labels if check else Labels()
     parts = owner and f"Owner: {owner}.", f"Tags: {', '.join(tags)}." * bool(tags), description
-    return [" ".join(filter(None, parts))] if any(parts) else []
+    lines = [" ".join(filter(None, parts))] if any(parts) else []
+    if check and (hop := check.hop):
+        stages = " → ".join((*hop.path, *hop.later))
+        lines.insert(0, f"Chain: {stages}. This is between {hop.path[-2]} and {hop.path[-1]}.")
+    return lines
 
 
 def _headline(news: News, days: Sequence[date] = ()) -> str:

@@ -8,7 +8,16 @@ from rowcall.audit import decisions
 from rowcall.audit.encoding import hashed
 from rowcall.audit.store import Transaction
 from rowcall.config.document import did_you_mean
-from rowcall.config.settings import Check, Config, Destination, Pattern, Route, Subject, matches
+from rowcall.config.settings import (
+    Check,
+    Config,
+    Destination,
+    Pattern,
+    Route,
+    Subject,
+    matches,
+    names_check,
+)
 from rowcall.core.incidents import Event, Incident
 from rowcall.core.results import Verdict
 from rowcall.selection import labels_in, matching
@@ -81,7 +90,7 @@ class Routing:
 
 def _takes(route: Route, subject: Subject) -> bool:
     # A pattern that cannot list its tables may be hiding those that this route is for.
-    is_named = isinstance(subject, Pattern) or matches(subject.name, route.tables)
+    is_named = isinstance(subject, Pattern) or names_check(subject.name, route.tables)
     return is_named and subject.labels.fit(route.owners, route.tags)
 
 

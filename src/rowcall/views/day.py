@@ -1,7 +1,7 @@
 """All that is known of one day of one check."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from rowcall.audit import day_states, decisions, incidents, runs
@@ -10,7 +10,8 @@ from rowcall.core.accepting import decidable, is_its_own
 from rowcall.core.decisions import Decision
 from rowcall.core.incidents import Incident, Resolution
 from rowcall.core.results import HISTORY, Result, Slot
-from rowcall.views.marks import Mark, mark
+from rowcall.views.marks import Mark, mark, rated
+from rowcall.views.status import status
 from rowcall.views.watched import Watched
 from rowcall.views.whole_day import WholeDay, whole_days
 
@@ -38,6 +39,11 @@ class DayView:
         return resolution in (Resolution.HEALED, Resolution.ACCEPTED)
 
     @property
+    def is_settled_since(self) -> bool:
+        is_verified = self.day.verdict is None or self.day.verdict.is_settled
+        return self.day.slot == HISTORY and self.mark.state == "ok" and not is_verified
+
+    @property
     def decidable(self) -> list[Result]:
         return decidable(self.day.results)
 
@@ -49,13 +55,18 @@ def day_view(tx: Transaction, one: Watched, slot: Slot, now: datetime) -> DayVie
     if (
         slot == HISTORY
         and day.verdict
-        and not any(map(is_its_own, day.results))
         and own.state == "ok"
+        and not any(map(is_its_own, day.results))
     ):
-        own = Mark(day.verdict, own.depth)
+        # Its result only sums up its days, which may have been settled since.
+        (now_open,) = status(tx, [one], now)
+        if now_open.failed or now_open.errors or now_open.pending:
+            own = Mark(day.verdict, own.depth)
     ended = None if day.results else incidents.last_of(tx, one.known.name, slot)
     decided = list(Counter(own for own, _ in decisions.of_day(tx, one.known.id, slot)).items())
-    return DayView(day, own, ended if ended and ended.resolution else None, decided)
+    view = DayView(day, own, ended if ended and ended.resolution else None, decided)
+    # A table that is back may still lack its rows.
+    return replace(view, mark=Mark(rated(tx, [one], now)[0].state)) if view.is_back else view
 
 
 def latest_queries(tx: Transaction, attempts: list[Result]) -> list[runs.Queries]:

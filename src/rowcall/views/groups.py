@@ -29,6 +29,8 @@ class Group:
     detail: str
     since: datetime
     muted_until: datetime | None = None
+    # If so, its days must be counted again before anybody decides on them.
+    is_redefined: bool = False
 
     @property
     def incidents(self) -> int:
@@ -40,7 +42,7 @@ class Group:
 
     @property
     def can_be_accepted(self) -> bool:
-        return self.verdict is Verdict.FAILED and self.cause != Cause.LATE
+        return self.verdict is Verdict.FAILED and self.cause != Cause.LATE and not self.is_redefined
 
 
 def open_groups(
@@ -70,6 +72,7 @@ def open_groups(
                 detail=last.detail,
                 since=min(incident.opened_at for incident in own),
                 muted_until=mute.until if mute else None,
+                is_redefined=bool(one and one.is_redefined),
             )
         )
     return sorted(groups, key=lambda group: not group.connection)

@@ -119,6 +119,16 @@ def report(
     return reports
 
 
+def open_outside(tx: Transaction, names: Collection[str], first: date, last: date) -> Counter[str]:
+    """Counts by check the days that are failed now, and that lie outside a period."""
+    return Counter(
+        one.table
+        for one in incidents.still_open(tx)
+        if one.table and one.table in names
+        if one.business_date and not first <= one.business_date <= last
+    )
+
+
 def _fates_of_days(
     one: Watched,
     days: tuple[date, date],

@@ -12,7 +12,7 @@ from rowcall.core.results import ExitCode
 from rowcall.selection import Selection
 from rowcall.views.gate import Gate, gate
 from rowcall.views.status import CheckStatus, status
-from rowcall.views.watched import Departed, departed, watched
+from rowcall.views.watched import Departed, departed, watched, with_earlier_hops
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ def standing(
     strict: bool = False,
 ) -> StatusReport:
     chosen = watched(tx, config, selection)
+    chosen = with_earlier_hops(tx, config, chosen) if require else chosen
     answer = gate(tx, chosen, selection.names, require, now, strict=strict) if require else None
     left, unsent = departed(tx, config, chosen), len(events.unsent(tx))
     return StatusReport(status(tx, chosen, now), left, unsent, answer)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import TypeVar
@@ -131,6 +132,13 @@ def watched(tx: Transaction, config: Config, selection: Selection = EVERY_CHECK)
     return chosen
 
 
+def with_earlier_hops(tx: Transaction, config: Config, chosen: list[Watched]) -> list[Watched]:
+    """Adds the hops that lead up to these, since a faithful copy of broken data is broken."""
+    names = {one.check.name for one in chosen}
+    needed = {name for one in chosen if one.check.hop for name in one.check.hop.earlier} - names
+    return [*watched(tx, config, Selection.of(*needed)), *chosen] if needed else chosen
+
+
 def concerning(chosen: Sequence[Watched]) -> Concerned:
     connections = {name for one in chosen for name in one.check.connections}
     return Concerned([one.known.name for one in chosen], connections)
@@ -138,9 +146,10 @@ def concerning(chosen: Sequence[Watched]) -> Concerned:
 
 def the_check(tx: Transaction, config: Config, name: str) -> Watched:
     """Gives the check with this very name. A pattern would make one of any, so it must be known."""
-    for one in watched(tx, config, Selection.of(name)):
-        if one.check.name == name and not one.is_only_expected:
-            return one
+    with suppress(NotFoundError):
+        for one in watched(tx, config, Selection.of(name)):
+            if one.check.name == name and not one.is_only_expected:
+                return one
     raise NotFoundError(f"There is no check named {name}")
 
 

@@ -1,7 +1,6 @@
 """The dashboard's buttons. Each has a preview under GET, and does what that showed under POST."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
@@ -11,14 +10,14 @@ from rowcall.actions.mute import UNMUTED, mute, unmute
 from rowcall.actions.request import Request as RunRequest
 from rowcall.actions.request import refuse_bad_days
 from rowcall.actions.signature import Signature
-from rowcall.audit import results, runs
+from rowcall.audit import decisions, results, runs
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Check
 from rowcall.core.accepting import ACCEPTABLE, decidable
-from rowcall.core.decisions import fingerprint
+from rowcall.core.decisions import Decision, DecisionKind, fingerprint
 from rowcall.core.measures import digest
 from rowcall.core.results import Verdict
-from rowcall.errors import NotFoundError, NothingToDoError, OutdatedError, UsageError
+from rowcall.errors import NotFoundError, OutdatedError, UsageError
 from rowcall.export import link
 from rowcall.selection import Selection
 from rowcall.service.scheduler import Service
@@ -48,11 +47,17 @@ def _preview(
     with service.audit.read() as tx:
         chosen = _checks(tx, service, form)
         days = whole_days(tx, chosen[0], slots) if form.check else []
-    shown = _names_shown(chosen)
+        mutes = _mutes(tx, service, chosen) if action in ("mute", "unmute") else {}
+    shown, changed, staying = _checks_shown(chosen, mutes), [], []
     if action in ("accept", "unaccept"):
-        found = decidable((result for day in days for result in day.results), form.cause or None)
+        every = [result for day in days for result in day.by_weight]
+        found = decidable(every, form.cause or None)
         wanted = ACCEPTABLE if action == "accept" else [Verdict.ACCEPTED]
-        days, shown = grouped(r for r in found if r.verdict in wanted), fingerprint(found)
+        changed = [result for result in found if result.verdict in wanted]
+        days, shown, chosen_ids = grouped(changed), fingerprint(found), set(map(id, found))
+        staying = grouped(
+            r for r in every if r.verdict is Verdict.FAILED and id(r) not in chosen_ids
+        )
     return render(
         request,
         "action.html",
@@ -61,6 +66,9 @@ def _preview(
         form=form,
         checks=[one.check for one in chosen],
         days=days,
+        segments=sorted((one for one in changed if one.segment), key=lambda one: -one.size),
+        staying=staying if action == "accept" else [],
+        mutes=mutes,
         shown=shown,
         refusal=refusal and str(refusal),
         has_changed=form.shown not in (None, shown),
@@ -80,8 +88,14 @@ def _checks(tx: Transaction, service: Service, form: Fields) -> list[Watched]:
     return chosen
 
 
-def _names_shown(chosen: list[Watched]) -> str:
-    return f"{digest([one.check.name for one in chosen]):x}"
+def _mutes(tx: Transaction, service: Service, chosen: list[Watched]) -> dict[str, Decision]:
+    every = decisions.mutes(tx, service.clock())
+    return {one.check.name: every[one.known.name] for one in chosen if one.known.name in every}
+
+
+def _checks_shown(chosen: list[Watched], mutes: dict[str, Decision]) -> str:
+    names = [one.check.name for one in chosen]
+    return f"{digest([names, [(name, str(one.until)) for name, one in mutes.items()]]):x}"
 
 
 def _back(form: Fields) -> str:
@@ -118,32 +132,48 @@ def decide(request: Request, service: TheService, form: Sent) -> Response:
 def silence(request: Request, service: TheService, form: Sent) -> Response:
     def act() -> None:
         config, audit, now = service.config, service.audit, service.clock()
-        selection = Selection.of(*(one.check.name for one in _as_shown(service, form)))
-        if request.scope["path"] == "/mute":
-            until = service.when(selection).end_of_mute(form.until)
-            mute(config, audit, selection, until, Signature(form.who, form.note, now))
-        else:
-            with suppress(NothingToDoError):
-                unmute(config, audit, selection, Signature(form.who, form.note or UNMUTED, now))
+        with audit.read() as tx:
+            chosen = _checks(tx, service, form)
+            mutes = _mutes(tx, service, chosen)
+        names = [one.check.name for one in chosen]
+        if request.scope["path"] == "/unmute":
+            if mutes:
+                _refuse_unless_shown(form, chosen, mutes)
+                signature = Signature(form.who, form.note or UNMUTED, now)
+                unmute(config, audit, Selection.of(*mutes), signature)
+            return
+        signature = Signature(form.who, form.note, now)
+        own = signature.on(DecisionKind.MUTE)
+        try:
+            _refuse_unless_shown(form, chosen, mutes)
+        except OutdatedError:
+            if any((one.by, one.note) == (own.by, own.note) for one in mutes.values()):
+                return  # The same form was sent twice.
+            raise
+        until = service.when(Selection.of(*names)).end_of_mute(form.until)
+        # The mute of an outage cuts short none that a check has for another reason.
+        longer = [name for name, one in mutes.items() if one.until and one.until > until]
+        if names := [name for name in names if form.check or name not in longer]:
+            mute(config, audit, Selection.of(*names), until, signature)
 
     return _done(request, service, form, act)
 
 
-def _as_shown(service: Service, form: Fields) -> list[Watched]:
-    with service.audit.read() as tx:
-        chosen = _checks(tx, service, form)
-    if form.shown not in (None, _names_shown(chosen)):
-        raise OutdatedError("These are no longer the checks that the page showed")
-    return chosen
+def _refuse_unless_shown(form: Fields, chosen: list[Watched], mutes: dict[str, Decision]) -> None:
+    if form.shown not in (None, _checks_shown(chosen, mutes)):
+        raise OutdatedError("These checks, or their mutes, are no longer as the page showed them")
 
 
 @router.post("/rerun")
 def rerun(request: Request, background: TheBackground, form: Sent) -> Response:
     service = background.service
+    with service.audit.read() as tx:
+        found = _checks(tx, service, form)
     try:
-        chosen = [one.check for one in _as_shown(service, form)]
+        _refuse_unless_shown(form, found, {})
     except OutdatedError as refusal:
         return _preview(request, service, form, refusal)
+    chosen = [one.check for one in found]
     # A pattern that has yet to list its tables stands for whatever it finds.
     globs = [one.name_for("*") for one in chosen if not isinstance(one, Check)]
     names = Selection.of(*(one.name for one in chosen if isinstance(one, Check))).names

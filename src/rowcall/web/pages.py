@@ -10,13 +10,14 @@ from rowcall.core.days import DAY
 from rowcall.core.decisions import fingerprint
 from rowcall.core.results import TOTAL
 from rowcall.views import loads
+from rowcall.views.chain import links
 from rowcall.views.day import day_view, latest_queries
 from rowcall.views.depths import weakest
 from rowcall.views.groups import accepted_groups, open_groups
 from rowcall.views.incidents import concerned, shown
 from rowcall.views.marks import STATES, dateless_marks, rated
 from rowcall.views.overview import count_states, lines, overview
-from rowcall.views.report import report
+from rowcall.views.report import open_outside, report
 from rowcall.views.trend import days_to_look_at, trend
 from rowcall.views.watched import the_check, watched
 from rowcall.views.whole_day import whole_days
@@ -81,6 +82,7 @@ def check_page(
             request,
             "check.html",
             check=check,
+            links=links(tx, service.config, one.check.hop, None, now),
             days=days,
             trend=found,
             dateless=dateless_marks(one, now),
@@ -115,6 +117,7 @@ def day_page(
         found = day_view(tx, one, slot, now)
         attempts, total = results.attempts_at(tx, one.known.id, slot, rows_of(attempts_page))
         queries = latest_queries(tx, attempts)
+        chain = links(tx, service.config, one.check.hop, slot, now)
         logged = loads.of_check(tx, service.config, one, slot.day, slot.day) if slot.day else []
     return render(
         request,
@@ -122,6 +125,7 @@ def day_page(
         one=one,
         slot=slot,
         view=found,
+        links=chain,
         shown=fingerprint(found.decidable),
         today=one.check.rules.calendar.day_of(now),
         segments=Page.of([r for r in found.day.by_weight if r.segment], segments_page),
@@ -178,11 +182,18 @@ def report_page(
     first = first if start else last - days * DAY
     with service.audit.read() as tx:
         reports = report(tx, watched(tx, service.config, chosen), first, last, when.now)
-    reports.sort(key=lambda one: (-one.open, one.right_first_time - one.days - one.dateless))
+        outside = open_outside(tx, {one.table for one in reports}, first, last)
+    reports.sort(
+        key=lambda one: (
+            -one.open - outside[one.table],
+            one.right_first_time - one.days - one.dateless,
+        )
+    )
     return render(
         request,
         "report.html",
         reports=reports,
+        outside=outside,
         page=Page.of(reports, page),
         days=None if start or end else days,
         first=first,

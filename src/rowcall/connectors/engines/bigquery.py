@@ -121,6 +121,12 @@ class CatalogReader(base.SqlCatalogReader):
         tables = self._ask("list_tables", _dataset(self.spelling.url, schema))
         return [Entry(schema, t.table_id, self.form(t.table_id, t.table_type)) for t in tables]
 
+    def entries_in(self, catalog: str, schema: str) -> list[Entry]:
+        tables = self._ask("list_tables", f"{catalog}.{schema}")
+        return [
+            Entry(schema, t.table_id, self.form(t.table_id, t.table_type), catalog) for t in tables
+        ]
+
     def relations(self, entries: Sequence[Entry]) -> list[Relation]:
         return [self._describe(entry) for entry in entries]
 
@@ -144,6 +150,7 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
+    reaches_other_catalogs = True
     has_regexp = can_hash = guards_partitions = True
     hex_function = "to_hex"
     functions = Functions(
@@ -161,6 +168,10 @@ class Spelling(base.Spelling):
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+    @property
+    def own_catalog(self) -> str:
+        return self.url.host or ""
 
     def qualified(self, schema: str | None, name: str) -> str:
         return f"{self.quote(_dataset(self.url, schema))}.{self.quote(name)}"

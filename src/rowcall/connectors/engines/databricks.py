@@ -113,11 +113,18 @@ class CatalogReader(base.SqlCatalogReader):
     probe = "DESCRIBE QUERY SELECT * FROM {0}"
 
     def entries(self, schema: str | None) -> list[Entry]:
+        return self.entries_in(None, schema)
+
+    def entries_in(self, catalog: str | None, schema: str | None) -> list[Entry]:
         """Lists tables with SHOW, since the Hive metastore has no information schema."""
-        place = f" IN {self.spelling.quote(schema)}" if schema else ""
-        views = {row[1] for row in self.rows(f"SHOW VIEWS{place}")}
+        place = f" IN {self.spelling.qualified(catalog, schema)}" if schema else ""
+        # SHOW VIEWS reaches only the session's own catalog.
+        views = set() if catalog else {row[1] for row in self.rows(f"SHOW VIEWS{place}")}
         names = {row[1] for row in self.rows(f"SHOW TABLES{place}")} | views
-        return [Entry(schema, n, Form.VIEW if n in views else Form.TABLE) for n in sorted(names)]
+        return [
+            Entry(schema, n, Form.VIEW if n in views else Form.TABLE, catalog)
+            for n in sorted(names)
+        ]
 
     def relations(self, entries: Sequence[Entry]) -> list[Relation]:
         return [self._describe(entry) for entry in entries]
@@ -137,6 +144,7 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
+    reaches_other_catalogs = True
     has_regexp = can_hash = float_is_narrow = True
     functions = Functions(
         digits="CAST({} AS STRING)",

@@ -87,9 +87,13 @@ class Spelling(base.Spelling):
         microseconds=f"CASE WHEN isfinite({{0}}) THEN epoch_us({{0}}) ELSE {INFINITY} END",
     )
 
+    @property
+    def own_catalog(self) -> str:
+        return Path(self.url.database or "").name.partition(".")[0]
+
     def qualified(self, schema: str | None, name: str) -> str:
         # A schema named like the file is ambiguous unless the file's name comes first.
-        catalog = Path(self.url.database or "").name.partition(".")[0]
+        catalog = self.own_catalog
         is_ambiguous = (schema or "").lower() == catalog.lower() != "main"
         prefix = f"{self.quote(catalog)}." if is_ambiguous else ""
         return prefix + super().qualified(schema, name)

@@ -117,6 +117,7 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
+    reaches_other_catalogs = True
     has_regexp = can_hash = has_backslash_escapes = True
     hex_function = "hex_encode"
     functions = Functions(

@@ -144,6 +144,7 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
+    reaches_other_catalogs = True
     uses_indexes = rounds_times = True
 
     @cached_property

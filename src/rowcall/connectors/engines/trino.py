@@ -140,6 +140,7 @@ class CompiledFunctions(Functions):
 
 
 class Spelling(base.Spelling):
+    reaches_other_catalogs = True
     has_regexp = can_hash = guards_partitions = pads_decimals = rounds_times = casts_uuids = True
     functions = CompiledFunctions(
         size="length(to_utf8({}))",

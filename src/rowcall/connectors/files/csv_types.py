@@ -4,6 +4,7 @@ import re
 
 from rowcall.config.settings import Side
 from rowcall.connectors.connector import Connector
+from rowcall.core.names import is_among
 from rowcall.errors import CountError
 
 # A number with a leading zero, such as 007, stays text.
@@ -25,7 +26,7 @@ TEMPORAL = {
 def typed(connector: Connector, side: Side, source: str, column: str, name: str) -> str:
     """Writes the select item that gives a text column of `source` its type and its name."""
     value, alias = f"NULLIF(trim({column}), '')", connector.spelling.quote(name)
-    patterns = _candidates(side, name.casefold())
+    patterns = _candidates(side, name)
     tests = [
         f"bool_and(CASE WHEN regexp_full_match({value}, '{pattern}') "
         f"THEN TRY_CAST({value} AS {'DOUBLE' if type_ == 'DECIMAL' else type_}) IS NOT NULL "
@@ -40,7 +41,7 @@ def typed(connector: Connector, side: Side, source: str, column: str, name: str)
         if fit:
             exact = f"DECIMAL(38, {digits})" if type_ == "DECIMAL" else type_
             return f"CAST({value} AS {exact}) AS {alias}"
-    if name.casefold() in map(str.casefold, side.sums):
+    if is_among(name, side.sums):
         _refuse_non_numbers(connector, source, value, name)
     return f"{column} AS {alias}"
 
@@ -58,8 +59,8 @@ def _refuse_non_numbers(connector: Connector, source: str, value: str, name: str
 
 def _candidates(side: Side, name: str) -> dict[str, str]:
     # As a segment or a key, 1.10 is not 1.1.
-    if name in map(str.casefold, (*side.by, *side.key)):
+    if is_among(name, (*side.by, *side.key, *side.versions_of)):
         return WHOLE
-    if name in map(str.casefold, side.date_column) and not side.date_format:
+    if is_among(name, side.date_column) and not side.date_format:
         return TEMPORAL | WHOLE | FRACTIONAL
     return WHOLE | FRACTIONAL

@@ -16,7 +16,8 @@ from rowcall.connectors.connector import Connector
 from rowcall.connectors.files import file_paths
 from rowcall.connectors.files.csv_file import read_csv
 from rowcall.connectors.files.csv_types import typed
-from rowcall.connectors.relations import Column, Kind, Relation, pick
+from rowcall.connectors.relations import Column, Kind, Relation
+from rowcall.core.names import Names, is_among
 from rowcall.errors import CountError
 
 T = TypeVar("T")
@@ -78,12 +79,12 @@ class FileReader:
         side, where = self.side, " ".join(self.side.where).casefold()
         dates = () if self.files.has_date else side.date_column
         optional = *side.deleted_column, *side.updated_column
-        keys = {n.casefold() for n in (*dates, *side.by, *side.key, *side.sums, *optional)}
+        keys = *dates, *side.named_columns, *optional
         unique = {name.casefold(): name for name in reversed(list(names)) if name}
         return [
             name
-            for folded, name in reversed(unique.items())
-            if folded in keys or re.search(rf"(?<![\w']){re.escape(folded)}(?![\w'])", where)
+            for lower, name in reversed(unique.items())
+            if is_among(name, keys) or re.search(rf"(?<![\w']){re.escape(lower)}(?![\w'])", where)
         ]
 
     def _only_compared(self, names: Collection[str], used: list[str]) -> list[str]:
@@ -102,11 +103,11 @@ class FileReader:
         updated_column and a column that is only compared may be absent.
         """
         side = self.side
-        optional = {n.casefold() for n in (*side.deleted_column, *side.updated_column, *compared)}
-        positions = []
+        optional = *side.deleted_column, *side.updated_column, *compared
+        positions, own, there = [], Names([*used, *compared]), Names(columns)
         for name in (*used, *compared):
-            found = pick(name, columns)
-            if found is None and name.casefold() not in optional:
+            found = own.partner(name, there)
+            if found is None and not is_among(name, optional):
                 raise CountError(f"{path} has no column {name}; it has {', '.join(columns)}")
             if found and columns.count(found) > 1:
                 raise CountError(f"{path} has two columns named {found}")
@@ -118,9 +119,7 @@ class FileReader:
         side = self.side
         names = [column.name for column in known] or [
             *side.date_column,
-            *side.by,
-            *side.key,
-            *side.sums,
+            *side.named_columns,
             *side.compare,
         ]
         return [Column(name, Kind.UNTYPED) for name in dict.fromkeys(names)]

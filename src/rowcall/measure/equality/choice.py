@@ -11,7 +11,8 @@ from rowcall.config.settings import Side
 from rowcall.connectors.engines.base.spelling import Spelling
 from rowcall.connectors.relations import FLOATS, NUMBERS, Column, Kind
 from rowcall.core.days import Calendar
-from rowcall.measure.dates import TICKS, TIME_IN_PATTERN, Dates
+from rowcall.core.names import is_among
+from rowcall.measure.dates import EPOCH_DIGITS, TIME_IN_PATTERN, Dates
 from rowcall.measure.equality import nested, numbers, texts, times
 from rowcall.measure.equality.elements import Elements
 from rowcall.measure.equality.field import Field
@@ -70,19 +71,19 @@ class End:
     @property
     def is_known_as_time(self) -> bool:
         names = [*self.side.updated_column, *([self.dates.column.name] if self.dates else [])]
-        return self.column.name.casefold() in map(str.casefold, names)
+        return is_among(self.column.name, names)
 
     @property
     def is_a_date(self) -> bool:
         if pattern := self.sure_format:
-            return pattern not in TICKS and not TIME_IN_PATTERN.search(pattern)
+            return pattern not in EPOCH_DIGITS and not TIME_IN_PATTERN.search(pattern)
         return self.column.kind is Kind.DATE or self.column.type_name.lower() == "date"
 
     @property
     def digits(self) -> int:
         """The digits of a second that it keeps."""
         if pattern := self.sure_format:
-            return {"epoch_ms": 3}.get(pattern, FINEST_DIGITS * ("%f" in pattern))
+            return EPOCH_DIGITS.get(pattern, FINEST_DIGITS * ("%f" in pattern))
         is_declared = self.is_typed and _family(self.column) is not Family.TEXT
         scale = self.column.scale if is_declared else None
         return FINEST_DIGITS if scale is None else scale
@@ -225,7 +226,7 @@ def _zones(ends: Sequence[End]) -> Sequence[tzinfo | None]:
     """
 
     def own(end: End) -> tzinfo | None:
-        if end.column.kind is Kind.INSTANT or end.sure_format in TICKS:
+        if end.column.kind is Kind.INSTANT or end.sure_format in EPOCH_DIGITS:
             return UTC
         return end.side.stored_in or (UTC if end.dates and end.dates.depends_on_zone else None)
 

@@ -13,6 +13,7 @@ from sqlalchemy.engine.reflection import ObjectKind
 from rowcall.connectors.engines.base.sessions import Row, Rows, Sessions
 from rowcall.connectors.engines.base.spelling import Spelling
 from rowcall.connectors.relations import Column, Entry, Form, Kind, Relation
+from rowcall.core.names import pick
 
 ROWS_TO_TELL_KINDS = 100
 # The order matters, since Float is a kind of Numeric in SQLAlchemy 2.0.
@@ -54,6 +55,25 @@ class CatalogReader:
         inspector = sa.inspect(self.session)
         tables = [Entry(schema, name) for name in inspector.get_table_names(schema)]
         return tables + [Entry(schema, n, Form.VIEW) for n in inspector.get_view_names(schema)]
+
+    def entries_in(self, catalog: str, schema: str) -> list[Entry]:
+        """Lists a schema of another database, on an engine that can reach one."""
+        spellings = self.spelling.text_list(sorted({schema, schema.lower(), schema.upper()}))
+        rows = list(
+            self.rows(
+                f"SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM {self.spelling.quote(catalog)}"
+                f".INFORMATION_SCHEMA.TABLES WHERE TABLE_SCHEMA IN ({spellings})"
+            )
+        )
+        exact = pick(schema, {row[0] for row in rows})
+        return [
+            Entry(own, name, self.form(name, type_name), catalog)
+            for own, name, type_name in rows
+            if own == exact
+        ]
+
+    def form(self, name: str, type_name: str) -> Form:
+        return Form.VIEW if "VIEW" in type_name else Form.TABLE
 
     def relations(self, entries: Sequence[Entry]) -> list[Relation]:
         """Describes entries of one listing together. One left out is asked with `columns_of`."""
@@ -115,9 +135,6 @@ class SqlCatalogReader(CatalogReader):
     def entries(self, schema: str | None) -> list[Entry]:
         rows = self.rows(self.entries_query.format(self.schema_sql(schema)))
         return [Entry(schema, name, self.form(name, type_name)) for name, type_name in rows]
-
-    def form(self, name: str, type_name: str) -> Form:
-        return Form.VIEW if "VIEW" in type_name else Form.TABLE
 
     def by_table(self, query: str, entries: Sequence[Entry]) -> dict[str, list[Row]]:
         """Runs a query shaped like `columns_query`, and groups its rows by their first value."""

@@ -55,6 +55,8 @@ class Spelling:
     repeats_expressions: ClassVar[bool] = False
     # Whether a backslash starts an escape in a text literal.
     has_backslash_escapes: ClassVar[bool] = False
+    # Whether a name of three parts can reach beyond the connection's own database.
+    reaches_other_catalogs: ClassVar[bool] = False
     # The functions for `matches` and `hex_of`, where the general spelling does not work.
     regexp_function: ClassVar[str | None] = None
     hex_function: ClassVar[str | None] = None
@@ -83,6 +85,11 @@ class Spelling:
         if self.dialect.requires_name_normalize:
             name = self.dialect.denormalize_name(name)
         return self.dialect.identifier_preparer.quote_identifier(name)
+
+    @property
+    def own_catalog(self) -> str:
+        """The first part of a name of three that lies in the connection's own database."""
+        return (self.url.database or "").partition("/")[0]
 
     def qualified(self, schema: str | None, name: str) -> str:
         return ".".join(self.quote(part) for part in (schema, name) if part)

@@ -1,0 +1,76 @@
+"""Turns a check with `stages` into the keys of one ordinary check for each hop."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from rowcall.config.document import did_you_mean
+from rowcall.config.models import HopKeys, StageKeys
+from rowcall.config.settings import HOP_MARK
+from rowcall.errors import ConfigError
+
+# What a stage says under these keys holds for the hop that leads to it.
+OF_A_HOP = (*HopKeys.model_fields, "compare", "ignore_columns")
+# If a stage takes one of these back, the stage at the hop's other end goes without it too.
+ON_BOTH_OR_NEITHER = ("date_column", "key", "by", "sums")
+# Makes an error at a key of the stage with this index.
+Mistake = Callable[[int, str, str], ConfigError]
+
+
+class HopEntry(NamedTuple):
+    keys: dict[str, Any]
+    # The indexes of the two stages that it compares.
+    ends: tuple[int, int]
+    path: tuple[str, ...]
+    later: tuple[str, ...]
+
+
+def hop_entries(check: Mapping[str, Any], chain: str, mistake: Mistake) -> Iterator[HopEntry]:
+    stages: Sequence[StageKeys] = check["stages"]
+    parents = _parents(stages, mistake)
+    former = check.get("renamed_from")
+    for index, parent in parents.items():
+        name = stages[index].name
+        ends = [stages[parent].given(), stages[index].given()]
+        lacking = {k for k in ON_BOTH_OR_NEITHER for end in ends if k in end and not end[k]}
+        # No hop leads to the first stage, so what it says holds for those that leave it.
+        said = (ends[0] if parent == 0 else {}) | ends[1]
+        keys = {
+            **check,
+            "renamed_from": former and f"{former}{HOP_MARK}{name}",
+            **{key: said[key] for key in OF_A_HOP if key in said},
+            "name": f"{chain}{HOP_MARK}{name}",
+        }
+        for role, at, end in zip(("source", "target"), (parent, index), ends, strict=True):
+            own = {k: v for k, v in end.items() if k not in (*OF_A_HOP, "name", "after")}
+            if own.get("latest_by") and (key := own.get("key") or check.get("key")) != "auto":
+                own["versions_of"] = key
+            keys[role] = (
+                {"connection": ("target" if at else "source",)} | own | dict.fromkeys(lacking)
+            )
+        path, later = [index], [index]
+        while path[0]:
+            path.insert(0, parents[path[0]])
+        while child := next((one for one in parents if parents[one] == later[-1]), None):
+            later.append(child)
+        names = (tuple(stages[one].name for one in some) for some in (path, later[1:]))
+        yield HopEntry(keys, (parent, index), *names)
+
+
+def _parents(stages: Sequence[StageKeys], mistake: Mistake) -> dict[int, int]:
+    """Gives for each stage but the first the index of the one that it is made from."""
+    if len(stages) < 2:
+        raise mistake(0, "name", "stages needs two or more entries")
+    earlier: dict[str, int] = {}
+    parents = {}
+    for index, stage in enumerate(stages):
+        if HOP_MARK in stage.name:
+            raise mistake(index, "name", f"a stage's name must have no {HOP_MARK} in it")
+        if stage.name in earlier:
+            raise mistake(index, "name", f"two stages are named {stage.name}")
+        if stage.after and stage.after not in earlier:
+            hint = did_you_mean(stage.after, earlier)
+            raise mistake(index, "after", f"no stage above it is named {stage.after}.{hint}")
+        if index:
+            parents[index] = earlier[stage.after] if stage.after else index - 1
+        earlier[stage.name] = index
+    return parents

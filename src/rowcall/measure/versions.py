@@ -1,0 +1,40 @@
+"""Reads a table that keeps every version of a row as if it had only the newest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rowcall.connectors.engines.base.spelling import Expression, Spelling
+from rowcall.connectors.relations import Form, Relation
+
+
+def newest_only(
+    spelling: Spelling,
+    relation: Relation,
+    key: Sequence[str],
+    latest_by: Sequence[str],
+    guard: Expression | None,
+) -> Relation:
+    """A later version may have another date, so no filter can apply before the choice.
+
+    A row without a version is the oldest, as a loader's first copy often has none.
+    """
+    key_columns, order = (list(map(relation.column, names)) for names in (key, latest_by))
+    if relation.is_empty:
+        return relation
+    same_row = ", ".join(spelling.sql_of(spelling.exact(column)) for column in key_columns)
+    newest_first = ", ".join(
+        f"CASE WHEN {name} IS NULL THEN 1 ELSE 0 END, {name} DESC"
+        for name in (spelling.quote(column.name) for column in order)
+    )
+    columns = [
+        replace(column, indexed=False) for column in relation.columns if not column.is_pseudo
+    ]
+    where = "" if guard is None else f" WHERE {spelling.sql_of(guard)}"
+    numbered = (
+        f"SELECT ROW_NUMBER() OVER (PARTITION BY {same_row} ORDER BY {newest_first})"
+        f" AS rowcall_version, rowcall_log.* FROM (SELECT * FROM {relation.sql}{where})"
+        " rowcall_log"
+    )
+    sql = f"(SELECT * FROM ({numbered}) rowcall_all WHERE rowcall_version = 1) rowcall_latest"
+    names = [column.name for column in key_columns]
+    return replace(relation, sql=sql, columns=columns, primary_key=names, form=Form.VIEW)

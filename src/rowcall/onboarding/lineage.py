@@ -1,0 +1,244 @@
+"""Follows the loaded tables through dbt's models, and tries each hop."""
+
+import glob
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
+from itertools import islice, product
+
+from rowcall.config.settings import TableName, matches
+from rowcall.connectors.catalog import Catalog
+from rowcall.connectors.relations import EXACT_NUMBERS, TEMPORAL, Column, Kind, Relation
+from rowcall.core.names import folded, is_among
+from rowcall.errors import ConnectionDownError, CountError
+from rowcall.onboarding import names
+from rowcall.onboarding.chains import Chain, Place, Stage
+from rowcall.onboarding.loaders import LAYOUTS
+from rowcall.onboarding.manifest import Manifest, Node
+from rowcall.onboarding.trial import Keys, Outcome, Trials, typed_name
+from rowcall.onboarding.value_choice import choose_values
+
+# Of a model's parents, and of the ways to read it against each.
+MOST_TRIED = 3, 6
+
+
+@dataclass
+class Lineage:
+    manifest: Manifest
+    trials: Trials
+    warehouse: Catalog
+    # By the id of each source or model that has been reached.
+    places: dict[str, Place]
+    # For each chain that starts at a doubtful model, the chain in which that is a comment.
+    _offshoots: dict[Chain, Chain] = field(default_factory=dict)
+
+    def follow(self, pool: Executor, on_progress: Callable[[int, int], None]) -> list[Chain]:
+        """Gives the chains that have any model. A hop in doubt does not stop those after it."""
+        models, done = self.manifest.models, 0
+        chains = list(dict.fromkeys(chain for chain, _ in self.places.values()))
+        for layer in self.manifest.layers():
+            reached = [key for key in layer if self.places.keys() & models[key].parents]
+            for key, (chain, stage) in zip(reached, pool.map(self._best, reached), strict=True):
+                while any(one.name == stage.name for one in (*chain.stages, *chain.doubtful)):
+                    stage.name += "_"
+                (chain.doubtful if stage.doubt else chain.stages).append(stage)
+                if stage.relation:
+                    self.places[key] = self._anew(chain, stage) if stage.doubt else (chain, stage)
+            on_progress(done := done + len(layer), len(models))
+        for offshoot, chain in reversed(self._offshoots.items()):
+            if len(offshoot.stages) == 1:
+                chain.doubtful += offshoot.doubtful
+        own = [one for one in chains if len(one.stages) > 2 or one.doubtful]
+        return own + [one for one in self._offshoots if len(one.stages) > 1]
+
+    def _anew(self, chain: Chain, stage: Stage) -> Place:
+        """Starts another chain at a model that does not agree with what it is made from."""
+        own = {k: v for k, v in stage.keys.items() if k not in ("compare", "ignore_columns")}
+        keys = {"connection": "target", **own, "date_column": stage.date_column}
+        keys |= {"key": _typed_key(stage.key)} if stage.key else {}
+        first = replace(stage, keys=keys, parent=None, doubt=None)
+        offshoot = Chain(f"dbt.{stage.name}", chain.keys, [first])
+        self._offshoots[offshoot] = chain
+        return offshoot, first
+
+    def _best(self, key: str) -> Place:
+        """Gives a model's first reading that agrees, or else its likeliest one with the doubt."""
+        node, tried = self.manifest.models[key], list[Place]()
+        about = SequenceMatcher(b=names.subject(node.name))
+
+        def likeness(place: Place) -> float:
+            about.set_seq1(names.subject(place[1].relation.label if place[1].relation else ""))
+            return about.ratio()
+
+        places = [self.places[parent] for parent in node.parents if parent in self.places]
+        places.sort(key=likeness, reverse=True)
+        for chain, parent in places[: MOST_TRIED[0]]:
+            for stage in self._readings(node, chain, parent):
+                stage.doubt = stage.doubt or self._doubt(chain, stage)
+                if not stage.doubt:
+                    return chain, stage
+                tried.append((chain, stage))
+        return tried[0]
+
+    def _readings(self, node: Node, chain: Chain, parent: Stage) -> Iterator[Stage]:
+        table = table_of(node, self.warehouse)
+        typed = typed_name(*(table.schema or "").split(".", 1), table.name)
+        bare = Stage(name=node.name, keys={"table": typed}, parent=parent)
+        try:
+            relation = self.warehouse.table(table)
+        except ConnectionDownError:
+            raise
+        except CountError as error:
+            yield replace(bare, doubt=f"It could not be read. {error}")
+            return
+        if not relation:
+            yield replace(bare, doubt="It has not been built.")
+            return
+        marks = [*node.marks, *(mark for mark in names.SOFT_DELETE_MARKS if relation.find(mark))]
+        if not set(marks) <= set(chain.keys.get("deleted_column") or ()):
+            bare.keys["deleted_column"] = marks
+        keys = _keys(node, parent, relation)
+        counts = [] if keys else _counts(parent, relation)
+        ways = [*((key, None) for key in keys), *(((), count) for count in counts), ((), None)]
+        every = product(ways[:-1] if keys else ways, _dates(node, parent, relation))
+        for (key, count), date_column in islice(every, MOST_TRIED[1]):
+            stage = replace(bare, relation=relation, key=key, date_column=date_column)
+            stage.keys = bare.keys | _renamed(chain, parent, stage)
+            if count:
+                stage.keys.pop("key", None)
+                stage.keys["count"] = count
+            yield stage
+
+    def _doubt(self, chain: Chain, stage: Stage) -> str | None:
+        try:
+            if "count" not in stage.keys and stage.parent and "count" not in stage.parent.keys:
+                stage.keys |= self._values(chain, stage, stage.parent)
+            outcome = self.trials.outcome(chain.up_to(stage), with_history=True)
+        except ConnectionDownError:
+            raise
+        except CountError as error:
+            return f"It could not be counted. {error}"
+        if not outcome.differs:
+            return None if outcome.source or stage.key else "There were no rows to try it on."
+        return f"{outcome}. {_likely_reason(outcome, stage)}"
+
+    def _values(self, chain: Chain, stage: Stage, parent: Stage) -> Keys:
+        """Compares the columns that a model keeps under their names."""
+        counted = replace(stage, keys=stage.keys | {"compare": "off"})
+        with self.trials.pair(chain.up_to(counted)) as pair:
+            source, target = (replace(side, compares_all=True) for side in pair.check.sides)
+            check = replace(pair.check, source=source, target=target)
+            choice = choose_values(replace(pair, check=check), self.trials.last_day)
+            columns = [column.name for column in pair.source.relation.columns]
+        if choice.obstacle:
+            return {"compare": "off"}
+        globs = [one for layout in LAYOUTS for one in layout.columns]
+        of_loaders = [one for one in globs if any(matches(name, [one]) for name in columns)]
+        dropped = [
+            glob.escape(name)
+            for name in choice.missing
+            if not matches(name, of_loaders) and not (stage.key and is_among(name, parent.key))
+        ]
+        ignored = [*of_loaders, *choice.ignore_columns, *dropped]
+        return {"ignore_columns": ignored} if ignored else {}
+
+
+def table_of(node: Node, warehouse: Catalog) -> TableName:
+    """Names a node's table, with its database only where that is another one in reach."""
+    spelling, database = warehouse.connector.spelling, node.database or ""
+    is_own = database.casefold() in ("", spelling.own_catalog.casefold())
+    if is_own or not spelling.reaches_other_catalogs:
+        return TableName(node.schema, node.table)
+    return TableName(f"{database}.{node.schema}", node.table)
+
+
+def _keys(node: Node, parent: Stage, relation: Relation) -> list[tuple[str, ...]]:
+    """Gives the model's columns that may hold its parent's key, the likeliest first."""
+    if not parent.key or not parent.relation:
+        return []
+    subject = names.subject(parent.relation.label)
+    guesses: list[Sequence[str]] = [parent.key, [f"{subject}_{name}" for name in parent.key]]
+    # An aggregate's own key is its day, which is no row's key.
+    guesses += [key for key in node.keys if len(key) == len(parent.key)]
+    found = [[_find(relation, name) for name in guess] for guess in guesses]
+    fitting = (
+        tuple(column.name for column in columns if column)
+        for columns in found
+        if all(c and (is_among(c.name, parent.key) or not _has_dates(c)) for c in columns)
+    )
+    return list(dict.fromkeys(fitting))
+
+
+def _dates(node: Node, parent: Stage, relation: Relation) -> list[str | None]:
+    """Gives the columns that may hold its parent's dates.
+
+    Only a model without any is counted whole, since that would hide rows on the wrong day.
+    """
+    if not parent.date_column:
+        return [None]
+    if same := _find(relation, parent.date_column):
+        return [same.name]
+    ranked = sorted(
+        (rank, place, column.name)
+        for place, column in enumerate(relation.columns)
+        if _has_dates(column) and not names.is_of_a_group(column.name)
+        if (rank := names.event_rank(column.name)) is not None
+    )
+    declared = _find(relation, node.event_time or "")
+    guesses = dict.fromkeys([*([declared.name] if declared else []), *(n for *_, n in ranked)])
+    return [*islice(guesses, 2)] or [None]
+
+
+def _counts(parent: Stage, relation: Relation) -> list[str]:
+    """Gives the columns that may say how many of its parent's rows each row stands for."""
+    subject = folded(names.subject(parent.relation.label)) if parent.relation else ""
+    scored = [
+        ((subject in folded(column.name)) + names.sounds_like_a_count(column.name), column.name)
+        for column in relation.columns
+        if column.kind in (*EXACT_NUMBERS, Kind.UNTYPED) and not column.scale
+        if not _has_dates(column) and not folded(column.name).endswith("id")
+    ]
+    return [name for score, name in sorted(scored, key=lambda one: -one[0]) if score]
+
+
+def _renamed(chain: Chain, parent: Stage, stage: Stage) -> Keys:
+    """Gives the keys that a stage needs because its chain's do not suit it."""
+    keys: Keys = {}
+    if folded(stage.date_column or "") != folded(chain.keys["date_column"] or ""):
+        keys["date_column"] = stage.date_column
+    elif "date_format" in parent.keys:
+        keys["date_format"] = parent.keys["date_format"]
+    is_renamed = list(map(folded, stage.key)) != list(map(folded, parent.key))
+    if parent.keys.get("key") or (stage.key and is_renamed):
+        keys["key"] = _typed_key(stage.key) if stage.key else None
+    return keys
+
+
+def _likely_reason(outcome: Outcome, stage: Stage) -> str:
+    if outcome.repeats:
+        return "A join may multiply rows."
+    if outcome.target < outcome.source and not stage.key and "count" not in stage.keys:
+        return "It may be an aggregate; name in count the column with its number of rows."
+    if outcome.target < outcome.source:
+        return "The model may filter rows out, or a join may drop them."
+    if outcome.target > outcome.source:
+        return "It may keep deleted rows, or have rows from elsewhere too."
+    if outcome.columns:
+        return "If the model changes them on purpose, add them to ignore_columns."
+    return "Its key or its date_column may be another." if stage.key else "Its days may be others."
+
+
+def _has_dates(column: Column) -> bool:
+    return column.kind in TEMPORAL or column.type_name.lower().startswith(("date", "timestamp"))
+
+
+def _find(relation: Relation, name: str) -> Column | None:
+    with suppress(CountError):
+        return relation.find(name)
+    return None
+
+
+def _typed_key(key: Sequence[str]) -> str | list[str]:
+    return key[0] if len(key) == 1 and key[0] != "auto" else list(key)

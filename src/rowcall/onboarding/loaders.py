@@ -1,0 +1,80 @@
+"""What each loader adds to the tables that it fills, by its maker's documents."""
+
+from typing import NamedTuple
+
+
+class Layout(NamedTuple):
+    maker: str
+    # Globs of the columns that are its own, and no data.
+    columns: tuple[str, ...]
+    # Columns that mark a row as deleted or as superseded, in the way of `deleted_column`.
+    marks: tuple[str, ...] = ()
+    # A boolean column that is true for the current rows alone.
+    is_current: str | None = None
+    # A column that names the change, and its word for a deletion.
+    operation: tuple[str, str] | None = None
+    # Where it appends each change, these columns order a row's versions, the best first.
+    versions: tuple[str, ...] = ()
+    # Globs of its side tables and schemas. {table} stands for a table that it fills.
+    tables: tuple[str, ...] = ()
+    schemas: tuple[str, ...] = ()
+
+
+LAYOUTS = (
+    Layout(
+        "Fivetran",
+        ("_fivetran_*",),
+        marks=("_fivetran_deleted",),
+        is_current="_fivetran_active",
+        tables=("fivetran_*",),
+    ),
+    Layout(
+        "Airbyte",
+        ("_airbyte_*", "_ab_*"),
+        marks=("_ab_cdc_deleted_at",),
+        versions=("_ab_cdc_cursor", "_ab_cdc_lsn"),
+        tables=("_airbyte_*",),
+        schemas=("airbyte_internal",),
+    ),
+    Layout(
+        "dlt",
+        ("_dlt_*",),
+        marks=("_dlt_deleted", "_dlt_valid_to"),
+        tables=("_dlt_*", "{table}__*"),
+        schemas=("*_staging",),
+    ),
+    Layout(
+        "Debezium",
+        ("__deleted", "__op", "__table", "__lsn", "__ts_*", "__source_*"),
+        marks=("__deleted",),
+        operation=("__op", "d"),
+        versions=("__lsn", "__source_lsn", "__source_ts_ns", "__source_ts_us", "__source_ts_ms"),
+    ),
+    Layout(
+        "PeerDB",
+        ("_peerdb_*",),
+        marks=("_peerdb_is_deleted",),
+        versions=("_peerdb_version",),
+        tables=("_peerdb_*",),
+    ),
+    Layout(
+        "Stitch or Meltano",
+        ("_sdc_*",),
+        marks=("_sdc_deleted_at",),
+        versions=("_sdc_sequence",),
+        tables=("_sdc_*", "{table}__*"),
+    ),
+    Layout(
+        "OLake",
+        ("_olake_*", "_op_type", "_cdc_timestamp"),
+        operation=("_op_type", "d"),
+        versions=("_cdc_timestamp",),
+    ),
+    Layout("Hevo", ("__hevo_*",), marks=("__hevo__marked_deleted",)),
+    Layout(
+        "dbt snapshots",
+        ("dbt_scd_id", "dbt_updated_at", "dbt_valid_*", "dbt_is_deleted"),
+        marks=("dbt_valid_to", "dbt_is_deleted"),
+        tables=("*__dbt_tmp*", "*__dbt_backup"),
+    ),
+)

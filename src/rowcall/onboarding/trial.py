@@ -1,0 +1,119 @@
+"""Counts a check that `init` is about to write, as a run would, and stores nothing."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rowcall.config import mistakes
+from rowcall.config.checks import resolve_checks
+from rowcall.config.document import Document
+from rowcall.config.settings import Connection
+from rowcall.connectors.connections import Connections
+from rowcall.core.days import DAY, Calendar, days_between
+from rowcall.core.differences import Changes
+from rowcall.core.measurements import Counted
+from rowcall.core.rules import SWEEP_ROWS_WITH_VALUES, Rules
+from rowcall.errors import ConfigError, CountError
+from rowcall.export import some
+from rowcall.measure.count_queries import has
+from rowcall.measure.lookup import Half, look_up
+from rowcall.measure.pair import Pair
+from rowcall.measure.reading import Part, Reading, for_first_count
+from rowcall.measure.sharing import SharedDatasets
+from rowcall.measure.suspects import look_again
+
+GRACE_HOURS = 6
+# The keys of a check or of a stage, as they are typed.
+Keys = dict[str, Any]
+
+
+class Outcome(NamedTuple):
+    source: int
+    target: int
+    # Which rows were counted, in words that follow "rows".
+    period: str
+    differs: bool
+    repeats: bool
+    keys_differ: bool
+    columns: list[str]
+
+    def __str__(self) -> str:
+        counts = f"{self.source:,} rows against {self.target:,}{self.period}"
+        if self.columns:
+            return f"{counts}, with other values in {some(self.columns)}"
+        if self.repeats:
+            return f"{counts}, with keys that repeat"
+        return counts + ", but not the same ones" * (self.differs and self.source == self.target)
+
+
+@dataclass(frozen=True)
+class Trials:
+    connections: Connections
+    settings: Mapping[str, Connection]
+    now: datetime
+
+    @property
+    def last_day(self) -> date:
+        """The last day whose load has had its grace."""
+        return Calendar().last_closed(self.now - timedelta(hours=GRACE_HOURS))
+
+    @contextmanager
+    def pair(self, entry: Keys) -> Iterator[Pair]:
+        """Looks up a check under the defaults that `init` writes; of a chain, its last hop."""
+        defaults = {"key": "auto", "compare": "all"}
+        document = Document(Path("init"), {"defaults": defaults, "checks": [entry]})
+        try:
+            keys = mistakes.validate(document)
+            checks, _ = resolve_checks(document, keys, self.settings, Rules())
+        except ConfigError as error:
+            raise CountError(str(error).partition(": ")[2]) from None
+        with look_up(checks[-1], [], self.connections) as found:
+            if isinstance(found, Half):
+                raise CountError("One of the tables is not there")
+            yield found
+
+    def outcome(self, entry: Keys, *, with_history: bool = False) -> Outcome:
+        """Counts the days of a night, and with `with_history` all older ones of a small table."""
+        with self.pair(entry) as pair:
+            first = self.last_day - (pair.check.rules.lookback - 1) * DAY
+            parts = [Part.of(pair, days_between(first, self.last_day), undated=True)]
+            period = f" from {first} to {self.last_day}" if pair.source.dates else ""
+            if with_history and pair.source.dates and _is_small(pair):
+                parts.append(Part.of_stretches(pair, [(date.min, first - DAY)]))
+                period = f" up to {self.last_day}"
+            counts = [self._count(pair, part) for part in parts]
+        slots = [(counted, slot) for counted in counts for slot in counted.slots]
+        found = [one for counted in counts for one in counted.differences.values()]
+        changes = Changes.of_all(own for one in found for own in one.changes.values())
+        return Outcome(
+            source=sum(counted.sides(slot).source.rows for counted, slot in slots),
+            target=sum(counted.sides(slot).target.rows for counted, slot in slots),
+            period=period,
+            differs=any(counted.differs(slot, pair.check.rules) for counted, slot in slots),
+            repeats=any(counted.has_repeats(slot) for counted, slot in slots),
+            keys_differ=any(one.has_missing for one in found),
+            columns=list(dict.fromkeys(one.column for one in changes.columns)),
+        )
+
+    def _count(self, pair: Pair, part: Part) -> Counted:
+        reading = Reading(self.connections, SharedDatasets(()), lambda: self.now)
+        return look_again(reading, pair, part, reading.count(for_first_count(pair), part))
+
+
+def _is_small(pair: Pair) -> bool:
+    return not any(
+        one.connector.connection.bills_by_bytes or has(one, None, SWEEP_ROWS_WITH_VALUES + 1)
+        for one in pair.datasets
+    )
+
+
+def typed_name(*parts: str | None) -> str:
+    """Writes a table's name, with quotes where a part would be split at a dot or trimmed."""
+    return ".".join(
+        '"' + part.replace('"', '""') + '"' if {*part} & {*'."'} or part != part.strip() else part
+        for part in parts
+        if part
+    )

@@ -1,0 +1,190 @@
+"""`rowcall init` on tables as loaders leave them, and along dbt's lineage."""
+
+import json
+from datetime import datetime, timedelta
+
+import pytest
+
+from rowcall.config import load_config
+from tests.onboarding.test_init_values import NOON, init
+from tests.support.project import but_history
+
+ORDERS = {"id": "int PRIMARY KEY", "createdAt": "timestamp", "status": "text"}
+COPY = {"id": "int", "created_at": "timestamp", "status": "text"}
+ROWS = [(n, NOON - timedelta(days=1 + n % 9), "paid") for n in range(18)]
+SCHEMA = "https://schemas.getdbt.com/dbt/{}/v{}.json"
+# Each loader's columns, with their values in a current, a superseded and a deleted row. Where
+# it keeps no superseded rows, those are None.
+LOADERS = {
+    "Fivetran": ({"_fivetran_active": "boolean"}, [True], [False], [False]),
+    "Fivetran ": ({"_fivetran_deleted": "boolean"}, [False], None, [True]),
+    "dlt": ({"_dlt_valid_to": "timestamp"}, [None], [NOON], [NOON]),
+    "dlt ": ({"_dlt_deleted": "boolean"}, [None], None, [True]),
+    "Debezium": ({"__deleted": "text", "__lsn": "int"}, ["false", 2], ["false", 1], ["true", 3]),
+    "OLake": ({"_op_type": "text"}, ["u"], None, ["d"]),
+    "PeerDB": ({"_peerdb_is_deleted": "int", "_peerdb_version": "int"}, [0, 2], [0, 1], [1, 3]),
+    "Stitch": (
+        {"_sdc_deleted_at": "timestamp", "_sdc_sequence": "int"},
+        *([None, 2], [None, 1], [NOON, 3]),
+    ),
+    "Airbyte": (
+        {"_ab_cdc_deleted_at": "timestamp", "_ab_cdc_cursor": "int"},
+        *([None, 2], [None, None], [NOON, 3]),
+    ),
+    "dbt": (
+        {"dbt_valid_to": "timestamp", "dbt_is_deleted": "text"},
+        *([None, "False"], [NOON, "False"], [None, "True"]),
+    ),
+}
+
+
+def troubles(project):
+    return {(r.table, r.cause or r.status) for r in but_history(project.run()) if r.verdict != "ok"}
+
+
+@pytest.mark.parametrize("loader", LOADERS)
+def test_only_current_rows_are_counted(project, source, new_database, loader):
+    own, current, superseded, deleted = LOADERS[loader]
+    target, gone = new_database("postgresql"), (99, *ROWS[0][1:])
+    rows = [*((*row, *current) for row in ROWS), (*gone, *deleted)]
+    rows += [(*row[:2], "new", *superseded) for row in (*ROWS[:5], gone)] if superseded else []
+    source.create("OrderItems", ORDERS, ROWS)
+    target.create("order_items", COPY | own, rows)
+    said = init(project, source, target)
+    assert f"Laid out by {loader.strip()}" in said and "differ now" not in said
+    assert project.cli("doctor").exit_code == 0
+    assert {(r.verdict, r.depth) for r in project.run()} == {("ok", "values")}
+    target.execute("DELETE FROM order_items WHERE id = 2 AND status = 'paid'")
+    assert {table for table, _ in troubles(project)} == {"OrderItems"}
+
+
+def test_a_double_load_is_said_and_not_taken_for_versions(project, source, target):
+    source.create("orders", ORDERS, ROWS)
+    target.create("orders", COPY | {"_sdc_sequence": "int"}, [(*r, 1) for r in (*ROWS, ROWS[2])])
+    assert "with keys that repeat" in init(project, source, target)
+    assert troubles(project) == {("orders", "duplicate_load")}
+
+
+def test_side_tables_are_left_out_and_a_stray_one_is_not(project, source, target):
+    source.create("orders", ORDERS, ROWS)
+    target.create("orders", COPY | {"_dlt_id": "int"}, [(*row, 1) for row in ROWS])
+    for name in ("orders__tags", "_dlt_loads", "_sdc_rejected", "stray"):
+        target.create(name, {"id": "int"}, [1])
+    init(project, source, target)
+    assert troubles(project) == {("stray", "only_in_target")}
+
+
+def test_debeziums_times_are_read_in_their_units(project, new_database):
+    source, target = new_database("mariadb"), new_database("postgresql")
+    epoch = datetime(1970, 1, 1)
+    columns = {"id": "int PRIMARY KEY", "created_at": "DATETIME(6)", "due": "date"}
+    source.create("orders", columns, [(n, at, at.date()) for n, at, _ in ROWS])
+    numbers = [(n, (at - epoch) // timedelta.resolution, (at - epoch).days) for n, at, _ in ROWS]
+    target.create("orders", {"id": "int", "created_at": "bigint", "due": "int"}, numbers)
+    source.create("visits", {"day": "date"}, [at.date() for _, at, _ in ROWS])
+    target.create("visits", {"day": "int"}, [row[2] for row in numbers])
+    assert "orders.due (date with bigint)" in init(project, source, target)
+    found = {(r.table, r.scope, r.source, r.verdict) for r in but_history(project.run())}
+    assert found == {("orders", "day", 2, "ok"), ("visits", "day", 2, "ok")}
+
+
+def test_one_snapshot_makes_no_rule_for_a_schema_of_models(project, source, target):
+    for name in ("payment", "customer", *(f"table_{n}" for n in range(12))):
+        source.create(name, ORDERS, ROWS)
+    for name in ("stg_payments", "fct_payments", "customer_snapshot"):
+        target.create(name, COPY, ROWS)
+    assert "Not checked, since the target has models" in init(project, source, target)
+    assert {(r.table, r.verdict) for r in project.run()} == {("payment", "ok"), ("customer", "ok")}
+
+
+def write_manifest(path, sources, models):
+    """`models` gives by name what each reads, and its config."""
+    path.write_text(
+        json.dumps(
+            {
+                "metadata": {"dbt_schema_version": SCHEMA.format("manifest", 12)},
+                "sources": {
+                    name: {"resource_type": "source", "name": name, "schema": "raw"}
+                    for name in sources
+                },
+                "nodes": {
+                    name: {
+                        "resource_type": "model",
+                        "name": name,
+                        "schema": "dbt",
+                        "config": config,
+                        "depends_on": {"nodes": parents},
+                    }
+                    for name, (parents, config) in models.items()
+                },
+            }
+        )
+    )
+    return path
+
+
+def test_dbts_models_become_stages_and_one_that_filters_a_comment(project, source, new_database):
+    target = new_database("postgresql")
+    target.execute("CREATE SCHEMA raw", "CREATE SCHEMA dbt")
+    source.create("Orders", ORDERS, ROWS)
+    target.create("raw.orders", COPY | {"_dlt_id": "int"}, [(*row, 1) for row in ROWS])
+    selects = {
+        "stg_orders": "id AS order_id, created_at AS ordered_at, status FROM raw.orders",
+        "fct_orders": "order_id, ordered_at FROM dbt.stg_orders",
+        "daily": "ordered_at::date AS day, COUNT(*) AS n_orders FROM dbt.fct_orders GROUP BY 1",
+        "shouted": "order_id, ordered_at, upper(status) AS status FROM dbt.stg_orders",
+        "late": "ordered_at::date + 1 AS day, COUNT(*) AS n FROM dbt.stg_orders GROUP BY 1",
+        "even": "* FROM dbt.stg_orders WHERE order_id % 2 = 0",
+        "even_copy": "* FROM dbt.even",
+    }
+    target.execute(*(f"CREATE TABLE dbt.{name} AS SELECT {sql}" for name, sql in selects.items()))
+    models = {
+        "stg_orders": (["orders"], {}),
+        "between": (["stg_orders"], {"materialized": "ephemeral"}),
+        "fct_orders": (["between", "stripe"], {"unique_key": "order_id"}),
+        "daily": (["fct_orders"], {"unique_key": "day"}),
+        **{name: (["stg_orders"], {}) for name in ("shouted", "late", "even", "unbuilt")},
+        "even_copy": (["even"], {}),
+    }
+    manifest = write_manifest(project.folder / "manifest.json", ["orders", "stripe"], models)
+    said = project.cli("init", source.url, target.url, "--dbt", manifest).stdout
+    assert "even: 18 rows against 9" in said and "may filter rows out" in said
+    assert "other values in status" in said and "unbuilt: It has not been built" in said
+    assert "has no table for: stripe" in said
+    assert {(r.table, r.verdict, r.depth) for r in project.run()} == {
+        ("Orders/raw", "ok", "values"),
+        ("Orders/stg_orders", "ok", "values"),
+        ("Orders/fct_orders", "ok", "values"),
+        ("Orders/daily", "ok", "counts"),
+        ("dbt.even/even_copy", "ok", "values"),
+    }
+
+    text = project.path.read_text()
+    before, start, rest = text.partition("      # - name: even\n")
+    own, end, after = rest.partition("      # Not checked")
+    project.path.write_text(before + (start + own).replace("      # ", "      ") + end + after)
+    assert "Orders/even" in [check.name for check in load_config(project.path).checks]
+    assert {table for table, _ in troubles(project)} == {"Orders/even"}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (None, "Cannot read"),
+        ("name: shop", "is not JSON"),
+        ("[]", "is no dbt manifest"),
+        (SCHEMA.format("catalog", 1), "has dbt's catalog"),
+        (SCHEMA.format("manifest", 99), "of version 99"),
+        (SCHEMA.format("manifest", 12), "is not as dbt writes it, at nodes"),
+    ],
+)
+def test_what_is_no_manifest_is_refused(project, source, target, text, words):
+    path = project.folder / "manifest.json"
+    if text:
+        is_a_url = text.startswith("https")
+        path.write_text(
+            json.dumps({"metadata": {"dbt_schema_version": text}}) if is_a_url else text
+        )
+    outcome = project.cli("init", source.url, target.url, "--dbt", path)
+    assert (outcome.exit_code, project.path.exists()) == (2, False)
+    assert words in outcome.stderr
