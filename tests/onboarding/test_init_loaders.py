@@ -60,7 +60,9 @@ def test_only_current_rows_are_counted(project, source, new_database, loader):
 
 def test_a_double_load_is_said_and_not_taken_for_versions(project, source, target):
     source.create("orders", ORDERS, ROWS)
-    target.create("orders", COPY | {"_sdc_sequence": "int"}, [(*r, 1) for r in (*ROWS, ROWS[2])])
+    target.create(
+        "orders", COPY | {"_sdc_sequence": "int"}, [(*r, n) for n, r in enumerate(ROWS * 2)]
+    )
     assert "with keys that repeat" in init(project, source, target)
     assert troubles(project) == {("orders", "duplicate_load")}
 
@@ -70,8 +72,9 @@ def test_side_tables_are_left_out_and_a_stray_one_is_not(project, source, target
     target.create("orders", COPY | {"_dlt_id": "int"}, [(*row, 1) for row in ROWS])
     for name in ("orders__tags", "_dlt_loads", "_sdc_rejected", "stray"):
         target.create(name, {"id": "int"}, [1])
+    source.create("orders__archive", {"id": "int"}, [1])
     init(project, source, target)
-    assert troubles(project) == {("stray", "only_in_target")}
+    assert troubles(project) == {("stray", "only_in_target"), ("orders__archive", "only_in_source")}
 
 
 def test_debeziums_times_are_read_in_their_units(project, new_database):

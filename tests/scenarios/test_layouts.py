@@ -221,3 +221,23 @@ class TestNames:
         found = {result.table: result for result in project.run()}
         assert found[own].verdict == "ok"
         assert "give another a connection of its own" in found["another"].detail
+
+
+def test_rows_without_a_key_are_no_versions_of_each_other(project, source, target):
+    source.create("orders", COLUMNS, orders([0]))
+    log = [(0, MARCH_1, "paid", 1), (None, MARCH_1, "paid", 2), (None, "2020-01-01", "paid", 3)]
+    target.create("orders", COLUMNS | {"lsn": "int"}, log)
+    check = THREE_DAYS | {"key": "id", "allow_empty": True}
+    project.configure(source, target, check | {"target": {"latest_by": "lsn"}})
+    assert troubles(project) == {MARCH_1: (1, 2, "extra_rows")}
+    project.configure(source, target, check | {"target": {"latest_by": "status"}})
+    assert "status is text" in project.run(clock=MARCH_4)[0].detail
+
+
+@pytest.mark.parametrize(("other", "words"), [(0, "counted twice"), (1, "could never fail")])
+def test_a_shard_that_is_another_or_the_target_is_refused(project, source, target, other, words):
+    for side in (source, target):
+        side.create("orders", COLUMNS)
+    connections = {"eu": source, "us": (source, target)[other], "target": target}
+    project.configure(None, None, THREE_DAYS | {"source": ["eu", "us"]}, connections=connections)
+    assert words in project.run(clock=MARCH_4)[0].detail

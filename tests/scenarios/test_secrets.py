@@ -24,6 +24,7 @@ CHECK = {"name": "orders", "table": "orders", "date_column": "day", "key": "id",
 NAMES = {
     *("project", "name", "renamed_from", "schema", "table", "tables", "exclude", "files"),
     *("date_column", "updated_column", "deleted_column", "by", "key", "sums"),
+    *("count", "latest_by"),
     *("compare", "ignore_columns", "owner", "owners", "tags", "description"),
 }
 BETWEEN = ["", " ", "'", '"', ",", "@", "/", "[", "#", "&", "%", "\\", "€", ": ", ";", "\n"]

@@ -108,9 +108,9 @@ def test_a_hops_gate_needs_the_hops_before_it(project, pipeline):
     assert gate("orders", MARCH_2) == 1
     assert project.run(MARCH_2, tables="orders/mart", clock=MARCH_4).exit_code == 1
     pipeline(staging="id <> 4")
+    # The row is new in raw, so staging has until the next night.
     project.run(clock=at("2024-03-04 03:00"))
-    project.run(clock=at("2024-03-04 04:00"))
-    assert (gate("orders/raw", MARCH_2), gate("orders/mart", MARCH_2)) == (0, 1)
+    assert (gate("orders/raw", MARCH_2), gate("orders/mart", MARCH_2)) == (0, 4)
 
 
 @pytest.mark.parametrize("depth", [{}, {"key": "id"}, {"compare": "all"}])
@@ -181,3 +181,26 @@ def test_a_mistake_is_named(project, stages, words):
     )
     with pytest.raises(ConfigError, match=words):
         load_config(project.path)
+
+
+@pytest.mark.parametrize(
+    "fault", ["DELETE FROM loaded", "UPDATE loaded SET created_at = created_at + '1s'"]
+)
+def test_a_later_hop_no_longer_vouches_once_its_stage_is_mended(project, pipeline, fault):
+    pipeline().execute("CREATE TABLE whole AS SELECT * FROM loaded", f"{fault} WHERE id = 4")
+    warehouse = pipeline(check=CHAIN | {"compare": "all"})
+    assert {failure[0] for failure in failures(project)} == {"orders/raw"}
+    for table in ("loaded", "raw"):
+        warehouse.execute(f"DELETE FROM {table}", f"INSERT INTO {table} SELECT * FROM whole")
+    later = at("2024-03-04 03:00")
+    assert project.run(MARCH_2, tables="orders/raw", clock=later).exit_code == 0
+    gates = [project.cli("status", "orders/mart", "--require", day).exit_code for day in DAYS]
+    assert gates == [0, 4, 0]
+    pipeline(check=CHAIN | {"compare": "all"})
+    assert project.run(MARCH_2, tables="orders", clock=at("2024-03-04 04:00")).exit_code == 0
+
+
+def test_the_sides_under_defaults_are_the_first_stages(project, pipeline):
+    sides = {"source": {"where": "id <> 4"}, "target": {"where": "id <> 7"}}
+    pipeline(raw="id <> 4", staging="id <> 7", defaults=sides)
+    assert failures(project) == {("orders/raw", MARCH_2, 9, 8)}

@@ -14,6 +14,7 @@ from rowcall.actions.alignment import align, register
 from rowcall.actions.counting import Attempt
 from rowcall.actions.discovery import Found, discover
 from rowcall.actions.kept_loads import store_kept
+from rowcall.actions.later_hops import LaterHops
 from rowcall.actions.places import MovedConnection, moves, remember
 from rowcall.actions.planning import Past, Task, plan
 from rowcall.actions.recording import record, tell
@@ -80,11 +81,12 @@ class Reconciliation:
     # Of a run that was queued.
     run_id: int | None = None
     _connections: Connections = field(init=False)
+    _later_hops: LaterHops = field(init=False)
     _stored_at: float = field(default=0, init=False)
 
     def __post_init__(self) -> None:
         refuse_bad_days(self.config, self.request, self.clock())
-        self._connections = Connections(self.config)
+        self._connections, self._later_hops = Connections(self.config), LaterHops(self.config)
 
     @property
     def _announces(self) -> bool:
@@ -229,7 +231,8 @@ class Reconciliation:
             places.note_results(tx, {name for check in measured for name in check.connections})
             sent = [attempt.queries for attempt in batch if attempt.queries]
             runs.add_queries(tx, run_id, sent, self.config.as_typed)
-            return record(tx, run_id, batch, records, now, announce=self._announces)
+            with self._later_hops.watching(tx, batch):
+                return record(tx, run_id, batch, records, now, announce=self._announces)
 
     def _finish(
         self,

@@ -8,7 +8,7 @@ from datetime import date, datetime
 import sqlalchemy as sa
 
 from rowcall.audit.encoding import storable
-from rowcall.audit.schema import events, incidents, runs
+from rowcall.audit.schema import events, runs
 from rowcall.audit.store import Transaction
 from rowcall.core.incidents import Change, Event, Incident
 from rowcall.core.results import Scope, Verdict
@@ -101,18 +101,19 @@ def delivered(tx: Transaction, still_open: Sequence[Incident]) -> list[tuple[Inc
     return found
 
 
-def heard_of_outage(tx: Transaction, ending: Event) -> set[str]:
-    """Gives the destinations that were told of the outage which this event ends."""
-    own = tx.ours(incidents), incidents.c.connection == ending.connection
-    began = sa.select(sa.func.max(incidents.c.opened_at)).where(
-        *own, incidents.c.opened_at <= ending.at
-    )
-    query = sa.select(events.c.delivered_to).where(
+def heard_of_outage(tx: Transaction, ending: Unsent) -> set[str]:
+    """Gives the destinations that were told of the outage which this event ends.
+
+    It goes by the order of events, since a clock may have been wrong.
+    """
+    earlier = (
         tx.ours(events),
-        events.c.connection == ending.connection,
-        events.c.change.in_(BAD_NEWS),
-        events.c.happened_at.between(began.scalar_subquery(), ending.at),
+        events.c.connection == ending.event.connection,
+        events.c.id < ending.id,
     )
+    is_bad = events.c.change.in_(BAD_NEWS)
+    last_ending = tx.db.scalar(sa.select(sa.func.max(events.c.id)).where(*earlier, ~is_bad))
+    query = sa.select(events.c.delivered_to).where(*earlier, events.c.id > (last_ending or 0))
     return {name for names in tx.db.scalars(query) for name in names.split()}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from rowcall.config.document import Document, Location, did_you_mean
-from rowcall.config.models import CheckKeys, FileKeys, SideKeys
+from rowcall.config.models import WHAT_TO_COUNT, CheckKeys, FileKeys, SideKeys, override
 from rowcall.config.places import Place
 from rowcall.config.settings import (
     LOCAL_FILES,
@@ -30,7 +30,6 @@ from rowcall.core.rules import SWEEP_OFF, SWEEP_ROWS_WITH_VALUES, Rules
 from rowcall.errors import ConfigError
 
 MAX_NAME = 200
-WHAT_TO_COUNT = ("table", "query", "files")
 ROLES = ("source", "target")
 
 
@@ -69,18 +68,11 @@ def resolve_checks(
 
 def _inherit(defaults: CheckKeys | None, own: CheckKeys) -> dict[str, Any]:
     inherited = defaults.given() if defaults else {}
-    merged = _override(inherited, own.given())
+    merged = override(inherited, own.given())
     for role in ROLES:
         parent, child = inherited.get(role), getattr(own, role)
-        merged[role] = _override(parent.given() if parent else {}, child.given() if child else {})
+        merged[role] = override(parent.given() if parent else {}, child.given() if child else {})
     return merged
-
-
-def _override(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:
-    """Merges two sets of keys. A stronger table, query or files replaces any of the three."""
-    if any(stronger.get(key) for key in (*WHAT_TO_COUNT, "tables")):
-        weaker = {k: v for k, v in weaker.items() if k not in (*WHAT_TO_COUNT, "tables")}
-    return weaker | stronger
 
 
 def _excluded(patterns: Sequence[TableName], *sides: Side) -> Iterator[str]:
@@ -244,7 +236,7 @@ class _Entry:
     def _side(self, role: str, check: dict[str, Any]) -> Side:
         shared = {key: value for key, value in check.items() if key in SideKeys.model_fields}
         own = self.keys[role]
-        keys = {k: v for k, v in _override(shared, own).items() if v is not None}
+        keys = {k: v for k, v in override(shared, own).items() if v is not None}
         chosen = [key for key in WHAT_TO_COUNT if key in keys]
         if len(chosen) > 1:
             raise self.error(chosen[1], f"choose one of {' and '.join(chosen)}", role)

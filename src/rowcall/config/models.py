@@ -16,6 +16,7 @@ from rowcall.core.days import MOST_DAYS
 from rowcall.core.schedule import Schedule
 
 Scalar = str | float
+WHAT_TO_COUNT = ("table", "query", "files")
 
 
 def _from(parse: Callable[[object], object], typed_as: Any = str) -> PlainValidator:
@@ -41,6 +42,13 @@ class Keys(BaseModel):
 
     def given(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+def override(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:
+    """Merges two sets of keys. A stronger table, query or files replaces any of the three."""
+    if any(stronger.get(key) for key in (*WHAT_TO_COUNT, "tables")):
+        weaker = {k: v for k, v in weaker.items() if k not in (*WHAT_TO_COUNT, "tables")}
+    return weaker | stronger
 
 
 def _shorthand(key: str, model: type[Keys], *, or_a_list: bool = False) -> BeforeValidator:

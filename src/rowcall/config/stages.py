@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rowcall.config.document import did_you_mean
-from rowcall.config.models import HopKeys, StageKeys
+from rowcall.config.models import HopKeys, StageKeys, override
 from rowcall.config.settings import HOP_MARK
 from rowcall.errors import ConfigError
 
@@ -28,9 +28,10 @@ def hop_entries(check: Mapping[str, Any], chain: str, mistake: Mistake) -> Itera
     stages: Sequence[StageKeys] = check["stages"]
     parents = _parents(stages, mistake)
     former = check.get("renamed_from")
+    given = [_inherited(check, parents.get(i), stage.given()) for i, stage in enumerate(stages)]
     for index, parent in parents.items():
         name = stages[index].name
-        ends = [stages[parent].given(), stages[index].given()]
+        ends = [given[parent], given[index]]
         lacking = {k for k in ON_BOTH_OR_NEITHER for end in ends if k in end and not end[k]}
         # No hop leads to the first stage, so what it says holds for those that leave it.
         said = (ends[0] if parent == 0 else {}) | ends[1]
@@ -40,13 +41,11 @@ def hop_entries(check: Mapping[str, Any], chain: str, mistake: Mistake) -> Itera
             **{key: said[key] for key in OF_A_HOP if key in said},
             "name": f"{chain}{HOP_MARK}{name}",
         }
-        for role, at, end in zip(("source", "target"), (parent, index), ends, strict=True):
+        for role, end in zip(("source", "target"), ends, strict=True):
             own = {k: v for k, v in end.items() if k not in (*OF_A_HOP, "name", "after")}
             if own.get("latest_by") and (key := own.get("key") or check.get("key")) != "auto":
                 own["versions_of"] = key
-            keys[role] = (
-                {"connection": ("target" if at else "source",)} | own | dict.fromkeys(lacking)
-            )
+            keys[role] = own | dict.fromkeys(lacking)
         path, later = [index], [index]
         while path[0]:
             path.insert(0, parents[path[0]])
@@ -54,6 +53,16 @@ def hop_entries(check: Mapping[str, Any], chain: str, mistake: Mistake) -> Itera
             later.append(child)
         names = (tuple(stages[one].name for one in some) for some in (path, later[1:]))
         yield HopEntry(keys, (parent, index), *names)
+
+
+def _inherited(check: Mapping[str, Any], parent: int | None, own: dict[str, Any]) -> dict[str, Any]:
+    """Of `defaults`, the source is the first stage, and the target any that is made from it.
+
+    The stages after those are models, and share only the target's connection.
+    """
+    role = "source" if parent is None else "target"
+    side = {"connection": (role,)} | check[role]
+    return override({"connection": side["connection"]} if parent else side, own)
 
 
 def _parents(stages: Sequence[StageKeys], mistake: Mistake) -> dict[int, int]:

@@ -15,7 +15,8 @@ RENAMED = "This was counted under two names of the check; it is due again."
 TABLE_MISSING = "The table has gone missing on one side since this was counted; it is due again."
 CLOCK_AHEAD = "This was counted by a clock that was ahead; it is due again."
 LOPSIDED = "The sides no longer agree on the oldest days, this among them; see history."
-LAPSES = (REDEFINED, RENAMED, TABLE_MISSING, CLOCK_AHEAD, LOPSIDED)
+STAGE_CHANGED = "The stage before has changed since this was counted; it is due again."
+LAPSES = (REDEFINED, RENAMED, TABLE_MISSING, CLOCK_AHEAD, LOPSIDED, STAGE_CHANGED)
 
 
 class Verification(NamedTuple):

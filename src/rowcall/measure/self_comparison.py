@@ -2,14 +2,17 @@
 
 import os
 from dataclasses import replace
+from itertools import combinations, product
 
 from rowcall.config.places import DEFAULT_PORTS
 from rowcall.config.settings import Check, Connection, Side
 from rowcall.config.urls import FILE_DATABASES
 from rowcall.connectors.connections import Connections
+from rowcall.connectors.connector import Connector
 from rowcall.connectors.relations import Relation
 from rowcall.errors import CountError
 from rowcall.measure.dataset import Dataset
+from rowcall.measure.shards import Shard
 
 WITH_A_DATABASE_PER_LOGIN = ("clickhousedb", "mssql", "snowflake")
 
@@ -19,16 +22,21 @@ def refuse_self_comparison(
 ) -> None:
     """Raises if both sides are one. Where that is in doubt, they are taken to differ."""
     source, target = datasets
-    # This ends it cheaply for nearly every check.
-    if source.connector.place.server != target.connector.place.server:
-        return
+    ours, theirs = (
+        list(zip(side.shards, dataset.shards, strict=True))
+        for side, dataset in zip(check.sides, datasets, strict=True)
+    )
+    for one, other in (*combinations(ours, 2), *combinations(theirs, 2)):
+        if _are_same(one, other, connections):
+            raise CountError(
+                f"The shards {one[1].name} and {other[1].name} have the same rows, which would "
+                "be counted twice; take one out"
+            )
     if check.source.files and check.target.files:
         what, is_same = "files", _are_same_files(check, source.relation, target.relation)
     else:
-        sides = zip(check.sides, datasets, strict=True)
-        ours, theirs = (_address(side, dataset, connections) for side, dataset in sides)
         what = "table" if check.source.table else "query"
-        is_same = ours == theirs and not _may_see_other_rows(source, target)
+        is_same = any(_are_same(*both, connections) for both in product(ours, theirs))
     if is_same and _how_it_is_read(source) == _how_it_is_read(target):
         raise CountError(
             f"Source and target are the same {what}, read the same way, so this check could "
@@ -47,9 +55,19 @@ def _are_same_files(check: Check, source: Relation, target: Relation) -> bool:
     return files[0].csv == files[1].csv and (len(patterns) == 1 or (ours == theirs and bool(ours)))
 
 
-def _address(side: Side, dataset: Dataset, connections: Connections) -> tuple[object, ...]:
+def _are_same(one: tuple[Side, Shard], other: tuple[Side, Shard], connections: Connections) -> bool:
+    ours, theirs = one[1].connector, other[1].connector
+    return (
+        # This ends it cheaply for nearly every check.
+        ours.place.server == theirs.place.server
+        and _address(*one, connections) == _address(*other, connections)
+        and not _may_see_other_rows(ours, theirs)
+    )
+
+
+def _address(side: Side, shard: Shard, connections: Connections) -> tuple[object, ...]:
     """Says which table or query a side reads, however its connection and its name are spelt."""
-    place, relation = dataset.connector.place, dataset.relation
+    place, relation = shard.connector.place, shard.relation
     if place.engine in FILE_DATABASES:
         place = replace(place, database=os.path.realpath(place.database))
     if not side.table:
@@ -59,10 +77,10 @@ def _address(side: Side, dataset: Dataset, connections: Connections) -> tuple[ob
     return *place.resolve(schema), entry and entry.catalog, relation.label
 
 
-def _may_see_other_rows(source: Dataset, target: Dataset) -> bool:
+def _may_see_other_rows(source: Connector, target: Connector) -> bool:
     """Tells whether two connections to what looks like one place may still give other rows."""
-    ours, theirs = source.connector.connection, target.connector.connection
-    place = source.connector.place
+    ours, theirs = source.connection, target.connection
+    place = source.place
     other_login = ours.url.username != theirs.url.username
     other_arguments = _arguments(ours) != _arguments(theirs)
     if place.engine in FILE_DATABASES:
@@ -84,7 +102,7 @@ def _how_it_is_read(dataset: Dataset) -> tuple[object, ...]:
     zone = dates and dates.depends_on_zone and str(dates.stored_in or "UTC")
     return (
         dates and (dates.column.name, dates.date_format, zone),
-        (dataset.weight, dataset.latest_by, len(dataset.shards)),
+        (dataset.weight, dataset.latest_by),
         {dataset.spelling.sql_of(test) for test in dataset.filters},
         [field.column.name for field in dataset.fields],
         [total.column.name for total in dataset.sums],

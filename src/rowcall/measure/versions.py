@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rowcall.connectors.engines.base.spelling import Expression, Spelling
-from rowcall.connectors.relations import Form, Relation
+from rowcall.connectors.relations import Form, Kind, Relation
+from rowcall.errors import CountError
 
 
 def newest_only(
@@ -16,11 +17,17 @@ def newest_only(
 ) -> Relation:
     """A later version may have another date, so no filter can apply before the choice.
 
-    A row without a version is the oldest, as a loader's first copy often has none.
+    A row without a version is the oldest, as a loader's first copy often has none. Rows without a
+    key are no versions of each other, so all of them stay.
     """
     key_columns, order = (list(map(relation.column, names)) for names in (key, latest_by))
     if relation.is_empty:
         return relation
+    if text := next((column for column in order if column.kind is Kind.TEXT), None):
+        raise CountError(
+            f"{text.name} is text, in which 9 comes after 10; give latest_by a column of numbers "
+            "or times, or cast it in a query"
+        )
     same_row = ", ".join(spelling.sql_of(spelling.exact(column)) for column in key_columns)
     newest_first = ", ".join(
         f"CASE WHEN {name} IS NULL THEN 1 ELSE 0 END, {name} DESC"
@@ -35,6 +42,8 @@ def newest_only(
         f" AS rowcall_version, rowcall_log.* FROM (SELECT * FROM {relation.sql}{where})"
         " rowcall_log"
     )
-    sql = f"(SELECT * FROM ({numbered}) rowcall_all WHERE rowcall_version = 1) rowcall_latest"
+    keyless = " AND ".join(f"{spelling.quote(column.name)} IS NULL" for column in key_columns)
+    kept = f"rowcall_version = 1 OR ({keyless})"
+    sql = f"(SELECT * FROM ({numbered}) rowcall_all WHERE {kept}) rowcall_latest"
     names = [column.name for column in key_columns]
     return replace(relation, sql=sql, columns=columns, primary_key=names, form=Form.VIEW)

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from rowcall.config.settings import matches
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Kind, Relation
+from rowcall.core.names import is_among
 from rowcall.measure.dataset import Dataset
 from rowcall.onboarding.loaders import LAYOUTS, Layout
 from rowcall.onboarding.trial import Keys
@@ -31,19 +32,37 @@ def current_rows(copy: Dataset, layouts: Sequence[Layout], key: Sequence[str]) -
             tests.append(sa.func.coalesce(spelling.column(change), "") != layout.operation[1])
         versions += filter(None, map(find, layout.versions))
     keys: Keys = {"where": spelling.sql_of(sa.and_(*tests))} if tests else {}
-    # In a table that is kept merged, latest_by would hide a row that was loaded twice.
-    if versions and key and _has_older_versions(copy, key, versions[0]):
-        keys["latest_by"] = versions[0].name
+    versions = [column for column in versions if column.kind is not Kind.TEXT]
+    if versions and key and _keeps_versions(copy, key, layouts):
+        names = [column.name for column in versions]
+        keys["latest_by"] = names if len(names) > 1 else names[0]
     return keys
 
 
-def _has_older_versions(copy: Dataset, key: Sequence[str], version: Column) -> bool:
-    spelling = copy.spelling
-    order = spelling.column(version)
-    some_have_none = sa.func.count(order).between(1, sa.func.count() - 1)
+def _keeps_versions(copy: Dataset, key: Sequence[str], layouts: Sequence[Layout]) -> bool:
+    """Tells whether some key has rows that differ in more than when they were loaded.
+
+    Rows that are alike may be a double load, which latest_by would hide.
+    """
+    spelling, own = copy.spelling, [one for layout in layouts for one in layout.columns]
+    marks = [mark for layout in layouts for mark in layout.marks]
+    marks += [layout.operation[0] for layout in layouts if layout.operation]
+    tests: list[Expression] = []
+    for column in copy.relation.columns:
+        is_data = is_among(column.name, marks) or not matches(column.name, own)
+        if column.kind is Kind.OTHER or column.is_pseudo or not is_data:
+            continue
+        value = spelling.column(column)
+        tests.append(sa.func.count(value).between(1, sa.func.count() - 1))
+        if column.kind is Kind.BOOLEAN:
+            tests.append(sa.func.count(value.distinct()) > 1)
+        else:
+            tests.append(sa.func.min(value) < sa.func.max(value))
+    if not tests:
+        return False
     statement = (
         copy.select(sa.literal_column("1").label(copy.alias("one")))
         .group_by(*(spelling.column(copy.relation.column(name)) for name in key))
-        .having(sa.or_(sa.func.min(order) < sa.func.max(order), some_have_none))
+        .having(sa.or_(*tests))
     )
     return bool(copy.rows(spelling.render(statement.limit(1))))

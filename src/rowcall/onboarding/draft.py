@@ -160,7 +160,9 @@ class Draft:
 
 
 def _quiet_keys(one: TableProfile | None) -> list[Setting]:
-    if not one or not one.quiet_weekdays:
+    if not one:
+        return [Setting("allow_empty", True, "a model that filters may have no rows on a day")]
+    if not one.quiet_weekdays:
         return []
     if len(one.quiet_weekdays) == len(WEEKDAYS):
         return [Setting("allow_empty", True, "so quiet that a day without rows is normal")]

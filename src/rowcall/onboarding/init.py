@@ -96,7 +96,7 @@ def init(
         chains = Lineage(manifest, trials, target, places).follow(pool, on_progress)
         alone = _unpaired(matching, sources, _listed(target, schema))
         beside = [one.name for one in models if is_in_schema(one, schema)]
-    exclude = _side_tables(profiles, matching, [*alone[0], *alone[1]])
+    exclude = _side_tables(profiles, matching, *alone)
     exclude += [typed_name(glob.escape(name)) for name in alone[1] if is_among(name, beside)]
     shown = [(settings[role], url) for role, (_, url) in given.items()]
     draft = Draft(shown, matching, profiles, exclude, chains)
@@ -119,16 +119,26 @@ def _difference(trials: Trials, profile: TableProfile, copy: str) -> Outcome | N
     return found if found.differs else None
 
 
-def _side_tables(profiles: list[TableProfile], matching: Matching, alone: list[str]) -> list[str]:
+def _side_tables(
+    profiles: list[TableProfile], matching: Matching, in_source: list[str], in_target: list[str]
+) -> list[str]:
     """Gives the globs of the tables that loaders and migration tools keep for themselves."""
-    globs = [one for layout in LAYOUTS for one in layout.tables if PLACEHOLDER not in one]
-    globs += [
+    of_loaders = [one for layout in LAYOUTS for one in layout.tables if PLACEHOLDER not in one]
+    of_loaders += [
         one.replace(PLACEHOLDER, glob.escape(matching.pairs[profile.table]))
         for profile in profiles
-        for one in (one for layout in profile.layouts for one in layout.tables)
+        for layout in profile.layouts
+        for one in layout.tables
     ]
-    every = dict.fromkeys([*globs, *BOOKKEEPING_TABLES])
-    return [one for one in every if any(matches(name, [one]) for name in alone)]
+    globs = [
+        g for g in BOOKKEEPING_TABLES if any(matches(n, [g]) for n in (*in_source, *in_target))
+    ]
+    for one in dict.fromkeys(of_loaders):
+        own = [name for name in in_target if matches(name, [one])]
+        # A source's table that happens to fit the glob must still be found missing.
+        is_too_wide = any(matches(name, [one]) for name in in_source)
+        globs += map(glob.escape, own) if is_too_wide else [one] * bool(own)
+    return globs
 
 
 def _connection(role: str, typed: str, schema: str | None, path: Path) -> tuple[Connection, str]:

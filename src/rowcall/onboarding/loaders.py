@@ -13,7 +13,7 @@ class Layout(NamedTuple):
     is_current: str | None = None
     # A column that names the change, and its word for a deletion.
     operation: tuple[str, str] | None = None
-    # Where it appends each change, these columns order a row's versions, the best first.
+    # Where it appends each change, these columns order a row's versions. Later ones break ties.
     versions: tuple[str, ...] = ()
     # Globs of its side tables and schemas. {table} stands for a table that it fills.
     tables: tuple[str, ...] = ()
@@ -48,7 +48,10 @@ LAYOUTS = (
         ("__deleted", "__op", "__table", "__lsn", "__ts_*", "__source_*"),
         marks=("__deleted",),
         operation=("__op", "d"),
-        versions=("__lsn", "__source_lsn", "__source_ts_ns", "__source_ts_us", "__source_ts_ms"),
+        versions=(
+            *("__lsn", "__source_lsn", "__source_ts_ns", "__source_ts_us", "__source_ts_ms"),
+            *("__source_pos", "__source_row", "__ts_ns", "__ts_us", "__ts_ms"),
+        ),
     ),
     Layout(
         "PeerDB",
@@ -61,14 +64,14 @@ LAYOUTS = (
         "Stitch or Meltano",
         ("_sdc_*",),
         marks=("_sdc_deleted_at",),
-        versions=("_sdc_sequence",),
+        versions=("_sdc_sequence", "_sdc_batched_at"),
         tables=("_sdc_*", "{table}__*"),
     ),
     Layout(
         "OLake",
         ("_olake_*", "_op_type", "_cdc_timestamp"),
         operation=("_op_type", "d"),
-        versions=("_cdc_timestamp",),
+        versions=("_cdc_timestamp", "_olake_timestamp"),
     ),
     Layout("Hevo", ("__hevo_*",), marks=("__hevo__marked_deleted",)),
     Layout(

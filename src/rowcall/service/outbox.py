@@ -79,7 +79,7 @@ class Outbox:
             list(filter(is_in_file, told)),
             [one for one in on_pagers if one.destination in present or is_in_file(one)],
             {
-                one.id: events.heard_of_outage(tx, one.event)
+                one.id: events.heard_of_outage(tx, one)
                 for one in unsent
                 if one.event.connection and one.event.change.is_ending
             },

@@ -61,6 +61,8 @@ def _candidates(side: Side, name: str) -> dict[str, str]:
     # As a segment or a key, 1.10 is not 1.1.
     if is_among(name, (*side.by, *side.key, *side.versions_of)):
         return WHOLE
-    if is_among(name, side.date_column) and not side.date_format:
+    if is_among(name, side.latest_by) or (
+        is_among(name, side.date_column) and not side.date_format
+    ):
         return TEMPORAL | WHOLE | FRACTIONAL
     return WHOLE | FRACTIONAL

@@ -1,0 +1,71 @@
+"""Lets a hop's counts lapse when the stage that it copies is found to have changed.
+
+Otherwise a mart that agreed with a short table would stay ok once that table was mended.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from rowcall.actions.counting import Attempt
+from rowcall.audit import checks, day_states
+from rowcall.audit.store import Transaction
+from rowcall.config.settings import Check, Config
+from rowcall.core.measurements import Counted
+from rowcall.core.results import TOTAL, Slot
+from rowcall.core.state import DayState
+from rowcall.core.verification import STAGE_CHANGED, verify
+
+
+class LaterHops:
+    """Serves one run. What that run has counted of a later hop is not out of date."""
+
+    def __init__(self, config: Config) -> None:
+        self._following: dict[str, list[Check]] = defaultdict(list)
+        for check in config.checks:
+            if check.hop and check.hop.earlier:
+                self._following[check.hop.earlier[-1]].append(check)
+        self._counted: dict[str, set[Slot]] = defaultdict(set)
+
+    @contextmanager
+    def watching(self, tx: Transaction, batch: Sequence[Attempt]) -> Iterator[None]:
+        """Looks at the stages before and after the block, which stores these attempts."""
+        slots: dict[str, set[Slot]] = defaultdict(set)
+        for check, counted, _ in batch:
+            if check.hop and isinstance(counted, Counted):
+                self._counted[check.name].update(counted.slots)
+                if check.name in self._following:
+                    slots[check.name].update(counted.slots)
+        known = checks.known(tx) if slots else {}
+        ids, every = [known[name].id for name in slots], set[Slot]().union(*slots.values())
+        before = day_states.at(tx, ids, every) if slots else {}
+        yield
+        after = day_states.at(tx, ids, every) if slots else {}
+        known = checks.known(tx) if slots else {}
+        for name, own in slots.items():
+            was, now = before[known[name].id], after[known[name].id]
+            for check in (one for one in self._following[name] if one.name in known):
+                record, lapsed = known[check.name], {}
+                states = day_states.at(tx, [record.id], {*own, TOTAL})[record.id]
+                for slot in own & now.keys():
+                    theirs = slot if check.has_days else TOTAL
+                    state = states.get(theirs)
+                    if not state or theirs in self._counted[check.name]:
+                        continue
+                    seen = state if theirs == slot else None
+                    if verify(state).is_verified and _has_changed(was.get(slot), now[slot], seen):
+                        lapsed[theirs] = replace(state, lapse=STAGE_CHANGED)
+                if lapsed:
+                    day_states.save(tx, {record.id: lapsed})
+                    checks.save(tx, [replace(record, days=record.days.after(lapsed))])
+
+
+def _has_changed(before: DayState | None, after: DayState, later_hop: DayState | None) -> bool:
+    """Tells whether a stage differs from its last count, or from what the later hop has seen."""
+    if not after.look:
+        return False
+    stage = after.look.sides.target
+    if later_hop and later_hop.look and later_hop.look.sides.source.rows != stage.rows:
+        return True
+    return bool(before and before.look and before.look.sides.target != stage)
