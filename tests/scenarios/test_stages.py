@@ -204,3 +204,16 @@ def test_the_sides_under_defaults_are_the_first_stages(project, pipeline):
     sides = {"source": {"where": "id <> 4"}, "target": {"where": "id <> 7"}}
     pipeline(raw="id <> 4", staging="id <> 7", defaults=sides)
     assert failures(project) == {("orders/raw", MARCH_2, 9, 8)}
+
+
+def test_copies_in_sqlite_are_read_and_an_error_names_its_stage(project, source, target):
+    for side in (source, target):
+        side.create("orders", COLUMNS, ROWS)
+    target.execute("CREATE TABLE staging AS SELECT * FROM orders")
+    stages = [{"name": "shop"}, {"name": "raw"}, {"name": "staging", "table": "staging"}]
+    project.configure(source, target, CHAIN | {"table": "orders", "key": "id", "stages": stages})
+    assert failures(project) == set()
+    target.execute("ALTER TABLE orders DROP COLUMN amount")
+    assert {r.detail.partition(":")[0] for r in project.run(MARCH_1, clock=MARCH_4)} == {
+        "In the stage raw (target)",
+    }

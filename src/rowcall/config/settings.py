@@ -125,6 +125,8 @@ class Side:
     """What a check counts on one side. Exactly one of `table`, `query` and `files` is set."""
 
     role: str
+    # Its name, if it is a stage of a chain.
+    stage: str | None = None
     connection: str
     # The connections whose rows are added to those of `connection`.
     other_shards: tuple[Shard, ...] = ()

@@ -45,7 +45,7 @@ def hop_entries(check: Mapping[str, Any], chain: str, mistake: Mistake) -> Itera
             own = {k: v for k, v in end.items() if k not in (*OF_A_HOP, "name", "after")}
             if own.get("latest_by") and (key := own.get("key") or check.get("key")) != "auto":
                 own["versions_of"] = key
-            keys[role] = own | dict.fromkeys(lacking)
+            keys[role] = own | dict.fromkeys(lacking) | {"stage": end["name"]}
         path, later = [index], [index]
         while path[0]:
             path.insert(0, parents[path[0]])

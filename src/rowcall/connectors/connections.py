@@ -81,5 +81,7 @@ def blaming(side: Side) -> Iterator[None]:
     except ConnectionDownError:
         raise
     except CountError as error:
-        name = "" if side.connections == [side.role] else f" ({', '.join(side.connections)})"
-        raise type(error)(f"In the {side.role}{name}: {error}") from None
+        is_plain = side.connections == [side.role] and not side.stage
+        name = "" if is_plain else f" ({', '.join(side.connections)})"
+        where = f"stage {side.stage}" if side.stage else side.role
+        raise type(error)(f"In the {where}{name}: {error}") from None

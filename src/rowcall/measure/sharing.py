@@ -112,7 +112,7 @@ class SharedDatasets:
 
 
 def _rows_of(side: Side) -> Side:
-    return replace(side.without_keys_or_values(), role="", by=(), sums=())
+    return replace(side.without_keys_or_values(), role="", stage=None, by=(), sums=())
 
 
 def _narrowed(buckets: Buckets, answered: Question, asked: Question) -> Buckets:

@@ -116,7 +116,7 @@ def _reach(statuses: Sequence[CheckStatus]) -> str:
     if not (short := [one for one in dated if one.history is not HistoryCovered.ALL]):
         return words + " All of history has been compared." * bool(dated)
     least = min(short, key=lambda one: one.history_share or 0).history_words
-    how_much = f"{least} in the least covered" if len(short) > 1 else least
+    how_much = f"at the least: {least}" if len(short) > 1 else least
     return f"{words} History is not all compared in {_checks(len(short))} ({how_much})."
 
 

@@ -99,6 +99,8 @@ class Spelling(base.Spelling):
 
 
 def _kind(declared: str) -> Kind:
+    if declared == "NUM":
+        return Kind.UNTYPED  # CREATE TABLE AS declares this for dates and booleans too.
     return next((kind for part, kind in KINDS.items() if part in declared.upper()), Kind.UNTYPED)
 
 
