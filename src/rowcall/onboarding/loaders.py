@@ -1,4 +1,4 @@
-"""What each loader adds to the tables that it fills, by its maker's documents."""
+"""What each loader adds to the tables that it fills."""
 
 from typing import NamedTuple
 
