@@ -10,6 +10,9 @@ from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
 import rowcall
+
+# Loaded now, or it would keep the clock of whichever test first uses it under a patched one.
+import rowcall.api
 from tests.support.databases import Database, utc
 
 # These keys let both sides read one table, which a check may not compare with its very self.
