@@ -19,10 +19,6 @@ class NotFoundError(UsageError):
     """There is no such check, run or explanation."""
 
 
-class NothingToDoError(UsageError):
-    """What was asked for is so already."""
-
-
 class OutdatedError(UsageError):
     """What a person has decided on is no longer what the audit holds."""
 

@@ -37,14 +37,17 @@ class LaterHops:
                 self._counted[check.name].update(counted.slots)
                 if check.name in self._following:
                     slots[check.name].update(counted.slots)
-        known = checks.known(tx) if slots else {}
-        ids, every = [known[name].id for name in slots], set[Slot]().union(*slots.values())
-        before = day_states.at(tx, ids, every) if slots else {}
+        if not slots:
+            yield
+            return
+        ids = {name: record.id for name, record in checks.known(tx, list(slots)).items()}
+        every = set[Slot]().union(*slots.values())
+        before = day_states.at(tx, ids.values(), every)
         yield
-        after = day_states.at(tx, ids, every) if slots else {}
-        known = checks.known(tx) if slots else {}
+        after = day_states.at(tx, ids.values(), every)
+        known = checks.known(tx, [one.name for name in slots for one in self._following[name]])
         for name, own in slots.items():
-            was, now = before[known[name].id], after[known[name].id]
+            was, now = before[ids[name]], after[ids[name]]
             for check in (one for one in self._following[name] if one.name in known):
                 record, lapsed = known[check.name], {}
                 states = day_states.at(tx, [record.id], {*own, TOTAL})[record.id]

@@ -9,7 +9,7 @@ from rowcall.audit.store import Audit, Transaction
 from rowcall.config.settings import Config
 from rowcall.core.decisions import Decision, DecisionKind
 from rowcall.core.incidents import MUTED
-from rowcall.errors import NotFoundError, NothingToDoError, UsageError
+from rowcall.errors import NotFoundError, UsageError
 from rowcall.export import some
 from rowcall.selection import Selection
 from rowcall.views.watched import Watched, watched
@@ -40,7 +40,7 @@ def unmute(config: Config, audit: Audit, selection: Selection, signature: Signat
         asked, in_force = _chosen(tx, config, selection), decisions.mutes(tx, signature.at)
         chosen = [one for one in asked if one.known.name in in_force]
         if not chosen:
-            raise NothingToDoError(f"Not muted: {some([one.check.name for one in asked])}")
+            raise UsageError(f"Not muted: {some([one.check.name for one in asked])}")
         decisions.add(tx, [replace(decision, table=one.known.name) for one in chosen])
     return [one.check.name for one in chosen]
 

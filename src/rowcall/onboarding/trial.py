@@ -37,7 +37,6 @@ class Outcome(NamedTuple):
     period: str
     differs: bool
     repeats: bool
-    keys_differ: bool
     columns: list[str]
 
     def __str__(self) -> str:
@@ -94,7 +93,6 @@ class Trials:
             period=period,
             differs=any(counted.differs(slot, pair.check.rules) for counted, slot in slots),
             repeats=any(counted.has_repeats(slot) for counted, slot in slots),
-            keys_differ=any(one.has_missing for one in found),
             columns=list(dict.fromkeys(one.column for one in changes.columns)),
         )
 
