@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 
 import rowcall
 
-# Loaded now, or it would keep the clock of whichever test first uses it under a patched one.
+# Loaded now, or they would keep the patched clock of whichever test first uses them.
 import rowcall.api
+import rowcall.load_log
 from tests.support.databases import Database, utc
 
 # These keys let both sides read one table, which a check may not compare with its very self.
