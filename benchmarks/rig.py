@@ -59,10 +59,14 @@ class Rig:
         return project
 
 
+def compile_rowcall():
+    """An installed rowcall has its bytecode; a checkout may not."""
+    compileall.compile_dir(Path(rowcall.__file__).parent, quiet=1)
+
+
 @contextmanager
 def rig():
-    # An installed rowcall has its bytecode; a checkout may not.
-    compileall.compile_dir(Path(rowcall.__file__).parent, quiet=1)
+    compile_rowcall()
     with (
         RoomyMariaDB("mariadb") as mariadb,
         RoomyPostgreSQL("postgresql") as postgresql,

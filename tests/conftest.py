@@ -1,7 +1,7 @@
 import os
 import signal
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import count
 
@@ -103,6 +103,42 @@ def own_server():
                 pytest.skip(f"This test needs a {engine} server of its own: {remedy}.")
 
         yield start
+
+
+@contextmanager
+def minio():
+    # Only these tests need the S3 libraries, which a guest engine's environment lacks.
+    from tests.support.buckets import SEALED, MinIO
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        for name, value in SEALED.items():
+            patch.setenv(name, value)
+        try:
+            server = MinIO()
+        except Unavailable as remedy:
+            pytest.skip(f"No S3 server: {remedy}.")
+        with server:
+            yield server
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with minio() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(s3_server):
+    return s3_server.new_bucket()
+
+
+@pytest.fixture
+def own_bucket():
+    """A bucket on a server that the test may kill and start."""
+    with minio() as server:
+        yield server.new_bucket()
 
 
 @pytest.fixture

@@ -39,6 +39,10 @@ class TooMuchError(CountError):
     """A statement ran into the timeout or another limit. One over fewer rows might not."""
 
 
+class DeniedError(CountError):
+    """A bucket answers, but does not let rowcall see this part of it."""
+
+
 class MissingTableError(CountError):
     """The database itself says that the table does not exist."""
 

@@ -2,9 +2,14 @@
 
 import gzip
 import json
+from itertools import cycle
 
+import pyarrow.parquet
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+from tests.support.files import compare, export, write
 from tests.support.project import READ_APART
 
 DAY = "2026-05-01"
@@ -31,6 +36,19 @@ TWO_ROWS = {
     "index of a data frame": ",name,age\n0,Ada,30\n1,Bo,31\n",
     "trailing delimiters": "id,name,\n1,a,\n2,b,\n",
     "a company named Total": "name,price\nShell,3\nTotal,4\n",
+    "a company that starts with Total, and a gap": "name,price\nShell,3\nTotal Energies,\n",
+    "a postcode with letters first": "postcode\nEC1A\n10115\n",
+    "postcodes": "home,work,shop\nEC1A,10115,75001\n10117,10115,75002\n",
+    "mixed line endings": "id,name\r\n1,a\n2,b\r\n",
+    "a line break in the header": 'id,"first\nname"\r\n1,a\r\n2,b\r\n',
+    "lines of spaces": "  \nid,name\n \n1,a\n\t\n2,b\n ",
+    "one column with blank lines": "id\n\n1\n \n2\n\n",
+    "a delimiter only after the header": "id,name,\n1,a\n2,b\n",
+    "a delimiter only after the rows": "id,name\n1,a,\n2,b, \n",
+    "joined files with BOMs": '\ufeff"id","name"\n1,a\n\ufeff"id","name"\n2,b\n',
+    "a space before each quote": 'id, "name, full"\n1, "a, b"\n2, "c"\n',
+    "inches": 'id,name\n1,5" disk\n2,b\n',
+    "a last value that ends like a total": 'id,note\n1,a\n2,"b\nTotal,5"\n',
     "a last row that starts with sum": "code,note\n1,a\nsummer,b\n",
 }
 REFUSED = {
@@ -43,6 +61,9 @@ REFUSED = {
     "two delimiters": ("a,b;c\nd,e;f\n", "set delimiter"),
     "open quote": ('id,name\n1,a\n2,"b\n', "quote"),
     "short row": ("id,name\n1,a\n2\n", "line 3"),
+    "short row below a title's lines": ("\n\nid,name\n1,a\n2\n", "line 5"),
+    "short row far down": ("id,name\n" + "1,a\n" * 70_000 + "2\n3,c\n", "line 70002"),
+    "open quote far down": ("id,name\n" + "1,a\n" * 70_000 + '2,"b\n3,c\n', "line 70002"),
     "long row": ("id,name\n1,a,x\n2,b\n", "line 2"),
     "total": ("id,price\n1,2\n2,3\nTotal,5\n", "total"),
     "total under text": ("id,name,price\nA1,a,2\nA2,b,3\nTotal,,5\n", "total"),
@@ -98,6 +119,15 @@ def test_a_doubtful_file_is_an_error_that_names_it_and_the_cause(read, fault):
         ("name,2024\na,1\nb,2\n", {"header": True}),
         ("word\na\nword\n", {"header": False, "skip_rows": 1}),
         ("a,b;c\nd,e;f\ng,h;i\n", {"delimiter": ";"}),
+        ('"Orders\nid,name\n1,a\n2,b\n', {"skip_rows": 1}),
+        ("id,price\n1,2\n2,3\nTotal,5\n\n", {"skip_footer": 1}),
+        ("id,price\r\n1,2\r\n2,3\r\n\r\n2 rows\r\nEnd", {"skip_footer": 2}),
+        ("id,price\n1,2\nTotal,5\n", {"skip_footer": 0}),
+        ("name,size\nAda,big\nBo,2\n", {"skip_rows": 0}),
+        ("<b>,size\na,1\nb,2\n", {"delimiter": ","}),
+        ('id\tname\n1\t"Big" Tony\n2\t"\n', {"quote": "none"}),
+        ("id,name\n1,'a, b'\n2,c\n", {"quote": "'"}),
+        ('id,name\n1,"5\\", or 6"\n2,c\n', {"escape": "\\"}),
         ("id,name\n1,é\n2,b\n".encode("cp1252"), {"encoding": "cp1252"}),
         ("id,name\n1,é\n2,b\n".encode("utf-16"), {"encoding": "utf-16"}),
     ],
@@ -110,4 +140,87 @@ def test_a_key_settles_the_doubt(read, content, keys):
 def test_a_cut_off_gzip_file_is_an_error(read):
     whole = gzip.compress(b"id,name\n" + b"1,a\n" * 5000)
     assert read(whole, "csv.gz").source == 5000
-    assert "cut off" in read(whole[:-10], "csv.gz").detail
+    for lost in (1, 4, 8, 10, 30):
+        assert "cut off" in read(whole[:-lost], "csv.gz").detail
+
+
+def test_a_value_of_several_megabytes_is_read(read):
+    assert read('id,note\n1,"' + "a\n" * 2_500_000 + '"\n2,b\n').source == 2
+
+
+def test_an_error_quotes_no_value_of_the_row(read):
+    assert "Lovelace" not in read("id,name\n1,a\n2,Ada,Lovelace\n").detail
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ("1;1.234,5\n2;0,25\n3;\n", {"decimal_mark": ","}),
+        ("1;1 234,5\n2;,25\n3;\n", {"decimal_mark": ","}),
+        ("1;1,234.5\n2;0.25\n3;\n", {"decimal_mark": "."}),
+        ("1;1234.5\n2;0.25\n3;\\N\n", {"null_values": ["\\N", "NULL"]}),
+    ],
+)
+@pytest.mark.parametrize("measure", [{"sums": "amount"}, {"key": "id", "compare": "all"}])
+def test_a_key_says_how_numbers_and_nulls_are_spelt(project, text, keys, measure):
+    rows = "FROM (VALUES (1, 1234.5), (2, 0.25), (3, NULL)) t(id, amount)"
+    export(project, f"{DAY}.parquet", rows)
+    write(project, f"{DAY}.csv", f"id;amount\n{text}")
+    compare(project, "{date}.csv", "{date}.parquet", **measure)
+    assert project.run(DAY)[0].verdict != "ok"
+    compare(project, {"files": "{date}.csv", **keys}, "{date}.parquet", **measure)
+    assert project.run(DAY)[0].verdict == "ok"
+
+
+def test_a_point_is_no_decimal_mark_where_a_comma_is(read):
+    assert "like '9.9'" in read("id;amount\n1;1.5\n", decimal_mark=",", sums="amount").detail
+
+
+@pytest.mark.parametrize(
+    "keys", [{"by": "note"}, {"where": "note IS NOT NULL"}, {"where": "note = ''"}]
+)
+def test_a_quoted_empty_value_is_not_null(project, new_database, keys):
+    text, target = 'id,note\n1,""\n2,\n3,a\n', new_database("postgresql")
+    write(project, "notes.csv", text)
+    target.create("notes", {"id": "int", "note": "text"})
+    with (
+        target.connect() as session,
+        session.cursor().copy("COPY notes FROM STDIN CSV HEADER") as c,
+    ):
+        c.write(text)
+    check = {"name": "notes", "source": {"files": "notes.csv"}, "target": {"table": "notes"}}
+    project.configure(target, target, check | keys)
+    assert {result.verdict for result in project.run()} == {"ok"}
+
+
+def test_a_loader_that_drops_a_values_own_spaces_is_found(project):
+    write(project, f"{DAY}.csv", "id,note\n1, a\n")
+    export(project, f"{DAY}.parquet", "SELECT 1 AS id, 'a' AS note")
+    compare(project, "{date}.csv", "{date}.parquet", key="id", compare="all")
+    assert project.run(DAY)[0].cause == "values_differ"
+
+
+@settings(max_examples=40, suppress_health_check=list(HealthCheck))
+@given(
+    notes=st.lists(st.text('ab ,;"\r\n\té', max_size=6), min_size=1, max_size=5),
+    endings=st.lists(st.sampled_from(["\n", "\r\n", "\r", "\n\n", "\n \n"]), min_size=1),
+    delimiter=st.sampled_from(",;\t|"),
+)
+def test_any_text_with_any_line_endings_is_read_as_it_was_written(
+    project, notes, endings, delimiter
+):
+    quoted = ('"' + note.replace('"', '""') + '"' for note in notes)
+    lines = [
+        f'id{delimiter}"note{endings[-1]}text"',
+        *(f"{n}{delimiter}{note}" for n, note in enumerate(quoted)),
+    ]
+    write(project, f"{DAY}.csv", "".join(a + b for a, b in zip(lines, cycle(endings))))
+    table = pyarrow.table({"id": range(len(notes)), f"note{endings[-1]}text": notes})
+    pyarrow.parquet.write_table(table, project.folder / f"{DAY}.parquet")
+    compare(project, "{date}.csv", "{date}.parquet", key="id", compare="all")
+    (result,) = project.run(DAY)
+    assert (result.verdict, result.source) == ("ok", len(notes)), result.detail
+
+
+def test_values_whose_own_lines_look_like_rows_are_read_in_a_large_file(read):
+    assert read("id,note\n" + '1,"a\n2,b\n3,c\n4"\n' * 2_500_000).source == 2_500_000

@@ -3,34 +3,14 @@
 import json
 import tempfile
 
-import duckdb
 import pytest
 
+from tests.support.files import ORDERS, compare, export, write
 from tests.support.project import READ_APART, Project, at, by_day, counts
 from tests.support.receivers import HttpReceiver
 
 FIRST, SECOND = "2026-05-01", "2026-05-02"
 FORMATS = ("csv", "csv.gz", "parquet")
-ORDERS = "FROM (VALUES (1, 'eu', 0.10), (2, 'eu', 0.20), (3, 'us', 5.00)) t(id, region, amount)"
-
-
-def export(project, name, query=ORDERS):
-    path = project.folder / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with duckdb.connect() as session:
-        session.execute(f"COPY ({query}) TO '{str(path).replace(chr(39), chr(39) * 2)}'")
-
-
-def write(project, name, text):
-    path = project.folder / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-
-
-def compare(project, source, target=None, **keys):
-    sides = {"source": {"files": source}, "target": {"files": target or source}}
-    checks = [{"name": "orders", **sides, **keys}]
-    project.write(json.dumps({"checks": checks, "defaults": {} if target else READ_APART}))
 
 
 def both_days(project):
@@ -245,3 +225,17 @@ def test_a_broken_file_alerts_once_and_not_every_night(project):
             assert by_day(results, "verdict")[SECOND] == ("error",)
     (alert,) = chat.requests
     assert f"{SECOND}.csv" in alert.json["message"]
+
+
+@pytest.mark.engine_suite
+@pytest.mark.parametrize("loaded", ["{}", " {} "], ids=["trimmed", "as typed"])
+@pytest.mark.parametrize("keys", [{"by": "region"}, {"key": "region", "compare": "all"}])
+def test_spaces_around_the_values_change_nothing(project, database, loaded, keys):
+    write(project, "shops.csv", "region , city\n eu , Oslo \n us , Reno \n")
+    rows = [tuple(map(loaded.format, row)) for row in (("eu", "Oslo"), ("us", "Reno"))]
+    database.create("shops", {"region": "text", "city": "text"}, rows)
+    check = {"name": "shops", "source": {"files": "shops.csv"}, "target": {"table": "shops"}}
+    project.configure(database, database, check | keys)
+    results = project.run()
+    assert {result.verdict for result in results} == {"ok"}
+    assert sum(result.source for result in results) == 2

@@ -1,6 +1,5 @@
 """Finds which hours and rows of some days differ. The databases narrow it down to those."""
 
-import glob
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -14,9 +13,8 @@ from rowcall.actions.explanation import Day, Explanation, Finding, Hour
 from rowcall.actions.findings import Sorter
 from rowcall.actions.request import Request, refuse_bad_days
 from rowcall.arguments import When
-from rowcall.config.settings import Check, Config, Side
+from rowcall.config.settings import Check, Config
 from rowcall.connectors.connections import Connections
-from rowcall.connectors.files import file_paths
 from rowcall.core.column_words import names_in_words
 from rowcall.core.days import days_between
 from rowcall.core.differences import Changes
@@ -214,9 +212,7 @@ class Explainer:
         span = Span.of(pair.check.rules.calendar, days[0], days[-1]) if days else None
         for kind, keys in found.findings.items():
             if stored := list(dict.fromkeys(row for one in keys.listed for row in one.stored)):
-                dataset = pair.datasets[kind.side]
-                files = _files_sql(pair.check.sides[kind.side], dataset)
-                keys.sql = self.config.as_typed(rows_sql(dataset, span, stored, files))
+                keys.sql = self.config.as_typed(rows_sql(pair.datasets[kind.side], span, stored))
 
 
 def _columns(faults: Faults, keys: Sequence[UnequalKey]) -> Sequence[ColumnDifference]:
@@ -286,13 +282,3 @@ def _count_hours(reading: Reading, pair: Pair, span: Span | None, found: Explana
             Hour(h.start.astimezone(zone), *rows)
             for h, *rows in zip(hours, source, target, strict=True)
         ]
-
-
-def _files_sql(side: Side, dataset: Dataset) -> str | None:
-    """Writes the SQL that reads the user's own files, since a temporary copy was counted."""
-    if not side.files:
-        return None
-    paths = sorted({path for paths in dataset.relation.paths.values() for path in paths})
-    names = dataset.spelling.text_list([glob.escape(str(path)) for path in paths])
-    function = "read_parquet" if any(map(file_paths.is_parquet, paths)) else "read_csv"
-    return f"{function}([{names}], union_by_name = true)"

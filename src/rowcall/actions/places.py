@@ -12,7 +12,7 @@ from rowcall.audit.places import KnownPlace
 from rowcall.audit.runs import this_login
 from rowcall.audit.store import Transaction
 from rowcall.config.places import Place
-from rowcall.config.settings import LOCAL_FILES, Config
+from rowcall.config.settings import Config
 from rowcall.config.urls import FILE_DATABASES
 from rowcall.core.decisions import Decision, DecisionKind
 
@@ -72,7 +72,7 @@ def _decision(move: MovedConnection, now: datetime) -> Decision:
 def _places(config: Config) -> dict[str, str]:
     """Gives the place of each connection in use, as the text that the audit keeps."""
     found = {}
-    for name in sorted(config.connections_in_use - {LOCAL_FILES.name}):
+    for name in config.databases_in_use:
         connection, folder = config.connections[name], config.path.parent
         place = Place.of(connection)
         # A file in the configuration's folder, or named from it, moves with that folder.

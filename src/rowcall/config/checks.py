@@ -4,16 +4,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from rowcall.config.buckets import Buckets, server_of
 from rowcall.config.document import Document, Location, did_you_mean
-from rowcall.config.models import WHAT_TO_COUNT, CheckKeys, FileKeys, SideKeys, override
+from rowcall.config.file_settings import CsvOptions, Files
+from rowcall.config.models import (
+    WHAT_TO_COUNT,
+    CheckKeys,
+    FileKeys,
+    SideKeys,
+    StorageKeys,
+    override,
+)
 from rowcall.config.places import Place
 from rowcall.config.settings import (
     LOCAL_FILES,
     PLACEHOLDER,
     Check,
     Connection,
-    CsvOptions,
-    Files,
     Hop,
     Labels,
     Pattern,
@@ -34,7 +41,11 @@ ROLES = ("source", "target")
 
 
 def resolve_checks(
-    document: Document, keys: FileKeys, connections: Mapping[str, Connection], common: Rules
+    document: Document,
+    keys: FileKeys,
+    connections: Mapping[str, Connection],
+    buckets: Buckets,
+    common: Rules,
 ) -> tuple[list[Check], list[Pattern]]:
     """`common` has the rules that the top of the file sets: the calendar and the schedule."""
     checks: list[Check] = []
@@ -44,7 +55,7 @@ def resolve_checks(
     renamed: dict[str, _Entry] = {}
     for index, own in enumerate(keys.checks):
         inherited = _inherit(keys.defaults, own)
-        entry = _Entry(document, ("checks", index), inherited, connections, common)
+        entry = _Entry(document, ("checks", index), inherited, connections, buckets, common)
         for made in entry.hops() if inherited.get("stages") else [entry.resolve()]:
             # A check with a chain's name would take the place of its hops at a gate.
             chain = made.hop and made.hop.chain
@@ -93,6 +104,7 @@ class _Entry:
     location: Location
     keys: dict[str, Any]
     connections: Mapping[str, Connection]
+    buckets: Buckets
     common: Rules
     # Of a hop: the indexes of the stages that are its source and its target.
     ends: tuple[int, int] | None = None
@@ -245,10 +257,13 @@ class _Entry:
                 self.location, f"say what the {role} counts: table, query or files"
             )
         named = keys.pop("connection", (role,))
-        connection, *others = [LOCAL_FILES] if "files" in keys else self._shards(role, named, keys)
         csv = CsvOptions(**{f.name: keys.pop(f.name) for f in fields(CsvOptions) if f.name in keys})
+        storage = keys.pop("storage_options", StorageKeys()).model_dump(exclude_none=True)
+        others: Sequence[Connection] = ()
         if "files" in keys:
-            keys["files"] = Files(self.document.path.absolute().parent, keys["files"], csv)
+            keys["files"], connection = self._files(keys["files"], csv, storage)
+        else:
+            connection, *others = self._shards(role, named, keys)
         keys["where"] = tuple(filter(None, (shared.get("where"), own.get("where"))))
         for key, sql in (("query", keys.get("query", "")), *(("where", w) for w in keys["where"])):
             try:
@@ -268,6 +283,17 @@ class _Entry:
             keys["inherits_schema"] = True
         shards = tuple(Shard(one.name, one.schema) for one in others)
         return Side(role=role, connection=connection.name, other_shards=shards, **keys)
+
+    def _files(
+        self, typed: str, csv: CsvOptions, storage: dict[str, Any]
+    ) -> tuple[Files, Connection]:
+        files = Files(self.document.path.absolute().parent, typed, csv)
+        if not files.bucket:
+            return files, LOCAL_FILES
+        if authority := storage.get("client_kwargs", {}).get("verify"):
+            storage["client_kwargs"]["verify"] = str(files.folder / authority)
+        connection = self.buckets.connection(files.bucket, storage)
+        return replace(files, server=server_of(storage)), connection
 
     def _shards(self, role: str, names: Sequence[str], keys: dict[str, Any]) -> list[Connection]:
         """All shards of a side get the same SQL, so they must read it alike."""

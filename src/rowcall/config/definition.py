@@ -14,7 +14,8 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from rowcall.config.settings import Check, CsvOptions, Pattern, Side, Subject, TableName
+from rowcall.config.file_settings import CsvOptions
+from rowcall.config.settings import Check, Pattern, Side, Subject, TableName
 from rowcall.core.compare import Tolerance
 from rowcall.core.days import Calendar
 
@@ -78,6 +79,7 @@ def _rows(side: Side, connection: str, calendar: Calendar) -> dict[str, Any]:
         table=table and [part for part in table if part],
         query=side.query and _sql(side.query),
         files=side.files and side.files.typed,
+        server=side.files and side.files.server,
         where=sorted(map(_sql, side.where)),
         deleted_column=sorted(side.deleted_column),
         latest_by=side.latest_by,

@@ -67,6 +67,10 @@ def _model_at(location: Location) -> type[models.Keys]:
         return models.ConnectionKeys
     if location[0] == "alerts":
         return models.AlertKeys
+    if location[-1] == "storage_options":
+        return models.StorageKeys
+    if location[-1] == "client_kwargs":
+        return models.ClientKeys
     if "stages" in location:
         return models.StageKeys
     return models.OneSideKeys if location[-1] in ("source", "target") else models.CheckKeys

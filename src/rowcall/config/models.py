@@ -33,6 +33,7 @@ Texts = Annotated[tuple[str, ...], _from(values.texts, str | list[str])]
 Labels = Annotated[tuple[str, ...], _from(values.labels, str | list[str])]
 Cron = Annotated[Schedule, _from(lambda value: Schedule.parse(values.text(value)))]
 Zone = Annotated[ZoneInfo, _from(values.zone)]
+Endpoint = Annotated[str, _from(values.endpoint)]
 TimeOfDay = Annotated[time, _from(values.time_of_day)]
 Allowance = Annotated[Tolerance, _from(values.tolerance, Scalar | list[Scalar])]
 
@@ -73,17 +74,42 @@ class ConnectionKeys(Keys):
     connect_args: dict[str, Any] | None = _key("Passed to the driver.")
 
 
+class ClientKeys(Keys):
+    endpoint_url: Endpoint | None = _key("The same as endpoint_url beside client_kwargs.")
+    region_name: Text | None = _key("The bucket's region.")
+    verify: Text | None = _key("A file with the certificate of the server's authority.")
+
+
+class StorageKeys(Keys):
+    key: Text | None = _key("The access key's id.")
+    secret: Text | None = _key("The secret access key; best as ${VAR}.")
+    token: Text | None = _key("The session token of a temporary key.")
+    profile: Text | None = _key("A profile in AWS's own configuration files.")
+    anon: bool | None = _key("Read a public bucket without a key.")
+    requester_pays: bool | None = _key("Agree to pay for reading a bucket that asks for it.")
+    endpoint_url: Endpoint | None = _key("The server, if it is not AWS.")
+    client_kwargs: ClientKeys | None = _key("Further settings of the client.")
+
+
 class SideKeys(Keys):
     table: Annotated[TableName, _from(values.table_name)] | None = _key(
         "name, schema.name or database.schema.name"
     )
     query: Text | None = _key("A SELECT whose rows are counted.")
     files: Annotated[str, _from(values.files)] | None = _key(
-        "A glob of CSV or Parquet files; {date} in it gives the business date."
+        "CSV, Parquet or Delta, here or on s3://; {date} in the glob gives the business date."
     )
+    storage_options: StorageKeys | None = _key("Of files on S3; default: as the AWS tools do.")
     delimiter: Annotated[str, _from(values.delimiter)] | None = _key("Of CSV files: , ; | or tab.")
     encoding: Annotated[str, _from(values.encoding)] | None = _key("Of CSV files; default utf-8.")
     skip_rows: int | None = _key("Of CSV files: the lines above the header.", ge=0, le=1000)
+    skip_footer: int | None = _key("Of CSV files: the lines below the last row.", ge=0, le=1000)
+    quote: Annotated[str, _from(values.quote)] | None = _key('Of CSV files; default ", or none.')
+    escape: Annotated[str, _from(values.escape)] | None = _key(
+        "Of CSV files: what stands before a quote inside quotes; default a second quote."
+    )
+    null_values: Texts | None = _key("Of CSV files: words that stand for NULL.")
+    decimal_mark: Literal[".", ","] | None = _key("Of CSV files; thousands may then be set apart.")
     header: bool | None = _key("Whether CSV files have one. Without, columns are column1 and on.")
     date_column: Texts | None = _key("Gives the business date; of a list, the first on both sides.")
     date_format: Annotated[str, _from(values.date_format)] | None = _key(

@@ -10,6 +10,7 @@ from sqlalchemy import URL
 
 from rowcall import tls
 from rowcall.config import mistakes, urls
+from rowcall.config.buckets import Buckets
 from rowcall.config.checks import MAX_NAME, resolve_checks
 from rowcall.config.document import Document, did_you_mean
 from rowcall.config.models import AlertKeys, ConnectionKeys
@@ -31,7 +32,9 @@ def resolve(document: Document) -> Config:
         for name, connection in (keys.connections or {}).items()
     }
     common = Rules(calendar, keys.schedule or NIGHTLY, schedule_zone=calendar.zone)
-    checks, patterns = resolve_checks(document, keys, connections, common)
+    buckets = Buckets()
+    checks, patterns = resolve_checks(document, keys, connections, buckets, common)
+    of_files = {LOCAL_FILES.name: LOCAL_FILES, **buckets.connections}
     if len(keys.project or "") > MAX_NAME:
         raise document.error(("project",), f"project is over the limit of {MAX_NAME} characters")
     return Config(
@@ -39,7 +42,7 @@ def resolve(document: Document) -> Config:
         project=(keys.project or "default").strip(),
         calendar=calendar,
         audit=_audit(document, keys.audit or "sqlite:///rowcall.db", connections),
-        connections={**connections, LOCAL_FILES.name: with_secrets(document, LOCAL_FILES)},
+        connections=connections | {n: with_secrets(document, one) for n, one in of_files.items()},
         checks=checks,
         patterns=patterns,
         alerts=_destinations(keys.alerts or []),

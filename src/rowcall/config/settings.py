@@ -1,8 +1,6 @@
 """The configuration as the rest of rowcall sees it: checked, with every default filled in."""
 
 import glob
-import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
@@ -14,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from sqlalchemy import URL
 
+from rowcall.config.file_settings import Files
 from rowcall.config.password_file import PasswordFile
 from rowcall.core.days import Calendar
 from rowcall.core.names import is_among
@@ -25,7 +24,6 @@ from rowcall.redaction import MASK, Secrets, secrets_in, without_passwords
 PLACEHOLDER = "{table}"
 # It stands between the names of a chain and of a stage, as in orders/raw.
 HOP_MARK = "/"
-DATE_IN_PATH = re.compile(r"\{date(?::([^}]*))?\}")
 
 
 def matches(name: str, patterns: Sequence[str]) -> bool:
@@ -77,6 +75,10 @@ class Connection:
         return self.url.get_backend_name() in ("bigquery", "awsathena")
 
     @property
+    def holds_files(self) -> bool:
+        return self.url.drivername == LOCAL_FILES.url.drivername
+
+    @property
     def secrets(self) -> Secrets:
         arguments = {**self.url.query, **self.connect_args}
         from_file = self.password_file.seen if self.password_file else ()
@@ -84,34 +86,10 @@ class Connection:
         return Secrets(dict.fromkeys(typed, MASK)) | self.in_login
 
 
-# The connection of sides that count files.
-LOCAL_FILES = Connection(name="local files", url=URL.create("files"), timeout=timedelta(minutes=30))
-
-
-@dataclass(frozen=True, kw_only=True)
-class CsvOptions:
-    """How to read CSV files. What is None is worked out from the file itself."""
-
-    delimiter: str | None = None
-    encoding: str = "utf-8"
-    skip_rows: int | None = None
-    header: bool | None = None
-
-
-@dataclass(frozen=True)
-class Files:
-    folder: Path
-    # As the file has it, with any ~ still in it.
-    typed: str
-    csv: CsvOptions
-
-    @property
-    def pattern(self) -> str:
-        return os.path.expanduser(self.typed)
-
-    @property
-    def has_date(self) -> bool:
-        return bool(DATE_IN_PATH.search(self.pattern))
+# The connection of sides that count files on this machine. One query uses all of DuckDB's threads.
+LOCAL_FILES = Connection(
+    name="local files", url=URL.create("files"), timeout=timedelta(minutes=30), max_queries=1
+)
 
 
 class Shard(NamedTuple):
@@ -445,3 +423,8 @@ class Config:
     @property
     def connections_in_use(self) -> set[str]:
         return {name for check in self.entries for name in check.connections}
+
+    @property
+    def databases_in_use(self) -> list[str]:
+        """The names of the connections in use, without those of files."""
+        return sorted(n for n in self.connections_in_use if not self.connections[n].holds_files)

@@ -12,7 +12,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from rowcall.clock import utc_now
 from rowcall.config.document import did_you_mean
-from rowcall.config.settings import DATE_IN_PATH, TableName
+from rowcall.config.file_settings import DATE_IN_PATH, S3
+from rowcall.config.settings import TableName
 from rowcall.core.compare import Tolerance
 from rowcall.core.days import MOST_DAYS
 from rowcall.core.due import FURTHEST_AHEAD
@@ -212,8 +213,12 @@ def date_format(value: object) -> str:
 
 def files(value: object) -> str:
     pattern = text(value).strip()
-    if "://" in pattern:
-        raise ValueError("must be a local path; mount the bucket, or count it through a query")
+    # Spark and Hadoop spell it s3a:// or s3n://.
+    pattern = re.sub(r"(?i)^s3[an]?://", S3, pattern)
+    if "://" in pattern and not pattern.startswith(S3):
+        raise ValueError("must be a local path or start with s3://")
+    if pattern.startswith(S3) and not re.match(rf"{S3}\w[\w.-]*(/|$)", pattern):
+        raise ValueError("must name its bucket, as in s3://exports/orders/{date}.csv")
     formats = [found[1] or "%F" for found in DATE_IN_PATH.finditer(pattern)]
     days = date(2024, 11, 12), date(2025, 11, 12), date(2024, 12, 12), date(2024, 11, 19)
     if formats and len({format(day, " ".join(formats)) for day in days}) < len(days):
@@ -226,6 +231,26 @@ def delimiter(value: object) -> str:
     if not isinstance(typed, str) or len(typed) != 1 or typed in '"\r\n':
         raise ValueError('must be one character, as in ";", or tab')
     return typed
+
+
+def quote(value: object) -> str:
+    return "" if text(value).lower() == "none" else _mark(value, 'as in "\'", or none')
+
+
+def escape(value: object) -> str:
+    return _mark(value, "as in '\\'")
+
+
+def _mark(value: object, example: str) -> str:
+    if len(mark := text(value)) != 1 or not mark.isascii() or mark.isalnum():
+        raise ValueError(f"must be one mark, {example}")
+    return mark
+
+
+def endpoint(value: object) -> str:
+    if not re.fullmatch(r"https?://[^/@\s]+/?", url := text(value).strip()):
+        raise ValueError("must be a server's address without a login, as in https://s3.example.com")
+    return url
 
 
 def encoding(value: object) -> str:

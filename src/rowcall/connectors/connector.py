@@ -90,6 +90,24 @@ class Connector:
 
         return self._call(work, sql)
 
+    def apart_from_sql(self, work: Callable[[], T]) -> T:
+        """Runs work that is no statement, such as a request to a bucket, under the same rules.
+
+        It is not waited for after the timeout or a cancel, and it may find the server down.
+        """
+        self._raise_if_stopped()
+        call = in_background(work)
+        self._wait_for(call, self.sessions.seconds)
+        self.raise_if_cancelled()
+        if not call.done():
+            raise CountError(f"{self.connection.name} gave no answer in time")
+        try:
+            answer = call.result()
+        except CountError as error:
+            raise self._noted(error) from None
+        self.answered = True
+        return answer
+
     def _call(self, work: Callable[[sa.Connection], T], sql: str | None = None) -> T:
         """Runs `work` on a free session, and again from its start after a transient error."""
         with self._slots:

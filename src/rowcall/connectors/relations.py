@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import date
 from enum import Enum, auto
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from rowcall.core.names import Names
@@ -51,6 +50,8 @@ class Column:
     is_pseudo: bool = False
     # Whether it cannot tell empty text from NULL, as in a CSV file.
     empty_is_null: bool = False
+    # Whether spaces around its text may be padding, as in a CSV file.
+    is_trimmed: bool = False
     # Whether its text is known to be stored as UTF-8, on an engine where that varies by column.
     is_utf8: bool = False
 
@@ -101,7 +102,9 @@ class Relation:
     form: Form = Form.VIEW
     # The other fields are for files. If they have no rows, there is nothing to send SQL to.
     is_empty: bool = False
-    paths: Mapping[date | None, Sequence[Path]] = field(default_factory=dict)
+    paths: Mapping[date | None, Sequence[str]] = field(default_factory=dict)
+    # What a person would write after FROM, since `sql` reads through copies that do not last.
+    sql_for_people: str | None = None
     day_column: Column | None = None
     days_without_file: Mapping[date, str] = field(default_factory=dict)
     unreadable_days: Mapping[date, str] = field(default_factory=dict)

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple, TypeVar
 
 from rowcall.config.settings import Check, Side
@@ -62,21 +60,19 @@ def look_up(check: Check, days: Sequence[date], connections: Connections) -> Ite
     for connector in (connections.catalog(name).connector for name in sorted(check.connections)):
         if connector.down:
             raise ConnectionDownError(connector.connection.name, connector.down)
-    has_files = any(side.files for side in check.sides)
-    with TemporaryDirectory(prefix="rowcall-") if has_files else nullcontext("") as scratch:
+    with ExitStack() as cleanup:
 
         def find(index: int) -> Found | None:
             side = check.sides[index]
             if not side.files:
                 return _in_databases(side, connections)
-            from rowcall.connectors.files.reader import FileReader
+            from rowcall.connectors.files.reader import read_files
 
             read, connector = side, connections.catalog(side.connection).connector
             if side.has_auto_key and side is not check.origin:
                 # Of a CSV file, only the columns that its side names are read.
                 read = replace(side, key=_auto_key(check, connections))
-            relation = FileReader(connector, read, side.files, Path(scratch)).relation(days)
-            return Found(side, [Shard(connector, relation)])
+            return Found(side, [Shard(connector, read_files(connector, read, days, cleanup))])
 
         yield _paired(check, on_both_sides(check, connections, find), connections)
 

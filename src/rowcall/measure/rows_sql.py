@@ -13,8 +13,7 @@ from rowcall.measure.dates import Span
 from rowcall.measure.equality.field import Field, as_text
 
 
-def rows_sql(dataset: Dataset, span: Span | None, stored: Sequence[Row], files: str | None) -> str:
-    """`files` is what follows FROM for a side that reads files."""
+def rows_sql(dataset: Dataset, span: Span | None, stored: Sequence[Row]) -> str:
     assert dataset.key
     spelling, dates, parts = dataset.spelling, dataset.dates, dataset.key.parts
     names = list(map(spelling.quote, dataset.key.names))
@@ -38,7 +37,9 @@ def rows_sql(dataset: Dataset, span: Span | None, stored: Sequence[Row], files: 
         statement = spelling.render(sa.select(1).where(*dataset.filters))
         tests.append(f"({statement.partition('WHERE ')[2]})")
     where = "\n  AND ".join(tests)
-    return f"SELECT * FROM {files or dataset.relation.sql}\nWHERE {where};"
+    return (
+        f"SELECT * FROM {dataset.relation.sql_for_people or dataset.relation.sql}\nWHERE {where};"
+    )
 
 
 def _literal(spelling: Spelling, part: Field, value: object) -> str:

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from itertools import combinations, product
 
+from rowcall.config.file_settings import S3
 from rowcall.config.places import DEFAULT_PORTS
 from rowcall.config.settings import Check, Connection, Side
 from rowcall.config.urls import FILE_DATABASES
@@ -47,12 +48,17 @@ def refuse_self_comparison(
 def _are_same_files(check: Check, source: Relation, target: Relation) -> bool:
     """Tells whether two patterns are spelt alike, or find the same files on each day."""
     files = [side.files for side in check.sides if side.files]
-    patterns = {os.path.realpath(one.folder / one.pattern) for one in files}
+    patterns = {_real(one.location) for one in files}
     ours, theirs = (
-        {(day, os.path.realpath(path)) for day, paths in one.paths.items() for path in paths}
+        {(day, _real(path)) for day, paths in one.paths.items() for path in paths}
         for one in (source, target)
     )
-    return files[0].csv == files[1].csv and (len(patterns) == 1 or (ours == theirs and bool(ours)))
+    are_read_alike = files[0].csv == files[1].csv and files[0].server == files[1].server
+    return are_read_alike and (len(patterns) == 1 or (ours == theirs and bool(ours)))
+
+
+def _real(path: str) -> str:
+    return path if path.startswith(S3) else os.path.realpath(path)
 
 
 def _are_same(one: tuple[Side, Shard], other: tuple[Side, Shard], connections: Connections) -> bool:

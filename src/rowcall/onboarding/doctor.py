@@ -6,7 +6,7 @@ from datetime import datetime
 from rowcall.actions.planning import Rehearsal
 from rowcall.actions.request import Request
 from rowcall.audit.store import Audit
-from rowcall.config.settings import LOCAL_FILES, Config
+from rowcall.config.settings import Config
 from rowcall.connectors.connections import Connections
 from rowcall.errors import AuditError, CountError
 from rowcall.export import some
@@ -56,7 +56,7 @@ def _try_audit(config: Config, now: datetime) -> tuple[Rehearsal, list[Finding]]
 
 
 def _try_connections(config: Config, connections: Connections) -> Iterator[Finding]:
-    for name in sorted(config.connections_in_use - {LOCAL_FILES.name}):
+    for name in config.databases_in_use:
         connector = connections.catalog(name).connector
         try:
             answer = connector.rows(connector.spelling.zone_query or "SELECT 1")[0][0]

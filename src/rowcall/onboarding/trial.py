@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rowcall.config import mistakes
+from rowcall.config.buckets import Buckets
 from rowcall.config.checks import resolve_checks
 from rowcall.config.document import Document
 from rowcall.config.settings import Connection
@@ -66,7 +67,7 @@ class Trials:
         document = Document(Path("init"), {"defaults": defaults, "checks": [entry]})
         try:
             keys = mistakes.validate(document)
-            checks, _ = resolve_checks(document, keys, self.settings, Rules())
+            checks, _ = resolve_checks(document, keys, self.settings, Buckets(), Rules())
         except ConfigError as error:
             raise CountError(str(error).partition(": ")[2]) from None
         with look_up(checks[-1], [], self.connections) as found:

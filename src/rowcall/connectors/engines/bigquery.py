@@ -159,6 +159,7 @@ class Spelling(base.Spelling):
         remainder="MOD({}, {})",
         size="byte_length({})",
         without_trailing="rtrim({}, '{}')",
+        trimmed="trim({}, ' ')",
         hex="to_hex(CAST({} AS BYTES))",
         md5="to_hex(md5({}))",
         md5_of_bytes="to_hex(md5({}))",

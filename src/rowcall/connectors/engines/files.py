@@ -1,24 +1,72 @@
 """A DuckDB without a database of its own, for reading files."""
 
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlalchemy as sa
 from duckdb_sqlalchemy import Dialect
 
+from rowcall.config.settings import Connection
 from rowcall.connectors.engines import duckdb
 from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.relations import Column, Kind
 
+if TYPE_CHECKING:
+    from rowcall.connectors.files.gateway import Gateway
+
+T = TypeVar("T")
 # These limits hold for each query. What does not fit is spilled to the temporary folder.
-MEMORY, THREADS = "256MB", 2
+MEMORY, THREADS = "200MB", 2
 
 
 class Sessions(duckdb.Sessions):
+    def __init__(self, connection: Connection) -> None:
+        # A bucket's options are for its client, and not for DuckDB.
+        super().__init__(replace(connection, connect_args={}))
+        self._of_bucket = connection
+        self._gateway: Gateway | None = None
+        self._client: Any = None
+        # Both are made when first needed, since their libraries are extras.
+        self._making = threading.Lock()
+
+    def gateway(self) -> "Gateway":
+        from rowcall.connectors.files.gateway import Gateway
+
+        with self._making:
+            self._gateway = self._gateway or Gateway()
+            return self._gateway
+
+    def client(self, make: Callable[[Connection], T]) -> T:
+        """Gives the bucket's client, which all of a run's checks share."""
+        with self._making:
+            made: T = self._client or make(self._of_bucket)
+            self._client = made
+            return made
+
+    @contextmanager
+    def _executed(self, session: sa.Connection, sql: str) -> Iterator[Any]:
+        if gateway := self._gateway:
+            gateway.failure, notes = None, session.connection.info
+            if not notes.get("has_gateway"):
+                session.connection.driver_connection.register_filesystem(gateway)  # type: ignore[union-attr]
+                notes["has_gateway"] = True
+        try:
+            with super()._executed(session, sql) as cursor:
+                yield cursor
+        except Exception as error:
+            raise (gateway and gateway.failure) or error from None
+
     def engine(self) -> sa.Engine:
         settings = {
             "memory_limit": MEMORY,
             "threads": THREADS,
+            # Keeping the order would hold a large file's rows in memory.
+            "preserve_insertion_order": False,
             "autoinstall_known_extensions": False,
         }
         url = sa.URL.create("duckdb", database=":memory:")

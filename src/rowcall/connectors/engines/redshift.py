@@ -151,6 +151,7 @@ class Spelling(base.Spelling):
     functions = Functions(
         digits=CASE_SENSITIVE.format("CAST({} AS VARCHAR)"),
         without_trailing="rtrim({}, '{}')",
+        trimmed="trim({}, ' ')",
         hex=CASE_SENSITIVE.format("from_varbyte(to_varbyte({}, 'utf8'), 'hex')"),
         md5=CASE_SENSITIVE.format("md5({})"),
         md5_of_bytes=None,

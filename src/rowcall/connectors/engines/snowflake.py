@@ -122,6 +122,7 @@ class Spelling(base.Spelling):
     hex_function = "hex_encode"
     functions = Functions(
         without_trailing="rtrim({}, '{}')",
+        trimmed="trim({}, ' ')",
         hex="hex_encode({})",
         md5_of_bytes=None,
         microseconds="DATE_PART(EPOCH_MICROSECOND, {})",

@@ -82,7 +82,9 @@ class CatalogReader(base.CatalogReader):
 class Spelling(base.Spelling):
     has_regexp = can_hash = repeats_expressions = uses_indexes = True
     enforces_types = False
-    functions = Functions(size="length(CAST({} AS BLOB))", without_trailing="rtrim({}, '{}')")
+    functions = Functions(
+        size="length(CAST({} AS BLOB))", without_trailing="rtrim({}, '{}')", trimmed="trim({}, ' ')"
+    )
 
     def hash_of(self, text: Expression) -> Expression:
         # As bytes, since a value need not be valid text.

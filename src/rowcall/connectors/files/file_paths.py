@@ -5,9 +5,65 @@ import re
 from collections.abc import Iterator
 from datetime import date
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import PurePath, PurePosixPath
+from typing import NamedTuple
 
-from rowcall.config.settings import DATE_IN_PATH, Files
+from rowcall.config.file_settings import DATE_IN_PATH, S3, Files
+from rowcall.connectors.files.stores import Match, Searchable
+
+
+class Search(NamedTuple):
+    """The longest path that a pattern names without a wildcard, and the rest of the pattern."""
+
+    path: str
+    rest: tuple[str, ...]
+    # Whether a folder that fits stands for the files in it. With `folder/*` it does not.
+    takes_folders: bool
+
+    @classmethod
+    def of(cls, files: Files, day: date | None) -> "Search":
+        """Gives the search for one day's files, or for those of any day."""
+        parts = PurePath(for_day(files, day).removeprefix(S3)).parts
+        fixed = next((i for i, part in enumerate(parts) if glob.has_magic(part)), len(parts))
+        if files.bucket:
+            path = S3 + "/".join(parts[:fixed])
+        else:
+            path = str(files.folder.joinpath(*parts[:fixed]))
+        is_open = glob.has_magic(PurePath(DATE_IN_PATH.sub("x", files.pattern)).name)
+        return cls(path, parts[fixed:], not is_open)
+
+    def matching(self, store: Searchable) -> Iterator[str]:
+        """Yields the files that match. A folder stands for its files, without writers' markers."""
+        pattern = "/".join(self.rest)
+        if not pattern:
+            yield from list(_inside(store, self.path)) or _itself(store, self.path)
+            return
+        for name, is_folder in store.glob(self.path, pattern):
+            path = f"{self.path}/{name}"
+            if _is_writers_own(name, pattern):
+                continue
+            if not is_folder:
+                yield path
+            elif self.takes_folders or is_parquet(path):
+                yield from _inside(store, path)
+
+
+def _inside(store: Searchable, folder: str) -> Iterator[str]:
+    for name, is_folder in store.glob(folder, "**"):
+        if not is_folder and not _is_writers_own(name, "**"):
+            yield f"{folder}/{name}"
+
+
+def _itself(store: Searchable, path: str) -> list[str]:
+    folder, name = next(folders_above(path), None), PurePath(path).name
+    return [path] if folder and Match(name, False) in store.glob(folder, glob.escape(name)) else []
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """Yields the folders that a path lies in, the nearest first, up to its bucket or its disk."""
+    if path.startswith(S3):
+        return (f"{S3}{one}" for one in PurePosixPath(path.removeprefix(S3)).parents[:-1])
+    return map(str, PurePath(path).parents)
 
 
 def for_day(files: Files, day: date | None) -> str:
@@ -17,32 +73,17 @@ def for_day(files: Files, day: date | None) -> str:
     return DATE_IN_PATH.sub(lambda found: re.sub(r"(%-?.)+", "*", found[1] or "*"), files.pattern)
 
 
-def matching(files: Files, day: date | None) -> Iterator[Path]:
-    """Yields the files that match. A folder stands for its files, without writers' markers."""
-    pattern = for_day(files, day)
-    for name in glob.iglob(pattern, root_dir=files.folder, recursive=True):
-        path = files.folder / name
-        if _is_writers_own(name, pattern):
-            continue
-        if not path.is_dir():
-            yield path
-        elif not glob.has_magic(Path(DATE_IN_PATH.sub("", files.pattern)).name) or is_parquet(path):
-            inside = glob.iglob("**", root_dir=path, recursive=True)
-            data = (one for one in inside if not _is_writers_own(one, "**"))
-            yield from filter(Path.is_file, map(path.joinpath, data))
-
-
 def _is_writers_own(name: str, pattern: str) -> bool:
     """Tells a writer's marker, such as _SUCCESS or _temporary/, from data.
 
     A name that the pattern asks for is data, and so is a partition such as _region=eu/.
     """
-    asked = [part for part in Path(pattern).parts if part.startswith("_")]
+    asked = [part for part in PurePath(pattern).parts if part.startswith("_")]
     return any(
         part.startswith("_") and "=" not in part and not any(fnmatchcase(part, a) for a in asked)
-        for part in Path(name).parts
+        for part in PurePath(name).parts
     )
 
 
-def is_parquet(path: Path) -> bool:
-    return any(suffix.lower() in (".parquet", ".parq", ".pq") for suffix in path.suffixes)
+def is_parquet(path: str) -> bool:
+    return any(suffix.lower() in (".parquet", ".parq", ".pq") for suffix in PurePath(path).suffixes)

@@ -30,8 +30,14 @@ class Text(Field):
     def _is_padded(self) -> bool:
         return any(PADDED.match(one.type_name) for one in (self.column, self.other))
 
+    @cached_property
+    def _is_trimmed(self) -> bool:
+        return self.column.is_trimmed or self.other.is_trimmed
+
     def _read(self, raw: Any) -> Plain:
         text = as_text(raw).rstrip(" ") if self._is_padded else as_text(raw)
+        if self._is_trimmed and not (text := text.strip(" ")):
+            return None
         return text.lower() if len(text) == UUID_LENGTH and UUID_TEXT.fullmatch(text) else text
 
     def shown(self, raw: Any) -> Plain:
@@ -49,6 +55,7 @@ class Text(Field):
             return None
         text = self._own_text
         text = self._sql.without_trailing.format(text, " ") if self._is_padded else text
+        text = self._sql.trimmed.format(text) if self._is_trimmed else text
         # A collation may take a space for empty text.
         is_filled = f"{self._sql.size.format(text)} > 0"
         return f"CASE WHEN {is_filled} THEN {text} END" if self._empty_is_null else text
@@ -73,7 +80,8 @@ class Text(Field):
         if self.column.kind is Kind.INTEGER:
             return [text] if re.fullmatch(r"-?[0-9]{1,38}", text) else None
         # A column's character set may refuse any other literal, and an enum any at all.
-        is_safe = text.isascii() and text.isprintable() and not self._is_padded
+        is_safe = text.isascii() and text.isprintable()
+        is_safe &= not (self._is_padded or self._is_trimmed)
         if not is_safe or not re.search("(?i)char|text|string", self.column.type_name):
             return None
         cases = [text, text.upper()] if UUID_TEXT.fullmatch(text) else [text]

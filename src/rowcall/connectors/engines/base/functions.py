@@ -30,6 +30,8 @@ class Functions:
     # The number of bytes of a text's UTF-8.
     size: str = "octet_length({})"
     without_trailing: str = "TRIM(TRAILING '{1}' FROM {0})"
+    # A text without the spaces around it. Tabs and other white space stay.
+    trimmed: str = "TRIM(BOTH ' ' FROM {})"
     # The hex digits of a text's UTF-8, in either case.
     hex: str = "hex({})"
     # The MD5 of a text's UTF-8, and that of bytes, in lower-case hex.

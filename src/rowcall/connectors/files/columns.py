@@ -1,0 +1,69 @@
+"""Picks, from the columns that files have, those that a check needs."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from rowcall.config.settings import Side
+from rowcall.connectors.relations import Column, Kind
+from rowcall.core.names import Names, is_among
+from rowcall.errors import CountError
+
+
+@dataclass(frozen=True)
+class WantedColumns:
+    side: Side
+    dates_are_in_paths: bool
+
+    def used(self, names: Collection[str]) -> list[str]:
+        """Picks the columns that the check refers to."""
+        return [name for name in _once_each(names) if self._is_used(name)]
+
+    def only_compared(self, names: Collection[str]) -> list[str]:
+        """Picks the other columns whose values are compared."""
+        return [n for n in _once_each(names) if self.side.compares(n) and not self._is_used(n)]
+
+    def needs(self, name: str) -> bool:
+        return bool(name) and (self._is_used(name) or self.side.compares(name))
+
+    def _is_used(self, name: str) -> bool:
+        side, where = self.side, " ".join(self.side.where).casefold()
+        dates = () if self.dates_are_in_paths else side.date_column
+        keys = *dates, *side.named_columns, *side.deleted_column, *side.updated_column
+        in_where = re.search(rf"(?<![\w']){re.escape(name.casefold())}(?![\w'])", where)
+        return is_among(name, keys) or bool(in_where)
+
+    def positions(
+        self, path: str, columns: Sequence[str], used: Sequence[str], compared: Sequence[str] = ()
+    ) -> list[int | None]:
+        """Finds these columns in one file, and refuses a file that lacks one.
+
+        The column would be NULL there, and drop or merge rows unseen. Only a delete mark, the
+        updated_column and a column that is only compared may be absent.
+        """
+        optional = *self.side.deleted_column, *self.side.updated_column, *compared
+        positions, own, there = [], Names([*used, *compared]), Names(columns)
+        for name in (*used, *compared):
+            found = own.partner(name, there)
+            if found is None and not is_among(name, optional):
+                raise CountError(f"{path} has no column {name}; it has {', '.join(columns)}")
+            if found and columns.count(found) > 1:
+                remedy = "to go by position, set header: false and skip_rows: 1"
+                raise CountError(f"{path} has two columns named {found}; {remedy}")
+            positions.append(columns.index(found) if found else None)
+        return positions
+
+    def made_up(self, known: Sequence[Column]) -> list[Column]:
+        """Gives the columns of files without rows, such that whatever the check names suits."""
+        side = self.side
+        named = *side.date_column, *side.named_columns, *side.compare
+        names = [column.name for column in known] or named
+        return [Column(name, Kind.UNTYPED) for name in dict.fromkeys(names)]
+
+
+def _once_each(names: Collection[str]) -> list[str]:
+    """Keeps the first spelling of each name, since files may differ in letter case."""
+    first: dict[str, str] = {}
+    for name in filter(None, names):
+        first.setdefault(name.casefold(), name)
+    return list(first.values())

@@ -1,0 +1,165 @@
+"""Gives DuckDB a CSV file as the plain UTF-8 that it reads, and says what is wrong with one.
+
+DuckDB's own reader knows few encodings, and takes a cut-off gzip file for a whole one.
+"""
+
+import csv
+import gzip
+import io
+import os
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path, PurePath
+from tempfile import mkstemp
+from typing import NamedTuple, TextIO
+
+from rowcall.config.file_settings import CsvOptions
+from rowcall.connectors.files.csv_layout import (
+    Layout,
+    Unclear,
+    is_blank,
+    layout_of,
+    records_of,
+    refuse_a_total,
+)
+from rowcall.connectors.files.job import Job
+from rowcall.errors import CountError
+
+# So many bytes at the end of a file are searched for its last lines.
+TAIL = 2**18
+
+
+class Plain(NamedTuple):
+    """A CSV file that starts with its header, or else with its first row."""
+
+    # The user's file, and the one to read, which may be the same.
+    path: str
+    text: str
+    layout: Layout
+
+
+def plain_file(job: Job, path: str, scratch: Path) -> Plain | None:
+    """Copies a file only if DuckDB cannot read it as it lies. An empty one gives None."""
+    options, text = job.files.csv, path
+    job.connector.raise_if_cancelled()
+    with _naming(path, options):
+        is_packed = PurePath(path).suffix.lower() in (".gz", ".gzip")
+        if job.store.is_remote or is_packed or options.encoding != "utf-8" or options.skip_footer:
+            with job.store.open(path) as stored:
+                data = gzip.GzipFile(fileobj=stored) if is_packed else stored
+                text = _copy(io.TextIOWrapper(data, options.encoding, newline=""), scratch)
+        if options.skip_footer:
+            os.truncate(text, _last_lines(text, options.skip_footer)[0])
+        with _open(text) as file:
+            layout = layout_of(file, options)
+        if layout is None:
+            return None
+        if options.skip_footer is None:
+            refuse_a_total(_last_lines(text, 1)[1], layout, options)
+        if layout.lines_above:
+            with _open(text) as file:
+                list(islice(file, layout.lines_above))
+                text = _copy(file, scratch)
+    return Plain(path, text, layout)
+
+
+def tidied(job: Job, plain: Plain, scratch: Path) -> Plain:
+    """Goes through a file that DuckDB has refused, and raises an error for its first bad row.
+
+    If it has none, DuckDB has minded only its mixed line endings, its lines of spaces or its
+    empty values at the end of a row, and gets a copy without those.
+    """
+    options, layout = job.files.csv, plain.layout
+    with _naming(plain.path, options), _open(plain.text) as file, _new(scratch) as (name, copy):
+        # DuckDB expects the first line break that it meets, even if that is inside quotes.
+        copy.write("\n")
+        for text in _rows_as_typed(file, layout, options):
+            job.connector.raise_if_cancelled()
+            copy.write(f"{text}\n")
+    return plain._replace(text=name)
+
+
+def _rows_as_typed(file: TextIO, layout: Layout, options: CsvOptions) -> Iterator[str]:
+    """Yields each row's own text, in which an empty value still differs from a quoted one."""
+    typed: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in file:
+            typed.append(line)
+            yield line
+
+    width, mark = len(layout.columns), layout.delimiter
+    named = max((i + 1 for i, name in enumerate(layout.columns) if name), default=width)
+    line, is_first = layout.lines_above, True
+    try:
+        for record in records_of(lines(), mark, options, strict=True):
+            text, line = "".join(typed).rstrip("\r\n"), line + len(typed)
+            typed.clear()
+            # In a file of one column, a lone "" is a value.
+            if not text.strip() or (width > 1 and is_blank(record)):
+                continue
+            if len(record) < named or "".join(record[width:]).strip():
+                raise Unclear(
+                    f"line {line} has {len(record)} value(s), and the first has {width}; "
+                    "if the file is whole, set delimiter, quote, skip_rows or skip_footer"
+                )
+            if width == 1 and layout.has_header and not is_first and layout.is_header(record):
+                raise Unclear(
+                    f"line {line} is a value or the header again; "
+                    "if it is a value, set header: false and skip_rows: 1"
+                )
+            is_first, surplus = False, len(record) - width
+            yield text.rsplit(mark, surplus)[0] if surplus > 0 else text + mark * -surplus
+    except csv.Error as error:
+        raise Unclear(
+            f"a quote is left open or misplaced from line {line + 1} on ({error}); "
+            "if the file is whole, set quote or escape"
+        ) from None
+
+
+@contextmanager
+def _naming(path: str, options: CsvOptions) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        remedy = "name its encoding, as in encoding: cp1252 or encoding: utf-16"
+        raise CountError(f"{path} is not {options.encoding} text; {remedy}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise CountError(f"{path} is cut off, or is no gzip file; export it again") from None
+    except OSError as error:
+        raise CountError(f"{path} cannot be read or copied: {error.strerror}") from None
+    except (Unclear, csv.Error) as error:
+        raise CountError(f"{path}: {error}") from None
+
+
+def _open(path: str) -> TextIO:
+    return open(path, encoding="utf-8-sig", newline="")
+
+
+@contextmanager
+def _new(scratch: Path) -> Iterator[tuple[str, TextIO]]:
+    descriptor, name = mkstemp(dir=scratch)
+    with open(descriptor, "w", encoding="utf-8", newline="") as file:
+        yield name, file
+
+
+def _copy(source: TextIO, scratch: Path) -> str:
+    with _new(scratch) as (name, copy):
+        shutil.copyfileobj(source, copy, 2**20)
+    return name
+
+
+def _last_lines(path: str, number: int) -> tuple[int, str]:
+    """Gives the offset and the text of the first of a file's last lines that are not blank."""
+    with open(path, "rb") as file:
+        offset = file.seek(0, os.SEEK_END)
+        file.seek(max(0, offset - TAIL))
+        lines = file.read().splitlines(keepends=True)
+    line = b""
+    while lines and number:
+        line = lines.pop()
+        offset, number = offset - len(line), number - bool(line.strip(b' \t\r\n,;|"'))
+    return offset, line.decode(errors="replace")

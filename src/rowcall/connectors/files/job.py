@@ -1,0 +1,111 @@
+"""What reading one side's files needs, whatever their format."""
+
+import glob
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, TypeVar
+
+from rowcall.config.file_settings import Files
+from rowcall.config.settings import Side
+from rowcall.connectors.connector import Connector
+from rowcall.connectors.engines.files import Sessions
+from rowcall.connectors.files.columns import WantedColumns
+from rowcall.connectors.files.stores import LocalDisk, Store
+from rowcall.connectors.relations import Column, Kind
+from rowcall.errors import ConnectionDownError, CountError
+
+T = TypeVar("T")
+R = TypeVar("R")
+DAY_COLUMN = Column("rowcall_day", Kind.DATE, "DATE", nullable=False)
+FILES_AT_ONCE = 8
+# Without {date} in the path, all files are under None.
+ByDay = Mapping[date | None, Sequence[str]]
+
+
+class Rows(NamedTuple):
+    """A SELECT of the day and the files' columns. It is empty if the files have no rows."""
+
+    sql: str
+    columns: list[Column]
+    sql_for_people: str | None = None
+
+
+@dataclass
+class Job:
+    connector: Connector
+    side: Side
+    files: Files
+    # What it holds lasts for as long as the check is counted.
+    cleanup: ExitStack
+    # Why a day cannot be counted. The others still can.
+    unreadable: dict[date, str] = field(default_factory=dict)
+
+    @property
+    def sessions(self) -> Sessions:
+        assert isinstance(self.connector.sessions, Sessions)
+        return self.connector.sessions
+
+    @property
+    def wanted(self) -> WantedColumns:
+        return WantedColumns(self.side, dates_are_in_paths=self.files.has_date)
+
+    @cached_property
+    def scratch(self) -> Path:
+        # After a cancel, a thread that is no longer waited for may still write there.
+        folder = TemporaryDirectory(prefix="rowcall-", ignore_cleanup_errors=True)
+        return Path(self.cleanup.enter_context(folder))
+
+    @cached_property
+    def store(self) -> Store:
+        if not self.files.bucket:
+            return LocalDisk()
+        try:
+            from rowcall.connectors.files import s3
+        except ImportError:
+            raise lacks_extra("s3", "Files on S3") from None
+        return s3.Bucket(self.connector, self.sessions.client(s3.file_system), self.scratch)
+
+    def per_day(
+        self, given: Mapping[date | None, T], work: Callable[[date | None, T], R]
+    ) -> dict[date | None, R]:
+        """Runs `work` for each day that is still readable. A fault spoils only its own day."""
+        done = {}
+        for day, one in given.items():
+            try:
+                if day not in self.unreadable:
+                    done[day] = work(day, one)
+            except CountError as error:
+                self.connector.raise_if_cancelled()
+                if day is None or isinstance(error, ConnectionDownError):
+                    raise
+                self.unreadable[day] = str(error)
+        return done
+
+    def several_at_once(self, work: Callable[[str], R], paths: Iterable[str]) -> list[R]:
+        """Hides the wait for each of many small objects behind that for the others."""
+        with ThreadPoolExecutor(FILES_AT_ONCE, "rowcall-file") as pool:
+            return list(pool.map(work, paths))
+
+    def offer(self, paths: Mapping[str, str]) -> str:
+        """Lets DuckDB read files of the store under other names, and gives their folder."""
+        return self.cleanup.enter_context(self.sessions.gateway().offering(self.store, paths))
+
+    def describe(self, sql: str) -> list[Column]:
+        return self.connector.read_catalog(lambda reader: reader.columns_of(f"({sql})"))
+
+    def path_list(self, paths: Iterable[str | Path]) -> str:
+        return f"[{self.connector.spelling.text_list([glob.escape(str(one)) for one in paths])}]"
+
+
+def day_sql(day: date | None) -> str:
+    return f"DATE '{day or date.min}' AS {DAY_COLUMN.name}"
+
+
+def lacks_extra(extra: str, what: str) -> CountError:
+    return CountError(f'{what} need an extra; in rowcall\'s folder, run: pip install ".[{extra}]"')
