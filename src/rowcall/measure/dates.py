@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
+from functools import cached_property
 from math import floor
 from typing import NamedTuple
 
@@ -183,6 +184,7 @@ class Dates:
         first, last = (self._time_literal(edge) for edge in (EARLIEST, LATEST))
         return sa.or_(self.value < sa.literal_column(first), self.value >= sa.literal_column(last))
 
+    @cached_property
     def undated(self) -> Expression | None:
         tests = [self.value.is_(None) if self.column.nullable else None, self.stray()]
         present = [test for test in tests if test is not None]

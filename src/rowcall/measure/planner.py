@@ -52,7 +52,7 @@ def counting(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> list[
     most = max(1, len(spans)) if dataset.spelling.uses_indexes else SPANS_PER_WAREHOUSE_STATEMENT
     size = SPANS_PER_INDEXED_STATEMENT if by_index else most
     parts = [numbered[start : start + size] for start in range(0, len(spans), size)] or [[]]
-    undated = undated and dates.undated() is not None
+    undated = undated and dates.undated is not None
     return [
         shape(dataset, part, undated and not number)
         for number, part in enumerate(parts)
@@ -142,7 +142,7 @@ def _range_per_span(dataset: Dataset, spans: Numbered, undated: bool) -> str:
         if (stray := dates.strays_within(span)) is not None:
             parts.append(f"NOT ({spelling.sql_of(stray)})")
         tests.append((index, " AND ".join(parts)))
-    if undated and (no_date := dates.undated()) is not None:
+    if undated and (no_date := dates.undated) is not None:
         tests.append((UNDATED_BUCKET, spelling.sql_of(no_date)))
     rows = spelling.sql_of(sa.func.count())
     branches = (f"SELECT {index}, {rows} FROM {table} WHERE {test}" for index, test in tests)
@@ -176,7 +176,7 @@ def _selection(dataset: Dataset, spans: Numbered, undated: bool) -> Selection:
     bucket: Expression = sa.literal_column(
         balanced_case(column, lows) if spans else str(UNDATED_BUCKET)
     )
-    if undated and (no_date := dates.undated()) is not None:
+    if undated and (no_date := dates.undated) is not None:
         tests.append(no_date)
         bucket = sa.case((no_date, _number(UNDATED_BUCKET)), else_=bucket)
     return Selection(bucket, sa.or_(*tests))

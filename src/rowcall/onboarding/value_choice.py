@@ -110,7 +110,7 @@ def _read_nightly(dataset: Dataset, days: list[date]) -> Expression | None:
     if not dates.is_ordered:
         outside = dates.surely_outside(spans)
         return None if outside is None else ~outside
-    tests = planner.within(dates, spans), dates.undated()
+    tests = planner.within(dates, spans), dates.undated
     return sa.or_(*(test for test in tests if test is not None))
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 # These limits hold for each query. What does not fit is spilled to the temporary folder.
-MEMORY, THREADS = "200MB", 2
+MEMORY, THREADS = "224MB", 2
 
 
 class Sessions(duckdb.Sessions):
@@ -67,6 +67,9 @@ class Sessions(duckdb.Sessions):
             "threads": THREADS,
             # Keeping the order would hold a large file's rows in memory.
             "preserve_insertion_order": False,
+            # By default it would keep up to 512 MB that it has freed, beyond the limit.
+            "allocator_flush_threshold": "8MB",
+            "allocator_bulk_deallocation_flush_threshold": "8MB",
             "autoinstall_known_extensions": False,
         }
         url = sa.URL.create("duckdb", database=":memory:")
