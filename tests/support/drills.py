@@ -25,6 +25,7 @@ PROCESSES.set_forkserver_preload(
         "rowcall.api",
         "rowcall.audit.migrate",
         "rowcall.cli",
+        "rowcall.service.scheduler",
         *(f"rowcall.connectors.engines.{name}" for name in ("mysql", "postgresql", "sqlite")),
         *(f"sqlalchemy.dialects.{name}" for name in ("mysql", "postgresql", "sqlite")),
     ]

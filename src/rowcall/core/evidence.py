@@ -11,7 +11,7 @@ from rowcall.core.loads import Drops
 from rowcall.core.measurements import Counted
 from rowcall.core.measures import Measures, sides_differ, total
 from rowcall.core.movement import a_few_of
-from rowcall.core.results import HISTORY, UNSPLIT, Depth, How, Segment, Slot, Verdict
+from rowcall.core.results import HISTORY, UNSPLIT, Cause, Depth, How, Segment, Slot, Verdict
 from rowcall.core.rules import Rules
 from rowcall.core.state import SegmentState
 
@@ -47,6 +47,8 @@ class Evidence:
     # A load is logged for a whole day, so drops are held against all of its segments together.
     day_source: int = 0
     day_shortfall: int = 0
+    # The rows that the day's other segments have gained in the source since their last count.
+    gained_elsewhere: int = 0
     # Of a segment that is fine by itself, but not together with others: their evidence as one.
     together: "Evidence | None" = None
 
@@ -78,6 +80,10 @@ class Evidence:
         # A shifted day owed no rows, and correcting the source's zone changes its count.
         if not short or self.before.shift_minutes or self.differs:
             return False
+        # A row that has gone to another segment is not lost, and is judged there.
+        has_moved = short.source - short.target <= self.gained_elsewhere
+        if has_moved and self.before.cause is not Cause.SOURCE_SHRANK:
+            return False
         few, fall = a_few_of(short.source), short.target - self.target.rows
         has_same_keys = short.target_checksum in (None, self.target.checksum)
         took_nothing = (fall == 0 and has_same_keys) or not self.target.rows
@@ -107,6 +113,8 @@ def gather(
     pairs, day, differences = counted.pairs(slot), slot.day, counted.differences.get(slot)
     shortfall = sum(max(0, ours.rows - theirs.rows) for ours, theirs in pairs.values())
     day_source = sum(ours.rows for ours, _ in pairs.values())
+    gains = {one: _gain(before.get(one), ours) for one, (ours, _) in pairs.items()}
+    all_gains = sum(gains.values())
 
     def of(segment: Segment) -> Evidence:
         source, target = pairs.get(segment, (counted.nothing, counted.nothing))
@@ -131,6 +139,7 @@ def gather(
             drops=drops,
             day_source=day_source,
             day_shortfall=shortfall,
+            gained_elsewhere=all_gains - gains.get(segment, 0),
         )
 
     seen = {segment: of(segment) for segment in pairs}
@@ -145,6 +154,11 @@ def gather(
     if any(seen):
         return _with_whole_day(seen, of(UNSPLIT), counted)
     return seen or {UNSPLIT: of(UNSPLIT)}
+
+
+def _gain(before: SegmentState | None, source: Measures) -> int:
+    then = before and (before.differed or before.passed)
+    return max(0, source.rows - (then.source if then else 0))
 
 
 def _in_the_light_of(before: SegmentState, changes: Changes, target: Measures) -> Changes:

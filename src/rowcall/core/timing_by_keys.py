@@ -96,7 +96,22 @@ class TimingByKeys:
         if key.is_missing and self._perhaps_lost:
             is_few = self._perhaps_lost <= a_few_of(seen.sides.source.rows)
             return (seen.as_a_change if is_few else seen.as_a_loss), False
-        return seen.as_a_change, True
+        source_rows, target_rows = key.rows
+        return seen.as_a_change, target_rows <= source_rows or self._may_all_be_deletes
+
+    @cached_property
+    def _may_all_be_deletes(self) -> bool:
+        """Whether the source has lost as many rows of a day as the target newly has too many.
+
+        If not, those may be strays, and the day is not ok while it waits.
+        """
+        growth = self.seen.moved.source_growth if self.seen.moved else None
+        listed = self.seen.differences.listed or ()
+        new = [
+            key.rows for key in listed if not (key.is_missing or key.hash in self._earlier_clocks)
+        ]
+        surplus = sum(target - source for source, target in new)
+        return growth is None or not self.seen.slot.day or surplus <= max(0, -growth)
 
     def _due_by(self, changed_at: datetime) -> tuple[datetime, bool]:
         seen = self.seen

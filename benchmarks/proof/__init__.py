@@ -1,0 +1,1 @@
+"""One simulation of everything at once, judged only by the data that it has made."""
