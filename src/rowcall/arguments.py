@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 
 from rowcall.config import values
-from rowcall.config.settings import Config, names_check
+from rowcall.config.globs import names_check
+from rowcall.config.settings import Config
 from rowcall.core.days import DAY, MOST_DAYS, Calendar, first_instant
 from rowcall.core.results import DATELESS, TOTAL, Slot
 from rowcall.errors import UsageError

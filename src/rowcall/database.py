@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import URL, Dialect, Engine, create_engine, event
 
 from rowcall import tls
-from rowcall.config.settings import Connection
+from rowcall.config.connection import Connection
 
 APPLICATION = "rowcall"
 CONNECT_SECONDS = 10

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from rowcall.config.document import did_you_mean
-from rowcall.config.settings import Config, Subject, names_check
+from rowcall.config.globs import names_check
+from rowcall.config.settings import Config, Subject
 from rowcall.errors import NotFoundError
 
 

@@ -5,8 +5,8 @@ from urllib.parse import quote_plus
 import pytest
 from sqlalchemy import make_url
 
+from rowcall.config.connection import Connection
 from rowcall.config.places import Place
-from rowcall.config.settings import Connection
 
 
 def place(url, **connect_args):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import make_url
 
-from rowcall.config.settings import Connection
+from rowcall.config.connection import Connection
 from rowcall.connectors.engines.clickhouse import Sessions
 from rowcall.errors import CountError
 from tests.measure.test_date_shift import WEEK, moments, moved

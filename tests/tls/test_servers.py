@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rowcall.config.settings import Connection
+from rowcall.config.connection import Connection
 from rowcall.config.urls import database_url
 from rowcall.connectors.connector import Connector
 from rowcall.errors import ConnectionDownError

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 import sqlglot
 from sqlglot import exp
 
-from rowcall.config.settings import Connection
+from rowcall.config.connection import Connection
 from rowcall.connectors.connector import Connector
 from rowcall.connectors.engines.base import Sessions
 from tests.support.databases import TYPES, Database

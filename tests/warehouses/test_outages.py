@@ -13,7 +13,7 @@ from socketserver import BaseRequestHandler
 import pytest
 import sqlalchemy as sa
 
-from rowcall.config.settings import Connection
+from rowcall.config.connection import Connection
 from rowcall.connectors.connector import Connector
 from rowcall.errors import ConnectionDownError
 from tests.warehouses.stand_ins import google_account

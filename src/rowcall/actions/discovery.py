@@ -6,16 +6,8 @@ from itertools import islice
 
 from rowcall.actions.request import Request
 from rowcall.audit.schema import is_own_object
-from rowcall.config.settings import (
-    PLACEHOLDER,
-    Check,
-    Config,
-    Pattern,
-    Side,
-    Subject,
-    TableName,
-    matches,
-)
+from rowcall.config.globs import matches
+from rowcall.config.settings import PLACEHOLDER, Check, Config, Pattern, Side, Subject, TableName
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import Form
 from rowcall.core.names import Names

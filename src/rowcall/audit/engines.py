@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
-from rowcall.config.settings import Connection
+from rowcall.config.connection import Connection
 from rowcall.database import (
     APPLICATION,
     CONNECT_SECONDS,

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
+from rowcall.config.connection import LOCAL_FILES, Connection
 from rowcall.config.file_settings import S3
-from rowcall.config.settings import LOCAL_FILES, Connection
 
 
 def server_of(options: dict[str, Any]) -> str | None:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from rowcall.config.buckets import Buckets, server_of
+from rowcall.config.connection import LOCAL_FILES, Connection
 from rowcall.config.document import Document, Location, did_you_mean
 from rowcall.config.file_settings import CsvOptions, Files
+from rowcall.config.globs import matches
 from rowcall.config.models import (
     WHAT_TO_COUNT,
     CheckKeys,
@@ -17,17 +19,14 @@ from rowcall.config.models import (
 )
 from rowcall.config.places import Place
 from rowcall.config.settings import (
-    LOCAL_FILES,
     PLACEHOLDER,
     Check,
-    Connection,
     Hop,
     Labels,
     Pattern,
-    Shard,
+    ShardConnection,
     Side,
     TableName,
-    matches,
 )
 from rowcall.config.sql_text import refuse_escapes
 from rowcall.config.stages import hop_entries
@@ -281,7 +280,7 @@ class _Entry:
         if "table" in keys and keys["table"].schema is None:
             keys["table"] = keys["table"]._replace(schema=connection.schema)
             keys["inherits_schema"] = True
-        shards = tuple(Shard(one.name, one.schema) for one in others)
+        shards = tuple(ShardConnection(one.name, one.schema) for one in others)
         return Side(role=role, connection=connection.name, other_shards=shards, **keys)
 
     def _files(

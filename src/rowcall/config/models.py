@@ -10,7 +10,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidat
 from sqlalchemy import URL
 
 from rowcall.config import urls, values
-from rowcall.config.settings import Pager, TableName
+from rowcall.config.destinations import Pager
+from rowcall.config.settings import TableName
 from rowcall.core.compare import Tolerance
 from rowcall.core.days import MOST_DAYS
 from rowcall.core.schedule import Schedule

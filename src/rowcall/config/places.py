@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from rowcall.config.settings import Connection
+from rowcall.config.connection import Connection
 from rowcall.config.urls import FILE_DATABASES
 
 ENGINE_ALIASES = {"mariadb": "mysql", "postgres": "postgresql"}

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from rowcall.config.connection import Connection
 from rowcall.config.document import Document, Expansion
-from rowcall.config.settings import Connection
 from rowcall.config.sql_text import bracketed
 from rowcall.redaction import Secrets
 

@@ -1,49 +1,23 @@
-"""The configuration as the rest of rowcall sees it: checked, with every default filled in."""
+"""The configuration and its checks as the rest of rowcall sees them, with defaults filled in."""
 
 import glob
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta, tzinfo
-from enum import Enum
-from fnmatch import fnmatchcase
-from functools import lru_cache
+from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
-from sqlalchemy import URL
-
+from rowcall.config.connection import Connection
+from rowcall.config.destinations import Destination
 from rowcall.config.file_settings import Files
-from rowcall.config.password_file import PasswordFile
+from rowcall.config.globs import HOP_MARK, matches
 from rowcall.core.days import Calendar
 from rowcall.core.names import is_among
-from rowcall.core.results import Verdict
 from rowcall.core.rules import Rules
 from rowcall.core.schedule import Timetable
-from rowcall.redaction import MASK, Secrets, secrets_in, without_passwords
+from rowcall.redaction import without_passwords
 
 PLACEHOLDER = "{table}"
-# It stands between the names of a chain and of a stage, as in orders/raw.
-HOP_MARK = "/"
-
-
-def matches(name: str, patterns: Sequence[str]) -> bool:
-    """Tells whether a name is one of these names or fits one of these globs, in any letter case."""
-    names, globs = _folded(tuple(patterns))
-    folded = name.casefold()
-    return folded in names or any(fnmatchcase(folded, pattern) for pattern in globs)
-
-
-def names_check(name: str, patterns: Sequence[str]) -> bool:
-    """Tells whether a check is meant by one of these names or globs: its own, or its chain's."""
-    chain, is_a_hop, _ = name.rpartition(HOP_MARK)
-    return matches(name, patterns) or bool(is_a_hop and matches(chain, patterns))
-
-
-@lru_cache(maxsize=1024)
-def _folded(patterns: tuple[str, ...]) -> tuple[frozenset[str], list[str]]:
-    """Keeps the globs apart, since compiling each name of a long list as one would be slow."""
-    names = frozenset(pattern.casefold() for pattern in patterns)
-    return names, list(filter(glob.has_magic, names))
 
 
 class TableName(NamedTuple):
@@ -54,45 +28,7 @@ class TableName(NamedTuple):
         return f"{self.schema}.{self.name}" if self.schema else self.name
 
 
-@dataclass(frozen=True, kw_only=True)
-class Connection:
-    name: str
-    # A URL shows its password only on request.
-    url: URL
-    password_file: PasswordFile | None = None
-    schema: str | None = None
-    stored_in: tzinfo | None = None
-    timeout: timedelta = timedelta(minutes=5)
-    max_queries: int = 2
-    row_security: bool = False
-    connect_args: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    # What variables have put into its login, and into any SQL of the file.
-    in_login: Secrets = field(default_factory=Secrets, compare=False)
-    in_sql: Secrets = field(default_factory=Secrets, compare=False)
-
-    @property
-    def bills_by_bytes(self) -> bool:
-        return self.url.get_backend_name() in ("bigquery", "awsathena")
-
-    @property
-    def holds_files(self) -> bool:
-        return self.url.drivername == LOCAL_FILES.url.drivername
-
-    @property
-    def secrets(self) -> Secrets:
-        arguments = {**self.url.query, **self.connect_args}
-        from_file = self.password_file.seen if self.password_file else ()
-        typed = filter(None, [self.url.password, *from_file, *secrets_in(arguments)])
-        return Secrets(dict.fromkeys(typed, MASK)) | self.in_login
-
-
-# The connection of sides that count files on this machine. One query uses all of DuckDB's threads.
-LOCAL_FILES = Connection(
-    name="local files", url=URL.create("files"), timeout=timedelta(minutes=30), max_queries=1
-)
-
-
-class Shard(NamedTuple):
+class ShardConnection(NamedTuple):
     connection: str
     # The connection's own, for a table that names none.
     schema: str | None
@@ -107,7 +43,7 @@ class Side:
     stage: str | None = None
     connection: str
     # The connections whose rows are added to those of `connection`.
-    other_shards: tuple[Shard, ...] = ()
+    other_shards: tuple[ShardConnection, ...] = ()
     table: TableName | None = None
     # Whether the table's schema is the connection's, because the check names none.
     inherits_schema: bool = False
@@ -338,38 +274,6 @@ class Pattern:
 
 # What results and incidents can be about.
 Subject = Check | Pattern
-
-
-class Pager(Enum):
-    """A service that keeps alerts open until they are resolved, by its plugin in Apprise."""
-
-    PAGERDUTY = "NotifyPagerDuty"
-    OPSGENIE = "NotifyOpsgenie"
-    JIRA = "NotifyJira"
-    SPLUNK = "NotifySplunk"
-
-
-class Route(NamedTuple):
-    """What one entry of `alerts` asks for."""
-
-    verdicts: frozenset[Verdict]
-    tables: tuple[str, ...]
-    owners: tuple[str, ...] = ()
-    tags: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Destination:
-    url: str = field(repr=False)
-    # Its first entry's number and its scheme, since the URL is a secret.
-    label: str
-    pager: Pager | None
-    # Several entries may have one URL.
-    routes: tuple[Route, ...] = ()
-
-    @property
-    def verdicts(self) -> set[Verdict]:
-        return {verdict for route in self.routes for verdict in route.verdicts}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rowcall.config.document import did_you_mean
+from rowcall.config.globs import HOP_MARK
 from rowcall.config.models import HopKeys, StageKeys, override
-from rowcall.config.settings import HOP_MARK
 from rowcall.errors import ConfigError
 
 # What a stage says under these keys holds for the hop that leads to it.

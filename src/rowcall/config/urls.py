@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
+from rowcall.config.destinations import Pager
 from rowcall.config.document import did_you_mean
-from rowcall.config.settings import Pager
 from rowcall.config.values import text
 
 SHIPPED_DRIVERS = {

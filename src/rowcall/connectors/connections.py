@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Protocol, Self
 
-from rowcall.config.settings import Check, Connection, Side
+from rowcall.config.connection import Connection
+from rowcall.config.settings import Check, Side
 from rowcall.connectors.catalog import Catalog
 from rowcall.connectors.connector import Connector
 from rowcall.errors import ConnectionDownError, CountError

@@ -4,9 +4,10 @@ import os
 from dataclasses import replace
 from itertools import combinations, product
 
+from rowcall.config.connection import Connection
 from rowcall.config.file_settings import S3
 from rowcall.config.places import DEFAULT_PORTS
-from rowcall.config.settings import Check, Connection, Side
+from rowcall.config.settings import Check, Side
 from rowcall.config.urls import FILE_DATABASES
 from rowcall.connectors.connections import Connections
 from rowcall.connectors.connector import Connector

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from rowcall.config.settings import matches
+from rowcall.config.globs import matches
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Kind, Relation
 from rowcall.core.names import is_among

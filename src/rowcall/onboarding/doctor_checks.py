@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from rowcall.actions.counting import refuse_misspelt_date_column
 from rowcall.actions.planning import Task
-from rowcall.config.settings import Side, matches
+from rowcall.config.globs import matches
+from rowcall.config.settings import Side
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import TEMPORAL, Form, Kind
 from rowcall.core.names import is_among

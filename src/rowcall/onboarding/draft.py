@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rowcall.config.settings import PLACEHOLDER, Connection
+from rowcall.config.connection import Connection
+from rowcall.config.settings import PLACEHOLDER
 from rowcall.config.values import WEEKDAYS
 from rowcall.core.names import folded
 from rowcall.export import printable, some

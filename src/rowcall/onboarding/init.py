@@ -14,7 +14,9 @@ from typing import NamedTuple
 from rowcall import tls
 from rowcall.audit.schema import is_own_object
 from rowcall.config import urls
-from rowcall.config.settings import PLACEHOLDER, Connection, TableName, matches
+from rowcall.config.connection import Connection
+from rowcall.config.globs import matches
+from rowcall.config.settings import PLACEHOLDER, TableName
 from rowcall.connectors.catalog import Catalog
 from rowcall.connectors.connections import Connections
 from rowcall.connectors.relations import Form

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from itertools import islice, product
 
-from rowcall.config.settings import TableName, matches
+from rowcall.config.globs import matches
+from rowcall.config.settings import TableName
 from rowcall.connectors.catalog import Catalog
 from rowcall.connectors.relations import EXACT_NUMBERS, TEMPORAL, Column, Kind, Relation
 from rowcall.core.names import folded, is_among

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from rowcall.config import mistakes
 from rowcall.config.buckets import Buckets
 from rowcall.config.checks import resolve_checks
+from rowcall.config.connection import Connection
 from rowcall.config.document import Document
-from rowcall.config.settings import Connection
 from rowcall.connectors.connections import Connections
 from rowcall.core.days import DAY, Calendar, days_between
 from rowcall.core.differences import Changes

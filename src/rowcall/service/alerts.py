@@ -10,7 +10,8 @@ from rowcall.audit import checks, events, incidents, pager_alerts, runs
 from rowcall.audit.leases import lease
 from rowcall.audit.store import Audit, Transaction
 from rowcall.clock import Clock
-from rowcall.config.settings import Config, Destination
+from rowcall.config.destinations import Destination
+from rowcall.config.settings import Config
 from rowcall.core.incident_rules import reminder
 from rowcall.core.incidents import Change, Incident
 from rowcall.export import some

@@ -15,8 +15,9 @@ from rowcall.audit.encoding import hashed
 from rowcall.audit.events import Unsent
 from rowcall.audit.pager_alerts import PagerAlert
 from rowcall.audit.store import Transaction
+from rowcall.config.destinations import Destination
 from rowcall.config.places import Place
-from rowcall.config.settings import Config, Destination
+from rowcall.config.settings import Config
 from rowcall.core.incident_rules import reminder
 from rowcall.core.incidents import Change, Event, Incident
 from rowcall.service.routing import Routing, identity

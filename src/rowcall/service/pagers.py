@@ -7,7 +7,7 @@ resolve every alert at once.
 from importlib import import_module
 from typing import Any
 
-from rowcall.config.settings import Destination, Pager
+from rowcall.config.destinations import Destination, Pager
 from rowcall.service.sending import SEND_SECONDS, attempt, notify, service_of
 
 LONGEST_SUMMARY = 1024

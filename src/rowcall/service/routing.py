@@ -7,17 +7,10 @@ from datetime import datetime
 from rowcall.audit import decisions
 from rowcall.audit.encoding import hashed
 from rowcall.audit.store import Transaction
+from rowcall.config.destinations import Destination, Route
 from rowcall.config.document import did_you_mean
-from rowcall.config.settings import (
-    Check,
-    Config,
-    Destination,
-    Pattern,
-    Route,
-    Subject,
-    matches,
-    names_check,
-)
+from rowcall.config.globs import matches, names_check
+from rowcall.config.settings import Check, Config, Pattern, Subject
 from rowcall.core.incidents import Event, Incident
 from rowcall.core.results import Verdict
 from rowcall.selection import labels_in, matching

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from rowcall.audit.encoding import hashed
-from rowcall.config.settings import Destination
+from rowcall.config.destinations import Destination
 from rowcall.deadlines import within
 from rowcall.redaction import MASK, Secrets
 

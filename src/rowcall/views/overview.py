@@ -8,7 +8,8 @@ from datetime import date, datetime, timedelta
 from rowcall.audit import day_states, incidents, runs
 from rowcall.audit.incidents import Concerned
 from rowcall.audit.store import Transaction
-from rowcall.config.settings import Config, matches
+from rowcall.config.globs import matches
+from rowcall.config.settings import Config
 from rowcall.core.days import days_between
 from rowcall.core.incidents import Incident
 from rowcall.core.results import Depth, Slot

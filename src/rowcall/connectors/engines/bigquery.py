@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rowcall.config.settings import Connection
+from rowcall.config.connection import Connection
 from rowcall.connectors.engines import base
 from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import Fault, Rows

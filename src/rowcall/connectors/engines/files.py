@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import sqlalchemy as sa
 from duckdb_sqlalchemy import Dialect
 
-from rowcall.config.settings import Connection
+from rowcall.config.connection import Connection
 from rowcall.connectors.engines import duckdb
 from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.relations import Column, Kind

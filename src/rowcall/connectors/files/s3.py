@@ -16,8 +16,8 @@ from botocore.exceptions import NoCredentialsError, PartialCredentialsError, Pro
 from s3fs import S3FileSystem
 from s3fs.utils import FileExpired
 
+from rowcall.config.connection import Connection
 from rowcall.config.file_settings import S3
-from rowcall.config.settings import Connection
 from rowcall.connectors.connector import Connector
 from rowcall.connectors.files.stores import KnownFiles, Match, Tree
 from rowcall.driver_errors import describe

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
-from rowcall.config.settings import Connection
+from rowcall.config.connection import Connection
 from rowcall.database import make_engine
 from rowcall.driver_errors import first_line
 from rowcall.errors import CountError

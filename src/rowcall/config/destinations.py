@@ -1,0 +1,39 @@
+"""The settings under `alerts`: where alerts go, and which ones go there."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from rowcall.core.results import Verdict
+
+
+class Pager(Enum):
+    """A service that keeps alerts open until they are resolved, by its plugin in Apprise."""
+
+    PAGERDUTY = "NotifyPagerDuty"
+    OPSGENIE = "NotifyOpsgenie"
+    JIRA = "NotifyJira"
+    SPLUNK = "NotifySplunk"
+
+
+class Route(NamedTuple):
+    """What one entry of `alerts` asks for."""
+
+    verdicts: frozenset[Verdict]
+    tables: tuple[str, ...]
+    owners: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destination:
+    url: str = field(repr=False)
+    # Its first entry's number and its scheme, since the URL is a secret.
+    label: str
+    pager: Pager | None
+    # Several entries may have one URL.
+    routes: tuple[Route, ...] = ()
+
+    @property
+    def verdicts(self) -> set[Verdict]:
+        return {verdict for route in self.routes for verdict in route.verdicts}
