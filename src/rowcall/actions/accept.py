@@ -1,7 +1,7 @@
 """Accepts a known difference, and takes an acceptance back."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from rowcall.core.accepting import ACCEPTABLE, decidable, is_its_own
 from rowcall.core.counted_days import still_holding
 from rowcall.core.decisions import Decision, DecisionKind, fingerprint
 from rowcall.core.incidents import IncidentKind, cause_of
-from rowcall.core.results import Result, Slot, Verdict
+from rowcall.core.results import Result, Slot, Verdict, by_check_and_slot
 from rowcall.core.verification import LAPSES, REDEFINED, lapsed
 from rowcall.errors import OutdatedError, UsageError
 from rowcall.selection import Selection
@@ -30,7 +30,6 @@ WHY_NOT = {
     Verdict.OK: "is ok; there is nothing to accept",
 }
 STILL_OPEN = "was counted before it was over; count it once it is, or until then mute the check"
-BySlot = Mapping[tuple[str, Slot], Sequence[Result]]
 
 
 class Asked(NamedTuple):
@@ -60,7 +59,7 @@ def accept(
         if asked.is_of_a_page and verdicts == {Verdict.ACCEPTED}:
             return []  # The same form was sent twice.
         journal, accepted = desk.journal(), []
-        for (name, slot), bad in _by_slot(_to_accept(asked, desk.results)).items():
+        for (name, slot), bad in by_check_and_slot(_to_accept(asked, desk.results)).items():
             chosen = {result.segment_key for result in bad}
             current = desk.by_slot[name, slot]
             step = accepting.accept(journal.state_of(name), current, chosen, decision)
@@ -93,9 +92,8 @@ def unaccept(
                 restored[result.segment_key] = result
             if restored:
                 incident = ended.get((IncidentKind.DIFFERENCE, name, slot))
-                journal.add(
-                    step := accepting.unaccept(state, current, restored, incident, decision)
-                )
+                step = accepting.unaccept(state, current, restored, incident, decision)
+                journal.add(step)
                 undone += [result for result in step.results if result.segment_key in restored]
         if not undone and asked.is_of_a_page:
             return []
@@ -114,7 +112,7 @@ class _Desk:
     decision: Decision
     checks: Mapping[str, Watched]
     results: Sequence[Result]
-    by_slot: BySlot
+    by_slot: Mapping[tuple[str, Slot], Sequence[Result]]
 
     @classmethod
     def of(cls, tx: Transaction, config: Config, asked: Asked, decision: Decision) -> "_Desk":
@@ -139,7 +137,7 @@ class _Desk:
             raise OutdatedError("This has changed since the page showed it, so nothing was done")
         # Counts that have lapsed are no longer anybody's to decide on.
         vouching = (result for result in current if result.detail not in LAPSES)
-        return cls(tx, asked, decision, checks, current, _by_slot(vouching))
+        return cls(tx, asked, decision, checks, current, by_check_and_slot(vouching))
 
     @property
     def ids(self) -> dict[str, int]:
@@ -159,13 +157,6 @@ class _Desk:
         decisions.add_about(tx, self.ids, decision, changed)
         runs.finish(tx, run_id, RunOutcome.OK, decision.at)
         return [replace(result, run_id=run_id) for result in changed]
-
-
-def _by_slot(some: Iterable[Result]) -> BySlot:
-    found = defaultdict(list)
-    for result in some:
-        found[result.table, result.slot].append(result)
-    return found
 
 
 def _to_accept(asked: Asked, current: Sequence[Result]) -> list[Result]:

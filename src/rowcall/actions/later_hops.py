@@ -59,9 +59,7 @@ class LaterHops:
                     seen = state if theirs == slot else None
                     if verify(state).is_verified and _has_changed(was.get(slot), now[slot], seen):
                         lapsed[theirs] = replace(state, lapse=STAGE_CHANGED)
-                if lapsed:
-                    day_states.save(tx, {record.id: lapsed})
-                    checks.save(tx, [replace(record, days=record.days.after(lapsed))])
+                checks.save_days(tx, record, lapsed)
 
 
 def _has_changed(before: DayState | None, after: DayState, later_hop: DayState | None) -> bool:

@@ -6,8 +6,7 @@ from datetime import timedelta
 from rowcall.actions.kept_loads import store_kept
 from rowcall.audit import loads
 from rowcall.audit.store import Audit
-from rowcall.config.checks import MAX_NAME
-from rowcall.config.settings import Config
+from rowcall.config.settings import MAX_NAME, Config
 from rowcall.core.compare import as_count
 from rowcall.core.loads import Load
 from rowcall.errors import UsageError

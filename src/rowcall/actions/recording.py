@@ -24,9 +24,8 @@ from rowcall.core.incidents import Event, cause_of
 from rowcall.core.judgement import Step, step
 from rowcall.core.loads import Drops, drops_of
 from rowcall.core.measurements import Measurement, OneSided, Swept
-from rowcall.core.results import DATELESS, Result, Slot, Verdict
-
-Records = Mapping[str, KnownCheck]
+from rowcall.core.results import DATELESS, Result, Slot, Verdict, by_check_and_slot
+from rowcall.views.watched import Known
 
 
 class Journal:
@@ -36,7 +35,7 @@ class Journal:
         self,
         tx: Transaction,
         subjects: Mapping[str, Subject],
-        records: Records,
+        records: Known,
         days: Collection[date],
         now: datetime,
         with_every_day: Collection[int] = (),
@@ -84,7 +83,7 @@ def record(
     tx: Transaction,
     run_id: int,
     attempts: Sequence[Attempt],
-    records: Records,
+    records: Known,
     now: datetime,
     *,
     announce: bool,
@@ -112,9 +111,7 @@ def record(
 
 def _untold_warnings(tx: Transaction, stored: Sequence[Result]) -> list[Event]:
     """Finds the warnings that are not new, but were first seen while nobody was to be told."""
-    by_day = defaultdict(list)
-    for result in stored:
-        by_day[result.table, result.slot].append(result)
+    by_day = by_check_and_slot(stored)
     odd = {key: [r for r in own if r.verdict is Verdict.WARNING] for key, own in by_day.items()}
     tables = {table for (table, _), own in odd.items() if own}
     told = events.warned_of(tx, tables) if tables else set()
@@ -154,7 +151,7 @@ def _slots(days: Collection[date]) -> set[Slot]:
 def _read_states(
     tx: Transaction,
     subjects: Mapping[str, Subject],
-    records: Records,
+    records: Known,
     stored: day_states.ByCheck,
     days: Collection[date],
     now: datetime,

@@ -53,9 +53,7 @@ def undo_a_fast_clock(
                 endings.append(Ending(key, Resolution.EXPIRED, now, NOT_OVER))
             else:
                 states[slot] = _dated_now(state, now, was_over=bool(end and end <= had_passed))
-        if states:
-            day_states.save(tx, {record.id: states})
-            checks.save(tx, [replace(record, days=record.days.after(states))])
+        checks.save_days(tx, record, states)
     return endings
 
 

@@ -1,16 +1,18 @@
 """recon_check and recon_definition: the checks that the audit has seen, and what they measured."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
+from rowcall.audit import day_states
 from rowcall.audit.encoding import dump_days, hashed, load_days
 from rowcall.audit.schema import checks, definitions
 from rowcall.audit.store import Transaction
 from rowcall.config.definition import Definition
+from rowcall.core.state import DayStates
 from rowcall.core.verification import DaySummary
 
 
@@ -65,6 +67,13 @@ def add(tx: Transaction, names: Collection[str]) -> dict[str, KnownCheck]:
 
 def save(tx: Transaction, changed: Iterable[KnownCheck]) -> None:
     tx.update(checks, {check.id: _row(check) for check in changed})
+
+
+def save_days(tx: Transaction, check: KnownCheck, changed: DayStates) -> None:
+    """Stores new states of a check's days, and keeps the summary in its record in step."""
+    if changed:
+        day_states.save(tx, {check.id: changed})
+        save(tx, [replace(check, days=check.days.after(changed))])
 
 
 def add_definitions(tx: Transaction, new: Mapping[KnownCheck, Definition], at: datetime) -> None:

@@ -19,6 +19,7 @@ from rowcall.config.models import (
 )
 from rowcall.config.places import Place
 from rowcall.config.settings import (
+    MAX_NAME,
     PLACEHOLDER,
     Check,
     Hop,
@@ -35,7 +36,6 @@ from rowcall.core.days import Calendar
 from rowcall.core.rules import SWEEP_OFF, SWEEP_ROWS_WITH_VALUES, Rules
 from rowcall.errors import ConfigError
 
-MAX_NAME = 200
 ROLES = ("source", "target")
 
 

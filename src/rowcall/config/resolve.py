@@ -11,14 +11,14 @@ from sqlalchemy import URL
 from rowcall import tls
 from rowcall.config import mistakes, urls
 from rowcall.config.buckets import Buckets
-from rowcall.config.checks import MAX_NAME, resolve_checks
+from rowcall.config.checks import resolve_checks
 from rowcall.config.connection import LOCAL_FILES, Connection
 from rowcall.config.destinations import Destination, Route
 from rowcall.config.document import Document, did_you_mean
 from rowcall.config.models import AlertKeys, ConnectionKeys
 from rowcall.config.password_file import PasswordFile
 from rowcall.config.secrets import typed_sql, with_secrets
-from rowcall.config.settings import Config
+from rowcall.config.settings import MAX_NAME, Config
 from rowcall.core.days import Calendar
 from rowcall.core.results import Verdict
 from rowcall.core.rules import NIGHTLY, Rules

@@ -18,6 +18,8 @@ from rowcall.core.schedule import Timetable
 from rowcall.redaction import without_passwords
 
 PLACEHOLDER = "{table}"
+# The most characters in a name that the audit stores, such as a check's or a project's.
+MAX_NAME = 200
 
 
 class TableName(NamedTuple):
@@ -215,12 +217,12 @@ class Pattern:
     @property
     def name(self) -> str:
         """The name under which its failures to list tables are stored."""
-        return self.name_for(",".join(self.tables))[:200]
+        return self.name_for(",".join(self.tables))[:MAX_NAME]
 
     @property
     def renamed_from(self) -> str | None:
         former = self.template.renamed_from
-        return former and former.replace(PLACEHOLDER, ",".join(self.tables))[:200]
+        return former and former.replace(PLACEHOLDER, ",".join(self.tables))[:MAX_NAME]
 
     @property
     def rules(self) -> Rules:

@@ -75,10 +75,7 @@ def max_lag(value: object) -> timedelta:
 
 def label(value: object) -> str:
     """Reads an owner or a tag."""
-    typed = " ".join(text(value).split())
-    if len(typed) > LONGEST_LABEL:
-        raise ValueError(f"is over the limit of {LONGEST_LABEL} characters")
-    return typed
+    return _one_line(value, LONGEST_LABEL)
 
 
 def labels(value: object) -> tuple[str, ...]:
@@ -88,9 +85,13 @@ def labels(value: object) -> tuple[str, ...]:
 
 
 def description(value: object) -> str:
+    return _one_line(value, LONGEST_DESCRIPTION)
+
+
+def _one_line(value: object, longest: int) -> str:
     typed = " ".join(text(value).split())
-    if len(typed) > LONGEST_DESCRIPTION:
-        raise ValueError(f"is over the limit of {LONGEST_DESCRIPTION:,} characters")
+    if len(typed) > longest:
+        raise ValueError(f"is over the limit of {longest:,} characters")
     return typed
 
 

@@ -109,7 +109,7 @@ def after_count_of(
     # A day that has failed for another reason than a difference has no clock that has run out.
     has_failed = before.verdict is Verdict.FAILED and (not before.look or bool(before.look.due))
     has_failed &= not _fails_only_for_columns(before)
-    is_over = slot.day is None or at >= rules.calendar.end_of(slot.day)
+    is_over = _is_over(state, slot, at)
     # What a part of the day showed says nothing of how the whole has moved.
     is_alike = slot.day is None or before.was_whole == is_over
     earlier = (before.look, has_failed) if is_alike else (None, False)
@@ -124,6 +124,11 @@ def after_count_of(
         rows, acceptance = judged.get(UNSPLIT), holding.get(UNSPLIT)
         judged[UNSPLIT] = with_missing_columns(rows, lacking, acceptance, stamp)
     return judged_move(state, slot, judged, at, look)
+
+
+def _is_over(state: CheckState, slot: Slot, at: datetime) -> bool:
+    """Tells whether a day has ended. A slot without a date has no end to wait for."""
+    return slot.day is None or at >= state.rules.calendar.end_of(slot.day)
 
 
 def _fails_only_for_columns(day: DayState) -> bool:
@@ -164,7 +169,7 @@ def judged_move(
     if state.is_overtaken(slot, at):
         return Move(slot, replace(before, attempts=attempt), results)
     lead = min(results, key=lambda result: result.verdict.rank)
-    whole = slot.day is None or at >= state.rules.calendar.end_of(slot.day)
+    whole = _is_over(state, slot, at)
     recount_at = min((j.pending_until for j in judged.values() if j.pending_until), default=None)
     if recount_at and not whole:
         # When a day that was counted early ends, its load has yet to run.

@@ -1,5 +1,6 @@
 """A result, and the words that it is made of."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -205,6 +206,14 @@ class Result:
         """Sorts results oldest first, with those that have no date last."""
         day = self.business_date or date.max
         return day, self.table, self.scope, self.attempt, self.segment_label
+
+
+def by_check_and_slot(results: Iterable[Result]) -> dict[tuple[str, Slot], list[Result]]:
+    """Groups the segments of each day, under the name of their check and their slot."""
+    found = defaultdict(list)
+    for result in results:
+        found[result.table, result.slot].append(result)
+    return found
 
 
 class ExitCode(IntEnum):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rowcall.core.check_state import Acceptances, CheckState, Move
+from rowcall.core.column_words import rows_in_words
 from rowcall.core.compare import Status
 from rowcall.core.counted_days import after_count_of
 from rowcall.core.coverage import Coverage, Standing
@@ -95,7 +96,7 @@ def _of_all(state: CheckState, swept: Swept, own: Result) -> Result:
     if swept.compared:
         found = [f"{n:,} {'day is' if n == 1 else 'days are'} {one}" for one, n in days.items()]
         outcome = ", ".join(found) or ("no other day differs" if words else "no day differs")
-        words.append(f"Of {source:,} row{'s' * (source != 1)} compared in history, {outcome}")
+        words.append(f"Of {rows_in_words(source)} compared in history, {outcome}")
     words += filter(None, [_purged_words(swept.coverage), _covered_words(state, swept)])
     verdict = worst([own.verdict, *days])
     return replace(
