@@ -1,7 +1,7 @@
 """All that is known of one day of one check."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from rowcall.audit import day_states, decisions, incidents, runs
@@ -35,8 +35,7 @@ class DayView:
     @property
     def is_back(self) -> bool:
         """Whether it stood for a table or a column that is no longer missing."""
-        resolution = self.ended and self.ended.resolution
-        return resolution in (Resolution.HEALED, Resolution.ACCEPTED)
+        return _is_back(self.ended)
 
     @property
     def is_settled_since(self) -> bool:
@@ -50,23 +49,32 @@ class DayView:
 
 def day_view(tx: Transaction, one: Watched, slot: Slot, now: datetime) -> DayView:
     (day,) = whole_days(tx, one, [slot])
-    state = day_states.at(tx, [one.known.id], [slot], segments=False)[one.known.id].get(slot)
-    own = mark(one, slot, state, now)
-    if (
-        slot == HISTORY
-        and day.verdict
-        and own.state == "ok"
-        and not any(map(is_its_own, day.results))
-    ):
-        # Its result only sums up its days, which may have been settled since.
-        (now_open,) = status(tx, [one], now)
-        if now_open.failed or now_open.errors or now_open.pending:
-            own = Mark(day.verdict, own.depth)
-    ended = None if day.results else incidents.last_of(tx, one.known.name, slot)
-    decided = list(Counter(own for own, _ in decisions.of_day(tx, one.known.id, slot)).items())
-    view = DayView(day, own, ended if ended and ended.resolution else None, decided)
-    # A table that is back may still lack its rows.
-    return replace(view, mark=Mark(rated(tx, [one], now)[0].state)) if view.is_back else view
+    last = None if day.results else incidents.last_of(tx, one.known.name, slot)
+    ended = last if last and last.resolution else None
+    decided = Counter(decision for decision, _ in decisions.of_day(tx, one.known.id, slot))
+    return DayView(day, _mark_of_page(tx, one, day, ended, now), ended, list(decided.items()))
+
+
+def _mark_of_page(
+    tx: Transaction, one: Watched, day: WholeDay, ended: Incident | None, now: datetime
+) -> Mark:
+    """Gives the day's own mark, or the check's where the day's alone would promise too much."""
+    if _is_back(ended):
+        # A table that is back may still lack its rows.
+        return Mark(rated(tx, [one], now)[0].state)
+    stored = day_states.at(tx, [one.known.id], [day.slot], segments=False)[one.known.id]
+    own = mark(one, day.slot, stored.get(day.slot), now)
+    only_sums_up_days = day.slot == HISTORY and not any(map(is_its_own, day.results))
+    if only_sums_up_days and day.verdict and own.state == "ok":
+        # History's state leaves out its days, so its result's verdict holds while any is open.
+        (check,) = status(tx, [one], now)
+        if check.failed or check.errors or check.pending:
+            return Mark(day.verdict, own.depth)
+    return own
+
+
+def _is_back(ended: Incident | None) -> bool:
+    return ended is not None and ended.resolution in (Resolution.HEALED, Resolution.ACCEPTED)
 
 
 def latest_queries(tx: Transaction, attempts: list[Result]) -> list[runs.Queries]:

@@ -18,7 +18,7 @@ from rowcall.core.results import TOTAL, UNDATED, Result, Slot, Verdict
 from rowcall.selection import Selection
 from rowcall.views.history import as_it_reads
 from rowcall.views.incidents import in_lines
-from rowcall.views.report import CheckReport, Window, incidents_of, report
+from rowcall.views.report import CheckReport, Window, incidents_of, report_from
 from rowcall.views.watched import Watched, watched
 from rowcall.views.whole_day import Figures, WholeDay
 
@@ -78,9 +78,10 @@ def evidence(
 ) -> Evidence:
     chosen = watched(tx, config, selection)
     happened = incidents_of(tx, chosen, first, last)
+    reports = report_from(tx, chosen, happened, first, last, now)
     found = [
         _of_check(tx, one, figures, happened[one.check.name], (first, last), now)
-        for one, figures in zip(chosen, report(tx, chosen, first, last, now), strict=True)
+        for one, figures in zip(chosen, reports, strict=True)
     ]
     others = {} if any(selection) else checks.known(tx)
     names = {name for name, one in others.items() if one.days.attempted.between(first, last)}

@@ -1,7 +1,7 @@
 """How reliable each check was over a period. `docs/reports.md` defines each figure."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import lru_cache
@@ -86,7 +86,18 @@ def incidents_of(
 def report(
     tx: Transaction, chosen: Sequence[Watched], first: date, last: date, now: datetime
 ) -> list[CheckReport]:
-    happened = incidents_of(tx, chosen, first, last)
+    return report_from(tx, chosen, incidents_of(tx, chosen, first, last), first, last, now)
+
+
+def report_from(
+    tx: Transaction,
+    chosen: Sequence[Watched],
+    happened: Mapping[str, Sequence[Incident]],
+    first: date,
+    last: date,
+    now: datetime,
+) -> list[CheckReport]:
+    """Gives the report for a caller that has read the period's incidents with `incidents_of`."""
     unresolved, accepted = day_states.unresolved(tx), day_states.accepted_days(tx)
     reports = []
     for one in chosen:
