@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from rowcall.actions.planning import Task
-from rowcall.audit.runs import Queries
+from rowcall.audit.queries import Queries
 from rowcall.clock import Clock
 from rowcall.config.settings import Check, Subject
 from rowcall.connectors.connections import Connections, blaming

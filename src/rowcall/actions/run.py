@@ -19,7 +19,7 @@ from rowcall.actions.places import MovedConnection, moves, remember
 from rowcall.actions.planning import Past, Task, plan
 from rowcall.actions.recording import record, tell
 from rowcall.actions.request import Request, refuse_bad_days
-from rowcall.audit import checks, incidents, places, runs
+from rowcall.audit import checks, incidents, places, queries, runs
 from rowcall.audit.runs import OUTCOMES, RunOutcome, Trigger
 from rowcall.audit.store import Audit, Transaction
 from rowcall.clock import Clock, utc_now
@@ -230,7 +230,7 @@ class Reconciliation:
             records = register(tx, subjects.values(), now)
             places.note_results(tx, {name for check in measured for name in check.connections})
             sent = [attempt.queries for attempt in batch if attempt.queries]
-            runs.add_queries(tx, run_id, sent, self.config.as_typed)
+            queries.add(tx, run_id, sent, self.config.as_typed)
             with self._later_hops.watching(tx, batch):
                 return record(tx, run_id, batch, records, now, announce=self._announces)
 

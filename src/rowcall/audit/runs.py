@@ -1,11 +1,10 @@
-"""recon_run, and the SQL that each run sent.
+"""recon_run: each run, and how it ended.
 
 A run that is queued or running holds a lease, so one without a lease has lost its process.
 """
 
 import getpass
 import socket
-from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,7 +15,7 @@ import sqlalchemy as sa
 
 from rowcall.audit import leases
 from rowcall.audit.encoding import storable
-from rowcall.audit.schema import queries, runs
+from rowcall.audit.schema import runs
 from rowcall.audit.store import Audit, Transaction
 from rowcall.core.results import ExitCode
 from rowcall.errors import NotFoundError
@@ -72,15 +71,6 @@ class Run:
     @property
     def exit_code(self) -> ExitCode | None:
         return next((code for code, outcome in OUTCOMES.items() if outcome is self.outcome), None)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Queries:
-    table: str
-    tolerance: str
-    source_sql: str
-    target_sql: str
-    seconds: float
 
 
 def current_user() -> str:
@@ -206,35 +196,3 @@ def _latest(tx: Transaction, *where: sa.ColumnElement[bool]) -> Run | None:
         outcome=RunOutcome(row.outcome),
         error=row.error,
     )
-
-
-def add_queries(
-    tx: Transaction, run_id: int, sent: Sequence[Queries], as_typed: Callable[[str], str]
-) -> None:
-    """Stores the SQL of a run. `as_typed` puts the variables back in place of their values."""
-    rows = [
-        {
-            "run_id": run_id,
-            "table_name": one.table,
-            "tolerance": one.tolerance,
-            "source_sql": storable(as_typed(one.source_sql)),
-            "warehouse_sql": storable(as_typed(one.target_sql)),
-            "seconds": one.seconds,
-        }
-        for one in sent
-    ]
-    tx.insert(queries, rows)
-
-
-def queries_of(tx: Transaction, run_id: int, table: str) -> list[Queries]:
-    query = sa.select(queries).where(queries.c.run_id == run_id, queries.c.table_name == table)
-    return [
-        Queries(
-            table=row.table_name,
-            tolerance=row.tolerance,
-            source_sql=row.source_sql,
-            target_sql=row.warehouse_sql,
-            seconds=row.seconds,
-        )
-        for row in tx.db.execute(query.order_by(queries.c.id))
-    ]

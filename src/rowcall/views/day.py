@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from rowcall.audit import day_states, decisions, incidents, runs
+from rowcall.audit import day_states, decisions, incidents, queries
 from rowcall.audit.store import Transaction
 from rowcall.core.accepting import decidable, is_its_own
 from rowcall.core.decisions import Decision
@@ -77,6 +77,6 @@ def _is_back(ended: Incident | None) -> bool:
     return ended is not None and ended.resolution in (Resolution.HEALED, Resolution.ACCEPTED)
 
 
-def latest_queries(tx: Transaction, attempts: list[Result]) -> list[runs.Queries]:
+def latest_queries(tx: Transaction, attempts: list[Result]) -> list[queries.Queries]:
     recent = list({result.run_id: result.table for result in attempts if result.run_id}.items())
-    return next(filter(None, (runs.queries_of(tx, *run) for run in recent[:RUNS_LOOKED_AT])), [])
+    return next(filter(None, (queries.of_run(tx, *run) for run in recent[:RUNS_LOOKED_AT])), [])
