@@ -42,11 +42,8 @@ def run(
     clock: Clock | None = None,
 ) -> RunReport:
     """Does what `rowcall run` does. A check that fails is a result, not an exception."""
-    settings, selection, clock = (
-        load_config(config),
-        _selection(tables, owners, tags),
-        clock or utc_now,
-    )
+    settings, selection = load_config(config), _selection(tables, owners, tags)
+    clock = clock or utc_now
     first, last = When(settings, clock(), selection).asked(date, start, end)
     request = Request(
         selection=selection, start=first, end=last, strict=strict, announce=alerts, moved=moved

@@ -61,9 +61,8 @@ class When:
         """Reads a day, or a word such as `undated`. Without either, it is the whole table."""
         if text is None:
             return TOTAL
-        return next((s for s in DATELESS if str(s) == str(text).strip()), None) or Slot.of(
-            self.day(text)
-        )
+        dateless = next((slot for slot in DATELESS if str(slot) == str(text).strip()), None)
+        return dateless or Slot.of(self.day(text))
 
     def asked(self, day: Day, start: Day, end: Day) -> tuple[date | None, date | None]:
         """Reads one date or a range. A range may lack its end, and then so does the answer."""

@@ -260,12 +260,7 @@ def _count_days(reading: Reading, pair: Pair, part: Part, found: Explanation) ->
 
 def _count_hours(reading: Reading, pair: Pair, span: Span | None, found: Explanation) -> None:
     """Fills in the day's rows, and its rows by hour if every row on both sides has a time."""
-    starts = (
-        []
-        if span is None
-        else [span.start + HOUR * n for n in range(-((span.start - span.end) // HOUR))]
-    )
-    hours = [Span(span.day, start, min(start + HOUR, span.end)) for start in starts] if span else []
+    hours = _hours_of(span) if span else []
 
     def count(dataset: Dataset) -> tuple[int, list[int] | None]:
         by_hour = count_queries.rows_by_time(dataset, hours)
@@ -282,3 +277,9 @@ def _count_hours(reading: Reading, pair: Pair, span: Span | None, found: Explana
             Hour(h.start.astimezone(zone), *rows)
             for h, *rows in zip(hours, source, target, strict=True)
         ]
+
+
+def _hours_of(span: Span) -> list[Span]:
+    """Cuts a day into hours. The last is shorter where the clocks change by part of an hour."""
+    starts = (span.start + HOUR * n for n in range(math.ceil((span.end - span.start) / HOUR)))
+    return [Span(span.day, start, min(start + HOUR, span.end)) for start in starts]

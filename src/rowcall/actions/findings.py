@@ -91,9 +91,8 @@ class Sorter:
         self.lookups -= len(alone)
         found = {}
         for start in range(0, len(wanted), KEYS_AT_ONCE):
-            theirs = self._slots_of(
-                1 - side, {k.plain for k in wanted[start : start + KEYS_AT_ONCE]}
-            )
+            batch = {key.plain for key in wanted[start : start + KEYS_AT_ONCE]}
+            theirs = self._slots_of(1 - side, batch)
             # A key may rightly be on several days, as in daily snapshots.
             ours = self._slots_of(side, set(theirs)) if theirs else {}
             for plain in ours:

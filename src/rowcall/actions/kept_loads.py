@@ -51,10 +51,8 @@ def store_kept(config: Config, audit: Audit) -> None:
 
 def _read(path: Path) -> Load:
     fields = json.loads(path.read_bytes())
-    day, at = (
-        date.fromisoformat(fields["business_date"]),
-        datetime.fromisoformat(fields["logged_at"]),
-    )
+    day = date.fromisoformat(fields["business_date"])
+    at = datetime.fromisoformat(fields["logged_at"])
     return Load(**fields | {"business_date": day, "logged_at": at})
 
 

@@ -127,10 +127,8 @@ def _touches_other_days(measurement: Measurement, record: KnownCheck) -> bool:
     days = record.days
     if not isinstance(measurement, Swept):
         return isinstance(measurement, OneSided) and bool(days.verified)
-    lopsided, purged = (
-        measurement.coverage.lopsided,
-        measurement.coverage.stretches(Standing.PURGED),
-    )
+    lopsided = measurement.coverage.lopsided
+    purged = measurement.coverage.stretches(Standing.PURGED)
     affected = (lopsided, days.verified), (lopsided, days.lapsed), (purged, days.lapsed)
     return any(own.between(*one) for stretch, own in affected for one in stretch.stretches)
 

@@ -88,10 +88,8 @@ def ended_alike(tx: Transaction, about: Concerned | None) -> list[EndedAlike]:
     """Sums up the ended incidents by subject, cause and outcome, the latest first."""
     of = incidents.c
     alike = of.table_name, of.connection, of.cause, of.resolution
-    days, last = (
-        (sa.func.min(of.business_date), sa.func.max(of.business_date)),
-        sa.func.max(of.ended_at),
-    )
+    days = sa.func.min(of.business_date), sa.func.max(of.business_date)
+    last = sa.func.max(of.ended_at)
     query = sa.select(*alike, sa.func.count(), *days, last).where(
         tx.ours(incidents), ~IS_OPEN, *_of(about)
     )

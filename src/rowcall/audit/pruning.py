@@ -19,7 +19,7 @@ KEPT_DAILY = (str(TOTAL), str(UNDATED))
 IDS_AT_ONCE = 5000
 
 
-class Attempt(NamedTuple):
+class StoredAttempt(NamedTuple):
     slot: str
     number: int
     run_id: int
@@ -28,7 +28,9 @@ class Attempt(NamedTuple):
     content: frozenset[tuple[Any, ...]]
 
 
-def repeated(tx: Transaction, check_id: int, before: datetime, calendar: Calendar) -> list[Attempt]:
+def repeated(
+    tx: Transaction, check_id: int, before: datetime, calendar: Calendar
+) -> list[StoredAttempt]:
     """Lists a check's attempts from before this time that the next one repeats unchanged.
 
     One that is current, or that a decision points at, is never among them.
@@ -49,7 +51,7 @@ def repeated(tx: Transaction, check_id: int, before: datetime, calendar: Calenda
     ]
 
 
-def _attempts(tx: Transaction, check_id: int) -> Iterator[Attempt]:
+def _attempts(tx: Transaction, check_id: int) -> Iterator[StoredAttempt]:
     query = sa.select(*(results.c[name] for name in OWN_TO_AN_ATTEMPT), *CONTENT)
     query = query.where(results.c.check_id == check_id).order_by(results.c.slot, results.c.attempt)
     rows = tx.db.execute(query.execution_options(yield_per=IDS_AT_ONCE))
@@ -57,10 +59,10 @@ def _attempts(tx: Transaction, check_id: int) -> Iterator[Attempt]:
         segments = list(group)
         content = frozenset(tuple(row[len(OWN_TO_AN_ATTEMPT) :]) for row in segments)
         slot, number, run_id, at = own
-        yield Attempt(slot, number, run_id, at, [row.id for row in segments], content)
+        yield StoredAttempt(slot, number, run_id, at, [row.id for row in segments], content)
 
 
-def delete(tx: Transaction, check_id: int, name: str, attempts: Sequence[Attempt]) -> None:
+def delete(tx: Transaction, check_id: int, name: str, attempts: Sequence[StoredAttempt]) -> None:
     """Deletes these attempts, and the SQL of each run that has no result of the check left."""
     ids = [row_id for attempt in attempts for row_id in attempt.row_ids]
     for start in range(0, len(ids), IDS_AT_ONCE):

@@ -89,9 +89,8 @@ def _tokens(syntax: Syntax) -> re.Pattern[str]:
 
 def _end_of_comment(text: str, position: int, syntax: Syntax) -> int:
     depth = 1
-    for mark in re.compile(r"\*/|/\*" if syntax.nests_comments else r"\*/").finditer(
-        text, position
-    ):
+    marks = re.compile(r"\*/|/\*" if syntax.nests_comments else r"\*/")
+    for mark in marks.finditer(text, position):
         depth += 1 if mark[0] == "/*" else -1
         if not depth:
             return mark.end()

@@ -128,7 +128,7 @@ def gather(
             depth=counted.depth,
             differing_keys=counted.differing_keys(slot, [segment]),
             has_more_keys=bool(differences and not differences.is_exact),
-            changes=_in_the_light_of(state, counted.changes(slot, [segment]), target),
+            changes=_stale_if_unmoved(state, counted.changes(slot, [segment]), target),
             before=state,
             acceptance=acceptances.get(segment),
             usual=usual_for(day, segment, baselines) if day else Usual(),
@@ -161,7 +161,7 @@ def _gain(before: SegmentState | None, source: Measures) -> int:
     return max(0, source.rows - (then.source if then else 0))
 
 
-def _in_the_light_of(before: SegmentState, changes: Changes, target: Measures) -> Changes:
+def _stale_if_unmoved(before: SegmentState, changes: Changes, target: Measures) -> Changes:
     """Calls all changed rows stale if the target's rows are just as they were when they agreed."""
     if not changes.columns or not before.passed or before.passed.target_values != target.values:
         return changes

@@ -88,10 +88,8 @@ class Counted:
         pairs = self.pairs(slot)
         if slot not in self.differences and all(a == b for a, b in pairs.values()):
             return False
-        whole = (total(pair[side] for pair in pairs.values()) for side in (0, 1))
-        return sides_differ(
-            next(whole), next(whole), rules, self.differing_keys(slot, pairs)
-        ) or any(
+        source, target = (total(pair[side] for pair in pairs.values()) for side in (0, 1))
+        return sides_differ(source, target, rules, self.differing_keys(slot, pairs)) or any(
             sides_differ(*pair, rules, self.differing_keys(slot, [segment]))
             for segment, pair in pairs.items()
         )

@@ -45,7 +45,7 @@ def _of_no_rows(stamp: Stamp) -> Result:
         status=Status.MISMATCH,
         verdict=Verdict.OK,
         detail="The other columns are compared.",
-        attempt=stamp.number,
+        attempt=stamp.attempt,
         checked_at=stamp.at,
         definition=stamp.definition,
         depth=Depth.VALUES,

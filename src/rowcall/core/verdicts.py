@@ -30,19 +30,19 @@ class Stamp(NamedTuple):
 
     table: str
     definition: str | None
-    number: int
+    attempt: int
     at: datetime
 
 
-def judge(seen: Evidence, segment: Segment, wait: Wait | None, attempt: Stamp) -> Judged:
+def judge(seen: Evidence, segment: Segment, wait: Wait | None, stamp: Stamp) -> Judged:
     """Gives one segment its result, and the state that its next attempt starts from.
 
     `wait` is there if the segment differs, and its day is over or is judged up to `max_lag`.
     """
-    diagnosis, pending_until = _timed(seen, find_cause(seen), wait, attempt.at)
+    diagnosis, pending_until = _timed(seen, find_cause(seen), wait, stamp.at)
     remark = f"; {seen.remark}" if seen.remark else ""
     result = Result(
-        table=attempt.table,
+        table=stamp.table,
         scope=seen.slot.scope,
         business_date=seen.slot.day,
         segment=_as_dict(segment) or None,
@@ -53,9 +53,9 @@ def judge(seen: Evidence, segment: Segment, wait: Wait | None, attempt: Stamp) -
         cause=diagnosis.cause,
         # A backfill holds hundreds of thousands of results, and most say the same.
         detail=sys.intern(f"{diagnosis.detail}{remark}."),
-        attempt=attempt.number,
-        checked_at=attempt.at,
-        definition=attempt.definition,
+        attempt=stamp.attempt,
+        checked_at=stamp.at,
+        definition=stamp.definition,
         source_keys=seen.source.keys,
         target_keys=seen.target.keys,
         sums=tuple(
@@ -71,7 +71,7 @@ def judge(seen: Evidence, segment: Segment, wait: Wait | None, attempt: Stamp) -
     )
     if seen.acceptance and _is_as_accepted(seen, result, wait):
         result, pending_until = seen.acceptance.applied_to(result), None
-    return Judged(result, _next_state(seen, result, attempt.at), pending_until)
+    return Judged(result, _next_state(seen, result, stamp.at), pending_until)
 
 
 @lru_cache(maxsize=4096)
