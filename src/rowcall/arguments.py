@@ -31,11 +31,11 @@ class When:
 
     @property
     def calendar(self) -> Calendar:
-        """That of the selected checks. Of several, the one whose day is furthest ahead."""
+        """The calendar of the selected checks. Of several, the one whose day is furthest ahead."""
         config, names = self.config, self.selection.names
         named = [one for one in config.entries if not names or names_check(one.name, names)]
         named += filter(None, map(config.check_named, names))
-        # Only a run knows which of a pattern's tables a glob stands for.
+        # A glob may mean any pattern's tables, which only a run could list, so all patterns count.
         named += [one.template for one in config.patterns if any(map(glob.has_magic, names))]
         own = dict.fromkeys(
             one.rules.calendar for one in named if self.selection.fits_labels_of(one)

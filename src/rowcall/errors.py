@@ -60,7 +60,7 @@ class RunStoppedError(RowcallError):
 
 
 def unexpected(error: Exception) -> str:
-    """Leaves out the error's own message, since nobody has checked it for secrets."""
+    """Words an unforeseen error for people, without its own message, which may hold a secret."""
     return f"rowcall met an unexpected {type(error).__name__}; its log has the traceback"
 
 

@@ -63,7 +63,7 @@ def track_load(
 
 
 def _day(table: str, typed: date | str, path: str | PathLike[str] | None) -> date:
-    """Only a date such as `yesterday` needs the file before the work, for its calendar."""
+    """Reads a load's date. Only one such as `yesterday` opens the file, for its calendar."""
     if isinstance(typed, str) and RELATIVE.fullmatch(typed.strip()):
         return When(load_for_audit(path), utc_now(), Selection([table])).day(typed)
     return parse_day(typed)

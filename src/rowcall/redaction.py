@@ -20,7 +20,7 @@ IN_TEXT = re.compile(
 # A password in a connection string reaches to the next keyword, even if its spaces lack quotes.
 IN_CONNECTION_STRING = re.compile(r"(?:password|pwd)\s*=\s*(.+?)(?=[\s;]+\w+\s*=|$)", re.I | re.S)
 QUOTED = re.compile(r"""(?=(["'`])(.+?)\1)""")
-# This many characters in a row count as a part of a secret wherever they stand.
+# Any run of this many characters from a secret is hidden, wherever it stands.
 TELLTALE = 8
 # A shorter secret is hidden only where a message quotes it.
 SHORTEST = 4
@@ -64,7 +64,7 @@ class Secrets:
 
 
 def _whole(secret: str, message: str) -> Iterator[tuple[int, int]]:
-    """Finds a secret in any letter case, also escaped. A very short one would be found anywhere."""
+    """Finds a secret in any letter case, also escaped, unless it is too short to stand out."""
     bare = secret.strip().encode(errors="replace")
     for form in {secret.strip(), quote(bare, safe=""), quote_plus(bare), repr(secret)[1:-1]}:
         if len(form) >= SHORTEST:

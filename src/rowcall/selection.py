@@ -11,7 +11,7 @@ from rowcall.errors import NotFoundError
 
 
 class Selection(NamedTuple):
-    """A check must fit one entry of each list that has any."""
+    """The names, owners and tags. A check must fit one entry of each list that has any."""
 
     names: Sequence[str] = ()
     owners: Sequence[str] = ()
@@ -36,7 +36,7 @@ class Selection(NamedTuple):
             choose(tags, self.tags, "tag")
 
     def refuse_none(self, found: Collection[object]) -> None:
-        """A gate over no check at all must not pass for one that is open."""
+        """Refuses owners and tags that select no check, or a gate over nothing would be open."""
         if self.goes_by_labels and not found:
             raise NotFoundError(f"No check fits all of: {self}")
 

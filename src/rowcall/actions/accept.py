@@ -40,7 +40,7 @@ class Asked(NamedTuple):
     cause: str | None = None
     # These very slots of one check, in place of `days`.
     slots: Collection[Slot] = ()
-    # The fingerprint of what a page has shown of them.
+    # If a page asks: the fingerprint of the results that it showed, which must not have changed.
     shown: str | None = None
 
     @property
@@ -135,7 +135,7 @@ class _Desk:
         ]
         if asked.shown is not None and asked.shown != fingerprint(decidable(current, asked.cause)):
             raise OutdatedError("This has changed since the page showed it, so nothing was done")
-        # Counts that have lapsed are no longer anybody's to decide on.
+        # Counts that have lapsed must be taken again before anybody decides on them.
         vouching = (result for result in current if result.detail not in LAPSES)
         return cls(tx, asked, decision, checks, current, by_check_and_slot(vouching))
 

@@ -52,7 +52,8 @@ def align(
             )
     records = register(tx, ours.values(), now)
     not_over = undo_a_fast_clock(tx, ours, records, now)
-    # A pattern is named after its list, so correcting a misspelt table makes another pattern.
+    # A pattern is named after its list of tables, so editing that makes a new pattern. The old
+    # one's error could never heal, and is ended here.
     edited = [name for name, one in known.items() if one.is_pattern and name not in subjects]
     removed = [Ending((IncidentKind.ERROR, name, None), Resolution.REMOVED, now) for name in edited]
     still_open = incidents.open_about(tx, [*ours, *edited])
@@ -66,7 +67,7 @@ def register(
     """Gives each check a record, under the definition that the file has for it."""
     known_as, names = places.first_names(tx), [subject.name for subject in subjects]
     stored = checks.known(tx, names)
-    # Results from before there were definitions take this run's, and its places.
+    # Results of format 0001 have no definition and no place. They are given those of this run.
     if untied := [s for s in subjects if s.name in stored and not stored[s.name].definition]:
         places.note_results(tx, {name for subject in untied for name in subject.connections})
     stored |= checks.add(tx, [name for name in names if name not in stored])

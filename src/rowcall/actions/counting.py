@@ -94,7 +94,8 @@ def _countable_days(task: Task, pair: Pair, reading: Reading) -> tuple[Task, dic
     today, until = task.open_day, task.open_until
     if today and until and (why := why_it_cannot_be_cut(reading, pair, today, until)):
         task, left_out = task._replace(open_until=None), None if task.is_by_date else today
-        # One max_lag may stand for all the tables of a pattern, of which some have no times.
+        # That is an error for a written check only. A pattern's max_lag covers all of its tables,
+        # and some of them may have no times.
         unreadable |= {} if task.check.found_as else {today: why}
     days = [day for day in task.days if day not in unreadable and day != left_out]
     return task._replace(days=days), unreadable
@@ -108,6 +109,7 @@ def failed(
     *,
     is_of_history: bool = False,
 ) -> Attempt:
+    """Makes the attempt that stores an error for these days."""
     down = error.connection if isinstance(error, ConnectionDownError) else None
     words = str(error)
     detail = words if words.endswith((".", "?")) else f"{words}."
@@ -120,7 +122,10 @@ def failed(
 
 
 def refuse_misspelt_date_column(task: Task, found: Pair, connections: Connections) -> None:
-    """A pattern's table may lack the date column, and is then counted whole, but not all may."""
+    """Raises a CountError if no table at all has the date column.
+
+    A single table of a pattern may lack it, and is then counted whole.
+    """
     if found.source.dates or not task.check.has_days:
         return
     known = [
@@ -162,7 +167,8 @@ def _count_pair(
         # If the day has ended since the run began, this is still a count of only a part of it.
         at = min(counted.at, pair.check.rules.calendar.end_of(today) - timedelta.resolution)
         counted = replace(counted, at=at, open_until={today: task.open_until})
-    # Files of other days are not opened, so a few days alone say nothing of a filter.
+    # Both sides can be called empty only after a whole lookback if there is a file a day, since the
+    # files of other days are not opened.
     may_look = not pair.check.has_a_file_a_day or len(task.days) >= pair.check.rules.lookback
     if may_look and not any(slot != UNDATED for slot in counted.source):
         counted = replace(counted, are_tables_empty=are_both_empty(reading, pair))
@@ -177,9 +183,11 @@ def _count_pair(
 
 
 def _count_half(task: Task, half: Half, clock: Clock) -> Attempt:
+    """Counts a table that only one side has."""
     check = task.countable()
     at, started, in_source = clock(), time.monotonic(), half.side.role == "source"
-    # The open day grows all the time, and an acceptance holds for the very count.
+    # The open day is left out. Its rows grow all the time, and an acceptance of a missing table
+    # holds only while the count stays the same.
     closed = [day for day in task.days if task.is_by_date or day != task.open_day]
     (stint,) = stints(task._replace(days=closed), half)
     with blaming(half.side):

@@ -154,7 +154,8 @@ def _tables(
     is_taken = taken(config, pattern)
 
     def is_wanted(name: str) -> bool:
-        # The copy that an earlier pattern knows under a template is no stray table.
+        # A table that is only in the target is no stray if an earlier pattern pairs it with a
+        # source table of another name.
         if not forms[name][0] and table_of(pattern.template.target.for_table(name)) in paired:
             return False
         # A view on one side only is somebody's convenience, not a table that failed to arrive.
@@ -168,7 +169,8 @@ def _tables(
 def _spellings(*listings: Collection[str]) -> list[list[str]]:
     """Groups the names that stand for one table.
 
-    They keep the order of the listings. That of history comes first, so a check keeps its name.
+    Each group keeps the order of the listings. The names from earlier runs are listed first, so
+    that a check keeps its name.
     """
     groups: dict[str, list[str]] = {}
     for listing in listings:
@@ -198,7 +200,7 @@ def _listed(side: Side, connections: Connections) -> dict[str, Form]:
 
 
 def _refuse_name_clashes(checks: list[Check], earlier: Mapping[str, Check]) -> None:
-    """An earlier check may take the same table; other tables may not hide under its name."""
+    """Raises a CountError if an earlier check has one of these names, but counts another table."""
     for check in checks:
         other = earlier.get(check.name)
         if other and not _stands_for(other, check):

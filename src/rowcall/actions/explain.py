@@ -38,7 +38,8 @@ from rowcall.selection import Selection
 HOUR = timedelta(hours=1)
 BUDGET = timedelta(seconds=60)
 LIMIT = 100
-# Each look under other dates may scan a table, so a mere list gets only so many keys' worth.
+# The most keys that are looked for under other dates, since each look may scan a table. There is no
+# limit when all keys are written out.
 MOST_LOOKED_FOR = 10_000
 TOO_MANY_ALIKE = (
     "Too many rows have the same key, so this answer is partial; "
@@ -64,9 +65,10 @@ class Explainer:
     # A range begins on the slot's day. Without a last day, it ends on the last that is closed.
     is_range: bool = False
     last_day: date | None = None
-    # It gets every key as it is found, whatever the limit; and first none, once the key is known.
+    # It is called with every batch of keys, whatever the limit. Its first call has no keys, and
+    # comes as soon as the key's columns are known.
     on_found: Callable[[Explanation, Sequence[Finding]], None] | None = None
-    # How whoever asks gets the rest of an answer that the budget has cut.
+    # The remedy that is shown when the budget has cut the answer short.
     for_the_rest: str = "raise --budget for all of it"
 
     @classmethod

@@ -31,6 +31,8 @@ class Whereabouts(NamedTuple):
 
 @dataclass
 class Sorter:
+    """Turns unequal keys into findings, and looks under other dates for those on one side only."""
+
     pair: Pair
     # The days that are being explained.
     slots: set[Slot]
@@ -38,7 +40,7 @@ class Sorter:
     lookups: float
 
     def findings(self, keys: Sequence[UnequalKey]) -> Iterator[Finding]:
-        """A key that both sides repeat alike is none."""
+        """Gives the findings of these keys. A key that both sides repeat alike gives none."""
         if self.pair.source.key and self.pair.source.key.is_makeshift:
             yield from (finding for key in keys for finding in _of_a_whole_row(key))
             return

@@ -23,7 +23,7 @@ def keep(config: Config, load: Load) -> Path:
     """Writes a load to a file of its own beside the configuration, and gives that folder."""
     folder = config.path.parent / FOLDER
     folder.mkdir(exist_ok=True)
-    # Under its final name, a file is always whole.
+    # It is written under another name first, so that no reader sees half a file.
     draft = folder / f"{_owner(config)}-{uuid4().hex}.tmp"
     draft.write_text(json.dumps(asdict(replace(load, reasons=dict(load.reasons))), default=str))
     draft.rename(draft.with_suffix(".json"))
@@ -34,7 +34,7 @@ def store_kept(config: Config, audit: Audit) -> None:
     """Stores the kept loads of this project and audit database, and removes their files."""
     paths = sorted((config.path.parent / FOLDER).glob(f"{_owner(config)}-*.json"))
     if paths:
-        # An outage raises here, so that one load which the database refuses need stop nothing.
+        # An outage must raise here, since the loop only logs errors, to go on after a bad load.
         with audit.read():
             pass
     for path in paths:
@@ -57,5 +57,5 @@ def _read(path: Path) -> Load:
 
 
 def _owner(config: Config) -> str:
-    """Keeps apart the loads of files that share a folder, such as those of dev and production."""
+    """Gives the prefix of this project's files, since dev and production may share a folder."""
     return hashed(f"{config.project} {Place.of(config.audit)} {config.audit.schema}")[:12]

@@ -19,7 +19,7 @@ from rowcall.core.verification import STAGE_CHANGED, verify
 
 
 class LaterHops:
-    """Serves one run. What that run has counted of a later hop is not out of date."""
+    """Watches the stages during one run. What that run has counted of a later hop stays valid."""
 
     def __init__(self, config: Config) -> None:
         self._following: dict[str, list[Check]] = defaultdict(list)

@@ -20,7 +20,7 @@ UNMUTED = "Ended early"
 def mute(
     config: Config, audit: Audit, selection: Selection, until: datetime, signature: Signature
 ) -> list[str]:
-    """Gives the names of the checks that are now muted. It replaces an earlier mute's end."""
+    """Mutes the selected checks, in place of any earlier mute, and gives their names."""
     decision = replace(signature.on(DecisionKind.MUTE), until=until)
     with audit.write() as tx:
         chosen = _chosen(tx, config, selection)

@@ -62,7 +62,7 @@ class Past:
 class Task(NamedTuple):
     check: Subject
     days: list[date]
-    # Known before any counting, such as a pattern's failure to list the tables.
+    # An error that is known before any counting, such as a pattern's failure to list its tables.
     error: CountError | None = None
     # Whether its days were asked for by date. If not, those that the source has purged are excused.
     is_by_date: bool = False
@@ -139,7 +139,8 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
         return sorted(day for day in request.recount[check.name] if day >= rules.first_day(now))
     if request.start:
         return days_asked_for(rules, request.start, request.end, now)
-    # A service that catches up on a scheduled time leaves the days that have ended since to theirs.
+    # A scheduled run that starts late leaves out the days that have ended since its time. They
+    # belong to the next one, which comes after their load.
     is_scheduled = request.trigger in (Trigger.SCHEDULE, Trigger.RECOUNT)
     last = last_scheduled_day(rules, now) if is_scheduled else date.max
     files = swept_files(rules, now) if _has_a_file_a_day(check) else []
@@ -148,7 +149,7 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
     unresolved = past.unresolved.get(one.known.id, {})
     due = nightly_days(rules, one.counted, unresolved, now, last)
     if (mute := past.mutes.get(one.known.name)) and mute.until and mute.until <= now:
-        # It takes a count to announce what has outlasted a mute, however old its day is.
+        # Only a count announces a failure, so each that has outlasted a mute is due, however old.
         untold = (
             s.day for s, state in unresolved.items() if s.day and state.checked_at < mute.until
         )

@@ -23,7 +23,8 @@ class Request:
     moved: bool = False
     trigger: Trigger = Trigger.MANUAL
     scheduled_for: datetime | None = None
-    # Whose time that is: the checks with these timetables, and those whose mute ends then.
+    # The checks that are due at `scheduled_for`: those with these timetables, and those whose mute
+    # ends then.
     timetables: Collection[Timetable] = ()
     unmuted: Collection[str] = ()
     # Exactly these days of these checks, in place of the selection and the dates.
@@ -31,7 +32,7 @@ class Request:
 
     @property
     def all_checks(self) -> bool:
-        """Whether it leaves out no check but those that have another time."""
+        """Whether it covers every check, apart from those that are scheduled for another time."""
         is_scheduled = bool(self.timetables) or not self.unmuted
         return not any(self.selection) and self.recount is None and is_scheduled
 

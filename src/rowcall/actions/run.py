@@ -78,7 +78,7 @@ class Reconciliation:
     clock: Clock = utc_now
     # Gets the number of checks that are done, and of all.
     on_progress: Callable[[int, int], None] = lambda done, total: None
-    # Of a run that was queued.
+    # Set if the run was queued, and so has its row in the audit already.
     run_id: int | None = None
     _connections: Connections = field(init=False)
     _later_hops: LaterHops = field(init=False)
@@ -102,7 +102,7 @@ class Reconciliation:
         self._connections.cancel()
 
     def run(self) -> RunReport:
-        # What a load dropped can explain a shortfall.
+        # Kept loads are stored first, since what a load dropped can explain a shortfall.
         store_kept(self.config, self.audit)
         with self._connections:
             found = self._discover()
@@ -120,7 +120,7 @@ class Reconciliation:
                 raise
 
     def _raise_if_stopped(self) -> None:
-        """What a cancelled query reports says nothing about the data, so it is never stored."""
+        """Ends a stopped run, so that the errors of its cancelled queries are not stored."""
         if self._connections.cancelled:
             raise RunStoppedError("The run was stopped")
 
@@ -226,7 +226,7 @@ class Reconciliation:
         measured = [a.check for a in batch if isinstance(a.measurement, Counted | OneSided)]
         with self.audit.write() as tx:
             now, self._stored_at = self.clock(), monotonic()
-            # A run of another version of the file may have come in between.
+            # Register them again: a run of another version of the file may have come in between.
             records = register(tx, subjects.values(), now)
             places.note_results(tx, {name for check in measured for name in check.connections})
             sent = [attempt.queries for attempt in batch if attempt.queries]
@@ -247,7 +247,8 @@ class Reconciliation:
             for connector in self._connections.connectors
             if connector.answered and not connector.down
         ]
-        # Whoever runs it by hand reads the refusal. A run against a dev copy must wake nobody.
+        # A run by hand opens no incident for a refusal: whoever started it reads that, and a run
+        # against a dev copy must wake nobody.
         if request.trigger is not Trigger.MANUAL:
             news += [outage(move.connection, "moved", move.refusal, now) for move in refused]
         refusal = "\n".join(move.refusal for move in refused) or None

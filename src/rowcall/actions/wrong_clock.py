@@ -1,4 +1,4 @@
-"""Takes back what runs in the future have stored, so that it hides nothing that is to come.
+"""Undoes what runs with a fast clock have stored, which would otherwise hide later counts.
 
 The present clock is trusted. If it is the wrong one, days are only counted again: none is lost.
 """
@@ -58,7 +58,7 @@ def undo_a_fast_clock(
 
 
 def _uncounted(state: DayState, now: datetime) -> DayState:
-    """Keeps what was accepted of the day, for its next count."""
+    """Gives the state of a day as never counted, but keeps its acceptances for its next count."""
     accepted = {key: one for key, one in state.segments.items() if one.verdict is Verdict.ACCEPTED}
     return replace(state.retired(now), definition=state.definition, segments=accepted)
 

@@ -26,8 +26,9 @@ from rowcall.core.state import DayState
 from rowcall.core.verification import REDEFINED
 
 ByCheck = dict[int, dict[Slot, DayState]]
-# Views and planning read many states, and nothing of what only judgement needs.
+# The columns for views and planning, which read many states and skip what only judgement needs.
 WITHOUT_SEGMENTS = [c for c in day_states.c if c.name not in ("memory", "last_look", "pieces")]
+# NULL is from format 0001, which compared counts. Empty means that the sides were not compared.
 STORED_DEPTHS = {None: Depth.COUNTS, "": None} | {depth.value: depth for depth in Depth}
 CHECK, SLOT = day_states.c.check_id, day_states.c.slot
 
@@ -150,7 +151,7 @@ def _update_each(
 
 
 def save(tx: Transaction, changed: Mapping[int, Mapping[Slot, DayState]]) -> None:
-    # Checks mostly share their days, so a night is one DELETE and one INSERT.
+    # Checks with the same days share a DELETE, so a usual night needs only one.
     checks_by_slots = defaultdict(list)
     for check_id, by_slot in changed.items():
         checks_by_slots[tuple(sorted(map(str, by_slot)))].append(check_id)

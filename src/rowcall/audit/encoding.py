@@ -12,6 +12,7 @@ from rowcall.core.days import DaySet
 from rowcall.core.results import Cause, ColumnDifference, How, Segment, SumPair, Verdict
 from rowcall.core.state import CountsAt, SegmentState
 
+# The fields of a segment's state that have another name in the stored JSON.
 STORED_AS = {"baseline": "level"}
 
 
@@ -32,7 +33,7 @@ def dump_days(days: DaySet) -> str:
     return to_json(days.stretches)
 
 
-# Most checks of a project have the very same days.
+# It is cached, since most checks of a project have the very same days.
 @lru_cache(maxsize=1024)
 def load_days(text: str | None) -> DaySet:
     return DaySet(

@@ -131,7 +131,7 @@ class MySQL(AuditEngine):
         return engine
 
     def _start_session(self, driver: Any, _: object) -> None:
-        # The short read timeout was for the server's greeting.
+        # The short read timeout was only for logging in. Statements get the connection's timeout.
         driver._read_timeout = driver._write_timeout = self.seconds
 
     @contextmanager

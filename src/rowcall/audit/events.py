@@ -81,7 +81,10 @@ def unsent(tx: Transaction) -> list[Unsent]:
 
 
 def delivered(tx: Transaction, still_open: Sequence[Incident]) -> list[tuple[Incident, set[str]]]:
-    """Gives each incident with the destinations that have heard of it, unless more is unsent."""
+    """Gives each incident with the destinations that have heard of it.
+
+    An incident that still has an unsent event is left out.
+    """
     if not still_open:
         return []
     query = sa.select(events).where(

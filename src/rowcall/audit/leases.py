@@ -12,7 +12,7 @@ from rowcall.audit.schema import leases
 from rowcall.audit.store import Audit, Transaction
 from rowcall.errors import AuditError
 
-# A holder that dies is missed after this long.
+# A lease runs out this long after its last renewal, as when its holder has died.
 LEASE_SECONDS = 20.0
 
 

@@ -1,4 +1,7 @@
-"""Brings an audit database to this version's schema. Alembic is slow to import, so only then."""
+"""Brings an audit database to this version's schema.
+
+Import this only when a migration is needed, since Alembic is slow to import.
+"""
 
 from importlib.resources import files
 

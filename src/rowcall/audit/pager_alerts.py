@@ -13,7 +13,7 @@ class PagerAlert:
     destination: str
     table: str | None
     connection: str | None
-    # It is stored, since the alert outlives a rename of its check.
+    # The pager's key for it. It is stored, since the alert outlives a rename of its check.
     key: str
     # False from just before the request until the pager has taken it.
     is_taken: bool = False

@@ -14,7 +14,7 @@ from rowcall.core.results import TOTAL, UNDATED
 
 OWN_TO_AN_ATTEMPT = ("id", "slot", "attempt", "run_id", "checked_at")
 CONTENT = [column for column in results.c if column.name not in OWN_TO_AN_ATTEMPT]
-# The trend and the evidence of these have a count for each day on which one was made.
+# These slots keep their last attempt of each day, which the trend and the evidence show.
 KEPT_DAILY = (str(TOTAL), str(UNDATED))
 IDS_AT_ONCE = 5000
 

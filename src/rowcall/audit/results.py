@@ -128,7 +128,7 @@ def verdicts_of_run(tx: Transaction, run_id: int) -> dict[Verdict, int]:
 def _part(tx: Transaction, query: Query, rows: range | None) -> list[Result]:
     if rows is not None:
         found = query.subquery()
-        # As Result.order, so that the pages join up to the whole list.
+        # Sort as Result.order does, so that the pages join up to the whole list.
         day = found.c.business_date
         query = sa.select(found).order_by(day.is_(None), day, "table_name", "slot", "attempt", "id")
         query = query.offset(rows.start).limit(len(rows))

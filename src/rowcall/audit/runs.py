@@ -130,7 +130,8 @@ def finish(
 
 def abandoned(tx: Transaction) -> list[int]:
     """Finds the runs that are not finished, and that no process is working on."""
-    # In this order, a run that begins or ends in between is never mistaken for one.
+    # The runs are read both before and after the leases, so that one which begins or ends in
+    # between is not taken for abandoned.
     query = sa.select(runs.c.id).where(tx.ours(runs), runs.c.finished_at.is_(None))
     before = list(tx.db.scalars(query))
     alive = leases.in_force(tx) if before else set()
@@ -168,9 +169,10 @@ def has_run(tx: Transaction, scheduled_for: datetime, *, even_if_refused: bool =
 
 
 def unschedule_those_after(tx: Transaction, moment: datetime) -> datetime | None:
-    """Frees the scheduled times that runs in the future took. Gives None if there are no such runs.
+    """Frees the scheduled times that were taken by runs whose clock was past this moment.
 
-    Else it gives a time that had surely passed when they ran: the start of the run before them.
+    Gives None if there are no such runs. Otherwise it gives a time that had surely passed when they
+    ran: the start of the run before them.
     """
     ahead = tx.ours(runs), runs.c.started_at > moment
     first = tx.db.scalar(sa.select(sa.func.min(runs.c.id)).where(*ahead))

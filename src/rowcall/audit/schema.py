@@ -192,7 +192,7 @@ day_states = _table(
     # Whether its last attempt is pending, failed or in error, or left changes under way.
     _required("unresolved", sa.Boolean),
     _required("was_whole", sa.Boolean),
-    # Nothing reads it, since incidents tell. An old SQLite cannot drop a column.
+    # Unused, and always written as false. It stays because an old SQLite cannot drop a column.
     _required("ever_differed", sa.Boolean),
     sa.Column("last_error", Text),
     _required("errors_in_a_row", sa.Integer),

@@ -17,7 +17,7 @@ from rowcall.deadlines import within
 from rowcall.driver_errors import describe
 from rowcall.errors import AuditError
 
-# Alembic keeps its context in globals.
+# Only one thread may migrate at a time, since Alembic keeps its context in globals.
 _MIGRATING = threading.Lock()
 ROWS_AT_ONCE = 5000
 
@@ -149,7 +149,7 @@ class Audit:
         try:
             yield
         except (sa.exc.SQLAlchemyError, OSError, ImportError) as error:
-            # It may come back empty, from a backup, or as another version.
+            # Check it again at the next use: it may come back empty, or as another version.
             self._is_migrated = self._has_project = False
             connection = self.engine.connection
             url = connection.url.set(query={}).render_as_string(hide_password=True)

@@ -57,7 +57,10 @@ def load_to_validate(path: str | os.PathLike[str] | None = None) -> tuple[Config
 
 
 def _without_connecting(document: Document, but_to: object = None) -> Config:
-    """Resolves a file without the variables that only serve to connect."""
+    """Resolves a file although variables that only serve to connect are not set.
+
+    Those of the connection named `but_to` must be set all the same.
+    """
     data = document.data
     for key in [key for key in data if key.startswith("x-")]:
         del data[key]
@@ -72,14 +75,18 @@ def _without_connecting(document: Document, but_to: object = None) -> Config:
         elif keys[0] != "schema":
             data["connections"][name].pop(keys[0], None)
     config = resolve(document)
-    # A check that names no table of its own is named after a side's, with the schema.
+    # A check may be named after a side's table, with the connection's schema. A variable that ends
+    # up in a name is needed after all.
     names = " ".join(check.name for check in config.entries)
     document.require_variables(at for at in needless if f"${{{document.unset[at]}}}" in names)
     return config
 
 
 def _is_only_for_connecting(location: Location) -> bool:
-    """A connection's `stored_in` is part of what its checks measure, so that one is needed."""
+    """Tells whether a value serves only to open a connection.
+
+    A connection's `stored_in` does not, since it is part of what its checks measure.
+    """
     if location[0] != "connections" or len(location) < 2:
         return False
     return all(isinstance(part, str) for part in location[1:3]) and location[2:] != ("stored_in",)

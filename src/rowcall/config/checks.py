@@ -46,7 +46,10 @@ def resolve_checks(
     buckets: Buckets,
     common: Rules,
 ) -> tuple[list[Check], list[Pattern]]:
-    """`common` has the rules that the top of the file sets: the calendar and the schedule."""
+    """Turns the entries under `checks` into checks and patterns, and refuses names that clash.
+
+    `common` has the rules that the top of the file sets: the calendar and the schedule.
+    """
     checks: list[Check] = []
     patterns: list[Pattern] = []
     names: set[str] = set()
@@ -99,13 +102,15 @@ def _excluded(patterns: Sequence[TableName], *sides: Side) -> Iterator[str]:
 
 @dataclass
 class _Entry:
+    """One entry under `checks`, with what it inherits, on its way to becoming a check."""
+
     document: Document
     location: Location
     keys: dict[str, Any]
     connections: Mapping[str, Connection]
     buckets: Buckets
     common: Rules
-    # Of a hop: the indexes of the stages that are its source and its target.
+    # If it is a hop of a chain: the indexes of the stages that are its source and its target.
     ends: tuple[int, int] | None = None
 
     @property
@@ -228,7 +233,11 @@ class _Entry:
         )
 
     def _with_what_applies(self, source: Side, target: Side) -> tuple[Side, Side]:
-        """An aggregate has no keys or values to compare. A change log lends its key."""
+        """Settles which keys and values the two sides compare.
+
+        If one side is an aggregate, they compare none. A side without a key borrows the other's, if
+        that is a change log or both are stages of a chain.
+        """
         is_first = not self.ends or self.ends[0] == 0
         for side in (source, target):
             can_borrow = side.has_auto_key and not (side is source and is_first)
@@ -242,6 +251,7 @@ class _Entry:
         return source, target
 
     def _lopsided(self, key: str, source: Side, message: str) -> ConfigError:
+        """Makes an error about a key that the sides disagree on, at the side that sets it."""
         return self.error(key, message, "source" if key in self.keys["source"] else "target")
 
     def _side(self, role: str, check: dict[str, Any]) -> Side:
@@ -295,7 +305,7 @@ class _Entry:
         return replace(files, server=server_of(storage)), connection
 
     def _shards(self, role: str, names: Sequence[str], keys: dict[str, Any]) -> list[Connection]:
-        """All shards of a side get the same SQL, so they must read it alike."""
+        """Gives a side's connections. All get the same SQL, so they must read it alike."""
         shards = [self._connection(role, name) for name in names]
         engines = {Place.of(one).engine for one in shards}
         zones = {str(keys.get("stored_in") or one.stored_in) for one in shards}
@@ -338,7 +348,7 @@ class _Entry:
         if not all(side.date_column for side in sides):
             given.pop("max_lag", None)
         if "max_lag" in given:
-            # The last rows of a day get as long as any others.
+            # This gives the last rows of a day as long to arrive as its earlier ones.
             given.setdefault("grace", given["max_lag"])
         if sides[0].compares_values:
             given.setdefault("sweep_rows", SWEEP_ROWS_WITH_VALUES)

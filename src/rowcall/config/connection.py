@@ -14,7 +14,7 @@ from rowcall.redaction import MASK, Secrets, secrets_in
 @dataclass(frozen=True, kw_only=True)
 class Connection:
     name: str
-    # A URL shows its password only on request.
+    # Safe to print: a SQLAlchemy URL masks its password unless asked not to.
     url: URL
     password_file: PasswordFile | None = None
     schema: str | None = None
@@ -23,7 +23,8 @@ class Connection:
     max_queries: int = 2
     row_security: bool = False
     connect_args: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    # What variables have put into its login, and into any SQL of the file.
+    # The values that variables have put into its login, and into any SQL of the file. Messages must
+    # not show them.
     in_login: Secrets = field(default_factory=Secrets, compare=False)
     in_sql: Secrets = field(default_factory=Secrets, compare=False)
 
@@ -43,7 +44,8 @@ class Connection:
         return Secrets(dict.fromkeys(typed, MASK)) | self.in_login
 
 
-# The connection of sides that count files on this machine. One query uses all of DuckDB's threads.
+# The connection of sides that count files on this machine. It runs one query at a time, since each
+# uses all of DuckDB's threads.
 LOCAL_FILES = Connection(
     name="local files", url=URL.create("files"), timeout=timedelta(minutes=30), max_queries=1
 )

@@ -19,13 +19,14 @@ from rowcall.config.settings import Check, Pattern, Side, Subject, TableName
 from rowcall.core.compare import Tolerance
 from rowcall.core.days import Calendar
 
-# Of each of a fingerprint's two halves: one for the source's rows, and one for everything.
+# The length of each half of a fingerprint. The first half covers which rows the source has, and the
+# second all settings.
 HEX_DIGITS = 16
 
 
 class Definition(NamedTuple):
     fingerprint: str
-    # As JSON. SQL stands there as a hash, since a variable may have put a secret into it.
+    # The settings as JSON. SQL stands there as a hash, since a variable may hold a secret.
     settings: str
 
 
@@ -42,11 +43,11 @@ def define(subject: Subject, known_as: Mapping[str, str]) -> Definition:
 
 
 def have_same_source_rows(fingerprint: str | None, other: str | None) -> bool:
-    """Tells whether one definition's source counts say what is usual under the other."""
+    """Tells whether two definitions select the same source rows, and so share usual counts."""
     return (fingerprint or "")[:HEX_DIGITS] == (other or "")[:HEX_DIGITS]
 
 
-# Every page of the dashboard asks for the definitions of all checks again.
+# It is cached, since every page of the dashboard asks for the definitions of all checks.
 @lru_cache(maxsize=10_000)
 def _define(
     sides: tuple[Side, Side],

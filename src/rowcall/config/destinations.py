@@ -28,10 +28,10 @@ class Route(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Destination:
     url: str = field(repr=False)
-    # Its first entry's number and its scheme, since the URL is a secret.
+    # What messages call it, since the URL is a secret: its first entry's number and its scheme.
     label: str
     pager: Pager | None
-    # Several entries may have one URL.
+    # One route for each entry of `alerts` that has this URL.
     routes: tuple[Route, ...] = ()
 
     @property

@@ -22,7 +22,8 @@ MAX_CHARACTERS = 10_000_000
 MAX_DEPTH = 20
 # How alike two words must be, from 0 to 1, for one to pass for a misspelling of the other.
 NEAR_MISS = 0.75
-# Without the group for a name, it only looks like a variable.
+# Matches `${NAME}`, `${NAME:-default}` and any other `${...}`, which has no name. The groups are
+# the second $ that escapes it, the name and the default.
 VARIABLE = re.compile(r"\$(\$?)\{(?:(\w+)(?::-([^}]*))?|[^}]*)\}")
 
 Location = tuple[str | int, ...]
@@ -49,7 +50,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Offers the choice that a slip of the finger would explain, if there is one."""
     by_folded, typed = {choice.casefold(): choice for choice in choices}, word.casefold()
     close = get_close_matches(typed, by_folded, n=1, cutoff=NEAR_MISS)
-    # In a short word, two swapped letters are a large share.
+    # Two swapped letters make a short word too unlike, so the same letters in any order count.
     close = close or [one for one in by_folded if sorted(one) == sorted(typed)]
     return f" Did you mean {by_folded[close[0]]}?" if close else ""
 
@@ -81,7 +82,8 @@ class Document:
         """Makes an error at the line of the value, or of its nearest parent if it is missing."""
         parents = (tuple(location[:depth]) for depth in range(len(location), 0, -1))
         line = next((self.lines[parent] for parent in parents if parent in self.lines), 1)
-        # A check's message may quote what it inherits, but none quotes another connection.
+        # Hide the values of variables that the message could quote. That may be any outside of
+        # `connections`, since checks inherit, but never those of another connection.
         variables = {
             value: name
             for one in self.expansions
@@ -109,7 +111,7 @@ class Document:
             raise ConfigError(f"Cannot read {self.path}: {error.strerror}. {remedy}") from None
         if len(content) > MAX_BYTES:
             raise self._error_at(1, f"the file is over the limit of {MAX_BYTES:,} bytes")
-        # Parsing that many would take long, and each of these marks starts a value.
+        # Each of these marks starts a value. Counting them refuses a huge file before a slow parse.
         if content.count(b",") + content.count(b"- ") > MAX_VALUES:
             raise self._error_at(1, f"the file is over the limit of {MAX_VALUES:,} values")
         # The parser's own messages quote the line, which may hold a password.
@@ -163,7 +165,7 @@ class Document:
             line = key.start_mark.line + 1
             if not isinstance(key, ScalarNode):
                 raise self._error_at(line, 'put "quotes" around a value that starts with {')
-            # This is the rest of a value, perhaps of a password, so it must not be named.
+            # Such a key is the rest of a value, perhaps of a password, so no message names it.
             if node.flow_style and _is_key_alone(key, value, location):
                 raise self._error_at(line, 'put "quotes" around a value with a comma inside {...}')
             if key.value in own:
@@ -191,7 +193,7 @@ class Document:
                 return self._yaml.constructor.construct_object(node)
             except (ValueError, LookupError):
                 raise self.error(location, f'this is no {kind}; put "quotes" around it') from None
-        # Without a } ahead, the search would run to the end from every ${.
+        # Only the text up to the last } is searched, or each ${ after it would scan to the end.
         head, brace, tail = node.value.rpartition("}")
         values: dict[str, str] = {}
         text = VARIABLE.sub(lambda match: self._expand(match, location, values), head + brace)

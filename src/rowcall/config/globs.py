@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-# It stands between the names of a chain and of a stage, as in orders/raw.
+# The mark between the names of a chain and of a stage, as in orders/raw.
 HOP_MARK = "/"
 
 
@@ -24,6 +24,9 @@ def names_check(name: str, patterns: Sequence[str]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _folded(patterns: tuple[str, ...]) -> tuple[frozenset[str], list[str]]:
-    """Keeps the globs apart, since compiling each name of a long list as one would be slow."""
+    """Gives the patterns in one letter case, and those of them that are globs.
+
+    Plain names are only looked up in the set, since compiling each of a long list would be slow.
+    """
     names = frozenset(pattern.casefold() for pattern in patterns)
     return names, list(filter(glob.has_magic, names))

@@ -1,4 +1,7 @@
-"""pydantic's findings, said with file, line and remedy. Its own texts would repeat passwords."""
+"""Validates the file, and words each mistake with its line and a remedy.
+
+pydantic's own messages are not shown, since they would repeat passwords.
+"""
 
 import re
 
@@ -36,7 +39,8 @@ def validate(document: Document) -> models.FileKeys:
 def _describe(mistake: ErrorDetails) -> str:
     location = mistake["loc"]
     key = next(part for part in reversed(location) if isinstance(part, str))
-    # What follows such a colon may be a password, and after a comma so may all of it.
+    # YAML reads `key:value` without a space as one key. It may hold a password, so only a known
+    # word before the colon is repeated.
     if re.search(r":\S", key):
         if (word := key.partition(":")[0]) in _keys(_model_at(location[:-1])):
             return f"{word}: needs a space after its colon"

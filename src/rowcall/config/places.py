@@ -11,7 +11,7 @@ from rowcall.config.connection import Connection
 from rowcall.config.urls import FILE_DATABASES
 
 ENGINE_ALIASES = {"mariadb": "mysql", "postgres": "postgresql"}
-# Every engine with a server that rowcall knows is listed here.
+# This also serves as the list of the engines with a server that rowcall knows.
 DEFAULT_PORTS = {
     "bigquery": "",
     "clickhousedb": "8123",

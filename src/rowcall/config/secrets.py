@@ -17,7 +17,7 @@ NAMES_OF_A_CONNECTION = ("schema", "stored_in", "timeout", "max_queries", "row_s
 
 
 def with_secrets(document: Document, connection: Connection) -> Connection:
-    """Gives the connection all that its driver's messages could quote of the file's variables."""
+    """Gives the connection with the values of variables that its driver's errors could quote."""
     url = connection.url
     names = url.host, str(url.port), url.database
     in_login = {
@@ -32,14 +32,14 @@ def with_secrets(document: Document, connection: Connection) -> Connection:
         for one in document.expansions
         for variable, value in one.values.items()
         if one.is_sql
-        # A server quotes a text as it has read it, without the escapes of SQL.
+        # A server's error may quote the value without its SQL escapes, so that form counts too.
         for form in (value, re.sub(r"[\\'](['\"\\])", r"\1", value))
     }
     return replace(connection, in_login=Secrets(in_login), in_sql=Secrets(in_sql))
 
 
 def typed_sql(expansions: Iterable[Expansion]) -> dict[str, str]:
-    """Gives each `query` and `where` that has a variable, from as it is sent to as it is typed.
+    """Maps each `query` and `where` with a variable from its text as sent to its text as typed.
 
     The longest come first, since one may hold another.
     """

@@ -31,8 +31,10 @@ class TableName(NamedTuple):
 
 
 class ShardConnection(NamedTuple):
+    """A further connection of a side whose rows are spread over several."""
+
     connection: str
-    # The connection's own, for a table that names none.
+    # The connection's schema, which applies if the side's table names none.
     schema: str | None
 
 
@@ -56,7 +58,8 @@ class Side:
     stored_in: tzinfo | None = None
     where: tuple[str, ...] = ()
     deleted_column: tuple[str, ...] = ()
-    # The columns that order a row's versions, and those that say which row it is, if not `auto`.
+    # For a change log: the columns that order a row's versions, and those that identify the row.
+    # The latter are empty if the key is `auto`.
     latest_by: tuple[str, ...] = ()
     versions_of: tuple[str, ...] = ()
     # The column that says how many rows each row stands for.
@@ -144,7 +147,7 @@ class Hop(NamedTuple):
     chain: str
     # The names of the stages from the first to the one that this hop leads to.
     path: tuple[str, ...]
-    # Those that follow it. Where the chain forks, they are of the first branch.
+    # The names of the stages after that. Where the chain forks, those of the first branch.
     later: tuple[str, ...]
     # The first stage, whose primary key `auto` stands for at every hop.
     origin: Side
@@ -207,11 +210,11 @@ class Pattern:
     tables: tuple[str, ...]
     exclude: tuple[str, ...]
     template: Check
-    # As the subject of its own errors, it answers the same questions as a check.
+    # Its own errors are stored like a check's, so it has the attributes that are read of one.
     has_days: ClassVar[bool] = False
     found_as: ClassVar[str] = ""
     hop: ClassVar[None] = None
-    # Every page of the dashboard asks for all of them again.
+    # The checks made so far, by table, since every page of the dashboard asks for all of them.
     _made: dict[str, Check] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
@@ -292,7 +295,7 @@ class Config:
     public_url: str | None
     proxy_signs_in: bool
     show_values: bool
-    # Each query and where that has a variable, from as it is sent to as it is typed.
+    # Maps each `query` and `where` with a variable from its text as sent to its text as typed.
     typed_sql: Mapping[str, str] = field(repr=False)
 
     def as_typed(self, sql: str) -> str:

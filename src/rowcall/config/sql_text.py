@@ -25,7 +25,7 @@ class Syntax(NamedTuple):
 
 
 POSTGRESQL = Syntax((r"[eE]'(?:\\.|''|[^'\\])*'", *PLAIN, DOLLARS), nests_comments=True)
-# What stands in /*! */ is run.
+# MySQL runs what stands in /*! */, and MariaDB what stands in /*M! */, so neither is a comment.
 MYSQL = Syntax((*ESCAPED, BACKTICKS), r"--(?=\s|$)|#", r"/\*(?!M?!)")
 SYNTAX = {
     "postgresql": POSTGRESQL,
@@ -53,7 +53,10 @@ def bracketed(sql: str) -> str:
 
 
 def refuse_escapes(sql: str, engine: str) -> None:
-    """Raises a ValueError, which continues the key's name, if the text could leave its brackets."""
+    """Raises a ValueError if the text could leave its brackets.
+
+    The message is worded to follow the key's name, as in "where has a ( that is never closed".
+    """
     syntax, text = SYNTAX.get(engine, Syntax()), _bare(sql)
     position = depth = 0
     while token := _tokens(syntax).search(text, position):

@@ -56,9 +56,10 @@ def hop_entries(check: Mapping[str, Any], chain: str, mistake: Mistake) -> Itera
 
 
 def _inherited(check: Mapping[str, Any], parent: int | None, own: dict[str, Any]) -> dict[str, Any]:
-    """Of `defaults`, the source is the first stage, and the target any that is made from it.
+    """Gives a stage's keys, with those that it inherits from `defaults`.
 
-    The stages after those are models, and share only the target's connection.
+    The first stage inherits the default source, and a stage made from it the default target. Later
+    stages are models in the warehouse, so they inherit only the target's connection.
     """
     role = "source" if parent is None else "target"
     side = {"connection": (role,)} | check[role]

@@ -32,10 +32,10 @@ def database_url(value: object) -> URL:
     if backend in FILE_DATABASES:
         if url.host or url.database in (None, "", ":memory:"):
             raise ValueError(f"must name a file: {backend}:///relative.db or {backend}:////root.db")
-    # The rest of such a password would be taken for the host, and shown in errors.
+    # After an @ in a password, its rest would be taken for the host, and shown in errors.
     elif url.password is not None and re.search("@", typed.partition("://")[2].split("@", 1)[1]):
         raise ValueError("has more than one @; move the password to the key password, or write %40")
-    # SQLAlchemy would drop such an option, even ?ssl, without a word.
+    # SQLAlchemy silently drops an option without a value, even ?ssl.
     query = typed.rpartition("@")[2].partition("?")[2]
     if any(option and "=" not in option for option in query.split("&")):
         raise ValueError("has an option without a value; write each as name=value, like ssl=true")

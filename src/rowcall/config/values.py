@@ -1,4 +1,7 @@
-"""The values of rowcall.yml, from their text. A ValueError continues the key's name."""
+"""Parses the values of rowcall.yml from their text.
+
+The message of a ValueError is worded to follow the key's name, as in "grace is over the limit".
+"""
 
 import codecs
 import csv

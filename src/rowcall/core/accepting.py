@@ -15,7 +15,10 @@ ACCEPTABLE = (Verdict.FAILED, Verdict.WARNING)
 
 
 def is_its_own(result: Result) -> bool:
-    """Tells whether a result is not just that of history's days, which have their own."""
+    """Tells whether a result has a finding of its own.
+
+    A `history` result without a cause has none: it only sums up days, which have their own results.
+    """
     return result.slot != HISTORY or result.cause is not None
 
 
@@ -75,7 +78,7 @@ def unaccept(
     if failed and ended and ended.key not in state.incidents:
         again = replace(ended, ended_at=None, resolution=None, announced=None)
         state = replace(state, incidents={**state.incidents, again.key: again})
-    # Only a run of the due days compares history.
+    # The day is due at once. History is not, since only a run of the due days compares it.
     after = replace(after, look=look, recount_at=None if slot == HISTORY else decision.at)
     return stepped(state, [Move(slot, after, results, news)], [], announce=False)
 
@@ -99,13 +102,17 @@ def _repeated(
 
 
 def _accepted(segment: SegmentState, result: Result) -> SegmentState:
-    """Rows that a day was accepted without are no longer owed, so the source may drop them."""
+    """Gives a segment's state once its result is accepted.
+
+    The rows that it lacks are no longer owed, so it is no fault if the source drops them later.
+    """
     stays_a_fault = result.business_date and result.cause is Cause.SOURCE_SHRANK
     differed = segment.differed if stays_a_fault else None
     return segment._replace(verdict=Verdict.ACCEPTED, differed=differed)
 
 
 def _owed_again(segment: SegmentState, result: Result) -> SegmentState:
+    """Gives a segment's state once its acceptance is taken back, with its rows owed again."""
     counts = CountsAt(result.checked_at, result.source or 0, result.target or 0)
     differed = segment.differed or (counts if result.delta and result.business_date else None)
     return segment._replace(verdict=result.verdict, differed=differed)

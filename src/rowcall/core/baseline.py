@@ -13,7 +13,9 @@ from rowcall.core.results import UNSPLIT, Segment
 # What each counted day adds to the usual count; the whole day is under UNSPLIT.
 Baselines = dict[date, dict[Segment, int]]
 
+# A usual count looks back over WEEKS, and needs baselines from FEWEST_WEEKS of them.
 WEEKS, FEWEST_WEEKS = 8, 4
+# Usual counts: below QUIET an empty day is normal. From BUSY on it fails, and volume is judged.
 QUIET, BUSY = 10, 100
 # Three standard deviations, estimated from the median deviation so that odd days do not widen it.
 SPREAD = 3 * 1.4826

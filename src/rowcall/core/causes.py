@@ -10,7 +10,9 @@ from rowcall.core.evidence import Evidence
 from rowcall.core.measures import EXACT, Measures, sides_differ, sum_passes, sums_pass
 from rowcall.core.results import HISTORY, TOTAL, Cause, Verdict
 
+# With fewer rows, the target may have a multiple of the source by chance.
 FEWEST_ROWS_FOR_A_MULTIPLE = 10
+# A dropped row is taken to hold at most this many times the average of a control total.
 LARGEST_ROW_IN_AVERAGES = 50
 
 
@@ -117,6 +119,7 @@ def _difference(seen: Evidence) -> tuple[Cause, str]:
 
 
 def _miscounted(seen: Evidence) -> int:
+    """Gives the number of keys that are missing, extra or repeated, and not merely changed."""
     return max(0, (seen.differing_keys or 0) - seen.changes.rows)
 
 
@@ -141,6 +144,7 @@ def _out_of(seen: Evidence, had: int, has: int) -> str:
 
 
 def _multiple(source: Measures, target: Measures) -> int:
+    """Gives how many times the target holds the source's rows, or 0 if that is no repeated load."""
     if source.rows < FEWEST_ROWS_FOR_A_MULTIPLE or target.rows % source.rows:
         return 0
     # Where keys are counted they decide: twice as many different rows are no repeated load.

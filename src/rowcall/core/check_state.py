@@ -40,6 +40,7 @@ class CheckState:
     days_in_error: frozenset[date] = frozenset()
 
     def is_live(self, slot: Slot) -> bool:
+        """Whether the slot has a current attempt."""
         return slot in self.days and self.days[slot].current is not None
 
     def is_overtaken(self, slot: Slot, at: datetime) -> bool:
@@ -53,7 +54,10 @@ class CheckState:
         return self.day_before(slot, at).segments
 
     def day_before(self, slot: Slot, at: datetime) -> DayState:
-        """Gives what a new count is held against: never counts under another definition."""
+        """Gives the state that a new count is compared with.
+
+        It is blank if the stored one is under another definition, or is later than the new count.
+        """
         before = self.days.get(slot)
         if not before or before.definition != self.definition or self.is_overtaken(slot, at):
             return DayState(checked_at=at)

@@ -45,7 +45,7 @@ def changes_in_words(changes: Changes, *, at_least: bool) -> str:
 
 
 def _telling(columns: Sequence[ColumnDifference]) -> Sequence[ColumnDifference]:
-    """Leaves out the time of a stale row's change, which goes without saying beside the change."""
+    """Leaves out a stale column such as updated_at if others are stale, since it adds nothing."""
     stale = [one for one in columns if one.how is How.STALE]
     times = [one for one in stale if TIME_OF_CHANGE.search(one.column)]
     return [one for one in columns if one not in times] if len(times) < len(stale) else columns

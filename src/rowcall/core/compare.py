@@ -43,7 +43,7 @@ class Tolerance:
         return max(Fraction(self.rows), self.share * source)
 
     def status(self, source: int, target: int) -> Status:
-        # A load that brought nothing is never a rounding matter.
+        # An empty target gets no allowance, however small the source is.
         return classify(
             source, target, self.allowance(source) if target and target != source else 0
         )

@@ -38,6 +38,7 @@ PURGED = "This was not seen to heal, and the source has purged the day."
 
 
 def after_counts(state: CheckState, counted: Counted, decisions: Acceptances) -> Iterator[Move]:
+    """Gives a move for each slot that was counted, and for those that no longer apply."""
     # The earlier weeks of a backfill are the baselines of its later ones.
     baselines = dict(state.baselines)
     has_undated = UNDATED in counted.source or UNDATED in counted.target or state.is_live(UNDATED)
@@ -56,7 +57,7 @@ def after_counts(state: CheckState, counted: Counted, decisions: Acceptances) ->
     other_way = [*map(Slot.of, counted.days), UNDATED] if is_whole else [TOTAL]
     if counted.missing_columns and not is_whole:
         other_way = []
-        # Of a run's counts, only the first has the undated rows.
+        # A run may count in parts. This is judged once, with the part that has the undated rows.
         if UNDATED in counted.slots:
             yield _of_missing_columns(state, counted, decisions)
     yield from retire(
@@ -74,7 +75,10 @@ def _of_missing_columns(state: CheckState, counted: Counted, decisions: Acceptan
 
 
 def _after_purge(state: CheckState, slot: Slot, before: DayState, at: datetime) -> Iterator[Move]:
-    """Lets a day that the source has purged keep a verdict that vouches. Else it has none."""
+    """Handles a day that the source has purged, and that can therefore not be compared again.
+
+    A verified day keeps its verdict. Any other is left without one, and its incident expires.
+    """
     if state.is_overtaken(slot, at):
         return
     if not verify(before).is_verified:
@@ -106,11 +110,12 @@ def after_count_of(
     drops = state.drops.get(slot.day) if slot.day else None
     holding = still_holding(decisions, slot, before.segments)
     seen = gather(rules, slot, counted, before.segments, holding, baselines, drops)
-    # A day that has failed for another reason than a difference has no clock that has run out.
+    # Timing needs to know whether a difference has come due. A failure for another reason, such as
+    # an empty day or a missing column, does not count.
     has_failed = before.verdict is Verdict.FAILED and (not before.look or bool(before.look.due))
     has_failed &= not _fails_only_for_columns(before)
     is_over = _is_over(state, slot, at)
-    # What a part of the day showed says nothing of how the whole has moved.
+    # The last look is used only if both counts are of the whole day, or both of the open day.
     is_alike = slot.day is None or before.was_whole == is_over
     earlier = (before.look, has_failed) if is_alike else (None, False)
     lateness = Lateness(Sighting(rules, slot, counted, *earlier))
@@ -172,7 +177,8 @@ def judged_move(
     whole = _is_over(state, slot, at)
     recount_at = min((j.pending_until for j in judged.values() if j.pending_until), default=None)
     if recount_at and not whole:
-        # When a day that was counted early ends, its load has yet to run.
+        # A recount at the day's very end would come before its load, so it waits for the grace.
+        # Without one, it is left to the next run.
         recount_at = recount_at + state.rules.grace if state.rules.grace else None
     after = DayState(
         checked_at=at,
@@ -226,7 +232,11 @@ def retire(state: CheckState, slots: Iterable[Slot], at: datetime) -> Iterator[M
 
 
 def _end_uncounted(state: CheckState, slot: Slot, at: datetime) -> Ending:
-    """A table or a column that is back has healed. Any other difference expires uncounted."""
+    """Ends the incident of a slot that no longer applies.
+
+    It has healed if it was about a missing table or column. Any other expires, as no count saw it
+    heal.
+    """
     key = IncidentKind.DIFFERENCE, state.name, slot
     incident = state.incidents.get(key)
     absences = Status.ONLY_IN_SOURCE, Status.ONLY_IN_TARGET, Cause.MISSING_COLUMN

@@ -10,9 +10,9 @@ from rowcall.core.days import DAY, DaySet, days_between
 from rowcall.core.movement import Movement, Sides
 from rowcall.core.traces import NO_ROWS, movement_since
 
-# After a timeout, turns stay this many times smaller for this long.
+# After a timeout, turns are SETBACK times smaller for as long as SETBACK_LASTS.
 SETBACK, SETBACK_LASTS = 4, 30 * DAY
-# Purged days are read only for repeated keys, so the others may overtake them by this much.
+# Purged days are read only to find repeated keys, so they wait this much longer for their turn.
 PURGED_CAN_WAIT = 30 * DAY
 
 
@@ -31,13 +31,13 @@ class Piece(NamedTuple):
     first: date
     last: date
     standing: Standing = Standing.UNREAD
-    # When it was compared; of an unread piece, when a try at it was given up.
+    # When it was compared. For an unread piece, when a try at it was given up, if one was.
     at: datetime | None = None
-    # None if it has not been compared with just these bounds.
+    # Both sides' totals. None unless it was compared with exactly these first and last days.
     sides: Sides | None = None
     # The rows of its larger side, as far as they are known.
     rows: int = 0
-    # Whether the two sides' oldest dates say that it has changed since.
+    # Whether the sides' oldest dates suggest a change since then, which puts it first in turn.
     is_doubted: bool = False
     # The trace of each of its days, with spaces between; None unless it has rows and was compared.
     traces: str | None = None
@@ -68,7 +68,10 @@ class Piece(NamedTuple):
         return self.traces and " ".join(self.traces.split()[start:end])
 
     def part(self, first: date, last: date) -> "Piece":
-        """Gives its days from `first` to `last`. Only of an empty piece are their sides known."""
+        """Gives the piece cut down to these days.
+
+        The totals of a part are unknown, unless the piece is empty, and its rows are an estimate.
+        """
         part = self._replace(first=max(first, self.first), last=min(last, self.last))
         if part == self or not self.rows:
             return part
@@ -81,18 +84,18 @@ class Piece(NamedTuple):
 class Covered(NamedTuple):
     """How much of a check's history stands compared."""
 
-    # Of the days from the oldest row on; 1 only if it is all of them.
+    # The share of the days from the oldest row on that is compared; 1 only if all are.
     share: float
     # When the piece that has waited longest was compared.
     at: datetime | None
     # The first day that `since` and `sweep` let it reach.
     first: date = date.min
-    # The check's first counted day, from before history gave an older one a result. No run has
-    # skipped the days in between.
+    # The first day that a run counted for its own sake. History may give older days a result, and
+    # the gaps between those must not be taken for skipped days.
     counted_from: date | None = None
 
     def limited_to(self, first_wanted: date) -> date | None:
-        """Gives its first day, if there are older ones that the check is counted since."""
+        """Gives the first day that history reaches, if the check also wants older days."""
         return self.first if self.first > first_wanted else None
 
 
@@ -106,12 +109,12 @@ class Coverage:
     # The business date of the last turn, and the rows that all turns of that date have read.
     spent_on: date = date.min
     spent: int = 0
-    # The size of a turn since one was given up, and the date of that.
+    # After a turn was given up: the smaller size of turns in rows, and the date of that setback.
     smaller_turn: int | None = None
     set_back_on: date = date.min
     # The target's oldest day, when it was last asked for.
     target_oldest: date | None = None
-    # How many of the rows that are read pass the check's filters.
+    # The share of the rows read that pass the check's filters. Turns shrink by it.
     share_passing: float = 1
     # The most segments that one day was seen to have, which says how many fit in a statement.
     segments: int | None = None
@@ -142,6 +145,7 @@ class Coverage:
         return min(self.smaller_turn, rows) if self.smaller_turn and is_set_back else rows
 
     def room(self, today: date, sweep_rows: int) -> int:
+        """Gives the rows that history may still read today."""
         return self.turn_rows(today, sweep_rows) - self.spent * (self.spent_on == today)
 
     def spending(self, today: date, rows: int) -> "Coverage":
@@ -215,7 +219,7 @@ class Coverage:
         return Movement(then.at)
 
     def movement_of_day(self, day: date, sides: Sides) -> Movement | None:
-        """Says the same of one day."""
+        """Says how one day has changed, by its trace, if history has compared it before."""
         then = self._compared_with(day)
         if not then or not then.at:
             return None
@@ -250,7 +254,7 @@ class HistoryPlan(NamedTuple):
     """What a turn of history needs to know from the audit."""
 
     coverage: Coverage = Coverage()
-    # Whether history has failed, is pending or is in error, so that it is due whatever was spent.
+    # Whether history is failed, pending or in error. Then it is due even if today's rows are spent.
     is_open: bool = False
     # The days that have a verdict of their own to settle: open, accepted or lapsed ones.
     tracked: DaySet = DaySet()

@@ -40,7 +40,7 @@ class Calendar:
         return self.zone.utcoffset(None) == timedelta(0)
 
 
-# All checks of a run ask for the edges of the same days, which history counts by the thousand.
+# It is cached, since all checks of a run ask for the edges of the same thousands of days.
 @lru_cache(maxsize=2**15)
 def first_instant(wall: datetime, zone: tzinfo) -> datetime:
     """The first instant, in UTC, at which the zone's clocks read `wall` or later."""

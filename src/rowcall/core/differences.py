@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rowcall.core.measures import Measures
 from rowcall.core.results import ColumnDifference, How, Segment
 
-# No more of a day's keys are listed and remembered. With more, the day is timed by its counts.
+# The most keys of a day that are listed and remembered. With more, it is timed by its counts.
 MOST_LISTED = 10_000
 
 
@@ -21,7 +21,7 @@ class Version(NamedTuple):
     values: int = 0
 
 
-# The source's, and the target's.
+# A row's version in the source, and in the target.
 Versions = tuple[Version, Version]
 UNVERSIONED: Versions = Version(), Version()
 
@@ -37,14 +37,16 @@ class DifferingKey(NamedTuple):
     copied_at: datetime | None = None
     # A hash of the values that differ; None if none does.
     mismatch: int | None = None
-    # Hashes of its cells' faults that no lag explains if they are seen again.
+    # Hashes that describe its wrong cells. If one turns up again in a later count, the fault is
+    # lasting, and no lag.
     marks: frozenset[int] = frozenset()
     versions: Versions = UNVERSIONED
     # Whether the version column shows the target's row to be the older one.
     is_stale: bool = False
     # The rows that have changed under it, which are several only if the key repeats.
     changed_rows: int = 0
-    # Without a key, a row that has changed is two of these: its new version, and its old one.
+    # Whether it is one half of a changed row. Without a key, such a row shows as two entries: its
+    # new version and its old one.
     is_half: bool = False
 
     @property
@@ -111,13 +113,14 @@ class Differences:
 
     keys: int = 0
     by_segment: Mapping[Segment, int] = field(default_factory=dict)
-    # If not, the search ended once they were far too many, and the numbers are lower bounds.
+    # False if the search ended early at far too many. The numbers are then lower bounds.
     is_exact: bool = True
     has_missing: bool = False
-    # These include the keys that differ only in a control total.
+    # The keys themselves, also those that differ only in a control total. None if too many.
     listed: Sequence[DifferingKey] | None = ()
     changes: Mapping[Segment, Changes] = field(default_factory=dict)
-    # When the source changed the first of the changed rows, if the target has older ones of all.
+    # The earliest time at which the source changed one of the changed rows. None unless the target
+    # has an older version of every one.
     changed_since: datetime | None = None
 
     def changes_in(self, segments: Collection[Segment]) -> Changes:

@@ -9,7 +9,9 @@ from rowcall.core.results import Verdict
 from rowcall.core.rules import SWEEP_ALL, Rules
 from rowcall.core.state import DayStates
 
+# How far back a run makes up for days that no run has attempted.
 CATCH_UP = 90 * DAY
+# From this age on, a day that is failed or in error is counted weekly, and no longer nightly.
 STALE_AFTER = 30 * DAY
 WEEK = 7 * DAY
 # History is compared by day from this date on. Earlier dates, like those over a year ahead, are
@@ -85,9 +87,10 @@ def days_asked_for(rules: Rules, first: date, last: date | None, now: datetime) 
 
 
 def _unresolved(rules: Rules, states: DayStates, today: date) -> list[date]:
-    """Open days are due nightly, and old failures and errors weekly.
+    """Picks the unresolved days that are due tonight.
 
-    A new definition may settle a failure at once, and one that was taken up again is announced.
+    All are, but for old failures and errors, which are due weekly. An old failure is still due at
+    once if its counts have lapsed, or if its acceptance was taken back.
     """
     return [
         slot.day

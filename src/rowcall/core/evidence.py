@@ -35,12 +35,13 @@ class Evidence:
     # The acceptance that held at the attempt before.
     acceptance: Acceptance | None = None
     usual: Usual = field(default_factory=Usual)
-    # A segment that has no rows, while others have. Segments come and go, so it only warns.
+    # Whether it is a usually busy segment without rows, on a day on which others have some. That
+    # only warns, since segments come and go.
     has_vanished: bool = False
     are_tables_empty: bool = False
     missing_file: str | None = None
     remark: str | None = None
-    # Of a day that is not over: the time up to which it is judged.
+    # If the day is not over: the time up to which it is judged.
     open_until: datetime | None = None
     shift: timedelta | None = None
     drops: Drops | None = None
@@ -49,7 +50,7 @@ class Evidence:
     day_shortfall: int = 0
     # The rows that the day's other segments have gained in the source since their last count.
     gained_elsewhere: int = 0
-    # Of a segment that is fine by itself, but not together with others: their evidence as one.
+    # The whole day's evidence, if this segment passes alone but takes the blame for that day.
     together: "Evidence | None" = None
 
     @property
@@ -62,7 +63,10 @@ class Evidence:
 
     @property
     def is_unequal(self) -> bool:
-        """Whether anything differs, if only within tolerance. Rows' checksums do not tell."""
+        """Whether anything differs, if only within tolerance.
+
+        The checksums of values are ignored, since they may differ for equal rows.
+        """
         source = self.source._replace(values=self.target.values)
         return bool(self.differing_keys) or not source.equals(self.target)
 
@@ -87,6 +91,7 @@ class Evidence:
         few, fall = a_few_of(short.source), short.target - self.target.rows
         has_same_keys = short.target_checksum in (None, self.target.checksum)
         took_nothing = (fall == 0 and has_same_keys) or not self.target.rows
+        # A few rows of a pending day may have been deleted before any load could see them.
         if self.before.verdict is Verdict.PENDING:
             short_lived = min(few, max(2, short.source // 10))
             was_owed = took_nothing and short.source - short.target > short_lived
@@ -174,7 +179,8 @@ def _with_shifts(
 ) -> dict[Segment, Evidence]:
     """Gives a day's date shift to the segments that differ, or to all if they agree by chance.
 
-    One day alone cannot show a shift, so its rerun keeps the proof while its counts stay.
+    It takes several days to prove a shift. So a rerun of one day keeps the shift that was proven
+    earlier, for as long as its counts stay the same.
     """
     any_differs = any(one.differs_alone for one in seen.values())
 
@@ -199,7 +205,7 @@ def _with_whole_day(
     is_odd = volume is not None and day.usual.is_far_from(day.day_source, volume)
     if not unequal and not is_odd:
         return seen
-    # The segments that fail by themselves stand in it as if they agreed.
+    # Segments that fail alone are added as if they agreed, so that they take no others with them.
     together = replace(
         day,
         source=total(one.source for one in seen.values()),

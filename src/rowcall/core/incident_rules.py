@@ -66,7 +66,7 @@ def check_error(table: str, detail: str, at: datetime) -> Incident:
 
 
 def outage(connection: str, cause: str, detail: str, at: datetime) -> Incident:
-    """A connection that cannot be used is one incident, however many checks need it."""
+    """Makes the incident of a connection that cannot be used: one, however many checks need it."""
     kind = IncidentKind.CONNECTION
     return Incident(kind=kind, connection=connection, cause=cause, detail=detail, opened_at=at)
 
@@ -139,7 +139,11 @@ def _ended(incident: Incident, ending: Ending) -> Incident:
 
 
 def _told_of_ending(incident: Incident, ending: Ending, announce: bool) -> list[Event]:
-    """Whoever was told of a problem hears of its end, even from a run that announces nothing."""
+    """Gives the event for an incident's end, if there is one to tell.
+
+    Whoever was told of a problem hears that it healed or expired, even from a run that announces
+    nothing.
+    """
     detail = ending.detail or RECOVERED[incident.kind]
     if ending.resolution is Resolution.HEALED and incident.announced:
         return [_event(Change.HEALED, incident, detail, ending.at, ending.of_day)]

@@ -8,7 +8,8 @@ from enum import StrEnum
 from rowcall.core.compare import Status
 from rowcall.core.results import Cause, Result, Scope, Slot, Verdict
 
-# People were told of the incident before a mute, and are told again if it outlasts that.
+# The value of `Incident.announced` after a mute, so that an incident which outlasts the mute is
+# announced again.
 MUTED = "muted"
 
 
@@ -65,7 +66,7 @@ class Incident:
         return self.ended_at - self.opened_at if self.ended_at else None
 
 
-# At most one incident is open for each.
+# The kind, the check or connection, and the slot. At most one incident is open for each key.
 IncidentKey = tuple[IncidentKind, str | None, Slot | None]
 
 
@@ -86,7 +87,7 @@ class Event:
     """One thing that people are to be told."""
 
     change: Change
-    # Of an ending, the verdict that has ended: it goes where the bad news went.
+    # For an ending, this is the verdict that has ended, so that it is routed as the bad news was.
     verdict: Verdict
     table: str | None = None
     connection: str | None = None

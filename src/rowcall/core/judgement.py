@@ -30,6 +30,7 @@ from rowcall.core.swept_history import after_sweep
 from rowcall.core.verdicts import Judged
 from rowcall.core.verification import TABLE_MISSING
 
+# The pause before a retry, which doubles with each error in a row.
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(minutes=1), timedelta(hours=6)
 LOST_ITS_DATES = (
     "It was counted by day, but now no date column is on both sides; "
@@ -94,7 +95,10 @@ def stepped(state: CheckState, moves: Sequence[Move], news: list[News], *, annou
 
 
 def _awaits_retry(state: CheckState, counted: Counted, now: datetime) -> bool:
-    """Whether the next night may well find an error in what this attempt left alone."""
+    """Tells whether history, or a recent day outside this count, is still in error.
+
+    The check's error incident then stays open, or the next night might open it again.
+    """
     recent = max(state.rules.first_day(now), state.rules.calendar.day_of(now) - STALE_AFTER)
     others = state.days_in_error.difference(counted.days)
     in_history = _has_error(state, HISTORY) and bool(state.rules.sweep)
@@ -106,6 +110,7 @@ def _has_error(state: CheckState, slot: Slot) -> bool:
 
 
 def _after_one_side(state: CheckState, found: OneSided, decisions: Acceptances) -> Iterator[Move]:
+    """Fails the `total` of a table that one side lacks, and lets its verified days lapse."""
     result = Result(
         table=state.name,
         scope=TOTAL.scope,
@@ -139,7 +144,8 @@ def _after_one_side(state: CheckState, found: OneSided, decisions: Acceptances) 
 def _after_error(state: CheckState, failure: Uncounted, now: datetime) -> Iterator[Move]:
     """Gives each day that was due an error, which hides none of its earlier counts."""
     days = [Slot.of(day) for day in failure.days]
-    # Until a check has been counted, only its file says whether it has days.
+    # A table that has only ever been counted whole gets its error there, even if the file gives it
+    # a date column.
     if state.is_live(TOTAL) and not state.is_counted_by_day and not any(map(state.is_live, days)):
         days = []
     if failure.connection_down:

@@ -24,7 +24,7 @@ class Lateness:
         return self._by_keys.wait(segments)
 
     def next_look(self, waits: Sequence[Wait], verdict: Verdict) -> Look:
-        """Gives what to remember, after the day has got this verdict with these differences."""
+        """Gives the look that times the next count, after these waits and this verdict."""
         seen = self.seen
         before, waived = seen.before, None
         is_open = bool(waits) and not verdict.is_settled
@@ -37,7 +37,7 @@ class Lateness:
         return Look(
             seen.at,
             seen.sides,
-            # Keys within tolerance are not worth their room in the audit.
+            # Keys that differ within tolerance are not kept, to save room in the audit.
             clocks if waits else None,
             due=due if is_open else None,
             outside_since=seen.outside_since if is_open and is_unproven else None,

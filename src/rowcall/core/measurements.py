@@ -23,12 +23,13 @@ class Counted:
     slots: Sequence[Slot]
     source: MeasuresBySlot
     target: MeasuresBySlot
+    # The measures of no rows, which stand in for a segment that one side lacks.
     nothing: Measures = field(default_factory=Measures)
     sum_columns: Sequence[str] = ()
     depth: Depth = Depth.COUNTS
     # The source's columns that were to be compared, and that the target lacks.
     missing_columns: Sequence[str] = ()
-    # Only of the days whose keys were looked at, because their measures were not equal.
+    # The keys that differ. Only days whose measures were not equal are searched for them.
     differences: Mapping[Slot, Differences] = field(default_factory=dict)
     # The days in which a borrowed key repeats in the target. Their measures do not show it.
     repeating: frozenset[Slot] = frozenset()
@@ -39,14 +40,15 @@ class Counted:
     remarks: Mapping[Slot, str] = field(default_factory=dict)
     # The days that are older than the lookback, and that the source has purged.
     purged: Collection[date] = ()
-    # Of a day that is not over: the time up to which its rows were counted, and are due.
+    # For a day that is not over: the time up to which its rows were counted, and are due.
     open_until: Mapping[date, datetime] = field(default_factory=dict)
     # Whether neither table has a single row, on any day.
     are_tables_empty: bool = False
-    # False while other days of the same run could not be counted, or are yet to be.
+    # Whether it may end the check's error: not while other days of the run are in error or to come.
     ends_errors: bool = True
-    # Of days that history has led to: how each has changed since history last compared it.
+    # Whether these days were counted because a turn of history led to them.
     is_of_history: bool = False
+    # How each of those days has changed since history last compared it.
     movements: Mapping[Slot, Movement] = field(default_factory=dict)
 
     def pairs(self, slot: Slot) -> dict[Segment, tuple[Measures, Measures]]:

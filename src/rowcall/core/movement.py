@@ -57,7 +57,7 @@ class Sides(NamedTuple):
 
 
 class Movement(NamedTuple):
-    """What has changed since a count. The defaults say that it may be anything."""
+    """What has changed since a count. Where that is unknown, the defaults assume that all has."""
 
     since: datetime
     source: bool = True
@@ -95,5 +95,5 @@ def together(parts: Sequence[Movement | None]) -> Movement | None:
 
 
 def a_few_of(rows: int) -> int:
-    """Gives the number of rows that everyday inserts and deletes may hide by cancelling out."""
+    """Gives what counts as a few of these rows: everyday inserts and deletes could hide them."""
     return max(5, rows // 100)

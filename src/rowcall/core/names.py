@@ -9,7 +9,7 @@ from rowcall.errors import CountError
 
 # The bytes to which PostgreSQL, MySQL, Redshift and SQL Server cut a long name.
 CUTS = (63, 64, 127, 128)
-# Between digits it stays, since 1_11 is not 11_1.
+# The separators that names may differ in. One between digits counts, since 1_11 is not 11_1.
 SEPARATOR = re.compile(r"(?<!\d)[_ -]|[_ -](?!\d)")
 
 

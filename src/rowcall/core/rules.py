@@ -12,7 +12,8 @@ from rowcall.core.schedule import Schedule, Timetable
 NIGHTLY = Schedule.parse("0 2 * * *")
 # The two ends of `sweep`, which is how far back history is compared.
 SWEEP_ALL, SWEEP_OFF = timedelta.max, timedelta(0)
-# A row whose values are hashed costs a server several times what counting it does.
+# The default `sweep_rows` of a check that compares values. It is lower, since hashing a row costs a
+# server several times what counting it does.
 SWEEP_ROWS_WITH_VALUES = 1_000_000
 
 

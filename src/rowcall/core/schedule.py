@@ -91,7 +91,7 @@ class Timetable(NamedTuple):
     schedule: Schedule
     zone: tzinfo
 
-    # A thousand checks share a few timetables, and all ask about the same moment.
+    # It is cached, since a thousand checks share a few timetables and ask about the same moment.
     @lru_cache(maxsize=256)  # noqa: B019
     def latest(self, now: datetime) -> datetime:
         return self.schedule.latest(now, self.zone)

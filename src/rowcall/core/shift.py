@@ -11,15 +11,19 @@ from zoneinfo import ZoneInfo, available_timezones
 from rowcall.core.compare import Tolerance
 from rowcall.core.days import DAY, Calendar, days_between
 
+# Shifts are tried in steps of this size, up to this far in each direction.
 STEP, REACH = timedelta(minutes=15), timedelta(hours=14)
 HOUR = timedelta(hours=1)
+# With fewer rows, some shift would fit by chance.
 FEWEST_ROWS = 100
+# Days that agree are tested too if they lie between differing ones that are at most this far apart.
 LONGEST_LUCK = 7 * DAY
-# Within a tolerance, some cut may pass by luck. The right one leaves next to nothing.
+# The share of the difference that a shift may leave. Within a tolerance a wrong shift may pass by
+# luck, but the right one leaves next to nothing.
 MOST_LEFT_OVER = 0.1
 OFFSETS = [STEP * n for n in range(-(REACH // STEP), REACH // STEP + 1)]
 
-# By the day at whose start it applies. It varies where one side's clocks change.
+# The offset at the start of each day. It varies where one side's clocks change.
 Shift = dict[date, timedelta]
 Step = tuple[datetime, datetime]
 

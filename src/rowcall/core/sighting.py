@@ -11,8 +11,8 @@ from rowcall.core.results import HISTORY, TOTAL, Slot
 from rowcall.core.rules import Rules
 from rowcall.core.state import Look
 
-# For so many days in a row, a target may keep catching up without being seen to agree. A day has
-# longer, since its rows come to rest.
+# For how many days in a row a target may keep catching up without being seen to agree, before that
+# is an error. A business day gets longer than a whole table, since its rows come to rest.
 DAYS_FOR_A_TABLE, DAYS_FOR_A_DAY = 3, 7
 
 
@@ -65,6 +65,7 @@ class Sighting:
 
     @cached_property
     def as_a_change(self) -> datetime:
+        """When a difference is due if it is taken for a later change of the source."""
         return self.rules.deadline_from(self.at)
 
     @property
@@ -74,7 +75,10 @@ class Sighting:
 
     @property
     def as_a_loss(self) -> datetime:
-        """A loss is due at once, unless the day's load has yet to be seen complete."""
+        """When a difference is due if it is taken for a loss.
+
+        That is at once, unless the day's load has yet to be seen complete.
+        """
         is_loading = self.before and self.before.due
         return (self.with_its_day if is_loading else None) or self.at
 
@@ -95,6 +99,7 @@ class Sighting:
 
     @property
     def outside_since(self) -> datetime:
+        """Since when the sides have been outside tolerance with no sign that changes arrive."""
         return (self.before and self.before.outside_since) or self.at
 
     def is_endless(self, due: datetime) -> bool:

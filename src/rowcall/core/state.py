@@ -28,10 +28,12 @@ class KeyClock(NamedTuple):
     """When one differing key is due, and hashes that tell whether it has changed since."""
 
     due: datetime
-    # Whether it is taken for a later change of the source, and not for an own row or a loss.
+    # Whether it is taken for a later change of the source, and not for a loss or for a row that was
+    # due with its day.
     is_later: bool
     source: int
     target: int
+    # A hash of how the sides differ. `source` and `target` are hashes of each side's rows.
     gap: int
     # See DifferingKey for these two.
     versions: Versions = UNVERSIONED
@@ -49,7 +51,7 @@ class Look(NamedTuple):
     # has been outside tolerance with nothing to show that changes arrive.
     due: datetime | None = None
     outside_since: datetime | None = None
-    # The difference with which it was accepted, or passed for its logged drops.
+    # The difference that is excused, because it was accepted or logged drops explain it.
     waived: Totals | None = None
     # Whether it passed with later changes under way, which keeps it due.
     is_awaited: bool = False
@@ -62,7 +64,8 @@ class SegmentState(NamedTuple):
     cause: Cause | None = None
     # What this day adds to the usual count of later weeks.
     baseline: int = 0
-    # The counts when the sides last agreed, and those that they are held to since they differ.
+    # The counts when the sides last agreed; and those when they differed, which tell later whether
+    # the source has shrunk to fit the target.
     passed: CountsAt | None = None
     differed: CountsAt | None = None
     # The date shift that was shown to explain the difference.
@@ -84,14 +87,15 @@ class DayState:
     definition: str | None = None
     # Why the current counts no longer vouch for the day, if they do not.
     lapse: str | None = None
-    # Whether the current counts were taken after the day had ended; of `total`, of all its rows.
+    # Whether the current counts were taken after the day had ended. For `total`, whether they are
+    # of all the table's rows.
     was_whole: bool = False
     last_error: str | None = None
     errors_in_a_row: int = 0
     recount_at: datetime | None = None
     segments: Mapping[Segment, SegmentState] = field(default_factory=dict)
     look: Look | None = None
-    # Only of history. Views read the short form, and not the pieces.
+    # Only history has these. `covered` sums up `coverage`, so that views need not read its pieces.
     coverage: Coverage | None = None
     covered: Covered | None = None
 

@@ -1,4 +1,8 @@
-"""How a turn of history is judged: one result, and an incident only for what no day answers for."""
+"""How a turn of history is judged.
+
+It gives one result. Days that differ have results and incidents of their own, so history's incident
+is only about its own rows: a lopsided oldest stretch, and rows that are dated far off.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -88,7 +92,7 @@ def _of_nothing(state: CheckState, swept: Swept) -> Move:
 def _of_all(state: CheckState, swept: Swept, own: Result) -> Result:
     """Widens the result of history's own rows to all that the turn has compared."""
     of_days = (verify(state.days.get(Slot.of(day))).verdict for day in swept.days)
-    # An error or a warning of a day is not about its rows, which were just seen.
+    # A day's error or warning is left out, since it does not say that the day's rows differ.
     remarkable = (Verdict.FAILED, Verdict.PENDING, Verdict.ACCEPTED)
     days = Counter(verdict for verdict in of_days if verdict and verdict in remarkable)
     source, target = (side.rows for side in swept.compared) if swept.compared else (0, 0)

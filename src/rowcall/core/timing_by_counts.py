@@ -46,6 +46,7 @@ class TimingByCounts:
         return only_updates and bool(found.changed_since and found.changed_since >= seen.day_end)
 
     def _due_by_counts(self) -> datetime:
+        """Gives when the difference is due, from how each side has moved since the last look."""
         seen = self.seen
         before, moved, surplus = seen.before, seen.moved, seen.sides.surplus
         if seen.is_wiped:
@@ -73,6 +74,7 @@ class TimingByCounts:
             return seen.at if is_lacking or is_spoilt else seen.at_first_sight
         if is_lacking and not moved.source_keys:
             return seen.at
+        # A changed source excuses the earlier or the tolerated difference, plus its own growth.
         borne = max(
             Fraction(abs(before.sides.surplus) if before else 0),
             seen.rules.tolerance.allowance(seen.sides.source.rows),

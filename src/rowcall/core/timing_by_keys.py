@@ -16,14 +16,14 @@ from rowcall.core.state import KeyClock
 from rowcall.core.timing_by_counts import TimingByCounts
 from rowcall.core.wait import Wait
 
-# Changes that were seen to arrive vouch for this many times their number.
+# Each change that was seen to arrive is evidence for this many that are still under way.
 VOUCHED_FOR = 3
 
 
 @dataclass(frozen=True)
 class TimingByKeys:
     seen: Sighting
-    # It has timed the day for as long as the keys were too many to list.
+    # It times a day whose keys are too many to list, as they may have been at the last look.
     by_counts: TimingByCounts
 
     @cached_property
@@ -56,7 +56,8 @@ class TimingByKeys:
             )
         else:
             kept = KeyClock(old.due, old.is_later, *versions, gap, key.versions, key.marks)
-            # While it runs, it stays that of the change which started it, and of no later one.
+            # A running clock keeps the source's version that started it, so that this version is
+            # recognised when it arrives.
             if old.due > self.seen.at and old.target == kept.target:
                 marks = kept.marks & old.marks
                 return kept._replace(source=old.source, versions=old.versions, marks=marks)
@@ -114,14 +115,20 @@ class TimingByKeys:
         return growth is None or not self.seen.slot.day or surplus <= max(0, -growth)
 
     def _due_by(self, changed_at: datetime) -> tuple[datetime, bool]:
+        """Times a key by when its row was changed, and says if it is a later change."""
         seen = self.seen
         day = seen.day_of(changed_at)
         due = max(self._deadline_of_changes_on(day), seen.as_a_loss)
-        # To a table without dates, the changes of a closed day are what own rows are to a day.
+        # In a table without dates, only today's changes count as later ones. Those of a closed day
+        # are due as that day's rows would be.
         return due, bool(seen.slot.day) or day == seen.day_of(seen.at)
 
     def _own_row_due(self, key: DifferingKey, with_its_day: datetime) -> datetime:
-        """A few rows that were written after their day had ended may have come after its load."""
+        """Times a row that is missing at a day's first count.
+
+        It is due with its day. But a few rows that were written after the day had ended may have
+        missed its load, so they get the time of a later change.
+        """
         seen, changed_at = self.seen, self._changed_at(key)
         changed_on = changed_at and seen.day_of(changed_at)
         if not changed_on or not seen.slot.day or changed_on <= seen.slot.day:
@@ -138,7 +145,7 @@ class TimingByKeys:
         return key.changed_at and min(key.changed_at, self.seen.at)
 
     def _time_of_change(self, key: DifferingKey) -> datetime | None:
-        """Gives that time, unless it is not of the change which differs."""
+        """Gives the updated_column's time, unless it cannot be that of the change which differs."""
         changed_at, moved = self._changed_at(key), self.seen.moved
         if changed_at and moved and changed_at < moved.since:
             # The row agreed after that time. Then the side that has moved since is the cause.
@@ -157,6 +164,7 @@ class TimingByKeys:
         return self._newly_missing if growth is None else min(self._newly_missing, max(0, -growth))
 
     def wait(self, segments: Collection[Segment]) -> Wait:
+        """Times these segments. They are due once their keys that are due exceed the tolerance."""
         seen, clocks = self.seen, self.clocks or {}
         if UNSPLIT in segments:
             # History's own rows are judged as one, whatever segments their keys are in.
@@ -198,6 +206,7 @@ class TimingByKeys:
 
     @cached_property
     def _were_waived(self) -> set[int]:
+        """The keys that were due at the last look, if its difference was accepted or explained."""
         before = self.seen.before
         if not before or not before.waived:
             return set()
@@ -244,6 +253,7 @@ class TimingByKeys:
 
     @cached_property
     def _were_late(self) -> dict[int, KeyClock]:
+        """The keys that were still awaited at the last look; all of them if the day had failed."""
         before, has_failed = self.seen.before, self.seen.has_failed
         clocks = self._earlier_clocks.items()
         return {k: one for k, one in clocks if before and (one.due > before.at or has_failed)}
@@ -287,11 +297,13 @@ def _has_arrived(then: KeyClock, source: int, target: int) -> bool:
 
 
 def _version(rows: Mapping[Segment, Measures], updated: datetime | None) -> int:
+    """Hashes one side's rows of a key. The hash is stored, so its form must never change."""
     figures = sorted(str((segment, m.rows, _numbers(m))) for segment, m in rows.items())
     return digest((figures, updated and updated.timestamp()), 3)
 
 
 def _gap(key: DifferingKey) -> int:
+    """Hashes how a key's sides differ, to tell later whether they still differ in the same way."""
     nothing = Measures()
     gaps = {
         segment: key.target.get(segment, nothing).minus(key.source.get(segment, nothing))

@@ -11,7 +11,8 @@ from rowcall.core.results import HISTORY, Cause, Depth, Result, Segment, SumPair
 from rowcall.core.state import CountsAt, SegmentState
 from rowcall.core.wait import Wait
 
-# These are about the day's load as a whole, whatever has changed in the source since.
+# These causes are about the day's load as a whole, so they are due when its grace ends, whatever
+# the source has changed since.
 DUE_WITH_THEIR_DAY = (Cause.MISSING_FILE, Cause.DATE_SHIFT, Cause.EMPTY_DAY)
 ENDLESS = (
     "The sides have not agreed for days, and nothing tells lag from a fault; "
@@ -51,7 +52,7 @@ def judge(seen: Evidence, segment: Segment, wait: Wait | None, stamp: Stamp) -> 
         status=seen.rules.tolerance.status(*seen.counts),
         verdict=diagnosis.verdict,
         cause=diagnosis.cause,
-        # A backfill holds hundreds of thousands of results, and most say the same.
+        # The text is interned, since a backfill holds many results, and most say the same.
         detail=sys.intern(f"{diagnosis.detail}{remark}."),
         attempt=stamp.attempt,
         checked_at=stamp.at,
@@ -133,7 +134,8 @@ def _is_being_purged(short: CountsAt | None, now: CountsAt) -> bool:
 def _next_state(seen: Evidence, result: Result, at: datetime) -> SegmentState:
     """Decides which counts later attempts at this segment are held against."""
     before, verdict, now = seen.before, result.verdict, CountsAt(at, *seen.counts)
-    # A whole table and its undated rows may shrink at any time.
+    # Only a closed day and history remember what they lack. A whole table and its undated rows may
+    # rightly shrink at any time.
     is_over = (
         at >= seen.rules.calendar.end_of(seen.slot.day) if seen.slot.day else seen.slot == HISTORY
     )

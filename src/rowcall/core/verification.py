@@ -74,7 +74,7 @@ class DaySummary:
 
     @property
     def was_counted_by_day(self) -> bool:
-        """Attempts alone do not tell, since an error is stored by day before any count."""
+        """Whether any day has had counts. `attempted` does not tell, since it includes errors."""
         return bool(self.verified or self.lapsed)
 
     def depth_between(self, first: date, last: date) -> Depth | None:

@@ -16,5 +16,6 @@ class Wait(NamedTuple):
     explains_surplus: bool = False
     # Whether its counts have been catching up for too long to tell that from a lasting loss.
     is_endless: bool = False
-    # Whether it is the very difference that was waived; None if only its result can tell.
+    # Whether it is the very difference that was excused (see `Look.waived`). None if timing cannot
+    # tell, so that the results must be compared.
     is_as_waived: bool | None = None

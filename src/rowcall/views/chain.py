@@ -23,7 +23,10 @@ class Link(NamedTuple):
 def links(
     tx: Transaction, config: Config, hop: Hop | None, slot: Slot | None, now: datetime
 ) -> list[Link]:
-    """Gives each hop's state on a day, or else as a whole. One without days has only the latter."""
+    """Gives the state of each hop of a chain: on the slot's day if it has one, else as a whole.
+
+    A hop that is counted whole always has its state as a whole.
+    """
     if not hop:
         return []
     stages = {hop.name_of(stage): stage for stage in (*hop.path[1:], *hop.later)}

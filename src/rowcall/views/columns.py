@@ -9,7 +9,7 @@ from rowcall.core.results import How, Result
 
 class DifferingColumn(NamedTuple):
     column: str
-    # None of a column that the target lacks.
+    # None for a column that the target lacks.
     rows: int | None
     how: How
     at_least: bool

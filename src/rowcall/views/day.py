@@ -15,7 +15,7 @@ from rowcall.views.status import status
 from rowcall.views.watched import Watched
 from rowcall.views.whole_day import WholeDay, whole_days
 
-# An acceptance or an error sends no SQL, so that of a day is looked for in so many of its runs.
+# How many of a day's runs are searched for its SQL, since an acceptance or an error has none.
 RUNS_LOOKED_AT = 5
 
 
@@ -25,7 +25,7 @@ class DayView:
     mark: Mark
     # Its last incident, if it no longer has a result: `total` ends once a table or column is back.
     ended: Incident | None
-    # Each with the number of segments that it was about.
+    # Each decision, with the number of segments that it was about.
     decisions: list[tuple[Decision, int]]
 
     @property
@@ -39,6 +39,7 @@ class DayView:
 
     @property
     def is_settled_since(self) -> bool:
+        """Whether it is a history result that was not ok, but whose days are settled now."""
         is_verified = self.day.verdict is None or self.day.verdict.is_settled
         return self.day.slot == HISTORY and self.mark.state == "ok" and not is_verified
 

@@ -125,17 +125,22 @@ def _of_check(
 def _dateless(
     tx: Transaction, one: Watched, window: Window, current: Mapping[Slot, Sequence[Result]]
 ) -> Iterator[WholeDay]:
+    """Gives the last count in the window of the whole table, and that of the undated rows."""
     for slot in (TOTAL, UNDATED):
         last = results.last_before(tx, one.known.id, slot, window.until)
         if last and last[0].checked_at >= window.since:
             is_current = current.get(slot) and current[slot][0].attempt == last[0].attempt
-            # A missing table or column ends without a result that says so. Its incident does.
+            # An old `total` of a table with days is left out. It told of a missing table or column,
+            # and only its incident says that this has ended.
             if slot == UNDATED or one.is_counted_whole or is_current:
                 yield WholeDay(slot, current[slot] if is_current and one.is_redefined else last)
 
 
 def _definitions(tx: Transaction, one: Watched, used: set[str | None]) -> list[Defined]:
-    """Gives those that the results were measured under. Results without one have the first."""
+    """Gives the definitions that these results were measured under.
+
+    Results of format 0001 have none, and count as measured under the check's first.
+    """
     every = checks.definitions_of(tx, one.known.id)
     used |= {every[0][0].fingerprint} if every and None in used else set()
     current = None if one.is_redefined else one.known.definition
@@ -153,7 +158,11 @@ def _decisions(
     window: Window,
     dateless: Sequence[WholeDay],
 ) -> list[tuple[Decision, About]]:
-    """Picks those about the period's days, those made in its window, and standing acceptances."""
+    """Picks the decisions that belong to the period.
+
+    Those are the ones about its days, the ones made or in force within its window, and the
+    acceptances that its results without a date still stand on.
+    """
     every = decisions.of_check(tx, one.known.name)
     latest = {(about.slot, str(about.segment)): decision for decision, about in every}
     accepted = {

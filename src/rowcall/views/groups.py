@@ -25,11 +25,11 @@ class Group:
     verdict: Verdict
     cause: str
     slots: Sequence[Slot]
-    # Of its latest day.
+    # The detail of its latest day.
     detail: str
     since: datetime
     muted_until: datetime | None = None
-    # If so, its days must be counted again before anybody decides on them.
+    # Whether the check has changed. Its days must then be counted again before any is accepted.
     is_redefined: bool = False
 
     @property
@@ -53,7 +53,7 @@ def open_groups(
     by_name, mutes = {one.known.name: one for one in chosen}, decisions.mutes(tx, now)
     alike = defaultdict[tuple[object, ...], list[Incident]](list)
     for new in reversed(incidents.still_open(tx, concerning(chosen) if any(selection) else None)):
-        # Only a run of the due days compares history, so it is rerun by itself.
+        # History gets a group of its own, since it takes a run of the due days to rerun it.
         alike[new.table, new.connection, new.cause, new.slot == HISTORY].append(new)
     groups = []
     for own in alike.values():

@@ -35,7 +35,7 @@ def headline(
     first_shown: date,
     now: datetime,
 ) -> Headline:
-    """`down` has the names of the connections that cannot be used."""
+    """Sums up all checks. `down` has the names of the connections that cannot be used."""
     problems = Counter(problem for one in checks for problem in _problems(one, now))
     statuses = [one.status for one in checks]
     if trouble := _trouble(problems, statuses, departed, down):

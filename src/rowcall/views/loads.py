@@ -46,7 +46,7 @@ def flag_of(load: Load, config: Config | None) -> str | None:
 def of_check(
     tx: Transaction, config: Config, one: Watched, first: date, last: date
 ) -> list[LoggedLoad]:
-    """Gives those that a person should look at first, and otherwise the latest."""
+    """Gives a check's loads: first those that a person should look at, then the rest."""
     stored = reversed(loads.between(tx, first, last, {one.check.name, one.known.name}))
     found = [LoggedLoad.of(replace(load, table=one.check.name), config) for load in stored]
     return sorted(found, key=lambda load: load.superseded or not load.flag)

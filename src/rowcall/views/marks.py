@@ -32,12 +32,16 @@ class Rated(NamedTuple):
 
     @property
     def states(self) -> set[str]:
-        """An error says nothing of the failures that were known before it, so they stay."""
+        """The states that it counts under: also `failed`, if it had failures before an error."""
         return {self.state, "failed"} if self.status.failed else {self.state}
 
 
 def mark(one: Watched, slot: Slot, state: DayState | None, now: datetime) -> Mark:
-    """A failure stays one until a count settles it, also behind an error or an edit."""
+    """Gives the word for one day.
+
+    A failed day stays failed until a count settles it, even after an error or a change of the
+    check.
+    """
     is_compared = slot.day is None or slot.day >= one.first_day(now)
     if state and state.verdict is Verdict.FAILED and is_compared:
         return Mark(Verdict.FAILED)
@@ -46,7 +50,7 @@ def mark(one: Watched, slot: Slot, state: DayState | None, now: datetime) -> Mar
 
 
 def dateless_marks(one: Watched, now: datetime) -> dict[Slot, Mark]:
-    """Gives those of its whole table and its undated rows, and that of history if it is open."""
+    """Gives the marks of a check's whole table and undated rows, and of its history if open."""
     marks = {slot: mark(one, slot, state, now) for slot, state in one.dateless.items()}
     history = one.history
     if history and (history.last_error or not (history.verdict and history.verdict.is_settled)):

@@ -149,6 +149,7 @@ def _fates_of_days(
     failures: Sequence[Incident],
     now: datetime,
 ) -> Counter[str]:
+    """Counts a check's days by what became of them, under the names of CheckReport's fields."""
     if not one.check.has_days:
         return Counter()
     (first, last), verified = days, one.days.verified.between(*days)
@@ -192,6 +193,7 @@ def _whole_table(
 
 
 def _fates_of_no_day(whole: Verification | None, failures: Sequence[Incident]) -> Counter[str]:
+    """Counts in the same way the whole table, and whatever else without a date has failed."""
     latest = {incident.slot: incident for incident in failures if not incident.business_date}
     fates = {slot: FATES.get(incident.resolution, "expired") for slot, incident in latest.items()}
     if whole and whole.verdict in (Verdict.ERROR, Verdict.PENDING):

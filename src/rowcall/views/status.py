@@ -41,10 +41,10 @@ class CheckStatus:
     table: str
     # The worst of what is open. None if nothing is, but the check is behind or was never counted.
     verdict: Verdict | None
-    # Every day from one through the other was counted, and agrees or was accepted.
+    # Every day from `verified_from` through `verified_through` agrees or was accepted.
     verified_from: date | None
     verified_through: date | None
-    # Of a table that is counted whole.
+    # When a table that is counted whole was verified.
     verified_at: datetime | None
     # Days that no run has got to: skipped ones, and those that ended by the last scheduled time.
     days_behind: int
@@ -67,7 +67,7 @@ class CheckStatus:
     history_compared_at: datetime | None
     # The weakest depth of the verified stretch, or that of the whole table.
     depth: Depth | None
-    # `failed` once more, with the days in a row that have one cause as one entry.
+    # The same as `failed`, but days in a row that have one cause are one entry.
     failures: list[Failures]
     owner: str | None
     tags: list[str]

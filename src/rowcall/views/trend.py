@@ -23,13 +23,16 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Trend:
-    """Of a table that is counted whole, each day's point is the last count made on that day."""
+    """A check's days as points.
+
+    For a table that is counted whole, each point is the last count that was made on its day.
+    """
 
     one: Watched
     points: list[Point]
     # When its definition was changed, within the period.
     changes: list[datetime]
-    # Of such a table, the attempts that the points are.
+    # For a table that is counted whole: the attempts behind the points.
     attempts: list[int] = field(default_factory=list)
 
     @property

@@ -36,7 +36,7 @@ class Watched:
     is_redefined: bool
     # The states of its whole table and its undated rows, where they apply.
     dateless: DayStates
-    # Apart from them, since no gate reads it.
+    # The state of its history. It is kept out of `dateless`, since no gate reads it.
     history: DayState | None = None
 
     @property
@@ -47,7 +47,7 @@ class Watched:
 
     @property
     def total(self) -> DayState | None:
-        """The state of its table as a whole, unless that says nothing of rows."""
+        """The state of its table as a whole. None if that only tells of missing columns."""
         total = self.dateless.get(TOTAL)
         return None if total and total.is_of_columns_alone else total
 
@@ -57,7 +57,10 @@ class Watched:
 
     @property
     def is_counted_whole(self) -> bool:
-        """Whether its total stands for its days. Of a pattern's table, only counting tells."""
+        """Whether it is counted as one table, and not by day.
+
+        A pattern's table may lack the date column, which shows only once it has been counted.
+        """
         total, days = self.total, self.known.days
         is_found_whole = (
             self.check.found_as and total and total.was_whole and not days.was_counted_by_day
@@ -113,7 +116,7 @@ def watched(tx: Transaction, config: Config, selection: Selection = EVERY_CHECK)
     for name in selection.names:
         if not matching(subjects, name) and (expected := config.check_named(name)):
             subjects[name] = expected
-    # If a name fits nothing, all are needed to say what there is.
+    # If a name fits nothing, all checks are read, so that the error can list them.
     fitting = [matching(subjects, name) for name in selection.names]
     wanted = {name for names in fitting for name in names} if fitting and all(fitting) else subjects
     records = {name: record_of(subjects[name], known, subjects) for name in wanted}
@@ -196,7 +199,10 @@ def presence(config: Config, known: Known) -> Callable[[Incident | Event | Pager
 
 
 def departed(tx: Transaction, config: Config, present: Sequence[Watched] = ()) -> list[Departed]:
-    """Finds what has left the file. Checks known to be `present` mostly spare a look at all."""
+    """Finds the checks and connections that have left the file while something of them is open.
+
+    `present` only saves time: if all that is open is about these checks, no others are read.
+    """
     names = {one.known.name for one in present}
     still_open = [incident for incident in incidents.still_open(tx) if incident.table not in names]
     unsent = [one.event for one in events.unsent(tx) if one.event.table not in names]
@@ -233,7 +239,8 @@ def found_before(config: Config, pattern: Pattern, known: Known) -> list[str]:
 
 def taken(config: Config, pattern: Pattern) -> Callable[[str], bool]:
     """Gives a test of whether a pattern leaves a table to a check that is written out."""
-    # Another shard, or another warehouse, is another pair of tables.
+    # A written check takes a table only on the pattern's own connections. On another shard or
+    # warehouse, the same name is another table.
     connections = {(side.role, side.connection) for side in pattern.sides}
     own = {
         table_of(side)
