@@ -211,14 +211,14 @@ class _Entry:
         source, target = self._with_what_applies(source, target)
         for key in ("by", "sums"):
             if len(getattr(source, key)) != len(getattr(target, key)):
-                raise self._lopsided(key, source, f"both sides need as many columns in {key}")
+                raise self._unlike_sides(key, source, f"both sides need as many columns in {key}")
         if target.compare and len(source.compare) != len(target.compare):
             message = "a list in the target's compare needs one as long in the source's"
-            raise self._lopsided("compare", source, message)
+            raise self._unlike_sides("compare", source, message)
         on_both = {"date_column": "has_days", "compare": "compares_values", "key": "has_key"}
         for key, attribute in on_both.items():
             if bool(getattr(source, attribute)) != bool(getattr(target, attribute)):
-                raise self._lopsided(key, source, f"only one side has a {key}; give both one")
+                raise self._unlike_sides(key, source, f"only one side has a {key}; give both one")
         has_times = source.date_column and target.date_column
         if self._typed.get("max_lag") and not has_times and not self.ends:
             raise self.error("max_lag", "max_lag needs a date_column with times on both sides")
@@ -250,7 +250,7 @@ class _Entry:
         source, target = (s if s.has_key else replace(s, key=lent) for s in (source, target))
         return source, target
 
-    def _lopsided(self, key: str, source: Side, message: str) -> ConfigError:
+    def _unlike_sides(self, key: str, source: Side, message: str) -> ConfigError:
         """Makes an error about a key that the sides disagree on, at the side that sets it."""
         return self.error(key, message, "source" if key in self.keys["source"] else "target")
 
