@@ -128,7 +128,9 @@ def _main(work, trap, steps, has_sprung):
             trap.door.close() if trap.door else os.kill(os.getpid(), signal.SIGKILL)
 
     def watch(owner, name, activity):
-        def watched(*arguments, real=getattr(owner, name)):
+        real = getattr(owner, name)
+
+        def watched(*arguments):
             step(activity)
             answer = real(*arguments)
             step(activity)

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 
-from benchmarks.live_world import FIRST_DAY
+from benchmarks.live_world import DAY, FIRST_DAY
 from benchmarks.proof.tables import Kind
 
 HEADLINE = re.compile(r"^(FAILED|WARNING|ERROR|RECOVERED|EXPIRED) (\S+) ?([^:\n]*):? ?(.*)", re.M)
@@ -41,10 +42,14 @@ class Day:
 @dataclass
 class Judge:
     tables: list
+    # Gives the last that rowcall has said of a table's day.
+    last_words: Callable
     days: dict = field(default_factory=lambda: defaultdict(Day))
     # Until when each table is muted.
     muted: dict = field(default_factory=dict)
     may_hear_of_errors: bool = False
+    # The days whose gate was open for a night, since their fault looked like a change under way.
+    taken_for_changes: set = field(default_factory=set)
     breaches: dict = field(default_factory=lambda: defaultdict(dict))
     figures: Counter = field(default_factory=Counter)
     causes: Counter = field(default_factory=Counter)
@@ -52,8 +57,11 @@ class Judge:
     def breach(self, promise, table, day, now, words=""):
         faults = [one for one in table.faults if day in one.days] if table else []
         began = "; ".join(f"{one.kind} from {one.began:%m-%d %H:%M}" for one in faults)
-        story = f"{now:%m-%d %H:%M}: {table} {day}: {began or 'no fault'}. {words}"
-        self.breaches[promise].setdefault((table, day), story)
+        if (table, day) not in self.breaches[promise]:
+            story = f"{now:%m-%d %H:%M}: {table} {day}: {began or 'no fault'}. {words}"
+            self.breaches[promise][table, day] = story + (
+                self.last_words(table, day) if table else ""
+            )
 
     def note_faults(self):
         for table in self.tables:
@@ -61,7 +69,7 @@ class Judge:
                 self.days[table, day].may_alert = True
 
     def note_comparisons(self, wrong, stored, now, *, is_whole_run):
-        """`stored` are the days that have just got a result. A whole run compares all others too."""
+        """`stored` are the days that have just got a result. A whole run compares the rest too."""
         for (table, day), known in self.days.items():
             if (day and day >= now.date()) or not (is_whole_run or (table, day) in stored):
                 continue
@@ -83,8 +91,12 @@ class Judge:
         for (table, day), known in self.days.items():
             if known.was_wrong_when_compared and not known.is_accepted:
                 self.figures["gates tried"] += 1
-                if why := is_open(table, day):
-                    self.breach(Promise.GATE, table, day, now, why)
+                if not is_open(table, day):
+                    continue
+                if known.nights_wrong <= 1 and table.could_be_under_way(day, now):
+                    self.taken_for_changes.add((table, day))
+                else:
+                    self.breach(Promise.GATE, table, day, now)
 
     def hear(self, message, now):
         self.figures["messages"] += 1
@@ -93,8 +105,17 @@ class Judge:
             is_of_an_error = label == "ERROR" or name == "connection" or not when
             if label == "ERROR" and not self.may_hear_of_errors:
                 self.breach(Promise.SILENCE, table, None, now, message)
-            if not is_of_an_error:
+            if when == "history":
+                self._hear_of_the_oldest_days(label, table, message, now)
+            elif not is_of_an_error:
                 self._hear_of_days(label, table, when, facts, message, now)
+
+    def _hear_of_the_oldest_days(self, label, table, message, now):
+        oldest = [self.days[table, FIRST_DAY + age * DAY] for age in range(7)]
+        if label == "FAILED" and not any(known.may_alert for known in oldest):
+            self.breach(Promise.SILENCE, table, FIRST_DAY, now, message)
+        for known in oldest:
+            known.is_announced |= known.may_alert
 
     def _hear_of_days(self, label, table, when, facts, message, now):
         """An entry about several days names the first and the last, and says how many they are."""
@@ -132,6 +153,9 @@ class Judge:
 
     def check_the_end(self, now):
         """Every fault is repaired or accepted by now, and the sources have been quiet for days."""
+        self.figures["faults that read for a night as a change under way"] = len(
+            self.taken_for_changes
+        )
         for (table, day), known in self.days.items():
             if known.is_believed_wrong:
                 self.breach(Promise.RESOLVED, table, day, now, "Nobody has heard of its end.")

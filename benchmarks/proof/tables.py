@@ -185,8 +185,13 @@ class Table:
         days = (day for fault in self.active for day in fault.days)
         return {day for day in days if target.get(day) not in (source.get(day), faithful.get(day))}
 
-    def has_changed(self, day, since, now):
-        return any(since < c.made <= now and day in (None, c.row.day) for c in self.changes)
+    def could_be_under_way(self, day, now):
+        """Whether the source has just changed this day, and nothing dates what differs in it."""
+        kinds = {fault.kind for fault in self.faults if day in fault.days}
+        is_undated = not self.variant.updated_column or Kind.STRAY in kinds
+        recent = (one for one in self.changes if now - LONG_AGO < one.made <= now)
+        is_live = any(day in (None, one.row.day) for one in recent)
+        return is_undated and is_live and not kinds & {Kind.REPEATED, Kind.DAY_LOST}
 
     def has_lost_for_good(self, day, now):
         """Whether the source has deleted a row of this day while the target lacked it."""

@@ -49,7 +49,7 @@ class World:
         self.source, self.target, self.audit = databases
         tables, self.nights = size
         self.tables = new_tables(tables, self.nights - QUIET_NIGHTS, self.random)
-        self.judge, self.now = Judge(self.tables), INSTALLED
+        self.judge, self.now = Judge(self.tables, self._last_words), INSTALLED
         self.written = Written(self.source), Written(self.target)
         self.steps, self.last_result = Counter(), 0
 
@@ -196,16 +196,16 @@ class World:
                 chosen = [by_name[name]] if name in by_name else []
                 asked = day or self.now.date() - DAY
                 answer = gate(tx, chosen, [name], asked, self.now, strict=False)
-                return not answer.exit_code and self._last_words(table, day)
+                return not answer.exit_code
 
             self.judge.check_gates(is_open, self.now)
 
     def _last_words(self, table, day):
-        results = self.project.history(table.settings.name, start=day, end=day, attempts=True)
-        own = [one for one in results if one.business_date == day][-4:]
-        return (
-            "".join(f"\n    {r.checked_at:%m-%d %H:%M} {r.verdict}: {r.detail}" for r in own) or "?"
+        rows = self.audit.rows(
+            "SELECT checked_at, verdict, segment, detail FROM recon_audit WHERE table_name IN "
+            f"('{table.table}', '{table.settings.name}') AND slot = '{day or 'total'}' ORDER BY id"
         )
+        return "".join("\n    {:%m-%d %H:%M:%S} {} {}: {}".format(*row) for row in rows[-12:])
 
     # People
 

@@ -62,7 +62,9 @@ def choose(names: Collection[str], asked: Iterable[str], what: str = "check") ->
         found = matching(names, wanted)
         if not found:
             listed = ", ".join(sorted(names)[:20]) + ", ..." * (len(names) > 20)
-            hint = did_you_mean(wanted, names) or f" There are: {listed or 'none yet'}."
+            hint = did_you_mean(wanted, names) or (
+                f" There are: {listed}." if listed else " There are none yet."
+            )
             raise NotFoundError(f"No {what} matches {wanted}.{hint}")
         chosen.update(found)
     return sorted(chosen or names)

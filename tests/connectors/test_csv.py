@@ -66,6 +66,9 @@ REFUSED = {
     "open quote far down": ("id,name\n" + "1,a\n" * 70_000 + '2,"b\n3,c\n', "line 70002"),
     "long row": ("id,name\n1,a,x\n2,b\n", "line 2"),
     "total": ("id,price\n1,2\n2,3\nTotal,5\n", "total"),
+    "total with more words": ("region,name,amount\neu,a,1\nus,b,2\nTotal amount,,3\n", "total"),
+    "total with a number": ("region,name\neu,a\nus,b\nTotal orders: 2,\n", "total"),
+    "open quote in the middle": ('id,name\n1,a\n2,"b\n3,c\n4,d\n', "line 3"),
     "total under text": ("id,name,price\nA1,a,2\nA2,b,3\nTotal,,5\n", "total"),
     "total in a later column": ("id,name,price\n1,a,2\n2,b,3\n,Total,5\n", "total"),
     "a value like its only header": ("word\na\nword\n", "header: false"),
@@ -193,10 +196,11 @@ def test_a_quoted_empty_value_is_not_null(project, new_database, keys):
     assert {result.verdict for result in project.run()} == {"ok"}
 
 
-def test_a_loader_that_drops_a_values_own_spaces_is_found(project):
+@pytest.mark.parametrize("keys", [{}, {"where": "note <> 'z'"}])
+def test_a_loader_that_drops_a_values_own_spaces_is_found(project, keys):
     write(project, f"{DAY}.csv", "id,note\n1, a\n")
     export(project, f"{DAY}.parquet", "SELECT 1 AS id, 'a' AS note")
-    compare(project, "{date}.csv", "{date}.parquet", key="id", compare="all")
+    compare(project, "{date}.csv", "{date}.parquet", key="id", compare="all", **keys)
     assert project.run(DAY)[0].cause == "values_differ"
 
 
@@ -224,3 +228,30 @@ def test_any_text_with_any_line_endings_is_read_as_it_was_written(
 
 def test_values_whose_own_lines_look_like_rows_are_read_in_a_large_file(read):
     assert read("id,note\n" + '1,"a\n2,b\n3,c\n4"\n' * 2_500_000).source == 2_500_000
+
+
+@pytest.mark.parametrize("others", [1, 12, 70])
+def test_an_open_quote_is_found_among_any_number_of_files(project, others):
+    for number in range(others):
+        write(project, f"{DAY}/{number}.csv", "id,name\n1,a\n")
+    write(project, f"{DAY}/0-cut.csv", 'id,name\n1,a\n2,"b\n3,c\n')
+    compare(project, "{date}")
+    assert "0-cut.csv: a quote is left open" in project.run(DAY)[0].detail
+
+
+@pytest.mark.parametrize(
+    ("typed", "partner", "verdict"),
+    [
+        ("1.100", "'1.100'", "ok"),
+        ("1.100", "'1100'", "failed"),
+        ("1.100", "1100", "ok"),
+        ("1,5E-7", "1.5e-7", "ok"),
+        ("20260501", "DATE '2026-05-01'", "ok"),
+    ],
+)
+def test_a_decimal_mark_applies_only_against_a_number(project, typed, partner, verdict):
+    write(project, f"{DAY}.csv", f"id;x\n1;{typed}\n")
+    export(project, f"{DAY}.parquet", f"SELECT 1 AS id, {partner} AS x")
+    source = {"files": "{date}.csv", "decimal_mark": ","}
+    compare(project, source, "{date}.parquet", key="id", compare="all")
+    assert project.run(DAY)[0].verdict == verdict

@@ -141,6 +141,7 @@ def test_the_log_is_read_from_its_checkpoint_on(project, lake, against):
     lake.write(orders((2, FIRST, "new")), mode="overwrite").create_checkpoint()
     lake.write(orders((3, FIRST, "new")), mode="append")
     min(lake.folder.glob("_delta_log/*.json")).unlink()
+    (lake.folder / "_delta_log/_last_checkpoint").write_text("")
     against(lake.side(), [(2, FIRST, "new"), (3, FIRST, "new")], key="id")
     assert by_day(project.run(FIRST), "verdict", "target") == {FIRST: ("ok", 2)}
 
@@ -204,6 +205,7 @@ def with_a_gap_in_the_log(lake):
         (lambda lake: lake.commit({"add": lake.action("add") | {"path": "s3://x/y"}}), "outside"),
         (lambda lake: lake.commit({"add": {"path": 1}}), "cannot be read"),
         (lambda lake: next(lake.folder.glob("*.parquet")).unlink(), ".parquet"),
+        (lambda lake: next(lake.folder.glob("*.parquet")).write_text("x" * 99), "no whole Parquet"),
     ],
 )
 def test_a_table_that_cannot_be_read_rightly_is_an_error(project, lake, against, spoil, words):
@@ -240,6 +242,16 @@ def test_a_link_into_a_table_leads_to_its_log(project, against):
     (project.folder / "link").symlink_to(lake.folder / "status=a")
     against({"files": "link"}, [(1, FIRST, "a")])
     assert counts(project.run(FIRST)) == {FIRST: (1, 1)}
+    compare(project, "l[i]nk/*.parquet")
+    assert "is a Delta table" in project.run(FIRST)[0].detail
+
+
+def test_a_key_that_sees_only_a_tables_partitions_is_an_error(project, bucket):
+    lake = Lake(project, bucket)
+    lake.write(orders((1, FIRST, "new")), partition_by=["day"])
+    bucket.open_to_all("lake/orders/day=*")
+    compare(project, lake.side("lake/orders/day={date}", anon=True))
+    assert "s3:ListBucket on" in project.run(FIRST)[0].detail
 
 
 def test_without_the_extra_a_table_is_an_error_that_names_it(project, against, monkeypatch):

@@ -80,7 +80,7 @@ def _print_keys(kind: "Kind", found: "Explanation") -> None:
     elif keys.listed:
         say(f"  {names}: {', '.join(map(_key, keys.listed))}")
     if keys.unlisted:
-        say(f"  {keys.unlisted:,} more are not listed; --all gives every one.")
+        say(f"  And {keys.unlisted:,} more; --all gives every one.")
     if keys.sql:
         say(f"  To see these rows, in the {('source', 'target')[kind.side]}:")
         for line in keys.sql.split("\n"):
@@ -118,6 +118,6 @@ def listed_keys(found: "Explanation") -> Iterator[Record]:
         yield from ({"kind": kind, "key": one.plain_key} for one in keys.listed)
     for kind, keys in found.findings.items():
         if keys.unlisted:
-            words = f"{keys.unlisted:,} more {kind} keys are not listed; --all gives every one."
+            words = f"Of the {kind} keys, it leaves out {keys.unlisted:,}; --all gives every one."
             complain(words)
             yield {"kind": "cut", "key": words}

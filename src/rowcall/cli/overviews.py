@@ -100,7 +100,8 @@ def gate_summary(day: str, gate: "Gate") -> str:
         parts.insert(0, f"not counted before their since: {some(gate.left_out)}")
     read = gate.checks.values()
     if depth := depth_words(one.depth for one in read):
-        parts.append(f"verified at depth: {depth}")
+        others = "" if all(one.is_verified for one in read) else "the others are "
+        parts.append(f"{others}verified at depth: {depth}")
     reasons = dict.fromkeys(o.reason for o in read if o.reason and o.verdict is Verdict.PENDING)
     return "\n".join([f"{day}: {'; '.join(parts)}", *reasons])
 

@@ -39,7 +39,7 @@ def print_run(run_id: int, results: Sequence[Result]) -> None:
         typer.echo(heading)
         for line, group in zip(lines, groups, strict=False):
             typer.echo(line)
-            if group[-1].verdict is not Verdict.OK:
+            if group[-1].verdict is not Verdict.OK or _differs(group[-1]):
                 latest = f"{group[-1].slot}: " * (len(group) > 1 and group[0].source is not None)
                 typer.secho(printable(f"    {latest}{group[-1].detail}"), dim=True)
         if hidden := sum(map(len, groups[MOST_PROBLEMS:])):
@@ -48,6 +48,12 @@ def print_run(run_id: int, results: Sequence[Result]) -> None:
             )
         say()
     say(summary(run_id, results))
+
+
+def _differs(result: Result) -> bool:
+    """Tells whether a result needs its words although it is ok, as within a tolerance."""
+    has_other_totals = any(one.source != one.target for one in result.sums)
+    return bool(result.delta or result.rows_differing or has_other_totals)
 
 
 def summary(run_id: int, results: Sequence[Result]) -> str:

@@ -52,6 +52,8 @@ class Column:
     empty_is_null: bool = False
     # Whether spaces around its text may be padding, as in a CSV file.
     is_trimmed: bool = False
+    # How its text spells numbers, if a CSV file has said so.
+    decimal_mark: str | None = None
     # Whether its text is known to be stored as UTF-8, on an engine where that varies by column.
     is_utf8: bool = False
 

@@ -89,6 +89,11 @@ def _of_nothing(state: CheckState, swept: Swept) -> Move:
     return Move(HISTORY, after, [result])
 
 
+def _days_in_words(days: int, verdict: Verdict) -> str:
+    one, many = ("has", "have") if verdict is Verdict.FAILED else ("is", "are")
+    return f"1 day {one} {verdict}" if days == 1 else f"{days:,} days {many} {verdict}"
+
+
 def _of_all(state: CheckState, swept: Swept, own: Result) -> Result:
     """Widens the result of history's own rows to all that the turn has compared."""
     of_days = (verify(state.days.get(Slot.of(day))).verdict for day in swept.days)
@@ -98,7 +103,7 @@ def _of_all(state: CheckState, swept: Swept, own: Result) -> Result:
     source, target = (side.rows for side in swept.compared) if swept.compared else (0, 0)
     words = [own.detail.removesuffix(".")] if own.detail and own.verdict is not Verdict.OK else []
     if swept.compared:
-        found = [f"{n:,} {'day is' if n == 1 else 'days are'} {one}" for one, n in days.items()]
+        found = [_days_in_words(n, verdict) for verdict, n in days.items()]
         outcome = ", ".join(found) or ("no other day differs" if words else "no day differs")
         words.append(f"Of {rows_in_words(source)} compared in history, {outcome}")
     words += filter(None, [_purged_words(swept.coverage), _covered_words(state, swept)])

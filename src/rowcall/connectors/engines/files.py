@@ -13,7 +13,7 @@ from duckdb_sqlalchemy import Dialect
 
 from rowcall.config.connection import Connection
 from rowcall.connectors.engines import duckdb
-from rowcall.connectors.engines.base.sessions import Row
+from rowcall.connectors.engines.base.sessions import Fault, Row
 from rowcall.connectors.relations import Column, Kind
 
 if TYPE_CHECKING:
@@ -25,6 +25,9 @@ MEMORY, THREADS = "224MB", 2
 
 
 class Sessions(duckdb.Sessions):
+    faults = {**duckdb.Sessions.faults, "Out of Memory Error": Fault.CAPPED}
+    remedies = {"Out of Memory Error": "compare fewer columns, or fewer days at a time"}
+
     def __init__(self, connection: Connection) -> None:
         # A bucket's options are for its client, and not for DuckDB.
         super().__init__(replace(connection, connect_args={}))
@@ -59,7 +62,7 @@ class Sessions(duckdb.Sessions):
             with super()._executed(session, sql) as cursor:
                 yield cursor
         except Exception as error:
-            raise (gateway and gateway.failure) or error from None
+            raise (gateway and gateway.explain(error)) or error from None
 
     def engine(self) -> sa.Engine:
         settings = {

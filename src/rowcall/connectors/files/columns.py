@@ -26,6 +26,13 @@ class WantedColumns:
     def needs(self, name: str) -> bool:
         return bool(name) and (self._is_used(name) or self.side.compares(name))
 
+    def names_rows(self, name: str) -> bool:
+        """Tells whether a column is part of a segment or of a key."""
+        return is_among(name, (*self.side.by, *self.side.key, *self.side.versions_of))
+
+    def is_a_value(self, name: str) -> bool:
+        return self.side.compares(name) and not self.names_rows(name)
+
     def _is_used(self, name: str) -> bool:
         side, where = self.side, " ".join(self.side.where).casefold()
         dates = () if self.dates_are_in_paths else side.date_column

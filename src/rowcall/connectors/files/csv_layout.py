@@ -7,6 +7,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from itertools import islice, pairwise
 from typing import Any, NamedTuple, TextIO
 
@@ -26,8 +27,6 @@ NULL_WORD = re.compile(
     r"[-\s?.#\\]*(null|none|nil|n/?a|nan|nat|n|unknown|missing)?\s*", re.IGNORECASE
 )
 TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe)\b", re.IGNORECASE)
-# Such as "Total:" or "Sum (3 rows)", and not "Total Energies".
-ONLY_TOTAL = re.compile(TOTAL.pattern + r"\W*([\d(].*)?", re.IGNORECASE)
 TITLE_REMEDY = "set skip_rows to the number of lines above the header"
 
 
@@ -203,7 +202,19 @@ def refuse_a_total(line: str, layout: Layout, options: CsvOptions) -> None:
     label = next((index for index, value in enumerate(last) if value.strip()), 0)
     gaps = [index for index, value in enumerate(last) if not value.strip()]
     has_odd_gaps = any(all(row[gap] for row in rows) for gap in gaps)
-    if (TOTAL.match(last[label]) and _holds_numbers(rows, label)) or (
-        ONLY_TOTAL.fullmatch(last[label]) and has_odd_gaps
-    ):
+    # As in "Total:" or "Total for 3 days", and not in "Total Energies".
+    is_no_name = re.fullmatch(r"\W*|.*\d.*", TOTAL.sub("", last[label]))
+    is_largest = any(_is_above_all(value, [row[i] for row in rows]) for i, value in enumerate(last))
+    is_odd = _holds_numbers(rows, label) or (has_odd_gaps and (is_no_name or is_largest))
+    if TOTAL.match(last[label]) and is_odd:
         raise Unclear("the last line looks like a total; set skip_footer: 1, or 0 if it is a row")
+
+
+def _is_above_all(value: str, others: Sequence[str]) -> bool:
+    """Tells whether a number could be the sum of others, however its digits are grouped."""
+    if not all(map(NUMBER_OR_DATE.fullmatch, (value, *others))):
+        return False
+    own, *rest = (
+        Decimal(re.sub(r"\D", "", re.sub(r"[.,]\d\d?\s*$", "", n))) for n in (value, *others)
+    )
+    return own >= max(rest)

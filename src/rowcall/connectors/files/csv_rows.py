@@ -1,9 +1,11 @@
 """CSV files as rows. DuckDB reads each once, strictly, and keeps the columns in use as Parquet."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -18,7 +20,6 @@ from rowcall.errors import CountError, TooMuchError
 
 # So many files may lie unpacked in the temporary folder at a time.
 BATCH = 64
-# DuckDB needs room for the longest row, and by default takes 16 times that.
 BUFFER = 2**24
 # What a record of a file can be.
 ROW, BLANK, HEADER = 0, 1, 2
@@ -31,6 +32,8 @@ class _Part(NamedTuple):
     layout: Layout
     parquet: Path
     rows: int
+    # With its headers.
+    records: int
 
 
 def csv_rows(job: Job, by_day: ByDay) -> Rows:
@@ -59,8 +62,8 @@ def csv_rows(job: Job, by_day: ByDay) -> Rows:
     if not sources:
         return Rows("", [*(Column(name, Kind.TEXT) for name in (*used, *compared)), *unused])
     types = ColumnTypes(job, f"({' UNION ALL '.join(sources)})")
-    # Spaces around a value that is only compared are its own, unless the header has some too.
-    trimmed = {*used, *(compared if is_padded else ())}
+    # Spaces around a value that is compared are its own, unless the header has some too.
+    trimmed = {name for name in (*used, *compared) if is_padded or not job.wanted.is_a_value(name)}
     typed = [
         types.item(f"c{i}", name, is_used=name in used, is_trimmed=name in trimmed)
         for i, name in enumerate((*used, *compared))
@@ -73,6 +76,7 @@ def csv_rows(job: Job, by_day: ByDay) -> Rows:
             kind=Kind.UNTYPED if one.kind is Kind.TEXT else one.kind,
             empty_is_null=True,
             is_trimmed=one.name in trimmed,
+            decimal_mark=job.files.csv.decimal_mark if one.kind is Kind.TEXT else None,
         )
         for one in job.describe(sql)[1:]
     ]
@@ -96,52 +100,43 @@ def _parts_of_batch(job: Job, day: date | None, paths: Sequence[str]) -> list[_P
 
 
 def _read(job: Job, day: date | None, files: Sequence[Plain], scratch: Path) -> list[_Part]:
-    """Reads files in one go, on all threads. If DuckDB refuses that, it takes them one by one."""
-    if part := _unless_refused(job, lambda: _copy(job, day, files, in_parallel=True)):
+    """Reads files in one go. If DuckDB refuses that, it halves them until it has the odd one."""
+    half = len(files) // 2
+    together = partial(_copy, job, day, files, in_parallel=True)
+    if part := _unless_refused(job, together, may_shrink=half > 0):
         return [part]
-    return [_read_alone(job, day, file, scratch) for file in files]
+    if half:
+        return _read(job, day, files[:half], scratch) + _read(job, day, files[half:], scratch)
+    tidy, records = tidied(job, files[0], scratch)
+    # Several threads may take a value's own lines for rows. One alone overlooks an open quote,
+    # so it gets only a file that has been gone through, and must find as many records.
+    part = _unless_refused(job, lambda: _copy(job, day, [tidy], in_parallel=False))
+    if not part or part.records != records:
+        raise CountError(f"{tidy.path}: it is unclear where its quotes end; set quote or escape")
+    return [part]
 
 
-def _read_alone(job: Job, day: date | None, file: Plain, scratch: Path) -> _Part:
-    # A thread that starts in the middle of a file can take a value's own lines for rows.
-    if part := _unless_refused(job, lambda: _copy(job, day, [file])):
-        return part
-    tidy = tidied(job, file, scratch)
-    try:
-        return _copy(job, day, [tidy])
-    except CountError as error:
-        raise CountError(f"{file.path} cannot be read as CSV: {error}") from None
-
-
-def _unless_refused(job: Job, copy: Callable[[], _Part]) -> _Part | None:
+def _unless_refused(
+    job: Job, copy: Callable[[], _Part], *, may_shrink: bool = False
+) -> _Part | None:
     try:
         return copy()
-    except TooMuchError:
-        raise
-    except CountError:
+    except CountError as error:
         job.connector.raise_if_cancelled()
+        if isinstance(error, TooMuchError) and not may_shrink:
+            raise
         return None
 
 
-def _copy(
-    job: Job, day: date | None, files: Sequence[Plain], *, in_parallel: bool = False
-) -> _Part:
-    """Reads the header as a record too. Told to skip it, DuckDB may skip a whole odd file."""
-    layout, options, text = files[0].layout, job.files.csv, job.connector.spelling.text_literal
-    columns = ", ".join(f"p{place}: 'VARCHAR'" for place in range(len(layout.columns)))
-    source = (
-        f"read_csv({job.path_list(one.text for one in files)}, columns = {{{columns}}}, "
-        f"delim = {text(layout.delimiter)}, quote = {text(options.quote)}, "
-        f"escape = {text(options.escape or options.quote)}, header = false, "
-        "auto_detect = false, strict_mode = true, allow_quoted_nulls = false, "
-        "compression = 'none', hive_partitioning = false, "
-        f"max_line_size = {LONGEST_ROW}, buffer_size = {BUFFER}, parallel = {in_parallel})"
-    )
+def _copy(job: Job, day: date | None, files: Sequence[Plain], *, in_parallel: bool) -> _Part:
+    layout, text = files[0].layout, job.connector.spelling.text_literal
+    # Given many files in one call, DuckDB would read each on one thread.
+    source = " UNION ALL ".join(f"FROM {_read_csv(job, one, in_parallel)}" for one in files)
     kept = [f"p{place}" for place, name in enumerate(layout.columns) if job.wanted.needs(name)]
     items = ", ".join([day_sql(day), f"{_kind(job, layout)} AS kind", *kept])
     parquet = job.scratch / f"{uuid4().hex}.parquet"
     into = f"{text(str(parquet))} (FORMAT parquet, ROW_GROUP_SIZE_BYTES '8MB')"
-    job.connector.rows(f"COPY (SELECT {items} FROM {source}) TO {into}")
+    job.connector.rows(f"COPY (SELECT {items} FROM ({source})) TO {into}")
     ((rows, headers),) = job.connector.rows(
         f"SELECT COUNT(*) FILTER (kind = {ROW}), COUNT(*) FILTER (kind = {HEADER}) "
         f"FROM read_parquet({job.path_list([parquet])}, hive_partitioning = false)"
@@ -150,7 +145,23 @@ def _copy(
     surplus = headers - len(files) * layout.has_header
     if surplus < 0 or (surplus and len(layout.columns) == 1):
         raise CountError("its header is unclear; set header: false and skip_rows: 1")
-    return _Part(files[0].path, layout, parquet, rows)
+    return _Part(files[0].path, layout, parquet, rows, rows + headers)
+
+
+def _read_csv(job: Job, file: Plain, in_parallel: bool) -> str:
+    """Reads the header as a record too. Told to skip it, DuckDB may skip a whole odd file."""
+    layout, options, text = file.layout, job.files.csv, job.connector.spelling.text_literal
+    columns = ", ".join(f"p{place}: 'VARCHAR'" for place in range(len(layout.columns)))
+    # DuckDB needs room for the longest row, and by default takes 16 times that.
+    room = min(2 ** max(12, (2 * os.path.getsize(file.text)).bit_length()), BUFFER)
+    return (
+        f"read_csv({job.path_list([file.text])}, columns = {{{columns}}}, "
+        f"delim = {text(layout.delimiter)}, quote = {text(options.quote)}, "
+        f"escape = {text(options.escape or options.quote)}, header = false, "
+        "auto_detect = false, strict_mode = true, allow_quoted_nulls = false, "
+        f"compression = 'none', hive_partitioning = false, parallel = {in_parallel}, "
+        f"max_line_size = {min(room - 1, LONGEST_ROW)}, buffer_size = {room})"
+    )
 
 
 def _kind(job: Job, layout: Layout) -> str:

@@ -66,20 +66,22 @@ def plain_file(job: Job, path: str, scratch: Path) -> Plain | None:
     return Plain(path, text, layout)
 
 
-def tidied(job: Job, plain: Plain, scratch: Path) -> Plain:
+def tidied(job: Job, plain: Plain, scratch: Path) -> tuple[Plain, int]:
     """Goes through a file that DuckDB has refused, and raises an error for its first bad row.
 
     If it has none, DuckDB has minded only its mixed line endings, its lines of spaces or its
-    empty values at the end of a row, and gets a copy without those.
+    empty values at the end of a row, and gets a copy without those. It comes with the number of
+    its records.
     """
-    options, layout = job.files.csv, plain.layout
+    options, layout, records = job.files.csv, plain.layout, 0
     with _naming(plain.path, options), _open(plain.text) as file, _new(scratch) as (name, copy):
         # DuckDB expects the first line break that it meets, even if that is inside quotes.
         copy.write("\n")
         for text in _rows_as_typed(file, layout, options):
             job.connector.raise_if_cancelled()
             copy.write(f"{text}\n")
-    return plain._replace(text=name)
+            records += 1
+    return plain._replace(text=name), records
 
 
 def _rows_as_typed(file: TextIO, layout: Layout, options: CsvOptions) -> Iterator[str]:
@@ -98,8 +100,8 @@ def _rows_as_typed(file: TextIO, layout: Layout, options: CsvOptions) -> Iterato
         for record in records_of(lines(), mark, options, strict=True):
             text, line = "".join(typed).rstrip("\r\n"), line + len(typed)
             typed.clear()
-            # In a file of one column, a lone "" is a value.
-            if not text.strip() or (width > 1 and is_blank(record)):
+            is_empty_text = width == 1 and record == [""] and text.strip()
+            if is_blank(record) and not is_empty_text:
                 continue
             if len(record) < named or "".join(record[width:]).strip():
                 raise Unclear(

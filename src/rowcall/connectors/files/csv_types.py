@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from rowcall.connectors.decimal_marks import THOUSANDS, number_pattern
 from rowcall.connectors.files.job import Job
 from rowcall.core.names import is_among
 from rowcall.errors import CountError
@@ -26,8 +27,6 @@ NUMBERS = ("BIGINT", *FRACTIONAL)
 ALWAYS_CAST = ("BIGINT", "BOOLEAN", "DECIMAL")
 # DuckDB reads a decimal of up to so many digits a hundred times as fast as a longer one.
 QUICK_DIGITS = 18
-# What may set thousands apart, by the decimal mark.
-THOUSANDS = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}  # noqa: RUF001
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,9 @@ class ColumnTypes:
         # A quoted empty value is empty text, and only an unquoted one is NULL.
         text = f"CASE WHEN {column} = '' THEN '' ELSE {value} END" if is_trimmed else column
         # As a segment or a key, 1.10 is not 1.1.
-        names_rows = is_among(name, (*side.by, *side.key, *side.versions_of))
+        names_rows = self.job.wanted.names_rows(name)
         number = value if names_rows else self._as_plain_number(value)
         candidates = self._candidates(name, names_rows=names_rows) if is_used else {}
-        if not is_used and options.decimal_mark:
-            candidates = {"DECIMAL": FRACTIONAL["DECIMAL"]}
         if candidates and not self._any(f"{value} IS NOT NULL"):
             return f"NULL AS {spelling.quote(name)}"
         for kind, pattern in candidates.items():
@@ -77,10 +74,8 @@ class ColumnTypes:
         if not (mark := self.job.files.csv.decimal_mark):
             return value
         text, apart = self.job.connector.spelling.text_literal, THOUSANDS[mark]
-        whole = f"[-+]?([0-9]*|[1-9][0-9]{{0,2}}({apart}[0-9]{{3}})+)"
-        pattern = text(f"{whole}([{mark}][0-9]*)?([eE][-+]?[0-9]+)?")
         plain = f"replace(regexp_replace({value}, {text(apart)}, '', 'g'), ',', '.')"
-        fits = f"regexp_full_match({value}, {pattern})"
+        fits = f"regexp_full_match({value}, {text(number_pattern(mark))})"
         return f"CASE WHEN {fits} THEN {plain} ELSE '?' || {value} END"
 
     def _cast(self, value: str, kind: str, pattern: str) -> str | None:

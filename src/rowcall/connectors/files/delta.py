@@ -3,7 +3,8 @@
 import json
 import re
 import shutil
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -31,6 +32,9 @@ TYPES = {"byte": "TINYINT", "timestamp": "TIMESTAMPTZ", "timestamp_ntz": "TIMEST
 SAME_TYPES = re.compile(
     r"string|long|integer|short|float|double|boolean|binary|date|decimal\(\d+, ?\d+\)"
 )
+CHECKPOINT = re.compile(
+    r"(?P<version>\d{20})\.checkpoint\.(\d{10}\.(?P<parts>\d{10})\.|[\w-]+\.)?(parquet|json)"
+)
 THROUGH_AN_ENGINE = "count it through a connection to Databricks or Trino"
 
 
@@ -51,6 +55,8 @@ def current_version(job: Job, root: str) -> DeltaVersion:
         return job.connector.apart_from_sql(lambda: _read(job, root, DeltaTable(Path(log))))
     except (DeltaError, OSError) as error:
         words = describe(error, job.connector.connection.secrets).replace(log, root)
+        # It quotes a partition's value so, and no value of a row may reach the audit.
+        words = re.sub("`.*`", "...", words)
         raise CountError(
             f"The log of {root} cannot be read: {words}; {THROUGH_AN_ENGINE}"
         ) from None
@@ -60,10 +66,7 @@ def _copy_of_log(job: Job, root: str) -> str:
     """Fetches the log from its last checkpoint on, so that one client reads all of the bucket."""
     store, log = job.store, f"{root}/_delta_log"
     names = [found.name for found in store.glob(log, "**") if not found.is_folder]
-    first = 0
-    if "_last_checkpoint" in names:
-        with store.open(f"{log}/_last_checkpoint") as file:
-            first = json.load(file)["version"]
+    first = _last_whole_checkpoint(names)
     copy = mkdtemp(dir=job.scratch)
 
     def fetch(name: str) -> None:
@@ -76,6 +79,13 @@ def _copy_of_log(job: Job, root: str) -> str:
     sidecars = [name for name in names if re.fullmatch(r"_sidecars/[^/]+", name)]
     job.several_at_once(fetch, [*(n for n in versions if int(n[:20]) >= first), *sidecars])
     return copy
+
+
+def _last_whole_checkpoint(names: Iterable[str]) -> int:
+    """Gives the version of the last checkpoint that has all of its parts, or else 0."""
+    found = (CHECKPOINT.fullmatch(name) for name in names)
+    parts = Counter((int(one["version"]), int(one["parts"] or 1)) for one in found if one)
+    return max((version for (version, all_), has in parts.items() if has >= all_), default=0)
 
 
 def _read(job: Job, root: str, table: DeltaTable) -> DeltaVersion:
@@ -145,7 +155,8 @@ def _select(job: Job, day: date | None, table: DeltaVersion, paths: list[str]) -
             column = f"name: '{value}', type: {spelling.text_literal(kind)}, default_value: NULL"
             stored.append(f"{spelling.text_literal(name)}: {{{column}}}")
         items.append(f"{value} AS {spelling.quote(name)}")
-    options = f"filename = true, hive_partitioning = false, schema = MAP {{{', '.join(stored)}}}"
+    options = "filename = true, hive_partitioning = false"
+    options += f", schema = MAP {{{', '.join(stored)}}}" * bool(stored)
     return f"SELECT {', '.join(items)} FROM read_parquet('{job.offer(names)}/**', {options})"
 
 

@@ -4,6 +4,7 @@ It needs none of DuckDB's extensions, which would have to be downloaded.
 """
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -13,6 +14,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 from fsspec import AbstractFileSystem
 
 from rowcall.connectors.files.stores import Store
+from rowcall.driver_errors import first_line
 from rowcall.errors import CountError
 
 T = TypeVar("T")
@@ -70,6 +72,15 @@ class Gateway(AbstractFileSystem):  # type: ignore[misc]
         except CountError as error:
             self.failure = error
             raise
+
+    def explain(self, error: Exception) -> CountError | None:
+        """Gives what lies behind DuckDB's error, if that is about one of these files."""
+        named = re.search(rf"{PROTOCOL}://\d+/[^'\"]+", first_line(error))
+        if self.failure or not named:
+            return self.failure
+        _, offer, name = self._split(named[0])
+        path = offer.paths.get(name)
+        return CountError(f"{path} is no whole Parquet file; write it again") if path else None
 
     def _split(self, path: str) -> tuple[str, _Offer, str]:
         number, _, name = path.removeprefix(f"{PROTOCOL}://").partition("/")

@@ -6,7 +6,7 @@ Such a table keeps the files that later versions have replaced, so only its log 
 import os
 import re
 from dataclasses import dataclass, field
-from itertools import takewhile
+from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from rowcall.connectors.files.file_paths import Search, folders_above, is_parquet
@@ -40,23 +40,20 @@ class Lakes:
         if NAMES_TEXT.search(self.job.files.pattern) and not is_parquet(self.job.files.pattern):
             return Listing(sorted(set(search.matching(store))))
         real = self._without_links(search)
-        if root := next(filter(self._format_of, [real.path, *folders_above(real.path)]), None):
+        root = self._table_around(real.path)
+        if root and self._formats[root] == "Delta":
             return self._of_table(real, *self._delta(root))
         paths = sorted(set(search.matching(store)))
-        between = {
-            folder
-            for path in filter(is_parquet, paths)
-            for folder in takewhile(lambda one: len(one) > len(search.path), folders_above(path))
-        }
-        self.job.several_at_once(self._format_of, between)
-        for root in filter(self._format_of, sorted(between)):
-            self._refuse_unless_delta(root)
-            raise CountError(f"{root} is a Delta table; name that folder in files, without a *")
+        folders = {next(folders_above(self._real(path))) for path in filter(is_parquet, paths)}
+        for root in filter(None, self.job.several_at_once(self._table_around, sorted(folders))):
+            raise self._refusal(root)
         return Listing(paths)
 
+    def _real(self, path: str) -> str:
+        return path if self.job.store.is_remote else os.path.realpath(path)
+
     def _without_links(self, search: Search) -> Search:
-        is_remote = self.job.store.is_remote
-        return search if is_remote else search._replace(path=os.path.realpath(search.path))
+        return search._replace(path=self._real(search.path))
 
     def _of_table(self, search: Search, table: "DeltaVersion", current: KnownFiles) -> Listing:
         files, paths = self.job.files, sorted(set(search.matching(current)))
@@ -66,28 +63,42 @@ class Lakes:
             raise CountError(f"No current file of the Delta table {table.root} matches {where}")
         return Listing(paths, table)
 
+    def _table_around(self, path: str) -> str | None:
+        """Finds the lake table that a path is, or lies in.
+
+        A key is often limited to one prefix, so the search may end at a folder that it must not
+        list. Right above a partition such as day=1 it may not, since a table's log would be there.
+        """
+        is_above_partitions = False
+        for folder in (path, *folders_above(path)):
+            try:
+                if self._format_of(folder):
+                    return folder
+            except DeniedError:
+                if is_above_partitions:
+                    why = f"It takes s3:ListBucket on {folder} to see that this is no lake table"
+                    raise DeniedError(f"{why}; allow that to rowcall's key") from None
+                return None
+            is_above_partitions = "=" in PurePath(folder).name
+        return None
+
     def _format_of(self, folder: str) -> str | None:
         if folder not in self._formats:
-            marked = (name for name, mark in MARKS.items() if self._has(folder, mark))
+            marked = (
+                name for name, mark in MARKS.items() if any(self.job.store.glob(folder, mark))
+            )
             self._formats[folder] = next(marked, None)
         return self._formats[folder]
 
-    def _has(self, folder: str, mark: str) -> bool:
-        try:
-            return any(self.job.store.glob(folder, mark))
-        except DeniedError:
-            # A key is often limited to one prefix, and then says nothing of the folders above.
-            return False
-
-    def _refuse_unless_delta(self, root: str) -> None:
-        if (kind := self._formats[root]) != "Delta":
-            raise CountError(
-                f"{root} is a table of {kind}, whose files include rows that are no longer in it; "
-                "count it through a connection to Trino, Databricks or another engine"
-            )
+    def _refusal(self, root: str) -> CountError:
+        if (kind := self._formats[root]) == "Delta":
+            return CountError(f"{root} is a Delta table; name that folder in files, without a *")
+        return CountError(
+            f"{root} is a table of {kind}, whose files include rows that are no longer in it; "
+            "count it through a connection to Trino, Databricks or another engine"
+        )
 
     def _delta(self, root: str) -> tuple["DeltaVersion", KnownFiles]:
-        self._refuse_unless_delta(root)
         if root not in self._tables:
             try:
                 from rowcall.connectors.files.delta import current_version

@@ -90,9 +90,8 @@ def _shapes(job: Job, paths: Sequence[str]) -> list[tuple[str, str]]:
     except CountError as error:
         if half := len(paths) // 2:
             return _shapes(job, paths[:half]) + _shapes(job, paths[half:])
-        raise CountError(
-            f"{paths[0]} is no whole Parquet file ({error}); export it again"
-        ) from None
+        why = f"{paths[0]} is no whole Parquet file; write it again"
+        raise (error if job.store.is_remote else CountError(why)) from None
     if job.store.is_remote:
         return [(S3 + name.split("/", 3)[3], shape) for name, shape in rows]
     return [(name, shape) for name, shape in rows]

@@ -36,7 +36,7 @@ REMEDIES = {
     "InvalidAccessKeyId": "the key is refused; check it, and that it is for this server",
     "SignatureDoesNotMatch": "the key's secret is refused; check it",
     "ExpiredToken": "the key's token has expired; renew it",
-    "InvalidToken": "the key's token is refused; renew it",
+    **dict.fromkeys(("InvalidToken", "InvalidTokenId"), "the key's token is refused; renew it"),
 }
 
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from math import isfinite
 from typing import Any
 
+from rowcall.connectors.decimal_marks import as_plain_number
 from rowcall.connectors.relations import EXACT_NUMBERS, FLOATS, Column, Kind
 from rowcall.core.measures import EXACT
 from rowcall.core.results import How
@@ -29,6 +30,10 @@ FEWEST_DIGITS_KEPT = 5
 
 class Number(Field):
     """Numbers that differ in any digit. A float is among them only against an integer."""
+
+    def plain(self, raw: Any) -> Plain:
+        mark = self.column.decimal_mark
+        return super().plain(as_plain_number(raw, mark) if mark and raw else raw)
 
     def _read(self, raw: Any) -> Plain:
         if isinstance(raw, float) and isfinite(raw):
