@@ -135,6 +135,18 @@ class TestAccepting:
         answers = [words(site.press(page, "Accept", note="known", by="ana")) for _ in range(2)]
         assert answers[0] == answers[1] and "accepted Mar 4, 02:40 UTC ana known" in answers[0]
 
+    @pytest.mark.parametrize("path", ["/day", "/accept"])
+    def test_a_form_from_before_a_take_back_is_outdated(self, serve, path):
+        site = serve(LATER)
+        old = site.get(path, params={"check": "orders", "day": MARCH_2})
+        for _ in range(2):
+            site.press(old, "Accept", note="known")
+            assert failed(site) == {"orders": []}
+            site.press(site.follow(day_page(site), "Take back"), "Take back", note="not known")
+            refused = site.press(old, "Accept", note="known")
+            assert (refused.status_code, failed(site)) == (409, {"orders": [MARCH_2]})
+            old = refused
+
     def test_after_the_login_has_ended_keeps_the_note(self, serve):
         site = serve(LATER, token="secret")
         site.post("/login", data={"token": "secret"})

@@ -26,6 +26,7 @@ from rowcall.views.whole_day import grouped, whole_days
 from rowcall.web.context import TheBackground, TheService
 from rowcall.web.forms import Fields, Sent
 from rowcall.web.rendering import redirect, render
+from rowcall.web.shown import of_acceptance, take_backs, unless_taken_back
 
 router = APIRouter()
 PREVIEWS = ("/accept", "/unaccept", "/rerun", "/mute", "/unmute")
@@ -48,13 +49,15 @@ def _preview(
         chosen = _checks(tx, service, form)
         days = whole_days(tx, chosen[0], slots) if form.check else []
         mutes = _mutes(tx, service, chosen) if action in ("mute", "unmute") else {}
+        taken_back = take_backs(tx, chosen[0], slots) if action == "accept" else 0
     shown, changed, staying = _checks_shown(chosen, mutes), [], []
     if action in ("accept", "unaccept"):
         every = [result for day in days for result in day.by_weight]
         found = decidable(every, form.cause or None)
         wanted = ACCEPTABLE if action == "accept" else [Verdict.ACCEPTED]
         changed = [result for result in found if result.verdict in wanted]
-        days, shown, chosen_ids = grouped(changed), fingerprint(found), set(map(id, found))
+        days, chosen_ids = grouped(changed), set(map(id, found))
+        shown = of_acceptance(found, taken_back) if action == "accept" else fingerprint(found)
         staying = grouped(
             r for r in every if r.verdict is Verdict.FAILED and id(r) not in chosen_ids
         )
@@ -120,11 +123,17 @@ def decide(request: Request, service: TheService, form: Sent) -> Response:
     if not (slots := form.slots(service.when())):
         raise UsageError("Name the days")
     action = accept if request.scope["path"] == "/accept" else unaccept
-    asked = Asked(form.check, None, form.cause or None, slots, form.shown)
-    signature = Signature(form.who, form.note, service.clock())
-    return _done(
-        request, service, form, lambda: action(service.config, service.audit, asked, signature)
-    )
+
+    def act() -> None:
+        config, audit, shown = service.config, service.audit, form.shown
+        if action is accept and shown is not None:
+            with audit.read() as tx:
+                taken_back = take_backs(tx, the_check(tx, config, form.check), slots)
+            shown = unless_taken_back(shown, taken_back)
+        asked = Asked(form.check, None, form.cause or None, slots, shown)
+        action(config, audit, asked, Signature(form.who, form.note, service.clock()))
+
+    return _done(request, service, form, act)
 
 
 @router.post("/mute")

@@ -7,7 +7,6 @@ from fastapi import APIRouter, Query, Request, Response
 from rowcall.audit import incidents, results, trends
 from rowcall.audit.incidents import Concerned
 from rowcall.core.days import DAY
-from rowcall.core.decisions import fingerprint
 from rowcall.core.results import TOTAL
 from rowcall.views import loads
 from rowcall.views.chain import links
@@ -25,6 +24,7 @@ from rowcall.web import charts
 from rowcall.web.context import Filter, TheService
 from rowcall.web.paging import Page, PageNumber, rows_of
 from rowcall.web.rendering import render
+from rowcall.web.shown import of_acceptance, take_backs
 
 router = APIRouter()
 Days = Annotated[int, Query(ge=7, le=366)]
@@ -119,6 +119,7 @@ def day_page(
         queries = latest_queries(tx, attempts)
         chain = links(tx, service.config, one.check.hop, slot, now)
         logged = loads.of_check(tx, service.config, one, slot.day, slot.day) if slot.day else []
+        taken_back = take_backs(tx, one, [slot]) if found.decidable else 0
     return render(
         request,
         "day.html",
@@ -126,7 +127,7 @@ def day_page(
         slot=slot,
         view=found,
         links=chain,
-        shown=fingerprint(found.decidable),
+        shown=of_acceptance(found.decidable, taken_back),
         today=one.check.rules.calendar.day_of(now),
         segments=Page.of([r for r in found.day.by_weight if r.segment], segments_page),
         attempts=Page(attempts, attempts_page, total),
