@@ -3,12 +3,14 @@
 import pytest
 
 import rowcall
+from tests.support.copies import DATED, NIGHT, create_copies
 from tests.support.orders import MARCH_1, MARCH_2, MARCH_3, ORDERS, add_orders, create_orders
 from tests.support.project import at
-from tests.support.web import MARCH_4, THREE_DAYS, serve_fixture, short_day_fixture  # noqa: F401
+from tests.support.web import MARCH_4, THREE_DAYS, eventually, serve_fixture, short_day_fixture  # noqa: F401
 
 EQUAL = {MARCH_1: 5, MARCH_2: 6, MARCH_3: 7}
 UNVERIFIED = "Some data could not be verified"
+ALL_KEYS = "Download all keys"
 
 
 @pytest.fixture
@@ -105,3 +107,53 @@ def test_the_report_gives_each_day_one_fate(project, source, target, new_databas
         "Days of all checks 30 Without a date 1 Right first time 1 Healed 1 Accepted 1 Open 2 "
         "Expired 0 Never verified 26"
     ) in site.words("/report")
+
+
+@pytest.mark.parametrize(
+    ("asked", "id_type", "show_values", "is_offered"),
+    [
+        ({}, "int", False, False),
+        ({}, "int", True, False),
+        ({"key": "auto"}, "int", False, False),
+        ({"compare": "all"}, "int", False, False),
+        ({"key": "auto", "compare": "all"}, "int", False, False),
+        ({"compare": "all"}, "int", True, True),
+        ({"key": "id"}, "int", False, True),
+        ({"key": "auto"}, "INTEGER PRIMARY KEY", False, True),
+        ({"key": "auto", "compare": "all"}, "INTEGER PRIMARY KEY", False, True),
+    ],
+)
+def test_all_keys_are_offered_only_where_they_can_be_listed(
+    project, source, target, serve, asked, id_type, show_values, is_offered
+):
+    create_copies(source, target, id_type=id_type)
+    target.execute("DELETE FROM orders WHERE id = 21")
+    project.configure(source, target, DATED | asked, show_values=show_values)
+    project.run(clock=NIGHT)
+    site = serve(NIGHT)
+    day = site.get("/day", params={"check": "orders", "day": MARCH_2})
+    assert (ALL_KEYS in day.text) == is_offered
+    explanation = explained(site, site.press(day, ALL_KEYS if is_offered else "Explain"))
+    if is_offered:
+        assert "missing,21," in site.follow(explanation, ALL_KEYS).text
+    else:
+        assert ALL_KEYS not in explanation.text
+
+
+def test_a_borrowed_primary_key_is_offered_once_explain_has_found_it(
+    project, source, target, serve
+):
+    create_copies(source, target, id_type="INTEGER PRIMARY KEY")
+    target.execute("DELETE FROM orders WHERE id = 21")
+    project.configure(source, target, DATED)
+    project.run(clock=NIGHT)
+    site = serve(NIGHT)
+    page = site.get("/day", params={"check": "orders", "day": MARCH_2})
+    for button in ("Explain", ALL_KEYS):
+        page = explained(site, site.press(page, button))
+    assert "missing,21," in site.follow(page, ALL_KEYS).text
+
+
+def explained(site, waiting):
+    path = waiting.url.removeprefix(site.url)
+    return eventually(lambda: 'content="1"' not in (page := site.get(path)).text and page)

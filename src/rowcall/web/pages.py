@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from rowcall.audit import incidents, results, trends
 from rowcall.audit.incidents import Concerned
 from rowcall.core.days import DAY
-from rowcall.core.results import TOTAL
+from rowcall.core.results import TOTAL, Depth, Result
 from rowcall.views import loads
 from rowcall.views.chain import links
 from rowcall.views.day import day_view, latest_queries
@@ -18,7 +18,7 @@ from rowcall.views.marks import STATES, dateless_marks, rated
 from rowcall.views.overview import count_states, lines, overview
 from rowcall.views.report import open_outside, report
 from rowcall.views.trend import days_to_look_at, trend
-from rowcall.views.watched import the_check, watched
+from rowcall.views.watched import Watched, the_check, watched
 from rowcall.views.whole_day import whole_days
 from rowcall.web import charts
 from rowcall.web.context import Filter, TheService
@@ -128,12 +128,26 @@ def day_page(
         view=found,
         links=chain,
         shown=of_acceptance(found.decidable, taken_back),
+        can_list_keys=_can_list_keys(one, found.lead, show_values=service.config.show_values),
         today=one.check.rules.calendar.day_of(now),
         segments=Page.of([r for r in found.day.by_weight if r.segment], segments_page),
         attempts=Page(attempts, attempts_page, total),
         queries=queries,
         loads=Page.of(logged, loads_page),
     )
+
+
+def _can_list_keys(one: Watched, result: Result | None, *, show_values: bool) -> bool:
+    """Tells whether the day's page may offer the download of all keys.
+
+    Without a key, whole rows are listed, which needs `show_values`. The audit does not know whether
+    Explain could borrow a primary key; if it can, its own page offers the download.
+    """
+    if result is None:
+        return False
+    has_counted_keys = result.source_keys is not None or result.target_keys is not None
+    has_key = bool(one.check.sides[0].key) or result.depth is Depth.KEYS or has_counted_keys
+    return has_key or (show_values and result.depth is Depth.VALUES)
 
 
 @router.get("/incidents")

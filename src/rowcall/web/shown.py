@@ -31,7 +31,5 @@ def unless_taken_back(shown: str, taken_back: int) -> str:
     """Gives the results' fingerprint from an Accept form, or refuses one older than a Take back."""
     of_results, _, then = shown.partition("-")
     if then != str(taken_back):
-        raise OutdatedError(
-            "An acceptance was taken back since the page was shown, so nothing was done"
-        )
+        raise OutdatedError("This has changed since the page showed it, so nothing was done")
     return of_results
