@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from rowcall.errors import AuditError, BusyError, NotFoundError, RowcallError
 from rowcall.export import printable
 from rowcall.service.background import Background
-from rowcall.web import actions, api, downloads, login, monitoring, pages
+from rowcall.web import actions, api, downloads, explanations, login, monitoring, pages, previews
 from rowcall.web.guard import Guard
 from rowcall.web.rendering import render, way_to_root
 
@@ -29,8 +29,8 @@ def create_app(background: Background, token: str | None) -> FastAPI:
     app.add_middleware(Guard, token=token, service=service, refuse=_refuse)
     app.include_router(api.router)
     app.include_router(monitoring.routes(service))
-    for router in (pages.router, downloads.router, actions.router, login.router):
-        app.include_router(router, include_in_schema=False)
+    for module in (pages, downloads, previews, actions, explanations, login):
+        app.include_router(module.router, include_in_schema=False)
     for kind in (RowcallError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _answer)
     return app
@@ -60,7 +60,7 @@ def _refuse(request: Request, status: int, reason: str) -> Response:
     if request.scope["path"].startswith(FOR_PROGRAMS):
         response: Response = JSONResponse({"detail": printable(reason)}, status)
     elif status == 401:
-        response = login.form(request, back=login.here(request, actions.PREVIEWS))
+        response = login.form(request, back=login.here(request, previews.PREVIEWS))
     else:
         response = render(request, "problem.html", status, reason=reason, code=status)
     if status == 401:

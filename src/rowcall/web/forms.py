@@ -10,6 +10,7 @@ from rowcall.arguments import When, refuse_bad_range
 from rowcall.core.days import MOST_DAYS, days_between
 from rowcall.core.results import Slot, spans
 from rowcall.errors import UsageError
+from rowcall.export import link
 
 THROUGH = ".."
 DEFAULT_NAME = "the dashboard"
@@ -32,6 +33,14 @@ class Fields(BaseModel):
     @property
     def who(self) -> str:
         return self.by.strip() or DEFAULT_NAME
+
+    @property
+    def back(self) -> str:
+        """The link to the page that the form has come from."""
+        is_one_day = self.check and self.day and not self.cause and not {",", "."} & set(self.day)
+        if is_one_day:
+            return link("day", check=self.check, day=self.day)
+        return "incidents" if self.cause or self.connection else link("check", name=self.check)
 
     def slots(self, when: When) -> list[Slot]:
         found: dict[Slot, None] = {}

@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 
 from rowcall.audit import decisions
 from rowcall.audit.store import Transaction
-from rowcall.core.decisions import DecisionKind, fingerprint
+from rowcall.core.decisions import Decision, DecisionKind, fingerprint
+from rowcall.core.measures import digest
 from rowcall.core.results import Result, Slot
 from rowcall.errors import OutdatedError
 from rowcall.views.watched import Watched
@@ -33,3 +34,16 @@ def unless_taken_back(shown: str, taken_back: int) -> str:
     if then != str(taken_back):
         raise OutdatedError("This has changed since the page showed it, so nothing was done")
     return of_results
+
+
+def of_checks(chosen: list[Watched], mutes: dict[str, Decision]) -> str:
+    """Gives the field for Mute, Unmute and Rerun: which checks, and when their mutes end."""
+    names = [one.check.name for one in chosen]
+    return f"{digest([names, [(name, str(one.until)) for name, one in mutes.items()]]):x}"
+
+
+def refuse_other_checks(
+    shown: str | None, chosen: list[Watched], mutes: dict[str, Decision]
+) -> None:
+    if shown not in (None, of_checks(chosen, mutes)):
+        raise OutdatedError("These checks, or their mutes, are no longer as the page showed them")
