@@ -19,6 +19,7 @@ from rowcall.measure.equality.field import Plain
 from rowcall.measure.planner import MOST_CELLS, MOST_SEGMENTS, UNDATED_BUCKET
 
 T = TypeVar("T")
+K = TypeVar("K")
 # The `plains` of each of a segment's values, and after them the slice if the dataset has slices.
 Values = tuple[tuple[Plain, ...], ...]
 Buckets = dict[int, dict[Values, Measures]]
@@ -35,6 +36,19 @@ class Fetched(NamedTuple):
     inputs: Row
     cells: Row
 
+    @property
+    def key_hash(self) -> int:
+        return int(self.inputs[-1])
+
+    @property
+    def row_hash(self) -> int:
+        """Only a dataset with a key and compared values has it."""
+        return int(self.inputs[-2])
+
+
+def add_to(totals: dict[K, Measures], key: K, measures: Measures) -> None:
+    totals[key] = totals[key].plus(measures) if key in totals else measures
+
 
 class _Tally:
     """Adds up measures by bucket and segment, and refuses more of them than memory should hold."""
@@ -48,7 +62,7 @@ class _Tally:
     def add(self, bucket: int, values: Values, measures: Measures) -> None:
         cell = self.buckets[bucket]
         self._cells += values not in cell
-        cell[values] = cell[values].plus(measures) if values in cell else measures
+        add_to(cell, values, measures)
         if len(cell) > self._most_segments or self._cells > MOST_CELLS:
             names = ", ".join(field.column.name for field in self._dataset.by)
             words = f"{names} splits a day into over {MOST_SEGMENTS:,} segments"
@@ -152,7 +166,7 @@ def _of_rows(dataset: Dataset, spans: Sequence[Span], rows: Iterator[Fetched]) -
     while some := list(islice(rows, ROWS_AT_ONCE)):
         inputs, new_keys = defaultdict(list), defaultdict[tuple[int, Values], int](int)
         for row in some:
-            its_slice = [(int(row.inputs[-1] % dataset.slices),)] if dataset.slices else []
+            its_slice = [(row.key_hash % dataset.slices,)] if dataset.slices else []
             cell = row.bucket, (*row.segment, *its_slice)
             inputs[cell].append(row.inputs)
             if row.key != key:

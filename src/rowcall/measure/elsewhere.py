@@ -11,6 +11,7 @@ from rowcall.core.results import UNDATED, Slot
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.keys import Key, PlainKey
 
+# The most keys that a caller should give `slots_of`, since its statement lists them all.
 KEYS_AT_ONCE = 5000
 
 

@@ -1,24 +1,22 @@
 """Looks up both sides of a check."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import wait
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from rowcall.config.settings import Check, Side
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import Column, Relation
 from rowcall.core.names import is_among
 from rowcall.errors import ConnectionDownError, CountError
+from rowcall.measure.both_sides import on_both_sides
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.pair import Pair
 from rowcall.measure.self_comparison import refuse_self_comparison
 from rowcall.measure.shards import Shard, refuse_unlike_columns
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -36,22 +34,6 @@ class Found(NamedTuple):
     @property
     def relation(self) -> Relation:
         return self.shards[0].relation
-
-
-def on_both_sides(check: Check, connections: Connections, work: Callable[[int], T]) -> tuple[T, T]:
-    """Runs `work` for side 0, the source, and side 1 at the same time."""
-
-    def on(index: int) -> T:
-        with blaming(check.sides[index]):
-            return work(index)
-
-    target = connections.for_sides.submit(on, 1)
-    try:
-        source = on(0)
-    except CountError:
-        wait([target])
-        raise
-    return source, target.result()
 
 
 @contextmanager
@@ -102,16 +84,18 @@ def _auto_key(check: Check, connections: Connections) -> tuple[str, ...]:
 def _paired(check: Check, found: Sequence[Found | None], connections: Connections) -> Pair | Half:
     present = list(filter(None, found))
     if check.found_as and len(present) == 2 and all(side.table for side in check.sides):
-        present = _without_a_twins_partner(check.found_as, present, connections)
+        present = _without_a_namesakes_table(check.found_as, present, connections)
     if not present:
         remedy = "exclude it if it is gone for good" if check.found_as else "check its name"
         raise CountError(f"The table {check.source.table} exists on neither side; {remedy}")
     if len(present) == 1:
         return _half(check, present[0])
-    key = _auto_key(check, connections)
+    is_later_hop = check.origin is not check.source
+    has_versions_by_auto_key = any(side.latest_by and not side.versions_of for side in check.sides)
+    key = _auto_key(check, connections) if is_later_hop or has_versions_by_auto_key else ()
     both = zip(present, _date_columns(check, present), strict=True)
     source, target = (_dataset(check, one, column, key) for one, column in both)
-    pair = Pair.of(check, source, target, () if check.origin is check.source else key)
+    pair = Pair.of(check, source, target, key if is_later_hop else ())
     for side, dataset in zip(check.sides, pair.datasets, strict=True):
         with blaming(side):
             refuse_unlike_columns(dataset.shards, partial(_reads, side, dataset))
@@ -141,7 +125,7 @@ def _half(check: Check, found: Found) -> Half:
         return Half(found.side, _dataset(check, plain, None))
 
 
-def _without_a_twins_partner(
+def _without_a_namesakes_table(
     name: str, present: list[Found], connections: Connections
 ) -> list[Found]:
     """Drops a side whose table belongs to a namesake in another spelling.

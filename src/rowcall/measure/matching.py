@@ -70,9 +70,7 @@ class Matcher:
             self.pair_off(ours, theirs, self.every_place)
             found = self.likely_changes(ours, theirs)
         # The same pairs on every night, whatever the order in which the rows came.
-        rest = (
-            sorted((+rows).items(), key=lambda one: one[0].inputs[-2]) for rows in (ours, theirs)
-        )
+        rest = (sorted((+rows).items(), key=lambda one: one[0].row_hash) for rows in (ours, theirs))
         for a, b, times in _zipped(*rest):
             found.append(Change(a, b, list(self._cells(a, b)), times))
         return [change for change in found if change.cells]

@@ -12,7 +12,7 @@ from rowcall.core.names import is_among
 from rowcall.core.results import Depth, Segment
 from rowcall.errors import CountError
 from rowcall.export import some
-from rowcall.measure.count_queries import Values
+from rowcall.measure.count_queries import Values, add_to
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.equality.choice import End, Fields, fields_for
 from rowcall.measure.equality.field import Plain
@@ -84,8 +84,24 @@ class Pair:
             for day, why in dataset.relation.unreadable_days.items()
         }
 
+    @property
+    def key_remark(self) -> str | None:
+        """Says what is compared instead and why, if it lacks the key that the file asks for."""
+        instead = (
+            "rows are compared without a key" if self.source.values else "keys are not compared"
+        )
+        return self.lacks_key and f"{instead}, since {self.lacks_key}"
+
+    @property
+    def how_to_leave_a_column_out(self) -> str:
+        is_all = self.check.source.compares_all
+        return "add it to ignore_columns" if is_all else "take it out of compare"
+
     def each(self, change: Callable[[Dataset], Dataset]) -> "Pair":
         return replace(self, source=change(self.source), target=change(self.target))
+
+    def in_slices(self, slices: int) -> "Pair":
+        return self.each(lambda dataset: replace(dataset, slices=slices))
 
     def named(self, ours: Sequence[str], theirs: Sequence[str]) -> list[Partners]:
         """Looks up these columns in the source and those in the target, and pairs them in order."""
@@ -187,8 +203,7 @@ class Pair:
                 f"{a.name} is of type {a.type_name} in the source and {b.type_name} in the target"
                 for a, b in unlike
             )
-            to_all = self.check.source.compares_all
-            leave_out = "add it to ignore_columns" if to_all else "take it out of compare"
+            leave_out = self.how_to_leave_a_column_out
             raise CountError(
                 f"{'; '.join(types)}. Such a column cannot be compared; {leave_out}, "
                 "or cast it in a query"
@@ -264,7 +279,7 @@ class Pair:
         for values, measures in own.items():
             parts = zip(by, choices, values, strict=True)
             segment = tuple((f.column.name, f.label(taken[plains])) for f, taken, plains in parts)
-            named[segment] = named[segment].plus(measures) if segment in named else measures
+            add_to(named, segment, measures)
         return named
 
 

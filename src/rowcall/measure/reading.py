@@ -11,10 +11,10 @@ from rowcall.core.measurements import Counted, MeasuresBySlot
 from rowcall.core.measures import Measures
 from rowcall.core.results import TOTAL, UNDATED, Slot
 from rowcall.measure import count_queries, planner
-from rowcall.measure.count_queries import Buckets, Values
+from rowcall.measure.both_sides import on_both_sides
+from rowcall.measure.count_queries import Buckets, Values, add_to
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Span, day_spans
-from rowcall.measure.lookup import on_both_sides
 from rowcall.measure.pair import BySegment, Pair
 from rowcall.measure.planner import UNDATED_BUCKET
 from rowcall.measure.sharing import Answer, Question, SharedDatasets
@@ -57,7 +57,7 @@ class Part:
         for bucket in buckets.keys() & self.slots.keys():
             cell = found.setdefault(self.slots[bucket], {})
             for values, measures in buckets[bucket].items():
-                cell[values] = cell[values].plus(measures) if values in cell else measures
+                add_to(cell, values, measures)
         return found
 
 
@@ -122,8 +122,6 @@ def counted_of(
     pair: Pair, part: Part, at: datetime, source: MeasuresBySlot, target: MeasuresBySlot
 ) -> Counted:
     slots = list(dict.fromkeys(part.slots.values()))
-    instead = "rows are compared without a key" if pair.source.values else "keys are not compared"
-    lacks_key = pair.lacks_key and f"{instead}, since {pair.lacks_key}"
     return Counted(
         at=at,
         days=[slot.day for slot in slots if slot.day],
@@ -135,7 +133,7 @@ def counted_of(
         sum_columns=[total.column.name for total in pair.source.sums],
         depth=pair.depth,
         missing_columns=pair.missing_columns,
-        remarks=dict.fromkeys(slots, lacks_key) if lacks_key else {},
+        remarks=dict.fromkeys(slots, remark) if (remark := pair.key_remark) else {},
     )
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from rowcall.config.settings import Check, Side, Subject
 from rowcall.core.measures import Measures
-from rowcall.measure.count_queries import Buckets
+from rowcall.measure.count_queries import Buckets, add_to
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Span
 
@@ -130,5 +130,5 @@ def _narrowed(buckets: Buckets, answered: Question, asked: Question) -> Buckets:
                 found.checksum if asked.key else None,
                 found.values if asked.values else None,
             )
-            own[values] = own[values].plus(measures) if values in own else measures
+            add_to(own, values, measures)
     return narrowed

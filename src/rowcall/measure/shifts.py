@@ -13,8 +13,8 @@ from rowcall.core.results import Slot
 from rowcall.core.shift import Recut, Shift, Step, days_to_test
 from rowcall.errors import CountError
 from rowcall.measure import count_queries, planner
+from rowcall.measure.both_sides import on_both_sides
 from rowcall.measure.dates import Span
-from rowcall.measure.lookup import on_both_sides
 from rowcall.measure.pair import Pair
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from rowcall.core.measures import Measures, total
 from rowcall.core.results import Segment, Slot
 from rowcall.errors import TooMuchError
 from rowcall.measure import count_queries, planner
-from rowcall.measure.count_queries import Fetched, Values
+from rowcall.measure.count_queries import Fetched, Values, add_to
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.pair import BySegment, Pair
 from rowcall.measure.reading import Cells, Part, Reading, by_segment, counted_of
@@ -66,7 +66,7 @@ def coarsely_sliced(pair: Pair, part: Part) -> Pair:
     if not pair.source.values or pair.source.by or not _can_narrow_in_sql(pair):
         return pair
     slices = max(FIRST_SLICES // max(1, len(part.spans)) | 1, FEWEST_SLICES)
-    return pair.each(lambda dataset: replace(dataset, slices=slices))
+    return pair.in_slices(slices)
 
 
 def _can_narrow_in_sql(pair: Pair) -> bool:
@@ -96,7 +96,7 @@ class Sliced:
 
     @classmethod
     def count(cls, reading: Reading, pair: Pair, part: Part, slices: int) -> "Sliced":
-        pair = pair.each(lambda dataset: replace(dataset, slices=slices))
+        pair = pair.in_slices(slices)
         return cls.read(reading.anew, pair, part).narrowed()
 
     @property
@@ -114,7 +114,7 @@ class Sliced:
         """Takes up some days of a first count for a closer look, with the measures of `pair`."""
         slots, slices = set(part.slots.values()), self.pair.source.slices
         sides = [{s: own for s, own in side.items() if s.slot in slots} for side in self.sides]
-        pair = pair.each(lambda dataset: replace(dataset, slices=slices))
+        pair = pair.in_slices(slices)
         sliced = replace(self, pair=pair, part=part, sides=sides)
         must_count = any(dataset.counts_keys for dataset in pair.datasets)
         if must_count or sum(map(sliced.size, sliced.unequal())) > sliced._most_rows:
@@ -151,7 +151,7 @@ class Sliced:
         for fine, coarse in zip(sides, self.sides, strict=True):
             for one in coarse.keys() - recounted:
                 _add(fine.setdefault(Slice(one.slot, CLEARED), {}), coarse[one])
-        pair = self.pair.each(lambda dataset: replace(dataset, slices=slices))
+        pair = self.pair.in_slices(slices)
         return replace(self, pair=pair, sides=sides)
 
     def pairs(self, one: Slice) -> dict[Segment, tuple[Measures, Measures]]:
@@ -263,7 +263,7 @@ class Sliced:
         found: dict[Slice, dict[Fetched, int]] = defaultdict(dict)
         slots, slices = self.part.slots, self.pair.source.slices
         for row, times in rows.items():
-            found[Slice(slots[row.bucket], int(row.inputs[-1]) % slices)][row] = times
+            found[Slice(slots[row.bucket], row.key_hash % slices)][row] = times
         return found
 
 
@@ -286,11 +286,11 @@ def _by_slice(ours: Cells, theirs: Cells) -> Sequence[dict[Slice, dict[Values, M
     return sides
 
 
-def _add(total: BySegment, part: BySegment) -> None:
+def _add(so_far: BySegment, part: BySegment) -> None:
     """Adds up by segment. Where distinct keys were not counted, none is known to repeat."""
     for segment, measures in part.items():
         measures = measures if measures.keys is not None else measures._replace(keys=measures.rows)
-        total[segment] = total[segment].plus(measures) if segment in total else measures
+        add_to(so_far, segment, measures)
 
 
 class TooManyAlikeError(TooMuchError):

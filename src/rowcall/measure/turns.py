@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from rowcall.core.coverage import Coverage, Piece, Standing, months
 from rowcall.core.days import DAY, DaySet
+from rowcall.measure.both_sides import on_both_sides
 from rowcall.measure.extents import Extents
-from rowcall.measure.lookup import on_both_sides
 from rowcall.measure.oldest_days import EPOCH_DAYS, OldestDays
 from rowcall.measure.pair import Pair
 from rowcall.measure.reading import Reading

@@ -71,7 +71,7 @@ def _strays(
     matcher: Matcher, source: Rows, target: Rows
 ) -> Iterator[tuple[tuple[object, ...], Rows, Rows]]:
     """Gives the rows that the other side has not, or not as often."""
-    in_source, in_target = (_grouped(rows, lambda row: row.inputs[-1]) for rows in (source, target))
+    in_source, in_target = (_grouped(rows, lambda row: row.key_hash) for rows in (source, target))
     for hashed in {**in_source, **in_target}:
         ours, theirs = Counter(in_source.get(hashed)), Counter(in_target.get(hashed))
         if _figures(ours) == _figures(theirs):

@@ -219,11 +219,10 @@ def _unknown_columns(task: Task, pair: Pair, connections: Connections) -> Iterat
 
 
 def _of_compared_columns(pair: Pair) -> Iterator[Finding]:
-    source = pair.check.source
-    if not source.compares_values:
+    if not pair.check.source.compares_values:
         return
     yield Finding(Level.OK, None, "The rows' values are compared")
-    leave_out = "add it to ignore_columns" if source.compares_all else "take it out of compare"
+    leave_out = pair.how_to_leave_a_column_out
     if pair.missing_columns:
         words = "The target lacks a column that is to be compared"
         remedy = f"Copy it to the target, or {leave_out}; until then the check fails."
@@ -248,11 +247,8 @@ def _idle_ignores(pair: Pair) -> list[str]:
 
 def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
     check, key = pair.check, pair.source.key
-    if pair.lacks_key:
-        instead = (
-            "Rows are compared without a key" if pair.source.values else "Keys are not compared"
-        )
-        words = f"{instead}, since {pair.lacks_key}"
+    if remark := pair.key_remark:
+        words = remark[0].upper() + remark[1:]
         yield Finding(Level.NOTE, None, words, "If some columns identify a row, name them in key.")
     if key and not key.is_hashed_in_sql:
         words = "Every key is fetched, since the engines cannot hash it alike"
@@ -264,9 +260,9 @@ def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
         yield Finding(Level.NOTE, None, words, remedy, some([f.column.name for f in by_python]))
     if not pair.source.dates:
         return
-    billed = [one.connector.connection for one in pair.datasets]
-    if not check.rules.sweep and (names := [one.name for one in billed if one.bills_by_bytes]):
-        words = f"History is not compared, since {names[0]} bills by the bytes that are read"
+    both = [one.connector.connection for one in pair.datasets]
+    if not check.rules.sweep and (billed := [one.name for one in both if one.bills_by_bytes]):
+        words = f"History is not compared, since {billed[0]} bills by the bytes that are read"
         yield Finding(Level.NOTE, None, words, "To compare it, set sweep: all, or an age: 90d.")
     elif check.has_a_file_a_day and check.rules.sweep == SWEEP_ALL:
         words = "History is not compared, since each day has a file of its own"

@@ -152,6 +152,14 @@ class Field:
         own = self._sql.glued("'?'", self._own_text)
         return f"COALESCE({text}, {self._unless_no_date(own)})"
 
+    def _own_text_without_zeros(self, *, always_has_a_point: bool = False) -> str:
+        """Drops the zeros at the end of a fraction: 1.50 becomes 1.5, and 100.0 becomes 100."""
+        text, trimmed = self._own_text, self._sql.without_trailing.format
+        bare = trimmed(trimmed(text, "0"), ".")
+        if always_has_a_point:
+            return bare
+        return f"CASE WHEN {text} LIKE '%.%' THEN {bare} ELSE {text} END"
+
     def _unless_no_date(self, text: str) -> str:
         no_date = self.spelling.no_date(self.column) if self.column.kind in TEMPORAL else None
         if no_date is None:

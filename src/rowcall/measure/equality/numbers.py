@@ -67,14 +67,8 @@ class Number(Field):
             return None
         if column.kind is not Kind.DECIMAL:
             return _digits_of(self)
-        if self.is_padded_alike:
-            return self._own_text
-        bare = sql.without_trailing.format(sql.without_trailing.format(self._own_text, "0"), ".")
-        if column.scale and column.scale > 0 and self.spelling.pads_decimals:
-            return bare
-        return f"CASE WHEN {self._own_text} LIKE '%.%' THEN {bare} ELSE {self._own_text} END"
-
-    is_padded_alike = False
+        has_a_point = (column.scale or 0) > 0 and self.spelling.pads_decimals
+        return self._own_text_without_zeros(always_has_a_point=has_a_point)
 
     @property
     def _as_double(self) -> str:
@@ -86,7 +80,8 @@ class Number(Field):
 class PaddedDecimal(Number):
     """Decimals of one scale, which both engines print with all of its digits."""
 
-    is_padded_alike = True
+    def text(self) -> str:
+        return self._own_text
 
 
 class Integer(Number):

@@ -228,9 +228,7 @@ class TimeOfDay(Ticking):
     def text(self) -> str | None:
         if self.column.kind is not Kind.OTHER or (self.is_finer and self.is_target_coarser):
             return None
-        text, trimmed = self._own_text, self._sql.without_trailing.format
-        bare = trimmed(trimmed(text, "0"), ".")
-        return f"CASE WHEN {text} LIKE '%.%' THEN {bare} ELSE {text} END"
+        return self._own_text_without_zeros()
 
 
 def is_like_a_zone(offset: Decimal) -> bool:
