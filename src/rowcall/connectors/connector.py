@@ -160,7 +160,7 @@ class Connector:
             self._raise_if_stopped(started)
             if isinstance(error, CountError):
                 raise
-            raise self._sorted(error, sql) from None
+            raise self._translated(error, sql) from None
 
     def _raise_unless_alive(self) -> None:
         """Finds out whether a failure was the query's or the whole server's.
@@ -218,11 +218,13 @@ class Connector:
         return describe(error, secrets, self.sessions.message)
 
     def _noted(self, failure: CountError) -> CountError:
+        """Remembers if a failure says that the server is down, and gives it back to be raised."""
         if isinstance(failure, ConnectionDownError):
             self.down = str(failure)
         return failure
 
     def _raise_if_stopped(self, started: float | None = None) -> None:
+        """Raises after a cancel; also if the server is down or, with `started`, the time is up."""
         self.raise_if_cancelled()
         if started is None and self.down:
             raise ConnectionDownError(self.connection.name, self.down)
@@ -235,7 +237,8 @@ class Connector:
             "index the date column, or raise the connection's timeout"
         )
 
-    def _sorted(self, error: Exception, sql: str | None) -> Exception:
+    def _translated(self, error: Exception, sql: str | None) -> Exception:
+        """Turns a driver's error into one of rowcall's, with a remedy where one is known."""
         cause = driver_error(error)
         if sql and self.sessions.may_quote_a_value(cause) and not quotes_only(cause, sql):
             return CountError(UNREADABLE.format(type(cause).__name__))

@@ -118,13 +118,15 @@ class CatalogReader(base.SqlCatalogReader):
         return [one.dataset_id for one in self._ask("list_datasets", self.spelling.url.host)]
 
     def entries(self, schema: str | None) -> list[Entry]:
-        tables = self._ask("list_tables", _dataset(self.spelling.url, schema))
-        return [Entry(schema, t.table_id, self.form(t.table_id, t.table_type)) for t in tables]
+        return self._listed(_dataset(self.spelling.url, schema), schema)
 
     def entries_in(self, catalog: str, schema: str) -> list[Entry]:
-        tables = self._ask("list_tables", f"{catalog}.{schema}")
+        return self._listed(f"{catalog}.{schema}", schema, catalog)
+
+    def _listed(self, dataset: str, schema: str | None, catalog: str | None = None) -> list[Entry]:
         return [
-            Entry(schema, t.table_id, self.form(t.table_id, t.table_type), catalog) for t in tables
+            Entry(schema, table.table_id, self.form(table.table_id, table.table_type), catalog)
+            for table in self._ask("list_tables", dataset)
         ]
 
     def relations(self, entries: Sequence[Entry]) -> list[Relation]:

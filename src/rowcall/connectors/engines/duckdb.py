@@ -41,9 +41,7 @@ class Sessions(base.Sessions):
     }
 
     def engine(self) -> sa.Engine:
-        path = self.connection.url.database or ""
-        if not Path(path).is_file():
-            raise FileNotFoundError(f"there is no file {path}")
+        self.existing_file()
         return self.pooled_engine({"read_only": True}, isolation_level="AUTOCOMMIT")
 
     def may_quote_a_value(self, error: BaseException) -> bool:

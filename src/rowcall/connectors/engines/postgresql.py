@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import BIT
 
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.catalog_reader import in_key_order
 from rowcall.connectors.engines.base.functions import INFINITY, Functions
 from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
 from rowcall.connectors.engines.base.spelling import Expression
@@ -177,7 +178,7 @@ class CatalogReader(base.SqlCatalogReader):
             Column(name, KINDS.get(oid, Kind.TEXT if is_text else Kind.OTHER), *rest)
             for _, _, name, oid, is_text, *rest, _ in fields
         ]
-        key = [name for _, name in sorted((row[-1], row[2]) for row in fields if row[-1])]
+        key = in_key_order((row[2], row[-1]) for row in fields)
         return self.relation(entry, columns, key)
 
     def described(self, field: psycopg.Column) -> Column:

@@ -135,7 +135,8 @@ class CatalogReader(base.SqlCatalogReader):
     entries_query = ENTRIES
 
     def entries(self, schema: str | None) -> list[Entry]:
-        [(schema,)] = [(schema,)] if schema else self.rows("SELECT current_schema()")
+        if not schema:
+            [(schema,)] = self.rows("SELECT current_schema()")
         # The search path skips a schema that the user may not use. Its tables do exist.
         return super().entries(schema or "public")
 

@@ -93,7 +93,8 @@ class CatalogReader(base.SqlCatalogReader):
     probe = "SELECT * FROM {0} WHERE 1 = 0"
 
     def entries(self, schema: str | None) -> list[Entry]:
-        [(schema,)] = [(schema,)] if schema else self.rows("SELECT CURRENT_SCHEMA()")
+        if not schema:
+            [(schema,)] = self.rows("SELECT CURRENT_SCHEMA()")
         if not schema:
             raise CountError("The session has no schema; set schema, and check the role's rights")
         return super().entries(schema)

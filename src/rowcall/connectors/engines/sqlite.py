@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from hashlib import md5
-from pathlib import Path
 from urllib.parse import quote
 
 import sqlalchemy as sa
 
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.catalog_reader import in_key_order
 from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault
 from rowcall.connectors.engines.base.spelling import Expression
@@ -38,9 +38,7 @@ class Sessions(base.Sessions):
     }
 
     def engine(self) -> sa.Engine:
-        path = self.connection.url.database or ""
-        if not Path(path).is_file():
-            raise FileNotFoundError(f"there is no file {path}")
+        path = self.existing_file()
         read_only = sa.URL.create(
             "sqlite", database=f"file:{quote(path)}", query={"mode": "ro", "uri": "true"}
         )
@@ -75,7 +73,7 @@ class CatalogReader(base.CatalogReader):
         leading = {name for (name,) in self.rows(LEADING.format(table))}
         rows = list(self.rows(f"SELECT name, type, pk FROM pragma_table_xinfo({table})"))
         columns = [Column(n, _kind(type_), type_, indexed=n in leading) for n, type_, _ in rows]
-        key = [name for _, name in sorted((place, name) for name, _, place in rows if place)]
+        key = in_key_order((name, place) for name, _, place in rows)
         return self.relation(entry, columns, key)
 
 

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.mssql.base import MSDialect, MSSQLCompiler
 
 from rowcall.connectors.engines import base
+from rowcall.connectors.engines.base.catalog_reader import in_key_order
 from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, NEEDS_A_BROWSER, Fault, Row, Rows
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import TEMPORAL, Column, Entry, Form, Kind, Relation
@@ -132,7 +133,7 @@ class CatalogReader(base.SqlCatalogReader):
 
     def from_fields(self, entry: Entry, fields: Sequence[Row]) -> Relation:
         columns = [_column(*field[:-1]) for field in fields]
-        key = [name for _, name in sorted((row[-1], row[0]) for row in fields if row[-1])]
+        key = in_key_order((row[0], row[-1]) for row in fields)
         return self.relation(entry, columns, key)
 
     def columns_of(self, from_sql: str) -> list[Column]:

@@ -161,6 +161,11 @@ class SqlCatalogReader(CatalogReader):
         return Column(name, self.kinds.get(type_name.partition("(")[0], Kind.OTHER), type_name)
 
 
+def in_key_order(columns: Iterable[tuple[str, int | None]]) -> list[str]:
+    """Gives the primary key from each column's name and its place in the key, 0 or None if none."""
+    return [name for _, name in sorted((place, name) for name, place in columns if place)]
+
+
 def _kind_of_type(type_: sa.types.TypeEngine[Any]) -> Kind:
     if isinstance(type_, sa.DateTime):
         return Kind.INSTANT if type_.timezone else Kind.TIMESTAMP

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from enum import Enum, auto
 from math import ceil
+from pathlib import Path
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
@@ -70,6 +71,13 @@ class Sessions:
         sa.event.listen(engine, "do_connect", lambda *event: self.add_arguments(event[-1]))
         sa.event.listen(engine, "connect", lambda driver, _: self.start_session(driver))
         return engine
+
+    def existing_file(self) -> str:
+        """Gives the path of a database that is a file, and raises if there is no such file."""
+        path = self.connection.url.database or ""
+        if not Path(path).is_file():
+            raise FileNotFoundError(f"there is no file {path}")
+        return path
 
     def needs_a_browser(self) -> bool:
         """Tells whether the driver would open a browser to log in, which no service can answer."""
