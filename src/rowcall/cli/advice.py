@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rowcall.onboarding.doctor_checks import Finding
     from rowcall.onboarding.init import Written
     from rowcall.onboarding.table_profile import TableProfile
+    from rowcall.onboarding.value_choice import ValueChoice
 
 MOST_DETAILS = 20
 MARKS = {
@@ -27,7 +28,6 @@ MARKS = {
 
 def print_written(path: Path, written: "Written") -> None:
     from rowcall.onboarding.draft import password_variable
-    from rowcall.onboarding.value_choice import describe
 
     draft = written.draft
     whole = [one.table for one in draft.profiles if not one.choices]
@@ -41,7 +41,7 @@ def print_written(path: Path, written: "Written") -> None:
     ):
         if tables:
             say(f"  {label}: {some(sorted(tables), 8)}")
-    for line in describe({one.table: one.values for one in draft.profiles}):
+    for line in _value_choices({one.table: one.values for one in draft.profiles}):
         say(line)
     if written.differences:
         say("These differ now, and will fail until that is mended or accepted:")
@@ -72,6 +72,28 @@ def _unpaired(written: "Written") -> Iterator[tuple[str, list[str]]]:
         yield "Only in the target; these fail until excluded", written.only_in_target
     else:
         yield "Not checked, since the target has models and no copies", written.only_in_source
+
+
+def _value_choices(choices: Mapping[str, "ValueChoice"]) -> Iterator[str]:
+    """Says how many tables have their values compared, and why the others have not."""
+    from rowcall.onboarding.value_choice import Obstacle
+
+    tables = sorted(choices.items())
+    compared = sum(not one.obstacle for _, one in tables)
+    yield f"Tables whose values are compared: {compared:,} of {len(tables):,}."
+    lists = {
+        f"Not compared, since {obstacle}": [t for t, one in tables if one.obstacle is obstacle]
+        for obstacle in Obstacle
+    }
+    lists["In ignore_columns, since their types cannot be compared"] = [
+        f"{table}.{ours.name} ({ours.type_name} with {theirs.type_name})"
+        for table, one in tables
+        for ours, theirs in one.incomparable
+    ]
+    lists["Columns that the target lacks; these fail until copied or ignored"] = [
+        f"{table}.{column}" for table, one in tables for column in one.missing
+    ]
+    yield from (f"  {label}: {some(names, 8)}" for label, names in lists.items() if names)
 
 
 def _print_chains(written: "Written") -> None:

@@ -151,8 +151,9 @@ def explain(
     settings = load_config(config)
     explainer = Explainer.asked(when := asking(settings, [table]), date, start, end)
     with Connections(settings) as connections, progress("Comparing rows") as on_progress:
-        explainer = replace(explainer, limit=limit, budget=time_budget)
-        explainer = replace(explainer, on_progress=on_progress, on_found=on_found)
+        explainer = replace(
+            explainer, limit=limit, budget=time_budget, on_progress=on_progress, on_found=on_found
+        )
         found = explainer.explain(connections, when.now)
     if every or output is Format.CSV:
         if not every:

@@ -47,7 +47,7 @@ def print_run(run_id: int, results: Sequence[Result]) -> None:
                 f"... and {hidden:,} more; `rowcall incidents` and `rowcall history` have them all."
             )
         say()
-    say(summary(run_id, results))
+    say(_summary(run_id, results))
 
 
 def _differs(result: Result) -> bool:
@@ -56,7 +56,7 @@ def _differs(result: Result) -> bool:
     return bool(result.delta or result.rows_differing or has_other_totals)
 
 
-def summary(run_id: int, results: Sequence[Result]) -> str:
+def _summary(run_id: int, results: Sequence[Result]) -> str:
     verdicts = Counter(result.verdict for result in results)
     tally = ", ".join(
         f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict]

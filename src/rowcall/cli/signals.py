@@ -16,14 +16,14 @@ def end_on_signals() -> None:
     # An orchestrator's SIGTERM cancels the queries on the servers, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Handlers run only when the main thread is back from a driver. This socket is told at once.
-    heard, told = socket.socketpair()
-    told.setblocking(False)
-    signal.set_wakeup_fd(told.detach())
-    threading.Thread(target=_end_after_a_signal, args=[heard], daemon=True).start()
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    signal.set_wakeup_fd(sender.detach())
+    threading.Thread(target=_end_after_a_signal, args=[receiver], daemon=True).start()
 
 
-def _end_after_a_signal(heard: socket.socket) -> None:
-    while heard.recv(1)[0] not in (signal.SIGINT, signal.SIGTERM):
+def _end_after_a_signal(receiver: socket.socket) -> None:
+    while receiver.recv(1)[0] not in (signal.SIGINT, signal.SIGTERM):
         pass
     time.sleep(LAST_SECONDS)
     os._exit(INTERRUPTED)

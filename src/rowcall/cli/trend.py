@@ -29,6 +29,9 @@ HEADINGS = (
     ">delta",
     ">differing",
     "",
+    "verdict",
+    "depth",
+    "note",
 )
 
 
@@ -41,7 +44,7 @@ def print_history(results: Sequence[Result], *, attempts: bool) -> None:
         return
     for number, (name, own) in enumerate(sorted(by_check.items())):
         typer.secho("\n" * bool(number) + printable(name), bold=True)
-        print_columns((*HEADINGS, "verdict", "depth", "note"), _rows(own, attempts))
+        print_columns(HEADINGS, _rows(own, attempts))
 
 
 def _rows(results: Sequence[Result], attempts: bool) -> list[list[Cell]]:
@@ -53,7 +56,8 @@ def _rows(results: Sequence[Result], attempts: bool) -> list[list[Cell]]:
         day = result.business_date
         if day and previous and (day - previous).days > 1:
             gap = f"{(day - previous).days - 1} day(s) from {previous + DAY}"
-            rows.append([*[None] * len(HEADINGS), f"{NEVER_COUNTED} never counted", None, gap])
+            cells = {"verdict": f"{NEVER_COUNTED} never counted", "note": gap}
+            rows.append([cells.get(heading) for heading in HEADINGS])
         previous = day
         rows.append(
             [

@@ -10,7 +10,7 @@ from rowcall.config.connection import Connection
 from rowcall.config.settings import PLACEHOLDER
 from rowcall.config.values import WEEKDAYS
 from rowcall.core.names import folded
-from rowcall.export import printable, some
+from rowcall.export import printable
 from rowcall.onboarding.chains import Chain, Stage
 from rowcall.onboarding.matching import Matching
 from rowcall.onboarding.names import SOFT_DELETE_MARKS
@@ -135,7 +135,7 @@ class Draft:
     def _exceptions(self, one: TableProfile, dates: list[str]) -> list[Setting]:
         """Gives the settings that a table needs because the defaults do not suit it."""
         follows = self.matching.follows_template(one.table)
-        best = next(iter(one.choices), None)
+        best = one.best_choice
         usual = next((name for name in map(folded, dates) if name in one.shared_columns), None)
         as_good = {
             folded(c.name)
@@ -172,13 +172,7 @@ def _quiet_keys(one: TableProfile | None) -> list[Setting]:
 
 
 def _value_keys(values: ValueChoice) -> list[Setting]:
-    if values.obstacle:
-        return [Setting("compare", "off", values.obstacle.value)]
-    if not values.incomparable:
-        return []
-    types = dict.fromkeys(f"{a.type_name} with {b.type_name}" for a, b in values.incomparable)
-    names = [literal(name) for name in values.ignore_columns]
-    return [Setting("ignore_columns", names, printable(f"cannot compare {some(list(types))}"))]
+    return [Setting(key, literal(value), values.reason) for key, value in values.keys.items()]
 
 
 def password_variable(role: str) -> str:

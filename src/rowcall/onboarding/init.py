@@ -224,11 +224,13 @@ def _unpaired(
     """Gives the tables on only one side, under the names that the pattern will find them by."""
     prefix, _, suffix = matching.template.partition(PLACEHOLDER)
     copies = set(matching.pairs.values())
-    return [n for n, form in sources.items() if form is Form.TABLE and n not in matching.pairs], [
+    in_source = [n for n, form in sources.items() if form is Form.TABLE and n not in matching.pairs]
+    in_target = [
         name[len(prefix) : len(name) - len(suffix)]
         for name, form in targets.items()
         if form is Form.TABLE and name not in copies and matches(name, [f"{prefix}?*{suffix}"])
     ]
+    return in_source, in_target
 
 
 def _write(path: Path, text: str) -> None:

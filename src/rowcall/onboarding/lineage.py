@@ -21,8 +21,8 @@ from rowcall.onboarding.manifest import Manifest, Node
 from rowcall.onboarding.trial import Keys, Outcome, Trials, typed_name
 from rowcall.onboarding.value_choice import choose_values
 
-# Of a model's parents, and of the ways to read it against each.
-MOST_TRIED = 3, 6
+# So many of a model's parents are tried, and so many ways to read it against each.
+MOST_PARENTS, MOST_READINGS = 3, 6
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Lineage:
 
         places = [self.places[parent] for parent in node.parents if parent in self.places]
         places.sort(key=likeness, reverse=True)
-        for chain, parent in places[: MOST_TRIED[0]]:
+        for chain, parent in places[:MOST_PARENTS]:
             for stage in self._readings(node, chain, parent):
                 stage.doubt = stage.doubt or self._doubt(chain, stage)
                 if not stage.doubt:
@@ -101,10 +101,11 @@ class Lineage:
         if not set(marks) <= set(chain.keys.get("deleted_column") or ()):
             bare.keys["deleted_column"] = marks
         keys = _keys(node, parent, relation)
-        counts = [] if keys else _counts(parent, relation)
-        ways = [*((key, None) for key in keys), *(((), count) for count in counts), ((), None)]
-        every = product(ways[:-1] if keys else ways, _dates(node, parent, relation))
-        for (key, count), date_column in islice(every, MOST_TRIED[1]):
+        # It is tried by each key. Without any, as an aggregate by each count, then by its rows.
+        ways: list[tuple[tuple[str, ...], str | None]] = [(key, None) for key in keys]
+        ways = ways or [((), count) for count in (*_counts(parent, relation), None)]
+        every = product(ways, _dates(node, parent, relation))
+        for (key, count), date_column in islice(every, MOST_READINGS):
             stage = replace(bare, relation=relation, key=key, date_column=date_column)
             stage.keys = bare.keys | _renamed(chain, parent, stage)
             if count:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from statistics import median
 
@@ -58,6 +58,10 @@ class TableProfile:
     values: ValueChoice = field(default_factory=lambda: ValueChoice(Obstacle.UNREADABLE))
 
     @property
+    def best_choice(self) -> DateChoice | None:
+        return self.choices[0] if self.choices else None
+
+    @property
     def date_column(self) -> str | None:
         return self.choices[0].name if self.choices else None
 
@@ -101,15 +105,13 @@ def profile_table(name: str, source: Table, target: Table, last_day: date) -> Ta
         found.current_rows = current_rows(target.dataset(), found.layouts, found.key)
         found.updated_column = _updated_column(source)
         found.choices = _date_choices(source, target)
-        choice, days = (
-            next(iter(found.choices), None),
-            days_between(last_day - (7 * WEEKS - 1) * DAY, last_day),
-        )
-        lopsided = bool(source.marks and not target.marks and not found.current_rows)
-        if choice or lopsided:
+        choice = found.best_choice
+        days = days_between(last_day - (7 * WEEKS - 1) * DAY, last_day)
+        only_source_marks = bool(source.marks and not target.marks and not found.current_rows)
+        if choice or only_source_marks:
             live = _daily_counts(source, choice, 0, days, source.marks)
             found.quiet_weekdays = _quiet_weekdays(days, live) if choice else ()
-        if lopsided:
+        if only_source_marks:
             copied = _daily_counts(target, choice, 1, days, [])
             everything = _daily_counts(source, choice, 0, days, [])
             found.copies_deleted_rows = _agreement(everything, copied) > _agreement(live, copied)
@@ -123,7 +125,7 @@ def profile_table(name: str, source: Table, target: Table, last_day: date) -> Ta
 
 def _pair(found: TableProfile, *tables: Table) -> Pair:
     """Sets both tables side by side, as a run with `compare: all` would read them."""
-    choice = next(iter(found.choices), None)
+    choice = found.best_choice
     sides = [
         Side(
             role=table.connector.connection.name,
@@ -190,9 +192,7 @@ def _daily_counts(
     table: Table, choice: DateChoice | None, side: int, days: list[date], marks: list[str]
 ) -> list[int]:
     date_format = choice.formats[side] if choice else None
-    keys = replace(
-        Side(role="", connection=""), date_format=date_format, deleted_column=tuple(marks)
-    )
+    keys = Side(role="", connection="", date_format=date_format, deleted_column=tuple(marks))
     dataset = table.dataset(keys, choice.name if choice else None)
     return count_queries.rows_by_span(dataset, day_spans(Calendar(), days))
 

@@ -1,7 +1,7 @@
 """Decides whether `rowcall init` has a table's values compared, and of which columns."""
 
 import glob
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
@@ -12,7 +12,7 @@ from rowcall.config.settings import Check
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.core.days import DAY, days_between
 from rowcall.core.rules import SWEEP_ROWS_WITH_VALUES
-from rowcall.export import some
+from rowcall.export import printable, some
 from rowcall.measure import count_queries, planner
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import day_spans
@@ -46,28 +46,16 @@ class ValueChoice:
         return {"ignore_columns": list(self.ignore_columns)} if self.incomparable else {}
 
     @property
+    def reason(self) -> str:
+        """Why the file needs those `keys`, as the comment beside them."""
+        if self.obstacle:
+            return self.obstacle.value
+        types = dict.fromkeys(f"{a.type_name} with {b.type_name}" for a, b in self.incomparable)
+        return printable(f"cannot compare {some(list(types))}")
+
+    @property
     def ignore_columns(self) -> tuple[str, ...]:
         return tuple(glob.escape(ours.name) for ours, _ in self.incomparable)
-
-
-def describe(choices: Mapping[str, ValueChoice]) -> Iterator[str]:
-    """Says what was chosen for the tables of these names, and why not where it was not."""
-    tables = sorted(choices.items())
-    compared = sum(not one.obstacle for _, one in tables)
-    yield f"Tables whose values are compared: {compared:,} of {len(tables):,}."
-    lists = {
-        f"Not compared, since {obstacle}": [t for t, one in tables if one.obstacle is obstacle]
-        for obstacle in Obstacle
-    }
-    lists["In ignore_columns, since their types cannot be compared"] = [
-        f"{table}.{ours.name} ({ours.type_name} with {theirs.type_name})"
-        for table, one in tables
-        for ours, theirs in one.incomparable
-    ]
-    lists["Columns that the target lacks; these fail until copied or ignored"] = [
-        f"{table}.{column}" for table, one in tables for column in one.missing
-    ]
-    yield from (f"  {label}: {some(names, 8)}" for label, names in lists.items() if names)
 
 
 def choose_values(pair: Pair, last_day: date) -> ValueChoice:

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import partial
 from tempfile import TemporaryFile
 from typing import TextIO
 from uuid import uuid4
@@ -133,14 +134,11 @@ class Background:
     ) -> Explaining:
         self._refuse_mistakes(Request(selection=Selection([table]), start=slot.day, end=slot.day))
         for job in list(self._explaining.values()):
-            if not job.finished and (job.table, job.slot, bool(job.key_file)) == (
-                table,
-                slot,
-                with_all_keys,
-            ):
+            is_same = (job.table, job.slot, bool(job.key_file)) == (table, slot, with_all_keys)
+            if is_same and not job.finished:
                 return job
         job = Explaining(table, slot, key_file=_unnamed_file() if with_all_keys else None)
-        self._explanations.add(lambda: lambda: self._explain(job))
+        self._explanations.add(lambda: partial(self._explain, job))
         self._explaining[job.id] = job
         for old in list(self._explaining)[:-EXPLANATIONS_KEPT]:
             self._explaining.pop(old, None)

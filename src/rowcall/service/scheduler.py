@@ -71,8 +71,9 @@ class Service:
 
     def __post_init__(self) -> None:
         self._scheduler = BackgroundScheduler(timezone=UTC)
+        self._counting = Job("Counting", self.count_what_is_due, TICK_SECONDS)
         self._jobs = [
-            Job("Counting", self.count_what_is_due, TICK_SECONDS),
+            self._counting,
             Job("Alerting", self.send_alerts, TICK_SECONDS),
             Job("Tidying", self.end_abandoned_runs, TICK_SECONDS),
         ]
@@ -81,7 +82,7 @@ class Service:
         # It warns at every tick that finds a run still going.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
         add = partial(self._scheduler.add_job, misfire_grace_time=None, coalesce=True)
-        add(self._jobs[0].at_once, ScheduleTrigger(self.config.timetables), id="scheduled")
+        add(self._counting.at_once, ScheduleTrigger(self.config.timetables), id="scheduled")
         # In between: recounts, a scheduled time that an instance missed or dropped, and alerts.
         for job in (*self._jobs, self._wake):
             add(job, "interval", seconds=TICK_SECONDS, next_run_time=utc_now())
@@ -197,7 +198,7 @@ class Service:
         in_use = config.audit, *(config.connections[name] for name in config.connections_in_use)
         limit = max(one.timeout for one in in_use).total_seconds() + STUCK_SECONDS
         # A run may take hours, so its last sign of life stands for the counting job's start.
-        jobs = self._jobs[1:] if running else self._jobs
+        jobs = [job for job in self._jobs if not (running and job is self._counting)]
         signs = [max(began, run.active_at) for run, began in running.items()]
         signs += filter(None, (job.began_at for job in jobs))
         return any(time.monotonic() - sign > limit for sign in signs)
