@@ -73,10 +73,11 @@ def main() -> None:
     end_on_signals()
     # pydantic would search every installed package for plugins, and show them the file.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
-    # Imports make many objects that live to the end. Collecting them is a fifth of a run.
+    # Collect garbage rarely. Imports make many objects that live to the end, and scanning them
+    # again and again takes a fifth of a run.
     gc.set_threshold(200_000)
     exit_codes: list[object] = []
-    # Registered first, it runs last: after all threads have ended and all else is cleaned up.
+    # Exit handlers run in reverse order, so this one runs after all threads and other handlers.
     atexit.register(_leave, exit_codes)
     try:
         app(prog_name="rowcall")

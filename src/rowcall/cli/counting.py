@@ -164,6 +164,7 @@ def explain(
         typer.echo(to_json(found.as_record(show_values=True)))
     else:
         print_explanation(found)
-    # To a loader, an empty stream would read as nothing to repair.
+    # Without a key, --all lists nothing. That must not exit 0, or a loader would take it for
+    # "nothing to repair".
     is_partial = found.partial or (every and not found.key)
     raise typer.Exit(ExitCode.ERROR if is_partial else ExitCode.OK)

@@ -58,7 +58,10 @@ Output = Annotated[Format, typer.Option("--format", help="How to print it.")]
 
 @contextmanager
 def opened(path: Path | None, *, to_count: bool = False) -> Iterator[tuple["Config", "Audit"]]:
-    """Reads the file and opens its audit database. Only counting needs all of its variables."""
+    """Reads the file and opens its audit database.
+
+    Without `to_count`, only the variables of the audit database and of the checks must be set.
+    """
     from rowcall.audit.store import Audit
     from rowcall.config import load_config, load_for_audit
 
@@ -68,7 +71,7 @@ def opened(path: Path | None, *, to_count: bool = False) -> Iterator[tuple["Conf
 
 
 def asking(config: "Config", *lists: list[str] | None) -> "When":
-    """Gives the present, for the checks with these names, owners and tags."""
+    """Gives the `When` that reads a command's dates. `lists` are its names, owners and tags."""
     from rowcall.arguments import When
     from rowcall.clock import utc_now
     from rowcall.selection import Selection

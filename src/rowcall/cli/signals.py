@@ -15,7 +15,8 @@ LAST_SECONDS = 8.5
 def end_on_signals() -> None:
     # An orchestrator's SIGTERM cancels the queries on the servers, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Handlers run only when the main thread is back from a driver. This socket is told at once.
+    # Python runs a handler only once the main thread is back from a driver, which may be never. The
+    # wakeup socket hears of a signal at once, so a thread that reads it can end the process.
     receiver, sender = socket.socketpair()
     sender.setblocking(False)
     signal.set_wakeup_fd(sender.detach())

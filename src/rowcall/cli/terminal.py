@@ -44,7 +44,7 @@ def badge(verdict: Verdict) -> Styled:
 def count_bar(source: int, target: int, largest: int, colour: str = "red") -> Styled:
     """Draws two counts: solid for rows on both sides, light for missing ones, + for extra ones."""
     both = round(min(source, target) / (largest or 1) * BAR_WIDTH)
-    # Even one row shows.
+    # Rounded up, so that a difference of one row is still visible.
     off = ceil(abs(target - source) / (largest or 1) * BAR_WIDTH)
     return Styled(
         "█" * min(both, BAR_WIDTH - off) + ("░" if target < source else "+") * off, colour
@@ -56,7 +56,10 @@ def say(text: str = "") -> None:
 
 
 def columns(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[str]:
-    """Lays out a heading line and a line per row. Numbers stand right, and empty columns go."""
+    """Lays out a heading line and a line per row, and leaves out the columns that are empty.
+
+    A column is aligned right if it has numbers, or if its heading starts with ">".
+    """
     table = list(rows)
     lines: list[list[str]] = [[] for _ in range(len(table) + 1)]
     for index, heading in enumerate(headings):

@@ -275,7 +275,7 @@ class Connector:
         try:
             self._wait_for(call, seconds + PATIENCE_SECONDS * self.sessions.enforces_timeout)
         finally:
-            # Also after Ctrl-C, of which the server knows nothing.
+            # A statement that is still running must be stopped on the server, also after Ctrl-C.
             has_ended = call.done() or self._stop(call, driver)
         if not has_ended:
             raise no_answer(seconds)
@@ -288,7 +288,7 @@ class Connector:
     def _stop(self, call: Future[Any], driver: Any) -> bool:
         """Asks the server to stop a statement. Without effect, it warns and gives False."""
         deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.05
-        # The statement may be just on its way, so one interrupt is not enough.
+        # Interrupt again and again, since the statement may not have reached the server yet.
         while True:
             interrupt = self._interrupt(driver)
             wait([interrupt], deadline - time.monotonic())

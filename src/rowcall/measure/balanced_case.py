@@ -9,9 +9,10 @@ BRANCHES = 4
 
 
 def balanced_case(value: str, ranges: Sequence[tuple[str | None, str]]) -> str:
-    """Each range is its lower bound and its answer, in their order. The first needs no bound.
+    """Writes a nested CASE that gives the answer of the range in which `value` lies.
 
-    It joins text, since compiling a branch for each day of history is slow.
+    `ranges` are pairs of a lower bound and an answer, in ascending order; the first needs no bound.
+    The SQL is joined as text, since SQLAlchemy is slow to compile a branch for each day of history.
     """
     if len(ranges) == 1:
         return ranges[0][1]

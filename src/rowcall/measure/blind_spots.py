@@ -1,4 +1,7 @@
-"""The extra looks that keep a count of nothing, or of misplaced rows, from passing unexplained."""
+"""Extra queries that explain a count of no rows, or undated rows that the target seems to lack.
+
+Without them, a wrong filter or date format would pass as two sides that agree on 0.
+"""
 
 from dataclasses import replace
 from datetime import date
@@ -19,13 +22,18 @@ PLACEHOLDERS = {
     "1970-01-01": (date(1969, 12, 31), date(1970, 1, 1)),
     "in 9999": (date(9999, 1, 1), date.max),
 }
-# Seconds that are read as milliseconds all fall in 1970.
+# The dates that real rows may have. 1970 is left out, since that is where all rows land if seconds
+# are read as milliseconds.
 PLAUSIBLE = (FIRST_PLAUSIBLE, date(1969, 12, 30)), (date(1971, 1, 1), date(2199, 12, 31))
 SAMPLE = 10_000
 
 
 def are_both_empty(reading: Reading, pair: Pair) -> bool:
-    """Finds out why the source had no rows to count, and raises if the file is the cause."""
+    """Tells whether both tables are wholly empty, after the source had no rows to count.
+
+    Raises if the configuration is the cause: a wrong date column or format, or a filter that leaves
+    no row.
+    """
     if any(dataset.relation.is_empty for dataset in pair.datasets):
         return False
     source, side = pair.source, pair.check.source

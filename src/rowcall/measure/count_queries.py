@@ -190,8 +190,8 @@ def _stream(
 ) -> list[T]:
     """Hands a statement's rows to `consume`, each with its bucket. Text dates are parsed for that.
 
-    If most of the table's dates do not parse, the format is wrong, and that is an error. A row
-    that stands for a group has their number at `rows_at`.
+    If most of the table's dates do not parse, the format is wrong, and that is an error. If each
+    row stands for a group, `rows_at` is the column that has the group's number of rows.
     """
     dates = dataset.dates
     if dates is None or dates.is_ordered:
@@ -216,7 +216,7 @@ def _stream(
         return consume(with_buckets()), strays_over_dated
 
     answers, strays = zip(*dataset.stream(sql, of_shard), strict=True)
-    # Some slices alone are no sample of the table.
+    # Under slices the dates are not judged, since the rows may be only some of the table's.
     excess, outside = 0 if dataset.slices else sum(strays), dates.surely_outside(spans)
     if excess > 0 and (outside is None or not has(dataset, outside, excess)):
         raise dates.unreadable()

@@ -44,7 +44,7 @@ class Dataset:
     sums: Sequence[Sum] = ()
     key: Key | None = None
     values: RowChecksum | None = None
-    # Whether distinct keys are counted too, which costs up to ten times what the checksum does.
+    # Whether distinct keys are counted too, which costs up to ten times as much as the checksum.
     counts_keys: bool = False
     # Into how many slices the keys' hashes cut each segment; 0 for none.
     slices: int = 0
@@ -84,14 +84,17 @@ class Dataset:
 
     @cached_property
     def measures(self) -> Sequence[Measure]:
-        """A row has their values in this order. Sums need the row count, so that comes first."""
+        """What is measured, in the order of a statement's columns.
+
+        The row count comes first, since a sum needs it to work out its rounding error.
+        """
         values = [self.values] if self.values else []
         key = [KeyChecksum(self.key)] if self.key else []
         return [self.weight or RowCount(), *self.sums, *values, *key]
 
     @property
     def fields(self) -> list[Field]:
-        """All that decides how Python reads its rows."""
+        """The fields of its segments, its key and its compared values."""
         key, values = self.key.parts if self.key else (), self.values.fields if self.values else ()
         return [*self.by, *key, *values]
 
@@ -120,7 +123,7 @@ class Dataset:
         return replace(self, by=(), sums=(), key=None, values=None, counts_keys=False, slices=0)
 
     def counting_keys(self) -> "Dataset":
-        """Gives it such that the number of its distinct keys comes out, if it has a key."""
+        """Gives a copy that counts its distinct keys, unless it has no key or that is unique."""
         return replace(self, counts_keys=self.key is not None and not self.key.is_unique)
 
     def read(self, values: Iterable[Any]) -> Measures:
@@ -138,7 +141,7 @@ class Dataset:
 
     @property
     def connector(self) -> Connector:
-        """That of the first shard, which tells the engine. Statements go through `rows`."""
+        """The first shard's connector, which tells the engine. To reach all shards, use `rows`."""
         return self.shards[0].connector
 
     def rows(self, sql: str) -> list[Row]:
@@ -170,7 +173,7 @@ class Dataset:
 def _updated(
     spelling: Spelling, relation: Relation, side: Side, calendar: Calendar
 ) -> Dates | None:
-    """Finds the updated_column. Without one that can be read, later changes are timed by sight."""
+    """Finds the updated_column. If none can be read, a change is timed from when it is seen."""
     with suppress(CountError):
         for column in filter(None, map(relation.find, side.updated_column)):
             return Dates.of(spelling, column, side, calendar)
@@ -190,7 +193,8 @@ def _not_deleted(spelling: Spelling, mark: Column) -> Expression:
     elif kind in NUMBERS:
         unset = value == 0
     else:
-        # Unknown words mark nothing: with every row left out, both sides would agree on 0.
+        # Text marks a row only if it is a word for true or has a digit other than 0. If any word
+        # did, "active" would leave out every row, and both sides would agree on 0.
         text = sa.func.lower(sa.func.trim(spelling.as_text(value)))
         has_a_digit = [text.like(f"%{digit}%") for digit in range(1, 10)]
         never = [text.like(f"{start}%") for start in ("0001-", "1970-01-01", "9999-")]

@@ -45,9 +45,10 @@ SEPARATORS = {None: "-", "%Y-%m-%d": "-", "%Y/%m/%d": "/", "%Y%m%d": "", "yyyymm
 
 
 class Span(NamedTuple):
-    """A half-open range of instants: a part of the business day `day`, or whole days from it on.
+    """A half-open range of instants: the business day `day`, a part of it, or several days.
 
-    With date.min as its first day or date.max as its last, it has no bound at that end.
+    `later_days` is the number of whole days after the first. With date.min as its first day or
+    date.max as its last, it has no bound at that end.
     """
 
     day: date
@@ -114,7 +115,7 @@ class Dates:
 
     @property
     def selected(self) -> Expression:
-        """Selects it such that the driver can read any value, infinity too."""
+        """The column in a form that the driver can read for any value, even infinity."""
         return self.spelling.exact(self.column) if self.column.kind in TEMPORAL else self.value
 
     @property
@@ -151,7 +152,8 @@ class Dates:
 
     def _edge(self, day: date, instant: datetime, after: int) -> str:
         if self.date_format == "yyyymmdd":
-            # Not up to the next day: 20240230 lies in between, and is undated.
+            # The upper bound is the number plus one, and not the next day: 20240230 lies between
+            # February 29 and March 1, and must count as undated.
             return str(int(f"{day:%Y%m%d}") + after)
         if self.date_format == "epoch_days":
             return str((day - EPOCH.date()).days + after)

@@ -14,8 +14,8 @@ from rowcall.measure.reading import Part, Reading
 DAYS_AT_ONCE = 3660
 # This leaves room for days that have more segments than any before them.
 CELLS_AT_ONCE = MOST_CELLS // 4
-# Through an index the planner writes a statement for each month of days. That costs the server
-# less for a row and more for a day, so it pays only where there are many rows, and many a day.
+# With an index the planner writes a statement for each month. That costs the server less for each
+# row and more for each day, so it is used only from so many rows in all, and a day.
 MANY_ROWS, MANY_A_DAY = 500_000, 500
 
 

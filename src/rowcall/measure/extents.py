@@ -1,4 +1,4 @@
-"""Where in time one side's rows lie, so that history can be cut into pieces and turns.
+"""Finds on which days one side has rows, so that history can be cut into pieces and turns.
 
 Only the source's oldest day decides a verdict. All else only guides what is counted.
 """
@@ -42,7 +42,8 @@ class Extents:
         It is never before `first`, and never after `last`.
         """
         if self.is_indexed:
-            # Rows that a filter leaves out are read all the same.
+            # The filters are dropped, since the engine also has to read the rows that they leave
+            # out.
             newest_first = self._values(replace(self.dataset, filters=[]), first, last)
             share = rows // len(self.dataset.shards)
             beyond = newest_first.order_by(self.dates.value.desc()).offset(share).limit(1)
@@ -73,7 +74,7 @@ class Extents:
             return (min(days), max(days)) if days else None
         values = self._values(dataset, first, last)
         if self.is_indexed:
-            # With a filter, MySQL would read every row for a MIN.
+            # ORDER BY with LIMIT 1, since with a filter MySQL would read every row for a MIN.
             ends = (
                 values.order_by(way).limit(1).scalar_subquery() for way in (value, value.desc())
             )
@@ -82,7 +83,7 @@ class Extents:
             statement = values.with_only_columns(
                 sa.func.min(value), sa.func.max(value), sa.func.count()
             )
-        # Of no rows, ClickHouse gives 1970 and not NULL.
+        # The number of rows is tested too, since ClickHouse gives 1970 as the MIN of no rows.
         days = [
             min(max(first, day), last)
             for oldest, newest, rows in dataset.rows(dataset.spelling.render(statement))

@@ -20,12 +20,13 @@ from rowcall.measure.pair import Pair
 from rowcall.measure.unequal_keys import last_change
 
 VERSION = re.compile(r"(?i)(lock_?|row_?|_)?(version|revision)")
-# An older version of a row hardly looks like one of these, and much less twice in a row.
+# The ways of differing that point to a fault of the loader. A row that is merely out of date hardly
+# ever looks like one of these.
 SPOILING = (How.TRUNCATED, How.ROUNDED, How.ENCODING)
 HOUR = 3600 * 10**6
-# Two sides' updated_column may be this far apart only by their precision.
+# A smaller gap between the two sides' updated_column may come from their precision alone.
 COARSEST = timedelta(seconds=1)
-# To tell one constant from many values, no more of them are kept.
+# The most distinct defaults or offsets kept for a column, which is enough to spot a constant.
 MOST_KEPT = 100
 
 
@@ -38,16 +39,20 @@ class _Spread:
 
 
 class Faults:
+    """Collects changed rows, guesses how each cell differs, and sums that up by column."""
+
     def __init__(self, pair: Pair) -> None:
         self._pair = pair
         self._fields = pair.source.values.fields if pair.source.values else ()
         self._version = self._version_place()
         self._rows: Counter[Segment] = Counter()
-        # A guess for each cell, with its offset or its default where all rows must confirm it.
+        # Counts cells by segment, column and guess. The last part is the cell's offset or default,
+        # which `_settled` holds against the column's other rows.
         self._cells: Counter[tuple[Segment, int, How, object]] = Counter()
         self._spreads: dict[int, _Spread] = defaultdict(_Spread)
 
     def _version_place(self) -> int | None:
+        """Finds the compared column that tells a row's version, if there is one."""
         updated = self._pair.source.updated
         named = [
             place
@@ -75,7 +80,8 @@ class Faults:
             return UNVERSIONED
         rows = [ours.values_of(change.source.cells), theirs.values_of(change.target.cells)]
         is_same = all(cell.place != place for cell in change.cells)
-        # A loose value may be equal in another form, which a hash would take for another value.
+        # Only values with one form are hashed. A loose one may be equal in another form, and its
+        # hash would then differ.
         firm = [i for i, one in enumerate(self._fields) if one.has_one_form]
         source, target = (
             Version(
@@ -134,7 +140,7 @@ class Faults:
         return {s: Changes.of_all([Changes(n), *found[s]]) for s, n in self._rows.items() if n}
 
     def _settled(self, place: int, guess: How, constant: object) -> How:
-        """Confirms a constant only if most of the column's rows that could show it do."""
+        """Makes a cell's guess final. A default or a shift counts only if most rows show it."""
         spread = self._spreads[place]
         if guess is How.DEFAULTED:
             return guess if _is_the_rule([constant], spread.defaults) else How.OTHER

@@ -26,6 +26,7 @@ from rowcall.measure.suspects import look_again
 from rowcall.measure.turns import Turn
 
 log = logging.getLogger(__name__)
+# A turn is counted in rounds, since what one round finds decides which pieces the next one takes.
 MOST_ROUNDS = 12
 
 
@@ -52,14 +53,19 @@ class Sweep:
         self._by_day = DayByDay(reading, pair, known.segments)
         # The pieces of the round at hand that are not settled yet.
         self._open: list[Piece] = []
+        # The count of the rows dated far in the past or the future, which the first round makes.
         self._far_off: Counted | None = None
         self._compared = Sides()
         self._days: list[date] = []
-        # How the pieces that have just turned out lopsided have changed.
+        # For each piece that became lopsided in this turn, how its sides have changed since the
+        # last.
         self._newly_lopsided: list[Movement | None] = []
 
     def measurements(self) -> Iterator[Counted | Swept]:
-        """Yields the days that need a result, and last the turn; nothing if today's is over."""
+        """Yields the days that need a result of their own, and at the end the turn's summary.
+
+        It yields nothing if today's rows are used up and no result of history is open.
+        """
         if self._turn.room <= 0 and not self._plan.is_open:
             return
         try:
@@ -216,7 +222,11 @@ class Sweep:
             yield replace(of_history, shifts=shifts, movements=movements, purged=purged)
 
     def _count_by_day(self, part: Part) -> Counted:
-        """Where a surplus may be a purge, it also finds out whether keys repeat or are missing."""
+        """Counts some days. Up to the source's oldest day, it counts their distinct keys too.
+
+        A surplus there may come from a purge of the source, but only if no key repeats or is
+        missing.
+        """
         pair, oldest = self._pair, self._oldest.source
         if not oldest or part.spans[0].day > oldest:
             return self._reading.count(for_first_count(pair), part)

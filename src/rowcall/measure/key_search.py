@@ -1,4 +1,7 @@
-"""Fetches the unequal slices of some days, for as long as their keys can tell anything."""
+"""Finds the keys in which some days differ, by fetching their unequal slices.
+
+When the keys are too many to list, it stops as soon as more rows could not change a verdict.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -37,19 +40,24 @@ def sums_matter(rules: Rules, source: BySegment, target: BySegment) -> bool:
 class _Findings:
     """What the search has found of one day so far."""
 
-    # Its unequal slices that were not fetched, each with the keys that it surely differs in.
+    # The unequal slices that are not fetched yet. For each, by segment, the number of keys that its
+    # measures prove to differ.
     left: dict[Slice, Counter[Segment]]
     allowance: Fraction
     most_passing: dict[Segment, Fraction]
     faults: Faults
+    # The differing keys, or None once they are too many to list.
     listed: list[DifferingKey] | None
-    # The keys that were found to differ, with those of the slices that are left.
+    # The number of keys that differ: those found so far, plus those that `left` proves.
     at_least: int = 0
     by_segment: Counter[Segment] = field(default_factory=Counter)
     has_missing: bool = False
+    # Whether any slice has been fetched.
     is_sampled: bool = False
+    # Whether the unequal slices have few enough rows to fetch them all.
     is_small: bool = False
-    # When each changed row changed in the source; only the earliest is kept, and None if unknown.
+    # The earliest time at which a changed row changed in the source. The set is empty before the
+    # first such row, and holds None once the time of any is unknown.
     changed_at: set[datetime | None] = field(default_factory=set)
 
 
@@ -87,9 +95,10 @@ class KeySearch:
         return {slot: self._differences(day) for slot, day in self._days.items()}
 
     def _wants(self, day: _Findings, one: Slice) -> bool:
-        """Without a list, a slice is fetched only while its rows may decide a verdict.
+        """Tells whether a slice is worth fetching.
 
-        One batch of values is always fetched, to name the columns.
+        All are while the keys are being listed. After that, one is only if its rows may decide a
+        verdict. One batch of changed values is always fetched, to name the columns.
         """
         if day.listed is not None or (day.left[one] and day.at_least <= day.allowance):
             return True
@@ -100,7 +109,10 @@ class KeySearch:
         )
 
     def _may_all_be_under_way(self, day: _Findings) -> bool:
-        """Tells whether no change so far is due, so that only the rest can show one that is."""
+        """Tells whether all changes so far still have time to arrive.
+
+        The search must then go on, since a slice that is left may hold one that is overdue.
+        """
         since, rules = next(iter(day.changed_at), None), self._sliced.pair.check.rules
         due = since and rules.deadline_of_changes_on(
             rules.calendar.day_of(min(since, self._sliced.at))
@@ -176,7 +188,11 @@ class KeySearch:
 
 
 def _marks(cells: Sequence[Cell], guesses: Sequence[How], *, is_spoilt: bool) -> frozenset[int]:
-    """Marks a cell by each side's value, and by its column if it looks like a loader's work."""
+    """Gives hashes by which a later count can recognise the same fault in this row.
+
+    Each cell that is not just stale gives one for either side's value, and one for its column if
+    the loader seems to have spoilt it.
+    """
     faults = [(cell, how) for cell, how in zip(cells, guesses, strict=True) if how is not How.STALE]
     columns = [digest(cell.place, 3) for cell, how in faults if is_spoilt or how in SPOILING]
     copies = [digest((cell.place, "target", cell.target), 3) for cell, _ in faults]

@@ -25,7 +25,7 @@ class Key:
     is_unique: bool = False
     # Whether both engines hash it alike. If not, its values are fetched and Python hashes them.
     is_hashed_in_sql: bool = False
-    # Whether it identifies nothing, and only sorts the rows of a table without a key into slices.
+    # Whether it is made up for a table without a key, only to put equal rows into one slice.
     is_makeshift: bool = False
     # Whether its loose parts are hashed too, in their plain form.
     is_strict: bool = False
@@ -36,7 +36,10 @@ class Key:
 
     @cached_property
     def _hashed(self) -> Sequence[tuple[int, Field]]:
-        """A loose part has no one form to hash, so it is compared as a row's values are."""
+        """The parts that are hashed, with their places.
+
+        A loose part has no single form to hash, so it is compared as a row's values are.
+        """
         return [
             (place, part)
             for place, part in enumerate(self.parts)

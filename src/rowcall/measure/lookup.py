@@ -116,7 +116,10 @@ def _dataset(check: Check, found: Found, dates: Column | None, key: Sequence[str
 
 
 def _half(check: Check, found: Found) -> Half:
-    """That the other table is missing matters more than how to read this one."""
+    """Describes the one table that exists, without its dates or versions if those cannot be read.
+
+    The missing table is what must be reported, so such an error must not take its place.
+    """
     (dates,) = _date_columns(check, [found])
     try:
         return Half(found.side, _dataset(check, found, dates))
@@ -128,7 +131,7 @@ def _half(check: Check, found: Found) -> Half:
 def _without_a_namesakes_table(
     name: str, present: list[Found], connections: Connections
 ) -> list[Found]:
-    """Drops a side whose table belongs to a namesake in another spelling.
+    """Drops a side whose table is really the partner of a table with a name spelt almost alike.
 
     If one side has `Orders` and `orders`, and the other just `orders`, then `Orders` is missing.
     """

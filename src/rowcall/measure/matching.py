@@ -14,11 +14,12 @@ from rowcall.measure.pairing_off import most_pairs
 
 # Rows, each with how often it is there.
 Rows = Mapping[Fetched, int]
-# For each cell of a row, the values of which an equal one has at least one.
+# For each cell of a row, the forms that its value may have. Cells that share a form are equal.
 Forms = tuple[tuple[Value, ...], ...]
-# Equal rows are looked up by so many of their loose cells, each of which doubles the ways.
+# Equal rows are found through a dict. Its keys hold at most so many loose cells, since each of
+# those doubles the number of keys that a row has.
 MOST_LOOSE_IN_A_NAME = 3
-# A value that more rows have says nothing of which is whose copy.
+# A value that more rows than this share is too common to tell which row is a copy of which.
 MOST_CANDIDATES = 20
 
 
@@ -63,20 +64,20 @@ class Matcher:
                 yield cell
 
     def changes(self, ours: Rows, theirs: Rows) -> list[Change]:
-        """Pairs up all it can of one key's rows that the other side has not."""
+        """Pairs the source's rows of one key with the target's, and gives the pairs that differ."""
         ours, theirs = Counter(ours), Counter(theirs)
         found = []
         if len(ours) > 1 or len(theirs) > 1:
             self.pair_off(ours, theirs, self.every_place)
             found = self.likely_changes(ours, theirs)
-        # The same pairs on every night, whatever the order in which the rows came.
+        # What is left is paired in the order of its hashes, which gives the same pairs every night.
         rest = (sorted((+rows).items(), key=lambda one: one[0].row_hash) for rows in (ours, theirs))
         for a, b, times in _zipped(*rest):
             found.append(Change(a, b, list(self._cells(a, b)), times))
         return [change for change in found if change.cells]
 
     def likely_changes(self, ours: Counter[Fetched], theirs: Counter[Fetched]) -> list[Change]:
-        """Counts off the unequal rows that share at least half of their values, and gives them."""
+        """Pairs unequal rows that share at least half of their values, and subtracts them."""
         having = defaultdict(list)
         for row in ours:
             for cell in enumerate(self.source.values_of(row.cells)):
@@ -99,7 +100,7 @@ class Matcher:
     def pair_off(
         self, ours: Counter[Fetched], theirs: Counter[Fetched], places: Sequence[int]
     ) -> list[Match]:
-        """Takes out of both all it can of the rows that are equal in these places."""
+        """Pairs all it can of the rows that are equal in these places, and removes them."""
         if not ours or not theirs:
             return []
         originals, copies = (
@@ -134,7 +135,8 @@ def _equal_forms(
     """Finds for each of our forms those of theirs that are equal to it."""
     columns = [set(column) for column in zip(*ours, *theirs, strict=True)]
     loose = [place for place, cells in enumerate(columns) if any(len(one) > 1 for one in cells)]
-    # The loose cells that tell most rows apart are in the name, and the others are tested after.
+    # A row's `names` are its keys in the dict. They hold the loose cells that tell most rows apart;
+    # the other loose cells are compared afterwards.
     left_out = sorted(loose, key=lambda place: -len(columns[place]))[MOST_LOOSE_IN_A_NAME:]
 
     def names(forms: Forms) -> Iterator[tuple[Value, ...]]:

@@ -80,7 +80,10 @@ class RowsStoodFor(Measure):
 
 @dataclass(frozen=True)
 class KeyChecksum(Measure):
-    """The sum of the keys' hashes. Where Python hashes them, it appends that input itself."""
+    """The sum of the keys' hashes. If SQL cannot hash them, `count_queries.fetch` adds that input.
+
+    It is always the last measure, so a fetched row's last input is its key's hash.
+    """
 
     key: Key
 
@@ -143,10 +146,14 @@ def _sum_of_hashes(hashes: Sequence[Any], times: Sequence[int]) -> int:
 
 @dataclass(frozen=True)
 class Sum(Measure):
-    """A control total. Floats bring the sum of their sizes too, which bounds the rounding error."""
+    """A control total. For floats it also sums the absolute values, to bound the rounding error.
+
+    That bound becomes the total's `slack`.
+    """
 
     column: Column
-    # Of floats against a decimal: its scale. Each float with more digits may be one step off.
+    # Set if this side has floats and the other a decimal: that decimal's scale. Each float with
+    # more digits may have been rounded by one step of it, so such floats are counted.
     scale: int | None = None
 
     def __post_init__(self) -> None:
@@ -179,7 +186,7 @@ class Sum(Measure):
 
     @property
     def _noise(self) -> float:
-        """The share of a float that its being a float explains."""
+        """The relative error that a value may have only because it is stored as a float."""
         return 1e-7 if self.column.kind is Kind.FLOAT32 else 1e-15
 
     def _is_between_steps(self, amount: float) -> bool:

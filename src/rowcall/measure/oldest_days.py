@@ -19,7 +19,10 @@ FEWEST_DAYS_OF_SURPLUS = 7
 
 
 class OldestDays:
-    """Each side's oldest day is asked for when it is first needed, since that may cost a scan."""
+    """Each side's oldest day. It is looked up when it is first needed, since that may cost a scan.
+
+    A source that has purged its old rows leaves the target with a surplus that is no fault.
+    """
 
     def __init__(self, pair: Pair, clock: Clock) -> None:
         self._pair, self._clock = pair, clock
@@ -35,11 +38,11 @@ class OldestDays:
 
     @cached_property
     def target(self) -> date:
-        """A target without any rows lacks every day that has ended."""
+        """The target's oldest day. Without rows it is today, so all earlier days are lacking."""
         return self._oldest(1) or self._today
 
     def _oldest(self, side: int) -> date | None:
-        """Passes over rows dated 1970-01-01, which says only that they had no date."""
+        """Finds a side's oldest day, but not 1970-01-01, which only stands for "no date"."""
         with blaming(self._pair.check.sides[side]):
             ends = self.extents[side].within(FIRST_PLAUSIBLE, self._today)
             if ends and ends[0] in EPOCH_DAYS:
@@ -67,7 +70,10 @@ class OldestDays:
     def standings(
         self, piece: Piece, coverage: Coverage, counted: Counted, tracked: DaySet
     ) -> dict[date, Standing]:
-        """Sorts out a piece's days. Those that are `tracked` answer for themselves."""
+        """Says of each day of a piece whether it is purged, lopsided or compared as usual.
+
+        A `tracked` day has a result of its own, so it is never lopsided.
+        """
         days = days_between(piece.first, piece.last)
         only_surplus = all(a < b for a, b in map(counted.rows_on, days) if a or b)
         in_surplus = _may_go_on_in_surplus(coverage, piece, only_surplus)
@@ -90,22 +96,27 @@ class OldestDays:
         return found
 
     def _is_lacking(self, day: date, rows_in_target: int) -> bool:
-        """The target's oldest day may be cut in two, if the source has older ones."""
+        """Tells whether a day that is short of rows is among the oldest that the target lacks.
+
+        The target's own oldest day does if the source has older ones: its load may have begun
+        mid-day.
+        """
         if not rows_in_target:
             return day < self.target
         return self.source is not None and self.source < day and day == self.target
 
 
 def _may_go_on_in_surplus(coverage: Coverage, piece: Piece, has_only_surplus: bool) -> bool:
-    """Tells whether the target has only a surplus on all days before a piece, as far as is known.
+    """Tells whether a surplus in this piece may be part of a lopsided stretch.
 
-    While older pieces are unread, it takes a whole piece of surplus to start such a stretch.
+    It may if, as far as is known, the target has had only a surplus on all days before. While older
+    pieces are unread, it takes a whole piece of surplus to start such a stretch.
     """
     earlier = [one for one in coverage.pieces if one.last < piece.first and not one.is_empty]
     read = [one for one in earlier if one.standing is not Standing.UNREAD]
     unpurged = [one for one in read if one.standing is not Standing.PURGED]
     if unpurged:
-        # A single day in it may answer for itself.
+        # A single compared day does not end the stretch, since it may just have its own result.
         stretch = [one for one in unpurged if one.standing is Standing.LOPSIDED or one.days > 1]
         is_surplus = all(one.sides and one.sides.surplus > 0 for one in unpurged)
         return is_surplus and {one.standing for one in stretch} == {Standing.LOPSIDED}

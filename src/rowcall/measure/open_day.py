@@ -23,7 +23,7 @@ def why_it_cannot_be_cut(reading: Reading, pair: Pair, day: date, until: datetim
         dates = dataset.dates
         if not dates or not dates.has_times or dates.is_ordered:
             return bool(dates and dates.has_times)
-        # Of text, only the values tell.
+        # A text column may hold times or only dates. Rows with only a date are in neither half.
         halves = whole._replace(end=until), whole._replace(start=until)
         has_rows = any(count_queries.rows_by_span(dataset, [whole]))
         return not has_rows or any(count_queries.rows_by_time(dataset, halves))

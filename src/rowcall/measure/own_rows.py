@@ -1,4 +1,7 @@
-"""The rows of history that no day answers for: a lopsided stretch, and the rows dated far off."""
+"""The rows of history that belong to no day's result, and so to the result `history` itself.
+
+They are those of a lopsided stretch, and those dated far in the past or the future.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,17 +30,19 @@ def far_days(first: date, today: date) -> list[tuple[date, date]]:
 def own_rows(
     far: Counted, rules: Rules, coverage: Coverage, were_lopsided: DaySet, moved: Movement | None
 ) -> Counted:
-    """Puts them together under the slot HISTORY, such that no part can make up for another.
+    """Adds these rows up under the slot HISTORY, such that two differences cannot cancel out.
 
-    A stretch that is no longer lopsided is among them once more, to show which side has mended it.
+    A stretch that is no longer lopsided is included one last time, to show which side has mended
+    it.
     """
     lopsided = [one for one in coverage.pieces if one.standing is Standing.LOPSIDED]
     stretch = lopsided or [one for one in coverage.pieces if one.first in were_lopsided]
     of_stretch = [one.sides for one in stretch if one.sides]
-    # Days that differ since they were loaded have their own results.
+    # A mended stretch counts as equal here. Any of its days that still differ have their own
+    # results.
     of_stretch = of_stretch if lopsided else [Sides(one.source, one.source) for one in of_stretch]
     if stretch:
-        # Many far rows that agree would widen a tolerance in percent.
+        # Leave out the far rows that agree, since they would widen a tolerance in percent.
         far = replace(far, slots=[slot for slot in far.slots if far.differs(slot, rules)])
     parts = [*map(far.sides, far.slots), *of_stretch]
     source, target = (_as_one(far, [one[side] for one in parts]) for side in (0, 1))

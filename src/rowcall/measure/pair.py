@@ -42,7 +42,7 @@ class Pair:
     def of(
         cls, check: Check, source: Dataset, target: Dataset, chain_key: Sequence[str] = ()
     ) -> "Pair":
-        """Gives both sides all that the check measures."""
+        """Makes a pair whose datasets have the check's segments, sums, key and compared values."""
         pair = cls(check, source, target, chain_key=chain_key)
         by = list(map(pair.fields, pair.named(check.source.by, check.target.by)))
         sums = pair.named(check.source.sums, check.target.sums)
@@ -71,7 +71,11 @@ class Pair:
 
     @property
     def days_at_once(self) -> int:
-        """Few where an index makes each day cheap or segments make each large, else few scans."""
+        """How many days to count together.
+
+        Few where an index makes each day cheap, or where segments make each day's answer large.
+        Otherwise many, since each count scans the table.
+        """
         dates = [dataset.dates for dataset in self.datasets]
         is_indexed = all(one and one.is_ordered and one.column.indexed for one in dates)
         return SPANS_PER_INDEXED_STATEMENT if is_indexed or self.source.by else DAYS_PER_SCAN
@@ -154,7 +158,7 @@ class Pair:
         return self._keyed(parts, is_makeshift=True).each(lambda d: replace(d, counts_keys=False))
 
     def with_strict_keys(self) -> list["Pair"]:
-        """Gives it with all of a loose key hashed: as if its times were rounded, and as if cut."""
+        """Gives two pairs that hash all of a loose key: one rounds its times, and one cuts them."""
         assert self.source.key and self.target.key
         parts = list(map(Fields, self.source.key.parts, self.target.key.parts))
         others = [Fields(one.source.otherwise(), one.target.otherwise()) for one in parts]
@@ -178,7 +182,7 @@ class Pair:
     # Values
 
     def comparing(self, partners: Sequence[Partners]) -> "Pair":
-        """Gives it such that the values of these columns are compared, beside its key."""
+        """Gives a pair that compares the values of these columns, beside its key."""
         keys = [dataset.key.parts if dataset.key else () for dataset in self.datasets]
         key = list(map(Fields, *keys))
         keyed = {(one.source.column, one.target.column) for one in key}
@@ -237,7 +241,8 @@ class Pair:
             ]
         if not ours.compares_all:
             return found
-        # A target that deletes its rows for good needs no mark for that.
+        # With `compare: all`, the source's delete mark is not a missing column, since a target that
+        # really deletes its rows needs none.
         return [
             (column, partner)
             for column, partner in found
@@ -284,7 +289,10 @@ class Pair:
 
 
 def _forms_taken(own: set[tuple[Plain, ...]], there: set[Plain]) -> dict[tuple[Plain, ...], Plain]:
-    """Gives each value the form that the other side has, by the way of copying that fits most."""
+    """Chooses for each segment value the one of its forms that the other side has.
+
+    It prefers the way of copying, such as rounding or cutting, that fits most of the values.
+    """
     ways = range(max(map(len, own), default=1))
     best = max(ways, key=lambda way: len(there & {plains[way % len(plains)] for plains in own}))
     return {

@@ -1,7 +1,8 @@
-"""Pairs off as many things of two kinds as can be, where each may fit several of the other kind.
+"""Finds a largest matching between two sides, where each thing may fit several of the other's.
 
-A finer time is equal to either of two coarser ones. To take the first that fits would leave rows
-over in a faithful copy, so earlier pairs are undone where that makes room.
+A fine time is equal to two coarser ones: itself rounded, and itself cut. Taking the first that fits
+could leave rows of a faithful copy unpaired, so earlier pairs are undone where that makes room.
+This is the usual search for augmenting paths.
 """
 
 from collections import Counter, defaultdict, deque
@@ -14,10 +15,14 @@ T = TypeVar("T", bound=Hashable)
 def most_pairs(
     ours: Mapping[T, int], theirs: Mapping[T, int], fitting: Mapping[T, Sequence[T]]
 ) -> dict[tuple[T, T], int]:
-    """Both sides say how many they have of each thing. It gives how many of each pair there are."""
+    """Gives how many of each pair there are.
+
+    `ours` and `theirs` say how many each side has of each thing, and `fitting` which of theirs each
+    of ours may be paired with.
+    """
     spare = dict(theirs)
     partners = defaultdict[T, Counter[T]](Counter)
-    # No way to a spare one leads through these, now or later.
+    # Those of theirs from which a search has found no unpaired one. No later search will.
     hopeless: set[T] = set()
     for own, number in ours.items():
         while number and (way := _way_to_a_spare(own, fitting, spare, partners, hopeless)):

@@ -16,12 +16,13 @@ from rowcall.measure.dates import Bounds, Dates, Span
 from rowcall.measure.equality.field import Field
 
 UNDATED_BUCKET = -1
-# Of one day, and of all the days or slices of one statement.
+# The most segments of one day, and the most rows in the answer to one statement.
 MOST_SEGMENTS, MOST_CELLS = 1000, 200_000
-# Through an index a statement costs what its days cost; without one, each is a whole scan.
+# With an index, a statement costs only what its days cost, so many small ones do no harm. Without
+# one, each statement scans the whole table.
 SPANS_PER_INDEXED_STATEMENT = 31
-# Each span is a branch of a CASE. A row store takes thousands in its stride, but a warehouse
-# compiles them at great cost: 1,830 have stopped a small Trino.
+# Each span is a branch of a CASE. A row store copes with thousands, but a warehouse compiles them
+# at great cost: 1,830 are enough to stop a small Trino.
 SPANS_PER_WAREHOUSE_STATEMENT = 366
 NO_LIMIT = 10**15
 
@@ -34,7 +35,7 @@ class Selection(NamedTuple):
 
     bucket: Expression
     where: Expression | None
-    # Raw values of text dates may be as many as the rows.
+    # False under text dates, where each raw value is a bucket and there may be one for every row.
     has_few_buckets: bool = True
 
 
@@ -79,7 +80,8 @@ def in_slices(
     dates, own = dataset.dates, dataset.key.hash % _number(dataset.slices)
     if not dates or not dates.is_ordered or len(slices) == 1:
         return _is_among(own, {number for some in slices.values() for number in some})
-    # One number for a slice and its bucket, since a test for each day would repeat the hash.
+    # The slice and the bucket are combined into one number, so that a single IN tests both. A test
+    # for each day would repeat the hash's SQL.
     numbered = [(index, span) for index, span in enumerate(spans) if index in slices]
     bucket, buckets = _selection(dataset, numbered, UNDATED_BUCKET in slices).bucket, len(spans) + 1
     wanted = (number * buckets + index for index, some in slices.items() for number in some)

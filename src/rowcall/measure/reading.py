@@ -64,8 +64,8 @@ class Part:
 def for_first_count(pair: Pair) -> Pair:
     """Has the target count its distinct keys, unless a primary key proves them on either side.
 
-    Where the checksums are equal both sides have the same keys, so the source is spared. So
-    is a later hop: a key that repeats on both its sides has failed at an earlier one.
+    The source need not count them: where the checksums are equal, it has the same keys. Nor need a
+    later hop of a chain: a key that repeats on both its sides has failed at an earlier hop.
     """
     is_proven = any(dataset.key and dataset.key.is_unique for dataset in pair.datasets)
     was_counted = pair.check.hop and pair.check.hop.earlier and pair.check.hop.origin.has_key
@@ -114,7 +114,7 @@ class Reading:
 
     @property
     def anew(self) -> "Reading":
-        """Gives one that takes no answer from another check, for a second look."""
+        """A reading that reuses no other check's answer, as a second look needs."""
         return replace(self, shared=SharedDatasets(()))
 
 
@@ -150,7 +150,10 @@ def by_segment(
 
 
 def _share_distinct_keys(source: BySegment, target: BySegment) -> None:
-    """Gives a side that has not counted its distinct keys the other's, if it has the same."""
+    """Where both sides have the same keys, copies the number of distinct ones to the other side.
+
+    Only one side may have counted them.
+    """
     for segment in source.keys() & target.keys():
         ours, theirs = source[segment], target[segment]
         if ours.keys != theirs.keys and ours.has_keys_of(theirs):

@@ -1,6 +1,7 @@
 """Compares the rows of a table without a key as a multiset.
 
-A row that has changed is then a stray on each side: its new version, and its old one.
+A stray is a row that only one side has. A row that has changed is a stray on each side: its new
+version in the source, and its old one in the target.
 """
 
 from collections import Counter, defaultdict
@@ -37,8 +38,8 @@ class _Strays:
 class _Traits(NamedTuple):
     """What is known of a stray row of the target whose original was found."""
 
-    # What its next version is told by: a hash of its spoilt cells, or else of the first right one
-    # that no other stray has.
+    # A hash by which a later count recognises the row. It is that of its spoilt cells, or else of
+    # the first right cell that no other stray has.
     mark: int
     is_spoilt: bool
     is_stale: bool
@@ -52,6 +53,8 @@ class RowSearch:
         self._sides = {slot: (source.get(slot, {}), target.get(slot, {})) for slot in slots}
         self._most_passing = {s: most_passing(self._rules, source.get(s, {})) for s in slots}
         self._strays: dict[Slot, dict[Segment, _Strays]] = {s: defaultdict(_Strays) for s in slots}
+        # How many more rows each day may list. It is negative once the day's list has been given
+        # up.
         self._room_of = dict.fromkeys(slots, MOST_LISTED)
         self._left = dict.fromkeys(sliced.unequal())
 
@@ -70,7 +73,7 @@ class RowSearch:
         return {slot: self._differences(slot) for slot in self._sides}
 
     def _wants(self, one: Slice) -> bool:
-        """Once they are too many to list, rows are fetched only while they may decide a verdict."""
+        """Tells whether to fetch a slice: to list its rows, or as they may decide a verdict."""
         most = self._most_passing[one.slot]
         segments = self._sliced.pairs(one)
         is_open = any(self._at_least(one.slot, s) <= most.get(s, 0) for s in segments)
@@ -149,13 +152,16 @@ def _marked(key: DifferingKey, traits: _Traits | None, taken: Counter[int]) -> D
     key = key._replace(marks=frozenset([traits.mark]), is_stale=traits.is_stale)
     if not traits.is_spoilt:
         return key
-    # It is known by its fault, which outlasts the changes of its other columns.
+    # A spoilt row is identified by its fault, so that it stays the same when other columns change.
     taken[traits.mark] += 1
     return key._replace(hash=digest((traits.mark, taken[traits.mark])))
 
 
 def _with_halves(new: list[DifferingKey], old: list[DifferingKey]) -> list[DifferingKey]:
-    """Takes as many rows as can be for changed ones, first those that have changed last."""
+    """Marks as many strays as possible as the two halves of a changed row.
+
+    Of the source's strays, those that changed last are taken first.
+    """
     new = sorted(new, key=lambda key: (key.changed_at or LONG_AGO, key.hash), reverse=True)
     changed = min(len(new), len(old))
     latest = new[0].changed_at if new else None

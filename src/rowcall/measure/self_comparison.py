@@ -65,7 +65,7 @@ def _real(path: str) -> str:
 def _are_same(one: tuple[Side, Shard], other: tuple[Side, Shard], connections: Connections) -> bool:
     ours, theirs = one[1].connector, other[1].connector
     return (
-        # This ends it cheaply for nearly every check.
+        # This cheap test comes first, since it is false for nearly every check.
         ours.place.server == theirs.place.server
         and _address(*one, connections) == _address(*other, connections)
         and not _may_see_other_rows(ours, theirs)
@@ -92,7 +92,8 @@ def _may_see_other_rows(source: Connector, target: Connector) -> bool:
     other_arguments = _arguments(ours) != _arguments(theirs)
     if place.engine in FILE_DATABASES:
         return False
-    # A row policy may go by either, and so may an unknown engine's database or schema.
+    # The login or the arguments may decide which rows a row policy shows. On an unknown engine they
+    # may also decide the database or the schema.
     if ours.row_security or theirs.row_security or place.engine not in DEFAULT_PORTS:
         return other_login or other_arguments
     database_goes_by_login = not place.database and place.engine in WITH_A_DATABASE_PER_LOGIN
@@ -104,7 +105,7 @@ def _arguments(connection: Connection) -> dict[str, object]:
 
 
 def _how_it_is_read(dataset: Dataset) -> tuple[object, ...]:
-    """Gives the settings that have an effect, which a delete mark on no column has not."""
+    """Gives the settings in effect. A delete mark that names no column, say, is not among them."""
     dates = dataset.dates
     zone = dates and dates.depends_on_zone and str(dates.stored_in or "UTC")
     return (

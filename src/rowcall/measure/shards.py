@@ -24,7 +24,10 @@ class Shard(NamedTuple):
 
 
 def on_each(shards: Sequence[Shard], sql: str, send: Callable[[Connector, str], T]) -> list[T]:
-    """Sends to all at once a statement that was written for the first, whose schema may differ."""
+    """Sends a statement to all shards at once, and gives their answers in order.
+
+    It was written for the first shard, so the table's name is replaced for each of the others.
+    """
     if len(shards) == 1:
         return [send(shards[0].connector, sql)]
 

@@ -20,9 +20,9 @@ Answer = tuple[datetime, Buckets]
 
 
 class Question(NamedTuple):
-    """What is asked of a side, in terms that leave out what the other side is like.
+    """What a check wants measured of one side, in a form that can be compared between checks.
 
-    The first part says which rows and segments. Each other part is empty if it is not wanted.
+    `rows` says which rows and segments. Each other part is empty if it is not wanted.
     """
 
     rows: Hashable
@@ -48,6 +48,7 @@ class Question(NamedTuple):
         )
 
     def is_part_of(self, other: "Question") -> bool:
+        """Tells whether the answer to `other` has all that this question asks for."""
         return all(not mine or mine == theirs for mine, theirs in zip(self, other, strict=True))
 
 
@@ -60,7 +61,7 @@ class SharedDatasets:
             for side in check.sides:
                 readers[rows := _rows_of(side)].add(check.name)
                 sides.append((side, rows))
-        # The sides that have the same rows have the same number.
+        # Each set of rows that several checks read gets a number, under which its answers are kept.
         numbers = {rows: n for n, (rows, names) in enumerate(readers.items()) if len(names) > 1}
         self._numbers = {side: numbers[rows] for side, rows in sides if rows in numbers}
         self._readers = {number: readers[rows] for rows, number in numbers.items()}
@@ -87,7 +88,8 @@ class SharedDatasets:
     def once(self, check: Check, side: Side, asked: Question, read: Callable[[], Answer]) -> Answer:
         """Calls `read` unless another check has asked the same side as much, or more.
 
-        A hop lets the one before it ask first, since that one may need more of their stage.
+        A hop waits until the hop before it has asked, since that one may need more measures of the
+        stage that they share.
         """
         number, mine = self._numbers[side], Future[Answer]()
         before = check.hop.earlier[-1:] if check.hop and side is check.source else []

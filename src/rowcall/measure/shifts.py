@@ -29,7 +29,8 @@ def find_shifts(pair: Pair, counted: Counted, connections: Connections) -> dict[
     rules = pair.check.rules
     closed = [day for day in counted.days if rules.calendar.end_of(day) <= counted.at]
     counts = {day: counted.rows_on(day) for day in closed} if pair.source.dates else {}
-    # A day that gains as many rows as it loses differs only in its segments, keys or sums.
+    # Not only the counts are asked: a shifted day may gain as many rows as it loses, and then
+    # differs only in its segments, keys or sums.
     differing = [day for day in counts if counted.differs(Slot.of(day), rules)]
     days = days_to_test(counts, differing, rules.tolerance)
     try:

@@ -24,11 +24,12 @@ from rowcall.measure.reading import Cells, Part, Reading, by_segment, counted_of
 from rowcall.measure.unequal_keys import UnequalKey, measured, unequal_keys
 
 ROWS_PER_SLICE, FEWEST_SLICES = 50, 3
-# Of all the days of a first count together, whose size is not known yet.
+# The slices that the days of a first count share. It is fixed, as their size is not known yet.
 FIRST_SLICES = 2048
-# These two bound the memory: the segments times the slices of one count, and the rows of both
-# sides that are fetched at once. A cell weighs on top of its row.
+# These two bound the memory: the segments times the slices of one count, and the rows of both sides
+# that are fetched at once.
 MOST_SLICED, MOST_FETCHED = 32_000, 60_000
+# So many compared cells, short or long, take as much memory as one more row.
 CELLS_PER_ROW, LONG_CELLS_PER_ROW = 10, 2
 # Unequal slices are counted again in finer ones, if they are at most this part of all rows.
 FEW_UNEQUAL = 0.25
@@ -62,7 +63,7 @@ def groups(counted: Counted, rows: Mapping[Slot, int]) -> Iterator[tuple[list[Sl
 
 
 def coarsely_sliced(pair: Pair, part: Part) -> Pair:
-    """Has a first count of values cut into slices, so that a second need hash only a few rows."""
+    """Cuts a first count of values into slices, so that the second need hash only a few rows."""
     if not pair.source.values or pair.source.by or not _can_narrow_in_sql(pair):
         return pair
     slices = max(FIRST_SLICES // max(1, len(part.spans)) | 1, FEWEST_SLICES)
@@ -111,7 +112,11 @@ class Sliced:
         return {slot: rows[slot] // 2 for slot in slots}
 
     def again(self, pair: Pair, part: Part) -> "Sliced":
-        """Takes up some days of a first count for a closer look, with the measures of `pair`."""
+        """Gives the days of `part` from a first count, ready to fetch their unequal slices.
+
+        Those slices are counted again in finer ones if they have too many rows, or if `pair` wants
+        distinct keys counted.
+        """
         slots, slices = set(part.slots.values()), self.pair.source.slices
         sides = [{s: own for s, own in side.items() if s.slot in slots} for side in self.sides]
         pair = pair.in_slices(slices)
@@ -132,10 +137,12 @@ class Sliced:
         return self._finer(ROWS_PER_FINE_SLICE) if can_split else self
 
     def _parts(self, slices: Sequence[Slice], rows_in_each: int) -> int:
+        """Gives into how many parts to cut each slice, for about `rows_in_each` on a side."""
         rows, cells = sum(map(self.size, slices)), sum(len(self.pairs(one)) for one in slices)
         return max(1, min(rows // (2 * rows_in_each * len(slices)), MOST_SLICED // cells))
 
     def _finer(self, rows_in_each: int) -> "Sliced":
+        """Counts the unequal slices again in finer ones, and merges all others into CLEARED."""
         if not (unequal := self.unequal()):
             return self
         numbers, part = self._numbers(unequal), self.part
@@ -193,6 +200,7 @@ class Sliced:
 
     @cached_property
     def _most_rows(self) -> int:
+        """How many rows of both sides together may be fetched at once; fewer if they are wide."""
         fields = [f for one in self.pair.datasets if one.values for f in one.values.fields]
         weight = sum(1 / (LONG_CELLS_PER_ROW if f.may_be_long else CELLS_PER_ROW) for f in fields)
         return int(MOST_FETCHED / (1 + weight / 2))

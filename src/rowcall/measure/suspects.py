@@ -28,17 +28,19 @@ def look_again(
     unsettled: Collection[Slot] = (),
     first: Sliced | None = None,
 ) -> Counted:
-    """Replaces the measures of the days that differ by a second reading, and adds their keys.
+    """Reads the days that differ a second time, and adds the keys in which they differ.
 
-    The two sides are never read at quite the same moment, so the first reading may have caught a
-    change half-way. A check without a key borrows the source's primary key, if both sides have it.
-    It does so for the `unsettled` slots too, whose counts may agree only by luck. If the `first`
-    reading was in slices, only its unequal ones are read again.
+    The second reading replaces the first, which may have caught a change half-way, since the two
+    sides are never read at quite the same moment. If the `first` reading was in slices, only its
+    unequal ones are read again.
+
+    A check without a key borrows the source's primary key, if both sides have it. The `unsettled`
+    slots are then read by that key too, since their counts may agree only by luck.
     """
     rules = pair.check.rules
     suspects = [slot for slot in counted.slots if counted.differs(slot, rules)]
     if pair.source.key and suspects:
-        # Where only values differ, the source's primary key proves the target's keys distinct too.
+        # Count the distinct keys, unless the source's are unique and the target has the very same.
         both = [one for slot in suspects for one in counted.pairs(slot).values()]
         if not pair.source.key.is_unique or not all(a.has_keys_of(b) for a, b in both):
             pair = pair.each(Dataset.counting_keys)
@@ -76,13 +78,18 @@ def look_again(
 def _by_strict_keys(
     reading: Reading, pair: Pair, part: Part, counted: Counted, suspects: Sequence[Slot]
 ) -> Counted:
-    """Slices by a loose key's times too, where its other parts leave too many rows alike."""
+    """Searches by the whole of a loose key, when its firm parts leave too many rows alike.
+
+    The target may have rounded or cut its times. Both are tried, and each day takes the way in
+    which fewer keys differ.
+    """
     ways = [_by_keys(reading, one, part, counted, suspects) for one in pair.with_strict_keys()]
     best = {s: min((way.differences[s] for way in ways), key=lambda d: d.keys) for s in suspects}
     return replace(counted, differences={**counted.differences, **best})
 
 
 def _borrowing(pair: Pair, counted: Counted, suspects: Sequence[Slot]) -> Pair | None:
+    """Gives the pair with the source's primary key, if it has one that is cheap enough to read."""
     if any(side.files for side in pair.check.sides):
         return None
     keyed = pair.with_primary_key()
@@ -92,7 +99,10 @@ def _borrowing(pair: Pair, counted: Counted, suspects: Sequence[Slot]) -> Pair |
 
 
 def _without_keys(counted: Counted) -> Counted:
-    """Keeps of a borrowed key only what differs, and that only if the keys are alike at all."""
+    """Removes a borrowed key's measures from a count, and keeps only the keys that differ.
+
+    Those are dropped too if the two sides seem to number their rows differently.
+    """
     differences = {
         slot: found
         for slot, found in counted.differences.items()

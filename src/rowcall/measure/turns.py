@@ -16,7 +16,8 @@ from rowcall.measure.reading import Reading
 
 T = TypeVar("T")
 MONTHS_AT_ONCE = 240
-# A lopsided stretch of up to this part of a turn is in every turn, so that it heals soon.
+# A lopsided stretch of up to a tenth of a turn is read in every turn, so that its repair is seen
+# soon.
 SMALL_STRETCH = 10
 LEAST_SHARE_PASSING = 0.001
 
@@ -33,14 +34,19 @@ class Turn:
     room: int
     rows: int = 0
     _done: DaySet = field(default_factory=DaySet)
-    # Whether a piece was cut short for want of room, and to how many rows, filtered or not.
+    # Whether an unread piece was cut short because the turn had no room for all of it.
     _is_full: bool = False
+    # The rows that this round's cut was made for, including those that a filter leaves out.
     _rows_read: int | None = None
-    # Whether it has got beyond the doubted pieces and the days that have just left the lookback.
+    # Whether it has taken an old piece: one that is neither doubted nor has just left the lookback.
     _has_moved_on: bool = False
 
     def doubting(self, coverage: Coverage) -> Coverage:
-        """Puts first what the sides' oldest dates say is wrong, or has been mended."""
+        """Marks as doubted, and so to be read first, the pieces that have probably changed.
+
+        Those are a small lopsided stretch, and the days between the target's oldest day and the one
+        that it was expected to have.
+        """
         pieces = coverage.pieces
         lopsided = [piece for piece in pieces if piece.standing is Standing.LOPSIDED]
         if self.room > 0 and sum(piece.rows for piece in lopsided) * SMALL_STRETCH <= self.size:
@@ -55,7 +61,7 @@ class Turn:
         return replace(coverage, target_oldest=target)
 
     def doubting_the_rest(self, coverage: Coverage) -> Coverage:
-        """Once the target is seen to lack its oldest days, puts first all that it lacks."""
+        """If the target lacks its oldest days, doubts the other pieces that it has lost too."""
         if not coverage.lacks_oldest_days:
             return coverage
         target = min(self.oldest.target, coverage.pieces[-1].last + DAY)
@@ -98,7 +104,11 @@ class Turn:
             planned += taking[-1].rows
 
     def _room_for(self, piece: Piece, is_old: bool, planned: int) -> int:
-        """A turn always has room for one piece, and for one old piece, or it might stand still."""
+        """Gives the rows that are left for this piece.
+
+        A turn's first piece and its first old piece always fit, however large they are. Otherwise
+        history might never get past them.
+        """
         if self.room <= 0 and not piece.is_doubted:
             return 0
         used = self.rows + planned

@@ -28,7 +28,11 @@ class KeyRows(NamedTuple):
 
 
 class UnequalKey(NamedTuple):
-    """Without a key, it is one row that only one side has so often, and `plain` is all of it."""
+    """A key whose rows are not equal on both sides.
+
+    In a table without a key it stands for one row that one side has more often than the other, and
+    `plain` has all of that row's values.
+    """
 
     slot: Slot
     plain: tuple[object, ...]
@@ -70,7 +74,7 @@ def matcher_of(pair: Pair) -> Matcher | None:
 def _strays(
     matcher: Matcher, source: Rows, target: Rows
 ) -> Iterator[tuple[tuple[object, ...], Rows, Rows]]:
-    """Gives the rows that the other side has not, or not as often."""
+    """Without a key: gives each row that the other side lacks, or has less often."""
     in_source, in_target = (_grouped(rows, lambda row: row.key_hash) for rows in (source, target))
     for hashed in {**in_source, **in_target}:
         ours, theirs = Counter(in_source.get(hashed)), Counter(in_target.get(hashed))
@@ -86,7 +90,11 @@ def _strays(
 def _by_whole_key(
     pair: Pair, matcher: Matcher, source: Rows, target: Rows
 ) -> dict[tuple[object, ...], tuple[Rows, Rows]]:
-    """Splits rows whose keys differ only in a loose part, and gives a copy its original's key."""
+    """Groups by their whole key the rows whose keys are equal in the firm parts.
+
+    The target may have a loose part rounded or cut, so its row goes under the key of the source's
+    row that it matches.
+    """
     assert pair.source.key and pair.target.key
     ours, theirs = Counter(source), Counter(target)
     matches = matcher.pair_off(ours, theirs, matcher.every_place)

@@ -15,10 +15,11 @@ def newest_only(
     latest_by: Sequence[str],
     guard: Expression | None,
 ) -> Relation:
-    """A later version may have another date, so no filter can apply before the choice.
+    """Wraps a relation in a query that keeps only the newest row of each key.
 
-    A row without a version is the oldest, as a loader's first copy often has none. Rows without a
-    key are no versions of each other, so all of them stay.
+    No filter can apply before that choice, since a later version may have another date. A row
+    without a version is the oldest, as a loader's first copy often has none. Rows whose key is NULL
+    are not versions of each other, so all of them stay.
     """
     key_columns, order = (list(map(relation.column, names)) for names in (key, latest_by))
     if relation.is_empty:

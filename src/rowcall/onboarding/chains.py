@@ -15,9 +15,9 @@ from rowcall.onboarding.trial import Keys, typed_name
 @dataclass(eq=False, kw_only=True)
 class Stage:
     name: str
-    # As they go into the file, without its name and `after`.
+    # Its settings as they go into the file, without `name` and `after`.
     keys: Keys
-    # How it is read, whether its own keys say so or its chain's.
+    # Its table, date column and key in effect, whether they come from `keys` or from its chain's.
     relation: Relation | None = None
     date_column: str | None = None
     key: tuple[str, ...] = ()

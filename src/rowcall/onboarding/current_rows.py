@@ -1,4 +1,4 @@
-"""Finds the keys with which only the current rows of a loader's table are counted."""
+"""Finds the settings that make a check count only the current rows of a loader's table."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,10 @@ def layouts_of(copy: Relation, source: Relation) -> list[Layout]:
 
 
 def current_rows(copy: Dataset, layouts: Sequence[Layout], key: Sequence[str]) -> Keys:
-    """Gives `where` and `latest_by` as far as they are needed. Delete marks are said for all."""
+    """Gives the `where` and `latest_by` that the table needs, if any.
+
+    Delete marks are not among them, since the file names those once, under `defaults`.
+    """
     spelling, find = copy.spelling, copy.relation.find
     tests: list[Expression] = []
     versions: list[Column] = []

@@ -99,7 +99,8 @@ def _of_side(side: Side, dataset: Dataset, now: datetime) -> Iterator[Finding]:
 
 def _rehearse(dataset: Dataset, now: datetime) -> None:
     """Runs the real statements over no rows, which tries rights, `where` and row security."""
-    # A test that is always false spares the relation itself, such as a view that is not populated.
+    # The statements below have a test that is always false, for which an engine may not open the
+    # relation at all. So open it here, to find such faults as a view that is not populated.
     if not dataset.spelling.guards_partitions:
         has(dataset, None, 0)
     empty = replace(dataset, filters=[*dataset.filters, sa.literal_column("1 = 0")])

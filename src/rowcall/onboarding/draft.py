@@ -161,6 +161,7 @@ class Draft:
 
 
 def _quiet_keys(one: TableProfile | None) -> list[Setting]:
+    """Gives the settings that allow empty days. A chain that starts at a model has no profile."""
     if not one:
         return [Setting("allow_empty", True, "a model that filters may have no rows on a day")]
     if not one.quiet_weekdays:

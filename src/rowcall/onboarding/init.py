@@ -49,6 +49,7 @@ class Written:
     other_sources: list[str]
 
 
+# Stands in for the configuration that does not exist yet, as far as `Connections` needs one.
 class _Given(NamedTuple):
     connections: dict[str, Connection]
     connections_in_use: set[str]
@@ -108,6 +109,7 @@ def init(
 
 
 def _difference(trials: Trials, profile: TableProfile, copy: str) -> Outcome | None:
+    """Counts a pair of tables as the file will have it, and gives the outcome if they differ."""
     source, target = profile.side_keys
     keys = {"table": typed_name(profile.table), **profile.shared_keys, **profile.values.keys}
     try:

@@ -32,11 +32,15 @@ class Lineage:
     warehouse: Catalog
     # By the id of each source or model that has been reached.
     places: dict[str, Place]
-    # For each chain that starts at a doubtful model, the chain in which that is a comment.
+    # A model in doubt is a comment in its chain, and starts a new one for the models after it. This
+    # maps each such new chain to the one that it came from.
     _offshoots: dict[Chain, Chain] = field(default_factory=dict)
 
     def follow(self, pool: Executor, on_progress: Callable[[int, int], None]) -> list[Chain]:
-        """Gives the chains that have any model. A hop in doubt does not stop those after it."""
+        """Places each model in a chain, and gives the chains that got any.
+
+        A hop in doubt does not stop those after it.
+        """
         models, done = self.manifest.models, 0
         chains = list(dict.fromkeys(chain for chain, _ in self.places.values()))
         for layer in self.manifest.layers():
@@ -65,7 +69,10 @@ class Lineage:
         return offshoot, first
 
     def _best(self, key: str) -> Place:
-        """Gives a model's first reading that agrees, or else its likeliest one with the doubt."""
+        """Tries the ways to read a model against its parents, and gives the first that agrees.
+
+        If none does, it gives the likeliest, with its `doubt` set.
+        """
         node, tried = self.manifest.models[key], list[Place]()
         about = SequenceMatcher(b=names.subject(node.name))
 
@@ -84,6 +91,7 @@ class Lineage:
         return tried[0]
 
     def _readings(self, node: Node, chain: Chain, parent: Stage) -> Iterator[Stage]:
+        """Yields the model as a stage after `parent`, once for each key and date column to try."""
         table = table_of(node, self.warehouse)
         typed = typed_name(*(table.schema or "").split(".", 1), table.name)
         bare = Stage(name=node.name, keys={"table": typed}, parent=parent)
@@ -114,6 +122,7 @@ class Lineage:
             yield stage
 
     def _doubt(self, chain: Chain, stage: Stage) -> str | None:
+        """Counts the hop to a stage, and gives the reason not to trust it, if there is one."""
         try:
             if "count" not in stage.keys and stage.parent and "count" not in stage.parent.keys:
                 stage.keys |= self._values(chain, stage, stage.parent)
@@ -127,7 +136,7 @@ class Lineage:
         return f"{outcome}. {_likely_reason(outcome, stage)}"
 
     def _values(self, chain: Chain, stage: Stage, parent: Stage) -> Keys:
-        """Compares the columns that a model keeps under their names."""
+        """Gives the settings to compare only the columns that a model keeps under their names."""
         counted = replace(stage, keys=stage.keys | {"compare": "off"})
         with self.trials.pair(chain.up_to(counted)) as pair:
             source, target = (replace(side, compares_all=True) for side in pair.check.sides)
@@ -162,7 +171,8 @@ def _keys(node: Node, parent: Stage, relation: Relation) -> list[tuple[str, ...]
         return []
     subject = names.subject(parent.relation.label)
     guesses: list[Sequence[str]] = [parent.key, [f"{subject}_{name}" for name in parent.key]]
-    # An aggregate's own key is its day, which is no row's key.
+    # Keys that dbt knows to be unique are tried too. Date columns are dropped below, since an
+    # aggregate is unique by its day, and that is not the key of its parent's rows.
     guesses += [key for key in node.keys if len(key) == len(parent.key)]
     found = [[_find(relation, name) for name in guess] for guess in guesses]
     fitting = (

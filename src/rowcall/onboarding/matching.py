@@ -17,7 +17,7 @@ class Matching:
     template: str
     # This maps each source table's name to the name of its copy.
     pairs: dict[str, str]
-    # The source tables that several of the warehouse's fit equally well, with those.
+    # For each source table that several warehouse tables fit equally well, the names of those.
     unsure: dict[str, list[str]]
 
     def follows_template(self, table: str) -> bool:

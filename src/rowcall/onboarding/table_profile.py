@@ -50,7 +50,7 @@ class TableProfile:
     updated_column: str | None = None
     # The source's primary key, if the target has its columns.
     key: tuple[str, ...] = ()
-    # The loaders that have filled the target, and its keys that leave only the current rows.
+    # The loaders that have filled the target, and the settings that select only its current rows.
     layouts: Sequence[Layout] = ()
     current_rows: Keys = field(default_factory=dict)
     # Monday is 0.
@@ -170,7 +170,11 @@ def _date_choices(source: Table, target: Table) -> list[DateChoice]:
 
 
 def _format(table: Table, column: Column | None, *, is_a_copy: bool = False) -> str | None:
-    """Gives the column's date_format, or None if it needs none. LookupError means no dates."""
+    """Gives the column's date_format, or None if it needs none.
+
+    Raises LookupError if the column holds no dates. A source's column of numbers or text is only
+    sampled if its name or type sounds like a time; its copy always is.
+    """
     if column and column.kind in TEMPORAL:
         return None
     if not column or column.kind not in MAY_HOLD_DATES:
@@ -182,7 +186,7 @@ def _format(table: Table, column: Column | None, *, is_a_copy: bool = False) -> 
         return None
     dates = Dates(table.connector.spelling, column, None, None, Calendar())
     date_format = samples.fitting_formats(dates, values)[0]
-    # Many numbers that are no dates are as large as the days since 1970.
+    # A source's column is never taken for epoch_days, since many ordinary numbers are of that size.
     if date_format == "epoch_days" and not is_a_copy:
         raise LookupError
     return date_format

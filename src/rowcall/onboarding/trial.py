@@ -34,7 +34,7 @@ Keys = dict[str, Any]
 class Outcome(NamedTuple):
     source: int
     target: int
-    # Which rows were counted, in words that follow "rows".
+    # The days that were counted, as words to follow the numbers: " up to 2024-03-03".
     period: str
     differs: bool
     repeats: bool

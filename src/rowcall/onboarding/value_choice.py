@@ -59,7 +59,7 @@ class ValueChoice:
 
 
 def choose_values(pair: Pair, last_day: date) -> ValueChoice:
-    """Judges a pair whose check has `compare: all`, and that has been given nothing to measure."""
+    """Chooses what to compare. The pair's check has `compare: all`, and it has no measures yet."""
     if any(one.connector.connection.bills_by_bytes for one in pair.datasets):
         return ValueChoice(Obstacle.BILLED)
     own = [column for column in pair.source.relation.columns if not column.is_pseudo]
@@ -77,7 +77,11 @@ def choose_values(pair: Pair, last_day: date) -> ValueChoice:
 
 
 def _are_comparable(pair: Pair, partners: Partners) -> bool:
-    """A side has one date_format, but a loader may give each time column a unit of its own."""
+    """Tells whether two columns can be compared.
+
+    Times that the target keeps as numbers are sampled: a side has one date_format, but a loader may
+    give each time column a unit of its own.
+    """
     fields, date_format = pair.fields(partners), pair.check.target.date_format
     if not date_format or not isinstance(fields.target, Moment):
         return fields.are_comparable

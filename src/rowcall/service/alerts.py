@@ -25,9 +25,10 @@ log = logging.getLogger(__name__)
 
 
 def catch_up(config: Config, audit: Audit, now: datetime) -> bool:
-    """Owes each open incident to the destinations that have not heard of it, as after an edit.
+    """Makes new events for the open incidents that a destination has not heard of.
 
-    Gives False if one reaches nobody while a route of the file has a mistake.
+    That happens after a destination or a route was added to the file. Gives False if some incident
+    reaches nobody and a route has a mistake that may be the reason.
     """
     if not config.alerts:
         return True
@@ -91,7 +92,8 @@ def _deliver_to(
         is_warning = any(event.change is Change.WARNED for event in message.news)
         alert = None if is_warning else message.alert
         if alert:
-            # A request may arrive though its answer is lost, so from here on its effect is unknown.
+            # Note first that the pager's state is unknown, since the request may arrive and its
+            # answer be lost.
             with audit.write() as tx:
                 pager_alerts.save(tx, replace(alert, is_taken=False))
         reached = set.intersection(*[one.delivered_to for one in message.covers] or [set()])

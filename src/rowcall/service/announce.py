@@ -31,7 +31,10 @@ def run_and_announce(reconciliation: Reconciliation) -> RunReport:
 
 
 def _run_and_announce(reconciliation: Reconciliation) -> RunReport:
-    """The heartbeat says that every due day was looked at, and that anything wrong was told."""
+    """Runs, sends the alerts, and then the heartbeat if all went well.
+
+    The heartbeat promises that every due day was looked at, and that anything wrong was told.
+    """
     config, request = reconciliation.config, reconciliation.request
     audit, clock = reconciliation.audit, reconciliation.clock
     report = reconciliation.run()
@@ -48,14 +51,16 @@ def _run_and_announce(reconciliation: Reconciliation) -> RunReport:
 def _could_count(reconciliation: Reconciliation, report: RunReport) -> bool:
     """Tells whether no check is in error, apart from muted ones.
 
-    That goes for those with another schedule too, or an hourly beat would hide a nightly error.
+    Checks that this run did not take count too. Otherwise the heartbeat of an hourly run would hide
+    the error of a nightly one.
     """
     config, now = reconciliation.config, reconciliation.clock()
     with reconciliation.audit.read() as tx:
         muted = decisions.mutes(tx, now)
         others = [one for one in watched(tx, config) if not reconciliation.request.takes(one.check)]
         statuses = status(tx, others, now)
-    # Under cron, another line may have stopped. A service owes those checks their run by itself.
+    # Under cron, the other checks depend on another crontab line, which may have stopped. So those
+    # that are behind count as in error. `serve` catches up on them by itself.
     is_cron = not reconciliation.request.scheduled_for
     in_error = {
         one.table
@@ -72,7 +77,7 @@ def _beat(typed: str) -> None:
     import requests
 
     url, login = without_login(typed)
-    # As text, requests would encode them as Latin-1.
+    # The user and the password stay bytes, since requests would encode text as Latin-1.
     user, _, password = map(unquote_to_bytes, login.partition(":"))
 
     def get() -> None:

@@ -17,9 +17,10 @@ from rowcall.views.watched import in_file, record_of
 def scheduled(
     tx: Transaction, config: Config, refused: Collection[str], now: datetime
 ) -> Request | None:
-    """Gives the run of the oldest time that nobody has run.
+    """Gives the run of the oldest scheduled time that nobody has run.
 
-    Each schedule owes only its latest time. The end of a mute is such a time too, for its checks.
+    Of each schedule only the latest time is owed. The end of a mute counts as a scheduled time for
+    its checks. `refused` has the connections that now lead to another place.
     """
     timetables, unmuted = defaultdict(set), defaultdict(set)
     for timetable in config.timetables:
@@ -30,7 +31,7 @@ def scheduled(
             if check and check.rules.timetable.latest(now) < mute.until:
                 unmuted[mute.until].add(check.name)
     for time in sorted({*timetables, *unmuted}):
-        # A time that was refused is run again as soon as the places are right.
+        # A run that was refused for a moved connection is repeated once no connection is refused.
         if not runs.has_run(tx, time, even_if_refused=bool(refused)):
             return Request(
                 trigger=Trigger.SCHEDULE,

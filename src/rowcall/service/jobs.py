@@ -17,6 +17,7 @@ class Job:
     """A step that is tried again, after growing pauses, for as long as it does not succeed."""
 
     name: str
+    # It has failed if it raises or gives False. Only an exception sets `problem`.
     step: Callable[[], object]
     first_pause: float
     failures: int = 0
@@ -31,7 +32,7 @@ class Job:
             self.at_once()
 
     def at_once(self) -> None:
-        """Takes the step, unless it is being taken. What is due then waits for a later tick."""
+        """Runs the step now, even during a pause. If it is running already, this does nothing."""
         if self._turn.acquire(blocking=False):
             self.began_at = time.monotonic()
             try:

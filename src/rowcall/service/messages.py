@@ -15,15 +15,16 @@ from rowcall.core.incidents import Change, Event
 from rowcall.core.results import Verdict
 from rowcall.export import link, printable
 
-# Longer than this is not read, whatever the service would take.
+# The most characters in a message, even if the service takes more. Nobody reads a longer one.
 LONGEST_BODY = 3500
-# Days with one cause and the same columns share an entry: if they are in a row, or this many.
+# Days with the same cause and the same columns share one entry if they follow each other. From this
+# many on, they share it even with gaps.
 MANY_ALIKE = 4
 RECOVERED, EXPIRED = "recovered", "expired"
 ENDINGS = {Change.HEALED: RECOVERED, Change.EXPIRED: EXPIRED}
 # Chat services turn these into mentions and links.
 MARKUP = re.compile(r"@(?=everyone|here|channel|all)|<(?=[!@#h])|\](?=\()")
-# Events have their columns only in the words of their detail.
+# Finds the differing columns in an event's detail, since an event has no field for them.
 COLUMN_FAULT = re.compile(
     rf"(?:but|;) ([^;]+?) differs? in [^:;]+: ({'|'.join(map(re.escape, MEANINGS.values()))})"
 )
@@ -74,6 +75,7 @@ def worst_link(config: Config, events: Sequence[Event]) -> str | None:
 
 
 def body(config: Config, events: Sequence[Event], room: int) -> str:
+    """Writes as many entries as fit into `room` characters, and says how many are left out."""
     groups, room = _groups(_news(events)), min(room, LONGEST_BODY)
     left, entries = sum(map(len, groups)), list[str]()
     for group in groups:

@@ -1,7 +1,7 @@
 """Works out which requests are owed to which destination. Nothing is sent or changed here.
 
-A chat gets the events that it has not had. A pager is brought in line with the open incidents, so
-its alerts also end with an acceptance, of which no event tells.
+A chat gets the events that it has not had. A pager's alerts follow the open incidents instead,
+because an acceptance ends an incident without making an event.
 """
 
 from collections import defaultdict
@@ -44,7 +44,8 @@ class Message(NamedTuple):
 class Outbox:
     routing: Routing
     ready: Sequence[Unsent]
-    # What a run that is going on has news of. Pagers wait, or they might resolve and page again.
+    # The checks and connections with events of a run that is still going on. Pagers wait for its
+    # end, or they might resolve an alert and open it again.
     unsettled: set[About]
     still_open: Sequence[Incident]
     # Those of `still_open` that are to be told, and whose check is in the file.
@@ -55,10 +56,11 @@ class Outbox:
 
     @classmethod
     def read(cls, tx: Transaction, config: Config, now: datetime, *, after_a_run: bool) -> "Outbox":
-        """A run makes one message, so between runs the events of one that is going on wait.
+        """Reads what is owed. Three kinds of event are held back.
 
-        Those of a check that has left the file wait until it is back, since another file may have
-        to send them. Those of a muted check wait for the end of the mute.
+        Those of a run that is still going on wait, so that the run makes one message. Those of a
+        check that has left the file wait until it is back, since another file may have to send
+        them. Those of a muted check wait for the end of the mute.
         """
         has_pager = any(destination.pager for destination in config.alerts)
         unsent = events.unsent(tx)
@@ -98,7 +100,10 @@ class Outbox:
         return [*self._changes(destination, others), *self._warnings(destination, warnings)]
 
     def _owed(self, destination: Destination) -> list[Unsent]:
-        """The end of an outage goes to those who hear of the outage, whatever is muted by then."""
+        """Gives the ready events that a destination wants and has not had.
+
+        The end of an outage goes to whoever has heard of that outage, whatever is muted by then.
+        """
         own, owed = identity(destination), list[Unsent]()
         for one in (one for one in self.ready if own not in one.delivered_to):
             if one.id in self.heard:
@@ -127,7 +132,10 @@ class Outbox:
                 yield Message(covers[_about(alert)], [], alert)
 
     def _warnings(self, destination: Destination, owed: Sequence[Unsent]) -> Iterator[Message]:
-        """A warning has no end, so it gets a key apart from that of the check's failures."""
+        """Opens an alert for each check with warnings.
+
+        Nothing resolves a warning, so its alert has another key than that of the check's failures.
+        """
         for about, own in _grouped((_about(one.event), one) for one in owed).items():
             alert = self._new_alert(destination, about)
             yield Message(
@@ -135,7 +143,11 @@ class Outbox:
             )
 
     def _new_alert(self, destination: Destination, about: About) -> PagerAlert:
-        """Keys an alert by its places too, since two installations may share names and a pager."""
+        """Makes the alert of a check or a connection.
+
+        Its key includes where the connections lead, since two installations may have the same names
+        and share a pager.
+        """
         config, (table, connection) = self.routing.config, about
         subject = self.routing.subjects.get(config.present_name(table or ""))
         names = sorted(subject.connections if subject else filter(None, [connection]))

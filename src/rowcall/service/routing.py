@@ -39,7 +39,7 @@ class Routing:
         return any(self.wants(destination, about) for destination in self.config.alerts)
 
     def mistakes(self) -> Iterator[str]:
-        """Names the entries of a route that match no check, and so could swallow its alerts."""
+        """Names each table, owner or tag of a route that matches no check, as after a typo."""
         owners, tags = labels_in(self.config)
         # Before a pattern has found its tables, any name may be one of them.
         found = [one.found_as for one in self.subjects.values() if one.found_as]
@@ -63,6 +63,7 @@ class Routing:
         return [one.name for one in checks if not any(_takes(route, one) for route in routes)]
 
     def _concerns(self, route: Route, about: Event | Incident) -> bool:
+        """Tells whether a route is for this check, or for an unmuted check on this connection."""
         if about.table:
             subject = self.subjects.get(self.config.present_name(about.table))
             return bool(subject and _takes(route, subject))
@@ -82,7 +83,8 @@ class Routing:
 
 
 def _takes(route: Route, subject: Subject) -> bool:
-    # A pattern that cannot list its tables may be hiding those that this route is for.
+    # Every route's `tables` fit a pattern: if it cannot list its tables, any of them may be one
+    # that the route is for.
     is_named = isinstance(subject, Pattern) or names_check(subject.name, route.tables)
     return is_named and subject.labels.fit(route.owners, route.tags)
 

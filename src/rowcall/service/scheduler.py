@@ -79,18 +79,22 @@ class Service:
         ]
 
     def start(self) -> None:
-        # It warns at every tick that finds a run still going.
+        # Quieten APScheduler, which warns at every tick that finds a run still going.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
         add = partial(self._scheduler.add_job, misfire_grace_time=None, coalesce=True)
         add(self._counting.at_once, ScheduleTrigger(self.config.timetables), id="scheduled")
-        # In between: recounts, a scheduled time that an instance missed or dropped, and alerts.
+        # Between the scheduled times, every job is polled. That picks up recounts, alerts, and a
+        # scheduled time that an instance has missed or dropped.
         for job in (*self._jobs, self._wake):
             add(job, "interval", seconds=TICK_SECONDS, next_run_time=utc_now())
         self._scheduler.start()
         log.info("Started", extra=self._times())
 
     def reload(self, vet: Callable[[Config], object] = lambda config: None) -> None:
-        """Reads the file again. `vet` may refuse it too. A run that is going on keeps its own."""
+        """Reads the file again, and keeps the one before if it has a mistake or `vet` raises.
+
+        A run that is going on ends with the configuration that it began with.
+        """
         try:
             config = load_config(self.config.path)
             if (config.project, config.audit) != (self.config.project, self.config.audit):
@@ -197,7 +201,8 @@ class Service:
         config, running = self.config, self._running.copy()
         in_use = config.audit, *(config.connections[name] for name in config.connections_in_use)
         limit = max(one.timeout for one in in_use).total_seconds() + STUCK_SECONDS
-        # A run may take hours, so its last sign of life stands for the counting job's start.
+        # A run may take hours, so while one is going on, its last sign of life is judged in place
+        # of the time at which the counting job began.
         jobs = [job for job in self._jobs if not (running and job is self._counting)]
         signs = [max(began, run.active_at) for run, began in running.items()]
         signs += filter(None, (job.began_at for job in jobs))
@@ -213,8 +218,9 @@ class Service:
             refused = {move.connection for move in moves(config, places.known(tx))}
             if request := due_runs.scheduled(tx, config, refused, now):
                 return request
-            # Only a run undoes what a fast clock did, such as taking the next scheduled time. One
-            # until that time is enough, or two instances whose clocks differ would take turns.
+            # If the last run's clock was ahead, it may have used up the next scheduled time, and
+            # only another run undoes that. Make at most one such run between two scheduled times,
+            # or two instances whose clocks differ would correct each other for ever.
             if self._mended_clock_after != self._latest_time() and last_run_was_ahead(tx, now):
                 return Request(trigger=Trigger.RECOUNT)
             return due_runs.recount(tx, config, refused, now)

@@ -24,7 +24,9 @@ class NotTakenError(Exception):
 def send(
     destination: Destination, title: str, body: Callable[[int], str], tone: str, reached: set[str]
 ) -> None:
-    """Sends a message to a chat, a mailbox or a webhook. `body` gets the room that it has.
+    """Sends a message to a chat, a mailbox or a webhook.
+
+    `body` is called with the number of characters that fit, and gives the text.
 
     A URL may name several recipients. Those in `reached` are passed over, and each that takes the
     message is added, so that one bad address does not make the others get it again and again.
@@ -69,13 +71,17 @@ def notify(service: Any, title: str, body: str, tone: str) -> str | None:
     import apprise
 
     with apprise.Apprise(service).notify(body, title, tone, apprise.NotifyFormat.TEXT) as result:
-        # A log that is only read in part keeps its lock, on which its finalizer would hang.
+        # Read the whole log: one that is read in part keeps a lock, and Apprise would hang on that
+        # when it cleans up.
         complaints = [entry.message.rstrip(".") for entry in result.logs()]
         return None if result else next(iter(complaints), "it refused")
 
 
 def attempt(destination: Destination, request: Callable[[], str | None]) -> None:
-    """Makes a request that gives what went wrong, and again if the service is only busy."""
+    """Calls `request`, which gives its problem or None, and raises NotTakenError on a problem.
+
+    After "too many requests" it waits and tries again.
+    """
 
     def patiently() -> str | None:
         for pause in BUSY_PAUSES:

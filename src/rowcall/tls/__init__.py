@@ -25,9 +25,10 @@ DRIVERS: dict[str, DriverArguments] = {
 def split(
     url: URL, connect_args: Mapping[str, Any]
 ) -> tuple[URL, Mapping[str, Any], Callable[[], dict[str, Any]]]:
-    """Gives both without their TLS options, and a function for the arguments that replace those.
+    """Takes the TLS options out of a URL and `connect_args`.
 
-    Call that for each new session, since certificates are renewed while a service runs.
+    Gives both without them, and a function that makes the driver's arguments in their place. Call
+    that for each new session, since certificates are renewed while a service runs.
     """
     if url.drivername not in DRIVERS:
         return url, connect_args, dict

@@ -35,7 +35,7 @@ class Span:
 
     lowest: Mode = Mode.DISABLE
     highest: Mode = Mode.VERIFY_FULL
-    # The option chooses its lowest mode, where others only rule some out.
+    # Whether the option asks for its lowest mode. If not, it only rules out the modes outside.
     is_choice: bool = False
 
 
@@ -205,7 +205,7 @@ def _setting(name: str, text: str, setting: Setting) -> Option:
             raise OptionError(f"{name} takes only {', '.join(VERSIONS)}")
         text = versions[0 if setting is Setting.OLDEST_VERSION else -1]
     if setting is Setting.CA and text == SYSTEM:
-        # Anyone can get a certificate from one of those, so only the name in it proves anything.
+        # Anyone can get a certificate from a public CA, so the host name must be checked too.
         return Option(f"{name}={SYSTEM}", THIS_HOST, setting, text)
     span = Span(Mode.VERIFY_CA) if setting in FOR_VERIFYING else ENCRYPTED
     return Option(name, span, setting, os.path.expanduser(text) if setting in PATHS else text)

@@ -56,7 +56,10 @@ def _conninfo(connect_args: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _mode_from_elsewhere(beside: Option, arguments: Mapping[str, Any]) -> list[Option]:
-    """Gives the mode that libpq would have taken, so that a weaker one never overrides it."""
+    """Gives the mode in PGSSLMODE, so that a mode guessed from other options cannot weaken it.
+
+    A service file may set a mode too. That is not read, so a service needs an explicit sslmode.
+    """
     if arguments["service"]:
         raise OptionError(f"{beside.name} needs an sslmode beside it, where a service is used")
     if mode := os.environ.get("PGSSLMODE"):

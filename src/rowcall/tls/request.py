@@ -24,7 +24,8 @@ class Request:
             raise OptionError(f"{strictest.name} contradicts {laxest.name}, so one of them must go")
         mode = strictest.span.lowest
         if not any(option.span.is_choice for option in options):
-            # Who speaks of TLS wants it, and who names a CA wants every check not turned off.
+            # No option chooses a mode. Any TLS option then asks for encryption, and a CA asks for
+            # every check that no other option turns off.
             mode = laxest.span.highest if mode >= Mode.VERIFY_CA else Mode.REQUIRE
         settings: dict[Setting, Option] = {}
         for option in options:
@@ -48,7 +49,7 @@ def _check_path(option: Option) -> None:
     name, path = option.name, option.value
     if "-----BEGIN" in path or not path.isprintable():
         raise OptionError(f"{name} takes the path of a file, not its content")
-    # What stands in a key's place may be the key itself.
+    # A key's path is not shown, since someone may have pasted the key itself there.
     shown = name if option.setting is Setting.KEY else f"{name} ({os.path.abspath(path)})"
     try:
         if option.setting in (Setting.CA_FOLDER, Setting.CRL_FOLDER):

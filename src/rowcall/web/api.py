@@ -51,14 +51,16 @@ class _Window:
 
     @property
     def rows(self) -> range:
-        """One more than is shown, to tell whether there is a next page."""
+        """The rows to fetch: one more than is shown, to tell whether there is a next page."""
         return range(self.offset, self.offset + self.limit + 1)
 
     def page(self, name: str, rows: Sequence[object]) -> dict[str, Any]:
+        """Makes a page of rows that were fetched by `rows`, and so start at the offset."""
         more = len(rows) > self.limit
         return {name: rows[: self.limit], "next_offset": self.offset + self.limit if more else None}
 
     def cut(self, name: str, everything: Sequence[object]) -> dict[str, Any]:
+        """Makes a page out of a whole list."""
         return self.page(name, everything[self.offset :])
 
     def of_results(self, rows: Sequence[Result]) -> dict[str, Any]:

@@ -39,7 +39,7 @@ Day = Annotated[
     BeforeValidator(_like_a_day),
     WithJsonSchema({"type": "string", "pattern": DAY_PATTERN, "description": DAY_FORMS}),
 ]
-# Spelled as the commands spell it.
+# A time, written as in the commands' JSON: with +00:00, where pydantic would write Z.
 Instant = Annotated[
     dt.datetime,
     PlainSerializer(dt.datetime.isoformat),

@@ -61,7 +61,7 @@ def keys_csv(background: TheBackground, job_id: Annotated[str, Query(alias="id")
     file = job.key_file
 
     def chunks() -> Iterator[bytes]:
-        # By position, since two people may download it at once.
+        # Read by position and not from the file's cursor, since two people may download it at once.
         for start in range(0, os.fstat(file.fileno()).st_size, CHUNK):
             yield os.pread(file.fileno(), CHUNK, start)
 

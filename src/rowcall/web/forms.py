@@ -17,14 +17,14 @@ DEFAULT_NAME = "the dashboard"
 
 
 class Fields(BaseModel):
-    """A GET with these shows what the POST with the same would do."""
+    """The fields of every action's form. Sent by GET they give a preview, and by POST they act."""
 
     check: str = ""
     connection: str = ""
     # Days, ranges of days and words such as `total`, with commas between them.
     day: str = ""
     cause: str = ""
-    # The fingerprint of what the page showed.
+    # The fingerprint of what the page showed; see `shown.py`.
     shown: str | None = None
     until: str = ""
     note: str = ""

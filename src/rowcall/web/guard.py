@@ -50,7 +50,7 @@ class Guard:
 
     app: ASGIApp
     token: str | None
-    # It has the file that is in force, which a reload may replace.
+    # The configuration is taken from here for each request, since a reload may replace it.
     service: Service
     # This builds the refusal from the request, a status and a reason.
     refuse: Callable[[Request, int, str], Response]
@@ -64,7 +64,8 @@ class Guard:
             return await self.app(scope, receive, send)
         request, body = Request(scope), b""
         objection = self._objection(request)
-        # A form that only lacks its login is read too, so that what a person typed is kept.
+        # A form that is refused only for want of a login is still read, so that the login page can
+        # keep what the person typed.
         lacks_login = (
             objection if objection and objection[0] == 401 and _is_a_form(request) else None
         )
@@ -108,7 +109,8 @@ class Guard:
                 return None
         elif _is_forwarded(request) and request.scope["path"] != HEALTH:
             return f"This request came through a proxy; {PROXY_REMEDY}"
-        # Else a web page whose host name resolves to loopback could read everything.
+        # Refuse other host names, or a web page whose name resolves to loopback could read
+        # everything.
         if not is_loopback(host):
             return "This Host is not rowcall's; set ROWCALL_TOKEN, or public_url and proxy_signs_in"
         return None
@@ -118,7 +120,8 @@ class Guard:
         origin = request.headers.get("origin")
         if origin is None:
             return True
-        # Where a proxy may have rewritten Host, the browser still knows. No page can forge this.
+        # A proxy may have rewritten Host, so ask the browser instead: it says in Sec-Fetch-Site
+        # where a request comes from, and no page can forge that.
         may_be_proxied = self.token or self.config.proxy_signs_in
         if may_be_proxied and (site := request.headers.get("sec-fetch-site")):
             return site == "same-origin"
@@ -131,7 +134,7 @@ def _is_a_form(request: Request) -> bool:
 
 
 def _is_forwarded(request: Request) -> bool:
-    # Left to its defaults, nginx adds no header, but speaks HTTP/1.0 as no browser does.
+    # By default nginx adds none of these headers. It speaks HTTP/1.0, though, and no browser does.
     is_marked = any(name.startswith(PROXY_HEADERS) for name in request.headers)
     return is_marked or request.scope["http_version"] == "1.0"
 

@@ -11,7 +11,8 @@ from itsdangerous import TimestampSigner
 from rowcall.web.rendering import redirect, render
 
 SESSION_SECONDS = 30 * 86400
-# A login over HTTPS has a cookie of its own, since a page without TLS may not replace that one.
+# The prefix of the cookie for a login over HTTPS. That needs a name of its own, since a browser
+# does not let a page without TLS replace a secure cookie.
 SECURE = "__Secure-"
 
 router = APIRouter()

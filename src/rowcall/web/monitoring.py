@@ -21,7 +21,7 @@ HEALTH_SECONDS = 5
 def routes(service: Service) -> APIRouter:
     router, registry = APIRouter(tags=["monitoring"]), CollectorRegistry()
     registry.register(AuditCollector(service))
-    # A thread of its own, so that an audit database that hangs ties up no other.
+    # The probe has its own thread, so that a hanging audit database blocks no other request.
     prober = ThreadPoolExecutor(1, "rowcall-health")
 
     def read_audit() -> None:

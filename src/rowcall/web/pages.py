@@ -44,7 +44,8 @@ def overview_page(
         matching = found.matching(q, chosen)
         listed = Page.of([one for one in matching if not show or show in one.states], page)
         own = lines(tx, listed.items, found.days, now)
-    # Whatever a filter or the page's end keeps out of sight, the failures among it are counted.
+    # Count the checks that a filter or the paging hides, so that the page can mention their
+    # failures.
     unseen, states = count_states(found.checks) - count_states(listed.items), count_states(matching)
     return render(
         request,

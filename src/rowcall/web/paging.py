@@ -19,7 +19,7 @@ class Page(Generic[T]):
 
     @classmethod
     def of(cls, everything: Sequence[T], number: int) -> "Page[T]":
-        """A list that has shrunk since the link was made gives its last page."""
+        """Cuts out one page, or the last if the list has shrunk since the link was made."""
         number = min(number, max(1, -(-len(everything) // SIZE)))
         rows = rows_of(number)
         return cls(everything[rows.start : rows.stop], number, len(everything))

@@ -31,7 +31,10 @@ for path in PREVIEWS:
 def show_preview(
     request: Request, service: Service, form: Fields, refusal: UsageError | None = None
 ) -> Response:
-    """After a refusal it shows the form again, with the reason and all that was typed."""
+    """Shows what an action would do. After a refusal it adds the reason, and keeps what was typed.
+
+    The action is the one that the request's path names.
+    """
     action, slots = request.scope["path"].strip("/"), form.slots(service.when())
     with service.audit.read() as tx:
         chosen = checks_of(tx, service, form)

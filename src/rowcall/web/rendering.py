@@ -61,6 +61,10 @@ SCOPES = {"total": "whole table", "undated": "rows without a date", "history": "
 
 
 def _as_text(value: object) -> object:
+    """Prepares each value that a template prints: None is left out, control characters are escaped.
+
+    Line breaks stay.
+    """
     if isinstance(value, str) and not isinstance(value, Markup):
         return "\n".join(map(printable, value.expandtabs().split("\n")))
     return "" if value is None else value
@@ -89,7 +93,7 @@ def _here(context: jinja2.runtime.Context, **changes: object) -> str:
     return link(context["path"], **(context["query"] | changes))
 
 
-# A page has up to 1,500 marks, and only a few kinds of them.
+# These two are cached, since a page has up to 1,500 marks of only a few kinds.
 @cache
 def _icon(state: str) -> Markup:
     return Markup('<svg class="mark {0}" aria-hidden="true"><use href="#{0}"/></svg>').format(state)

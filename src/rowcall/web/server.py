@@ -48,7 +48,7 @@ def serve(config: Config, audit: Audit, host: str, port: int) -> None:
     def vet(new: Config) -> None:
         access_token(new, host)
 
-    # One at a time, and off this thread, which answers the requests.
+    # Reloads run one at a time on a thread of their own, since this thread answers the requests.
     reloads = ThreadPoolExecutor(1, "rowcall-reload")
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, lambda *_: reloads.submit(service.reload, vet))
@@ -63,9 +63,10 @@ class _Server(uvicorn.Server):
         self._background = background
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """Stops the service and the requests at once, since each may wait for a server that hangs.
+        """Stops the service and the open requests side by side, since either may hang on a server.
 
-        If they do not end, the process does: leases run out, and the next start takes up the rest.
+        If they have not ended after STOP_SECONDS, the process exits anyway. That is safe: its
+        leases run out, and the next start takes up the rest.
         """
         last_resort = threading.Timer(STOP_SECONDS, _leave)
         last_resort.daemon = True

@@ -40,7 +40,8 @@ FAULTS = {
 }
 NEEDS_A_FILTER = 277
 LIMITS = ("read", "group_by", "sort", "result", "timeout", "set", "join", "transfer", "distinct")
-# With other values of these, a partial or an old count would look like a whole one.
+# The settings that a complete answer needs. With other values, a partial or a cached count would
+# look like a whole one.
 WHOLE_ANSWERS = {
     **{f"{limit}_overflow_mode": "throw" for limit in LIMITS},
     **{f"{limit}_overflow_mode_leaf": "throw" for limit in ("read", "timeout")},
@@ -50,7 +51,7 @@ WHOLE_ANSWERS = {
 SETTINGS = {
     "log_comment": APPLICATION,
     "lock_acquire_timeout": LOCK_SECONDS,
-    # Reaches the tables behind views, queries and Distributed tables too.
+    # Applies FINAL everywhere, also to the tables behind views, queries and Distributed tables.
     "final": 1,
     # The checksum of a few hundred columns is longer than a statement may be by default.
     **dict.fromkeys(("max_query_size", "max_ast_elements", "max_expanded_ast_elements"), 2**24),
@@ -102,7 +103,8 @@ class Sessions(base.Sessions):
             for name, value in {"max_execution_time": self.seconds, **SETTINGS}.items()
             if _may_set(driver, name)
         }
-        # The engine in process ignores the id, so the statement starts with it too.
+        # `interrupt` finds the query by this id. chDB, the engine in process, ignores the setting,
+        # so the id also goes into a comment at the statement's start.
         query_id = settings["query_id"] = uuid4().hex
         marked = f"/* {query_id} */ {sql}"
         with self.interruptible(session, query_id):
@@ -162,7 +164,11 @@ class CatalogReader(base.SqlCatalogReader):
         return Form.VIEW if type_name.endswith("View") else Form.TABLE
 
     def relations(self, entries: Sequence[Entry]) -> list[Relation]:
-        """Leaves to `columns_of` the tables behind which FINAL may be needed and cannot reach."""
+        """Describes tables, but leaves out views and the like unless `final = 1` can be had.
+
+        Those then go to `columns_of`, which refuses them, since they could count old versions of a
+        row.
+        """
         found = self.by_table(COLUMNS, entries)
         return [
             self.from_fields(entry, fields)

@@ -56,7 +56,8 @@ SELECT n.nspname, c.relname, c.relkind IN ('v', 'm'), c.relispartition OR EXISTS
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {}
 ORDER BY pg_table_is_visible(c.oid)"""
-# The search path silently skips a schema that the role may not use. Its tables do exist.
+# Selects the tables on the search path. That silently skips a schema which the role may not use, so
+# those are added: their tables must read as denied, and not as missing.
 ON_THE_SEARCH_PATH = """n.nspname NOT IN ('pg_catalog', 'information_schema') AND (
     pg_table_is_visible(c.oid) OR NOT has_schema_privilege(n.oid, 'USAGE') AND n.nspname = ANY (
         regexp_split_to_array(replace(current_setting('search_path'), '"', ''), ' *, *')))"""
@@ -126,7 +127,7 @@ class Sessions(base.Sessions):
     def _ask(self, cursor: psycopg.Cursor[Row], sql: str) -> psycopg.Cursor[Row]:
         """Sends a whole transaction in one round trip, and moves the cursor to the answer."""
         if ";" in sql:
-            # That could start a second statement, which the protocol of a pipeline refuses.
+            # A semicolon could start a second statement. In pipeline mode the server refuses that.
             cursor.execute(self._begin())
             with cursor.connection.pipeline():
                 cursor.execute(sql)

@@ -137,7 +137,8 @@ class CatalogReader(base.SqlCatalogReader):
     def entries(self, schema: str | None) -> list[Entry]:
         if not schema:
             [(schema,)] = self.rows("SELECT current_schema()")
-        # The search path skips a schema that the user may not use. Its tables do exist.
+        # There is no current schema if the user may not use any on the search path. Its tables
+        # still exist, so look in the default one.
         return super().entries(schema or "public")
 
     def described(self, field: Row) -> Column:

@@ -25,7 +25,7 @@ KINDS = {
     "BOOLEAN": Kind.BOOLEAN,
     "TEXT": Kind.TEXT,
 }
-# The driver's names for the catalogue's.
+# The catalogue's name for each type that the driver names differently.
 FIELD_TYPES = {"FIXED": "NUMBER", "REAL": "FLOAT"}
 # A cast would use the account's own formats, and by default drop the fraction of a second.
 FORMATS = {"DATE": "YYYY-MM-DD", "TIME": "HH24:MI:SS.FF6"}

@@ -17,7 +17,7 @@ from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import TEMPORAL, Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS
 
-# `timestamp` is not among them: here it is a row's version number.
+# `timestamp` is left out on purpose: in SQL Server it is a row's version number.
 KINDS = {
     "date": Kind.DATE,
     **dict.fromkeys(("datetime", "datetime2", "smalldatetime"), Kind.TIMESTAMP),
@@ -36,7 +36,8 @@ RANGES = {
 }
 # A datetime moves in steps of 1/300 s, so only two of its three digits are to be trusted.
 SCALES = {"money": 4, "smallmoney": 4, "datetime": 2}
-# pyodbc cannot read these. The catalogue has no name for them, and a query's description has.
+# The types that pyodbc cannot read. A query's description names them; the catalogue does not, so
+# `_column` calls them CLR.
 CLR_TYPES = ("CLR", "geography", "geometry", "hierarchyid")
 # A connection that broke during the login, and what Microsoft lists as transient in Azure SQL.
 TRANSIENT_NUMBERS = (233, 615, 926, 4060, 4221, 40197, 40501, 40613, 49918, 49919, 49920)

@@ -1,5 +1,6 @@
-"""The one equality of values, which holds for `compare`, `key`, `by` and `sums`.
+"""Decides when two values are equal, in the same way for `compare`, `key`, `by` and `sums`.
 
-A pair of columns becomes a pair of fields, which `choice.py` picks by their types. Python decides
-by a field's plain values. Its text in SQL only clears the rows that need not be fetched.
+A pair of columns becomes a pair of fields, which `choice.py` picks by their types. A field turns a
+fetched value into a plain one, and Python compares those. It may also give SQL for a text of the
+value. Rows whose texts are equal need not be fetched, but unequal texts prove nothing.
 """

@@ -92,7 +92,7 @@ class End:
 class Fields(NamedTuple):
     source: Field
     target: Field
-    # If not, they are compared by their texts, which may differ although the values are equal.
+    # If their types do not fit, they are compared as text, which may differ for equal values.
     are_comparable: bool = True
 
     def of(self, side: int) -> Field:
@@ -174,7 +174,7 @@ def _numbers(ends: Sequence[End]) -> Fields:
     are_whole = [
         c.kind is Kind.INTEGER or (c.kind is Kind.DECIMAL and c.scale == 0) for c in columns
     ]
-    # An id that has lost digits in a float is no longer the same id.
+    # Against whole numbers, a float is compared exactly: an id that has lost digits is another id.
     if kinds & set(FLOATS) and not kinds & {Kind.INTEGER, Kind.BOOLEAN} and not are_whole[0]:
         alike = kinds == {Kind.FLOAT} and all(end.spelling.prints_doubles for end in ends)
         is_rounded = columns[1].kind is Kind.DECIMAL
@@ -190,7 +190,11 @@ def _numbers(ends: Sequence[End]) -> Fields:
 
 
 def _hold_moments(ends: Sequence[End]) -> bool:
-    """Numbers are times only by a date_format, and two texts only if they are read differently."""
+    """Tells whether two columns are compared as dates or times.
+
+    Numbers are only if their side has a date_format. Two columns without a time type are only if
+    both are a date_column or an updated_column, and their format or zone differs.
+    """
     families = [_family(end.column) for end in ends]
     may_hold = all(
         family in (Family.MOMENT, Family.TEXT) or (family is Family.NUMBER and end.date_format)
@@ -220,9 +224,10 @@ def _moments(ends: Sequence[End]) -> Fields:
 
 
 def _zones(ends: Sequence[End]) -> Sequence[tzinfo | None]:
-    """Gives the zone of each side's wall times, where None is UTC or no matter.
+    """Gives the zone of each side's wall times. None means UTC, or that no conversion is needed.
 
-    A side that names no zone has the other's wall times, unless its days are cut in UTC.
+    A side without stored_in is taken to have the other side's zone, unless its date column is
+    already read as UTC.
     """
 
     def own(end: End) -> tzinfo | None:
@@ -247,7 +252,8 @@ def _ticking(kind: type[Field], ends: Sequence[End], own: Sequence[dict[str, Any
     ]
     coarser = ends[ticks[1] > ticks[0]]
     tick = max(1, int(max(ticks)))
-    # A copy gains no digits, so only a source can have some below a microsecond.
+    # Whether each side is finer than the other. Below a microsecond only the source can be, since a
+    # copy gains no digits.
     are_finer = ticks[0] < ticks[1] >= 1, ticks[1] < ticks[0] > 1
     rounds = coarser.spelling.rounds_times
     shared = {"tick": tick, "rounds": rounds, "is_target_coarser": are_finer[0]}
@@ -268,7 +274,10 @@ def _is_an_array_of_postgresql(end: End) -> bool:
 
 
 def _print_json_alike(ends: Sequence[End]) -> bool:
-    """PostgreSQL's jsonb and MySQL's JSON print one form, and a copy of plain text is that text."""
+    """Tells whether both sides probably print equal JSON as the same text.
+
+    PostgreSQL's jsonb and MySQL's JSON print one form, and a copy of plain text is that text.
+    """
     types = [(end.spelling.dialect.name, end.column.type_name.lower()) for end in ends]
     are_sorted = [one in JSON_IN_ORDER for one in types]
     are_texts = [

@@ -51,7 +51,7 @@ class Elements:
 
     @cached_property
     def is_loose(self) -> bool:
-        """Whether only the loader knows if some of them were rounded or cut."""
+        """Whether the two types differ in precision, so that a loader may have rounded or cut."""
         return self._scale is not None or len(set(self._digits)) > 1
 
     def number(self, number: Decimal, *, cuts: bool) -> Decimal:

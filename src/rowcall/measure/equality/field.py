@@ -72,7 +72,7 @@ class Field:
 
     @property
     def is_loose(self) -> bool:
-        """Whether only the loader knows which of its `plains` the target has."""
+        """Whether the target may have any of a value's `plains`, by rounding or cutting."""
         return False
 
     @property
@@ -81,7 +81,7 @@ class Field:
         return not self.is_loose
 
     def otherwise(self) -> "Field":
-        """Gives it with another of its `plains` as the plain value, if it can."""
+        """Gives a field that cuts where this one rounds, or the reverse; else the same field."""
         return self
 
     def value(self, raw: Any) -> Value:

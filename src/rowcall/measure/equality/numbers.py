@@ -29,7 +29,7 @@ FEWEST_DIGITS_KEPT = 5
 
 
 class Number(Field):
-    """Numbers that differ in any digit. A float is among them only against an integer."""
+    """Numbers that must be equal in every digit. It reads a float only against a whole number."""
 
     def plain(self, raw: Any) -> Plain:
         mark = self.column.decimal_mark

@@ -24,7 +24,7 @@ FIXED_BYTES = re.compile(r"binary\(\d+\)")
 
 
 class Text(Field):
-    """Text that differs in any character, but for CHAR padding and the letter case of a UUID."""
+    """Text that must be equal in every character, but for CHAR padding and the case of a UUID."""
 
     @cached_property
     def _is_padded(self) -> bool:

@@ -30,10 +30,10 @@ CLOCK = re.compile(r"(-?)([0-9]+):([0-9]{2})(?::([0-9]{2}(?:[.][0-9]+)?))?")
 class Ticking(Field):
     """Times at the coarser precision of the two sides, whether a finer one was rounded or cut."""
 
-    # That precision, and whether this side has a finer one.
+    # The coarser precision in microseconds, and whether this side is finer than that.
     tick: int = 1
     is_finer: bool = False
-    # What the coarser side's engine does by itself with a finer time.
+    # Whether the coarser side's engine rounds a finer time that it is given, or else cuts it.
     rounds: bool = False
     is_target_coarser: bool = False
 
@@ -134,7 +134,7 @@ class Moment(Ticking):
         return self._text(self.is_finer) if is_plain else None
 
     def text(self) -> str | None:
-        """Compares wall times, where one side has them in a zone and the other has UTC."""
+        """Writes the time for hashing. If only the other side has a zone, it is moved into that."""
         if self.zone and self.other_zone:
             return None
         # A finer target nearly always holds just what the source has, and needs no rounding.

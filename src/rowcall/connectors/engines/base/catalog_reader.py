@@ -100,7 +100,7 @@ class CatalogReader:
         columns = [Column(field[0], Kind.UNTYPED) for field in fields]
         if self.spelling.guards_partitions or not self.spelling.enforces_types:
             return columns
-        # Each driver has its own type codes, but all give Python's types for values.
+        # Tell the kinds from a sample of values, since each driver has type codes of its own.
         everything = sa.select(sa.text("*")).select_from(self.spelling.table(from_sql))
         rows = list(self.rows(self.spelling.render(everything.limit(ROWS_TO_TELL_KINDS))))
         return [

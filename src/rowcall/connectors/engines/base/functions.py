@@ -68,7 +68,7 @@ class Functions:
             if isinstance(value, str):
                 cells.append(f"COALESCE({value}, 'N')")
             elif self.concat_ws and len(values) <= MOST_ARGUMENTS:
-                # It skips a NULL, which spares joining these two first.
+                # CONCAT_WS skips a NULL text, so the size and the text can be two of its arguments.
                 cells.append(f"COALESCE({value.size}, 'N'), {value.text}")
             else:
                 cells.append(f"COALESCE({self.glued(value.size, repr('|'), value.text)}, 'N')")

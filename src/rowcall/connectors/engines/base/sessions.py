@@ -16,7 +16,7 @@ from rowcall.errors import CountError
 
 Row = Sequence[Any]
 Rows = Generator[Row, None, None]
-# So few, since each row may have cells of many megabytes.
+# The rows that are fetched at once. They are few, since each may have cells of many megabytes.
 FETCH_SIZE = 4
 LOCK_SECONDS = 5
 # A driver waits this much longer than the timeout, so that the server's own error can arrive.
@@ -61,7 +61,10 @@ class Sessions:
     def pooled_engine(
         self, defaults: dict[str, Any], url: sa.URL | None = None, **options: Any
     ) -> sa.Engine:
-        """Makes a pool with no round trip between queries. Its overflow is for cancelling."""
+        """Makes a pool that sends no rollback between queries.
+
+        It may open as many connections again, since cancelling a query can need one.
+        """
         size = self.connection.max_queries
         pool = {"poolclass": sa.QueuePool, "pool_size": size, "max_overflow": size}
         options |= {**pool, "pool_reset_on_return": None}
@@ -89,7 +92,7 @@ class Sessions:
         return next((str(v or "").lower() for key, v in given.items() if key.lower() == name), "")
 
     def add_arguments(self, arguments: dict[str, Any]) -> None:
-        """Changes what a pooled engine gives the driver, where defaults and the user's must mix."""
+        """Merges into the driver's arguments those that both rowcall and the user may set."""
 
     def start_session(self, driver: Any) -> None:
         """Sets up a new connection of a pooled engine."""

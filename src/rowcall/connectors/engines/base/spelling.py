@@ -15,7 +15,7 @@ from rowcall.database import APPLICATION
 Expression = sa.ColumnElement[Any]
 # The first prime above 2^31: as a literal it is a 64-bit integer on every engine.
 PRIME, SCRAMBLE = 2_147_483_659, 715_827_883
-# Any value would do, if every date and time type can hold it.
+# The values that `partition_filter` compares with. Any would do that every time type can hold.
 PIVOTS = {
     Kind.DATE: date(2000, 1, 1),
     Kind.TIMESTAMP: datetime(2000, 1, 1),
