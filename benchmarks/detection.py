@@ -1,13 +1,14 @@
 """Plants faults among clean days, and prints what rowcall made of them.
 
+The file is the one that `rowcall init` writes, without an edit.
 Eight clean weeks are counted as history, then five more, a week per run.
 """
 
 import argparse
 import io
-import json
 from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout
+from datetime import UTC, datetime, time
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -15,16 +16,16 @@ from tempfile import TemporaryDirectory
 import rowcall
 from benchmarks.faults import plant_on_days, plant_wrong_zone
 from benchmarks.feeds import HISTORY, JUDGED, new_feed, write_source, write_target
+from rowcall.onboarding.init import init
 
 FLAGGED = ("failed", "warning")
-CONNECTIONS = {"source": "sqlite:///source.db", "target": "duckdb:///target.duckdb"}
 
 
 def build(seed, tables):
     feeds, faults = [], []
     for number in range(tables):
         in_wrong_zone = number % 10 == 9
-        feed = new_feed(f"t{number:03}", Random(f"{seed} {number}"), not in_wrong_zone)
+        feed = new_feed(f"t{number:03}", Random(f"{seed} {number}"))
         faults += plant_wrong_zone(feed) if in_wrong_zone else plant_on_days(feed)
         feeds.append(feed)
     return feeds, faults
@@ -33,11 +34,18 @@ def build(seed, tables):
 def reconcile(folder, feeds):
     """The last result of each table and day."""
     config = folder / "rowcall.yml"
-    checks = [feed.check() for feed in feeds]
-    config.write_text(json.dumps({"connections": CONNECTIONS, "checks": checks}))
     for feed in feeds:
         write_source(folder, feed)
         write_target(folder, feed)
+    urls = {
+        "source": f"sqlite:///{folder}/source.db",
+        "target": f"duckdb:///{folder}/target.duckdb",
+    }
+    installed = datetime.combine(JUDGED[0], time(12), UTC)
+    init(
+        config, {role: (url, None) for role, url in urls.items()}, None, installed, lambda *_: None
+    )
+    for feed in feeds:
         log_drops(config, feed)
     results = list(rowcall.run(config, start=HISTORY[0], end=HISTORY[-1]))
     for monday, sunday in zip(JUDGED[::7], JUDGED[6::7], strict=True):

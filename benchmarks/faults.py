@@ -77,10 +77,6 @@ def nothing_arrived(feed, day):
     feed.source[day] = feed.target[day] = []
 
 
-def file_never_came(feed, day):
-    nothing_arrived(feed, day)
-
-
 def half_arrived(feed, day):
     feed.source[day] = feed.target[day] = feed.source[day][::2]
 
@@ -100,13 +96,12 @@ KINDS = (
     Kind(rows_lost, "partial_load"),
     Kind(load_repeated, "duplicate_load"),
     Kind(batch_repeated, "duplicate_load"),
-    Kind(lost_row_hidden_by_a_repeat, "duplicate_load", lambda feed, day: feed.has_key),
+    Kind(lost_row_hidden_by_a_repeat, "duplicate_load"),
     Kind(stray_rows, "extra_rows"),
-    Kind(amount_changed, "sum_differs", lambda feed, day: feed.has_sums),
+    Kind(amount_changed, "values_differ"),
     Kind(rows_dropped_and_logged, "dropped_in_pipeline"),
     Kind(source_purged_after_a_loss, "source_shrank"),
-    Kind(nothing_arrived, "empty_day", lambda feed, day: is_busy(feed, day) and not feed.in_files),
-    Kind(file_never_came, "missing_file", lambda feed, day: feed.in_files and feed.size >= 20),
+    Kind(nothing_arrived, "empty_day", is_busy),
     Kind(half_arrived, "unusual_volume", is_busy),
     Kind(flood_arrived, "unusual_volume", is_busy),
 )
@@ -118,7 +113,7 @@ def plant_on_days(feed):
             kind = feed.dice.choice([kind for kind in KINDS if kind.fits(feed, day)])
             kind.plant(feed, day)
             name = kind.plant.__name__.replace("_", " ")
-            if kind.cause == "duplicate_load" and not feed.has_key:
+            if not feed.has_key:
                 name += ", no key"
             yield Fault(name, kind.cause, feed.name, [day])
 

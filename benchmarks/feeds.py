@@ -1,7 +1,6 @@
-"""Made-up tables that behave like real ones, and the databases and files that hold them."""
+"""Made-up tables that behave like real ones, and the databases that hold them."""
 
 import csv
-import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -42,9 +41,8 @@ class Feed:
     weekly: tuple
     growth: float
     noise: float
-    in_files: bool
+    # Whether the source declares a primary key.
     has_key: bool
-    has_sums: bool
     source: dict = field(default_factory=dict)
     target: dict = field(default_factory=dict)
     logged_drops: dict = field(default_factory=dict)
@@ -79,26 +77,8 @@ class Feed:
             for number, second in enumerate(seconds, first)
         ]
 
-    def check(self):
-        check = {"table": self.name, "date_column": "created_at"}
-        if self.in_files:
-            check = {
-                "name": self.name,
-                "source": {"files": f"{self.name}/{{date}}.csv"},
-                "target": check,
-            }
-            if self.weekly == WEEKLY["weekdays"]:
-                check["holidays"] = ["saturday", "sunday"]
-            if self.size < 20:
-                check["allow_empty"] = True
-        if self.has_key:
-            check["key"] = "id"
-        if self.has_sums:
-            check["sums"] = "amount"
-        return check
 
-
-def new_feed(name, dice, may_be_files):
+def new_feed(name, dice):
     feed = Feed(
         name,
         dice,
@@ -106,26 +86,18 @@ def new_feed(name, dice, may_be_files):
         weekly=dice.choice(list(WEEKLY.values())),
         growth=dice.choice((-0.01, 0, 0, 0.01, 0.02, 0.04)),
         noise=dice.uniform(0.02, 0.08),
-        in_files=may_be_files and dice.random() < 0.2,
         has_key=dice.random() < 0.6,
-        has_sums=dice.random() < 0.5,
     )
     feed.fill()
     return feed
 
 
 def write_source(folder, feed):
-    if feed.in_files:
-        shutil.rmtree(folder / feed.name, ignore_errors=True)
-        (folder / feed.name).mkdir()
-        for day, rows in feed.source.items():
-            if rows:
-                write_csv(folder / feed.name / f"{day}.csv", rows)
-        return
     rows = (row.as_text() for rows in feed.source.values() for row in rows)
     with closing(sqlite3.connect(folder / "source.db")) as connection, connection:
         connection.execute(f"DROP TABLE IF EXISTS {feed.name}")
-        connection.execute(f"CREATE TABLE {feed.name} ({COLUMNS})")
+        key = ", PRIMARY KEY (id)" * feed.has_key
+        connection.execute(f"CREATE TABLE {feed.name} ({COLUMNS}{key})")
         connection.executemany(f"INSERT INTO {feed.name} VALUES (?, ?, ?)", rows)
 
 

@@ -372,7 +372,9 @@ def test_a_mute_changes_none_that_its_page_did_not_show(short_day, serve):
     def muted_until():
         return site.get("/api/status").json()["checks"][0]["muted_until"]
 
-    mute("1h", "short", check="orders")
+    form = site.get("/mute?check=orders")
+    site.press(form, "Mute", until="1h", note="short")
+    assert site.press(form, "Mute", until="7d", note="short").status_code == 409
     old_unmute = site.get("/unmute?check=orders")
     mute("7d", "a colleague's", check="orders")
     for_a_week = muted_until()

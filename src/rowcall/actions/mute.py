@@ -26,7 +26,7 @@ def mute(
         chosen = _chosen(tx, config, selection)
         names = [one.known.name for one in chosen]
         in_force = decisions.mutes(tx, signature.at)
-        new = (name for name in names if not _repeats(decision, in_force.get(name)))
+        new = (name for name in names if not repeats(decision, in_force.get(name)))
         decisions.add(tx, [replace(decision, table=name) for name in new])
         still_open = incidents.open_about(tx, names)
         told = (one for one in still_open.values() if one.table and one.announced)
@@ -45,7 +45,7 @@ def unmute(config: Config, audit: Audit, selection: Selection, signature: Signat
     return [one.check.name for one in chosen]
 
 
-def _repeats(mute: Decision, before: Decision | None) -> bool:
+def repeats(mute: Decision, before: Decision | None) -> bool:
     """Tells whether a mute was only sent twice, as by a second click."""
     if not before or not before.until or not mute.until:
         return False

@@ -54,6 +54,8 @@ class TimingByKeys:
             due, is_later = (
                 self._due_by(changed_at) if changed_at else (self.seen.at_first_sight, True)
             )
+        elif not is_lasting and self._may_have_changed_back(key, old, versions[1]):
+            due, is_later = self.seen.as_a_change, False
         else:
             kept = KeyClock(old.due, old.is_later, *versions, gap, key.versions, key.marks)
             # A running clock keeps the source's version that started it, so that this version is
@@ -65,6 +67,17 @@ class TimingByKeys:
         is_later &= not key.is_changed_in_its_latest_version
         due = max(due, self.seen.at)
         return KeyClock(due, is_later, *versions, gap, key.versions, key.marks)
+
+    def _may_have_changed_back(self, key: DifferingKey, old: KeyClock, target: int) -> bool:
+        """Tells whether a late row may have changed twice more, back to what the source had.
+
+        The target would then have the version in between. Without an updated_column that looks
+        just like a spoilt copy, so it gets time once more, and is not ok meanwhile.
+        """
+        before, moved = self.seen.before, self.seen.moved
+        was_late = old.is_later and before is not None and old.due > before.at
+        has_moved = moved is not None and moved.source and old.target != target
+        return was_late and has_moved and not key.changed_at
 
     def _due_of(self, key: DifferingKey) -> tuple[datetime, bool]:
         """Times a key that differs for the first time, and says if it is a later change."""

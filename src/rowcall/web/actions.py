@@ -1,12 +1,13 @@
 """Does what a preview or a day's page has shown, once its form is sent."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from rowcall.actions.accept import Asked, accept, unaccept
-from rowcall.actions.mute import UNMUTED, mute, unmute
+from rowcall.actions.mute import UNMUTED, mute, repeats, unmute
 from rowcall.actions.request import Request as RunRequest
 from rowcall.actions.request import refuse_bad_days
 from rowcall.actions.signature import Signature
@@ -60,16 +61,16 @@ def start_mute(request: Request, service: TheService, form: Sent) -> Response:
     def act() -> None:
         chosen, mutes = _checks_and_mutes(service, form)
         signature = Signature(form.who, form.note, service.clock())
-        own = signature.on(DecisionKind.MUTE)
+        names = [one.check.name for one in chosen]
+        until = service.when(Selection.of(*names)).end_of_mute(form.until)
+        own = replace(signature.on(DecisionKind.MUTE), until=until)
         try:
             refuse_other_checks(form.shown, chosen, mutes)
         except OutdatedError:
             # A form that is sent twice is outdated by its own mute, so it never gets to `mute`.
-            if any((one.by, one.note) == (own.by, own.note) for one in mutes.values()):
+            if any(repeats(own, one) for one in mutes.values()):
                 return
             raise
-        names = [one.check.name for one in chosen]
-        until = service.when(Selection.of(*names)).end_of_mute(form.until)
         # Muting a whole connection must not shorten a mute that one of its checks has already.
         longer = [name for name, one in mutes.items() if one.until and one.until > until]
         if names := [name for name in names if form.check or name not in longer]:
