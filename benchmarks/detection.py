@@ -8,7 +8,8 @@ import argparse
 import io
 from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime, time, timedelta
+from itertools import count
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -47,16 +48,25 @@ def reconcile(folder, feeds):
     )
     for feed in feeds:
         log_drops(config, feed)
-    results = list(rowcall.run(config, start=HISTORY[0], end=HISTORY[-1]))
-    for monday, sunday in zip(JUDGED[::7], JUDGED[6::7], strict=True):
-        results += rowcall.run(config, start=monday, end=sunday)
+    nights = (datetime.combine(JUDGED[-1], time(12), UTC) + timedelta(n) for n in count(2))
+
+    def run(names, first, last):
+        now = next(nights)
+        return list(rowcall.run(config, names, start=first, end=last, clock=lambda: now))
+
+    results = run(None, HISTORY[0], HISTORY[-1])
+    for week in zip(JUDGED[::7], JUDGED[6::7], strict=True):
+        results += (counted := run(None, *week))
+        # What may be a change under way has until the next night.
+        if waiting := {result.table for result in counted if result.verdict == "pending"}:
+            results += run(waiting, *week)
     purged = [feed for feed in feeds if feed.purges]
     for feed in purged:
         feed.source |= feed.purges
         write_source(folder, feed)
     if purged:
         names = [feed.name for feed in purged]
-        results += rowcall.run(config, names, start=JUDGED[0], end=JUDGED[-1])
+        results += run(names, JUDGED[0], JUDGED[-1])
     return {(result.table, result.business_date): result for result in results}
 
 
@@ -87,12 +97,14 @@ def report(faults, results, verbose):
     for kind in sorted(planted, key=lambda kind: (kind == "all", kind)):
         print(f"{kind:48}{planted[kind]:9}{detected[kind]:10}{right[kind]:13}")
     print(f"\nright cause: {right['all'] / planted['all']:.1%}")
-    for words, count in instead.most_common():
-        print(f"  {count} of {words}")
+    for words, times in instead.most_common():
+        print(f"  {times} of {words}")
 
 
 def report_false_alarms(faults, results, verbose):
     faulty = {(fault.table, day) for fault in faults for day in fault.days}
+    # In a wrong zone, every row has a wrong time, also on days that keep their rows.
+    faulty |= {(one.table, day) for one in faults if one.cause == "date_shift" for day in JUDGED}
     clean = [r for place, r in results.items() if place[1] in JUDGED and place not in faulty]
     verdicts = Counter(str(result.verdict) for result in clean)
     print(f"\nclean days: {len(clean)}")

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from fractions import Fraction
 from functools import lru_cache
 from itertools import combinations
+from math import sqrt
 from statistics import median
 
 from rowcall.core.results import UNSPLIT, Segment
@@ -17,8 +18,8 @@ Baselines = dict[date, dict[Segment, int]]
 WEEKS, FEWEST_WEEKS = 8, 4
 # Usual counts: below QUIET an empty day is normal. From BUSY on it fails, and volume is judged.
 QUIET, BUSY = 10, 100
-# Three standard deviations, estimated from the median deviation so that odd days do not widen it.
-SPREAD = 3 * 1.4826
+# 2.5 standard deviations, estimated from the median deviation so that odd days do not widen it.
+SPREAD = 2.5 * 1.4826
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,23 +33,28 @@ class Usual:
         return median(self.baselines) if len(self.baselines) >= FEWEST_WEEKS else None
 
     def is_far_from(self, rows: int, volume: Fraction) -> bool:
+        """Tells whether a day is further from what these weeks lead to expect than it may be."""
         usual = self.count
         if usual is None or usual < BUSY:
             return False
-        spread = SPREAD * median(abs(baseline - usual) for baseline in self.baselines)
-        is_past = abs(rows - usual) > max(volume * Fraction(usual), Fraction(spread))
-        return is_past and abs(rows - self._next_on_trend()) > spread
+        growth = self._weekly_growth()
+        on_trend = self._carried_forward(growth)
+        trend = median(on_trend)
+        spread = SPREAD * median(abs(one - trend) for one in on_trend)
+        # The median lags a growing table, and the trend of so few weeks overshoots by chance.
+        expected = max(0, median(self._carried_forward(growth / 2)))
+        # Small counts jump up by chance more often than they fall as far.
+        allowed = volume * Fraction(expected) + Fraction(2 * sqrt(expected)) * (rows > expected)
+        is_past = abs(rows - expected) > max(allowed, Fraction(spread))
+        return is_past and abs(rows - trend) > spread
 
-    def _next_on_trend(self) -> float:
-        """Predicts the next count from the trend, since the median lags a growing table.
+    def _weekly_growth(self) -> float:
+        """Gives the slope of a Theil-Sen line, which odd days do not bend."""
+        pairs = combinations(enumerate(self.baselines), 2)
+        return median((new - old) / (far - near) for (near, new), (far, old) in pairs)
 
-        The trend is a Theil-Sen line, which odd days do not bend.
-        """
-        points = list(enumerate(self.baselines, 1))
-        growth = median(
-            (new - old) / (far - near) for (near, new), (far, old) in combinations(points, 2)
-        )
-        return median(baseline + growth * age for age, baseline in points)
+    def _carried_forward(self, growth: float) -> list[float]:
+        return [baseline + growth * age for age, baseline in enumerate(self.baselines, 1)]
 
     def baseline_of(self, rows: int) -> int:
         """Gives what a day of this many rows adds to the usual count of later weeks.

@@ -106,6 +106,9 @@ def _difference(seen: Evidence) -> tuple[Cause, str]:
             f"The target repeats a key in {rows_in_words(target.repeats)}, and has {target.keys:,} "
             f"distinct keys against the source's {source.keys:,}"
         )
+    if seen.copies:
+        counts = f"the source has {source.rows:,} and the target {target.rows:,}"
+        return Cause.DUPLICATE_LOAD, f"The target repeats {rows_in_words(seen.copies)}: {counts}"
     if counts_pass and seen.changes.rows and _miscounted(seen) <= tolerance.allowance(source.rows):
         more = f"; {_keys(seen)}" if _miscounted(seen) else ""
         return Cause.VALUES_DIFFER, f"The counts pass, but {_changes(seen)}{more}"

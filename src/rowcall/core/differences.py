@@ -119,6 +119,8 @@ class Differences:
     # The keys themselves, also those that differ only in a control total. None if too many.
     listed: Sequence[DifferingKey] | None = ()
     changes: Mapping[Segment, Changes] = field(default_factory=dict)
+    # Without a key: the target's further copies of rows that the source has once.
+    copies: Mapping[Segment, int] = field(default_factory=dict)
     # The earliest time at which the source changed one of the changed rows. None unless the target
     # has an older version of every one.
     changed_since: datetime | None = None

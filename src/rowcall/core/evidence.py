@@ -31,6 +31,8 @@ class Evidence:
     differing_keys: int | None = None
     has_more_keys: bool = False
     changes: Changes = field(default_factory=Changes)
+    # Without a key: the target's further copies of rows that the source has once.
+    copies: int = 0
     before: SegmentState = field(default_factory=SegmentState)
     # The acceptance that held at the attempt before.
     acceptance: Acceptance | None = None
@@ -134,6 +136,7 @@ def gather(
             differing_keys=counted.differing_keys(slot, [segment]),
             has_more_keys=bool(differences and not differences.is_exact),
             changes=_stale_if_unmoved(state, counted.changes(slot, [segment]), target),
+            copies=differences.copies.get(segment, 0) if differences else 0,
             before=state,
             acceptance=acceptances.get(segment),
             usual=usual_for(day, segment, baselines) if day else Usual(),

@@ -31,6 +31,8 @@ class _Strays:
     """One segment's rows that only the source has, and those that only the target has."""
 
     numbers: list[int] = field(default_factory=lambda: [0, 0])
+    # How many of the target's are further copies of a row.
+    copies: int = 0
     keys: tuple[list[DifferingKey], list[DifferingKey]] = field(default_factory=lambda: ([], []))
     held: list[Counter[Fetched]] = field(default_factory=lambda: [Counter(), Counter()])
 
@@ -89,6 +91,7 @@ class RowSearch:
         ((segment, measures),) = own.measures.items()
         strays, dataset = self._strays[stray.slot][segment], self._sliced.pair.datasets[side]
         strays.numbers[side] += measures.rows
+        strays.copies += measures.rows * stray.is_a_copy
         if (left := self._room_for_cells - len(stray.plain)) >= 0:
             self._room_for_cells = left
             strays.held[side][own.rows[0]] = measures.rows
@@ -131,6 +134,7 @@ class RowSearch:
             is_exact=not left,
             listed=listed if is_all and self._room_of[slot] >= 0 else None,
             changes=faults.by_segment(),
+            copies={segment: own.copies for segment, own in strays.items()},
         )
 
 

@@ -39,6 +39,8 @@ class UnequalKey(NamedTuple):
     source: KeyRows
     target: KeyRows
     changes: Sequence[Change] = ()
+    # Without a key: whether it is a further copy of a row that the source has once.
+    is_a_copy: bool = False
 
 
 def unequal_keys(pair: Pair, slot: Slot, source: Rows, target: Rows) -> Iterator[UnequalKey]:
@@ -52,7 +54,10 @@ def unequal_keys(pair: Pair, slot: Slot, source: Rows, target: Rows) -> Iterator
         return UnequalKey(slot, plain, in_source, in_target, changes)
 
     if matcher and ours.is_makeshift:
-        yield from (of(*stray) for stray in _strays(matcher, source, target))
+        yield from (
+            of(plain, a, b)._replace(is_a_copy=is_a_copy)
+            for plain, a, b, is_a_copy in _strays(matcher, source, target)
+        )
         return
     in_source = _grouped(source, lambda row: ours.firm(row.key))
     in_target = _grouped(target, lambda row: theirs.firm(row.key))
@@ -73,18 +78,21 @@ def matcher_of(pair: Pair) -> Matcher | None:
 
 def _strays(
     matcher: Matcher, source: Rows, target: Rows
-) -> Iterator[tuple[tuple[object, ...], Rows, Rows]]:
-    """Without a key: gives each row that the other side lacks, or has less often."""
+) -> Iterator[tuple[tuple[object, ...], Rows, Rows, bool]]:
+    """Without a key: gives each row that the other side lacks, or has less often.
+
+    With it comes whether the target has it several times, and the source once.
+    """
     in_source, in_target = (_grouped(rows, lambda row: row.key_hash) for rows in (source, target))
     for hashed in {**in_source, **in_target}:
         ours, theirs = Counter(in_source.get(hashed)), Counter(in_target.get(hashed))
         if _figures(ours) == _figures(theirs):
             continue
         matcher.pair_off(ours, theirs, matcher.every_place)
-        for rows, side in ((ours, matcher.source), (theirs, matcher.target)):
-            for row, times in rows.items():
-                plain = side.values_of(row.cells)
-                yield (plain, {row: times}, {}) if rows is ours else (plain, {}, {row: times})
+        for row, times in ours.items():
+            yield matcher.source.values_of(row.cells), {row: times}, {}, False
+        for row, times in theirs.items():
+            yield matcher.target.values_of(row.cells), {}, {row: times}, target[row] == times + 1
 
 
 def _by_whole_key(
