@@ -11,7 +11,7 @@ demo: .venv/.runtime
 
 # Pass options to pytest like this: make test ARGS="-k postgresql"
 test: .venv/.dev
-	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
+	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

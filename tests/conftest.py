@@ -1,6 +1,7 @@
 import os
 import signal
 import time
+from collections import Counter
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import count
@@ -52,6 +53,13 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return fail_if_skipped_in_ci((yield))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Says once for each reason why tests were skipped, in place of a line for each test."""
+    skipped = terminalreporter.stats.get("skipped", ())
+    for reason, tests in Counter(report.longrepr[2] for report in skipped).most_common():
+        terminalreporter.write_line(f"{tests:,} skipped. {reason.removeprefix('Skipped: ')}")
 
 
 def fail_if_skipped_in_ci(report):

@@ -36,8 +36,8 @@ def run_world(number, options, servers, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--projects", type=int, default=20)
-    parser.add_argument("--tables", type=int, default=40, help="of each project")
+    parser.add_argument("--projects", type=int, default=24)
+    parser.add_argument("--tables", type=int, default=34, help="of each project")
     parser.add_argument("--nights", type=int, default=25)
     parser.add_argument("--jobs", type=int, default=2, help="projects to simulate at once")
     options = parser.parse_args()

@@ -22,6 +22,7 @@ from rowcall.errors import RowcallError
 from rowcall.service import sending
 from rowcall.service.scheduler import Service
 from tests.support.drills import PROCESSES, ROOT
+from tests.support.servers import Server
 
 # Small batches let a kill fall between two, and the rest spares real waiting.
 CONSTANTS = {
@@ -51,20 +52,22 @@ class Activity(StrEnum):
 class Door(NamedTuple):
     """Locks rowcall out of one database, and ends its sessions there."""
 
-    server: object
+    server: Server
     closing: list[str]
     opening: str
 
     @classmethod
     def of(cls, database):
+        # Only its address, since this goes to another process.
+        server = Server(database.engine, database.server.url)
         if database.engine == "postgresql":
             allow = f"ALTER DATABASE {database.name} ALLOW_CONNECTIONS"
             sessions = f"pg_stat_activity WHERE datname = '{database.name}'"
             end = f"SELECT pg_terminate_backend(pid) FROM {sessions}"
-            return cls(database.server, [f"{allow} false", end], f"{allow} true")
+            return cls(server, [f"{allow} false", end], f"{allow} true")
         account = f"ALTER USER {database.users[0]} ACCOUNT"
         end = f"KILL USER {database.users[0]}"
-        return cls(database.server, [f"{account} LOCK", end], f"{account} UNLOCK")
+        return cls(server, [f"{account} LOCK", end], f"{account} UNLOCK")
 
     def close(self):
         with closing(self.server.connect()) as connection:

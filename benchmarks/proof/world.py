@@ -21,7 +21,7 @@ QUIET_NIGHTS = 4
 # After the nightly run: when grace is over, and when people are at work.
 MORNING, AFTERNOON = 6 * HOUR + 30 * MINUTE, 13 * HOUR
 PASSWORD = "simulated"
-CHANCES = {"fault": 0.12, "edit": 0.02, "rename": 0.01, "mute": 0.01, "bad night": 0.5}
+CHANCES = {"fault": 0.12, "edit": 0.02, "rename": 0.01, "mute": 0.01}
 
 
 class Written:
@@ -97,7 +97,7 @@ class World:
         for table in self.tables:
             if not (is_first or is_quiet) and self._chance("fault"):
                 self._plant(table)
-        is_bad = not (is_first or is_quiet) and self._chance("bad night")
+        is_bad = not (is_first or is_quiet) and night.toordinal() % 2 == 1
         self._let_rowcall_work(self.random.randint(2, 8) * is_bad, is_night=True)
         if self.driver is Driver.SERVE:
             self._pass_time(night + MORNING)

@@ -7,7 +7,7 @@ import pytest
 from rowcall.core.differences import MOST_LISTED
 from tests.support.project import at
 from tests.support.proxy import Proxy
-from tests.support.shop import COLUMNS, MARCH, OLD, ORDERS, ROWS, orders_of
+from tests.support.shop import COLUMNS, MARCH, OLD, ORDERS, RECENT, ROWS, orders_of
 from tests.support.web import serving
 
 KEYED = ORDERS | {"key": "id"}
@@ -90,7 +90,7 @@ def test_an_accepted_or_long_failed_day_gets_no_new_row_while_it_stays_the_same(
     shop.accept(OLD)
     report = shop.run(night="2024-05-02")
     assert (old_days(report), history_of(report).verdict) == ({}, "failed")
-    assert "1 day is failed" in history_of(report).detail
+    assert "1 day has failed" in history_of(report).detail
     assert shop.project.cli("accept", "orders", "--note", "x").exit_code == 2
     shop.target.insert("orders", orders_of([MARCH[2]])[-2:])
     report = shop.run(night="2024-05-03")
@@ -615,3 +615,50 @@ def test_a_busy_indexed_table_is_counted_a_month_a_statement(project, new_databa
     assert with_history - without == 5
     move(target, days[40], days[41])
     assert set(old_days(night("all")[0])) == {days[40], days[41]}
+
+
+def verdict_once_it_is_due(shop):
+    return [history_of(shop.run(night=night)).verdict for night in ("2024-03-31", "2024-04-01")][1]
+
+
+@pytest.mark.parametrize(("check", "day"), [(ORDERS, "1970-01-01"), (KEYED, "2023-06-01")])
+def test_a_second_load_under_a_wrong_old_date_is_no_purge(shop, check, day):
+    give_the_source_a_primary_key(shop)
+    shop.configure(check)
+    shop.target.execute(f"INSERT INTO orders SELECT id, amount, status, '{day}' FROM orders")
+    assert verdict_once_it_is_due(shop) == "failed"
+
+
+@pytest.mark.parametrize(("first_at", "verdict"), [("12:00", "failed"), ("08:00", "ok")])
+def test_the_oldest_day_is_purged_only_from_its_start(shop, first_at, verdict):
+    """The source has lost two rows of it: scattered ones, or those before some time."""
+    lost = f"date(created_at) = '{MARCH[0]}' AND status = 'test'"
+    shop.target.execute(f"UPDATE orders SET created_at = '{MARCH[0]} {first_at}:00' WHERE {lost}")
+    delete(shop.source, lost)
+    assert verdict_once_it_is_due(shop) == verdict
+
+
+def test_rows_that_are_only_marked_as_deleted_are_not_purged(shop):
+    shop.source.execute(
+        "ALTER TABLE orders ADD deleted int",
+        f"UPDATE orders SET deleted = 1 WHERE created_at < '{MARCH[9]}'",
+    )
+    shop.configure(ORDERS | {"deleted_column": "deleted"})
+    assert verdict_once_it_is_due(shop) == "failed"
+
+
+def test_days_that_had_rows_warn_once_both_tables_are_wiped(shop):
+    shop.run()
+    for side in (shop.source, shop.target):
+        delete(side, "1 = 1")
+    assert {result.verdict for result in shop.run() if result.business_date} == {"warning"}
+
+
+def test_a_missing_row_that_arrives_in_another_segment_was_not_purged(shop):
+    shop.configure(KEYED | {"by": "status"})
+    lost = f"id = {RECENT.toordinal() * 1000}"
+    delete(shop.target, lost)
+    assert shop.run(RECENT).exit_code == 1
+    shop.source.execute(f"UPDATE orders SET status = 'test' WHERE {lost}")
+    shop.target.insert("orders", shop.source.rows(f"SELECT * FROM orders WHERE {lost}"))
+    assert shop.run(RECENT).exit_code == 0

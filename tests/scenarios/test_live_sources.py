@@ -383,3 +383,46 @@ def test_a_failed_day_does_not_heal_by_counts_that_agree_by_luck(live):
     assert [live.verdict(f"03-{night} 02:00") for night in (21, 22)] == ["pending", "failed"]
     live.source.insert("orders", live.rows(DAY, [200]))
     assert live.verdict("03-23 02:00") == "failed"
+
+
+def test_a_stray_row_is_not_ok_because_earlier_changes_have_arrived(live):
+    live.start(KEYS)
+    live.edit(live.source, 0, 11, "03-21 01:59")
+    assert live.verdict("03-21 02:00") == "pending"
+    live.edit(live.source, 1, 11, "03-21 12:00")
+    live.catch_up()
+    live.target.insert("orders", live.rows(DAY, [ROWS]))
+    assert [live.verdict(f"03-{night} 02:00") for night in (22, 23)] == ["pending", "failed"]
+
+
+@pytest.mark.parametrize(("then", "verdict"), [("arrives", "ok"), ("stays", "failed")])
+def test_a_late_row_that_has_changed_back_gets_one_more_night(live, then, verdict):
+    live.start(KEYS)
+    live.edit(live.source, 0, 11, "03-21 01:59")
+    assert live.verdict("03-21 02:00") == "pending"
+    live.edit(live.source, 0, 12, "03-21 12:00")
+    live.edit(live.source, 1, 12, "03-21 12:00")
+    live.catch_up()
+    live.edit(live.source, 0, 11, "03-22 01:59")
+    assert live.verdict("03-22 02:00") == "pending"
+    if then == "arrives":
+        live.catch_up()
+    assert live.verdict("03-23 02:00") == verdict
+
+
+@pytest.mark.parametrize("is_behind", [False, True])
+def test_a_loader_that_spoils_the_total_of_each_new_version_fails(live, is_behind):
+    live.start(UPDATED)
+    verdicts = []
+    for night in (21, 22, 23):
+        live.edit(live.source, 0, night, f"03-{night} 01:00")
+        live.edit(live.target, 0, 100 * (night - is_behind), f"03-{night - is_behind} 01:00")
+        verdicts.append(live.verdict(f"03-{night} 02:00"))
+    assert verdicts[-1] == "failed"
+    assert is_behind or "ok" not in verdicts
+
+
+def test_a_day_of_which_most_rows_are_under_way_is_not_ok(live):
+    live.start(UPDATED)
+    live.source.insert("orders", live.rows(DAY, range(ROWS, 3 * ROWS), "03-21 01:00"))
+    assert live.verdict("03-21 02:00") == "pending"

@@ -746,3 +746,34 @@ def test_text_in_fixed_bytes_is_its_text_as_a_key(project, new_database, engine,
     target.create("t", {"id": "text"}, [(key,) for key in [*keys, "LOST"]])
     project.configure(source, target, {"table": "t", "key": "id"})
     assert project.run()[0].rows_differing == 2
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "copy", "verdict"),
+    [
+        (19.99, "DECIMAL(9, 2)", "19.99", "ok"),
+        (19.99, "DECIMAL(9, 2)", "19.98", "failed"),
+        (19.987, "DECIMAL(9, 2)", "19.98", "ok"),
+        (7.0, "DECIMAL(38, 0)", "7", "ok"),
+        (0.99, "DECIMAL(38, 0)", "0", "failed"),
+    ],
+)
+def test_a_float_may_lose_only_digits_beyond_a_declared_scale(
+    project, new_database, value, kind, copy, verdict
+):
+    source, target = new_database("duckdb"), new_database("duckdb")
+    source.create("prices", {"id": "int", "price": "DOUBLE"}, [(1, value)])
+    target.create("prices", {"id": "int", "price": kind}, [(1, copy)])
+    project.configure(source, target, {"table": "prices", "key": "id", "compare": "all"})
+    assert [result.verdict for result in project.run()] == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"), [((1, "a"), "duplicate_load"), ((3, "c"), "extra_rows")]
+)
+def test_without_a_key_a_repeated_row_is_told_from_a_stray(project, source, target, more, cause):
+    rows, columns = [(1, "a"), (2, "b")], {"number": "int", "note": "text"}
+    source.create("notes", columns, rows)
+    target.create("notes", columns, [*rows, more])
+    project.configure(source, target, {"table": "notes", "compare": "all"})
+    assert [result.cause for result in project.run()] == [cause]

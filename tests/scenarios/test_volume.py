@@ -39,8 +39,9 @@ def flagged(judged):
     [
         ([100] * 4 + [69], ("warning", "unusual_volume")),
         ([100] * 4 + [70], ("ok", None)),
-        ([100] * 4 + [130], ("ok", None)),
-        ([100] * 4 + [131], ("warning", "unusual_volume")),
+        ([100] * 4 + [150], ("ok", None)),
+        ([200, 208, 216, 225, 234, 243, 253, 263, 150], ("warning", "unusual_volume")),
+        ([100] * 4 + [151], ("warning", "unusual_volume")),
         ([100] * 3 + [10], ("ok", None)),
         ([99] * 4 + [10], ("ok", None)),
         ([100, 300, 150, 250, 100], ("ok", None)),

@@ -44,7 +44,7 @@ def print_written(path: Path, written: "Written") -> None:
     for line in _value_choices({one.table: one.values for one in draft.profiles}):
         say(line)
     if written.differences:
-        say("These differ now, and will fail until that is mended or accepted:")
+        say("These differ now, and will fail once that is due, unless it is mended or accepted:")
         _say_each([f"{table}: {outcome}" for table, outcome in written.differences.items()])
     _print_chains(written)
     say()

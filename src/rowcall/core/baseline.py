@@ -15,7 +15,7 @@ from rowcall.core.results import UNSPLIT, Segment
 Baselines = dict[date, dict[Segment, int]]
 
 # A usual count looks back over WEEKS, and needs baselines from FEWEST_WEEKS of them.
-WEEKS, FEWEST_WEEKS = 8, 4
+WEEKS, FEWEST_WEEKS, WEEKS_FOR_A_TREND = 8, 4, 6
 # Usual counts: below QUIET an empty day is normal. From BUSY on it fails, and volume is judged.
 QUIET, BUSY = 10, 100
 # 2.5 standard deviations, estimated from the median deviation so that odd days do not widen it.
@@ -40,7 +40,10 @@ class Usual:
         growth = self._weekly_growth()
         on_trend = self._carried_forward(growth)
         trend = median(on_trend)
-        spread = SPREAD * median(abs(one - trend) for one in on_trend)
+        # A line through very few weeks leaves next to no spread, however wild they were.
+        scattered = on_trend if len(on_trend) >= WEEKS_FOR_A_TREND else self.baselines
+        middle = median(scattered)
+        spread = SPREAD * median(abs(one - middle) for one in scattered)
         # The median lags a growing table, and the trend of so few weeks overshoots by chance.
         expected = max(0, median(self._carried_forward(growth / 2)))
         # Small counts jump up by chance more often than they fall as far.

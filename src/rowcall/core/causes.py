@@ -206,6 +206,8 @@ def _empty(seen: Evidence) -> Diagnosis | None:
         return _emptied_table(seen)
     if seen.rules.may_be_empty(day) or (usual is not None and usual < QUIET):
         return Diagnosis(Verdict.OK, Cause.EMPTY_DAY, f"{words}, which is normal on this day")
+    if usual is None and (passed := seen.before.passed) and passed.source:
+        return Diagnosis(Verdict.WARNING, Cause.EMPTY_DAY, f"{words}; it had {passed.source:,}")
     if usual is None and seen.are_tables_empty:
         return Diagnosis(Verdict.OK, Cause.EMPTY_DAY, "Both tables are empty")
     if usual is None:

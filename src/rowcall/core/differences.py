@@ -61,7 +61,7 @@ class DifferingKey(NamedTuple):
     def is_changed_in_its_latest_version(self) -> bool:
         """Whether values differ although, by the updated_column, the target has the last change."""
         is_copied = self.changed_at and self.copied_at and self.copied_at >= self.changed_at
-        return self.is_changed and bool(is_copied)
+        return (self.is_changed or all(self.rows)) and bool(is_copied)
 
     @property
     def is_missing(self) -> bool:

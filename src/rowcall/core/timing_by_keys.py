@@ -262,6 +262,11 @@ class TimingByKeys:
         )
         # That two changes have arrived says nothing of a thousand, which may be a loss.
         are_vouched_for = undated <= a_few_of(0) + VOUCHED_FOR * len(were_late)
+        # Nor is a day ok of which most rows are still to come, unless as many have come before.
+        rows = seen.sides.source.rows
+        most = max(a_few_of(rows), rows // 2, VOUCHED_FOR * len(were_late) * have_arrived)
+        if not seen.sides.target.rows or sum(1 - key.is_half / 2 for key in waiting) > most:
+            return False
         return not undated or (have_arrived and are_vouched_for and not self.is_unproven)
 
     @cached_property

@@ -2,13 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import Any
 
 import sqlalchemy as sa
 
 from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.core.results import UNDATED, Slot
+from rowcall.measure import planner
 from rowcall.measure.dataset import Dataset
+from rowcall.measure.dates import Span
 from rowcall.measure.keys import Key, PlainKey
 
 # The most keys that a caller should give `slots_of`, since its statement lists them all.
@@ -36,15 +40,37 @@ def slots_of(dataset: Dataset, keys: Collection[PlainKey]) -> dict[PlainKey, Cou
 
     if dataset.relation.is_empty:
         return {}
-    selected = [
-        v.label(dataset.alias(str(i))) for i, v in enumerate([dates.selected, *key.values()])
-    ]
-    statement = dataset.select(*selected, where=_among(key, keys))
+    statement = _dates_and_keys(dataset, _among(key, keys))
     by_key = defaultdict[PlainKey, Counter[Slot]](Counter)
     for of_shard in dataset.stream(dataset.spelling.render(statement), gather):
         for (plain, slot), rows in of_shard.items():
             by_key[plain][slot] += rows
     return by_key
+
+
+def some_keys(dataset: Dataset, span: Span, most: int) -> set[PlainKey]:
+    """Gives the keys of about so many of a side's rows in some days."""
+    key, dates = dataset.key, dataset.dates
+    assert key and dates
+
+    def gather(rows: Iterator[Row]) -> list[PlainKey]:
+        days = ((dates.day_of(raw), stored) for raw, *stored in rows if raw is not None)
+        own = (key.plain(stored) for day, stored in days if day and span.day <= day <= span.last)
+        return list(islice(own, most))
+
+    statement = _dates_and_keys(
+        dataset, planner.within(dates, [span]) if dates.is_ordered else None
+    )
+    sql = dataset.spelling.render(statement.limit(most) if dates.is_ordered else statement)
+    return {one for of_shard in dataset.stream(sql, gather) for one in of_shard}
+
+
+def _dates_and_keys(dataset: Dataset, where: Expression | None) -> sa.Select[Any]:
+    assert dataset.key and dataset.dates
+    values = [dataset.dates.selected, *dataset.key.values()]
+    return dataset.select(
+        *(v.label(dataset.alias(str(i))) for i, v in enumerate(values)), where=where
+    )
 
 
 def _among(key: Key, keys: Collection[PlainKey]) -> Expression | None:

@@ -6,7 +6,7 @@ Only the source's oldest day decides a verdict. All else only guides what is cou
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 
 import sqlalchemy as sa
@@ -35,6 +35,24 @@ class Extents:
         if (first, last) not in self._known:
             self._known[first, last] = self._ask(first, last)
         return self._known[first, last]
+
+    def earliest_on(self, day: date) -> datetime | None:
+        """Gives the time of a day's first row; None where rows have only a date."""
+        dataset, dates = self.dataset, self.dates
+        if dates.is_ordered:
+            statement = self._values(dataset, day, day).with_only_columns(sa.func.min(dates.value))
+        else:
+            statement = dataset.select(dates.value, where=dates.value.is_not(None))
+
+        def earliest(rows: Iterator[Row]) -> datetime | None:
+            own = (
+                dates.parse(raw) for (raw,) in rows if raw is not None and dates.day_of(raw) == day
+            )
+            return min((when for when in own if isinstance(when, datetime)), default=None)
+
+        return min(
+            filter(None, dataset.stream(dataset.spelling.render(statement), earliest)), default=None
+        )
 
     def reach(self, first: date, last: date, rows: int) -> date:
         """Gives the day from which the days up to `last` hold about this many rows, or fewer.

@@ -9,8 +9,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
 
-from rowcall.core.differences import MOST_LISTED, Differences, DifferingKey
-from rowcall.core.measures import Measures, digest, sums_pass, total
+from rowcall.core.differences import (
+    MOST_LISTED,
+    UNVERSIONED,
+    Differences,
+    DifferingKey,
+    Version,
+    Versions,
+)
+from rowcall.core.measures import EXACT, Measures, digest, sums_pass, total
 from rowcall.core.results import How, Segment, Slot
 from rowcall.core.rules import Rules
 from rowcall.measure.faults import SPOILING, Faults
@@ -156,7 +163,7 @@ class KeySearch:
         times = last_change(source, key.source.rows), last_change(target, key.target.rows)
         found = DifferingKey(digest(key.plain), key.source.measures, key.target.measures, *times)
         if not key.changes:
-            return found
+            return found._replace(versions=self._versions_of_totals(found))
         segment, rows = next(iter(found.source)), sum(change.times for change in key.changes)
         day.faults.add_rows(segment, rows)
         guesses = [how for change in key.changes for how in day.faults.add(segment, change)]
@@ -171,6 +178,25 @@ class KeySearch:
         is_spoilt = found.is_changed_in_its_latest_version
         day.changed_at = _earliest({*day.changed_at, None if is_spoilt else found.changed_at})
         return found._replace(marks=_marks(cells, guesses, is_spoilt=is_spoilt))
+
+    def _versions_of_totals(self, key: DifferingKey) -> Versions:
+        """Gives a row's versions by its updated_column, where only its totals or segments differ.
+
+        A date alone is no version, and the digits of floats may differ although they are equal.
+        """
+        has_times = all(one.updated and one.updated.has_times for one in self._sliced.pair.datasets)
+        if not (has_times and key.changed_at and key.copied_at):
+            return UNVERSIONED
+        sums = [total(rows.values()).sums for rows in (key.source, key.target)]
+        are_exact = not any(one.slack for own in sums for one in own)
+        source, target = (
+            Version(
+                digest(int(at.timestamp() * 1000), 3),
+                digest([str(one.value.normalize(EXACT)) for one in own if are_exact], 3),
+            )
+            for at, own in zip((key.changed_at, key.copied_at), sums, strict=True)
+        )
+        return source, target
 
     def _differences(self, day: _Findings) -> Differences:
         unread = [pair for one in day.left for pair in self._sliced.pairs(one).values()]

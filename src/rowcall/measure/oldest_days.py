@@ -1,6 +1,7 @@
 """Tells what the oldest days of a table mean: a purge of the source, or a lopsided stretch."""
 
-from datetime import date
+from dataclasses import replace
+from datetime import date, timedelta
 from functools import cached_property
 
 from rowcall.clock import Clock
@@ -10,12 +11,15 @@ from rowcall.core.days import DAY, DaySet, days_between
 from rowcall.core.due import FIRST_PLAUSIBLE
 from rowcall.core.measurements import Counted
 from rowcall.core.results import Slot
+from rowcall.measure.dates import Span
+from rowcall.measure.elsewhere import may_move, slots_of, some_keys
 from rowcall.measure.extents import Extents
 from rowcall.measure.pair import Pair
 
 # In some zone or other, these are the days of a timestamp of 0.
 EPOCH_DAYS = date(1969, 12, 31), date(1970, 1, 1)
 FEWEST_DAYS_OF_SURPLUS = 7
+SAMPLE = 100
 
 
 class OldestDays:
@@ -34,19 +38,24 @@ class OldestDays:
 
     @cached_property
     def source(self) -> date | None:
-        return self._oldest(0)
+        """The source's oldest day. A row that is only marked as deleted has not been purged."""
+        extents, wheres = self.extents[0], len(self._pair.check.source.where)
+        if len(extents.dataset.filters) > wheres:
+            unmarked = replace(extents.dataset, filters=extents.dataset.filters[:wheres])
+            extents = Extents(unmarked, extents.dates)
+        return self._oldest(0, extents)
 
     @cached_property
     def target(self) -> date:
         """The target's oldest day. Without rows it is today, so all earlier days are lacking."""
-        return self._oldest(1) or self._today
+        return self._oldest(1, self.extents[1]) or self._today
 
-    def _oldest(self, side: int) -> date | None:
+    def _oldest(self, side: int, extents: Extents) -> date | None:
         """Finds a side's oldest day, but not 1970-01-01, which only stands for "no date"."""
         with blaming(self._pair.check.sides[side]):
-            ends = self.extents[side].within(FIRST_PLAUSIBLE, self._today)
+            ends = extents.within(FIRST_PLAUSIBLE, self._today)
             if ends and ends[0] in EPOCH_DAYS:
-                ends = self.extents[side].within(EPOCH_DAYS[1] + DAY, self._today)
+                ends = extents.within(EPOCH_DAYS[1] + DAY, self._today)
         return ends[0] if ends else None
 
     def is_purged(self, day: date, counted: Counted) -> bool:
@@ -55,13 +64,45 @@ class OldestDays:
         if (source and target <= source) or counted.has_repeats(slot):
             return False
         if not source:
-            return self.source is not None and day < self.source
+            return self._are_purged(day, day)
         found = counted.differences.get(slot)
-        return day == self.source and not (found and (found.has_missing or found.changes))
+        is_only_surplus = not (found and (found.has_missing or found.changes))
+        return day == self.source and is_only_surplus and self._has_lost_its_first_rows
 
     def is_all_purged(self, piece: Piece) -> bool:
         is_one_sided = piece.sides is not None and not piece.sides.source.rows and piece.rows > 0
-        return is_one_sided and self.source is not None and piece.last < self.source
+        return is_one_sided and self._are_purged(piece.first, piece.last)
+
+    def _are_purged(self, first: date, last: date) -> bool:
+        """Tells whether a purge explains that the source has no rows on these days.
+
+        Rows of 1970-01-01 are not old ones. They have lost their date on the way.
+        """
+        has_epoch = first <= EPOCH_DAYS[1] and last >= EPOCH_DAYS[0]
+        is_older = self.source is not None and last < self.source
+        return is_older and not has_epoch and not self._are_old_rows_copies
+
+    @cached_property
+    def _has_lost_its_first_rows(self) -> bool:
+        """Whether the target starts earlier than the source. If not, a surplus is of deletes."""
+        assert self.source
+        if self.target < self.source:
+            return True
+        ours, theirs = (one.earliest_on(self.source) for one in self.extents)
+        return bool(ours and theirs and theirs < ours - timedelta(seconds=1))
+
+    @cached_property
+    def _are_old_rows_copies(self) -> bool:
+        """Whether the source still has most of the target's older rows, under their right dates.
+
+        It looks up a sample, and only by the source's primary key, which makes that cheap.
+        """
+        source, target = self._pair.datasets
+        if not (self.source and source.key and source.key.is_unique and may_move(source)):
+            return False
+        older = Span.of(self._pair.check.rules.calendar, FIRST_PLAUSIBLE, self.source - DAY)
+        keys = some_keys(target, older, SAMPLE)
+        return bool(keys) and 2 * len(slots_of(source, keys)) > len(keys)
 
     def is_all_lacking(self, piece: Piece) -> bool:
         is_one_sided = piece.sides is not None and not piece.sides.target.rows and piece.rows > 0

@@ -101,5 +101,7 @@ def _remark(far: Counted, coverage: Coverage, before: DaySet, of_stretch: Sequen
     first, last = stretches[0][0], stretches[-1][1]
     also = ", and the rows dated far off" * any(one.rows for s in far.slots for one in far.sides(s))
     mend = "delete the surplus" if sum(one.surplus for one in of_stretch) > 0 else "load them"
+    if of_stretch and not any(one.source.rows for one in of_stretch):
+        mend = "restore them if the source has lost them, else delete the surplus"
     remedy = f"; {mend}, or if they are not meant to agree, set since: {last + DAY}"
     return f"these are the oldest days, {first} to {last}{also}{remedy * bool(coverage.lopsided)}"

@@ -170,9 +170,13 @@ class Float(Number):
         plain = self.plain(raw)
         if not isinstance(raw, float) or self.other.kind is not Kind.DECIMAL:
             return (plain,)
+        # 19.99 is a hair less as a float, but a loader that cuts it to 19.98 has lost a cent.
+        shortest = self._shortest(raw)
+        fits = self._at_scale(Decimal(raw), ROUND_HALF_UP) == shortest
+        roundings = [ROUND_HALF_UP] if fits else ROUNDINGS
         # A loader may start from the float's shortest text, from its exact value or from 15 digits.
-        starts = self._shortest(raw), Decimal(raw), Decimal(f"{raw:.{DIGITS_OF_A_DOUBLE}g}")
-        copies = (self._at_scale(start, rounding) for start in starts for rounding in ROUNDINGS)
+        starts = shortest, Decimal(raw), Decimal(f"{raw:.{DIGITS_OF_A_DOUBLE}g}")
+        copies = (self._at_scale(start, rounding) for start in starts for rounding in roundings)
         return (plain, *map(self.plain, copies))
 
     def text(self) -> str | None:
@@ -201,8 +205,11 @@ class Float(Number):
 
 
 def scale_against_floats(*columns: Column) -> int | None:
-    """Gives the declared scale of a decimal whose partner is a float."""
-    scales = [one.scale for one in columns if one.kind is Kind.DECIMAL]
+    """Gives the declared scale of a decimal whose partner is a float.
+
+    A scale of 0 excuses nothing, since it is what a decimal gets when its scale is forgotten.
+    """
+    scales = [one.scale for one in columns if one.kind is Kind.DECIMAL and one.scale != 0]
     return scales[0] if scales and any(one.kind in FLOATS for one in columns) else None
 
 
