@@ -13,6 +13,8 @@ from benchmarks.proof.tables import Kind
 HEADLINE = re.compile(r"^(FAILED|WARNING|ERROR|RECOVERED|EXPIRED) (\S+) ?([^:\n]*):? ?(.*)", re.M)
 # A fault must be announced by the time that so many whole nightly runs have met it.
 NIGHTS_TO_ANNOUNCE = 3
+# Where only counts time it, each change of the source may put it off, for up to a week.
+NIGHTS_BY_COUNTS = 7
 # An update that never arrives is, for so many, the same as one that is under way.
 NIGHTS_UNDER_WAY = 2
 
@@ -148,7 +150,8 @@ class Judge:
             known.may_alert = is_faulty or (known.may_alert and table.has_lost_for_good(day, now))
             # The manual says that a surplus up to the source's oldest day is taken for a purge.
             is_excused = day and day <= FIRST_DAY
-            if known.nights_wrong >= NIGHTS_TO_ANNOUNCE and not (known.is_announced or is_excused):
+            nights = NIGHTS_BY_COUNTS if table.is_timed_by_counts else NIGHTS_TO_ANNOUNCE
+            if known.nights_wrong >= nights and not (known.is_announced or is_excused):
                 self.breach(Promise.ANNOUNCED, table, day, now)
 
     def check_the_end(self, now):

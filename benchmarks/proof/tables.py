@@ -185,6 +185,10 @@ class Table:
         days = (day for fault in self.active for day in fault.days)
         return {day for day in days if target.get(day) not in (source.get(day), faithful.get(day))}
 
+    @property
+    def is_timed_by_counts(self):
+        return self.variant.identity is Identity.NOTHING and not self.settings.compares
+
     def could_be_under_way(self, day, now):
         """Whether the source has just changed this day, and nothing dates what differs in it."""
         kinds = {fault.kind for fault in self.faults if day in fault.days}
@@ -194,13 +198,18 @@ class Table:
         return is_undated and is_live and not kinds & {Kind.REPEATED, Kind.DAY_LOST}
 
     def has_lost_for_good(self, day, now):
-        """Whether the source has deleted a row of this day while the target lacked it."""
+        """Whether the source has deleted a row of this day while the target lacked it.
+
+        To a check that has only counts, the delete of any other row looks just the same.
+        """
+        is_blind = self.is_timed_by_counts and not self.variant.sums
         return any(
             not change.copies and fault.began - LONG_AGO < change.made <= now
             for fault in self.faults
             if day in fault.days
             for change in self.changes
-            if change.row.day == day and (fault.victims is None or change.row.id in fault.victims)
+            if change.row.day == day
+            if is_blind or fault.victims is None or change.row.id in fault.victims
         )
 
     # Planting faults

@@ -205,7 +205,7 @@ class World:
             "SELECT checked_at, verdict, segment, detail FROM recon_audit WHERE table_name IN "
             f"('{table.table}', '{table.settings.name}') AND slot = '{day or 'total'}' ORDER BY id"
         )
-        return "".join("\n    {:%m-%d %H:%M:%S} {} {}: {}".format(*row) for row in rows[-12:])
+        return "".join("\n    {:%m-%d %H:%M:%S} {} {}: {}".format(*row) for row in rows[-9:])
 
     # People
 
@@ -271,6 +271,7 @@ class World:
             table.faults.append(Fault(Kind.ROWS_LOST, fault.days, self.now, {spare[0]}))
             known = self.judge.days[table, day]
             known.is_accepted = known.was_wrong_when_compared = False
+            known.nights_wrong = 0
             self.judge.figures["faults"] += 1
 
     def _accept_what_cannot_be_loaded_any_more(self, table):

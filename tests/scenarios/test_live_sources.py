@@ -426,3 +426,17 @@ def test_a_day_of_which_most_rows_are_under_way_is_not_ok(live):
     live.start(UPDATED)
     live.source.insert("orders", live.rows(DAY, range(ROWS, 3 * ROWS), "03-21 01:00"))
     assert live.verdict("03-21 02:00") == "pending"
+
+
+@pytest.mark.parametrize("is_repaired", [True, False])
+@pytest.mark.parametrize(
+    ("check", "primary_key"), [(COUNTS, True), (SUMS, False), (COUNTS | {"compare": "all"}, False)]
+)
+def test_a_repair_beside_a_delete_is_told_from_a_purge(live, check, primary_key, is_repaired):
+    live.start(check, primary_key=primary_key, first_night=False)
+    live.edit(live.source, 0, 77, "03-18 13:00")
+    live.delete(live.target, [0])
+    assert live.verdict("03-20 02:00") == "failed"
+    live.delete(live.source, [int(is_repaired)])
+    live.catch_up()
+    assert live.result("03-21 02:00").cause == (None if is_repaired else "source_shrank")

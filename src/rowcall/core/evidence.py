@@ -9,7 +9,7 @@ from rowcall.core.decisions import Acceptance
 from rowcall.core.differences import Changes
 from rowcall.core.loads import Drops
 from rowcall.core.measurements import Counted
-from rowcall.core.measures import Measures, sides_differ, total
+from rowcall.core.measures import EXACT, Measures, digest, sides_differ, total
 from rowcall.core.movement import a_few_of
 from rowcall.core.results import HISTORY, UNSPLIT, Cause, Depth, How, Segment, Slot, Verdict
 from rowcall.core.rules import Rules
@@ -33,6 +33,7 @@ class Evidence:
     changes: Changes = field(default_factory=Changes)
     # Without a key: the target's further copies of rows that the source has once.
     copies: int = 0
+    borrowed_checksum: int | None = None
     before: SegmentState = field(default_factory=SegmentState)
     # The acceptance that held at the attempt before.
     acceptance: Acceptance | None = None
@@ -77,6 +78,15 @@ class Evidence:
         return self.source.rows, self.target.rows
 
     @property
+    def target_checksum(self) -> int | None:
+        """What best tells whether the target still has the same rows; None if only counts do."""
+        target = self.target
+        # The last digits of a sum of floats change with the order of adding.
+        totals = [str(one.value.normalize(EXACT)) for one in target.sums if not one.slack]
+        ways = target.checksum, self.borrowed_checksum, target.values
+        return next((one for one in ways if one is not None), digest(totals) if totals else None)
+
+    @property
     def has_shrunk(self) -> bool:
         """Whether a day that was short agrees now only because the source lost rows.
 
@@ -91,8 +101,10 @@ class Evidence:
         if has_moved and self.before.cause is not Cause.SOURCE_SHRANK:
             return False
         few, fall = a_few_of(short.source), short.target - self.target.rows
-        has_same_keys = short.target_checksum in (None, self.target.checksum)
-        took_nothing = (fall == 0 and has_same_keys) or not self.target.rows
+        # If the target has other rows now, the missing ones may have come while deletes did.
+        checksums = {short.target_checksum, self.target_checksum} - {None}
+        has_same_rows = len(checksums) < 2 or self.before.cause is Cause.SOURCE_SHRANK
+        took_nothing = (fall == 0 and has_same_rows) or not self.target.rows
         # A few rows of a pending day may have been deleted before any load could see them.
         if self.before.verdict is Verdict.PENDING:
             short_lived = min(few, max(2, short.source // 10))
@@ -137,6 +149,7 @@ def gather(
             has_more_keys=bool(differences and not differences.is_exact),
             changes=_stale_if_unmoved(state, counted.changes(slot, [segment]), target),
             copies=differences.copies.get(segment, 0) if differences else 0,
+            borrowed_checksum=counted.borrowed.get(slot, {}).get(segment),
             before=state,
             acceptance=acceptances.get(segment),
             usual=usual_for(day, segment, baselines) if day else Usual(),

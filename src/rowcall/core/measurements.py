@@ -33,6 +33,8 @@ class Counted:
     differences: Mapping[Slot, Differences] = field(default_factory=dict)
     # The days in which a borrowed key repeats in the target. Their measures do not show it.
     repeating: frozenset[Slot] = frozenset()
+    # The checksums of the target's borrowed keys, which its measures leave out too.
+    borrowed: Mapping[Slot, Mapping[Segment, int | None]] = field(default_factory=dict)
     days_without_file: Mapping[date, str] = field(default_factory=dict)
     # On these days the sides agree once the target's days are cut this much later.
     shifts: Mapping[date, timedelta] = field(default_factory=dict)

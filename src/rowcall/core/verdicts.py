@@ -148,7 +148,7 @@ def _next_state(seen: Evidence, result: Result, at: datetime) -> SegmentState:
     elif verdict is Verdict.ACCEPTED or _is_being_purged(before.differed, now):
         differed = before.differed
     else:
-        differed = now._replace(target_checksum=seen.target.checksum)
+        differed = now._replace(target_checksum=seen.target_checksum)
     # A table that was emptied is still measured against what it held.
     passes = verdict is Verdict.OK or result.cause is Cause.UNUSUAL_VOLUME
     passed = now if seen.differing_keys else now._replace(target_values=seen.target.values)

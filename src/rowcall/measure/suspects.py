@@ -110,7 +110,11 @@ def _without_keys(counted: Counted) -> Counted:
     }
     repeating = counted.repeating.union(filter(counted.has_repeats, counted.differences))
     bare = _without_checksums(counted, values=True)
-    return replace(bare, differences=differences, repeating=repeating)
+    borrowed = {
+        slot: {segment: measures.checksum for segment, measures in cell.items()}
+        for slot, cell in counted.target.items()
+    }
+    return replace(bare, differences=differences, repeating=repeating, borrowed=borrowed)
 
 
 def _without_checksums(counted: Counted, *, values: bool) -> Counted:

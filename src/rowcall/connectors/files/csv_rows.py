@@ -20,6 +20,7 @@ from rowcall.errors import CountError, TooMuchError
 
 # So many files may lie unpacked in the temporary folder at a time.
 BATCH = 64
+# The most bytes of one file that DuckDB holds at a time.
 BUFFER = 2**24
 # What a record of a file can be.
 ROW, BLANK, HEADER = 0, 1, 2
@@ -37,6 +38,7 @@ class _Part(NamedTuple):
 
 
 def csv_rows(job: Job, by_day: ByDay) -> Rows:
+    """Reads all files, and lines up their columns by name and gives them types."""
     found = job.per_day(by_day, lambda day, paths: _parts(job, day, paths))
     names = [name for parts in found.values() for part in parts for name in part.layout.columns]
     used, compared = job.wanted.used(names), job.wanted.only_compared(names)
@@ -92,9 +94,8 @@ def _parts(job: Job, day: date | None, paths: Sequence[str]) -> list[_Part]:
 def _parts_of_batch(job: Job, day: date | None, paths: Sequence[str]) -> list[_Part]:
     with TemporaryDirectory(dir=job.scratch) as folder:
         scratch, alike = Path(folder), defaultdict(list)
-        for plain in filter(
-            None, job.several_at_once(lambda p: plain_file(job, p, scratch), paths)
-        ):
+        plains = job.several_at_once(lambda path: plain_file(job, path, scratch), paths)
+        for plain in filter(None, plains):
             alike[plain.layout.delimiter, plain.layout.columns].append(plain)
         return [part for files in alike.values() for part in _read(job, day, files, scratch)]
 
@@ -119,6 +120,7 @@ def _read(job: Job, day: date | None, files: Sequence[Plain], scratch: Path) -> 
 def _unless_refused(
     job: Job, copy: Callable[[], _Part], *, may_shrink: bool = False
 ) -> _Part | None:
+    """Gives None if DuckDB refuses, or runs into a limit that fewer files might not."""
     try:
         return copy()
     except CountError as error:
@@ -129,6 +131,7 @@ def _unless_refused(
 
 
 def _copy(job: Job, day: date | None, files: Sequence[Plain], *, in_parallel: bool) -> _Part:
+    """Copies the wanted columns of files with one layout to a Parquet file."""
     layout, text = files[0].layout, job.connector.spelling.text_literal
     # Given many files in one call, DuckDB would read each on one thread.
     source = " UNION ALL ".join(f"FROM {_read_csv(job, one, in_parallel)}" for one in files)

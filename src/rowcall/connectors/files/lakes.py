@@ -56,6 +56,8 @@ class Lakes:
         return search._replace(path=self._real(search.path))
 
     def _of_table(self, search: Search, table: "DeltaVersion", current: KnownFiles) -> Listing:
+        if search.path == table.root and not search.rest:
+            return Listing(sorted(table.partitions), table)
         files, paths = self.job.files, sorted(set(search.matching(current)))
         any_day = self._without_links(Search.of(files, None))
         if table.partitions and not paths and not any(any_day.matching(current)):
