@@ -191,11 +191,11 @@ class Table:
 
     def could_be_under_way(self, day, now):
         """Whether the source has just changed this day, and nothing dates what differs in it."""
-        kinds = {fault.kind for fault in self.faults if day in fault.days}
-        is_undated = not self.variant.updated_column or Kind.STRAY in kinds
+        kind = next(fault.kind for fault in reversed(self.faults) if day in fault.days)
+        is_undated = not self.variant.updated_column or kind is Kind.STRAY
         recent = (one for one in self.changes if now - LONG_AGO < one.made <= now)
         is_live = any(day in (None, one.row.day) for one in recent)
-        return is_undated and is_live and not kinds & {Kind.REPEATED, Kind.DAY_LOST}
+        return is_undated and is_live and kind not in (Kind.REPEATED, Kind.DAY_LOST)
 
     def has_lost_for_good(self, day, now):
         """Whether the source has deleted a row of this day while the target lacked it.

@@ -116,6 +116,7 @@ class World:
 
     def _plant(self, table):
         if fault := table.plant(self.now, self.random):
+            self.judge.days[table, fault.days[0]].nights_wrong = 0
             self.judge.figures["faults"] += 1
         if fault and fault.kind is Kind.ROWS_DROPPED:
             rows = sum(row.day == fault.days[0] for row in table.source_rows())
@@ -241,7 +242,8 @@ class World:
             fault.is_purged = True
         elif may_decide and known.is_accepted and roll < 0.5:
             self._decide("unaccept", table, day)
-        elif may_decide and known.is_accepted and roll < 0.8:
+        # To counts alone, a further loss may look like the repair of an accepted surplus.
+        elif may_decide and known.is_accepted and roll < 0.8 and not table.is_timed_by_counts:
             self._worsen(table, fault)
         elif may_decide and not known.is_accepted and roll < 0.6:
             self._decide("accept", table, day)

@@ -440,3 +440,10 @@ def test_a_repair_beside_a_delete_is_told_from_a_purge(live, check, primary_key,
     live.delete(live.source, [int(is_repaired)])
     live.catch_up()
     assert live.result("03-21 02:00").cause == (None if is_repaired else "source_shrank")
+
+
+def test_without_a_key_a_row_that_changes_its_segment_has_time_to_arrive(live):
+    live.start(COUNTS | {"compare": "all", "by": "amount"}, first_night=False)
+    live.edit(live.source, 0, 11, "03-20 01:59")
+    assert live.project.run(clock=at("2024-03-20 02:00")).exit_code == 0
+    assert live.project.run(clock=at("2024-03-21 02:00")).exit_code == 1

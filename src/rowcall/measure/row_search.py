@@ -125,6 +125,9 @@ class RowSearch:
                 unique = [cell for cell in enumerate(row) if sharing[cell] == 1]
                 traits[_hash(1, 0, row)] = _traits(unique, change, faults.add(segment, change))
         listed = [key for own in strays.values() for key in _with_halves(*own.keys)]
+        # A row whose segment has changed has its halves in two of them.
+        alone = [[key for key in listed if key.rows[side] and not key.is_half] for side in (0, 1)]
+        listed = [*(key for key in listed if key.is_half), *_with_halves(*alone)]
         listed = [_marked(key, traits.pop(key.hash, None), taken) for key in listed]
         # A total of a column that is not compared may differ in rows that are otherwise equal.
         is_all = listed or not sums_matter(self._rules, *self._sides[slot])
