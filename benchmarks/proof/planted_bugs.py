@@ -66,14 +66,17 @@ BUGS = (
 def breaches_with(bug):
     with TemporaryDirectory() as folder:
         package = Path(shutil.copytree(Path(rowcall.__file__).parent, Path(folder, "rowcall")))
-        bug.plant(package)
+        if bug:
+            bug.plant(package)
         command = [sys.executable, "-m", "benchmarks.proof", *SIZE]
         environment = os.environ | {"PYTHONPATH": folder}
         done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
+    assert "breaches of" in done.stdout, "the simulation did not get to its end"
     return re.findall(r"^ *([1-9][\d,]* breaches of: .*)", done.stdout, re.MULTILINE)
 
 
 if __name__ == "__main__":
+    assert not breaches_with(None), "the simulation fails without any bug"
     unnoticed = 0
     for bug in BUGS:
         found = breaches_with(bug)

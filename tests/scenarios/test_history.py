@@ -662,3 +662,13 @@ def test_a_missing_row_that_arrives_in_another_segment_was_not_purged(shop):
     shop.source.execute(f"UPDATE orders SET status = 'test' WHERE {lost}")
     shop.target.insert("orders", shop.source.rows(f"SELECT * FROM orders WHERE {lost}"))
     assert shop.run(RECENT).exit_code == 0
+
+
+def test_one_delete_after_another_on_the_oldest_day_has_time_to_arrive(shop):
+    shop.configure(KEYED)
+    shop.run()
+    for number, night in enumerate(("2024-04-01", "2024-04-02")):
+        key = MARCH[0].toordinal() * 1000 + number
+        delete(shop.source, f"id = {key}")
+        assert "failed" not in {result.verdict for result in shop.run(night=night)}
+        delete(shop.target, f"id = {key}")

@@ -116,5 +116,5 @@ def with_fault(rows, fault):
         "missing_load": [],
         "partial_load": rows[3:],
         "duplicate_load": rows * 2,
-        "extra_rows": rows + rows[:1],
+        "extra_rows": [*rows, (rows[0][0].replace(second=rows[0][0].second ^ 1), False)],
     }[fault]

@@ -232,6 +232,8 @@ def _unusual_volume(seen: Evidence) -> Diagnosis | None:
     if day in seen.rules.holidays:
         return None
     usual = f"a {day:%A} usually has {seen.usual.count:,.0f}"
+    if abs(seen.usual.expected / (seen.usual.count or 1) - 1) > 0.1:
+        usual += f", and by the trend {seen.usual.expected:,.0f}"
     words = f"The sides agree on {rows_in_words(rows)}, but {usual}"
     return Diagnosis(Verdict.WARNING, Cause.UNUSUAL_VOLUME, words)
 

@@ -10,6 +10,7 @@ from rowcall.core.coverage import Coverage, Piece, Standing
 from rowcall.core.days import DAY, DaySet, days_between
 from rowcall.core.due import FIRST_PLAUSIBLE
 from rowcall.core.measurements import Counted
+from rowcall.core.movement import a_few_of
 from rowcall.core.results import Slot
 from rowcall.measure.dates import Span
 from rowcall.measure.elsewhere import may_move, slots_of, some_keys
@@ -128,6 +129,9 @@ class OldestDays:
                 standing = Standing.PURGED
             elif is_open and not counted.has_repeats(Slot.of(day)):
                 is_lopsided = in_surplus if target > source else self._is_lacking(day, target)
+                # A few deletes on the day on which both sides start get time as any others do.
+                are_few = 0 < target - source <= min(source, a_few_of(source))
+                is_lopsided &= not (are_few and day == self.source == self.target)
                 standing = Standing.LOPSIDED if is_lopsided else Standing.COMPARED
                 in_surplus &= target > source
             else:
