@@ -41,7 +41,7 @@ def measure(folder, rows, suffix):
         ours, alone = race(
             partial(once, [*ROWCALL, "run", "--date", DAY, "--format", "json"], folder),
             partial(duckdb, folder, *(f"SELECT {items} FROM '{path}'" for path in paths)),
-            rounds=3,
+            rounds=3 if rows <= 5_000_000 else 1,
         )
         (result,) = json.loads(ours.stdout)["results"]
         assert [result["source"], result["target"]] == [rows] * 2

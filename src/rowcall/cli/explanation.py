@@ -118,6 +118,6 @@ def listed_keys(found: "Explanation") -> Iterator[Record]:
         yield from ({"kind": kind, "key": one.plain_key} for one in keys.listed)
     for kind, keys in found.findings.items():
         if keys.unlisted:
-            words = f"Of the {kind} keys, it leaves out {keys.unlisted:,}; --all gives every one."
+            words = f"Left out: {keys.unlisted:,} more of the {kind} keys; --all gives every one."
             complain(words)
             yield {"kind": "cut", "key": words}
