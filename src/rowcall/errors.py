@@ -59,6 +59,10 @@ class RunStoppedError(RowcallError):
     """The run was cancelled before it had counted everything."""
 
 
+def how_to_install_extra(extra: str) -> str:
+    return f'in rowcall\'s folder, run: pip install ".[{extra}]"'
+
+
 def unexpected(error: Exception) -> str:
     """Words an unforeseen error for people, without its own message, which may hold a secret."""
     return f"rowcall met an unexpected {type(error).__name__}; its log has the traceback"

@@ -9,6 +9,11 @@ DATE_IN_PATH = re.compile(r"\{date(?::([^}]*))?\}")
 S3 = "s3://"
 
 
+def real_path(path: str) -> str:
+    """Follows the links in a path. A bucket has none."""
+    return path if path.startswith(S3) else os.path.realpath(path)
+
+
 @dataclass(frozen=True, kw_only=True)
 class CsvOptions:
     """How to read CSV files. What is None is worked out from the file itself."""

@@ -38,20 +38,24 @@ class Usual:
 
         The median lags a growing table, and the trend of so few weeks overshoots by chance.
         """
-        return max(0, median(self._carried_forward(self._weekly_growth() / 2)))
+        return self._expected_at(self._weekly_growth())
+
+    def _expected_at(self, growth: float) -> float:
+        return max(0, median(self._carried_forward(growth / 2)))
 
     def is_far_from(self, rows: int, volume: Fraction) -> bool:
         """Tells whether a day is further from what these weeks lead to expect than it may be."""
         usual = self.count
         if usual is None or usual < BUSY:
             return False
-        on_trend = self._carried_forward(self._weekly_growth())
+        growth = self._weekly_growth()
+        on_trend = self._carried_forward(growth)
         trend = median(on_trend)
         # A line through very few weeks leaves next to no spread, however wild they were.
         scattered = on_trend if len(on_trend) >= WEEKS_FOR_A_TREND else self.baselines
         middle = median(scattered)
         spread = SPREAD * median(abs(one - middle) for one in scattered)
-        expected = self.expected
+        expected = self._expected_at(growth)
         # Small counts jump up by chance more often than they fall as far.
         allowed = volume * Fraction(expected) + Fraction(2 * sqrt(expected)) * (rows > expected)
         is_past = abs(rows - expected) > max(allowed, Fraction(spread))

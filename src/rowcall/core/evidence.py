@@ -9,7 +9,7 @@ from rowcall.core.decisions import Acceptance
 from rowcall.core.differences import Changes
 from rowcall.core.loads import Drops
 from rowcall.core.measurements import Counted
-from rowcall.core.measures import EXACT, Measures, digest, sides_differ, total
+from rowcall.core.measures import Measures, digest, sides_differ, total
 from rowcall.core.movement import a_few_of
 from rowcall.core.results import HISTORY, UNSPLIT, Cause, Depth, How, Segment, Slot, Verdict
 from rowcall.core.rules import Rules
@@ -82,7 +82,7 @@ class Evidence:
         """What best tells whether the target still has the same rows; None if only counts do."""
         target = self.target
         # The last digits of a sum of floats change with the order of adding.
-        totals = [str(one.value.normalize(EXACT)) for one in target.sums if not one.slack]
+        totals = [one.for_hashing for one in target.sums if not one.slack]
         ways = target.checksum, self.borrowed_checksum, target.values
         return next((one for one in ways if one is not None), digest(totals) if totals else None)
 

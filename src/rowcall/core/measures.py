@@ -25,6 +25,11 @@ class ControlTotal(NamedTuple):
         return ControlTotal(EXACT.add(self.value, other.value), self.slack + other.slack)
 
     @property
+    def for_hashing(self) -> str:
+        """Its value as one text, whatever zeros an engine has put at its end."""
+        return str(self.value.normalize(EXACT))
+
+    @property
     def shown(self) -> Decimal:
         """Its value, without the digits that only the adding up of floats has left."""
         return EXACT.add(DIGITS_OF_A_FLOAT.normalize(self.value), 0) if self.slack else self.value

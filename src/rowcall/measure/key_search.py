@@ -17,7 +17,7 @@ from rowcall.core.differences import (
     Version,
     Versions,
 )
-from rowcall.core.measures import EXACT, Measures, digest, sums_pass, total
+from rowcall.core.measures import Measures, digest, sums_pass, total
 from rowcall.core.results import How, Segment, Slot
 from rowcall.core.rules import Rules
 from rowcall.measure.faults import SPOILING, Faults
@@ -192,7 +192,7 @@ class KeySearch:
         source, target = (
             Version(
                 digest(int(at.timestamp() * 1000), 3),
-                digest([str(one.value.normalize(EXACT)) for one in own if are_exact], 3),
+                digest([one.for_hashing for one in own if are_exact], 3),
             )
             for at, own in zip((key.changed_at, key.copied_at), sums, strict=True)
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations, product
 
 from rowcall.config.connection import Connection
-from rowcall.config.file_settings import S3
+from rowcall.config.file_settings import real_path
 from rowcall.config.places import DEFAULT_PORTS
 from rowcall.config.settings import Check, Side
 from rowcall.config.urls import FILE_DATABASES
@@ -49,17 +49,13 @@ def refuse_self_comparison(
 def _are_same_files(check: Check, source: Relation, target: Relation) -> bool:
     """Tells whether two patterns are spelt alike, or find the same files on each day."""
     files = [side.files for side in check.sides if side.files]
-    patterns = {_real(one.location) for one in files}
+    patterns = {real_path(one.location) for one in files}
     ours, theirs = (
-        {(day, _real(path)) for day, paths in one.paths.items() for path in paths}
+        {(day, real_path(path)) for day, paths in one.paths.items() for path in paths}
         for one in (source, target)
     )
     are_read_alike = files[0].csv == files[1].csv and files[0].server == files[1].server
     return are_read_alike and (len(patterns) == 1 or (ours == theirs and bool(ours)))
-
-
-def _real(path: str) -> str:
-    return path if path.startswith(S3) else os.path.realpath(path)
 
 
 def _are_same(one: tuple[Side, Shard], other: tuple[Side, Shard], connections: Connections) -> bool:

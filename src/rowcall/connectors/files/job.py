@@ -18,7 +18,7 @@ from rowcall.connectors.engines.files import Sessions
 from rowcall.connectors.files.columns import WantedColumns
 from rowcall.connectors.files.stores import LocalDisk, Store
 from rowcall.connectors.relations import Column, Kind
-from rowcall.errors import ConnectionDownError, CountError
+from rowcall.errors import ConnectionDownError, CountError, how_to_install_extra
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -108,4 +108,4 @@ def day_sql(day: date | None) -> str:
 
 
 def lacks_extra(extra: str, what: str) -> CountError:
-    return CountError(f'{what} need an extra; in rowcall\'s folder, run: pip install ".[{extra}]"')
+    return CountError(f"{what} need an extra; {how_to_install_extra(extra)}")

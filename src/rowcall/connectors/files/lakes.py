@@ -3,12 +3,12 @@
 Such a table keeps the files that later versions have replaced, so only its log says which count.
 """
 
-import os
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
+from rowcall.config.file_settings import real_path
 from rowcall.connectors.files.file_paths import Search, folders_above, is_parquet
 from rowcall.connectors.files.job import Job, lacks_extra
 from rowcall.connectors.files.stores import KnownFiles
@@ -44,16 +44,13 @@ class Lakes:
         if root and self._formats[root] == "Delta":
             return self._of_table(real, *self._delta(root))
         paths = sorted(set(search.matching(store)))
-        folders = {next(folders_above(self._real(path))) for path in filter(is_parquet, paths)}
+        folders = {next(folders_above(real_path(path))) for path in filter(is_parquet, paths)}
         for root in filter(None, self.job.several_at_once(self._table_around, sorted(folders))):
             raise self._refusal(root)
         return Listing(paths)
 
-    def _real(self, path: str) -> str:
-        return path if self.job.store.is_remote else os.path.realpath(path)
-
     def _without_links(self, search: Search) -> Search:
-        return search._replace(path=self._real(search.path))
+        return search._replace(path=real_path(search.path))
 
     def _of_table(self, search: Search, table: "DeltaVersion", current: KnownFiles) -> Listing:
         if search.path == table.root and not search.rest:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from rowcall.config.connection import Connection
 from rowcall.database import make_engine
 from rowcall.driver_errors import first_line
-from rowcall.errors import CountError
+from rowcall.errors import CountError, how_to_install_extra
 
 Row = Sequence[Any]
 Rows = Generator[Row, None, None]
@@ -158,5 +158,5 @@ class Sessions:
 
     def how_to_install(self) -> str:
         if self.extra:
-            return f'in rowcall\'s folder, run: pip install ".[{self.extra}]"'
+            return how_to_install_extra(self.extra)
         return f"pip install the SQLAlchemy dialect and driver for {self.connection.url.drivername}"
