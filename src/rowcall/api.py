@@ -103,7 +103,7 @@ def explain(
     """Does what `rowcall explain` does: finds the hours, the keys and the values that differ."""
     settings, now = load_config(config), utc_now()
     explainer = Explainer.asked(When(settings, now, Selection([table])), date, start, end)
-    with Connections(settings) as connections:
+    with Connections(settings, shows_values=True) as connections:
         return replace(explainer, limit=limit, budget=budget).explain(connections, now)
 
 

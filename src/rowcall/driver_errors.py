@@ -1,6 +1,5 @@
 """Turns a driver's error into one line that can be shown and stored."""
 
-import re
 from collections.abc import Callable
 
 from rowcall.redaction import Secrets
@@ -18,12 +17,6 @@ def first_line(error: BaseException) -> str:
     # Some drivers raise (code, message).
     numbered = len(error.args) == 2 and isinstance(error.args[0], int)
     return str(error.args[1] if numbered else error).strip().partition("\n")[0]
-
-
-def quotes_only(error: BaseException, sql: str) -> bool:
-    """Tells whether an error quotes something, and that is all from the statement itself."""
-    quoted = re.search(r"""["'](.*)["']""", first_line(error))
-    return bool(quoted and quoted[1] in sql)
 
 
 def describe(

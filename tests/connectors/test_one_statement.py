@@ -54,7 +54,7 @@ def test_postgresql_takes_one_statement_even_where_it_reads_backslashes_otherwis
     query = rf"SELECT '\'' AS a) q; {WRITE}; SELECT * FROM (SELECT 1 AS a -- '"
     project.configure(shop, target, ORDERS | {"source": {"query": query}})
     [result] = project.run(MARCH_1)
-    assert "cannot insert multiple commands" in result.detail
+    assert 'syntax error at or near ";"' in result.detail
     assert shop.rows("SELECT COUNT(*) FROM orders") == [(1,)]
 
 

@@ -105,4 +105,25 @@ def test_a_total_that_is_no_number_is_an_error(project, new_database, engine, ki
     create(database, {"amount": kind}, ["1", value])
     result = judge(project, database, database, sums="amount")
     assert result.verdict == "error"
-    assert f"amount adds up to {value}" in result.detail
+    assert "amount cannot be added up" in result.detail
+
+
+@pytest.mark.parametrize("keys", [{}, {"key": "id"}, {"compare": "all"}], ids=str)
+@pytest.mark.parametrize("kind", ["INTEGER", "REAL", ""])
+@pytest.mark.parametrize(
+    ("value", "verdict"), [("none", "error"), ("0 or so", "error"), ("0", "ok"), ("1", "failed")]
+)
+def test_text_in_a_sqlite_total_counts_only_if_it_is_a_number(
+    project, source, target, keys, kind, value, verdict
+):
+    create(source, {"id": "INTEGER PRIMARY KEY", "amount": kind}, [(1, 5), (2, 0)])
+    create(target, {"id": "INTEGER PRIMARY KEY", "amount": kind}, [(1, 5), (2, value)])
+    result = judge(project, source, target, sums="amount", **keys)
+    assert result.verdict == verdict
+    assert ("amount cannot be added up" in result.detail) == (verdict == "error")
+
+
+def test_blank_text_in_a_sqlite_total_is_null(project, source, target):
+    create(source, {"id": "int", "amount": "int"}, [(1, 5), (2, None), (3, 1)])
+    create(target, {"id": "int", "amount": "int"}, [(1, 5), (2, "")])
+    assert judge(project, source, target, sums="amount", key="id").cause == "partial_load"

@@ -11,13 +11,12 @@ from tempfile import mkdtemp
 import pytest
 
 from rowcall.config import load_config, models
-from rowcall.errors import ConfigError
 from tests.support.databases import FileDatabase
+from tests.support.leaks import all_that_is_seen, lines_with, unheard_of_word
 from tests.support.orders import MARCH_1
 from tests.support.project import Project
 from tests.support.receivers import HttpReceiver
 from tests.support.servers import free_port
-from tests.support.web import serving
 
 CHECK = {"name": "orders", "table": "orders", "date_column": "day", "key": "id", "lookback": 1}
 # Results are stored under these, so the manual says that they are never secrets.
@@ -75,29 +74,6 @@ def plantings(url, receiver):
     ]
 
 
-def all_that_is_seen(project, chat, caplog):
-    """Uses the file as its user would, and gives every text that comes of it."""
-    caplog.clear()
-    chat.requests.clear()
-    seen = [project.cli("run", "--date", MARCH_1).output]
-    try:
-        load_config(project.path)
-    except ConfigError:
-        return seen[0]
-    for line in ("doctor", f"run --dry-run --date {MARCH_1}", f"explain orders {MARCH_1}"):
-        seen += [project.cli(*line.split(), "--format", "json").output]
-    seen += [project.cli("test-alert").output, project.cli("incidents").output]
-    if (path := project.folder / "rowcall.db").exists():
-        audit = FileDatabase("sqlite", path)
-        tables = audit.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
-        seen += [str(audit.rows(f"SELECT * FROM {table}")) for (table,) in tables]
-    with serving(project) as site:
-        pages = "/", f"/day?check=orders&day={MARCH_1}", "/incidents", "/api/status"
-        seen += [site.get(page).text for page in pages]
-    logged = [r.getMessage() for r in caplog.records if r.name.startswith("rowcall")]
-    return "\n".join([*seen, *logged, *(str(request.json) for request in chat.requests)])
-
-
 @pytest.fixture(params=["postgresql", "mariadb"])
 def shop(request, new_database, target):
     database = new_database(request.param)
@@ -118,15 +94,16 @@ def test_a_secret_in_any_place_is_never_seen(shop, target, tmp_path, monkeypatch
         }
         for place, value in plantings(shop.url, refusing):
             # Each half can be searched for by itself, whatever stands between them.
-            halves = ["".join(chance.choices("bcdfghjklmnpqrstvwxz", k=10)) for _ in range(2)]
+            halves = [unheard_of_word(chance), unheard_of_word(chance)]
             monkeypatch.setenv("PW", chance.choice(BETWEEN).join(halves))
             file = deepcopy(plain) | {"checks": [CHECK | {"source": {}}]}
             reduce(getitem, place[:-1], file)[place[-1]] = value
             project = Project(Path(mkdtemp(dir=tmp_path)))
             project.configure(None, None, **file)
             monkeypatch.chdir(project.folder)
-            seen = all_that_is_seen(project, chat, caplog).lower()
-            leaks = [line for line in seen.splitlines() if any(half in line for half in halves)]
+            seen = all_that_is_seen(project, chat, caplog)
+            seen += project.cli("explain", "orders", MARCH_1, "--format", "json").output
+            leaks = lines_with(halves, seen)
             assert leaks == [], (place, value)
 
 

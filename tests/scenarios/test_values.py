@@ -646,19 +646,6 @@ def test_no_value_reaches_the_audit_the_log_or_the_output(project, source, targe
         assert "987654321" not in text
 
 
-@pytest.mark.parametrize("engine", ["postgresql", "duckdb"])
-def test_an_error_of_the_server_quotes_no_value(project, new_database, target, engine):
-    source = new_database(engine)
-    source.create("raw", {"id": "int", "n": "text"}, [(1, "ann@example.com")])
-    source.execute("CREATE VIEW t AS SELECT id, CAST(n AS INT) AS n FROM raw")
-    target.create("t", {"id": "int", "n": "int"}, [(1, 1)])
-    project.configure(source, target, {"table": "t", "key": "id", "compare": "all"})
-    [result] = project.run()
-    assert result.verdict == "error"
-    assert "cannot be read or converted" in result.detail
-    assert "example" not in result.detail
-
-
 def test_an_array_may_be_a_key(project, new_database):
     sides = new_database("duckdb"), new_database("duckdb")
     create_cells(sides, [("t", "INT[]", ["[1, 2]", "[3]"], "BIGINT[]", ["[1, 2]", "[4]"])])

@@ -150,7 +150,10 @@ def explain(
     on_found = KeyStream(sys.stdout, as_json=output is Format.JSON).write if every else None
     settings = load_config(config)
     explainer = Explainer.asked(when := asking(settings, [table]), date, start, end)
-    with Connections(settings) as connections, progress("Comparing rows") as on_progress:
+    with (
+        Connections(settings, shows_values=True) as connections,
+        progress("Comparing rows") as on_progress,
+    ):
         explainer = replace(
             explainer, limit=limit, budget=time_budget, on_progress=on_progress, on_found=on_found
         )

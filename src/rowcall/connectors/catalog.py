@@ -84,7 +84,7 @@ class Catalog:
         return spelling.qualified(entry.schema, entry.name)
 
     def _probe(self, label: str, sql: str) -> Relation:
-        columns = self.connector.read_catalog(lambda reader: reader.columns_of(sql))
+        columns = self.connector.columns_of(sql)
         return Relation(label=label, sql=sql, columns=columns)
 
     def _list(self, schema: str | None) -> dict[str, Entry]:

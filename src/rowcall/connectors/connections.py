@@ -27,8 +27,9 @@ class Reachable(Protocol):
 class Connections:
     """Opens each connection when first needed. Leaving by an exception cancels what is running."""
 
-    def __init__(self, config: Reachable) -> None:
+    def __init__(self, config: Reachable, *, shows_values: bool = False) -> None:
         self._config = config
+        self._shows_values = shows_values
         self._catalogs: dict[str, Catalog] = {}
         self._lock = threading.Lock()
         self.cancelled = False
@@ -58,7 +59,9 @@ class Connections:
             if self.cancelled:
                 raise CountError("The run was stopped")
             if name not in self._catalogs:
-                self._catalogs[name] = Catalog(Connector(self._config.connections[name]))
+                connection = self._config.connections[name]
+                connector = Connector(connection, shows_values=self._shows_values)
+                self._catalogs[name] = Catalog(connector)
             return self._catalogs[name]
 
     def expect(self, checks: Iterable[Check]) -> None:

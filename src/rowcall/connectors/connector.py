@@ -15,10 +15,12 @@ from rowcall.config.places import Place
 from rowcall.connectors.engines import classes_for
 from rowcall.connectors.engines.base import CatalogReader
 from rowcall.connectors.engines.base.sessions import Fault, Row
+from rowcall.connectors.relations import Column
+from rowcall.connectors.server_errors import in_the_servers_words, without_values, words_of
 from rowcall.database import CONNECT_SECONDS
 from rowcall.deadlines import in_background, no_answer, within
-from rowcall.driver_errors import describe, driver_error, quotes_only
-from rowcall.errors import ConnectionDownError, CountError, MissingTableError, TooMuchError
+from rowcall.driver_errors import describe, driver_error
+from rowcall.errors import ConnectionDownError, CountError, TooMuchError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -27,16 +29,6 @@ RETRY_PAUSES = (0.3, 1.5)
 PATIENCE_SECONDS = 2
 # Two threads that import two dialects can deadlock on a module that both need.
 _LOADING_DRIVERS = threading.Lock()
-REMEDIES = {
-    Fault.DENIED: "check the name, and grant SELECT on it to rowcall's role",
-    Fault.LOCKED: "another session holds a lock; run again when it is done",
-    Fault.WRITES: "rowcall only reads; take the writing part out of the query",
-}
-# No value of a row may reach the audit or an alert, so this stands for the driver's own words.
-UNREADABLE = (
-    "A row has a value that cannot be read or converted ({}); check the casts in where, query "
-    "and views, leave its column out, or cast that to text in a query"
-)
 
 
 class _Transient(Exception):
@@ -53,8 +45,10 @@ class _Overdue(Exception):
 class Connector:
     """Runs statements for any number of threads. Once its server is found down, it stays down."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, *, shows_values: bool = False) -> None:
         self.connection = connection
+        # Whether its errors go only to someone who may see rows, and are not stored or sent.
+        self._shows_values = shows_values
         self.place = Place.of(connection)
         sessions, self._catalog_reader, spelling = classes_for(connection.url)
         self.sessions, self.spelling = sessions(connection), spelling(connection.url)
@@ -71,7 +65,15 @@ class Connector:
         return self._call(lambda session: list(self.sessions.rows(session, sql)), sql)
 
     def read_catalog(self, ask: Callable[[CatalogReader], T]) -> T:
-        return self._call(lambda one: ask(self._catalog_reader(self.sessions, self.spelling, one)))
+        return self._call(lambda session: ask(self._reader(session)))
+
+    def columns_of(self, from_sql: str) -> list[Column]:
+        """Describes a table or a query. A server may read rows even for that, so it is a SELECT."""
+        sql = f"SELECT * FROM {from_sql}"
+        return self._call(lambda session: self._reader(session).columns_of(from_sql), sql)
+
+    def _reader(self, session: sa.Connection) -> CatalogReader:
+        return self._catalog_reader(self.sessions, self.spelling, session)
 
     def stream(self, sql: str, consume: Callable[[Iterator[Row]], T]) -> T:
         """Hands the rows to `consume` as they arrive. After a transient error it starts again."""
@@ -140,7 +142,10 @@ class Connector:
                 within(PATIENCE_SECONDS, self._engine.dispose)
 
     def _attempt(self, work: Callable[[sa.Connection], T], sql: str | None) -> T:
-        """Runs `work` once, and turns whatever goes wrong into one of rowcall's errors."""
+        """Runs `work` once, and turns whatever goes wrong into one of rowcall's errors.
+
+        `sql` is its statement, unless it only reads the catalogue.
+        """
         self._raise_if_stopped()
         session, started = self._connect(), time.monotonic()
 
@@ -212,11 +217,6 @@ class Connector:
         cause = describe(error, self.connection.secrets, self.sessions.message)
         return ConnectionDownError(name, f"Cannot connect to {name}: {cause}; {remedy}")
 
-    def _words(self, error: BaseException) -> str:
-        """Gives the error of a statement, which may quote its SQL."""
-        secrets = self.connection.secrets | self.connection.in_sql
-        return describe(error, secrets, self.sessions.message)
-
     def _noted(self, failure: CountError) -> CountError:
         """Remembers if a failure says that the server is down, and gives it back to be raised."""
         if isinstance(failure, ConnectionDownError):
@@ -239,19 +239,28 @@ class Connector:
 
     def _translated(self, error: Exception, sql: str | None) -> Exception:
         """Turns a driver's error into one of rowcall's, with a remedy where one is known."""
-        cause = driver_error(error)
-        if sql and self.sessions.may_quote_a_value(cause) and not quotes_only(cause, sql):
-            return CountError(UNREADABLE.format(type(cause).__name__))
-        fault, words = self.sessions.fault(cause), self._words(error)
-        if fault is Fault.MISSING_TABLE:
-            return MissingTableError(words)
-        if fault is Fault.TRANSIENT:
+        if sql is None or self._shows_values:
+            failure = in_the_servers_words(error, self.sessions)
+        else:
+            failure = without_values(error, self.sessions, lambda: self._error_over_no_rows(sql))
+        if self.sessions.fault(driver_error(error)) is Fault.TRANSIENT:
             # If the server has restarted, the idle connections are dead too.
             self.close()
-            return _Transient(CountError(words))
-        remedy = self.sessions.remedy(error) or REMEDIES.get(fault)
-        kind = TooMuchError if fault is Fault.CAPPED else CountError
-        return kind(f"{words}; {remedy}" if remedy else words)
+            return _Transient(failure)
+        return failure
+
+    def _error_over_no_rows(self, sql: str) -> Exception | None:
+        """Has the server check a statement without running it, and gives its objection, if any."""
+        check = self.spelling.over_no_rows(sql)
+        try:
+            self._watched(
+                self._connect(),
+                self.sessions.seconds,
+                lambda session: list(self.sessions.rows(session, check)),
+            )
+        except Exception as error:
+            return error
+        return None
 
     def _watched(
         self, session: sa.Connection, seconds: float, work: Callable[[sa.Connection], T]
@@ -298,7 +307,7 @@ class Connector:
                 break
             pause *= 4
         refusal = interrupt.exception() if interrupt.done() else None
-        why = self._words(refusal) if refusal else "it does not react"
+        why = words_of(refusal, self.sessions) if refusal else "it does not react"
         log.warning("A query may still be running on %s: %s.", self.connection.name, why)
         with suppress(Exception):  # It may have closed meanwhile.
             self.sessions.abandon(driver)

@@ -66,7 +66,7 @@ class RowsStoodFor(Measure):
 
     def inputs(self, spelling: Spelling) -> list[Expression]:
         is_exact = self.column.kind in EXACT_NUMBERS
-        return [spelling.summand(self.column) if is_exact else spelling.column(self.column)]
+        return [spelling.summand(self.column) if is_exact else spelling.as_number(self.column)]
 
     def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
         return [sa.func.sum(next(inputs))]
@@ -170,7 +170,7 @@ class Sum(Measure):
     def inputs(self, spelling: Spelling) -> list[Expression]:
         if self.is_exact:
             return [spelling.summand(self.column)]
-        return [spelling.as_float(spelling.column(self.column))]
+        return [spelling.as_float(spelling.as_number(self.column))]
 
     def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
         amount = next(inputs)
@@ -209,8 +209,10 @@ class Sum(Measure):
         value = Decimal(str(next(values) or 0))
         size = Decimal(0 if self.is_exact else str(next(values) or 0))
         if not (value.is_finite() and size.is_finite()):
-            name = self.column.name
-            raise CountError(f"{name} adds up to {value}; leave such rows out with where")
+            raise CountError(
+                f"{self.column.name} cannot be added up, since a row has a word, NaN or infinity "
+                "there; mend that row, or leave it out with where"
+            )
         total = self._rounded(value, size, so_far.rows) if size else ControlTotal(value)
         if self.scale is not None:
             between = Decimal(int(next(values) or 0)).scaleb(-self.scale)

@@ -194,7 +194,7 @@ class Background:
             explainer.on_found, explainer.budget = write, BUDGET_FOR_ALL_KEYS
             explainer.for_the_rest = "`rowcall explain --all` has no limit"
         try:
-            with Connections(config) as self._in_use:
+            with Connections(config, shows_values=config.show_values) as self._in_use:
                 found = explainer.explain(self._in_use, self.service.clock())
             if stream and found.partial:
                 stream.cut(found.note or "")

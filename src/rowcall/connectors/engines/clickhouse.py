@@ -137,15 +137,20 @@ class Sessions(base.Sessions):
                 if not isinstance(killed, list):
                     raise CountError("the server that took KILL QUERY is not running the query")
 
+    def code(self, error: BaseException) -> int | None:
+        """Reads the code from the error's text, the only place that has it in mid-answer."""
+        found = re.search(r"\bCode: (\d+)", str(error))
+        return int(found[1]) if found else None
+
     def fault(self, error: BaseException) -> Fault:
         from clickhouse_connect.driver.exceptions import OperationalError
 
-        if code := _code(error):
+        if code := self.code(error):
             return FAULTS.get(code, Fault.OTHER)
         return Fault.TRANSIENT if isinstance(error, OperationalError) else Fault.OTHER
 
     def remedy(self, error: BaseException) -> str | None:
-        if _code(error) == NEEDS_A_FILTER:
+        if self.code(error) == NEEDS_A_FILTER:
             return "make the partition column the date_column, or filter on it with where"
         return super().remedy(error)
 
@@ -219,6 +224,10 @@ class Spelling(base.Spelling):
     regexp_function = "match"
     zone_query = "SELECT timezone()"
 
+    def over_no_rows(self, sql: str) -> str:
+        """Has it described only, since planning alone runs its scalar subqueries."""
+        return f"DESCRIBE ({sql})"
+
     def quote(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
@@ -272,9 +281,3 @@ def _fixed_value(driver: Any, name: str) -> str | None:
     """Gives the value of a setting that the server has and the user may not change, else None."""
     setting = driver.client.server_settings.get(name)
     return setting.value if setting is not None and setting.readonly else None
-
-
-def _code(error: BaseException) -> int | None:
-    """Reads an error's code from its text, the only place that has it in mid-answer."""
-    found = re.search(r"\bCode: (\d+)", str(error))
-    return int(found[1]) if found else None

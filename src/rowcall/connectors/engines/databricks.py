@@ -103,6 +103,11 @@ class Sessions(base.Sessions):
                 "the warehouse has not yet named the statement that is to be cancelled"
             )
 
+    def code(self, error: BaseException) -> str | None:
+        """Reads the error's class from the brackets with which Spark starts its text."""
+        found = re.match(r"\s*\[([A-Z_.]+)\]", str(error))
+        return found[1] if found else None
+
     def message(self, error: BaseException) -> str:
         return AFTER_THE_CAUSE.split(str(error))[0].strip()
 

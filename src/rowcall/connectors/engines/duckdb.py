@@ -44,9 +44,6 @@ class Sessions(base.Sessions):
         self.existing_file()
         return self.pooled_engine({"read_only": True}, isolation_level="AUTOCOMMIT")
 
-    def may_quote_a_value(self, error: BaseException) -> bool:
-        return "Invalid Input Error" in str(error) or super().may_quote_a_value(error)
-
     def start_session(self, driver: Any) -> None:
         driver.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
@@ -88,6 +85,9 @@ class Spelling(base.Spelling):
     @property
     def own_catalog(self) -> str:
         return Path(self.url.database or "").name.partition(".")[0]
+
+    def over_no_rows(self, sql: str) -> str:
+        return f"EXPLAIN {sql}"
 
     def qualified(self, schema: str | None, name: str) -> str:
         # A schema named like the file is ambiguous unless the file's name comes first.

@@ -8,6 +8,7 @@ from datetime import date, datetime
 from typing import Any
 
 import sqlalchemy as sa
+from pymysql import MySQLError
 from pymysql.constants import FIELD_TYPE, FLAG
 from pymysql.cursors import DictCursor, SSCursor
 
@@ -125,8 +126,12 @@ class Sessions(base.Sessions):
     def abandon(self, driver: Any) -> None:
         sever(driver._sock.fileno())
 
+    def code(self, error: BaseException) -> int | None:
+        number = error.args[0] if isinstance(error, MySQLError) and error.args else None
+        return number if isinstance(number, int) else None
+
     def fault(self, error: BaseException) -> Fault:
-        return FAULTS.get(error.args[0] if error.args else 0, Fault.OTHER)
+        return FAULTS.get(self.code(error) or 0, Fault.OTHER)
 
 
 class CatalogReader(base.SqlCatalogReader):
@@ -205,6 +210,10 @@ class Spelling(base.Spelling):
         concat_ws="CONCAT_WS",
     )
     zone_query = "SELECT IF(@@global.time_zone = 'SYSTEM', @@system_time_zone, @@global.time_zone)"
+
+    def over_no_rows(self, sql: str) -> str:
+        """Has it prepared only, since planning alone reads a row that a key pins down."""
+        return self.tagged(f"PREPARE rowcall_none FROM {self.text_literal(sql)}")
 
     def time_literal(self, value: date, column: Column) -> str:
         return f"'{value.replace(tzinfo=None) if isinstance(value, datetime) else value}'"

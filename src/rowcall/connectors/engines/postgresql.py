@@ -145,8 +145,8 @@ class Sessions(base.Sessions):
         sever(driver.fileno())
 
     def fault(self, error: BaseException) -> Fault:
-        if state := getattr(error, "sqlstate", None):
-            return FAULTS.get(state, Fault.OTHER)
+        if state := self.code(error):
+            return FAULTS.get(str(state), Fault.OTHER)
         if isinstance(error, psycopg.OperationalError):
             refused = str(error).startswith(
                 ("connection failed", "connection timeout", "failed to")

@@ -122,9 +122,12 @@ class Sessions(base.Sessions):
             return " ".join(fields.get(name, "") for name in "MD").strip()
         return ": ".join(map(str, error.args)).partition("\n")[0]
 
+    def code(self, error: BaseException) -> str | None:
+        return _server_fields(error).get("C")
+
     def fault(self, error: BaseException) -> Fault:
-        if fields := _server_fields(error):
-            return FAULTS.get(fields.get("C", ""), Fault.OTHER)
+        if state := self.code(error):
+            return FAULTS.get(state, Fault.OTHER)
         return Fault.TRANSIENT if isinstance(error, ConnectionError) else super().fault(error)
 
 

@@ -29,8 +29,6 @@ KINDS = {
 FIELD_TYPES = {"FIXED": "NUMBER", "REAL": "FLOAT"}
 # A cast would use the account's own formats, and by default drop the fraction of a second.
 FORMATS = {"DATE": "YYYY-MM-DD", "TIME": "HH24:MI:SS.FF6"}
-# The driver's error for a row that it cannot convert.
-UNCONVERTED = 252005
 FAULTS = {
     # "Does not exist or not authorized": nothing proves a table missing here.
     **dict.fromkeys((2003, 3001), Fault.DENIED),
@@ -80,11 +78,11 @@ class Sessions(base.Sessions):
         """Gives every line, since the first may say only "SQL compilation error:"."""
         return str(error)
 
-    def may_quote_a_value(self, error: BaseException) -> bool:
-        return getattr(error, "errno", 0) == UNCONVERTED or super().may_quote_a_value(error)
+    def code(self, error: BaseException) -> int | None:
+        return getattr(error, "errno", None)
 
     def fault(self, error: BaseException) -> Fault:
-        return FAULTS.get(getattr(error, "errno", 0), Fault.OTHER)
+        return FAULTS.get(self.code(error) or 0, Fault.OTHER)
 
 
 class CatalogReader(base.SqlCatalogReader):

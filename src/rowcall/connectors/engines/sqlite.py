@@ -49,8 +49,11 @@ class Sessions(base.Sessions):
         driver.create_function("rowcall_hash", 1, _hash, deterministic=True)
         # Not every build has it, and SQLAlchemy's refuses NULL.
         driver.create_function("floor", 1, _floor, deterministic=True)
-        # The driver's own error for text that is no UTF-8 would quote the value.
+        # The driver would refuse text that is no UTF-8.
         driver.text_factory = partial(str, encoding="utf-8", errors="backslashreplace")
+
+    def code(self, error: BaseException) -> str | None:
+        return getattr(error, "sqlite_errorname", None)
 
 
 class CatalogReader(base.CatalogReader):
@@ -84,6 +87,9 @@ class Spelling(base.Spelling):
         size="length(CAST({} AS BLOB))", without_trailing="rtrim({}, '{}')", trimmed="trim({}, ' ')"
     )
 
+    def over_no_rows(self, sql: str) -> str:
+        return f"EXPLAIN {sql}"
+
     def hash_of(self, text: Expression) -> Expression:
         # As bytes, since a value need not be valid text.
         return sa.func.rowcall_hash(sa.cast(text, sa.LargeBinary))
@@ -93,6 +99,15 @@ class Spelling(base.Spelling):
         value = self.column(column)
         is_integer = sa.func.typeof(value) == "integer"
         return sa.case((is_integer, super().hash_of_integer(column)), else_=self.hash_of(value))
+
+    def as_number(self, column: Column) -> Expression:
+        """Reads blank text as NULL, and a word as infinity, which no total may be."""
+        name = self.quote(column.name)
+        number = f"CAST({name} AS NUMERIC)"
+        # The comparison converts text too, but only if all of it is a number.
+        return sa.literal_column(
+            f"CASE WHEN {number} = {name} THEN {number} WHEN trim({name}) <> '' THEN 9e999 END"
+        )
 
     def exact(self, column: Column) -> Expression:
         return sa.literal_column(f"{self.quote(column.name)} COLLATE BINARY")

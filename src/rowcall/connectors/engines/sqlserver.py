@@ -114,6 +114,11 @@ class Sessions(base.Sessions):
         for row in super().rows(session, sql, many=many):
             yield [value.removesuffix(END) if isinstance(value, str) else value for value in row]
 
+    def code(self, error: BaseException) -> str | None:
+        """Gives the SQLSTATE, which pyodbc raises before the message."""
+        is_of_pyodbc = type(error).__module__ == "pyodbc" and len(error.args) == 2
+        return str(error.args[0]) if is_of_pyodbc else None
+
     def message(self, error: BaseException) -> str:
         # pyodbc raises (SQLSTATE, message), and the message repeats the SQLSTATE.
         is_pair = len(error.args) == 2 and isinstance(error.args[1], str)
@@ -157,6 +162,10 @@ class Spelling(base.Spelling):
         """Gives an integer column its type, so that the compiler knows which sums to widen."""
         type_ = sa.Integer() if column.kind is Kind.INTEGER else None
         return sa.literal_column(self.quote(column.name), type_)
+
+    def over_no_rows(self, sql: str) -> str:
+        """Has it compiled only. As a subquery, each of its columns would need a name."""
+        return self.tagged(f"EXEC sp_describe_first_result_set {self.text_literal(sql)}")
 
     def text_literal(self, text: str) -> str:
         return "N" + super().text_literal(text)

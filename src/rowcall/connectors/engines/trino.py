@@ -91,21 +91,19 @@ class Sessions(base.Sessions):
             yield [_with_names(value) if isinstance(value, NESTED) else value for value in row]
 
     def message(self, error: BaseException) -> str:
-        if name := getattr(error, "error_name", None):
+        if name := self.code(error):
             return f"{name}: {getattr(error, 'message', '')}"
         return super().message(error)
 
-    def may_quote_a_value(self, error: BaseException) -> bool:
-        from trino.exceptions import TrinoDataError
-
-        return isinstance(error, TrinoDataError) or super().may_quote_a_value(error)
+    def code(self, error: BaseException) -> str | None:
+        return getattr(error, "error_name", None)
 
     def fault(self, error: BaseException) -> Fault:
         from trino.exceptions import HttpError, TrinoConnectionError
 
         if isinstance(error, TrinoConnectionError | HttpError):
             return Fault.OTHER if "error 40" in str(error) else Fault.TRANSIENT
-        return FAULTS.get(getattr(error, "error_name", ""), Fault.OTHER)
+        return FAULTS.get(self.code(error) or "", Fault.OTHER)
 
 
 class CatalogReader(base.SqlCatalogReader):

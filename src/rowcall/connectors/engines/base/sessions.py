@@ -119,11 +119,6 @@ class Sessions:
             while batch := cursor.fetchmany(FETCH_SIZE):
                 yield from batch
 
-    def may_quote_a_value(self, error: BaseException) -> bool:
-        """Tells whether an error is about a row's value, and so must not be stored or sent."""
-        is_of_the_db_api = any(kind.__name__ == "DataError" for kind in type(error).__mro__)
-        return is_of_the_db_api or isinstance(error, ValueError | OverflowError)
-
     def fields(self, session: sa.Connection, sql: str) -> Sequence[Any]:
         """Runs a statement that finds no rows, and gives the driver's account of its columns."""
         with self._executed(session, sql) as cursor:
@@ -149,6 +144,10 @@ class Sessions:
     def message(self, error: BaseException) -> str:
         """Gives the words of a driver's error that a person needs."""
         return first_line(error)
+
+    def code(self, error: BaseException) -> str | int | None:
+        """Gives the server's number or name for this kind of error, which quotes nothing."""
+        return getattr(error, "sqlstate", None)
 
     def fault(self, error: BaseException) -> Fault:
         return next((f for words, f in self.faults.items() if words in str(error)), Fault.OTHER)

@@ -81,6 +81,10 @@ class Spelling:
         """Marks a statement, so that a DBA can tell whose it is."""
         return f"/* {APPLICATION} */ {sql}"
 
+    def over_no_rows(self, sql: str) -> str:
+        """Gives a statement that has the mistakes of `sql`, and for which no row is read."""
+        return self.tagged(f"SELECT 1 FROM ({sql}) rowcall_none WHERE 1 = 0")
+
     def quote(self, name: str) -> str:
         if self.dialect.requires_name_normalize:
             name = self.dialect.denormalize_name(name)
@@ -148,9 +152,13 @@ class Spelling:
         """
         return self.key_text(column) if column.type_name.startswith("JSON") else self.column(column)
 
+    def as_number(self, column: Column) -> Expression:
+        """Gives a column to add up. A value that is no number must not count as 0."""
+        return self.column(column)
+
     def summand(self, column: Column) -> Expression:
         """Gives a column of exact numbers in a type whose sum cannot silently wrap around."""
-        return self.column(column)
+        return self.as_number(column)
 
     def as_float(self, value: Expression) -> Expression:
         return sa.cast(value, sa.Double)
