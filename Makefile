@@ -2,16 +2,23 @@ PYTHON ?= python3
 WORKERS ?= 2
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PYTEST := $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
+# The tests start hundreds of processes, and each would compile rowcall anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: .venv/.runtime
 	$(BIN)/rowcall demo
 	@echo "For these commands, first: . $(BIN)/activate"
 
-# Pass options to pytest like this: make test ARGS="-k postgresql"
+# The tests that need no server. Pass options to pytest like this: make test ARGS="-k csv"
 test: .venv/.dev
-	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+# Every test, also servers, drills, simulations and the browser.
+test-all: .venv/.dev
+	$(PYTEST) $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -7,16 +7,20 @@ from functools import cache
 from itertools import count
 
 import pytest
+import sqlalchemy as sa
 from hypothesis import HealthCheck, settings
 
+from rowcall.audit import migrate
 from rowcall.connectors.connector import Connector
 from tests.support.databases import ENGINES, FILE_ENGINES, FileDatabase, ServerDatabase
 from tests.support.guest import GUEST, guest_engine, is_chosen, may_hold_chosen_tests
 from tests.support.project import Project
 from tests.support.servers import Unavailable, any_server, local_server
+from tests.support.slow import is_slow
 
+UPGRADE = migrate.upgrade
 IN_CI = os.environ.get("CI") == "true"
-PAIRS = list(zip(ENGINES, ENGINES[2:] + ENGINES[:2], strict=True))
+PAIRS = [FILE_ENGINES, *zip(ENGINES, ENGINES[2:] + ENGINES[:2], strict=True)]
 
 settings.register_profile(
     "repeatable",
@@ -40,7 +44,10 @@ def pytest_ignore_collect(collection_path):
     return (is_module and not may_hold_chosen_tests(collection_path)) or None
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in filter(is_slow, items):
+        item.add_marker("slow")
     config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
     items[:] = filter(is_chosen, items)
 
@@ -78,7 +85,35 @@ def plain_environment(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def server_of():
+def new_audit_sql():
+    """The SQL that makes what the migrations make of an empty SQLite database."""
+    with sa.create_engine("sqlite://").begin() as db:
+        UPGRADE(db)
+        dump = list(db.connection.driver_connection.iterdump())
+    return [statement for statement in dump if statement.startswith(("CREATE", "INSERT"))]
+
+
+@pytest.fixture(autouse=True)
+def audit_that_is_migrated_once(new_audit_sql, monkeypatch):
+    """Copies a new SQLite audit into place. Any other is migrated, as in a process of its own."""
+
+    def copy_or_upgrade(db):
+        if db.dialect.name != "sqlite" or sa.inspect(db).get_table_names():
+            return UPGRADE(db)
+        for statement in new_audit_sql:
+            db.exec_driver_sql(statement)
+        return None
+
+    monkeypatch.setattr(migrate, "upgrade", copy_or_upgrade)
+
+
+@pytest.fixture(scope="session")
+def slow():
+    """Takes a test out of `make test`. Servers, drills, simulations and the browser use it."""
+
+
+@pytest.fixture(scope="session")
+def server_of(slow):
     """Gives an engine's shared server, which starts when it is first asked for."""
     with ExitStack() as running:
 
@@ -100,7 +135,7 @@ def new_guest_schema(tmp_path_factory):
 
 
 @pytest.fixture
-def own_server():
+def own_server(slow):
     """Starts a server for this test alone, which the test may stop, kill and start."""
     with ExitStack() as running:
 
@@ -132,7 +167,7 @@ def minio():
 
 
 @pytest.fixture(scope="session")
-def s3_server():
+def s3_server(slow):
     with minio() as server:
         yield server
 
@@ -143,25 +178,32 @@ def bucket(s3_server):
 
 
 @pytest.fixture
-def own_bucket():
+def own_bucket(slow):
     """A bucket on a server that the test may kill and start."""
     with minio() as server:
         yield server.new_bucket()
 
 
 @pytest.fixture
-def new_database(request, server_of, tmp_path):
-    """Makes an empty database on the named engine."""
+def new_file_database(tmp_path):
+    """Makes an empty database on SQLite or DuckDB."""
     numbers = count(1)
+    return lambda engine: FileDatabase(engine, tmp_path / f"data{next(numbers)}.{engine}")
+
+
+@pytest.fixture
+def new_database(request, new_file_database):
+    """Makes an empty database on the named engine."""
     with ExitStack() as cleanup:
 
         def make(engine):
             if engine in FILE_ENGINES:
-                return FileDatabase(engine, tmp_path / f"data{next(numbers)}.{engine}")
+                return new_file_database(engine)
+            assert is_slow(request.node), "Its parameters name no server, so it needs `slow`."
             if engine == GUEST:
                 database = request.getfixturevalue("new_guest_schema")()
             else:
-                database = ServerDatabase(server_of(engine))
+                database = ServerDatabase(request.getfixturevalue("server_of")(engine))
             cleanup.callback(database.drop)
             return database
 
@@ -181,14 +223,14 @@ def sides(request, new_database):
 
 
 @pytest.fixture
-def source(new_database):
+def source(new_file_database):
     """A SQLite source, for a test to which the engine does not matter."""
-    return new_database("sqlite")
+    return new_file_database("sqlite")
 
 
 @pytest.fixture
-def target(new_database):
-    return new_database("sqlite")
+def target(new_file_database):
+    return new_file_database("sqlite")
 
 
 @pytest.fixture

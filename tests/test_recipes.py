@@ -201,8 +201,8 @@ def test_a_mart_that_was_built_too_early_fails_alone(reader, project, shop, ware
 
 
 @recipe("Shards")
-def test_a_shard_that_was_not_loaded_is_named(reader, project, new_database, warehouse):
-    shards = {region: new_database("sqlite") for region in ("eu", "us")}
+def test_a_shard_that_was_not_loaded_is_named(reader, project, new_file_database, warehouse):
+    shards = {region: new_file_database("sqlite") for region in ("eu", "us")}
     warehouse.create("orders", COPY | {"region": "text"})
     for region, shard in shards.items():
         rows = [(*row, region) for row in orders()]
@@ -243,7 +243,7 @@ def test_a_purge_passes_and_a_loss_since_fails(reader, project, shop, warehouse)
 
 @recipe("Dev and production")
 def test_a_green_dev_leaves_the_failure_of_production(
-    reader, project, shop, warehouse, new_database, tmp_path
+    reader, project, shop, warehouse, new_file_database, tmp_path
 ):
     dev_shop = FileDatabase("sqlite", tmp_path / "dev_shop.db")
     dev_warehouse = FileDatabase("duckdb", tmp_path / "dev_warehouse.duckdb")
@@ -251,7 +251,7 @@ def test_a_green_dev_leaves_the_failure_of_production(
     fill(dev_shop, dev_warehouse)
     warehouse.execute(f"DELETE FROM orders WHERE id = {id_at('2026-05-03 12:00')}")
     reader.export(
-        AUDIT_URL=new_database("sqlite").url,
+        AUDIT_URL=new_file_database("sqlite").url,
         DEV_SHOP_URL=dev_shop.url,
         DEV_WAREHOUSE_URL=dev_warehouse.url,
     )

@@ -150,8 +150,8 @@ def test_text_in_an_integer_column_of_sqlite_is_told_apart(project, source, targ
     assert named(explain(project)) == (["one"], ["two"], [])
 
 
-def test_a_date_column_in_the_key_is_read_in_its_zone(project, source, new_database):
-    target = new_database("duckdb")
+def test_a_date_column_in_the_key_is_read_in_its_zone(project, source, new_file_database):
+    target = new_file_database("duckdb")
     create(source, "int", [1, 2])
     target.create("orders", {"id": "int", "created_at": "instant"}, [(1, f"{MARCH_1} 03:00:00")])
     check = {"key": ["id", "created_at"], "source": {"stored_in": "Asia/Tokyo"}}
@@ -238,8 +238,8 @@ def test_a_day_with_a_clock_change_has_all_of_its_hours(project, source, target,
     assert "id: 1\n" in text
 
 
-def test_a_side_with_only_dates_has_keys_but_no_hours(project, source, new_database):
-    target = new_database("duckdb")
+def test_a_side_with_only_dates_has_keys_but_no_hours(project, source, new_file_database):
+    target = new_file_database("duckdb")
     create(source, "int", [1, 2])
     target.create("orders", {"id": "int", "created_at": "date"}, [(1, MARCH_1), (2, MARCH_2)])
     project.configure(source, target, KEYED)

@@ -134,8 +134,8 @@ def test_a_duckdb_schema_may_be_named_like_its_file(project, schema):
     assert found(project) == {"shop.orders": MATCH}
 
 
-def test_an_exclusion_holds_only_in_the_schema_that_it_names(project, new_database):
-    database = new_database("duckdb")
+def test_an_exclusion_holds_only_in_the_schema_that_it_names(project, new_file_database):
+    database = new_file_database("duckdb")
     database.execute("CREATE SCHEMA eu", "CREATE SCHEMA us")
     for table in ("eu.log", "eu.orders", "us.log"):
         database.create(table, {"id": "int"}, [1])
@@ -145,9 +145,9 @@ def test_an_exclusion_holds_only_in_the_schema_that_it_names(project, new_databa
 
 
 def test_a_written_check_leaves_another_shard_of_its_table_to_the_pattern(
-    project, source, target, new_database
+    project, source, target, new_file_database
 ):
-    shard = new_database("sqlite")
+    shard = new_file_database("sqlite")
     for database, rows in ((source, 1), (shard, 2), (target, 1)):
         database.create("orders", {"id": "int"}, range(rows))
     project.write(f"""

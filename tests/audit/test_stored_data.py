@@ -38,8 +38,8 @@ def listed(project, *command, fields):
     return [tuple(record[name] for name in fields.split()) for record in records]
 
 
-def test_the_present_format_has_a_fixture_with_rows_in_every_table(new_database):
-    audit = restore(new_database("sqlite"), VERSION)
+def test_the_present_format_has_a_fixture_with_rows_in_every_table(new_file_database):
+    audit = restore(new_file_database("sqlite"), VERSION)
     tables = audit.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
     assert [name for (name,) in tables if not audit.rows(f"SELECT * FROM {name}")] == []
     assert audit.rows("SELECT * FROM recon_version") == [(VERSION,)]
@@ -143,8 +143,8 @@ class TestFormat0001:
         assert [(r.attempt, r.verdict) for r in results if r.table == "regions"] == [(2, "error")]
 
 
-def test_format_0002_keeps_its_definitions_places_and_decisions(project, new_database):
-    audit = restore(new_database("sqlite"), "0002")
+def test_format_0002_keeps_its_definitions_places_and_decisions(project, new_file_database):
+    audit = restore(new_file_database("sqlite"), "0002")
     sides = [FileDatabase("sqlite", project.folder / name) for name in ("shop.db", "replica.db")]
     for side, rows in zip(sides, (4, 3), strict=True):
         create_orders(side, {MARCH_1: rows})

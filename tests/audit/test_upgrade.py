@@ -50,7 +50,7 @@ DECISIONS = [
 
 
 @pytest.fixture(scope="session")
-def released(tmp_path_factory):
+def released(tmp_path_factory, slow):
     try:
         return Released(FORMAT_0001, tmp_path_factory.mktemp("released"))
     except subprocess.CalledProcessError:
@@ -90,7 +90,7 @@ def gate(project):
 
 
 def test_everything_is_there_and_vouches_as_before_until_the_check_changes(
-    project, audit, source, target, new_database
+    project, audit, source, target, new_file_database
 ):
     before = content(audit)
     assert gate(project) == audit.gate == [0, 1, 0, 4]
@@ -103,7 +103,7 @@ def test_everything_is_there_and_vouches_as_before_until_the_check_changes(
     assert gate(project) == audit.gate
     project.configure(source, target, CHECKS[0] | {"tolerance": "1 row"}, CHECKS[1], audit=audit)
     assert gate(project) == [4, 4, 4, 4]
-    project.configure(source, new_database("sqlite"), *CHECKS, audit=audit)
+    project.configure(source, new_file_database("sqlite"), *CHECKS, audit=audit)
     assert project.cli("run").exit_code == 2
 
     project.configure(source, target, *CHECKS, audit=audit)

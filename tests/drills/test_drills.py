@@ -167,13 +167,15 @@ class Shop:
 
 
 @pytest.fixture
-def new_shop(project, new_database):
+def new_shop(project, new_file_database, slow):
     """What is not given is SQLite."""
     with HttpReceiver() as chat:
 
         def make(**given):
             roles = ("source", "target", "audit")
-            return Shop(project, chat, *(given.get(r) or new_database("sqlite") for r in roles))
+            return Shop(
+                project, chat, *(given.get(r) or new_file_database("sqlite") for r in roles)
+            )
 
         yield make
 
@@ -226,7 +228,7 @@ def test_a_run_that_heals_one_incident_and_opens_another_can_be_killed_at_any_mo
 
 
 @pytest.fixture(scope="module", params=SERVERS)
-def mortal(request):
+def mortal(request, slow):
     """A server that tests may kill, if they start it again."""
     with ExitStack() as running:
         try:

@@ -73,8 +73,8 @@ def guest(new_database):
 
 
 @pytest.fixture
-def duckdb(new_database):
-    return new_database("duckdb")
+def duckdb(new_file_database):
+    return new_file_database("duckdb")
 
 
 def test_the_engines_own_types_equal_their_copies_and_nothing_else(project, guest, duckdb):

@@ -187,9 +187,9 @@ def test_the_same_name_in_another_database_is_compared(project, database, reques
     ids=str,
 )
 def test_only_a_difference_that_applies_makes_a_comparison(
-    project, new_database, source, target, refused
+    project, new_file_database, source, target, refused
 ):
-    database = new_database("duckdb")
+    database = new_file_database("duckdb")
     database.create("orders", COLUMNS, [ROW])
     project.configure(database, database, ORDERS | {"source": source, "target": target})
     assert is_refused(project) == refused

@@ -96,8 +96,8 @@ def create_products(source, target, ours, theirs):
     target.create("products", {"id": "int", "name": "text", **theirs})
 
 
-def test_types_that_cannot_be_compared_are_named(project, source, new_database):
-    target = new_database("duckdb")
+def test_types_that_cannot_be_compared_are_named(project, source, new_file_database):
+    target = new_file_database("duckdb")
     create_products(source, target, {"sold": "int"}, {"sold": "date"})
     project.configure(source, target, {"table": "products", "compare": "all"})
     (error,) = findings(project, "error")

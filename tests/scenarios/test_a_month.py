@@ -150,6 +150,7 @@ def team(request, project, source, target, new_database, monkeypatch):
         yield Team(project, source, target, audit, inboxes, monkeypatch, stack)
 
 
+@pytest.mark.usefixtures("slow")
 def test_each_owner_gets_their_alerts_and_the_evidence_adds_up(team):
     live_through_march(team)
     assert team.heard == [

@@ -7,6 +7,8 @@ from benchmarks.live_replay import Driver
 from benchmarks.live_score import LEAST_OK_SHARE, ok_share, simulate, total
 from benchmarks.live_world import Identity, Loader, Variant, right_tables
 
+pytestmark = pytest.mark.usefixtures("slow")
+
 SEED = 1
 NIGHTS = 7
 DATED = [

@@ -20,9 +20,9 @@ def failed_day(shop):
 
 
 @pytest.fixture
-def copy(new_database):
+def copy(new_file_database):
     """Another warehouse, which has every order."""
-    database = new_database("sqlite")
+    database = new_file_database("sqlite")
     database.create("orders", COLUMNS, orders_of(MARCH))
     return database
 
@@ -84,12 +84,12 @@ def test_moved_keeps_results_and_acceptances_and_is_a_decision(shop, failed_day)
     assert (connection, former.name in note, "replica.db" in note) == ("target", True, True)
 
 
-def test_the_checks_of_other_connections_are_still_counted(shop, copy, new_database):
+def test_the_checks_of_other_connections_are_still_counted(shop, copy, new_file_database):
     other = ORDERS | {"name": "other", "target": "lake"}
     connections = {"source": shop.source, "target": shop.target, "lake": copy}
     shop.configure(ORDERS, other, connections=connections)
     shop.run(OLD)
-    shop.configure(ORDERS, other, connections=connections | {"lake": new_database("sqlite")})
+    shop.configure(ORDERS, other, connections=connections | {"lake": new_file_database("sqlite")})
     outcome = shop.project.cli("run", "--date", RECENT, "--format", "json")
     assert (outcome.exit_code, [r["table"] for r in outcome.json["results"]]) == (2, ["orders"])
     assert shop.run(RECENT, tables="orders").exit_code == 0

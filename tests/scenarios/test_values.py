@@ -646,8 +646,8 @@ def test_no_value_reaches_the_audit_the_log_or_the_output(project, source, targe
         assert "987654321" not in text
 
 
-def test_an_array_may_be_a_key(project, new_database):
-    sides = new_database("duckdb"), new_database("duckdb")
+def test_an_array_may_be_a_key(project, new_file_database):
+    sides = new_file_database("duckdb"), new_file_database("duckdb")
     create_cells(sides, [("t", "INT[]", ["[1, 2]", "[3]"], "BIGINT[]", ["[1, 2]", "[4]"])])
     project.configure(*sides, {"table": "t", "key": "v"})
     assert project.run()[0].rows_differing == 2
@@ -711,8 +711,8 @@ def test_elements_are_compared_at_the_narrower_precision(project, new_database):
     assert [result.rows_differing for result in project.run()] == [1] * len(ELEMENTS)
 
 
-def test_each_member_of_a_record_has_its_own_precision(project, new_database):
-    sides = new_database("duckdb"), new_database("duckdb")
+def test_each_member_of_a_record_has_its_own_precision(project, new_file_database):
+    sides = new_file_database("duckdb"), new_file_database("duckdb")
     exact, rounded = 0.123456789012, 0.12345679
     for side, narrow, wide in zip(sides, ("DOUBLE", "FLOAT"), (exact, rounded), strict=True):
         side.execute(
@@ -726,7 +726,7 @@ def test_each_member_of_a_record_has_its_own_precision(project, new_database):
 
 @pytest.mark.parametrize("engine", ["postgresql", "duckdb", "sqlite", "mariadb"])
 @pytest.mark.parametrize("length", [16, 20])
-def test_text_in_fixed_bytes_is_its_text_as_a_key(project, new_database, engine, length):
+def test_text_in_fixed_bytes_is_its_text_as_a_key(slow, project, new_database, engine, length):
     source, target = new_database("mariadb"), new_database(engine)
     keys = ["ORDER-0000000001", "Order-2", "Straße"]
     source.create("t", {"id": f"BINARY({length})"}, [(key,) for key in [*keys, "lost"]])
@@ -746,9 +746,9 @@ def test_text_in_fixed_bytes_is_its_text_as_a_key(project, new_database, engine,
     ],
 )
 def test_a_float_may_lose_only_digits_beyond_a_declared_scale(
-    project, new_database, value, kind, copy, verdict
+    project, new_file_database, value, kind, copy, verdict
 ):
-    source, target = new_database("duckdb"), new_database("duckdb")
+    source, target = new_file_database("duckdb"), new_file_database("duckdb")
     source.create("prices", {"id": "int", "price": "DOUBLE"}, [(1, value)])
     target.create("prices", {"id": "int", "price": kind}, [(1, copy)])
     project.configure(source, target, {"table": "prices", "key": "id", "compare": "all"})

@@ -185,9 +185,9 @@ def test_a_warning_pages_only_if_asked_for_and_apart_from_failures(
 
 @only_pagerduty
 def test_two_installations_with_the_same_names_keep_their_alerts_apart(
-    project, source, new_database, tmp_path_factory, pager, configure
+    project, source, new_file_database, tmp_path_factory, pager, configure
 ):
-    other, its_target = Project(tmp_path_factory.mktemp("other")), new_database("sqlite")
+    other, its_target = Project(tmp_path_factory.mktemp("other")), new_file_database("sqlite")
     create_orders(its_target, {MARCH_2: 4})
     other.configure(source, its_target, ORDERS, alerts=[pager.apprise_url])
     for one in (project, other):

@@ -300,10 +300,10 @@ def test_another_instance_takes_over_from_one_that_is_killed_in_mid_run(
 
 
 def test_sigterm_in_mid_query_leaves_nothing_behind(
-    project, slow_source, target, new_database, serve
+    project, slow_source, target, new_file_database, serve
 ):
     create_orders(target, {MARCH_1: 7})
-    audit = new_database("sqlite")
+    audit = new_file_database("sqlite")
     project.configure(slow_source, target, {"table": "orders"}, audit=audit, schedule=LEAP_DAYS)
     instance = serve()
     eventually(lambda: sessions(slow_source, "wait_event = 'advisory'"))

@@ -9,7 +9,7 @@ QUIET = "background-networking", "component-update", "sync", "quic"
 
 
 @pytest.fixture(scope="module", name="browser")
-def browser_fixture():
+def browser_fixture(slow):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
         pytest.skip("No chromium on PATH: install it.")

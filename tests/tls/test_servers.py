@@ -56,7 +56,7 @@ SPELLINGS = {
 
 
 @pytest.fixture(scope="module", params=SERVER_ENGINES)
-def server(request):
+def server(request, slow):
     with ExitStack() as running:
         try:
             yield running.enter_context(local_server(request.param))

@@ -58,6 +58,6 @@ def warehouse(request, new_warehouse):
 
 
 @pytest.fixture
-def source(new_database):
+def source(new_file_database):
     """DuckDB, since it has real types for dates and decimals."""
-    return new_database("duckdb")
+    return new_file_database("duckdb")

@@ -260,6 +260,7 @@ def test_a_months_evidence_is_a_download(short_day, serve):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.usefixtures("slow")
 def test_the_pages_and_status_agree_on_any_history(project, source, target, serve, seed):
     random, day, tables = Random(seed), date(2023, 12, 20), ("a", "b", "whole")
     checks = {name: QUIET | {"table": name, "lookback": 3, "grace": "6h"} for name in tables}

@@ -30,7 +30,7 @@ def identity(tmp_path):
 
 
 @pytest.fixture
-def nginx(identity):
+def nginx(identity, slow):
     """Starts a proxy, and gives its address."""
     with ExitStack() as running:
 
