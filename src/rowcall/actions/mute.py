@@ -1,56 +1,97 @@
 """Keeps checks from being announced during planned work. They are still counted."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 
+from rowcall.actions.shown import facts_of, fingerprint, repeats
 from rowcall.actions.signature import Signature
 from rowcall.audit import decisions, incidents
 from rowcall.audit.store import Audit, Transaction
 from rowcall.config.settings import Config
 from rowcall.core.decisions import Decision, DecisionKind
 from rowcall.core.incidents import MUTED
-from rowcall.errors import NotFoundError, UsageError
+from rowcall.errors import NotFoundError, OutdatedError, UsageError
 from rowcall.export import some
 from rowcall.selection import Selection
 from rowcall.views.watched import Watched, watched
 
 UNMUTED = "Ended early"
+OUTDATED = "These checks, or their mutes, are not as shown, so nothing was done"
+LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def mute(
-    config: Config, audit: Audit, selection: Selection, until: datetime, signature: Signature
+    config: Config,
+    audit: Audit,
+    selection: Selection,
+    until: datetime,
+    signature: Signature,
+    *,
+    shown: str | None = None,
+    keep_longer: bool = False,
 ) -> list[str]:
-    """Mutes the selected checks, in place of any earlier mute, and gives their names."""
+    """Mutes the selected checks, in place of any earlier mute, and gives their names.
+
+    With `keep_longer`, a check that is muted beyond `until` is left as it is.
+    """
     decision = replace(signature.on(DecisionKind.MUTE), until=until)
     with audit.write() as tx:
-        chosen = _chosen(tx, config, selection)
-        names = [one.known.name for one in chosen]
+        asked = _chosen(tx, config, selection)
         in_force = decisions.mutes(tx, signature.at)
-        new = (name for name in names if not repeats(decision, in_force.get(name)))
+        kept = decisions.mutes(tx, until) if keep_longer else {}
+        chosen = [check for check in asked if check.known.name not in kept]
+        names = [check.known.name for check in chosen]
+        new = [name for name in names if not repeats(decision, in_force.get(name))]
+        is_done_already = bool(names) and not new
+        if not is_done_already:
+            _refuse_if_not_as_shown(tx, asked, shown)
         decisions.add(tx, [replace(decision, table=name) for name in new])
         still_open = incidents.open_about(tx, names)
-        told = (one for one in still_open.values() if one.table and one.announced)
-        incidents.save(tx, still_open, [replace(one, announced=MUTED) for one in told])
-    return [one.check.name for one in chosen]
+        told = (found for found in still_open.values() if found.table and found.announced)
+        incidents.save(tx, still_open, [replace(incident, announced=MUTED) for incident in told])
+    return [check.check.name for check in chosen]
 
 
-def unmute(config: Config, audit: Audit, selection: Selection, signature: Signature) -> list[str]:
+def unmute(
+    config: Config,
+    audit: Audit,
+    selection: Selection,
+    signature: Signature,
+    *,
+    shown: str | None = None,
+) -> list[str]:
+    """Ends the mutes of the selected checks, and gives the names of those that had one."""
     decision = replace(signature.on(DecisionKind.UNMUTE), until=signature.at.replace(microsecond=0))
     with audit.write() as tx:
-        asked, in_force = _chosen(tx, config, selection), decisions.mutes(tx, signature.at)
-        chosen = [one for one in asked if one.known.name in in_force]
+        asked = _chosen(tx, config, selection)
+        in_force = decisions.mutes(tx, signature.at)
+        chosen = [check for check in asked if check.known.name in in_force]
+        if shown is not None and not chosen:
+            latest = _latest_decisions(tx, asked).values()
+            if any(repeats(decision, earlier) for earlier in latest):
+                return []
+        _refuse_if_not_as_shown(tx, asked, shown)
         if not chosen:
-            raise UsageError(f"Not muted: {some([one.check.name for one in asked])}")
-        decisions.add(tx, [replace(decision, table=one.known.name) for one in chosen])
-    return [one.check.name for one in chosen]
+            raise UsageError(f"Not muted: {some([check.check.name for check in asked])}")
+        decisions.add(tx, [replace(decision, table=check.known.name) for check in chosen])
+    return [check.check.name for check in chosen]
 
 
-def repeats(mute: Decision, before: Decision | None) -> bool:
-    """Tells whether a mute was only sent twice, as by a second click."""
-    if not before or not before.until or not mute.until:
-        return False
-    is_as_long = abs(mute.until - before.until) < timedelta(minutes=1)
-    return is_as_long and (mute.by, mute.note) == (before.by, before.note)
+def fingerprint_of_mutes(tx: Transaction, checks: Sequence[Watched]) -> str:
+    """Stands for these checks, and for the last mute or unmute of each."""
+    latest = _latest_decisions(tx, checks)
+    return fingerprint((name, decision and facts_of(decision)) for name, decision in latest.items())
+
+
+def _latest_decisions(tx: Transaction, checks: Sequence[Watched]) -> dict[str, Decision | None]:
+    latest = decisions.mutes(tx, ending_after=LONG_AGO)
+    return {check.check.name: latest.get(check.known.name) for check in checks}
+
+
+def _refuse_if_not_as_shown(tx: Transaction, checks: Sequence[Watched], shown: str | None) -> None:
+    if shown is not None and shown != fingerprint_of_mutes(tx, checks):
+        raise OutdatedError(OUTDATED)
 
 
 def _chosen(tx: Transaction, config: Config, selection: Selection) -> list[Watched]:

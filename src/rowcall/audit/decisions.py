@@ -71,8 +71,11 @@ def read(tx: Transaction, *where: sa.ColumnElement[bool]) -> list[tuple[Decision
     ]
 
 
-def of_day(tx: Transaction, check_id: int, slot: Slot) -> list[tuple[Decision, About]]:
-    return read(tx, decisions.c.check_id == check_id, decisions.c.slot == str(slot))
+def of_days(
+    tx: Transaction, check_ids: Collection[int], slots: Iterable[Slot]
+) -> list[tuple[Decision, About]]:
+    is_of_the_days = decisions.c.slot.in_(sorted(map(str, slots)))
+    return read(tx, decisions.c.check_id.in_(check_ids), is_of_the_days)
 
 
 def of_check(tx: Transaction, name: str) -> list[tuple[Decision, About]]:

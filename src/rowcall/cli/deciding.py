@@ -94,7 +94,7 @@ def _decide(
     *,
     dry_run: bool,
 ) -> list[Result]:
-    from rowcall.actions.accept import Asked
+    from rowcall.actions.to_decide import Asked
 
     if note is None and not dry_run:
         raise UsageError("Say why with --note TEXT, or look first with --dry-run")

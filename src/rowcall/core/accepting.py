@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from rowcall.core.check_state import CheckState, Move
-from rowcall.core.decisions import Acceptance, Decision
+from rowcall.core.decisions import Acceptance, Decision, difference_in
 from rowcall.core.incident_rules import Ending, Failure, News
 from rowcall.core.incidents import Incident, IncidentKind, Resolution, cause_of, summary
 from rowcall.core.judgement import Step, stepped
 from rowcall.core.results import HISTORY, Cause, Result, Segment, Verdict, worst
-from rowcall.core.state import CountsAt, DayState, SegmentState
+from rowcall.core.state import CountsAt, DayState, Look, SegmentState
 
 ACCEPTABLE = (Verdict.FAILED, Verdict.WARNING)
 
@@ -30,6 +30,19 @@ def decidable(current: Iterable[Result], cause: str | None = None) -> list[Resul
         if result.verdict in (*ACCEPTABLE, Verdict.ACCEPTED) and is_its_own(result)
         if result.cause is not Cause.LATE and cause in (None, cause_of(result))
     ]
+
+
+def what_is_accepted(results: Iterable[Result], look: Look | None) -> list[object]:
+    """Gives all that later counts of a day are held against, once these results are accepted.
+
+    The results have only figures. Which keys and values differ is known from the day's last look.
+    Its control totals are left to the results, which have them without the noise of floats.
+    """
+    facts: list[object] = [(result.definition, difference_in(result)) for result in results]
+    if look:
+        gap = look.sides.gap
+        facts += [gap.measures._replace(sums=()), gap.spread, sorted(look.due_keys.items())]
+    return facts
 
 
 def accept(

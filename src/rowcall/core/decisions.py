@@ -1,13 +1,12 @@
 """What people decide about a project's results, and how long an acceptance holds."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
 from rowcall.core.compare import Status
-from rowcall.core.measures import EXACT, digest
+from rowcall.core.measures import EXACT
 from rowcall.core.results import Cause, Result, Verdict
 
 
@@ -44,7 +43,8 @@ class Acceptance:
 
     def holds_for(self, result: Result) -> bool:
         """Tells whether a later result shows the same difference for the same cause."""
-        return result.verdict is not Verdict.OK and _difference(result) == _difference(self.result)
+        is_same = difference_in(result) == difference_in(self.result)
+        return is_same and result.verdict is not Verdict.OK
 
     def applied_to(self, result: Result) -> Result:
         who, why = self.decision.by, self.decision.note
@@ -57,15 +57,7 @@ class Acceptance:
         return replace(result, verdict=verdict, detail=f"{unaccepted or result.detail}.")
 
 
-def fingerprint(results: Iterable[Result]) -> str:
-    """Gives a text that stays the same for as long as these results show the same differences."""
-    shown = [
-        (r.table, str(r.slot), r.segment_key, _difference(r), r.rows_differing) for r in results
-    ]
-    return f"{digest(sorted(map(ascii, shown))):x}"
-
-
-def _difference(result: Result) -> tuple[object, ...]:
+def difference_in(result: Result) -> tuple[object, ...]:
     """Gives all that must stay the same for an acceptance to hold.
 
     Where the sides differ, both may grow by the same rows. Where they do not, as with an odd

@@ -56,6 +56,12 @@ class Look(NamedTuple):
     # Whether it passed with later changes under way, which keeps it due.
     is_awaited: bool = False
 
+    @property
+    def due_keys(self) -> dict[int, int]:
+        """The keys that an acceptance waives, each with the hash of how it differs."""
+        clocks = self.clocks or {}
+        return {key: clock.gap for key, clock in clocks.items() if clock.due <= self.at}
+
 
 class SegmentState(NamedTuple):
     """What later attempts need to know of one segment. A day without `by` has one segment."""

@@ -223,7 +223,7 @@ class TimingByKeys:
         before = self.seen.before
         if not before or not before.waived:
             return set()
-        return {key for key, clock in self._earlier_clocks.items() if clock.due <= before.at}
+        return set(before.due_keys)
 
     @cached_property
     def _waived(self) -> set[int]:

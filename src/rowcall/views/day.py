@@ -52,7 +52,7 @@ def day_view(tx: Transaction, one: Watched, slot: Slot, now: datetime) -> DayVie
     (day,) = whole_days(tx, one, [slot])
     last = None if day.results else incidents.last_of(tx, one.known.name, slot)
     ended = last if last and last.resolution else None
-    decided = Counter(decision for decision, _ in decisions.of_day(tx, one.known.id, slot))
+    decided = Counter(decision for decision, _ in decisions.of_days(tx, [one.known.id], [slot]))
     return DayView(day, _mark_of_page(tx, one, day, ended, now), ended, list(decided.items()))
 
 

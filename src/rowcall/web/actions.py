@@ -1,29 +1,26 @@
 """Does what a preview or a day's page has shown, once its form is sent."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from rowcall.actions.accept import Asked, accept, unaccept
-from rowcall.actions.mute import UNMUTED, mute, repeats, unmute
+from rowcall.actions.accept import accept, unaccept
+from rowcall.actions.mute import UNMUTED, mute, unmute
 from rowcall.actions.request import Request as RunRequest
 from rowcall.actions.request import refuse_bad_days
 from rowcall.actions.signature import Signature
+from rowcall.actions.to_decide import Asked
 from rowcall.audit import results, runs
 from rowcall.config.settings import Check
-from rowcall.core.decisions import Decision, DecisionKind
 from rowcall.errors import OutdatedError, UsageError
 from rowcall.export import link
 from rowcall.selection import Selection
 from rowcall.service.scheduler import Service
-from rowcall.views.watched import Watched, the_check
 from rowcall.web.context import TheBackground, TheService
 from rowcall.web.forms import Fields, Sent
-from rowcall.web.previews import checks_of, mutes_of, show_preview
+from rowcall.web.previews import checks_of, fingerprint_of_checks, show_preview
 from rowcall.web.rendering import redirect, render
-from rowcall.web.shown import refuse_other_checks, take_backs, unless_taken_back
 
 router = APIRouter()
 
@@ -45,13 +42,9 @@ def decide(request: Request, service: TheService, form: Sent) -> Response:
     action = accept if request.scope["path"] == "/accept" else unaccept
 
     def act() -> None:
-        config, audit, shown = service.config, service.audit, form.shown
-        if action is accept and shown is not None:
-            with audit.read() as tx:
-                taken_back = take_backs(tx, the_check(tx, config, form.check), slots)
-            shown = unless_taken_back(shown, taken_back)
-        asked = Asked(form.check, None, form.cause or None, slots, shown)
-        action(config, audit, asked, Signature(form.who, form.note, service.clock()))
+        asked = Asked(form.check, None, form.cause or None, slots, form.shown)
+        signature = Signature(form.who, form.note, service.clock())
+        action(service.config, service.audit, asked, signature)
 
     return _done(request, service, form, act)
 
@@ -59,22 +52,17 @@ def decide(request: Request, service: TheService, form: Sent) -> Response:
 @router.post("/mute")
 def start_mute(request: Request, service: TheService, form: Sent) -> Response:
     def act() -> None:
-        chosen, mutes = _checks_and_mutes(service, form)
-        signature = Signature(form.who, form.note, service.clock())
-        names = [one.check.name for one in chosen]
-        until = service.when(Selection.of(*names)).end_of_mute(form.until)
-        own = replace(signature.on(DecisionKind.MUTE), until=until)
-        try:
-            refuse_other_checks(form.shown, chosen, mutes)
-        except OutdatedError:
-            # A form that is sent twice is outdated by its own mute, so it never gets to `mute`.
-            if any(repeats(own, one) for one in mutes.values()):
-                return
-            raise
-        # Muting a whole connection must not shorten a mute that one of its checks has already.
-        longer = [name for name, one in mutes.items() if one.until and one.until > until]
-        if names := [name for name in names if form.check or name not in longer]:
-            mute(service.config, service.audit, Selection.of(*names), until, signature)
+        selection = _selection(service, form)
+        mute(
+            service.config,
+            service.audit,
+            selection,
+            service.when(selection).end_of_mute(form.until),
+            Signature(form.who, form.note, service.clock()),
+            shown=form.shown,
+            # Muting a whole connection must not shorten a mute that one of its checks has already.
+            keep_longer=not form.check,
+        )
 
     return _done(request, service, form, act)
 
@@ -82,19 +70,17 @@ def start_mute(request: Request, service: TheService, form: Sent) -> Response:
 @router.post("/unmute")
 def end_mute(request: Request, service: TheService, form: Sent) -> Response:
     def act() -> None:
-        chosen, mutes = _checks_and_mutes(service, form)
-        if mutes:
-            refuse_other_checks(form.shown, chosen, mutes)
-            signature = Signature(form.who, form.note or UNMUTED, service.clock())
-            unmute(service.config, service.audit, Selection.of(*mutes), signature)
+        signature = Signature(form.who, form.note or UNMUTED, service.clock())
+        selection = _selection(service, form)
+        unmute(service.config, service.audit, selection, signature, shown=form.shown)
 
     return _done(request, service, form, act)
 
 
-def _checks_and_mutes(service: Service, form: Fields) -> tuple[list[Watched], dict[str, Decision]]:
+def _selection(service: Service, form: Fields) -> Selection:
     with service.audit.read() as tx:
         chosen = checks_of(tx, service, form)
-        return chosen, mutes_of(tx, service, chosen)
+    return Selection.of(*(check.check.name for check in chosen))
 
 
 @router.post("/rerun")
@@ -102,9 +88,8 @@ def rerun(request: Request, background: TheBackground, form: Sent) -> Response:
     service = background.service
     with service.audit.read() as tx:
         found = checks_of(tx, service, form)
-    try:
-        refuse_other_checks(form.shown, found, {})
-    except OutdatedError as refusal:
+    if form.shown not in (None, fingerprint_of_checks(found)):
+        refusal = OutdatedError("These checks are not as shown, so nothing was done")
         return show_preview(request, service, form, refusal)
     chosen = [one.check for one in found]
     # A pattern that has yet to list its tables stands for whatever it finds.

@@ -1,6 +1,6 @@
 """The JSON API. It calls what the commands call, and no request can carry SQL or a connection."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Any
@@ -8,11 +8,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path, Query, Response
 
 from rowcall.actions import log
-from rowcall.actions.accept import Asked, accept, unaccept
+from rowcall.actions.accept import accept, unaccept
 from rowcall.actions.mute import mute, unmute
 from rowcall.actions.request import Request
 from rowcall.actions.signature import Signature
+from rowcall.actions.to_decide import Asked, ToDecide
 from rowcall.audit import incidents, results, runs
+from rowcall.core.decisions import DecisionKind
 from rowcall.core.loads import Load
 from rowcall.core.results import Result
 from rowcall.selection import Selection
@@ -32,6 +34,7 @@ PROBLEMS = {
     401: "The token is missing or wrong.",
     403: "A foreign Host or Origin.",
     404: "No such check, run or explanation.",
+    409: "What a dry run has shown has changed since.",
     413: "The body is too large.",
     422: "A value is wrong; detail says which.",
     429: "Too much work is waiting.",
@@ -196,25 +199,33 @@ def _explaining(background: Background, job: Explaining) -> dict[str, Any]:
     }
 
 
-@router.post("/acceptances", response_model=doc.Results)
+@router.post("/acceptances", response_model=doc.Decided)
 def add_acceptance(service: TheService, asked: doc.AcceptanceAsked) -> object:
     """As `rowcall accept`. Gives the results that were accepted."""
-    return _decided(accept, service, asked)
+    return _decided(DecisionKind.ACCEPT, service, asked)
 
 
-@router.post("/unacceptances", response_model=doc.Results)
+@router.post("/unacceptances", response_model=doc.Decided)
 def take_acceptance_back(service: TheService, asked: doc.AcceptanceAsked) -> object:
     """As `rowcall unaccept`. Gives the results that are no longer accepted."""
-    return _decided(unaccept, service, asked)
+    return _decided(DecisionKind.UNACCEPT, service, asked)
 
 
-def _decided(
-    decide: Callable[..., list[Result]], service: Service, asked: doc.AcceptanceAsked
-) -> object:
+def _decided(kind: DecisionKind, service: Service, asked: doc.AcceptanceAsked) -> object:
     days = service.when(Selection([asked.table])).closed(asked.date, asked.start, asked.end)
-    about, signature = Asked(asked.table, days, asked.cause), _signature(service, asked)
+    about = Asked(asked.table, days, asked.cause, shown=asked.shown)
+    if asked.dry_run and about.shown is None:
+        # The dry run is held to this fingerprint too, so that its results are those it stands for.
+        with service.audit.read() as tx:
+            about = about._replace(shown=ToDecide.read(tx, service.config, about, kind).fingerprint)
+    decide = accept if kind is DecisionKind.ACCEPT else unaccept
+    signature = _signature(service, asked)
     changed = decide(service.config, service.audit, about, signature, dry_run=asked.dry_run)
-    return {"results": [as_record(result) for result in changed], "next_offset": None}
+    return {
+        "results": [as_record(result) for result in changed],
+        "next_offset": None,
+        "shown": about.shown if asked.dry_run else None,
+    }
 
 
 def _signature(service: Service, asked: doc.AcceptanceAsked | doc.UnmuteAsked) -> Signature:

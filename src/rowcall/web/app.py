@@ -8,14 +8,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
-from rowcall.errors import AuditError, BusyError, NotFoundError, RowcallError
+from rowcall.errors import AuditError, BusyError, NotFoundError, OutdatedError, RowcallError
 from rowcall.export import printable
 from rowcall.service.background import Background
 from rowcall.web import actions, api, downloads, explanations, login, monitoring, pages, previews
 from rowcall.web.guard import Guard
 from rowcall.web.rendering import render, way_to_root
 
-STATUS: dict[type, int] = {NotFoundError: 404, BusyError: 429, AuditError: 503}
+STATUS: dict[type, int] = {NotFoundError: 404, OutdatedError: 409, BusyError: 429, AuditError: 503}
 FOR_PROGRAMS = ("/api/", "/metrics", "/healthz", "/openapi.json")
 
 

@@ -85,6 +85,7 @@ class AcceptanceAsked(ExplanationAsked):
     end: Day | None = Field(None, alias="to")
     cause: Name | None = Field(None, description="Only the results with this cause.")
     dry_run: bool = Field(False, description="Give the results, and change nothing.")
+    shown: Name | None = Field(None, description="From a dry run: act only on what that gave.")
     note: str = Field(min_length=1)
     by: Name = "the API"
 
@@ -157,6 +158,10 @@ class Paged(BaseModel):
 
 class Results(Paged):
     results: list[Result]
+
+
+class Decided(Results):
+    shown: str | None = Field(description="Of a dry run: send it with the request that acts.")
 
 
 class Run(Results):

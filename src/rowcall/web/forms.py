@@ -24,7 +24,7 @@ class Fields(BaseModel):
     # Days, ranges of days and words such as `total`, with commas between them.
     day: str = ""
     cause: str = ""
-    # The fingerprint of what the page showed; see `shown.py`.
+    # The fingerprint of what the page showed; see `actions/shown.py`.
     shown: str | None = None
     until: str = ""
     note: str = ""

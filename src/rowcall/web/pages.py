@@ -4,9 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from rowcall.actions.to_decide import Asked, ToDecide
 from rowcall.audit import incidents, results, trends
 from rowcall.audit.incidents import Concerned
 from rowcall.core.days import DAY
+from rowcall.core.decisions import DecisionKind
 from rowcall.core.results import TOTAL, Depth, Result
 from rowcall.views import loads
 from rowcall.views.chain import links
@@ -24,7 +26,6 @@ from rowcall.web import charts
 from rowcall.web.context import Filter, TheService
 from rowcall.web.paging import Page, PageNumber, rows_of
 from rowcall.web.rendering import render
-from rowcall.web.shown import of_acceptance, take_backs
 
 router = APIRouter()
 Days = Annotated[int, Query(ge=7, le=366)]
@@ -115,12 +116,14 @@ def day_page(
     slot, now = service.when().slot(day), service.clock()
     with service.audit.read() as tx:
         one = the_check(tx, service.config, check)
+        # The fingerprint is taken first, so that it is never newer than what the page shows.
+        asked = Asked(check, None, slots=[slot])
+        fingerprint = ToDecide.read(tx, service.config, asked, DecisionKind.ACCEPT).fingerprint
         found = day_view(tx, one, slot, now)
         attempts, total = results.attempts_at(tx, one.known.id, slot, rows_of(attempts_page))
         queries = latest_queries(tx, attempts)
         chain = links(tx, service.config, one.check.hop, slot, now)
         logged = loads.of_check(tx, service.config, one, slot.day, slot.day) if slot.day else []
-        taken_back = take_backs(tx, one, [slot]) if found.decidable else 0
     return render(
         request,
         "day.html",
@@ -128,7 +131,7 @@ def day_page(
         slot=slot,
         view=found,
         links=chain,
-        shown=of_acceptance(found.decidable, taken_back),
+        shown=fingerprint,
         can_list_keys=_can_list_keys(one, found.lead, show_values=service.config.show_values),
         today=one.check.rules.calendar.day_of(now),
         segments=Page.of([r for r in found.day.by_weight if r.segment], segments_page),

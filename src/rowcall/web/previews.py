@@ -2,11 +2,13 @@
 
 from fastapi import APIRouter, Request, Response
 
+from rowcall.actions.mute import fingerprint_of_mutes
+from rowcall.actions.shown import fingerprint
+from rowcall.actions.to_decide import Asked, ToDecide
 from rowcall.audit import decisions
 from rowcall.audit.store import Transaction
-from rowcall.core.accepting import ACCEPTABLE, decidable
-from rowcall.core.decisions import Decision, fingerprint
-from rowcall.core.results import Verdict
+from rowcall.core.decisions import Decision, DecisionKind
+from rowcall.core.results import Result, Verdict
 from rowcall.errors import NotFoundError, OutdatedError, UsageError
 from rowcall.service.scheduler import Service
 from rowcall.views.watched import Watched, the_check, watched
@@ -14,7 +16,6 @@ from rowcall.views.whole_day import grouped, whole_days
 from rowcall.web.context import TheService
 from rowcall.web.forms import Fields, Sent
 from rowcall.web.rendering import render
-from rowcall.web.shown import of_acceptance, of_checks, take_backs
 
 router = APIRouter()
 PREVIEWS = ("/accept", "/unaccept", "/rerun", "/mute", "/unmute")
@@ -35,23 +36,32 @@ def show_preview(
 
     The action is the one that the request's path names.
     """
-    action, slots = request.scope["path"].strip("/"), form.slots(service.when())
+    action = request.scope["path"].strip("/")
+    slots = form.slots(service.when())
+    changed: list[Result] = []
+    mutes = {}
+    # The fingerprint is taken before the rest is read. If a run or a decision comes in between, the
+    # form is then refused, and does not act on something newer than its page.
     with service.audit.read() as tx:
         chosen = checks_of(tx, service, form)
-        days = whole_days(tx, chosen[0], slots) if form.check else []
-        mutes = mutes_of(tx, service, chosen) if action in ("mute", "unmute") else {}
-        taken_back = take_backs(tx, chosen[0], slots) if action == "accept" else 0
-    shown, changed, staying = of_checks(chosen, mutes), [], []
-    if action in ("accept", "unaccept"):
-        every = [result for day in days for result in day.by_weight]
-        found = decidable(every, form.cause or None)
-        wanted = ACCEPTABLE if action == "accept" else [Verdict.ACCEPTED]
-        changed = [result for result in found if result.verdict in wanted]
-        days, chosen_ids = grouped(changed), set(map(id, found))
-        shown = of_acceptance(found, taken_back) if action == "accept" else fingerprint(found)
-        staying = grouped(
-            r for r in every if r.verdict is Verdict.FAILED and id(r) not in chosen_ids
-        )
+        if action in ("accept", "unaccept") and form.check and slots:
+            asked = Asked(form.check, None, form.cause or None, slots)
+            to_decide = ToDecide.read(tx, service.config, asked, DecisionKind(action))
+            shown = to_decide.fingerprint
+            changed = to_decide.chosen
+        elif action in ("mute", "unmute"):
+            shown = fingerprint_of_mutes(tx, chosen)
+            mutes = _mutes_of(tx, service, chosen)
+        else:
+            shown = fingerprint_of_checks(chosen)
+        current = whole_days(tx, chosen[0], slots) if form.check else []
+    changing = {(result.slot, result.segment_key) for result in changed}
+    staying = grouped(
+        result
+        for day in current
+        for result in day.by_weight
+        if result.verdict is Verdict.FAILED and (result.slot, result.segment_key) not in changing
+    )
     return render(
         request,
         "action.html",
@@ -59,8 +69,9 @@ def show_preview(
         action=action,
         form=form,
         checks=[one.check for one in chosen],
-        days=days,
-        segments=sorted((one for one in changed if one.segment), key=lambda one: -one.size),
+        days=current if action == "rerun" else grouped(changed),
+        current=current,
+        segments=sorted((r for r in changed if r.segment), key=lambda result: -result.size),
         staying=staying if action == "accept" else [],
         mutes=mutes,
         shown=shown,
@@ -82,6 +93,10 @@ def checks_of(tx: Transaction, service: Service, form: Fields) -> list[Watched]:
     return chosen
 
 
-def mutes_of(tx: Transaction, service: Service, chosen: list[Watched]) -> dict[str, Decision]:
+def fingerprint_of_checks(chosen: list[Watched]) -> str:
+    return fingerprint(check.check.name for check in chosen)
+
+
+def _mutes_of(tx: Transaction, service: Service, chosen: list[Watched]) -> dict[str, Decision]:
     every = decisions.mutes(tx, service.clock())
     return {one.check.name: every[one.known.name] for one in chosen if one.known.name in every}
