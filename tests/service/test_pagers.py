@@ -4,15 +4,27 @@ import pytest
 
 from rowcall.audit.store import Audit
 from rowcall.config import load_config
+from rowcall.errors import ConfigError
 from rowcall.service.scheduler import Service
 from tests.support.orders import MARCH_1, MARCH_2, MARCH_3, ORDERS, add_orders, create_orders
 from tests.support.project import Project
 from tests.support.receivers import HttpReceiver
-from tests.support.services import Jira, Opsgenie, PagerDuty, Splunk, standing_in
+from tests.support.services import (
+    EVENT_PAGERS,
+    Jira,
+    Opsgenie,
+    PagerDuty,
+    Signl4,
+    Splunk,
+    standing_in,
+)
 
 PAYMENTS = {"table": "payments", "date_column": "created_at"}
 BOTH_DAYS = {"start": MARCH_1, "end": MARCH_2}
 only_pagerduty = pytest.mark.parametrize("pager", [PagerDuty], indirect=True)
+every_pager = pytest.mark.parametrize(
+    "pager", [PagerDuty, Opsgenie, Jira, Splunk, *EVENT_PAGERS], indirect=True
+)
 
 
 @pytest.fixture(params=[PagerDuty, Opsgenie, Jira, Splunk], ids=lambda kind: kind.__name__)
@@ -48,6 +60,7 @@ def tick(project):
         return Service(config, audit).send_alerts()
 
 
+@every_pager
 def test_a_check_is_one_alert_until_its_last_day_recovers(project, target, pager, configure):
     project.run(**BOTH_DAYS)
     assert subjects(pager.open.values()) == ["orders", "payments"]
@@ -59,6 +72,27 @@ def test_a_check_is_one_alert_until_its_last_day_recovers(project, target, pager
     project.run(**BOTH_DAYS)
     assert subjects(pager.open.values()) == ["payments"]
     assert subjects(pager.pages) == ["orders", "payments"]
+
+
+@pytest.mark.parametrize("pager", EVENT_PAGERS, indirect=True)
+def test_a_key_or_an_action_in_the_url_gives_way(project, pager, configure):
+    pager.apprise_url += "?dedup=same&thirdparty=same&external_id=same&action=map"
+    if isinstance(pager, Signl4):
+        pager.apprise_url += "&status=new"
+    configure()
+    project.run(MARCH_1)
+    assert subjects(pager.open.values()) == ["orders", "payments"]
+    project.cli("accept", "orders", MARCH_1, "--note", "test rows")
+    tick(project)
+    assert subjects(pager.open.values()) == ["payments"]
+
+
+def test_a_service_that_tells_incidents_apart_only_by_title_is_refused(project, source, target):
+    token = "0123456789abcdef0123456789abcdef"
+    project.configure(source, target, ORDERS, alerts=[f"spike://{token}"])
+    with pytest.raises(ConfigError, match=r"Spike\.sh.*jsons://") as refusal:
+        load_config(project.path)
+    assert token not in str(refusal.value)
 
 
 def test_another_failed_day_updates_the_alert_and_a_relapse_pages_again(

@@ -1,4 +1,4 @@
-"""Loopback servers that refuse what PagerDuty, Opsgenie, Splunk On-Call, Slack and Discord refuse.
+"""Loopback servers that stand in for pagers and chats, and refuse what those refuse.
 
 Their rules are written after the services' API manuals, and prove nothing about a live service.
 """
@@ -108,6 +108,105 @@ class Splunk(Pager):
         elif kind in ("CRITICAL", "WARNING"):
             self.trigger(key, alert["entity_display_name"])
         return as_json(200, result="success", entity_id=key)
+
+
+class EventPager(Pager):
+    """Takes events that open or resolve the alert under a key, in the form that Apprise sends."""
+
+    # Apprise's plugin, if the service's address is fixed in it.
+    plugin = None
+    # An event's fields, and the statuses that open and resolve. Each service adds its `key`.
+    title = "title"
+    status_field = "status"
+    opens = None
+    resolves = "resolved"
+
+    def plug_in(self, monkeypatch):
+        if self.plugin:
+            monkeypatch.setattr(f"apprise.plugins.{self.plugin}.notify_url", self.url)
+        return self.url_form.format(address=self.address)
+
+    def answer(self, request):
+        event = request.json
+        key = event.get(self.key)
+        if key and event.get(self.status_field) == self.resolves:
+            self.open.pop(key, None)
+        elif event.get(self.status_field) == self.opens:
+            self.trigger(key or len(self.pages), event[self.title])
+        else:
+            return as_json(400)
+        return as_json(200)
+
+
+class IncidentIO(EventPager):
+    plugin = "incidentio.NotifyIncidentIO"
+    url_form = "incidentio://SOURCE/token"
+    key = "deduplication_key"
+    opens = "firing"
+
+
+class ILert(EventPager):
+    plugin = "ilert.NotifyILert"
+    url_form = "ilert://integrationkey"
+    key = "alertKey"
+    title = "summary"
+    status_field = "eventType"
+    opens = "ALERT"
+    resolves = "RESOLVE"
+
+
+class Squadcast(EventPager):
+    key = "event_id"
+    title = "message"
+    opens = "trigger"
+    resolves = "resolve"
+
+    def plug_in(self, monkeypatch):
+        self.redirect_regions(monkeypatch, "squadcast", "/{key}")
+        return "squadcast://webhookkey"
+
+
+class FireHydrant(EventPager):
+    plugin = "firehydrant.NotifyFireHydrant"
+    url_form = "firehydrant://token"
+    key = "idempotency_key"
+    title = "summary"
+    opens = "OPEN"
+    resolves = "CLOSED"
+
+
+class GoAlert(EventPager):
+    url_form = "goalert://{address}/ab12cd34-ab12-4c5d-8e9f-0123456789ab"
+    key = "dedup"
+    title = "summary"
+    status_field = "action"
+    resolves = "close"
+
+
+class OpsiMate(EventPager):
+    url_form = "opsimate://apikey@{address}"
+    key = "id"
+    title = "alertName"
+    opens = "firing"
+
+
+class PagerTree(EventPager):
+    plugin = "pagertree.NotifyPagerTree"
+    url_form = "pagertree://int_integration"
+    key = "id"
+    status_field = "event_type"
+    opens = "create"
+    resolves = "resolve"
+
+
+class Signl4(EventPager):
+    plugin = "signl4.NotifySIGNL4"
+    url_form = "signl4://teamsecret"
+    key = "X-S4-ExternalID"
+    status_field = "X-S4-Status"
+
+
+EVENT_PAGERS = [IncidentIO, ILert, Squadcast, FireHydrant, GoAlert, OpsiMate, PagerTree, Signl4]
 
 
 class Chat(HttpReceiver):

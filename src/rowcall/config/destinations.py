@@ -14,6 +14,14 @@ class Pager(Enum):
     OPSGENIE = "NotifyOpsgenie"
     JIRA = "NotifyJira"
     SPLUNK = "NotifySplunk"
+    INCIDENT_IO = "NotifyIncidentIO"
+    ILERT = "NotifyILert"
+    SQUADCAST = "NotifySquadcast"
+    FIREHYDRANT = "NotifyFireHydrant"
+    GOALERT = "NotifyGoAlert"
+    OPSIMATE = "NotifyOpsiMate"
+    PAGERTREE = "NotifyPagerTree"
+    SIGNL4 = "NotifySIGNL4"
 
 
 class Route(NamedTuple):

@@ -95,5 +95,19 @@ def alert_urls(value: object) -> dict[str, Pager | None]:
     if not services or None in services.values():
         examples = "slack://..., mailto://... or json://host/path; see https://appriseit.com"
         raise ValueError(f"is not a URL that Apprise can send to, such as {examples}")
+    for service in services.values():
+        _refuse_incidents_by_title(service)
     pagers = {pager.value: pager for pager in Pager}
     return {url: pagers.get(type(service).__name__) for url, service in services.items()}
+
+
+def _refuse_incidents_by_title(service: object) -> None:
+    """Refuses Spike.sh, which drops an alert while an incident with the same title is open.
+
+    Apprise can neither give it a key nor resolve an incident.
+    """
+    if type(service).__name__ == "NotifySpike":
+        raise ValueError(
+            "is for Spike.sh, where one check's alert would hide another's and none is resolved; "
+            "use a pager from the manual's list, or a webhook of your own: jsons://host/path"
+        )

@@ -1,11 +1,11 @@
 """Opens and resolves one alert under a key, on each kind of pager.
 
-Apprise reads the URL and makes most requests. By itself it would page for a recovery, drop it, or
-resolve every alert at once.
+Apprise reads the URL and makes most requests. By itself it would page for a recovery, drop it,
+resolve every alert at once, or take two alerts with the same title for one.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from rowcall.config.destinations import Destination, Pager
 from rowcall.service.sending import SEND_SECONDS, attempt, notify, service_of
@@ -14,32 +14,69 @@ LONGEST_SUMMARY = 1024
 RESOLVED = "rowcall: no incident of this is open any more"
 
 
+class Controls(NamedTuple):
+    """How to steer a pager's plugin: the attribute that holds the key, and values of `action`."""
+
+    key_attribute: str = "dedup"
+    # None leaves the action to the URL.
+    opens: str | None = "trigger"
+    # None if the plugin cannot resolve an alert by its key.
+    resolves: str | None = "resolve"
+
+
+CONTROLS = {
+    Pager.PAGERDUTY: Controls(),
+    Pager.OPSGENIE: Controls("alias", opens="new", resolves=None),
+    Pager.JIRA: Controls("alias", opens="new", resolves=None),
+    Pager.SPLUNK: Controls("entity_id", opens=None, resolves="recovery"),
+    Pager.INCIDENT_IO: Controls(),
+    Pager.ILERT: Controls(),
+    Pager.SQUADCAST: Controls(),
+    Pager.FIREHYDRANT: Controls(),
+    Pager.GOALERT: Controls(resolves="close"),
+    Pager.OPSIMATE: Controls(),
+    Pager.PAGERTREE: Controls("thirdparty", opens="create"),
+    Pager.SIGNL4: Controls("external_id"),
+}
+
+
 def open_alert(
     destination: Destination, key: str, title: str, body: str, tone: str, link: str | None = None
 ) -> None:
-    """Opens an alert. If one with this key is open, the pager updates it and wakes nobody again."""
-    service = service_of(destination)
+    """Opens an alert, or sends it again if one with this key is open."""
+    service, controls = _service_for_key(destination, key)
+    service.action = controls.opens or service.action
+    if hasattr(service, "click"):
+        service.click = service.click or link
     if destination.pager is Pager.PAGERDUTY:
-        service.dedup, service.action, service.click = key, "trigger", service.click or link
         service.details["details"] = body
-        title, body = "", title[:LONGEST_SUMMARY]
-    elif destination.pager is Pager.SPLUNK:
-        service.entity_id = key
-    else:
+        body = title[:LONGEST_SUMMARY]
+        title = ""
+    elif destination.pager in (Pager.OPSGENIE, Pager.JIRA):
         # Of several requests with one alias, only the first one's responders would be told.
-        service.alias, service.action, service.batch_size = key, "new", service.default_batch_size
+        service.batch_size = service.default_batch_size
     attempt(destination, lambda: notify(service, title, body, tone))
 
 
 def resolve_alert(destination: Destination, key: str) -> None:
-    service = service_of(destination)
-    if destination.pager is Pager.PAGERDUTY:
-        service.dedup, service.action = key, "resolve"
-    elif destination.pager is Pager.SPLUNK:
-        service.entity_id, service.action = key, "recovery"
+    service, controls = _service_for_key(destination, key)
+    if controls.resolves:
+        service.action = controls.resolves
+        attempt(destination, lambda: notify(service, RESOLVED, RESOLVED, "success"))
     else:
-        return attempt(destination, lambda: _close_by_alias(destination, service, key))
-    return attempt(destination, lambda: notify(service, RESOLVED, RESOLVED, "success"))
+        attempt(destination, lambda: _close_by_alias(destination, service, key))
+
+
+def _service_for_key(destination: Destination, key: str) -> tuple[Any, Controls]:
+    """Gives a pager's plugin, set to send under this key whatever its URL says."""
+    assert destination.pager
+    controls = CONTROLS[destination.pager]
+    service = service_of(destination)
+    setattr(service, controls.key_attribute, key)
+    if destination.pager is Pager.SIGNL4:
+        # A status in the URL would overrule the action.
+        service.status = None
+    return service, controls
 
 
 def _close_by_alias(destination: Destination, service: Any, key: str) -> str | None:
