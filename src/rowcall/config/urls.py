@@ -93,10 +93,12 @@ def alert_urls(value: object) -> dict[str, Pager | None]:
     urls = parse_urls(text(value).strip())  # type: ignore[no-untyped-call]
     services = {url: apprise.Apprise.instantiate(url) for url in urls}
     if not services or None in services.values():
-        examples = "slack://..., mailto://... or json://host/path; see https://appriseit.com"
+        examples = "slack://..., mailtos://... or json://host/path; see https://appriseit.com"
         raise ValueError(f"is not a URL that Apprise can send to, such as {examples}")
-    for service in services.values():
+    for url, service in services.items():
         _refuse_incidents_by_title(service)
+        _refuse_mail_login_in_clear(url, service)
+        _refuse_unclear_verify(url)
     pagers = {pager.value: pager for pager in Pager}
     return {url: pagers.get(type(service).__name__) for url, service in services.items()}
 
@@ -111,3 +113,35 @@ def _refuse_incidents_by_title(service: object) -> None:
             "is for Spike.sh, where one check's alert would hide another's and none is resolved; "
             "use a pager from the manual's list, or a webhook of your own: jsons://host/path"
         )
+
+
+def _refuse_mail_login_in_clear(url: str, service: object) -> None:
+    """Refuses a mail password that would go out without TLS, unless the URL asks for that.
+
+    The scheme alone does not tell, since Apprise turns TLS on for the providers that it knows.
+    """
+    from apprise.plugins.email.base import NotifyEmail
+
+    if not isinstance(service, NotifyEmail) or not (service.user and service.password):
+        return
+    if service.secure_mode == "insecure" and not _options(url).get("mode"):
+        raise ValueError(
+            f"would send its password without TLS; start it with {service.secure_protocol}://, "
+            "or add mode=insecure if the network is safe"
+        )
+
+
+def _refuse_unclear_verify(url: str) -> None:
+    """Refuses a `verify` such as a file's path, for which Apprise would check no certificate."""
+    from apprise.utils.parse import parse_bool
+
+    verify = _options(url).get("verify", "yes")
+    if parse_bool(verify, default=None) is None:  # type: ignore[no-untyped-call]
+        raise ValueError("would leave the certificate unchecked; write verify=yes or verify=no")
+
+
+def _options(url: str) -> dict[str, str]:
+    """Reads the options after a URL's question mark, as Apprise does."""
+    from apprise.utils.parse import parse_qsd
+
+    return dict(parse_qsd(url.partition("?")[2])["qsd"])  # type: ignore[no-untyped-call]
