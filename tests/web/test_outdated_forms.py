@@ -91,6 +91,19 @@ def test_accept_is_refused_once_the_same_key_has_another_wrong_value(load, serve
     assert_refused(site, page, "Accept")
 
 
+def test_accept_is_refused_once_another_column_is_missing(project, source, target, serve):
+    for side in (source, target):
+        side.create("orders", COLUMNS, ROWS)
+    source.execute("ALTER TABLE orders ADD coupon TEXT")
+    project.configure(source, target, CHECK | {"compare": "all"})
+    project.run(clock=MARCH_4)
+    site = serve(LATER)
+    page = site.get("/day", params={"check": "orders", "day": "total"})
+    source.execute("ALTER TABLE orders ADD tax TEXT")
+    project.run(clock=LATER)
+    assert "tax" in words(assert_refused(site, page, "Accept"))
+
+
 def test_the_same_difference_is_accepted_after_a_rerun_in_which_both_sides_grew(site, load, source):
     page = site.get("/day", params=ONE_DAY)
     source.insert("orders", [(41, MARCH_2, "paid")])

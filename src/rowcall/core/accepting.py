@@ -38,7 +38,9 @@ def what_is_accepted(results: Iterable[Result], look: Look | None) -> list[objec
     The results have only figures. Which keys and values differ is known from the day's last look.
     Its control totals are left to the results, which have them without the noise of floats.
     """
-    facts: list[object] = [(result.definition, difference_in(result)) for result in results]
+    facts: list[object] = [
+        (result.definition, difference_in(result), result.missing_columns) for result in results
+    ]
     if look:
         gap = look.sides.gap
         facts += [gap.measures._replace(sums=()), gap.spread, sorted(look.due_keys.items())]
