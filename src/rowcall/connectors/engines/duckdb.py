@@ -12,6 +12,7 @@ from rowcall.connectors.engines import base
 from rowcall.connectors.engines.base.functions import INFINITY, Functions
 from rowcall.connectors.engines.base.sessions import Fault
 from rowcall.connectors.engines.base.spelling import Expression, cube
+from rowcall.connectors.engines.duckdb_spill import spill_to_scratch
 from rowcall.connectors.relations import Column, Entry, Kind, Relation
 
 SIGNED = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
@@ -42,7 +43,9 @@ class Sessions(base.Sessions):
 
     def engine(self) -> sa.Engine:
         self.existing_file()
-        return self.pooled_engine({"read_only": True}, isolation_level="AUTOCOMMIT")
+        engine = self.pooled_engine({"read_only": True}, isolation_level="AUTOCOMMIT")
+        spill_to_scratch(engine)
+        return engine
 
     def start_session(self, driver: Any) -> None:
         driver.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlalchemy as sa
@@ -14,6 +13,7 @@ from duckdb_sqlalchemy import Dialect
 from rowcall.config.connection import Connection
 from rowcall.connectors.engines import duckdb
 from rowcall.connectors.engines.base.sessions import Fault, Row
+from rowcall.connectors.engines.duckdb_spill import spill_to_scratch
 from rowcall.connectors.relations import Column, Kind
 
 if TYPE_CHECKING:
@@ -77,20 +77,7 @@ class Sessions(duckdb.Sessions):
         }
         url = sa.URL.create("duckdb", database=":memory:")
         engine = self.pooled_engine({"config": settings}, url, isolation_level="AUTOCOMMIT")
-
-        @sa.event.listens_for(engine, "connect")
-        def give_a_spill_folder(
-            driver: sa.PoolProxiedConnection, record: sa.pool.ConnectionPoolEntry
-        ) -> None:
-            folder = record.info["spill"] = TemporaryDirectory(prefix="rowcall-")
-            driver.cursor().execute(
-                f"SET temp_directory = {Spelling(url).text_literal(folder.name)}"
-            )
-
-        @sa.event.listens_for(engine, "close")
-        def remove_it(driver: object, record: sa.pool.ConnectionPoolEntry) -> None:
-            record.info["spill"].cleanup()
-
+        spill_to_scratch(engine)
         return engine
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple, TypeVar
 
 from rowcall.config.file_settings import Files
@@ -18,6 +17,7 @@ from rowcall.connectors.engines.files import Sessions
 from rowcall.connectors.files.columns import WantedColumns
 from rowcall.connectors.files.stores import LocalDisk, Store
 from rowcall.connectors.relations import Column, Kind
+from rowcall.connectors.scratch import ScratchFolder
 from rowcall.errors import ConnectionDownError, CountError, how_to_install_extra
 
 T = TypeVar("T")
@@ -57,9 +57,9 @@ class Job:
 
     @cached_property
     def scratch(self) -> Path:
-        # After a cancel, a thread that is no longer waited for may still write there.
-        folder = TemporaryDirectory(prefix="rowcall-", ignore_cleanup_errors=True)
-        return Path(self.cleanup.enter_context(folder))
+        folder = ScratchFolder()
+        self.cleanup.callback(folder.remove)
+        return folder.path
 
     @cached_property
     def store(self) -> Store:

@@ -1,0 +1,37 @@
+"""Has DuckDB spill rows to a scratch folder. Its own would stay for good after a kill."""
+
+import threading
+from weakref import WeakValueDictionary
+
+import sqlalchemy as sa
+
+from rowcall.connectors.scratch import ScratchFolder
+
+# DuckDB's own folder is named so, after the database's file if there is one.
+DEFAULT_SUFFIX = ".tmp"
+# All of a process's connections to one file share a spill folder, which cannot be changed once it
+# has been used. Each connection refers to it, and so it lasts until the last one is closed.
+_FOLDERS_BY_PATH = WeakValueDictionary[str, ScratchFolder]()
+_CHOOSING = threading.Lock()
+
+
+def spill_to_scratch(engine: sa.Engine) -> None:
+    sa.event.listen(engine, "connect", _hold_folder)
+    sa.event.listen(engine, "close", _release_folder)
+
+
+def _hold_folder(driver: sa.PoolProxiedConnection, record: sa.pool.ConnectionPoolEntry) -> None:
+    cursor = driver.cursor()
+    with _CHOOSING:
+        cursor.execute("SELECT current_setting('temp_directory')")
+        ((path,),) = cursor.fetchall()
+        folder = _FOLDERS_BY_PATH.get(path)
+        if path.endswith(DEFAULT_SUFFIX):
+            folder = ScratchFolder()
+            _FOLDERS_BY_PATH[str(folder.path)] = folder
+            cursor.execute("SET temp_directory = ?", [str(folder.path)])
+        record.info["spill"] = folder
+
+
+def _release_folder(_driver: object, record: sa.pool.ConnectionPoolEntry) -> None:
+    record.info.pop("spill", None)
