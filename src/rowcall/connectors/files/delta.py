@@ -18,6 +18,7 @@ from deltalake.exceptions import DeltaError
 from rowcall.connectors.engines.base.spelling import Spelling
 from rowcall.connectors.files.job import Job, Rows, day_sql
 from rowcall.connectors.files.lakes import Listing
+from rowcall.connectors.files.number_types import Select, union_of
 from rowcall.driver_errors import describe
 from rowcall.errors import CountError
 
@@ -128,13 +129,13 @@ def _type(spelling: Spelling, kind: Any) -> str:
 
 def delta_rows(job: Job, found: Mapping[date | None, Listing]) -> Rows:
     filled = [(day, one.table, one.paths) for day, one in found.items() if one.table and one.paths]
-    sql = " UNION ALL BY NAME ".join(_select(job, *one) for one in filled)
+    sql = union_of(job, [_select(job, *of_day) for of_day in filled])
     roots = map(job.connector.spelling.text_literal, sorted({table.root for _, table, _ in filled}))
     scans = " UNION ALL BY NAME ".join(f"FROM delta_scan({root})" for root in roots)
     return Rows(sql, job.describe(sql)[1:], f"({scans})")
 
 
-def _select(job: Job, day: date | None, table: DeltaVersion, paths: list[str]) -> str:
+def _select(job: Job, day: date | None, table: DeltaVersion, paths: list[str]) -> Select:
     """Writes each file's partition into its name, so that DuckDB skips the files that it can.
 
     The folders of a table may be named so already, but they need not be.
@@ -157,7 +158,8 @@ def _select(job: Job, day: date | None, table: DeltaVersion, paths: list[str]) -
         items.append(f"{value} AS {spelling.quote(name)}")
     options = "filename = true, hive_partitioning = false"
     options += f", schema = MAP {{{', '.join(stored)}}}" * bool(stored)
-    return f"SELECT {', '.join(items)} FROM read_parquet('{job.offer(names)}/**', {options})"
+    sql = f"SELECT {', '.join(items)} FROM read_parquet('{job.offer(names)}/**', {options})"
+    return Select(sql, table.root, table.types)
 
 
 def _as_folder(value: object) -> str:
