@@ -136,6 +136,13 @@ def test_a_column_that_was_added_later_is_null_in_the_older_files(project, lake,
     assert by_day(project.run(FIRST), "verdict", "target") == {FIRST: ("ok", 2)}
 
 
+def test_the_null_partition_holds_the_undated_rows(project, lake, against):
+    rows = [(1, FIRST, "new"), (2, None, "new")]
+    lake.write(orders(*rows), partition_by=["day"])
+    against(lake.side("lake/orders/day={date}"), rows, key="id")
+    assert counts(project.run(FIRST)) == {FIRST: (1, 1), "undated": (1, 1)}
+
+
 def test_the_log_is_read_from_its_checkpoint_on(project, lake, against):
     lake.write(orders((1, FIRST, "old")))
     lake.write(orders((2, FIRST, "new")), mode="overwrite").create_checkpoint()

@@ -11,6 +11,7 @@ from tests.support.receivers import HttpReceiver
 
 FIRST, SECOND = "2026-05-01", "2026-05-02"
 FORMATS = ("csv", "csv.gz", "parquet")
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def both_days(project):
@@ -123,6 +124,37 @@ def test_an_empty_partition_folder_fails_its_day(project):
         FIRST: ("ok", 3),
         SECOND: ("failed", 0),
     }
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize(
+    ("pattern", "dated", "undated"),
+    [
+        ("date={date}", f"date={FIRST}/0", "date={0}/0"),
+        ("day={date:%Y%m%d}/eu-{date}.*", f"day=20260501/eu-{FIRST}", "day={0}/eu-none"),
+        ("y={date:%Y}/md={date:%m-%d}/*", "y=2026/md=05-01/0", "y={0}/md={0}/0"),
+        ("{date:y=%Y/m=%m/d=%d}", "y=2026/m=05/d=01/0", "y={0}/m={0}/d={0}/0"),
+    ],
+)
+def test_the_rows_of_the_null_partition_are_undated(project, suffix, pattern, dated, undated):
+    export(project, f"in/{FIRST}.csv")
+    export(project, f"out/{dated}.{suffix}")
+    export(project, f"out/{undated.format(NULL_PARTITION)}.{suffix}")
+    compare(project, "in/{date}.csv", f"out/{pattern}", key="id")
+    assert counts(project.run(FIRST)) == {FIRST: (3, 3), "undated": (0, 3)}
+
+
+@pytest.mark.parametrize(("lost", "verdict"), [(0, "ok"), (2, "failed")])
+def test_the_null_partition_is_compared_with_the_rows_without_a_date(project, lost, verdict):
+    rows = f"FROM (VALUES (1, DATE '{FIRST}'), (2, NULL), (3, NULL)) t(id, day)"
+    export(project, "all.parquet", rows)
+    export(project, f"out/day={FIRST}/0.parquet", "SELECT 1 AS id")
+    undated = f"SELECT id {rows} WHERE day IS NULL AND id <> {lost}"
+    export(project, f"out/day={NULL_PARTITION}/0.parquet", undated)
+    source = {"files": "all.parquet", "date_column": "day"}
+    keys = {"key": "id", "compare": "all", "where": "day IS NULL OR year(day) = 2026"}
+    compare(project, source, "out/day={date}", **keys, grace="0s")
+    assert by_day(project.run(FIRST), "verdict") == {FIRST: ("ok",), "undated": (verdict,)}
 
 
 def test_no_file_on_any_date_is_an_error(project):

@@ -11,6 +11,13 @@ from typing import NamedTuple
 from rowcall.config.file_settings import DATE_IN_PATH, S3, Files
 from rowcall.connectors.files.stores import Match, Searchable
 
+# What Hive, Spark and others write in a partition's name for NULL.
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+# Stands for a field of the date, since no path can have it.
+FIELD = "\0"
+# The value of a folder such as date={date}. A last part such as date={date}.csv is a file.
+DATED_PARTITION = re.compile(rf"=(?:[^/={FIELD}]*{FIELD})+(?:[^/=]*(?=/)|[^/=.]*$)")
+
 
 class Search(NamedTuple):
     """The longest path that a pattern names without a wildcard, and the rest of the pattern."""
@@ -23,7 +30,18 @@ class Search(NamedTuple):
     @classmethod
     def of(cls, files: Files, day: date | None) -> "Search":
         """Gives the search for one day's files, or for those of any day."""
-        parts = PurePath(for_day(files, day).removeprefix(S3)).parts
+        return cls._for(files, for_day(files, day))
+
+    @classmethod
+    def of_undated(cls, files: Files) -> "Search | None":
+        """Gives the search for the rows without a date, if the date names a partition."""
+        marked = _with_fields_as(FIELD, files)
+        pattern, partitions = DATED_PARTITION.subn(f"={NULL_PARTITION}", marked)
+        return cls._for(files, pattern.replace(FIELD, "*")) if partitions else None
+
+    @classmethod
+    def _for(cls, files: Files, pattern: str) -> "Search":
+        parts = PurePath(pattern.removeprefix(S3)).parts
         fixed = next((i for i, part in enumerate(parts) if glob.has_magic(part)), len(parts))
         if files.bucket:
             path = S3 + "/".join(parts[:fixed])
@@ -70,7 +88,12 @@ def for_day(files: Files, day: date | None) -> str:
     """Gives the glob for one day's files, or for those of any day."""
     if day:
         return DATE_IN_PATH.sub(lambda found: format(day, found[1] or ""), files.pattern)
-    return DATE_IN_PATH.sub(lambda found: re.sub(r"(%-?.)+", "*", found[1] or "*"), files.pattern)
+    return _with_fields_as("*", files)
+
+
+def _with_fields_as(text: str, files: Files) -> str:
+    """Gives the pattern with a text in the place of the date, or of each field such as %Y."""
+    return DATE_IN_PATH.sub(lambda found: re.sub(r"(%-?.)+", text, found[1] or text), files.pattern)
 
 
 def _is_writers_own(name: str, pattern: str) -> bool:

@@ -22,9 +22,9 @@ from rowcall.errors import ConnectionDownError, CountError, how_to_install_extra
 
 T = TypeVar("T")
 R = TypeVar("R")
-DAY_COLUMN = Column("rowcall_day", Kind.DATE, "DATE", nullable=False)
+DAY_COLUMN = Column("rowcall_day", Kind.DATE, "DATE")
 FILES_AT_ONCE = 8
-# Without {date} in the path, all files are under None.
+# Under None are the files whose path gives no date. Without {date} in the pattern, that is all.
 ByDay = Mapping[date | None, Sequence[str]]
 
 
@@ -104,7 +104,8 @@ class Job:
 
 
 def day_sql(day: date | None) -> str:
-    return f"DATE '{day or date.min}' AS {DAY_COLUMN.name}"
+    value = f"DATE '{day}'" if day else "CAST(NULL AS DATE)"
+    return f"{value} AS {DAY_COLUMN.name}"
 
 
 def lacks_extra(extra: str, what: str) -> CountError:

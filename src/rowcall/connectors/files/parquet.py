@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from rowcall.config.file_settings import S3
+from rowcall.connectors.files.file_paths import NULL_PARTITION
 from rowcall.connectors.files.job import ByDay, Job, Rows, day_sql
 from rowcall.connectors.files.number_types import Select, union_of
 from rowcall.errors import ConnectionDownError, CountError
@@ -70,9 +71,17 @@ def _select(job: Job, day: date | None, files: _Alike, used: Sequence[str]) -> S
                 "can be read exactly; write it with fewer or as text, or leave it out of the check"
             )
     # A folder such as id=7 would override the files' own column of that name.
-    hive = any(job.wanted.needs(name) for name in files.columns if name not in files.types)
+    partitions = [name for name in files.columns if name not in files.types]
+    hive = any(map(job.wanted.needs, partitions))
     source = f"read_parquet({_source(job, files.paths)}, hive_partitioning={hive})"
-    return Select(f"SELECT {day_sql(day)}, * FROM {source}", first_path, files.types)
+    # DuckDB takes a partition that is only NULL for text, which would make text of the others too.
+    nulls = [
+        f"NULL AS {job.connector.spelling.quote(name)}"
+        for name in partitions
+        if hive and all(f"/{name}={NULL_PARTITION}/" in path for path in files.paths)
+    ]
+    columns = f"* REPLACE ({', '.join(nulls)})" if nulls else "*"
+    return Select(f"SELECT {day_sql(day)}, {columns} FROM {source}", first_path, files.types)
 
 
 def _digits_by_column(schema: Schema) -> Iterator[tuple[str, int]]:

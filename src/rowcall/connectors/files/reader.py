@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import date
 
+from rowcall.config.file_settings import Files
 from rowcall.config.settings import Side
 from rowcall.connectors.connector import Connector
 from rowcall.connectors.files.csv_rows import csv_rows
@@ -22,8 +23,7 @@ def read_files(
     assert side.files
     files, job = side.files, Job(connector, side, side.files, cleanup)
     lakes = Lakes(job)
-    due: Sequence[date | None] = days if files.has_date else [None]
-    found = job.per_day({day: Search.of(files, day) for day in due}, lambda _, s: lakes.listing(s))
+    found = job.per_day(_searches(files, days), lambda _, search: lakes.listing(search))
     if not job.unreadable and not any(one.paths or one.table for one in found.values()):
         _refuse_a_pattern_without_files(job)
     rows = _rows(job, found)
@@ -40,6 +40,15 @@ def read_files(
         },
         unreadable_days=job.unreadable,
     )
+
+
+def _searches(files: Files, days: Sequence[date]) -> dict[date | None, Search]:
+    if not files.has_date:
+        return {None: Search.of(files, None)}
+    searches: dict[date | None, Search] = {day: Search.of(files, day) for day in days}
+    if undated := Search.of_undated(files):
+        searches[None] = undated
+    return searches
 
 
 def _refuse_a_pattern_without_files(job: Job) -> None:
