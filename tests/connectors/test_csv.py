@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import tracemalloc
 from itertools import cycle
 
 import pyarrow.parquet
@@ -149,6 +150,34 @@ def test_a_cut_off_gzip_file_is_an_error(read):
 
 def test_a_value_of_several_megabytes_is_read(read):
     assert read('id,note\n1,"' + "a\n" * 2_500_000 + '"\n2,b\n').source == 2
+
+
+@pytest.mark.parametrize("rows_above", [0, 1000])
+@pytest.mark.parametrize(
+    ("piece", "times"),
+    [("x", 17_000_000), ("é", 9_000_000), ("x" * 999 + "\n", 17_000)],
+    ids=["one line", "in bytes only", "many lines"],
+)
+def test_a_row_of_over_16_mb_is_refused_with_its_line(read, rows_above, piece, times):
+    text = "id,note\n" + "1,a\n" * rows_above + f'2,"{piece * times}"\n3,b\n'
+    assert f"the row at line {rows_above + 2} is longer than 16 MB" in read(text).detail
+
+
+def test_a_row_that_is_too_long_is_refused_before_it_is_all_in_memory(project):
+    size = 200_000_000
+    with open(project.folder / f"{DAY}.csv", "wb") as file:
+        file.write(b"id,note\n1,")
+        file.truncate(size)
+    export(project, f"{DAY}.parquet")
+    compare(project, "{date}.csv", "{date}.parquet")
+    tracemalloc.start()
+    try:
+        (result,) = project.run(DAY)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert "line 2 is longer" in result.detail
+    assert peak < size / 2
 
 
 def test_an_error_quotes_no_value_of_the_row(read):

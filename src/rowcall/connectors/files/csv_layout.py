@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
+from functools import partial
 from itertools import islice, pairwise
 from typing import Any, NamedTuple, TextIO
 
@@ -50,9 +51,12 @@ class Unclear(Exception):
 
 def layout_of(file: TextIO, options: CsvOptions) -> Layout | None:
     """Works out the delimiter and the header. An empty file has no layout."""
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
-    above, delimiter = sum(1 for _ in islice(file, options.skip_rows or 0)), options.delimiter
-    for first in file:
+    # A sample has at most twice the longest row, and rowcall's own refusal of that names the line.
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
+    rest = lines_of(file)
+    above = sum(1 for _ in islice(rest, options.skip_rows or 0))
+    delimiter = options.delimiter
+    for first in rest:
         # Excel's own way to name the delimiter.
         if named := re.fullmatch(r'"?sep=(.)"?\s*', first, re.IGNORECASE):
             delimiter = delimiter or named[1]
@@ -61,7 +65,9 @@ def layout_of(file: TextIO, options: CsvOptions) -> Layout | None:
         above += 1
     else:
         return None
-    lines = [first, *islice(file, SAMPLE_LINES - 1)]
+    lines = [first]
+    while not _is_a_full_sample(lines) and (line := next(rest, None)):
+        lines.append(line)
     _refuse_other_formats(lines, options)
     delimiter = delimiter or _delimiter(lines, options)
     sample = _sample(lines, delimiter, options)
@@ -75,6 +81,26 @@ def layout_of(file: TextIO, options: CsvOptions) -> Layout | None:
     is_padded = any(name != name.strip() for name in as_typed)
     columns = tuple(name.strip(AROUND_A_NAME) for name in sample[0])
     return Layout(delimiter, above, True, columns, sample[1:], is_padded)
+
+
+def _is_a_full_sample(lines: Sequence[str]) -> bool:
+    return len(lines) == SAMPLE_LINES or sum(map(len, lines)) > LONGEST_ROW
+
+
+def lines_of(file: TextIO, lines_above: int = 0) -> Iterator[str]:
+    """Yields a file's lines, and refuses one that is too long before it has read all of it."""
+    lines = iter(partial(file.readline, LONGEST_ROW + 1), "")
+    for number, line in enumerate(lines, start=lines_above + 1):
+        if len(line) > LONGEST_ROW:
+            raise row_too_long(number)
+        yield line
+
+
+def row_too_long(line: int) -> Unclear:
+    return Unclear(
+        f"the row at line {line} is longer than {LONGEST_ROW // 10**6} MB; if a quote is left open "
+        "there, set quote or escape, or else export it without its long values"
+    )
 
 
 def records_of(
@@ -102,7 +128,7 @@ def _refuse_other_formats(lines: Sequence[str], options: CsvOptions) -> None:
 def _sample(lines: Sequence[str], delimiter: str, options: CsvOptions) -> list[Record]:
     records = [record for record in records_of(lines, delimiter, options) if not is_blank(record)]
     # The last record may go on beyond the sample.
-    return records[:-1] if len(lines) == SAMPLE_LINES and len(records) > 1 else records
+    return records[:-1] if _is_a_full_sample(lines) and len(records) > 1 else records
 
 
 def is_blank(record: Record) -> bool:

@@ -11,19 +11,21 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path, PurePath
 from tempfile import mkstemp
 from typing import NamedTuple, TextIO
 
 from rowcall.config.file_settings import CsvOptions
 from rowcall.connectors.files.csv_layout import (
+    LONGEST_ROW,
     Layout,
     Unclear,
     is_blank,
     layout_of,
+    lines_of,
     records_of,
     refuse_a_total,
+    row_too_long,
 )
 from rowcall.connectors.files.job import Job
 from rowcall.errors import CountError
@@ -61,7 +63,8 @@ def plain_file(job: Job, path: str, scratch: Path) -> Plain | None:
             refuse_a_total(_last_lines(text, 1)[1], layout, options)
         if layout.lines_above:
             with _open(text) as file:
-                list(islice(file, layout.lines_above))
+                for _ in range(layout.lines_above):
+                    file.readline()
                 text = _copy(file, scratch)
     return Plain(path, text, layout)
 
@@ -86,20 +89,28 @@ def tidied(job: Job, plain: Plain, scratch: Path) -> tuple[Plain, int]:
 
 def _rows_as_typed(file: TextIO, layout: Layout, options: CsvOptions) -> Iterator[str]:
     """Yields each row's own text, in which an empty value still differs from a quoted one."""
+    # The lines of the row at hand, their size in bytes, and the number of the line before them.
     typed: list[str] = []
+    size = 0
+    line = layout.lines_above
 
     def lines() -> Iterator[str]:
-        for line in file:
-            typed.append(line)
-            yield line
+        nonlocal size
+        for text in lines_of(file, layout.lines_above):
+            typed.append(text)
+            size += len(text.encode())
+            if size > LONGEST_ROW:
+                raise row_too_long(line + 1)
+            yield text
 
     width, mark = len(layout.columns), layout.delimiter
     named = max((i + 1 for i, name in enumerate(layout.columns) if name), default=width)
-    line, is_first = layout.lines_above, True
+    is_first = True
     try:
         for record in records_of(lines(), mark, options, strict=True):
             text, line = "".join(typed).rstrip("\r\n"), line + len(typed)
             typed.clear()
+            size = 0
             is_empty_text = width == 1 and record == [""] and text.strip()
             if is_blank(record) and not is_empty_text:
                 continue
