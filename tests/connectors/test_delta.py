@@ -243,6 +243,16 @@ def test_iceberg_and_hudi_are_errors(project, lake, pattern, mark, kind):
     assert f"is a table of {kind}" in project.run(FIRST)[0].detail
 
 
+def test_an_error_of_the_log_quotes_no_value(project):
+    lake = Lake(project, None)
+    lake.write(orders((1, FIRST, "new")), partition_by=["day"])
+    lake.commit({"add": lake.action("add") | {"stats": {"minValues": {"status": "Lovelace"}}}})
+    compare(project, lake.side())
+    (result,) = project.run()
+    assert result.verdict == "error"
+    assert "Lovelace" not in result.detail
+
+
 def test_a_link_into_a_table_leads_to_its_log(project, against):
     lake = Lake(project, None)
     lake.write(orders((1, FIRST, "a"), (2, FIRST, "a")), partition_by=["status"]).delete("id = 2")

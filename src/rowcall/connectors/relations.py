@@ -12,6 +12,11 @@ from rowcall.core.names import Names
 from rowcall.errors import CountError
 
 MOST_NAMES_SHOWN = 40
+# Stands for the list of a CSV file's columns, which are a row's values if it has no header.
+SEE_THE_HEADER = (
+    "check the name against the first line, or if that is a row, set header: false and "
+    "write column1, column2 and so on"
+)
 
 
 class Kind(Enum):
@@ -110,6 +115,8 @@ class Relation:
     day_column: Column | None = None
     days_without_file: Mapping[date, str] = field(default_factory=dict)
     unreadable_days: Mapping[date, str] = field(default_factory=dict)
+    # The first lines of CSV files that gave the columns' names, each by the path of one such file.
+    headers: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @cached_property
     def _by_name(self) -> dict[str | None, Column]:
@@ -133,6 +140,8 @@ class Relation:
 
     @property
     def column_list(self) -> str:
+        if self.headers:
+            return SEE_THE_HEADER
         names = [column.name for column in self.columns]
         rest = len(names) - MOST_NAMES_SHOWN
         more = f" and {rest} more" if rest > 0 else ""

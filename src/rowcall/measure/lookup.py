@@ -13,6 +13,7 @@ from rowcall.connectors.relations import Column, Relation
 from rowcall.core.names import is_among
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure.both_sides import on_both_sides
+from rowcall.measure.csv_headers import refuse_unconfirmed_headers
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.pair import Pair
 from rowcall.measure.self_comparison import refuse_self_comparison
@@ -95,6 +96,7 @@ def _paired(check: Check, found: Sequence[Found | None], connections: Connection
     key = _auto_key(check, connections) if is_later_hop or has_versions_by_auto_key else ()
     both = zip(present, _date_columns(check, present), strict=True)
     source, target = (_dataset(check, one, column, key) for one, column in both)
+    refuse_unconfirmed_headers(check, (source.relation, target.relation), key)
     pair = Pair.of(check, source, target, key if is_later_hop else ())
     for side, dataset in zip(check.sides, pair.datasets, strict=True):
         with blaming(side):

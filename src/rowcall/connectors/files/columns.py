@@ -40,25 +40,17 @@ class WantedColumns:
         in_where = re.search(rf"(?<![\w']){re.escape(name.casefold())}(?![\w'])", where)
         return is_among(name, keys) or bool(in_where)
 
-    def positions(
-        self, path: str, columns: Sequence[str], used: Sequence[str], compared: Sequence[str] = ()
-    ) -> list[int | None]:
-        """Finds these columns in one file, and refuses a file that lacks one.
+    def refuse_lacking(
+        self, path: str, columns: Sequence[str], used: Sequence[str], remedy: str
+    ) -> None:
+        """Refuses a file that lacks a column in use, which would drop or merge rows unseen.
 
-        The column would be NULL there, and drop or merge rows unseen. Only a delete mark, the
-        updated_column and a column that is only compared may be absent.
+        Only a delete mark and the updated_column may be absent, and are NULL then.
         """
-        optional = *self.side.deleted_column, *self.side.updated_column, *compared
-        positions, own, there = [], Names([*used, *compared]), Names(columns)
-        for name in (*used, *compared):
-            found = own.partner(name, there)
-            if found is None and not is_among(name, optional):
-                raise CountError(f"{path} has no column {name}; it has {', '.join(columns)}")
-            if found and columns.count(found) > 1:
-                remedy = "to go by position, set header: false and skip_rows: 1"
-                raise CountError(f"{path} has two columns named {found}; {remedy}")
-            positions.append(columns.index(found) if found else None)
-        return positions
+        optional = *self.side.deleted_column, *self.side.updated_column
+        for name, position in zip(used, positions(path, columns, used), strict=True):
+            if position is None and not is_among(name, optional):
+                raise CountError(f"{path} has no column {name}; {remedy}")
 
     def made_up(self, known: Sequence[Column]) -> list[Column]:
         """Gives the columns of files without rows, such that whatever the check names suits."""
@@ -66,6 +58,23 @@ class WantedColumns:
         named = *side.date_column, *side.named_columns, *side.compare
         names = [column.name for column in known] or named
         return [Column(name, Kind.UNTYPED) for name in dict.fromkeys(names)]
+
+
+def positions(path: str, columns: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Finds these names among one file's columns. An error quotes none, since it may be a value."""
+    own = Names(names)
+    there = Names(columns)
+    found: list[int | None] = []
+    for name in names:
+        partner = own.partner(name, there)
+        places = [place for place, column in enumerate(columns) if column == partner]
+        if len(places) > 1:
+            raise CountError(
+                f"{path} has one name for columns {places[0] + 1} and {places[1] + 1}; "
+                "to go by position, set header: false and skip_rows: 1"
+            )
+        found.append(places[0] if places else None)
+    return found
 
 
 def _once_each(names: Collection[str]) -> list[str]:

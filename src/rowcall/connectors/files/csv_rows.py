@@ -11,11 +11,12 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from uuid import uuid4
 
+from rowcall.connectors.files.columns import positions
 from rowcall.connectors.files.csv_layout import AROUND_A_NAME, BOM, LONGEST_ROW, Layout
 from rowcall.connectors.files.csv_text import Plain, plain_file, tidied
 from rowcall.connectors.files.csv_types import ColumnTypes
 from rowcall.connectors.files.job import DAY_COLUMN, ByDay, Job, Rows, day_sql
-from rowcall.connectors.relations import Column, Kind
+from rowcall.connectors.relations import SEE_THE_HEADER, Column, Kind
 from rowcall.errors import CountError, TooMuchError
 
 # So many files may lie unpacked in the temporary folder at a time.
@@ -37,14 +38,19 @@ class _Part(NamedTuple):
     records: int
 
 
+PartsByDay = dict[date | None, list[_Part]]
+
+
 def csv_rows(job: Job, by_day: ByDay) -> Rows:
     """Reads all files, and lines up their columns by name and gives them types."""
-    found = job.per_day(by_day, lambda day, paths: _parts(job, day, paths))
-    names = [name for parts in found.values() for part in parts for name in part.layout.columns]
+    found = _with_needed_columns(job, job.per_day(by_day, partial(_parts, job)))
+    names = _names(found)
+    first_paths = {part.layout.columns: part.first_path for part in _with_a_header(found)}
+    headers = {path: header for header, path in first_paths.items()}
     used, compared = job.wanted.used(names), job.wanted.only_compared(names)
 
     def select(part: _Part) -> str:
-        places = job.wanted.positions(part.first_path, part.layout.columns, used, compared)
+        places = positions(part.first_path, part.layout.columns, [*used, *compared])
         values = ["CAST(NULL AS VARCHAR)" if place is None else f"p{place}" for place in places]
         return ", ".join([DAY_COLUMN.name, *(f"{one} AS c{i}" for i, one in enumerate(values))])
 
@@ -62,7 +68,8 @@ def csv_rows(job: Job, by_day: ByDay) -> Rows:
     ]
     unused = [Column(n, Kind.TEXT) for n in dict.fromkeys(names) if n and not job.wanted.needs(n)]
     if not sources:
-        return Rows("", [*(Column(name, Kind.TEXT) for name in (*used, *compared)), *unused])
+        needed = [Column(name, Kind.TEXT) for name in (*used, *compared)]
+        return Rows("", needed + unused, headers=headers)
     types = ColumnTypes(job, f"({' UNION ALL '.join(sources)})")
     # Spaces around a value that is compared are its own, unless the header has some too.
     trimmed = {name for name in (*used, *compared) if is_padded or not job.wanted.is_a_value(name)}
@@ -83,7 +90,29 @@ def csv_rows(job: Job, by_day: ByDay) -> Rows:
         for one in job.describe(sql)[1:]
     ]
     paths = job.path_list(path for day in selects for path in by_day[day])
-    return Rows(sql, columns + unused, f"read_csv({paths}, union_by_name = true)")
+    return Rows(sql, columns + unused, f"read_csv({paths}, union_by_name = true)", headers)
+
+
+def _with_needed_columns(job: Job, found: PartsByDay) -> PartsByDay:
+    """Keeps the days whose files have the columns in use, so that no other file gives a name."""
+    used = job.wanted.used(_names(found))
+
+    def checked(_: date | None, parts: list[_Part]) -> list[_Part]:
+        for part in parts:
+            columns = part.layout.columns
+            remedy = SEE_THE_HEADER if part.layout.has_header else f"it has {', '.join(columns)}"
+            job.wanted.refuse_lacking(part.first_path, columns, used, remedy)
+        return parts
+
+    return job.per_day(found, checked)
+
+
+def _names(found: PartsByDay) -> list[str]:
+    return [name for parts in found.values() for part in parts for name in part.layout.columns]
+
+
+def _with_a_header(found: PartsByDay) -> list[_Part]:
+    return [part for parts in found.values() for part in parts if part.layout.has_header]
 
 
 def _parts(job: Job, day: date | None, paths: Sequence[str]) -> list[_Part]:

@@ -19,7 +19,6 @@ from rowcall.connectors.engines.base.spelling import Spelling
 from rowcall.connectors.files.job import Job, Rows, day_sql
 from rowcall.connectors.files.lakes import Listing
 from rowcall.connectors.files.number_types import Select, union_of
-from rowcall.driver_errors import describe
 from rowcall.errors import CountError
 
 # With these, the files still hold just the table's rows. Deletion vectors and column mapping are
@@ -55,11 +54,10 @@ def current_version(job: Job, root: str) -> DeltaVersion:
     try:
         return job.connector.apart_from_sql(lambda: _read(job, root, DeltaTable(Path(log))))
     except (DeltaError, OSError) as error:
-        words = describe(error, job.connector.connection.secrets).replace(log, root)
-        # It quotes a partition's value so, and no value of a row may reach the audit.
-        words = re.sub("`.*`", "...", words)
+        # Its words may quote the log, which has values of partitions and each file's extremes.
         raise CountError(
-            f"The log of {root} cannot be read: {words}; {THROUGH_AN_ENGINE}"
+            f"The log of {root} cannot be read ({type(error).__name__}); "
+            f"see that it is whole and readable, or {THROUGH_AN_ENGINE}"
         ) from None
 
 

@@ -34,6 +34,7 @@ class Rows(NamedTuple):
     sql: str
     columns: list[Column]
     sql_for_people: str | None = None
+    headers: Mapping[str, Sequence[str]] = {}
 
 
 @dataclass

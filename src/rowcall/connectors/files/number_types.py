@@ -69,7 +69,7 @@ def _columns_of_several_types(job: Job, selects: Sequence[Select]) -> Iterator[l
 
 
 def _common_types(job: Job, versions: Sequence[_Version]) -> Mapping[Place, str]:
-    """Chooses a type for each place that needs one: exact if all values fit that, or else DOUBLE."""
+    """Chooses a type for each mixed place: an exact one if all values fit, or else DOUBLE."""
     mixed = _mixed_numbers(versions)
     exact = {place: _exact_type(numbers) for place, numbers in mixed.items()}
     candidates = [exact]

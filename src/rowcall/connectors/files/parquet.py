@@ -63,7 +63,7 @@ def parquet_rows(job: Job, by_day: ByDay) -> Rows:
 
 def _select(job: Job, day: date | None, files: _Alike, used: Sequence[str]) -> Select:
     first_path = files.paths[0]
-    job.wanted.positions(first_path, files.columns, used)
+    job.wanted.refuse_lacking(first_path, files.columns, used, f"it has {', '.join(files.columns)}")
     for name, digits in _digits_by_column(files.schema):
         if digits > MOST_DIGITS and job.wanted.needs(name):
             raise CountError(

@@ -39,6 +39,7 @@ def read_files(
             day: for_day(files, day) for day, one in found.items() if day and not one.paths
         },
         unreadable_days=job.unreadable,
+        headers=rows.headers,
     )
 
 
