@@ -59,6 +59,7 @@ def plain_file(job: Job, path: str, scratch: Path) -> Plain | None:
             layout = layout_of(file, options)
         if layout is None:
             return None
+        _refuse_overlong_lines(text)
         if options.skip_footer is None:
             refuse_a_total(_last_lines(text, 1)[1], layout, options)
         if layout.lines_above:
@@ -67,6 +68,24 @@ def plain_file(job: Job, path: str, scratch: Path) -> Plain | None:
                     file.readline()
                 text = _copy(file, scratch)
     return Plain(path, text, layout)
+
+
+def _refuse_overlong_lines(path: str) -> None:
+    """Keeps such a line from DuckDB, which would hold an error for each of its surplus values.
+
+    It spans a whole step of half the limit. So a glance at each step clears an ordinary file.
+    """
+    step = LONGEST_ROW // 2
+    with open(path, "rb") as data:
+        for offset in range(0, os.path.getsize(path), step):
+            data.seek(offset)
+            if len(data.readline(step)) == step:
+                break
+        else:
+            return
+    with _open(path) as file:
+        for _ in lines_of(file):
+            pass
 
 
 def tidied(job: Job, plain: Plain, scratch: Path) -> tuple[Plain, int]:
