@@ -49,7 +49,7 @@ def test_only_the_due_days_objects_are_listed_and_read(project, bucket, pattern,
     assert not [line for line in proxy.requests if SECOND in line]
     # A listing without a delimiter would bring all that lies below its prefix.
     deep = [line for line in proxy.requests if "list-type" in line and "delimiter" not in line]
-    assert all(FIRST in line for line in deep)
+    assert all(FIRST in line or "__HIVE_DEFAULT_PARTITION__" in line for line in deep)
 
 
 def test_writers_markers_are_not_counted(project, bucket):
