@@ -45,8 +45,7 @@ def csv_rows(job: Job, by_day: ByDay) -> Rows:
     """Reads all files, and lines up their columns by name and gives them types."""
     found = _with_needed_columns(job, job.per_day(by_day, partial(_parts, job)))
     names = _names(found)
-    first_paths = {part.layout.columns: part.first_path for part in _with_a_header(found)}
-    headers = {path: header for header, path in first_paths.items()}
+    headers = {part.first_path: part.layout.columns for part in _with_a_header(found)}
     used, compared = job.wanted.used(names), job.wanted.only_compared(names)
 
     def select(part: _Part) -> str:
