@@ -85,3 +85,12 @@ def test_a_duckdb_database_spills_to_scratch_unless_told_otherwise(project, temp
     (result,) = project.run()
     assert (result.source, result.target) == (1, 1), result.detail
     assert list(temporary.iterdir()) == []
+
+
+def test_a_duckdb_database_that_forbids_another_spill_folder_is_still_counted(project):
+    path = project.folder / "warehouse.duckdb"
+    duckdb.connect(path).close()
+    url = f"duckdb:///{path}?enable_external_access=false"
+    check = {"name": "spill", "source": {"query": "SELECT 1"}, "target": {"query": "SELECT 2"}}
+    project.configure(url, url, check)
+    assert project.run()[0].verdict == "ok"

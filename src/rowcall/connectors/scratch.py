@@ -31,6 +31,10 @@ class ScratchFolder:
         self._finalizer()
 
 
+def is_scratch(path: str) -> bool:
+    return Path(path).match(f"{PREFIX}*/{ROWS}")
+
+
 def _new_lock(home: Path) -> BinaryIO:
     """Locks a new folder. The file gets its name last, so that nobody finds it unlocked."""
     unnamed = home / "new"

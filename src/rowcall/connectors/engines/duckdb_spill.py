@@ -1,11 +1,13 @@
 """Has DuckDB spill rows to a scratch folder. Its own would stay for good after a kill."""
 
 import threading
+from contextlib import suppress
 from weakref import WeakValueDictionary
 
+import duckdb
 import sqlalchemy as sa
 
-from rowcall.connectors.scratch import ScratchFolder
+from rowcall.connectors.scratch import ScratchFolder, is_scratch
 
 # DuckDB's own folder is named so, after the database's file if there is one.
 DEFAULT_SUFFIX = ".tmp"
@@ -26,10 +28,13 @@ def _hold_folder(driver: sa.PoolProxiedConnection, record: sa.pool.ConnectionPoo
         cursor.execute("SELECT current_setting('temp_directory')")
         ((path,),) = cursor.fetchall()
         folder = _FOLDERS_BY_PATH.get(path)
-        if path.endswith(DEFAULT_SUFFIX):
+        # A database that the calling program keeps open still names an earlier run's folder.
+        if folder is None and (path.endswith(DEFAULT_SUFFIX) or is_scratch(path)):
             folder = ScratchFolder()
             _FOLDERS_BY_PATH[str(folder.path)] = folder
-            cursor.execute("SET temp_directory = ?", [str(folder.path)])
+            # The user's settings may forbid a change, as enable_external_access=false does.
+            with suppress(duckdb.Error):
+                cursor.execute("SET temp_directory = ?", [str(folder.path)])
         record.info["spill"] = folder
 
 
