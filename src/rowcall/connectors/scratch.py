@@ -4,13 +4,12 @@ A folder's owner holds a lock on a file in it, and the system frees that lock ho
 ends. So a folder whose lock is free is abandoned, and whoever makes the next one removes it.
 """
 
-import fcntl
 import shutil
+import sqlite3
 import weakref
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import gettempdir, mkdtemp
-from typing import BinaryIO
 
 PREFIX = "rowcall-"
 LOCK = "in-use.lock"
@@ -23,7 +22,8 @@ class ScratchFolder:
     def __init__(self) -> None:
         _remove_abandoned()
         home = Path(mkdtemp(prefix=PREFIX))
-        self._finalizer = weakref.finalize(self, _remove, home, _new_lock(home))
+        self._finalizer = weakref.finalize(self, _remove, home, _lock(home))
+        # This comes last, so that a folder with rows has always been locked.
         self.path = home / ROWS
         self.path.mkdir()
 
@@ -35,27 +35,28 @@ def is_scratch(path: str) -> bool:
     return Path(path).match(f"{PREFIX}*/{ROWS}")
 
 
-def _new_lock(home: Path) -> BinaryIO:
-    """Locks a new folder. The file gets its name last, so that nobody finds it unlocked."""
-    unnamed = home / "new"
-    lock = unnamed.open("wb")
-    fcntl.flock(lock, fcntl.LOCK_EX)
-    unnamed.rename(home / LOCK)
+def _lock(home: Path) -> sqlite3.Connection:
+    """Locks a folder, or raises if another has. SQLite can lock a file on every system."""
+    lock = sqlite3.connect(home / LOCK, timeout=0, check_same_thread=False)
+    try:
+        lock.execute("BEGIN EXCLUSIVE")
+    except sqlite3.Error:
+        lock.close()
+        raise
     return lock
 
 
 def _remove_abandoned() -> None:
     for home in Path(gettempdir()).glob(f"{PREFIX}*"):
-        # A folder that is in use, is another user's or has no lock file raises, and so stays.
-        with suppress(OSError), (home / LOCK).open("r+b") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if not home.is_symlink():
-                _remove(home, lock)
+        # A folder that is in use, or is another user's, raises and so stays.
+        with suppress(OSError, sqlite3.Error):
+            if (home / ROWS).exists() and (home / LOCK).exists() and not home.is_symlink():
+                _remove(home, _lock(home))
 
 
-def _remove(home: Path, lock: BinaryIO) -> None:
+def _remove(home: Path, lock: sqlite3.Connection) -> None:
     """Removes the rows before the lock file, so that a kill in between leaves none for good."""
-    with lock:
+    with closing(lock):
         # After a cancel, a thread that is no longer waited for may still write there.
         shutil.rmtree(home / ROWS, ignore_errors=True)
     if not (home / ROWS).exists():
