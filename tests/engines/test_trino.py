@@ -110,5 +110,5 @@ def test_a_value_that_the_driver_cannot_read_is_not_quoted(project, source, trin
     check = {"name": "t", "source": {"table": "t"}, "target": {"query": query}}
     project.configure(source, trino, check | {"key": "id", "compare": "all"})
     detail = project.run().results[0].detail
-    assert "cannot be read" in detail
+    assert "failed while it read rows" in detail
     assert "06-07" not in detail

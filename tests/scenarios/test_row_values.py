@@ -45,7 +45,7 @@ FAILING = {
 # A planner may run the later ones before the statement starts, and even if it is to give no row.
 VIEWS = [
     "SELECT day, id, note FROM notes WHERE {0} > 0",
-    "SELECT day, id, MAX(note) AS note FROM notes WHERE id = 1 AND {0} > 0 GROUP BY day, id",
+    "SELECT day, id, note FROM notes WHERE id = 1 AND {0} > 0 GROUP BY day, id, note",
     "SELECT day, id, note FROM notes WHERE id = (SELECT MAX({0}) FROM notes)",
 ]
 

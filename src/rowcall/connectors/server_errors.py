@@ -46,9 +46,15 @@ def without_values(
     if words := OF_THE_MOMENT.get(sessions.fault(driver_error(error))):
         return _with_remedy(f"{words} ({label})", error, sessions)
     repeated = error_over_no_rows()
-    if repeated and _class_and_code(repeated, sessions) == label:
+    if repeated and _kind_of(repeated, sessions) == _kind_of(error, sessions):
         return in_the_servers_words(repeated, sessions)
     return _with_remedy(f"{WHILE_READING} ({label}); {SEE_EXPLAIN}", error, sessions)
+
+
+def _kind_of(error: Exception, sessions: Sessions) -> object:
+    """Goes by the code if there is one, since a driver may raise other classes in mid-answer."""
+    cause = driver_error(error)
+    return sessions.code(cause) or type(cause)
 
 
 def _class_and_code(error: Exception, sessions: Sessions) -> str:
