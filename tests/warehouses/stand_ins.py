@@ -298,6 +298,9 @@ class SQLServer(BehindDriver):
         self.duckdb.executemany("INSERT INTO sys.columns VALUES (?, ?, ?, ?, ?, true)", fields)
 
     def answer(self, sql):
+        if "EXEC sp_describe_first_result_set" in sql:
+            quoted = sql.partition("sp_describe_first_result_set N")[2]
+            return None, super().answer(quoted[1:-1].replace("''", "'"))[0]
         if "dm_exec_describe_first_result_set" in sql:
             described = sqlglot.parse_one(sql, self.dialect).find(exp.National).name
             return None, super().answer(described)[0]

@@ -28,6 +28,31 @@ def told(warehouse, error):
     return str(raised.value)
 
 
+def failed_cast(warehouse, name):
+    """Gives the error of the service's driver for a row whose `ann` is no number."""
+    if name == "snowflake":
+        from snowflake.connector import ProgrammingError
+
+        return ProgrammingError("Numeric value 'ann' is not recognized", errno=100038), "100038"
+    if name == "redshift":
+        from redshift_connector import ProgrammingError
+
+        return ProgrammingError({"C": "XX000", "M": "Invalid digit", "D": "Value 'ann'"}), "XX000"
+    if name == "databricks":
+        return warehouse.error("[CAST_INVALID_INPUT] The value 'ann' is malformed"), "CAST_INVALID"
+    return warehouse.error("22018", "Conversion failed for the value 'ann'. (245)"), "22018"
+
+
+@pytest.mark.parametrize("name", ["snowflake", "redshift", "databricks", "sqlserver"])
+def test_an_error_that_comes_only_with_rows_is_told_by_its_code(with_orders, name):
+    warehouse = with_orders(name)
+    error, code = failed_cast(warehouse, name)
+    warehouse.hiccups = [error]
+    with pytest.raises(CountError, match=code) as raised:
+        warehouse.connector().rows(COUNT)
+    assert "'ann'" not in str(raised.value)
+
+
 def test_snowflake_tells_the_cause_on_the_second_line(with_orders):
     warehouse = with_orders("snowflake")
     words = told(warehouse, warehouse.missing())

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import pytest
 
-from rowcall.errors import CountError
 from tests.measure.test_types import CHECK, FIRST, fetched_days, run  # noqa: F401
 from tests.support.databases import utc
 
@@ -66,13 +65,3 @@ def test_a_float_is_held_against_a_decimal_at_its_scale(project, source, warehou
     warehouse.create("orders", columns | {"price": "decimal"}, numbered([[1.23], [1.23]]))
     results = run(project, (source, warehouse.connection), 2, ORDERS)
     assert [result.verdict for result in results] == ["ok", "failed"]
-
-
-def test_snowflake_does_not_quote_a_value_that_its_driver_cannot_read(new_warehouse):
-    from snowflake.connector import InterfaceError
-
-    warehouse = new_warehouse("snowflake")
-    warehouse.refusal = InterfaceError("Failed to convert current row: secret", errno=252005)
-    with pytest.raises(CountError, match="cannot be read") as raised:
-        warehouse.connector().stream("SELECT * FROM orders", list)
-    assert "secret" not in str(raised.value)
