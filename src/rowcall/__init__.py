@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rowcall.core.compare import Status, compare_row_counts
-from rowcall.core.results import (
+from rowcall.core.model.compare import Status, compare_row_counts
+from rowcall.core.model.results import (
     Cause,
     ColumnDifference,
     Depth,

@@ -14,7 +14,7 @@ from rowcall.audit.store import Audit
 from rowcall.clock import Clock, utc_now
 from rowcall.config import load_config, load_for_audit
 from rowcall.connectors.connections import Connections
-from rowcall.core.results import Result
+from rowcall.core.model.results import Result
 from rowcall.errors import UsageError
 from rowcall.selection import Selection
 from rowcall.service.announce import run_and_announce

@@ -9,7 +9,7 @@ from rowcall.config import values
 from rowcall.config.globs import names_check
 from rowcall.config.settings import Config
 from rowcall.core.days import DAY, MOST_DAYS, Calendar, first_instant
-from rowcall.core.results import DATELESS, TOTAL, Slot
+from rowcall.core.model.results import DATELESS, TOTAL, Slot
 from rowcall.errors import UsageError
 from rowcall.selection import EVERY_CHECK, Selection
 

@@ -17,7 +17,7 @@ from rowcall.clock import utc_now
 from rowcall.config import load_for_audit
 from rowcall.config.document import did_you_mean
 from rowcall.config.settings import Config
-from rowcall.core.loads import Load
+from rowcall.core.model.loads import Load
 from rowcall.errors import AuditError, RowcallError, UsageError
 from rowcall.export import printable
 from rowcall.redaction import Secrets

@@ -6,10 +6,10 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rowcall.core.coverage import Coverage, Piece, Standing, months
-from rowcall.core.measures import Measures
-from rowcall.core.movement import Sides, Totals
-from rowcall.core.traces import trace_of
+from rowcall.core.history.coverage import Coverage, Piece, Standing, months
+from rowcall.core.history.traces import trace_of
+from rowcall.core.model.measures import Measures
+from rowcall.core.model.movement import Sides, Totals
 from tests.support.databases import utc
 
 START, NOW = date(2024, 1, 1), utc("2024-06-01 02:00")

@@ -6,7 +6,7 @@ import pytest
 
 from rowcall.core.days import DaySet
 from rowcall.core.due import DaySize, lapsed_days
-from rowcall.core.rules import Rules
+from rowcall.core.model.rules import Rules
 from tests.support.databases import utc
 
 NOW, LONG_AGO = utc("2024-03-11 02:00"), utc("2024-03-01 02:00")

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rowcall.core.accepting import accept
-from rowcall.core.check_state import CheckState
-from rowcall.core.decisions import Acceptance, Decision, DecisionKind
-from rowcall.core.judgement import step
-from rowcall.core.measurements import Counted, Listed, OneSided, Uncounted
-from rowcall.core.measures import Measures
-from rowcall.core.results import TOTAL, UNSPLIT, Slot
-from rowcall.core.rules import Rules
+from rowcall.core.judging.accepting import accept
+from rowcall.core.judging.check_state import CheckState
+from rowcall.core.judging.judgement import step
+from rowcall.core.model.decisions import Acceptance, Decision, DecisionKind
+from rowcall.core.model.measurements import Counted, Listed, OneSided, Uncounted
+from rowcall.core.model.measures import Measures
+from rowcall.core.model.results import TOTAL, UNSPLIT, Slot
+from rowcall.core.model.rules import Rules
 from rowcall.core.verification import verify
 from tests.support.databases import utc
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rowcall.core.days import DaySet
-from rowcall.core.results import Slot, Verdict
-from rowcall.core.state import DayState
+from rowcall.core.model.results import Slot, Verdict
+from rowcall.core.model.state import DayState
 from rowcall.core.verification import DaySummary, exit_code, verify
 from tests.support.databases import utc
 

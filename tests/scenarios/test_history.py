@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from rowcall.core.differences import MOST_LISTED
+from rowcall.core.model.differences import MOST_LISTED
 from tests.support.project import at
 from tests.support.proxy import Proxy
 from tests.support.shop import COLUMNS, MARCH, OLD, ORDERS, RECENT, ROWS, orders_of

@@ -6,7 +6,7 @@ import pytest
 
 from rowcall.audit.store import Audit
 from rowcall.config import load_config
-from rowcall.core import differences
+from rowcall.core.model import differences
 from rowcall.service.scheduler import Service
 from tests.support.project import at
 from tests.support.receivers import HttpReceiver

@@ -11,11 +11,11 @@ from rowcall.audit import decisions, incidents, results, runs
 from rowcall.audit.runs import RunOutcome, Trigger
 from rowcall.audit.store import Audit
 from rowcall.config.settings import Config
-from rowcall.core import accepting
-from rowcall.core.accepting import ACCEPTABLE, decidable
-from rowcall.core.decisions import Decision, DecisionKind
 from rowcall.core.incidents import IncidentKind, cause_of
-from rowcall.core.results import Result, Segment, Slot, Verdict, by_check_and_slot
+from rowcall.core.judging import accepting
+from rowcall.core.judging.accepting import ACCEPTABLE, decidable
+from rowcall.core.model.decisions import Decision, DecisionKind
+from rowcall.core.model.results import Result, Segment, Slot, Verdict, by_check_and_slot
 from rowcall.errors import UsageError
 
 WHY_NOT = {

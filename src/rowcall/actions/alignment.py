@@ -12,9 +12,9 @@ from rowcall.audit.checks import KnownCheck
 from rowcall.audit.store import Transaction
 from rowcall.config.definition import Definition, define
 from rowcall.config.settings import Check, Config, Subject
-from rowcall.core.decisions import Decision, DecisionKind
 from rowcall.core.incident_rules import Ending, OpenIncidents
 from rowcall.core.incidents import IncidentKind, Resolution
+from rowcall.core.model.decisions import Decision, DecisionKind
 from rowcall.core.verification import DaySummary
 from rowcall.views.watched import former_record, in_file
 

@@ -13,8 +13,8 @@ from rowcall.clock import Clock
 from rowcall.config.settings import Check, Subject
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.core.due import history_days
-from rowcall.core.measurements import Counted, Measurement, OneSided, Uncounted
-from rowcall.core.results import UNDATED
+from rowcall.core.model.measurements import Counted, Measurement, OneSided, Uncounted
+from rowcall.core.model.results import UNDATED
 from rowcall.errors import ConnectionDownError, CountError, trace, unexpected
 from rowcall.measure import count_queries
 from rowcall.measure.blind_spots import are_both_empty, where_undated_rows_are

@@ -15,11 +15,11 @@ from rowcall.actions.request import Request, refuse_bad_days
 from rowcall.arguments import When
 from rowcall.config.settings import Check, Config
 from rowcall.connectors.connections import Connections
-from rowcall.core.column_words import names_in_words
 from rowcall.core.days import days_between
-from rowcall.core.differences import Changes
-from rowcall.core.movement import Sides
-from rowcall.core.results import HISTORY, TOTAL, UNDATED, UNSPLIT, ColumnDifference, Slot
+from rowcall.core.model.column_words import names_in_words
+from rowcall.core.model.differences import Changes
+from rowcall.core.model.movement import Sides
+from rowcall.core.model.results import HISTORY, TOTAL, UNDATED, UNSPLIT, ColumnDifference, Slot
 from rowcall.errors import CountError, UsageError
 from rowcall.measure import count_queries
 from rowcall.measure.blind_spots import where_undated_rows_are

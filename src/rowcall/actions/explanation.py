@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from rowcall.connectors.engines.base.sessions import Row
-from rowcall.core.results import ColumnDifference, Scope, Slot
+from rowcall.core.model.results import ColumnDifference, Scope, Slot
 from rowcall.measure.equality.field import Plain
 
 

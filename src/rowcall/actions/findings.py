@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rowcall.actions.explanation import Finding, Kind, Values
 from rowcall.connectors.connections import blaming
-from rowcall.core.results import Slot
+from rowcall.core.model.results import Slot
 from rowcall.measure.elsewhere import KEYS_AT_ONCE, may_move, slots_of
 from rowcall.measure.equality.field import Plain
 from rowcall.measure.pair import Pair

@@ -8,9 +8,9 @@ from rowcall.audit import checks, decisions, events, incidents, runs
 from rowcall.audit.runs import RunOutcome, Trigger
 from rowcall.audit.store import Audit
 from rowcall.config.settings import Config
-from rowcall.core.decisions import DecisionKind
 from rowcall.core.incident_rules import Ending
 from rowcall.core.incidents import Resolution
+from rowcall.core.model.decisions import DecisionKind
 from rowcall.errors import UsageError
 from rowcall.selection import choose, matching
 from rowcall.views.watched import Departed, Known, departed, in_file

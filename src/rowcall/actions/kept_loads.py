@@ -12,7 +12,7 @@ from rowcall.audit.encoding import hashed
 from rowcall.audit.store import Audit
 from rowcall.config.places import Place
 from rowcall.config.settings import Config
-from rowcall.core.loads import Load
+from rowcall.core.model.loads import Load
 from rowcall.errors import AuditError
 
 log = logging.getLogger(__name__)

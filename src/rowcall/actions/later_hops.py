@@ -12,9 +12,9 @@ from rowcall.actions.counting import Attempt
 from rowcall.audit import checks, day_states
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Check, Config
-from rowcall.core.measurements import Counted
-from rowcall.core.results import TOTAL, Slot
-from rowcall.core.state import DayState
+from rowcall.core.model.measurements import Counted
+from rowcall.core.model.results import TOTAL, Slot
+from rowcall.core.model.state import DayState
 from rowcall.core.verification import STAGE_CHANGED, verify
 
 

@@ -7,8 +7,8 @@ from rowcall.actions.kept_loads import store_kept
 from rowcall.audit import loads
 from rowcall.audit.store import Audit
 from rowcall.config.settings import MAX_NAME, Config
-from rowcall.core.compare import as_count
-from rowcall.core.loads import Load
+from rowcall.core.model.compare import as_count
+from rowcall.core.model.loads import Load
 from rowcall.errors import UsageError
 
 # A pipeline waits no longer than this for each step of storing its line.

@@ -9,8 +9,8 @@ from rowcall.actions.signature import Signature
 from rowcall.audit import decisions, incidents
 from rowcall.audit.store import Audit, Transaction
 from rowcall.config.settings import Config
-from rowcall.core.decisions import Decision, DecisionKind
 from rowcall.core.incidents import MUTED
+from rowcall.core.model.decisions import Decision, DecisionKind
 from rowcall.errors import NotFoundError, OutdatedError, UsageError
 from rowcall.export import some
 from rowcall.selection import Selection

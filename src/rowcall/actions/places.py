@@ -14,7 +14,7 @@ from rowcall.audit.store import Transaction
 from rowcall.config.places import Place
 from rowcall.config.settings import Config
 from rowcall.config.urls import FILE_DATABASES
-from rowcall.core.decisions import Decision, DecisionKind
+from rowcall.core.model.decisions import Decision, DecisionKind
 
 
 class MovedConnection(NamedTuple):

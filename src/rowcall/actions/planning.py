@@ -15,9 +15,7 @@ from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Check, Config, Subject, TableName
 from rowcall.connectors.connections import Connections
-from rowcall.core.coverage import Coverage, HistoryPlan
 from rowcall.core.days import DAY, DaySet
-from rowcall.core.decisions import Decision
 from rowcall.core.due import (
     WEEK,
     DaySize,
@@ -28,7 +26,9 @@ from rowcall.core.due import (
     nightly_days,
     swept_files,
 )
-from rowcall.core.results import HISTORY, Slot
+from rowcall.core.history.coverage import Coverage, HistoryPlan
+from rowcall.core.model.decisions import Decision
+from rowcall.core.model.results import HISTORY, Slot
 from rowcall.core.verification import verify
 from rowcall.errors import CountError, UsageError
 from rowcall.views.watched import Known, Watched, watched

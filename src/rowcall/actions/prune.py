@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rowcall.audit import checks, decisions, pruning
 from rowcall.audit.store import Audit
 from rowcall.config.settings import Config
-from rowcall.core.decisions import Decision, DecisionKind
+from rowcall.core.model.decisions import Decision, DecisionKind
 from rowcall.errors import UsageError
 
 

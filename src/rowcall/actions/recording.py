@@ -14,17 +14,17 @@ from rowcall.audit.checks import KnownCheck
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Subject
 from rowcall.core import incident_rules
-from rowcall.core.baseline import weeks_before
-from rowcall.core.check_state import CheckState
-from rowcall.core.coverage import Standing
 from rowcall.core.days import DAY
 from rowcall.core.due import STALE_AFTER
+from rowcall.core.history.coverage import Standing
 from rowcall.core.incident_rules import News, OpenIncidents
 from rowcall.core.incidents import Event, cause_of
-from rowcall.core.judgement import Step, step
-from rowcall.core.loads import Drops, drops_of
-from rowcall.core.measurements import Measurement, OneSided, Swept
-from rowcall.core.results import DATELESS, Result, Slot, Verdict, by_check_and_slot
+from rowcall.core.judging.baseline import weeks_before
+from rowcall.core.judging.check_state import CheckState
+from rowcall.core.judging.judgement import Step, step
+from rowcall.core.model.loads import Drops, drops_of
+from rowcall.core.model.measurements import Measurement, OneSided, Swept
+from rowcall.core.model.results import DATELESS, Result, Slot, Verdict, by_check_and_slot
 from rowcall.views.watched import Known
 
 

@@ -27,8 +27,8 @@ from rowcall.config.settings import Check, Config
 from rowcall.connectors.connections import Connections
 from rowcall.core.incident_rules import News, healed, outage
 from rowcall.core.incidents import IncidentKind
-from rowcall.core.measurements import Counted, Listed, OneSided, Swept
-from rowcall.core.results import ExitCode, Result, Verdict
+from rowcall.core.model.measurements import Counted, Listed, OneSided, Swept
+from rowcall.core.model.results import ExitCode, Result, Verdict
 from rowcall.core.verification import exit_code
 from rowcall.errors import AuditError, RunStoppedError
 from rowcall.measure.reading import Reading

@@ -7,8 +7,8 @@ The action takes the fingerprint again, in the transaction that writes, and refu
 from collections.abc import Iterable
 from datetime import timedelta
 
-from rowcall.core.decisions import Decision
-from rowcall.core.measures import digest
+from rowcall.core.model.decisions import Decision
+from rowcall.core.model.measures import digest
 
 A_MINUTE = timedelta(minutes=1)
 

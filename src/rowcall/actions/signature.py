@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from rowcall.core.decisions import Decision, DecisionKind
+from rowcall.core.model.decisions import Decision, DecisionKind
 from rowcall.errors import UsageError
 
 LONGEST_NOTE = 1000

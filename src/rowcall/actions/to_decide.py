@@ -10,11 +10,11 @@ from rowcall.actions.shown import facts_of, fingerprint, repeats
 from rowcall.audit import day_states, decisions, results
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config
-from rowcall.core.accepting import ACCEPTABLE, decidable, is_its_own, what_is_accepted
-from rowcall.core.counted_days import still_holding
-from rowcall.core.decisions import Acceptance, Decision, DecisionKind
 from rowcall.core.incidents import cause_of
-from rowcall.core.results import Result, Slot, Verdict, by_check_and_slot
+from rowcall.core.judging.accepting import ACCEPTABLE, decidable, is_its_own, what_is_accepted
+from rowcall.core.judging.counted_days import still_holding
+from rowcall.core.model.decisions import Acceptance, Decision, DecisionKind
+from rowcall.core.model.results import Result, Slot, Verdict, by_check_and_slot
 from rowcall.core.verification import LAPSES, REDEFINED, lapsed
 from rowcall.errors import OutdatedError
 from rowcall.selection import Selection

@@ -13,8 +13,8 @@ from rowcall.audit.store import Transaction
 from rowcall.config.settings import Check
 from rowcall.core.incident_rules import Ending
 from rowcall.core.incidents import IncidentKind, Resolution
-from rowcall.core.results import HISTORY, Verdict
-from rowcall.core.state import DayState
+from rowcall.core.model.results import HISTORY, Verdict
+from rowcall.core.model.state import DayState
 from rowcall.core.verification import CLOCK_AHEAD
 
 # A run from further in the future than this had a wrong clock, and did not merely overlap.

@@ -12,7 +12,7 @@ from rowcall.audit.encoding import dump_days, hashed, load_days
 from rowcall.audit.schema import checks, definitions
 from rowcall.audit.store import Transaction
 from rowcall.config.definition import Definition
-from rowcall.core.state import DayStates
+from rowcall.core.model.state import DayStates
 from rowcall.core.verification import DaySummary
 
 

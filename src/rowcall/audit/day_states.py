@@ -19,10 +19,10 @@ from rowcall.audit.look_encoding import (
 from rowcall.audit.schema import day_states, decisions
 from rowcall.audit.store import Transaction
 from rowcall.config.definition import have_same_source_rows
-from rowcall.core.baseline import Baselines
 from rowcall.core.due import DaySize
-from rowcall.core.results import UNSPLIT, Depth, Slot, Verdict
-from rowcall.core.state import DayState
+from rowcall.core.judging.baseline import Baselines
+from rowcall.core.model.results import UNSPLIT, Depth, Slot, Verdict
+from rowcall.core.model.state import DayState
 from rowcall.core.verification import REDEFINED
 
 ByCheck = dict[int, dict[Slot, DayState]]

@@ -12,8 +12,8 @@ from rowcall.audit.encoding import storable
 from rowcall.audit.results import result_of, row_of
 from rowcall.audit.schema import decisions, results
 from rowcall.audit.store import Transaction
-from rowcall.core.decisions import Acceptance, Decision, DecisionKind
-from rowcall.core.results import Result, Segment, Slot
+from rowcall.core.model.decisions import Acceptance, Decision, DecisionKind
+from rowcall.core.model.results import Result, Segment, Slot
 
 IDENTITY = ("check_id", "slot", "attempt", "segment_hash")
 

@@ -9,8 +9,8 @@ from hashlib import sha256
 from typing import Any
 
 from rowcall.core.days import DaySet
-from rowcall.core.results import Cause, ColumnDifference, How, Segment, SumPair, Verdict
-from rowcall.core.state import CountsAt, SegmentState
+from rowcall.core.model.results import Cause, ColumnDifference, How, Segment, SumPair, Verdict
+from rowcall.core.model.state import CountsAt, SegmentState
 
 # The fields of a segment's state that have another name in the stored JSON.
 STORED_AS = {"baseline": "level"}

@@ -11,7 +11,7 @@ from rowcall.audit.encoding import storable
 from rowcall.audit.schema import events, runs
 from rowcall.audit.store import Transaction
 from rowcall.core.incidents import Change, Event, Incident
-from rowcall.core.results import Scope, Verdict
+from rowcall.core.model.results import Scope, Verdict
 
 BAD_NEWS = [Change.OPENED.value, Change.CHANGED.value]
 

@@ -11,7 +11,7 @@ from rowcall.audit.schema import incidents
 from rowcall.audit.store import Transaction
 from rowcall.core.incident_rules import OpenIncidents
 from rowcall.core.incidents import Incident, IncidentKey, IncidentKind, Resolution
-from rowcall.core.results import Scope, Slot
+from rowcall.core.model.results import Scope, Slot
 
 IS_OPEN = incidents.c.ended_at.is_(None)
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from rowcall.audit.encoding import storable, to_json
 from rowcall.audit.schema import loads
 from rowcall.audit.store import Transaction
-from rowcall.core.loads import Load
+from rowcall.core.model.loads import Load
 
 
 def add(tx: Transaction, load: Load) -> None:

@@ -9,11 +9,11 @@ from decimal import Decimal
 from typing import Any
 
 from rowcall.audit.encoding import to_json
-from rowcall.core.coverage import Coverage, Covered, Piece, Standing
-from rowcall.core.differences import Version
-from rowcall.core.measures import ControlTotal, Measures
-from rowcall.core.movement import Sides, Totals
-from rowcall.core.state import KeyClock, Look
+from rowcall.core.history.coverage import Coverage, Covered, Piece, Standing
+from rowcall.core.model.differences import Version
+from rowcall.core.model.measures import ControlTotal, Measures
+from rowcall.core.model.movement import Sides, Totals
+from rowcall.core.model.state import KeyClock, Look
 
 
 def dump_look(look: Look) -> str:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from rowcall.audit.schema import day_states, decisions, queries, results
 from rowcall.audit.store import Transaction
 from rowcall.core.days import Calendar
-from rowcall.core.results import TOTAL, UNDATED
+from rowcall.core.model.results import TOTAL, UNDATED
 
 OWN_TO_AN_ATTEMPT = ("id", "slot", "attempt", "run_id", "checked_at")
 CONTENT = [column for column in results.c if column.name not in OWN_TO_AN_ATTEMPT]

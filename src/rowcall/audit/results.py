@@ -19,8 +19,8 @@ from rowcall.audit.encoding import (
 )
 from rowcall.audit.schema import day_states, decisions, results
 from rowcall.audit.store import Transaction
-from rowcall.core.compare import Status
-from rowcall.core.results import DATELESS, Cause, Depth, Result, Scope, Slot, Verdict
+from rowcall.core.model.compare import Status
+from rowcall.core.model.results import DATELESS, Cause, Depth, Result, Scope, Slot, Verdict
 from rowcall.core.verification import lapsed
 
 Query: TypeAlias = "sa.Select[Any] | sa.CompoundSelect[Any]"

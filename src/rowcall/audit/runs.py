@@ -17,7 +17,7 @@ from rowcall.audit import leases
 from rowcall.audit.encoding import storable
 from rowcall.audit.schema import runs
 from rowcall.audit.store import Audit, Transaction
-from rowcall.core.results import ExitCode
+from rowcall.core.model.results import ExitCode
 from rowcall.errors import NotFoundError
 
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from rowcall.audit.results import IS_CURRENT
 from rowcall.audit.schema import day_states, results
 from rowcall.audit.store import Transaction
-from rowcall.core.results import TOTAL, Verdict
+from rowcall.core.model.results import TOTAL, Verdict
 
 SOURCE, TARGET = results.c.source_count, results.c.warehouse_count
 SUMS = (

@@ -22,7 +22,7 @@ from rowcall.cli.options import (
 )
 from rowcall.cli.run_report import print_run
 from rowcall.cli.terminal import print_objects, print_records, progress, say
-from rowcall.core.results import ExitCode
+from rowcall.core.model.results import ExitCode
 from rowcall.core.verification import exit_code
 from rowcall.errors import UsageError
 from rowcall.export import to_json

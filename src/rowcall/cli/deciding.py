@@ -10,7 +10,7 @@ from rowcall.cli.options import By, ConfigFile, DryRun, From, Owners, Tags, To, 
 from rowcall.cli.overviews import departure
 from rowcall.cli.terminal import say
 from rowcall.core.incidents import cause_of
-from rowcall.core.results import DATELESS, Result
+from rowcall.core.model.results import DATELESS, Result
 from rowcall.errors import UsageError
 from rowcall.export import some
 

@@ -6,7 +6,7 @@ import typer
 
 from rowcall.cli.options import By, ConfigFile, DryRun, asking, complain, opened
 from rowcall.cli.terminal import progress, say
-from rowcall.core.results import ExitCode
+from rowcall.core.model.results import ExitCode
 from rowcall.errors import UsageError
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rowcall.core.results import ExitCode
+from rowcall.core.model.results import ExitCode
 from rowcall.errors import RowcallError, UsageError, trace
 from rowcall.export import printable
 

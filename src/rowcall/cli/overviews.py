@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rowcall.cli.terminal import Cell, Styled, badge, print_columns, say
 from rowcall.core.days import span_words
-from rowcall.core.results import Slot, Verdict, spans
+from rowcall.core.model.results import Slot, Verdict, spans
 from rowcall.export import some, spoken
 from rowcall.views.depths import depth_words
 

@@ -20,7 +20,7 @@ from rowcall.cli.options import (
     opened,
 )
 from rowcall.cli.terminal import Styled, print_columns, print_objects
-from rowcall.core.loads import Load
+from rowcall.core.model.loads import Load
 from rowcall.errors import UsageError
 
 

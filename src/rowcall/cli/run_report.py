@@ -7,7 +7,7 @@ import typer
 
 from rowcall.cli.terminal import Cell, badge, columns, say
 from rowcall.core.incidents import cause_of
-from rowcall.core.results import Result, Verdict
+from rowcall.core.model.results import Result, Verdict
 from rowcall.export import printable, signed
 from rowcall.views.columns import rows_words
 from rowcall.views.depths import depth_words, verified_depth, weakest

@@ -10,7 +10,7 @@ from rowcall.cli import advice
 from rowcall.cli.options import ConfigFile, Format, Output, complain
 from rowcall.cli.run_report import print_run
 from rowcall.cli.terminal import print_objects, progress, say
-from rowcall.core.results import Cause, ExitCode
+from rowcall.core.model.results import Cause, ExitCode
 from rowcall.errors import ConfigError
 from rowcall.export import some, to_json
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import typer
 
 from rowcall.cli.options import Format
-from rowcall.core.results import Verdict
+from rowcall.core.model.results import Verdict
 from rowcall.export import Record, csv_lines, json_parts, printable
 
 MARKS = {

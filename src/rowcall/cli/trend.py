@@ -9,7 +9,7 @@ import typer
 from rowcall.cli.terminal import MARKS, Cell, badge, count_bar, print_columns, say
 from rowcall.core.days import DAY, days_between
 from rowcall.core.incidents import cause_of
-from rowcall.core.results import Depth, Result, Verdict, worst
+from rowcall.core.model.results import Depth, Result, Verdict, worst
 from rowcall.core.verification import LAPSES
 from rowcall.export import printable, signed, some
 from rowcall.views.columns import column_labels, differing_columns, rows_words

@@ -33,7 +33,7 @@ from rowcall.config.sql_text import refuse_escapes
 from rowcall.config.stages import hop_entries
 from rowcall.config.values import table_name
 from rowcall.core.days import Calendar
-from rowcall.core.rules import SWEEP_OFF, SWEEP_ROWS_WITH_VALUES, Rules
+from rowcall.core.model.rules import SWEEP_OFF, SWEEP_ROWS_WITH_VALUES, Rules
 from rowcall.errors import ConfigError
 
 ROLES = ("source", "target")

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 from rowcall.config.file_settings import CsvOptions
 from rowcall.config.settings import Check, Pattern, Side, Subject, TableName
-from rowcall.core.compare import Tolerance
 from rowcall.core.days import Calendar
+from rowcall.core.model.compare import Tolerance
 
 # The length of each half of a fingerprint. The first half covers which rows the source has, and the
 # second all settings.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from rowcall.core.results import Verdict
+from rowcall.core.model.results import Verdict
 
 
 class Pager(Enum):

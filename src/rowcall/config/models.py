@@ -12,8 +12,8 @@ from sqlalchemy import URL
 from rowcall.config import urls, values
 from rowcall.config.destinations import Pager
 from rowcall.config.settings import TableName
-from rowcall.core.compare import Tolerance
 from rowcall.core.days import MOST_DAYS
+from rowcall.core.model.compare import Tolerance
 from rowcall.core.schedule import Schedule
 
 Scalar = str | float

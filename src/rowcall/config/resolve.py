@@ -20,8 +20,8 @@ from rowcall.config.password_file import PasswordFile
 from rowcall.config.secrets import typed_sql, with_secrets
 from rowcall.config.settings import MAX_NAME, Config
 from rowcall.core.days import Calendar
-from rowcall.core.results import Verdict
-from rowcall.core.rules import NIGHTLY, Rules
+from rowcall.core.model.results import Verdict
+from rowcall.core.model.rules import NIGHTLY, Rules
 
 AUDIT_BACKENDS = ("sqlite", "postgresql", "mysql", "mariadb")
 

@@ -12,8 +12,8 @@ from rowcall.config.destinations import Destination
 from rowcall.config.file_settings import Files
 from rowcall.config.globs import HOP_MARK, matches
 from rowcall.core.days import Calendar
+from rowcall.core.model.rules import Rules
 from rowcall.core.names import is_among
-from rowcall.core.rules import Rules
 from rowcall.core.schedule import Timetable
 from rowcall.redaction import without_passwords
 

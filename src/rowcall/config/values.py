@@ -17,10 +17,10 @@ from rowcall.clock import utc_now
 from rowcall.config.document import did_you_mean
 from rowcall.config.file_settings import DATE_IN_PATH, S3
 from rowcall.config.settings import TableName
-from rowcall.core.compare import Tolerance
 from rowcall.core.days import MOST_DAYS
 from rowcall.core.due import FURTHEST_AHEAD
-from rowcall.core.rules import SWEEP_ALL, SWEEP_OFF
+from rowcall.core.model.compare import Tolerance
+from rowcall.core.model.rules import SWEEP_ALL, SWEEP_OFF
 
 LONGEST = timedelta(days=100_000)
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}

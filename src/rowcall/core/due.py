@@ -5,9 +5,9 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from rowcall.core.days import DAY, DaySet, days_between
-from rowcall.core.results import Verdict
-from rowcall.core.rules import SWEEP_ALL, Rules
-from rowcall.core.state import DayStates
+from rowcall.core.model.results import Verdict
+from rowcall.core.model.rules import SWEEP_ALL, Rules
+from rowcall.core.model.state import DayStates
 
 # How far back a run makes up for days that no run has attempted.
 CATCH_UP = 90 * DAY

@@ -16,7 +16,7 @@ from rowcall.core.incidents import (
     cause_of,
     summary,
 )
-from rowcall.core.results import Result, Slot, Verdict
+from rowcall.core.model.results import Result, Slot, Verdict
 
 OpenIncidents = Mapping[IncidentKey, Incident]
 RECOVERED = {

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 
-from rowcall.core.compare import Status
-from rowcall.core.results import Cause, Result, Scope, Slot, Verdict
+from rowcall.core.model.compare import Status
+from rowcall.core.model.results import Cause, Result, Scope, Slot, Verdict
 
 # The value of `Incident.announced` after a mute, so that an incident which outlasts the mute is
 # announced again.

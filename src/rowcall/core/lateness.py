@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from rowcall.core.results import Segment, Verdict
+from rowcall.core.model.results import Segment, Verdict
+from rowcall.core.model.state import Look
 from rowcall.core.sighting import Sighting
-from rowcall.core.state import Look
 from rowcall.core.timing_by_counts import TimingByCounts
 from rowcall.core.timing_by_keys import TimingByKeys
 from rowcall.core.wait import Wait

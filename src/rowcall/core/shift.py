@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from itertools import pairwise
 from zoneinfo import ZoneInfo, available_timezones
 
-from rowcall.core.compare import Tolerance
 from rowcall.core.days import DAY, Calendar, days_between
+from rowcall.core.model.compare import Tolerance
 
 # Shifts are tried in steps of this size, up to this far in each direction.
 STEP, REACH = timedelta(minutes=15), timedelta(hours=14)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
 
-from rowcall.core.differences import Differences
-from rowcall.core.measurements import Counted
-from rowcall.core.movement import Movement, Sides, a_few_of
-from rowcall.core.results import HISTORY, TOTAL, Slot
-from rowcall.core.rules import Rules
-from rowcall.core.state import Look
+from rowcall.core.model.differences import Differences
+from rowcall.core.model.measurements import Counted
+from rowcall.core.model.movement import Movement, Sides, a_few_of
+from rowcall.core.model.results import HISTORY, TOTAL, Slot
+from rowcall.core.model.rules import Rules
+from rowcall.core.model.state import Look
 
 # For how many days in a row a target may keep catching up without being seen to agree, before that
 # is an error. A business day gets longer than a whole table, since its rows come to rest.

@@ -5,8 +5,8 @@ from datetime import datetime
 from fractions import Fraction
 from functools import cached_property
 
-from rowcall.core.measures import Measures, sums_pass
-from rowcall.core.results import HISTORY
+from rowcall.core.model.measures import Measures, sums_pass
+from rowcall.core.model.results import HISTORY
 from rowcall.core.sighting import Sighting
 from rowcall.core.wait import Wait
 

@@ -7,12 +7,12 @@ from datetime import date, datetime
 from fractions import Fraction
 from functools import cache, cached_property
 
-from rowcall.core.differences import DifferingKey, rows_differing
-from rowcall.core.measures import EXACT, Measures, digest, sides_differ, sums_pass, total
-from rowcall.core.movement import a_few_of
-from rowcall.core.results import UNSPLIT, Segment
+from rowcall.core.model.differences import DifferingKey, rows_differing
+from rowcall.core.model.measures import EXACT, Measures, digest, sides_differ, sums_pass, total
+from rowcall.core.model.movement import a_few_of
+from rowcall.core.model.results import UNSPLIT, Segment
+from rowcall.core.model.state import KeyClock
 from rowcall.core.sighting import Sighting
-from rowcall.core.state import KeyClock
 from rowcall.core.timing_by_counts import TimingByCounts
 from rowcall.core.wait import Wait
 

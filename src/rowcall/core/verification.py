@@ -6,8 +6,8 @@ from datetime import date
 from typing import NamedTuple
 
 from rowcall.core.days import DaySet
-from rowcall.core.results import Depth, ExitCode, Result, Verdict
-from rowcall.core.state import DayState, DayStates
+from rowcall.core.model.results import Depth, ExitCode, Result, Verdict
+from rowcall.core.model.state import DayState, DayStates
 
 # The reasons for which counts lapse. They are stored, and shown as the day's detail.
 REDEFINED = "The check has changed since this was counted; it is due again."

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.core.days import Calendar
-from rowcall.core.measures import Measures, digest
+from rowcall.core.model.measures import Measures, digest
 from rowcall.errors import TooMuchError
 from rowcall.measure import planner
 from rowcall.measure.dataset import Dataset

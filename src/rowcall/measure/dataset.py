@@ -16,7 +16,7 @@ from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import NUMBERS, TEMPORAL, Column, Kind, Relation
 from rowcall.core.days import Calendar
-from rowcall.core.measures import ControlTotal, Measures
+from rowcall.core.model.measures import ControlTotal, Measures
 from rowcall.errors import CountError
 from rowcall.measure.dates import Dates
 from rowcall.measure.equality.field import Field

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from rowcall.core.coverage import Piece
-from rowcall.core.measurements import Counted
+from rowcall.core.history.coverage import Piece
+from rowcall.core.model.measurements import Counted
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.pair import Pair
 from rowcall.measure.planner import MOST_CELLS, MOST_SEGMENTS, SPANS_PER_INDEXED_STATEMENT

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.engines.base.spelling import Expression
-from rowcall.core.results import UNDATED, Slot
+from rowcall.core.model.results import UNDATED, Slot
 from rowcall.measure import planner
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Span

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from sqlalchemy.sql.elements import ClauseElement
 
 from rowcall.connectors.engines.base.sessions import Row
-from rowcall.core.coverage import Piece, months
 from rowcall.core.days import DAY
+from rowcall.core.history.coverage import Piece, months
 from rowcall.measure import count_queries, planner
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Dates, Span

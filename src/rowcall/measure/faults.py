@@ -8,10 +8,10 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from rowcall.core.column_words import TIME_OF_CHANGE
-from rowcall.core.differences import UNVERSIONED, Changes, Version, Versions
-from rowcall.core.measures import digest
-from rowcall.core.results import ColumnDifference, How, Segment
+from rowcall.core.model.column_words import TIME_OF_CHANGE
+from rowcall.core.model.differences import UNVERSIONED, Changes, Version, Versions
+from rowcall.core.model.measures import digest
+from rowcall.core.model.results import ColumnDifference, How, Segment
 from rowcall.measure.equality.field import Field, Value
 from rowcall.measure.equality.numbers import Integer
 from rowcall.measure.equality.times import Ticking, is_like_a_zone

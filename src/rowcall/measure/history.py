@@ -7,13 +7,13 @@ from datetime import date
 from functools import reduce
 from itertools import groupby
 
-from rowcall.core.coverage import HistoryPlan, Piece, Standing
 from rowcall.core.days import DaySet, days_between
 from rowcall.core.due import FIRST_PLAUSIBLE, history_days
-from rowcall.core.measurements import Counted, Swept
-from rowcall.core.movement import Movement, Sides, together
-from rowcall.core.results import Slot
-from rowcall.core.traces import trace_of
+from rowcall.core.history.coverage import HistoryPlan, Piece, Standing
+from rowcall.core.history.traces import trace_of
+from rowcall.core.model.measurements import Counted, Swept
+from rowcall.core.model.movement import Movement, Sides, together
+from rowcall.core.model.results import Slot
 from rowcall.errors import TooMuchError
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.day_by_day import DayByDay

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
 
-from rowcall.core.differences import (
+from rowcall.core.model.differences import (
     MOST_LISTED,
     UNVERSIONED,
     Differences,
@@ -17,9 +17,9 @@ from rowcall.core.differences import (
     Version,
     Versions,
 )
-from rowcall.core.measures import Measures, digest, sums_pass, total
-from rowcall.core.results import How, Segment, Slot
-from rowcall.core.rules import Rules
+from rowcall.core.model.measures import Measures, digest, sums_pass, total
+from rowcall.core.model.results import How, Segment, Slot
+from rowcall.core.model.rules import Rules
 from rowcall.measure.faults import SPOILING, Faults
 from rowcall.measure.matching import Cell
 from rowcall.measure.pair import BySegment

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from rowcall.connectors.engines.base.functions import Sized
 from rowcall.connectors.engines.base.spelling import PRIME, Expression, Spelling
 from rowcall.connectors.relations import EXACT_NUMBERS, NUMBERS, Column, Kind
-from rowcall.core.measures import EXACT, ControlTotal, Measures
+from rowcall.core.model.measures import EXACT, ControlTotal, Measures
 from rowcall.errors import CountError
 from rowcall.measure.equality.field import Field, Value
 from rowcall.measure.keys import Key

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from rowcall.clock import Clock
 from rowcall.connectors.connections import blaming
-from rowcall.core.coverage import Coverage, Piece, Standing
 from rowcall.core.days import DAY, DaySet, days_between
 from rowcall.core.due import FIRST_PLAUSIBLE
-from rowcall.core.measurements import Counted
-from rowcall.core.movement import a_few_of
-from rowcall.core.results import Slot
+from rowcall.core.history.coverage import Coverage, Piece, Standing
+from rowcall.core.model.measurements import Counted
+from rowcall.core.model.movement import a_few_of
+from rowcall.core.model.results import Slot
 from rowcall.measure.dates import Span
 from rowcall.measure.elsewhere import may_move, slots_of, some_keys
 from rowcall.measure.extents import Extents

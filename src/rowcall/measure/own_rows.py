@@ -8,15 +8,15 @@ from dataclasses import replace
 from datetime import date
 from functools import reduce
 
-from rowcall.core.coverage import Coverage, Standing
 from rowcall.core.days import DAY, DaySet
-from rowcall.core.differences import Changes, Differences
 from rowcall.core.due import FIRST_PLAUSIBLE, FURTHEST_AHEAD
-from rowcall.core.measurements import Counted
-from rowcall.core.measures import Measures
-from rowcall.core.movement import Movement, Sides, Totals
-from rowcall.core.results import HISTORY, UNSPLIT, Slot
-from rowcall.core.rules import Rules
+from rowcall.core.history.coverage import Coverage, Standing
+from rowcall.core.model.differences import Changes, Differences
+from rowcall.core.model.measurements import Counted
+from rowcall.core.model.measures import Measures
+from rowcall.core.model.movement import Movement, Sides, Totals
+from rowcall.core.model.results import HISTORY, UNSPLIT, Slot
+from rowcall.core.model.rules import Rules
 
 FAR_OFF = f"these are the rows dated over a year ahead, or before {FIRST_PLAUSIBLE}"
 

@@ -7,9 +7,9 @@ from datetime import date
 from rowcall.config.settings import Check
 from rowcall.connectors.connections import blaming
 from rowcall.connectors.relations import FLOATS, Column
-from rowcall.core.measures import Measures
+from rowcall.core.model.measures import Measures
+from rowcall.core.model.results import Depth, Segment
 from rowcall.core.names import is_among
-from rowcall.core.results import Depth, Segment
 from rowcall.errors import CountError
 from rowcall.export import some
 from rowcall.measure.count_queries import Values, add_to

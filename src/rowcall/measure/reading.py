@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from rowcall.clock import Clock
 from rowcall.connectors.connections import Connections
-from rowcall.core.measurements import Counted, MeasuresBySlot
-from rowcall.core.measures import Measures
-from rowcall.core.results import TOTAL, UNDATED, Slot
+from rowcall.core.model.measurements import Counted, MeasuresBySlot
+from rowcall.core.model.measures import Measures
+from rowcall.core.model.results import TOTAL, UNDATED, Slot
 from rowcall.measure import count_queries, planner
 from rowcall.measure.both_sides import on_both_sides
 from rowcall.measure.count_queries import Buckets, Values, add_to

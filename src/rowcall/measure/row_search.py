@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from rowcall.core.differences import MOST_LISTED, Differences, DifferingKey
-from rowcall.core.measures import Measures, digest
-from rowcall.core.results import How, Segment, Slot
+from rowcall.core.model.differences import MOST_LISTED, Differences, DifferingKey
+from rowcall.core.model.measures import Measures, digest
+from rowcall.core.model.results import How, Segment, Slot
 from rowcall.measure.count_queries import Fetched
 from rowcall.measure.equality.field import Value
 from rowcall.measure.faults import SPOILING, Faults

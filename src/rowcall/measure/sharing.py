@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from rowcall.config.settings import Check, Side, Subject
-from rowcall.core.measures import Measures
+from rowcall.core.model.measures import Measures
 from rowcall.measure.count_queries import Buckets, add_to
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.dates import Span

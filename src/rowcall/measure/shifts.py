@@ -7,9 +7,9 @@ from datetime import date, timedelta
 
 from rowcall.connectors.connections import Connections
 from rowcall.core.days import DAY
-from rowcall.core.measurements import Counted
-from rowcall.core.measures import sides_differ
-from rowcall.core.results import Slot
+from rowcall.core.model.measurements import Counted
+from rowcall.core.model.measures import sides_differ
+from rowcall.core.model.results import Slot
 from rowcall.core.shift import Recut, Shift, Step, days_to_test
 from rowcall.errors import CountError
 from rowcall.measure import count_queries, planner

@@ -12,9 +12,9 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from rowcall.core.measurements import Counted
-from rowcall.core.measures import Measures, total
-from rowcall.core.results import Segment, Slot
+from rowcall.core.model.measurements import Counted
+from rowcall.core.model.measures import Measures, total
+from rowcall.core.model.results import Segment, Slot
 from rowcall.errors import TooMuchError
 from rowcall.measure import count_queries, planner
 from rowcall.measure.count_queries import Fetched, Values, add_to

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from rowcall.core.differences import MOST_LISTED, DifferingKey
-from rowcall.core.measurements import Counted
-from rowcall.core.measures import Measures
-from rowcall.core.movement import Sides
-from rowcall.core.results import Depth, Slot
+from rowcall.core.model.differences import MOST_LISTED, DifferingKey
+from rowcall.core.model.measurements import Counted
+from rowcall.core.model.measures import Measures
+from rowcall.core.model.movement import Sides
+from rowcall.core.model.results import Depth, Slot
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.key_search import MOST_ROWS_FOR_A_LIST, KeySearch

@@ -6,8 +6,8 @@ from datetime import date
 from itertools import islice
 from typing import TypeVar
 
-from rowcall.core.coverage import Coverage, Piece, Standing, months
 from rowcall.core.days import DAY, DaySet
+from rowcall.core.history.coverage import Coverage, Piece, Standing, months
 from rowcall.measure.both_sides import on_both_sides
 from rowcall.measure.extents import Extents
 from rowcall.measure.oldest_days import EPOCH_DAYS, OldestDays

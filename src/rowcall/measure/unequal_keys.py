@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
-from rowcall.core.measures import Measures
-from rowcall.core.results import Slot
+from rowcall.core.model.measures import Measures
+from rowcall.core.model.results import Slot
 from rowcall.errors import CountError
 from rowcall.measure.count_queries import Fetched, Values
 from rowcall.measure.dataset import Dataset

@@ -13,8 +13,8 @@ from rowcall.config.globs import matches
 from rowcall.config.settings import Side
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import TEMPORAL, Form, Kind
+from rowcall.core.model.rules import SWEEP_ALL
 from rowcall.core.names import is_among
-from rowcall.core.rules import SWEEP_ALL
 from rowcall.errors import CountError
 from rowcall.export import some
 from rowcall.measure import count_queries, planner

@@ -9,10 +9,10 @@ from statistics import median
 from rowcall.config.settings import Check, Side
 from rowcall.connectors.connector import Connector
 from rowcall.connectors.relations import TEMPORAL, Column, Kind, Relation
-from rowcall.core.baseline import QUIET, WEEKS
 from rowcall.core.days import DAY, Calendar, days_between
+from rowcall.core.judging.baseline import QUIET, WEEKS
+from rowcall.core.model.rules import Rules
 from rowcall.core.names import folded, is_among
-from rowcall.core.rules import Rules
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure import count_queries
 from rowcall.measure.dataset import Dataset

@@ -14,9 +14,9 @@ from rowcall.config.connection import Connection
 from rowcall.config.document import Document
 from rowcall.connectors.connections import Connections
 from rowcall.core.days import DAY, Calendar, days_between
-from rowcall.core.differences import Changes
-from rowcall.core.measurements import Counted
-from rowcall.core.rules import SWEEP_ROWS_WITH_VALUES, Rules
+from rowcall.core.model.differences import Changes
+from rowcall.core.model.measurements import Counted
+from rowcall.core.model.rules import SWEEP_ROWS_WITH_VALUES, Rules
 from rowcall.errors import ConfigError, CountError
 from rowcall.export import some
 from rowcall.measure.count_queries import has

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from rowcall.config.settings import Check
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.core.days import DAY, days_between
-from rowcall.core.rules import SWEEP_ROWS_WITH_VALUES
+from rowcall.core.model.rules import SWEEP_ROWS_WITH_VALUES
 from rowcall.export import printable, some
 from rowcall.measure import count_queries, planner
 from rowcall.measure.dataset import Dataset

@@ -7,7 +7,7 @@ from urllib.parse import unquote_to_bytes
 from rowcall.actions.run import Reconciliation, RunReport
 from rowcall.audit import decisions
 from rowcall.config.urls import without_login
-from rowcall.core.results import ExitCode, Verdict
+from rowcall.core.model.results import ExitCode, Verdict
 from rowcall.deadlines import in_background, within
 from rowcall.service import alerts
 from rowcall.views.status import status

@@ -20,7 +20,7 @@ from rowcall.actions.run import Reconciliation
 from rowcall.audit import runs
 from rowcall.audit.runs import RunOutcome, Trigger
 from rowcall.connectors.connections import Connections
-from rowcall.core.results import Slot
+from rowcall.core.model.results import Slot
 from rowcall.errors import (
     AuditError,
     BusyError,

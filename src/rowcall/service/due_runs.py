@@ -10,7 +10,7 @@ from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config, Subject
 from rowcall.core.due import last_scheduled_day
-from rowcall.core.state import DayStates
+from rowcall.core.model.state import DayStates
 from rowcall.views.watched import in_file, record_of
 
 

@@ -9,10 +9,10 @@ from datetime import date
 
 from rowcall.config import DEFAULT_FILE
 from rowcall.config.settings import Config, Labels
-from rowcall.core.column_words import MEANINGS
 from rowcall.core.days import in_a_row, span_words
 from rowcall.core.incidents import Change, Event
-from rowcall.core.results import Verdict
+from rowcall.core.model.column_words import MEANINGS
+from rowcall.core.model.results import Verdict
 from rowcall.export import link, printable
 
 # The most characters in a message, even if the service takes more. Nobody reads a longer one.

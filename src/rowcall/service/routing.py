@@ -12,7 +12,7 @@ from rowcall.config.document import did_you_mean
 from rowcall.config.globs import matches, names_check
 from rowcall.config.settings import Check, Config, Pattern, Subject
 from rowcall.core.incidents import Event, Incident
-from rowcall.core.results import Verdict
+from rowcall.core.model.results import Verdict
 from rowcall.selection import labels_in, matching
 from rowcall.views.watched import Known, in_file
 

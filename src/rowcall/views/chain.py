@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rowcall.audit import day_states
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config, Hop
-from rowcall.core.results import Slot
+from rowcall.core.model.results import Slot
 from rowcall.selection import Selection
 from rowcall.views.marks import mark, rated
 from rowcall.views.watched import watched

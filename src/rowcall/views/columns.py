@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from rowcall.core.results import How, Result
+from rowcall.core.model.results import How, Result
 
 
 class DifferingColumn(NamedTuple):

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from rowcall.audit import day_states, decisions, incidents, queries
 from rowcall.audit.store import Transaction
-from rowcall.core.accepting import decidable, is_its_own
-from rowcall.core.decisions import Decision
 from rowcall.core.incidents import Incident, Resolution
-from rowcall.core.results import HISTORY, Result, Slot
+from rowcall.core.judging.accepting import decidable, is_its_own
+from rowcall.core.model.decisions import Decision
+from rowcall.core.model.results import HISTORY, Result, Slot
 from rowcall.views.marks import Mark, mark, rated
 from rowcall.views.status import status
 from rowcall.views.watched import Watched

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from rowcall.core.results import Depth, Result
+from rowcall.core.model.results import Depth, Result
 
 
 def weakest(depths: Iterable[Depth | None]) -> Depth | None:

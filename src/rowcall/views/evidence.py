@@ -12,9 +12,9 @@ from rowcall.audit.decisions import About
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config, Subject
 from rowcall.core.days import days_between, in_a_row
-from rowcall.core.decisions import Decision
 from rowcall.core.incidents import Incident
-from rowcall.core.results import TOTAL, UNDATED, Result, Slot, Verdict
+from rowcall.core.model.decisions import Decision
+from rowcall.core.model.results import TOTAL, UNDATED, Result, Slot, Verdict
 from rowcall.selection import Selection
 from rowcall.views.history import as_it_reads
 from rowcall.views.incidents import in_lines

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from rowcall.core.decisions import Decision, DecisionKind
 from rowcall.core.incidents import Incident, IncidentKind
-from rowcall.core.results import Verdict
+from rowcall.core.model.decisions import Decision, DecisionKind
+from rowcall.core.model.results import Verdict
 from rowcall.export import csv_lines
 from rowcall.views.evidence import CheckEvidence, Evidence
 from rowcall.views.whole_day import WholeDay

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from rowcall.audit import day_states
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, days_between
-from rowcall.core.results import ExitCode, Slot, Verdict
-from rowcall.core.state import DayStates
+from rowcall.core.model.results import ExitCode, Slot, Verdict
+from rowcall.core.model.state import DayStates
 from rowcall.core.verification import NEVER_COUNTED, Verification, exit_code
 from rowcall.views.depths import weakest
 from rowcall.views.watched import Watched

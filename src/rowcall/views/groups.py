@@ -8,9 +8,9 @@ from datetime import datetime
 from rowcall.audit import decisions, incidents, results
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config, Subject
-from rowcall.core.accepting import is_its_own
 from rowcall.core.incidents import Incident, cause_of
-from rowcall.core.results import HISTORY, Cause, Result, Slot, Verdict, spans
+from rowcall.core.judging.accepting import is_its_own
+from rowcall.core.model.results import HISTORY, Cause, Result, Slot, Verdict, spans
 from rowcall.selection import Selection
 from rowcall.views.watched import Watched, concerning, watched
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
-from rowcall.core.results import HISTORY, Slot
+from rowcall.core.model.results import HISTORY, Slot
 from rowcall.export import day_words, some
 from rowcall.views.depths import depth_words
 from rowcall.views.marks import UNVERIFIED, Rated

@@ -7,7 +7,7 @@ from typing import Any
 from rowcall.audit import checks, results
 from rowcall.audit.store import Audit
 from rowcall.config.settings import Config
-from rowcall.core.results import Result
+from rowcall.core.model.results import Result
 from rowcall.core.verification import REDEFINED, lapsed
 from rowcall.selection import Selection, choose
 from rowcall.views.watched import Watched, watched

@@ -7,8 +7,8 @@ from datetime import date, datetime
 from rowcall.audit import loads
 from rowcall.audit.store import Audit, Transaction
 from rowcall.config.settings import Config
-from rowcall.core.compare import Tolerance
-from rowcall.core.loads import Load
+from rowcall.core.model.compare import Tolerance
+from rowcall.core.model.loads import Load
 from rowcall.selection import Selection, choose
 from rowcall.views.watched import Watched, watched
 

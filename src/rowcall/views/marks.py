@@ -7,8 +7,8 @@ from typing import NamedTuple
 from rowcall.audit import trends
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, Calendar
-from rowcall.core.results import HISTORY, Depth, Slot, Verdict
-from rowcall.core.state import DayState
+from rowcall.core.model.results import HISTORY, Depth, Slot, Verdict
+from rowcall.core.model.state import DayState
 from rowcall.views.status import CheckStatus, status
 from rowcall.views.watched import Watched
 

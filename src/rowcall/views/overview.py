@@ -12,8 +12,8 @@ from rowcall.config.globs import matches
 from rowcall.config.settings import Config
 from rowcall.core.days import days_between
 from rowcall.core.incidents import Incident
-from rowcall.core.results import Depth, Slot
-from rowcall.core.state import DayStates
+from rowcall.core.model.results import Depth, Slot
+from rowcall.core.model.state import DayStates
 from rowcall.selection import Selection
 from rowcall.views.depths import weakest
 from rowcall.views.headline import Headline, headline

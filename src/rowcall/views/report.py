@@ -13,8 +13,8 @@ from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, Calendar
 from rowcall.core.due import last_scheduled_day
 from rowcall.core.incidents import Incident, IncidentKind, Resolution
-from rowcall.core.results import TOTAL, Depth, Verdict, worst
-from rowcall.core.state import DayStates
+from rowcall.core.model.results import TOTAL, Depth, Verdict, worst
+from rowcall.core.model.state import DayStates
 from rowcall.core.verification import NEVER_COUNTED, Verification
 from rowcall.views.depths import weakest
 from rowcall.views.watched import Watched, concerning, per_check

@@ -8,7 +8,7 @@ from typing import overload
 from rowcall.audit import events
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config
-from rowcall.core.results import ExitCode
+from rowcall.core.model.results import ExitCode
 from rowcall.selection import Selection
 from rowcall.views.gate import Gate, gate
 from rowcall.views.status import CheckStatus, status

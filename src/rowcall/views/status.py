@@ -8,13 +8,13 @@ from itertools import pairwise
 
 from rowcall.audit import day_states, decisions, events, incidents
 from rowcall.audit.store import Transaction
-from rowcall.core.coverage import Covered
 from rowcall.core.days import DAY, in_a_row, span_words
-from rowcall.core.decisions import Decision
 from rowcall.core.due import CATCH_UP
+from rowcall.core.history.coverage import Covered
 from rowcall.core.incidents import Incident
-from rowcall.core.results import HISTORY, TOTAL, Depth, Slot, Verdict, worst
-from rowcall.core.state import DayStates
+from rowcall.core.model.decisions import Decision
+from rowcall.core.model.results import HISTORY, TOTAL, Depth, Slot, Verdict, worst
+from rowcall.core.model.state import DayStates
 from rowcall.views.watched import Watched, per_check
 
 

@@ -8,7 +8,7 @@ from rowcall.audit import checks, day_states, results, trends
 from rowcall.audit.store import Transaction
 from rowcall.audit.trends import DayTotal
 from rowcall.core.days import DAY, days_between
-from rowcall.core.results import TOTAL, Result, Slot, Verdict
+from rowcall.core.model.results import TOTAL, Result, Slot, Verdict
 from rowcall.views.history import as_it_reads
 from rowcall.views.marks import UNVERIFIED, Mark, mark
 from rowcall.views.status import CheckStatus

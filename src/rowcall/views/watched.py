@@ -16,8 +16,8 @@ from rowcall.config.definition import define
 from rowcall.config.settings import Check, Config, Pattern, Side, Subject
 from rowcall.core.days import DaySet
 from rowcall.core.incidents import Event, Incident
-from rowcall.core.results import DATELESS, HISTORY, TOTAL, Slot
-from rowcall.core.state import DayState, DayStates
+from rowcall.core.model.results import DATELESS, HISTORY, TOTAL, Slot
+from rowcall.core.model.state import DayState, DayStates
 from rowcall.core.verification import DaySummary, Verification, verify
 from rowcall.errors import NotFoundError
 from rowcall.selection import EVERY_CHECK, Selection, choose, matching

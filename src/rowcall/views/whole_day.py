@@ -9,8 +9,8 @@ from typing import NamedTuple
 from rowcall.audit import results
 from rowcall.audit.store import Transaction
 from rowcall.core.incidents import cause_of, summary
-from rowcall.core.measures import EXACT
-from rowcall.core.results import Depth, Result, Slot, Verdict
+from rowcall.core.model.measures import EXACT
+from rowcall.core.model.results import Depth, Result, Slot, Verdict
 from rowcall.views.columns import DifferingColumn, differing_columns
 from rowcall.views.history import as_it_reads
 from rowcall.views.watched import Watched

@@ -14,9 +14,9 @@ from rowcall.actions.request import Request
 from rowcall.actions.signature import Signature
 from rowcall.actions.to_decide import Asked, ToDecide
 from rowcall.audit import incidents, results, runs
-from rowcall.core.decisions import DecisionKind
-from rowcall.core.loads import Load
-from rowcall.core.results import Result
+from rowcall.core.model.decisions import DecisionKind
+from rowcall.core.model.loads import Load
+from rowcall.core.model.results import Result
 from rowcall.selection import Selection
 from rowcall.service.background import Background, Explaining
 from rowcall.service.scheduler import Service

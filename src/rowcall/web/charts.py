@@ -7,7 +7,7 @@ from datetime import date
 from itertools import groupby
 from typing import NamedTuple
 
-from rowcall.core.results import Verdict
+from rowcall.core.model.results import Verdict
 from rowcall.export import day_words
 from rowcall.views.trend import Point, Trend
 

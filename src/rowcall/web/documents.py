@@ -13,9 +13,9 @@ from rowcall.actions.log import MOST_REASONS
 from rowcall.actions.mute import UNMUTED
 from rowcall.arguments import RELATIVE
 from rowcall.audit.runs import RunOutcome, Trigger
-from rowcall.core.compare import Status
 from rowcall.core.incidents import IncidentKind, Resolution
-from rowcall.core.results import Cause, Depth, How, Scope, Verdict
+from rowcall.core.model.compare import Status
+from rowcall.core.model.results import Cause, Depth, How, Scope, Verdict
 from rowcall.export import to_json
 from rowcall.selection import Selection
 from rowcall.views.loads import LoggedLoad

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from rowcall.arguments import When, refuse_bad_range
 from rowcall.core.days import MOST_DAYS, days_between
-from rowcall.core.results import Slot, spans
+from rowcall.core.model.results import Slot, spans
 from rowcall.errors import UsageError
 from rowcall.export import link
 

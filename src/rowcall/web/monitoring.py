@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
 from rowcall.audit import events, incidents, results, runs
-from rowcall.core.results import Verdict
+from rowcall.core.model.results import Verdict
 from rowcall.errors import AuditError
 from rowcall.service.scheduler import Service
 

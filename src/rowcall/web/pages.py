@@ -8,8 +8,8 @@ from rowcall.actions.to_decide import Asked, ToDecide
 from rowcall.audit import incidents, results, trends
 from rowcall.audit.incidents import Concerned
 from rowcall.core.days import DAY
-from rowcall.core.decisions import DecisionKind
-from rowcall.core.results import TOTAL, Depth, Result
+from rowcall.core.model.decisions import DecisionKind
+from rowcall.core.model.results import TOTAL, Depth, Result
 from rowcall.views import loads
 from rowcall.views.chain import links
 from rowcall.views.day import day_view, latest_queries

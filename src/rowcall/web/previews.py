@@ -7,8 +7,8 @@ from rowcall.actions.shown import fingerprint
 from rowcall.actions.to_decide import Asked, ToDecide
 from rowcall.audit import decisions
 from rowcall.audit.store import Transaction
-from rowcall.core.decisions import Decision, DecisionKind
-from rowcall.core.results import Result, Verdict
+from rowcall.core.model.decisions import Decision, DecisionKind
+from rowcall.core.model.results import Result, Verdict
 from rowcall.errors import NotFoundError, OutdatedError, UsageError
 from rowcall.service.scheduler import Service
 from rowcall.views.watched import Watched, the_check, watched

@@ -12,11 +12,11 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup, escape
 
-from rowcall.core.column_words import MEANINGS
 from rowcall.core.days import DAY
 from rowcall.core.incidents import cause_of
-from rowcall.core.measures import EXACT
-from rowcall.core.results import Slot, segment_label, spans
+from rowcall.core.model.column_words import MEANINGS
+from rowcall.core.model.measures import EXACT
+from rowcall.core.model.results import Slot, segment_label, spans
 from rowcall.core.verification import LAPSES
 from rowcall.export import day_words, link, printable, signed, some, spoken
 from rowcall.selection import labels_in

@@ -17,7 +17,7 @@ from rowcall.connectors.engines.base.functions import Functions
 from rowcall.connectors.engines.base.sessions import NEEDS_A_BROWSER, Fault, Row, Rows
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Entry, Kind
-from rowcall.core.measures import EXACT
+from rowcall.core.model.measures import EXACT
 from rowcall.database import APPLICATION
 
 DRIVER = "redshift+redshift_connector"

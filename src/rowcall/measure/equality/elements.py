@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 from functools import cached_property, lru_cache
 
-from rowcall.core.measures import EXACT
+from rowcall.core.model.measures import EXACT
 from rowcall.measure.equality.numbers import shortest_narrow
 from rowcall.measure.equality.times import FINEST_DIGITS
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from rowcall.connectors.engines.base.functions import Functions, Sized
 from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import TEMPORAL, Column, Kind
-from rowcall.core.measures import EXACT
-from rowcall.core.results import How
+from rowcall.core.model.measures import EXACT
+from rowcall.core.model.results import How
 
 # A value as both sides spell it.
 Plain = int | str | None

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from rowcall.connectors.engines.base.functions import Sized
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column
-from rowcall.core.results import How
+from rowcall.core.model.results import How
 from rowcall.measure.equality.elements import Elements
 from rowcall.measure.equality.field import Field, Plain, Value, as_text
 from rowcall.measure.equality.texts import is_garbled

@@ -12,8 +12,8 @@ from typing import Any
 
 from rowcall.connectors.decimal_marks import as_plain_number
 from rowcall.connectors.relations import EXACT_NUMBERS, FLOATS, Column, Kind
-from rowcall.core.measures import EXACT
-from rowcall.core.results import How
+from rowcall.core.model.measures import EXACT
+from rowcall.core.model.results import How
 from rowcall.measure.equality.field import Field, Plain, Value, as_text
 
 # Text with a leading zero, such as 007, is a code and no number.

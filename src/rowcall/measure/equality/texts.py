@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from rowcall.connectors.engines.base.functions import Sized
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Kind
-from rowcall.core.results import How
+from rowcall.core.model.results import How
 from rowcall.measure.equality.field import Field, Long, Plain, Value, as_text
 
 UUID_PATTERN = "-".join(f"[0-9A-Fa-f]{{{digits}}}" for digits in (8, 4, 4, 4, 12))

@@ -10,7 +10,7 @@ from itertools import product
 from typing import Any
 
 from rowcall.connectors.relations import TEMPORAL, Kind
-from rowcall.core.results import How
+from rowcall.core.model.results import How
 from rowcall.measure.dates import Dates
 from rowcall.measure.equality.field import Field, Plain, Value, as_text
 from rowcall.measure.equality.zones import offset_sql

@@ -4,11 +4,11 @@ from datetime import timedelta
 from fractions import Fraction
 from typing import NamedTuple
 
-from rowcall.core.baseline import BUSY, QUIET
-from rowcall.core.column_words import changes_in_words, rows_in_words
-from rowcall.core.evidence import Evidence
-from rowcall.core.measures import EXACT, Measures, sides_differ, sum_passes, sums_pass
-from rowcall.core.results import HISTORY, TOTAL, Cause, Verdict
+from rowcall.core.judging.baseline import BUSY, QUIET
+from rowcall.core.judging.evidence import Evidence
+from rowcall.core.model.column_words import changes_in_words, rows_in_words
+from rowcall.core.model.measures import EXACT, Measures, sides_differ, sum_passes, sums_pass
+from rowcall.core.model.results import HISTORY, TOTAL, Cause, Verdict
 
 # With fewer rows, the target may have a multiple of the source by chance.
 FEWEST_ROWS_FOR_A_MULTIPLE = 10

@@ -7,8 +7,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from rowcall.core.days import DAY, DaySet, days_between
-from rowcall.core.movement import Movement, Sides
-from rowcall.core.traces import NO_ROWS, movement_since
+from rowcall.core.history.traces import NO_ROWS, movement_since
+from rowcall.core.model.movement import Movement, Sides
 
 # After a timeout, turns are SETBACK times smaller for as long as SETBACK_LASTS.
 SETBACK, SETBACK_LASTS = 4, 30 * DAY

@@ -6,8 +6,8 @@ Traces are stored, so their form must never change.
 
 from datetime import datetime
 
-from rowcall.core.measures import EXACT, digest
-from rowcall.core.movement import Movement, Sides, Totals
+from rowcall.core.model.measures import EXACT, digest
+from rowcall.core.model.movement import Movement, Sides, Totals
 
 NO_ROWS = "0"
 

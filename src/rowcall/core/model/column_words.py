@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from rowcall.core.differences import Changes
-from rowcall.core.results import ColumnDifference, How
+from rowcall.core.model.differences import Changes
+from rowcall.core.model.results import ColumnDifference, How
 
 MOST_FAULTS, MOST_NAMES = 3, 4
 # The usual names of the column that says when a row last changed.

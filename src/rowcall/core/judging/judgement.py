@@ -9,14 +9,16 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from rowcall.core import incident_rules
-from rowcall.core.check_state import Acceptances, CheckState, Move
-from rowcall.core.compare import Status, classify
-from rowcall.core.counted_days import after_counts, judged_move, retire, still_holding
 from rowcall.core.due import STALE_AFTER
+from rowcall.core.history.swept_history import after_sweep
 from rowcall.core.incident_rules import News, healed
 from rowcall.core.incidents import Event, Incident, IncidentKind
-from rowcall.core.measurements import Counted, Measurement, OneSided, Swept, Uncounted
-from rowcall.core.results import (
+from rowcall.core.judging.check_state import Acceptances, CheckState, Move
+from rowcall.core.judging.counted_days import after_counts, judged_move, retire, still_holding
+from rowcall.core.judging.verdicts import Judged
+from rowcall.core.model.compare import Status, classify
+from rowcall.core.model.measurements import Counted, Measurement, OneSided, Swept, Uncounted
+from rowcall.core.model.results import (
     HISTORY,
     TOTAL,
     UNDATED,
@@ -25,9 +27,7 @@ from rowcall.core.results import (
     Slot,
     Verdict,
 )
-from rowcall.core.state import DayState, SegmentState
-from rowcall.core.swept_history import after_sweep
-from rowcall.core.verdicts import Judged
+from rowcall.core.model.state import DayState, SegmentState
 from rowcall.core.verification import TABLE_MISSING
 
 # The pause before a retry, which doubles with each error in a row.

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from rowcall.core.measures import Measures, digest, total
-from rowcall.core.results import Segment
+from rowcall.core.model.measures import Measures, digest, total
+from rowcall.core.model.results import Segment
 
 
 class Totals(NamedTuple):

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
-from rowcall.core.coverage import Coverage, Covered
-from rowcall.core.differences import UNVERSIONED, Versions
-from rowcall.core.movement import Sides, Totals
-from rowcall.core.results import UNSPLIT, Cause, Depth, Segment, Slot, Verdict
+from rowcall.core.history.coverage import Coverage, Covered
+from rowcall.core.model.differences import UNVERSIONED, Versions
+from rowcall.core.model.movement import Sides, Totals
+from rowcall.core.model.results import UNSPLIT, Cause, Depth, Segment, Slot, Verdict
 
 LEFT_OUT = "One side does not keep this day, so it is not compared."
 

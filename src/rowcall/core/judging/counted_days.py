@@ -5,18 +5,19 @@ from dataclasses import replace
 from datetime import datetime
 
 from rowcall.core import incident_rules
-from rowcall.core.baseline import Baselines
-from rowcall.core.check_state import Acceptances, CheckState, Move
-from rowcall.core.compare import Status
-from rowcall.core.decisions import Acceptance
-from rowcall.core.evidence import Evidence, gather
 from rowcall.core.incident_rules import Ending, Failure, News, Oddity, healed
 from rowcall.core.incidents import IncidentKind, Resolution
+from rowcall.core.judging.baseline import Baselines
+from rowcall.core.judging.check_state import Acceptances, CheckState, Move
+from rowcall.core.judging.evidence import Evidence, gather
+from rowcall.core.judging.missing_columns import with_missing_columns
+from rowcall.core.judging.verdicts import Judged, Stamp, judge
 from rowcall.core.lateness import Lateness
-from rowcall.core.measurements import Counted
-from rowcall.core.missing_columns import with_missing_columns
-from rowcall.core.movement import Movement
-from rowcall.core.results import (
+from rowcall.core.model.compare import Status
+from rowcall.core.model.decisions import Acceptance
+from rowcall.core.model.measurements import Counted
+from rowcall.core.model.movement import Movement
+from rowcall.core.model.results import (
     HISTORY,
     TOTAL,
     UNDATED,
@@ -28,9 +29,8 @@ from rowcall.core.results import (
     Verdict,
     worst,
 )
+from rowcall.core.model.state import DayState, Look, SegmentState
 from rowcall.core.sighting import Sighting
-from rowcall.core.state import DayState, Look, SegmentState
-from rowcall.core.verdicts import Judged, Stamp, judge
 from rowcall.core.verification import verify
 from rowcall.core.wait import Wait
 

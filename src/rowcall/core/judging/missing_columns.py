@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rowcall.core.column_words import names_in_words
-from rowcall.core.compare import Status
-from rowcall.core.decisions import Acceptance
-from rowcall.core.results import Cause, ColumnDifference, Depth, How, Result, Scope, Verdict
-from rowcall.core.state import SegmentState
-from rowcall.core.verdicts import Judged, Stamp
+from rowcall.core.judging.verdicts import Judged, Stamp
+from rowcall.core.model.column_words import names_in_words
+from rowcall.core.model.compare import Status
+from rowcall.core.model.decisions import Acceptance
+from rowcall.core.model.results import Cause, ColumnDifference, Depth, How, Result, Scope, Verdict
+from rowcall.core.model.state import SegmentState
 
 
 def with_missing_columns(

@@ -8,7 +8,7 @@ from hashlib import blake2b
 from itertools import zip_longest
 from typing import NamedTuple
 
-from rowcall.core.rules import Rules
+from rowcall.core.model.rules import Rules
 
 # Python's default context would round a control total to 28 digits.
 EXACT = Context(prec=MAX_PREC)

@@ -7,8 +7,8 @@ from datetime import datetime
 from math import ceil
 from typing import NamedTuple
 
-from rowcall.core.measures import Measures
-from rowcall.core.results import ColumnDifference, How, Segment
+from rowcall.core.model.measures import Measures
+from rowcall.core.model.results import ColumnDifference, How, Segment
 
 # The most keys of a day that are listed and remembered. With more, it is timed by its counts.
 MOST_LISTED = 10_000

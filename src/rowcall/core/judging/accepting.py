@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from rowcall.core.check_state import CheckState, Move
-from rowcall.core.decisions import Acceptance, Decision, difference_in
 from rowcall.core.incident_rules import Ending, Failure, News
 from rowcall.core.incidents import Incident, IncidentKind, Resolution, cause_of, summary
-from rowcall.core.judgement import Step, stepped
-from rowcall.core.results import HISTORY, Cause, Result, Segment, Verdict, worst
-from rowcall.core.state import CountsAt, DayState, Look, SegmentState
+from rowcall.core.judging.check_state import CheckState, Move
+from rowcall.core.judging.judgement import Step, stepped
+from rowcall.core.model.decisions import Acceptance, Decision, difference_in
+from rowcall.core.model.results import HISTORY, Cause, Result, Segment, Verdict, worst
+from rowcall.core.model.state import CountsAt, DayState, Look, SegmentState
 
 ACCEPTABLE = (Verdict.FAILED, Verdict.WARNING)
 

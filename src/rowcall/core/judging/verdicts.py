@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from rowcall.core.causes import Diagnosis, find_cause
-from rowcall.core.evidence import Evidence
-from rowcall.core.results import HISTORY, Cause, Depth, Result, Segment, SumPair, Verdict
-from rowcall.core.state import CountsAt, SegmentState
+from rowcall.core.judging.causes import Diagnosis, find_cause
+from rowcall.core.judging.evidence import Evidence
+from rowcall.core.model.results import HISTORY, Cause, Depth, Result, Segment, SumPair, Verdict
+from rowcall.core.model.state import CountsAt, SegmentState
 from rowcall.core.wait import Wait
 
 # These causes are about the day's load as a whole, so they are due when its grace ends, whatever

@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 
-from rowcall.core.coverage import Coverage
-from rowcall.core.differences import Changes, Differences
-from rowcall.core.measures import Measures, sides_differ, total
-from rowcall.core.movement import Movement, Sides, Totals
-from rowcall.core.results import Depth, Segment, Slot
-from rowcall.core.rules import Rules
+from rowcall.core.history.coverage import Coverage
+from rowcall.core.model.differences import Changes, Differences
+from rowcall.core.model.measures import Measures, sides_differ, total
+from rowcall.core.model.movement import Movement, Sides, Totals
+from rowcall.core.model.results import Depth, Segment, Slot
+from rowcall.core.model.rules import Rules
 
 MeasuresBySlot = Mapping[Slot, Mapping[Segment, Measures]]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from fractions import Fraction
 
-from rowcall.core.compare import Tolerance
 from rowcall.core.days import Calendar
+from rowcall.core.model.compare import Tolerance
 from rowcall.core.schedule import Schedule, Timetable
 
 NIGHTLY = Schedule.parse("0 2 * * *")

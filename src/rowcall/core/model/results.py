@@ -8,8 +8,8 @@ from decimal import Decimal
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
-from rowcall.core.compare import Status
 from rowcall.core.days import in_a_row
+from rowcall.core.model.compare import Status
 
 
 class Scope(StrEnum):

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from rowcall.core.baseline import Baselines, Usual, busy_segments, usual_for
-from rowcall.core.decisions import Acceptance
-from rowcall.core.differences import Changes
-from rowcall.core.loads import Drops
-from rowcall.core.measurements import Counted
-from rowcall.core.measures import Measures, digest, sides_differ, total
-from rowcall.core.movement import a_few_of
-from rowcall.core.results import HISTORY, UNSPLIT, Cause, Depth, How, Segment, Slot, Verdict
-from rowcall.core.rules import Rules
-from rowcall.core.state import SegmentState
+from rowcall.core.judging.baseline import Baselines, Usual, busy_segments, usual_for
+from rowcall.core.model.decisions import Acceptance
+from rowcall.core.model.differences import Changes
+from rowcall.core.model.loads import Drops
+from rowcall.core.model.measurements import Counted
+from rowcall.core.model.measures import Measures, digest, sides_differ, total
+from rowcall.core.model.movement import a_few_of
+from rowcall.core.model.results import HISTORY, UNSPLIT, Cause, Depth, How, Segment, Slot, Verdict
+from rowcall.core.model.rules import Rules
+from rowcall.core.model.state import SegmentState
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

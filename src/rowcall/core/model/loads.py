@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import NamedTuple
 
-from rowcall.core.compare import Tolerance
+from rowcall.core.model.compare import Tolerance
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,16 +8,16 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rowcall.core.check_state import Acceptances, CheckState, Move
-from rowcall.core.column_words import rows_in_words
-from rowcall.core.compare import Status
-from rowcall.core.counted_days import after_count_of
-from rowcall.core.coverage import Coverage, Standing
+from rowcall.core.history.coverage import Coverage, Standing
 from rowcall.core.incident_rules import Ending
 from rowcall.core.incidents import Resolution
-from rowcall.core.measurements import Swept
-from rowcall.core.results import HISTORY, Result, Slot, Verdict, worst
-from rowcall.core.state import DayState
+from rowcall.core.judging.check_state import Acceptances, CheckState, Move
+from rowcall.core.judging.counted_days import after_count_of
+from rowcall.core.model.column_words import rows_in_words
+from rowcall.core.model.compare import Status
+from rowcall.core.model.measurements import Swept
+from rowcall.core.model.results import HISTORY, Result, Slot, Verdict, worst
+from rowcall.core.model.state import DayState
 from rowcall.core.verification import LOPSIDED, verify
 
 LEFT_BEHIND = "This was never mended, and its days are no longer compared."

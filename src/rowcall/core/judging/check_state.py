@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import NamedTuple
 
-from rowcall.core.baseline import Baselines
-from rowcall.core.decisions import Acceptance
 from rowcall.core.incident_rules import News, OpenIncidents
-from rowcall.core.loads import Drops
-from rowcall.core.results import (
+from rowcall.core.judging.baseline import Baselines
+from rowcall.core.model.decisions import Acceptance
+from rowcall.core.model.loads import Drops
+from rowcall.core.model.results import (
     Result,
     Segment,
     Slot,
 )
-from rowcall.core.rules import Rules
-from rowcall.core.state import DayState, DayStates, SegmentState
+from rowcall.core.model.rules import Rules
+from rowcall.core.model.state import DayState, DayStates, SegmentState
 
 # The latest acceptance of each segment of each day, whether or not it still holds.
 Acceptances = Mapping[Slot, Mapping[Segment, Acceptance]]

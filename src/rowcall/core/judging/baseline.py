@@ -9,7 +9,7 @@ from itertools import combinations
 from math import sqrt
 from statistics import median
 
-from rowcall.core.results import UNSPLIT, Segment
+from rowcall.core.model.results import UNSPLIT, Segment
 
 # What each counted day adds to the usual count; the whole day is under UNSPLIT.
 Baselines = dict[date, dict[Segment, int]]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from rowcall.core.compare import Status
-from rowcall.core.measures import EXACT
-from rowcall.core.results import Cause, Result, Verdict
+from rowcall.core.model.compare import Status
+from rowcall.core.model.measures import EXACT
+from rowcall.core.model.results import Cause, Result, Verdict
 
 
 class DecisionKind(StrEnum):

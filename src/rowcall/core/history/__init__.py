@@ -1,0 +1,1 @@
+"""Which old days were compared when, and how a turn of them is judged."""

@@ -1,0 +1,1 @@
+"""From a measurement to verdicts, causes and the next state of a check."""
