@@ -1,6 +1,6 @@
 # A nightly service: a shop in MySQL, a warehouse and the audit in PostgreSQL, alerts to Slack.
 timezone: America/New_York
-schedule: "0 2 * * *"
+schedule: "0 6 * * *"  # when grace has ended
 audit: ${AUDIT_URL}
 
 connections:

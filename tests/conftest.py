@@ -3,6 +3,7 @@ import signal
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from functools import cache
 from itertools import count
 
@@ -80,6 +81,8 @@ def fail_if_skipped_in_ci(report):
 def plain_environment(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "200")
+    # Only the tests of `settle` have a target that changes during a run.
+    monkeypatch.setattr("rowcall.core.model.rules.SETTLE_WITH_GRACE", timedelta(0))
     for name in ("ROWCALL_CONFIG", "ROWCALL_TOKEN", "FORCE_COLOR", "GITHUB_ACTIONS"):
         monkeypatch.delenv(name, raising=False)
 
@@ -173,7 +176,8 @@ def s3_server(slow):
 
 
 @pytest.fixture
-def bucket(s3_server):
+def bucket(request, s3_server):
+    assert request.node.get_closest_marker("slow"), "Mark the parameter that asks for it as slow."
     return s3_server.new_bucket()
 
 

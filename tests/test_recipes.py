@@ -258,7 +258,7 @@ def test_a_green_dev_leaves_the_failure_of_production(
     assert reader.type("rowcall run").exit_code == 1
 
     assert reader.next_block() == [2]
-    assert reader.next_block() == [0, 1]
+    assert reader.next_block() == [0, 4]
     assert not_ok(project) == {"2026-05-03": ("failed", "partial_load", -1)}
 
 

@@ -16,7 +16,7 @@ def rowcall(*arguments):
     return shlex.join(["rowcall", *arguments, "-c", str(CONFIG)])
 
 
-@dag(schedule=CronTriggerTimetable("0 2 * * *", timezone=ZONE), start_date=datetime(2024, 1, 1))
+@dag(schedule=CronTriggerTimetable("0 4 * * *", timezone=ZONE), start_date=datetime(2024, 1, 1))
 def reconcile_shop():
     @task
     def business_date(dag_run=None):
@@ -24,7 +24,7 @@ def reconcile_shop():
         fired = dag_run.logical_date or dag_run.run_after
         return str(fired.astimezone(ZoneInfo(ZONE)).date() - timedelta(days=1))
 
-    # The retries outlast `grace`, so a pending day (exit 4) gets a verdict.
+    # An error (exit 3) or a pending day (exit 4) may have passed by the next try.
     @task.bash(retries=5, retry_delay=timedelta(minutes=30), max_active_tis_per_dag=4)
     def count(checks, day):
         # Exit 1 is a stored verdict, not a reason to retry. The gate acts on it.

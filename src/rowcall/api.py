@@ -64,12 +64,14 @@ def history(
     owners: Names = None,
     tags: Names = None,
     attempts: bool = False,
+    clock: Clock | None = None,
 ) -> list[Result]:
     """Gives the current result per day, or every attempt, oldest first; by default of 30 days."""
     settings, selection = load_for_audit(config), _selection(tables, owners, tags)
-    first, last = When(settings, utc_now(), selection).recent(start, end)
+    now = (clock or utc_now)()
+    first, last = When(settings, now, selection).recent(start, end)
     with Audit(settings) as audit:
-        return stored.history(settings, audit, selection, first, last, attempts=attempts)
+        return stored.history(settings, audit, selection, first, last, now, attempts=attempts)
 
 
 def status(
@@ -80,6 +82,7 @@ def status(
     owners: Names = None,
     tags: Names = None,
     strict: bool = False,
+    day_only: bool = False,
     clock: Clock | None = None,
 ) -> StatusReport:
     """Does what `rowcall status` does. With `require`, its exit code is the gate's answer."""
@@ -87,7 +90,9 @@ def status(
     when = When(settings, (clock or utc_now)(), selection)
     day = when.perhaps_day(require)
     with Audit(settings) as audit, audit.read() as tx:
-        return standing(tx, settings, selection, when.now, require=day, strict=strict)
+        return standing(
+            tx, settings, selection, when.now, require=day, strict=strict, day_only=day_only
+        )
 
 
 def explain(

@@ -12,8 +12,8 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def in_background(work: Callable[[], T]) -> Future[T]:
-    outcome: Future[T] = Future()
+def in_background(work: Callable[[], T], into: Future[T] | None = None) -> Future[T]:
+    outcome = into or Future[T]()
 
     def run() -> None:
         try:

@@ -13,7 +13,7 @@ from tests.support.orders import MARCH_1, MARCH_2, add_orders, create_orders
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "airflow"
 TABLES = ("orders", "order_items", "payments")
-MARCH_2_AT_2 = "2024-03-02T02:00:00-05:00"
+MARCH_2_AT_4 = "2024-03-02T04:00:00-05:00"
 SETTINGS = {
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
     "AIRFLOW__METRICS__OTEL_ON": "False",
@@ -40,7 +40,7 @@ class Deployment:
         assert old in text
         (self.dags / name).write_text(text.replace(old, new))
 
-    def run(self, logical_date=MARCH_2_AT_2):
+    def run(self, logical_date=MARCH_2_AT_4):
         """The state of the run, and each task's state and number of tries."""
         output = self.home / "outcome.json"
         command = [sys.executable, Path(__file__).with_name("run_dag.py"), logical_date, output]

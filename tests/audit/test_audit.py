@@ -145,3 +145,29 @@ def test_the_migrations_build_the_declared_schema_and_nothing_else(project, audi
         assert context.get_current_revision()
         assert all(name.startswith("recon_") for name in inspect(connection).get_table_names())
         assert inspect(connection).get_view_names() == ["daily_recon"]
+
+
+@pytest.mark.parametrize("engine", AUDIT_ENGINES)
+def test_daily_recon_lets_an_ok_lapse_by_the_clock_of_the_database(
+    project, source, target, new_database, engine
+):
+    database = new_database(engine)
+    for side, amount in ((source, 2), (target, 1)):
+        side.create("rates", {"id": "int", "amount": "int"}, [(1, amount), (2, 0)])
+    check = {
+        "table": "rates",
+        "compare": "all",
+        "key": "id",
+        "grace": "6h",
+        "allow_under_way": "1 row",
+    }
+    checks = check | {"name": "long ago"}, check | {"name": "now"}
+    project.configure(source, target, *checks, audit=database)
+    project.run(tables="long ago", clock=at("2024-03-06 02:00"))
+    project.run(tables="now")
+    assert sorted(database.rows("SELECT table_name, verdict, under_way FROM daily_recon")) == [
+        ("long ago", "pending", 1),
+        ("now", "ok", 1),
+    ]
+    shown = [(result.verdict, result.detail) for result in project.history()]
+    assert sorted(database.rows("SELECT verdict, detail FROM daily_recon")) == sorted(shown)

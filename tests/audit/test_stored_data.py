@@ -151,7 +151,8 @@ def test_format_0002_keeps_its_definitions_places_and_decisions(project, new_fil
     check = ORDERS | {"name": "sales", "renamed_from": "orders", "tolerance": "1%"}
     project.configure(*sides, check, audit=audit)
     days = MARCH_1, MARCH_2, MARCH_3
-    assert [project.cli("status", "--require", day).exit_code for day in days] == [0, 4, 4]
+    answers = [project.cli("status", "--require", day, "--day-only") for day in days]
+    assert [answer.exit_code for answer in answers] == [0, 4, 4]
     assert project.run(MARCH_1, clock=NEXT_NIGHT)[0].detail.endswith("accepted by bo: still a test")
     project.configure(*reversed(sides), check, audit=audit)
     assert project.cli("run").exit_code == 2
@@ -203,6 +204,17 @@ class TestWhatFormat0002RemembersOfKeysAndHistory:
         self.source.insert("refunds", [(8, "2024-02-20")])
         found = by_day(project.run(clock=THAT_EVENING), "attempt", "verdict")
         assert (found["2024-02-20"], found["history"]) == ((1, "pending"), (2, "pending"))
+
+
+@pytest.mark.parametrize(("when", "verdict"), [("03-07 05:59", "ok"), ("03-07 06:00", "failed")])
+def test_format_0003_keeps_the_deadline_of_a_debt(project, new_file_database, when, verdict):
+    audit = restore(new_file_database("sqlite"), "0003")
+    sides = [FileDatabase("sqlite", project.folder / name) for name in ("shop.db", "replica.db")]
+    for side, rate in zip(sides, (2, 1), strict=True):
+        side.create("rates", {"id": "int", "rate": "int"}, [(1, rate), (2, 5)])
+    check = {"table": "rates", "key": "id", "compare": "all", "grace": "6h"}
+    project.configure(*sides, check | {"allow_under_way": "1 row"}, audit=audit)
+    assert project.run(clock=at(f"2024-{when}"))[0].verdict == verdict
 
 
 @pytest.fixture(params=AUDIT_ENGINES)

@@ -1,8 +1,7 @@
-"""Audits that the released rowcall itself has written, on every engine that can hold one."""
+"""Audits that the release of format 0001 has written, on every engine that can hold one."""
 
 import json
 import signal
-import subprocess
 from itertools import count
 
 import pytest
@@ -12,7 +11,7 @@ from tests.support.databases import AUDIT_ENGINES
 from tests.support.drills import Run
 from tests.support.orders import MARCH_1, MARCH_2, MARCH_3, ORDERS
 from tests.support.project import at
-from tests.support.released import FORMAT_0001, Released
+from tests.support.released import release_of
 
 COLUMNS = {"created_at": "date", "region": "text"}
 CHECKS = ORDERS | {"by": "region"}, {"table": "orders", "name": "all: whole"}
@@ -51,10 +50,7 @@ DECISIONS = [
 
 @pytest.fixture(scope="session")
 def released(tmp_path_factory, slow):
-    try:
-        return Released(FORMAT_0001, tmp_path_factory.mktemp("released"))
-    except subprocess.CalledProcessError:
-        pytest.skip(f"This needs commit {FORMAT_0001}: git fetch --unshallow.")
+    return release_of("0001", tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture(params=AUDIT_ENGINES)
@@ -78,15 +74,15 @@ def content(audit):
 def assert_is_whole(audit, before):
     assert audit.rows("SELECT * FROM recon_version") == [(VERSION,)]
     assert content(audit) == before | {
-        "recon_audit": [(*row, *[None] * 5) for row in before["recon_audit"]],
-        "daily_recon": [(*row, "counts", None, None, None) for row in before["daily_recon"]],
+        "recon_audit": [(*row, *[None] * 6) for row in before["recon_audit"]],
+        "daily_recon": [(*row, "counts", *[None] * 4) for row in before["daily_recon"]],
     }
     columns = "kind, table_name, scope, segment, decided_by, note"
     assert audit.rows(f"SELECT {columns} FROM recon_decision ORDER BY id") == DECISIONS
 
 
 def gate(project):
-    return [project.cli("status", "--require", day).exit_code for day in DAYS]
+    return [project.cli("status", "--require", day, "--day-only").exit_code for day in DAYS]
 
 
 def test_everything_is_there_and_vouches_as_before_until_the_check_changes(

@@ -255,6 +255,7 @@ def test_any_text_with_any_line_endings_is_read_as_it_was_written(
     assert (result.verdict, result.source) == ("ok", len(notes)), result.detail
 
 
+@pytest.mark.usefixtures("slow")
 def test_values_whose_own_lines_look_like_rows_are_read_in_a_large_file(read):
     assert read("id,note\n" + '1,"a\n2,b\n3,c\n4"\n' * 2_500_000).source == 2_500_000
 

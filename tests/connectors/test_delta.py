@@ -49,7 +49,7 @@ class Lake:
         return self.bucket.side(pattern, **options)
 
 
-@pytest.fixture(params=["disk", "bucket"])
+@pytest.fixture(params=["disk", pytest.param("bucket", marks=pytest.mark.slow)])
 def lake(request, project):
     return Lake(project, request.getfixturevalue("bucket") if request.param == "bucket" else None)
 

@@ -30,7 +30,7 @@ def verdicts(project):
     return [by_day(results, "verdict")[day][0] for day in (FIRST, SECOND)]
 
 
-@pytest.fixture(params=["disk", "bucket"])
+@pytest.fixture(params=["disk", pytest.param("bucket", marks=pytest.mark.slow)])
 def side_of(request, project):
     """Gives the side for a pattern below `out`, whose files must have been written."""
 

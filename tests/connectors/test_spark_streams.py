@@ -42,7 +42,7 @@ class Stream:
         return result
 
 
-@pytest.fixture(params=["disk", "bucket"])
+@pytest.fixture(params=["disk", pytest.param("bucket", marks=pytest.mark.slow)])
 def stream(request, project):
     return Stream(project, request.getfixturevalue("bucket") if request.param == "bucket" else None)
 

@@ -12,5 +12,5 @@ def test_a_value_that_the_driver_cannot_read_is_not_quoted(project, source, new_
     check = {"table": "t", "key": "id", "compare": "all"}
     project.configure(source, base_url(make_url(postgresql.url)), check)
     detail = project.run().results[0].detail
-    assert "cannot be read" in detail
+    assert "failed while it read rows (DataError)" in detail
     assert "06-07" not in detail

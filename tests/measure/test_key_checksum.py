@@ -107,6 +107,7 @@ def test_the_tolerance_counts_the_missing_and_the_extra_keys(
     assert project.run(MARCH_1)[0].verdict == verdict
 
 
+@pytest.mark.usefixtures("slow")
 def test_a_day_of_which_every_key_is_wrong_fails_without_fetching_them_all(project, source, target):
     check = create(source, "orders", ["int"], [(n,) for n in range(30_000)])
     create(target, "orders", ["int"], [(-n - 1,) for n in range(30_000)])

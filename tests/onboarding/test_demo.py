@@ -1,3 +1,5 @@
+import pytest
+
 import rowcall
 
 
@@ -32,6 +34,7 @@ def test_the_demo_finds_its_faults_and_leaves_a_project_to_go_on_with(project):
     assert "email: truncated" in cut
 
 
+@pytest.mark.usefixtures("slow")
 def test_the_demo_can_be_run_twice(project):
     assert project.cli("demo").exit_code == 0
     assert project.cli("demo").exit_code == 0

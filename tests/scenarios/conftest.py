@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.busy import Busy
 from tests.support.receivers import HttpReceiver
 from tests.support.shop import Shop
 
@@ -8,3 +9,9 @@ from tests.support.shop import Shop
 def shop(project, source, target):
     with HttpReceiver() as inbox:
         yield Shop(project, source, target, inbox)
+
+
+@pytest.fixture
+def busy(project, source, target):
+    with HttpReceiver() as inbox:
+        yield Busy(project, source, target, inbox)

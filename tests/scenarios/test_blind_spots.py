@@ -104,12 +104,10 @@ def test_a_table_that_falls_further_behind_has_not_recovered(project, source, ta
     source.create("orders", {"id": "int"}, range(100))
     target.create("orders", {"id": "int"}, range(90))
     project.configure(source, target, {"table": "orders", "grace": "1h"})
-    assert [project.run(clock=at(f"{DAY} 0{hour}:00"))[0].verdict for hour in (1, 3)] == [
-        "pending",
-        "failed",
-    ]
+    assert project.run(clock=at(f"{DAY} 01:00"))[0].verdict == "pending"
+    assert project.run(clock=at("2024-03-02 02:00"))[0].verdict == "failed"
     source.insert("orders", range(400))
-    target.insert("orders", range(10))
+    target.insert("orders", range(11))
     assert project.run(clock=NIGHT)[0].verdict == "failed"
     assert open_incidents(project) == [("orders", "partial_load")]
 

@@ -75,8 +75,8 @@ def test_doctor_refuses_a_view_that_was_never_populated(project, source, new_dat
     source.create("orders", {"created_at": "date"})
     target.execute("CREATE MATERIALIZED VIEW orders AS SELECT now() AS created_at WITH NO DATA")
     project.configure(source, target, ORDERS)
-    code, words = doctor(project)
-    assert (code, "not been populated" in words) == (3, True)
+    outcome = project.cli("doctor")
+    assert (outcome.exit_code, "not been populated" in outcome.output) == (3, True)
 
 
 def test_undated_rows_that_the_target_dates_1970_are_said_to_be_there(project, sides):

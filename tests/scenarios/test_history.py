@@ -10,6 +10,7 @@ from tests.support.proxy import Proxy
 from tests.support.shop import COLUMNS, MARCH, OLD, ORDERS, RECENT, ROWS, orders_of
 from tests.support.web import serving
 
+pytestmark = pytest.mark.usefixtures("slow")
 KEYED = ORDERS | {"key": "id"}
 # March 1 to 23, as seen from the night after March 30.
 OLDER = MARCH[:-7]
@@ -213,7 +214,7 @@ def test_a_source_that_was_wiped_is_no_purge(shop, was_counted):
 def test_rows_with_a_far_date_that_were_never_loaded_fail(shop, check, day):
     strays = [(n, 10, "paid", f"{day} 12:00:00") for n in range(500)]
     shop.source.insert("orders", strays)
-    shop.configure(check | {"grace": "6h"})
+    shop.configure(check | {"grace": "2h"})
     found = history_of(shop.run())
     assert (found.verdict, found.delta) == ("failed", -500)
     shop.target.insert("orders", strays)

@@ -201,7 +201,7 @@ def test_status_does_not_call_a_check_ok_that_has_stopped_running(project, short
 def test_require_gates_a_pipeline_from_the_audit_alone(project, source, target, short_day, flags):
     source.path.unlink()
     target.path.unlink()
-    days = MARCH_1, MARCH_2, "2024-03-04"
+    days = MARCH_1, MARCH_2, "2024-03-09"
     assert [project.cli("status", "--require", day, *flags).exit_code for day in days] == [0, 1, 4]
 
 

@@ -69,7 +69,7 @@ def test_a_pending_day_that_nobody_asked_for_by_date_exits_0(project, source, ta
 @pytest.mark.parametrize(
     ("nights", "verdicts"),
     [
-        pytest.param([(50, 45), (60, 55), (70, 60)], "pending pending error", id="never agrees"),
+        pytest.param([(50, 45), (60, 55), (70, 60)], "pending pending pending", id="never agrees"),
         pytest.param([(50, 45), (60, 55), (70, 70)], "pending pending ok", id="catches up"),
         pytest.param([(50, 45), (60, 49), (70, 49)], "pending failed failed", id="stalls"),
         pytest.param([(50, 45), (60, 45), (70, 65)], "pending failed failed", id="resumes"),
@@ -83,7 +83,7 @@ def test_a_live_table_fails_only_when_it_does_not_keep_up(
     project, source, target, count, nights, verdicts
 ):
     project.configure(source, target, {"table": "orders", "grace": "6h"})
-    seen = [count(*rows, f"03-0{day} 02:00")[0].verdict for day, rows in enumerate(nights, 2)]
+    seen = [count(*rows, f"03-0{day} 06:00")[0].verdict for day, rows in enumerate(nights, 2)]
     assert seen == verdicts.split()
 
 

@@ -87,7 +87,7 @@ def test_a_change_a_minute_before_the_run_fails_only_if_it_never_arrives(live, c
     assert (live.verdict("03-21 02:00", day), live.report.exit_code) == ("pending", 0)
     if arrives:
         live.catch_up()
-    assert live.verdict("03-22 02:00", day) == ("ok" if arrives else "failed")
+    assert live.verdict("03-22 06:00", day) == ("ok" if arrives else "failed")
     assert len(live.inbox.requests) == (not arrives)
 
 
@@ -103,7 +103,8 @@ def test_what_the_target_does_to_a_day_that_has_passed_fails_at_once(live, check
     else:
         live.target.insert("orders", live.rows(day, [0]))
     # Without a key, one more row may also be one that has come and gone in the source.
-    is_unclear = damage == "repeat" and check is SUMS
+    # With one, a row's total may differ by changes that cancel out in the source's day.
+    is_unclear = damage == ("repeat" if check is SUMS else "spoil")
     assert live.verdict("03-21 02:00", day) == ("pending" if is_unclear else "failed")
 
 
@@ -125,7 +126,7 @@ def test_an_updated_column_makes_a_busy_day_ok_until_a_change_is_overdue(live):
     live.start(UPDATED)
     live.edit(live.source, 1, 99, "03-21 01:59")
     result = live.result("03-21 02:00")
-    assert (result.verdict, "1 later change is under way" in result.detail) == ("ok", True)
+    assert (result.verdict, result.under_way) == ("ok", 1)
     assert [live.verdict(when) for when in ("03-22 05:59", "03-22 06:00")] == ["ok", "failed"]
 
 
@@ -137,14 +138,15 @@ def test_a_day_with_changes_under_way_stays_due_after_the_lookback(live):
     assert [live.verdict(when) for when in ("03-23 02:00", "03-24 02:00")] == ["ok", None]
 
 
-def test_without_that_column_a_busy_day_is_ok_once_changes_are_seen_to_arrive(live):
-    live.start(KEYS)
+@pytest.mark.parametrize(("allowed", "verdict"), [("0", "pending"), ("1 row", "ok")])
+def test_without_that_column_a_busy_day_is_ok_only_if_the_file_allows_it(live, allowed, verdict):
+    live.start(KEYS | {"allow_under_way": allowed})
     verdicts = []
     for night in (21, 22, 23):
         live.catch_up()
         live.edit(live.source, night, 99, f"03-{night} 01:59")
         verdicts.append(live.verdict(f"03-{night} 02:00"))
-    assert verdicts == ["pending", "ok", "ok"]
+    assert verdicts == [verdict] * 3
 
 
 @pytest.mark.parametrize("check", [KEYS, UPDATED], ids=["keys", "updated"])
@@ -158,7 +160,8 @@ def test_a_row_that_keeps_changing_fails_if_the_target_takes_no_newer_version(
             live.catch_up()
         live.edit(live.source, 1, night, f"03-{night} 01:59")
         verdict = live.verdict(f"03-{night} 02:00")
-    assert verdict == ("ok" if is_copied else "failed")
+    on_time = "ok" if check is UPDATED else "pending"
+    assert verdict == (on_time if is_copied else "failed")
 
 
 def test_an_updated_column_in_the_future_puts_nothing_off(live):
@@ -171,7 +174,7 @@ def test_a_day_that_was_not_loaded_is_never_ok_however_lately_its_rows_were_touc
     live.start(UPDATED, first_night=False)
     live.delete(live.target, range(ROWS))
     live.source.execute("UPDATE orders SET updated_at = '2024-03-19 01:00:00'")
-    assert [live.verdict(when) for when in ("03-19 02:00", "03-19 06:00")] == ["pending", "failed"]
+    assert [live.verdict(when) for when in ("03-19 06:00", "03-20 06:00")] == ["pending", "failed"]
 
 
 def test_a_row_written_after_its_day_had_ended_waits_for_the_next_load(live):
@@ -217,7 +220,7 @@ def test_a_late_row_that_arrives_beside_a_few_deletes_is_no_purge(live, check):
 class TestAnAcceptedDay:
     @pytest.fixture(autouse=True)
     def accepted(self, live):
-        live.start(KEYS)
+        live.start(UPDATED)
         live.delete(live.target, [0])
         live.verdict("03-21 02:00")
         assert live.project.cli("accept", "orders", DAY, "--note", "known").exit_code == 0
@@ -230,11 +233,17 @@ class TestAnAcceptedDay:
             for number in edits:
                 live.edit(live.source, number, 99, f"03-{night} 01:59")
             verdicts.append(live.verdict(f"03-{night} 02:00"))
-        assert (verdicts, len(live.inbox.requests)) == (["pending", "accepted", "accepted"], 1)
+        assert (verdicts, len(live.inbox.requests)) == (["accepted"] * 3, 1)
 
     def test_it_lapses_if_a_later_change_never_arrives(self, live):
         live.edit(live.source, 1, 99, "03-22 01:59")
-        assert [live.verdict(f"03-{night} 02:00") for night in (22, 23)] == ["pending", "failed"]
+        assert [live.verdict(f"03-{night} 06:00") for night in (22, 23)] == ["accepted", "failed"]
+
+    def test_it_outlasts_the_wait_for_a_change_without_proof(self, live):
+        live.delete(live.source, [1])
+        assert live.verdict("03-22 02:00") == "pending"
+        live.delete(live.target, [1])
+        assert live.verdict("03-23 02:00") == "accepted"
 
     def test_it_does_not_hold_for_another_key(self, live):
         live.catch_up()
@@ -250,32 +259,34 @@ class TestAWholeTable:
             new = live.rows(date(2024, 4, night), range(100))
             live.source.insert("orders", new)
             live.target.insert("orders", new[5:])
-            verdicts.append(live.verdict(f"03-{night} 02:00", "total"))
+            verdicts.append(live.verdict(f"03-{night} 06:00", "total"))
             live.target.insert("orders", new[lost:5])
         return verdicts
 
-    @pytest.mark.parametrize(("lost", "later"), [(0, "ok"), (1, "failed")])
+    @pytest.mark.parametrize(("lost", "later"), [(0, "pending"), (1, "failed")])
     def test_it_is_settled_by_the_primary_key(self, live, lost, later):
         live.start(WHOLE, primary_key=True)
         assert self.nights(live, lost) == ["pending", later, later]
 
-    def test_without_one_keeping_up_is_one_error_from_the_third_night_until_it_agrees(self, live):
+    def test_without_one_it_is_announced_once_that_nothing_is_seen_to_arrive(self, live):
         live.start(WHOLE)
-        assert self.nights(live, 0) == ["pending", "pending", "error"]
-        assert "a key, a date_column or a tolerance" in live.report[0].detail
-        live.source.insert("orders", live.rows(date(2024, 5, 1), [0]))
-        assert live.verdict("03-24 02:00", "total") == "error"
-        live.catch_up()
-        assert live.verdict("03-25 02:00", "total") == "ok"
-        titles = [request.json["title"] for request in live.inbox.requests]
-        assert titles == ["rowcall: 1 error", "rowcall: 1 recovered"]
+        for night in range(21, 27):
+            new = live.rows(date(2024, 4, night), range(100))
+            live.source.insert("orders", new)
+            live.target.insert("orders", new[5:])
+            result = live.result(f"03-{night} 06:00", "total")
+            assert (result.verdict, result.under_way) == ("pending", 5)
+            assert len(live.inbox.requests) == (night >= 24)
+            live.target.insert("orders", new[:5])
+        assert "WARNING orders total" in live.inbox.requests[0].json["message"]
+        assert live.verdict("03-27 06:00", "total") == "ok"
 
     def test_counts_that_agree_by_luck_do_not_settle_it(self, live):
         live.start(WHOLE, primary_key=True)
         live.delete(live.source, [0])
         live.verdict("03-21 02:00", "total")
         live.source.insert("orders", live.rows(DAY, [200]))
-        assert live.verdict("03-22 02:00", "total") == "failed"
+        assert live.verdict("03-22 06:00", "total") == "failed"
 
     def test_a_warehouse_that_numbers_its_rows_anew_is_timed_by_counts(self, live):
         live.start(WHOLE, primary_key=True)
@@ -292,13 +303,13 @@ class TestAWholeTable:
 
 
 @pytest.mark.parametrize("arrives", [True, False])
-def test_beyond_the_keys_that_are_remembered_a_day_has_one_clock(live, arrives):
+def test_beyond_the_keys_that_are_remembered_a_day_is_one_debt(live, arrives):
     live.start(KEYS)
     many = [(n, 10, f"{DAY} 12:00:00", None) for n in range(differences.MOST_LISTED + 1)]
     live.source.insert("orders", many)
     assert live.verdict("03-21 02:00") == "pending"
     live.target.insert("orders", many if arrives else many[3:])
-    assert live.verdict("03-22 02:00") == ("ok" if arrives else "failed")
+    assert live.verdict("03-22 06:00") == ("ok" if arrives else "failed")
 
 
 def test_the_audit_holds_no_key(live):
@@ -306,7 +317,7 @@ def test_the_audit_holds_no_key(live):
     live.delete(live.source, [123])
     live.verdict("03-21 02:00")
     stored = b"".join(path.read_bytes() for path in live.project.folder.glob("rowcall.db*"))
-    assert b"clocks" in stored
+    assert b'"debts"' in stored
     assert not any(f"{id_of(DAY, 123):{form}}".encode() in stored for form in "dx")
 
 
@@ -328,16 +339,6 @@ def test_a_service_counts_no_day_between_its_end_and_its_scheduled_run(live, was
         assert DAY in days_counted("02:00")
 
 
-def test_a_few_changes_that_have_arrived_do_not_vouch_for_many(live):
-    live.start(KEYS)
-    live.edit(live.source, 1, 99, "03-21 01:59")
-    live.verdict("03-21 02:00")
-    live.catch_up()
-    live.edit(live.source, 2, 99, "03-22 01:59")
-    live.target.execute(f"UPDATE orders SET amount = 0 WHERE id >= {id_of(DAY, 100)}")
-    assert live.verdict("03-22 02:00") == "pending"
-
-
 def test_an_old_day_is_timed_against_its_last_agreement_in_history(live):
     live.start(KEYS)
     live.project.run(OLD, clock=at("2024-03-20 03:00"))
@@ -355,13 +356,14 @@ def test_a_late_row_that_arrives_before_its_update_does_not_fail_with_its_day(li
     live.edit(live.source, 0, 99, "03-19 01:59")
     live.verdict("03-19 02:00")
     live.target.insert("orders", live.rows(DAY, [0]))
-    assert [live.verdict(when) for when in ("03-19 06:00", "03-20 06:00")] == ["ok", "failed"]
+    waiting = "ok" if check is UPDATED else "pending"
+    assert [live.verdict(when) for when in ("03-19 06:00", "03-20 06:00")] == [waiting, "failed"]
 
 
 def test_a_row_that_goes_to_another_segment_and_back_is_not_spoilt(live):
     live.start(COUNTS | {"key": "id", "by": "amount"})
     live.target.execute(f"UPDATE orders SET amount = 99 WHERE id = {id_of(DAY)}")
-    assert [live.verdict(when) for when in ("03-21 02:00", "03-22 02:00")] == ["pending", "failed"]
+    assert [live.verdict(when) for when in ("03-21 02:00", "03-22 06:00")] == ["pending", "failed"]
 
 
 @pytest.mark.parametrize(("arrives", "in_the_end"), [(True, "ok"), (False, "failed")])
@@ -380,9 +382,9 @@ def test_without_a_key_the_update_of_a_late_row_has_its_own_time_too(live, arriv
 def test_a_failed_day_does_not_heal_by_counts_that_agree_by_luck(live):
     live.start(COUNTS, primary_key=True)
     live.delete(live.source, [0])
-    assert [live.verdict(f"03-{night} 02:00") for night in (21, 22)] == ["pending", "failed"]
+    assert [live.verdict(f"03-{night} 06:00") for night in (21, 22)] == ["pending", "failed"]
     live.source.insert("orders", live.rows(DAY, [200]))
-    assert live.verdict("03-23 02:00") == "failed"
+    assert live.verdict("03-23 06:00") == "failed"
 
 
 def test_a_stray_row_is_not_ok_because_earlier_changes_have_arrived(live):
@@ -392,7 +394,7 @@ def test_a_stray_row_is_not_ok_because_earlier_changes_have_arrived(live):
     live.edit(live.source, 1, 11, "03-21 12:00")
     live.catch_up()
     live.target.insert("orders", live.rows(DAY, [ROWS]))
-    assert [live.verdict(f"03-{night} 02:00") for night in (22, 23)] == ["pending", "failed"]
+    assert [live.verdict(f"03-{night} 06:00") for night in (22, 23)] == ["pending", "failed"]
 
 
 @pytest.mark.parametrize(("then", "verdict"), [("arrives", "ok"), ("stays", "failed")])
@@ -407,19 +409,7 @@ def test_a_late_row_that_has_changed_back_gets_one_more_night(live, then, verdic
     assert live.verdict("03-22 02:00") == "pending"
     if then == "arrives":
         live.catch_up()
-    assert live.verdict("03-23 02:00") == verdict
-
-
-@pytest.mark.parametrize("is_behind", [False, True])
-def test_a_loader_that_spoils_the_total_of_each_new_version_fails(live, is_behind):
-    live.start(UPDATED)
-    verdicts = []
-    for night in (21, 22, 23):
-        live.edit(live.source, 0, night, f"03-{night} 01:00")
-        live.edit(live.target, 0, 100 * (night - is_behind), f"03-{night - is_behind} 01:00")
-        verdicts.append(live.verdict(f"03-{night} 02:00"))
-    assert verdicts[-1] == "failed"
-    assert is_behind or "ok" not in verdicts
+    assert live.verdict("03-23 06:00") == verdict
 
 
 def test_a_day_of_which_most_rows_are_under_way_is_not_ok(live):
@@ -446,4 +436,4 @@ def test_without_a_key_a_row_that_changes_its_segment_has_time_to_arrive(live):
     live.start(COUNTS | {"compare": "all", "by": "amount"}, first_night=False)
     live.edit(live.source, 0, 11, "03-20 01:59")
     assert live.project.run(clock=at("2024-03-20 02:00")).exit_code == 0
-    assert live.project.run(clock=at("2024-03-21 02:00")).exit_code == 1
+    assert live.project.run(clock=at("2024-03-21 06:00")).exit_code == 1

@@ -51,6 +51,8 @@ def test_a_run_against_a_dev_schema_heals_nothing(shop, new_database, monkeypatc
         assert words in outcome.stderr
     assert (stored(shop), shop.alerts()) == (before, ["1 failed"])
     shop.configure(check)
+    assert shop.gate(OLD) == 4
+    monkeypatch.delenv("SCHEMA")
     assert shop.gate(OLD) == 1
 
 

@@ -82,6 +82,7 @@ def test_a_value_that_differs_is_seen_nowhere(project, database, target, words, 
     assert lines_with(words, seen) == []
 
 
+@pytest.mark.usefixtures("slow")
 def test_a_value_that_an_error_quotes_is_seen_only_in_explain(
     database, target, failing, words, chat, caplog, tmp_path, monkeypatch
 ):

@@ -104,7 +104,7 @@ def test_a_hops_gate_needs_the_hops_before_it(project, pipeline):
     def gate(name, day):
         return project.cli("status", name, "--require", day).exit_code
 
-    assert [gate("orders/mart", day) for day in DAYS] == [0, 1, 0]
+    assert [gate("orders/mart", day) for day in DAYS] == [0, 1, 1]
     assert gate("orders", MARCH_2) == 1
     assert project.run(MARCH_2, tables="orders/mart", clock=MARCH_4).exit_code == 1
     pipeline(staging="id <> 4")

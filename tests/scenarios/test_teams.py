@@ -254,7 +254,7 @@ def test_the_report_counts_what_has_no_date_and_no_day_before_the_first_run(shop
     shop.run()
     shop.target.insert("orders", orders_of(MARCH[-1:])[-2:])
     shop.lose_the_test_orders(RECENT)
-    shop.run(night="2024-04-01")
+    shop.project.run(clock=at("2024-04-01 06:00"))
     reports = shop.project.cli("report", "--month", "this", "--format", "json").json["checks"]
     figures = "days", "right_first_time", "healed", "open", "never_verified"
     assert {one["table"]: [one[name] for name in figures] for one in reports} == {

@@ -31,7 +31,7 @@ def short_day(source, target):
 
 
 @pytest.fixture
-def slow():
+def dripping():
     with HttpReceiver() as receiver:
         receiver.drips = True
         yield receiver
@@ -64,23 +64,23 @@ def command(*arguments):
 
 
 def test_an_alert_that_is_answered_too_slowly_is_kept_and_holds_up_no_other(
-    project, source, target, slow, monkeypatch, caplog
+    project, source, target, dripping, monkeypatch, caplog
 ):
     monkeypatch.setattr("rowcall.service.sending.SEND_SECONDS", 2)
     with HttpReceiver() as chat:
-        project.configure(source, target, ORDERS, alerts=[slow.apprise_url, chat.apprise_url])
+        project.configure(source, target, ORDERS, alerts=[dripping.apprise_url, chat.apprise_url])
         project.run(MARCH_1)
         assert "Alert destination 1 (json): it gave no answer within 2s" in caplog.text
-        slow.drips = False
+        dripping.drips = False
         project.run(MARCH_1)
-    assert (len(slow.requests), len(chat.requests)) == (1, 1)
+    assert (len(dripping.requests), len(chat.requests)) == (1, 1)
 
 
 def test_a_heartbeat_that_is_answered_too_slowly_is_given_up(
-    project, source, target, slow, monkeypatch, caplog
+    project, source, target, dripping, monkeypatch, caplog
 ):
     monkeypatch.setattr("rowcall.service.announce.HEARTBEAT_SECONDS", 0.5)
-    project.configure(source, target, ORDERS, heartbeat=slow.url)
+    project.configure(source, target, ORDERS, heartbeat=dripping.url)
     assert project.run(clock=NIGHT).exit_code == 1
     assert "The heartbeat was not received (TimeoutError)" in caplog.text
 
@@ -117,16 +117,19 @@ def test_a_query_that_cannot_be_cancelled_is_left_with_a_warning(
 
 
 @pytest.mark.parametrize(("arguments", "code"), [(["run"], 130), (["serve", "--port", "0"], 0)])
-def test_sigterm_does_not_wait_for_a_slow_receiver(project, source, target, slow, arguments, code):
-    project.configure(source, target, WHOLE, alerts=[slow.apprise_url])
+def test_sigterm_does_not_wait_for_a_slow_receiver(
+    project, source, target, dripping, slow, arguments, code
+):
+    project.configure(source, target, WHOLE, alerts=[dripping.apprise_url])
     with command(*arguments) as process:
-        eventually(lambda: slow.attempts)
+        eventually(lambda: dripping.attempts)
         process.terminate()
         assert process.wait(20) == code
     [status] = project.cli("status", "--format", "json").json["checks"]
     assert status["unsent_alerts"] == 1
 
 
+@pytest.mark.usefixtures("slow")
 def test_sigterm_ends_a_command_that_waits_inside_a_driver(project, source, target):
     """While SQLite waits a minute for a lock, Python runs no signal handler."""
     project.configure(source, target, WHOLE)
@@ -163,17 +166,19 @@ def test_ctrl_c_during_a_write_to_a_sqlite_audit_leaves_no_lock(project, source,
     assert audit.rows("SELECT verdict FROM recon_audit") == [("failed",)]
 
 
-def test_health_fails_while_the_scheduler_is_stuck(project, source, target, slow, monkeypatch):
+def test_health_fails_while_the_scheduler_is_stuck(project, source, target, dripping, monkeypatch):
     """The heartbeat's deadline is far beyond the limit here, so it stands for any hang."""
     monkeypatch.setattr("rowcall.service.scheduler.STUCK_SECONDS", 0)
     monkeypatch.setattr("rowcall.service.announce.HEARTBEAT_SECONDS", 600)
     urls = {"source": source, "target": target, "audit": "sqlite:///audit.db"}
     connections = {name: {"url": url, "timeout": "2s"} for name, url in urls.items()}
-    project.configure(None, None, WHOLE, connections=connections, audit="audit", heartbeat=slow.url)
+    project.configure(
+        None, None, WHOLE, connections=connections, audit="audit", heartbeat=dripping.url
+    )
     with serving(project, scheduler=True) as site:
-        eventually(lambda: slow.attempts)
+        eventually(lambda: dripping.attempts)
         eventually(lambda: site.get("/healthz").json().get("detail") == "The scheduler is stuck")
-        slow.drips = False
+        dripping.drips = False
         eventually(lambda: site.get("/healthz").ok)
 
 
@@ -206,6 +211,7 @@ def test_a_rerun_that_loses_the_audit_is_shown_as_not_finished(
             eventually(lambda: "did not finish its work" in shown())
 
 
+@pytest.mark.usefixtures("slow")
 def test_a_run_that_is_alive_is_never_ended_by_another(project, source, target, monkeypatch):
     monkeypatch.setattr("rowcall.audit.leases.LEASE_SECONDS", 2)
     project.configure(source, target, ORDERS)

@@ -7,9 +7,11 @@ import sys
 import tarfile
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
-# The commit that wrote audit format 0001.
-FORMAT_0001 = "aed3c24"
+# The released commits, by the audit format that they wrote.
+COMMITS = {"0001": "aed3c24", "0002": "e8e0175"}
 
 
 class Released:
@@ -33,3 +35,10 @@ class Released:
         )
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+
+def release_of(audit_format, folder):
+    try:
+        return Released(COMMITS[audit_format], folder)
+    except subprocess.CalledProcessError:
+        pytest.skip(f"This needs commit {COMMITS[audit_format]}: git fetch --unshallow.")

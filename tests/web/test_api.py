@@ -194,6 +194,7 @@ def test_without_its_audit_database_nothing_reads_as_ok(
 
 
 @pytest.mark.usefixtures("short_day")
+@pytest.mark.usefixtures("slow")
 def test_generated_requests_get_the_answers_that_the_schema_promises(serve):
     site = serve(scheduler=True)
     schema = schemathesis.openapi.from_dict(site.get("/openapi.json").json())

@@ -60,6 +60,7 @@ def test_columns_are_named_with_how_they_differ_and_no_value(project, source, ta
     assert SECRET[:9] not in "".join([day, check, history.output, run.output, *others])
 
 
+@pytest.mark.usefixtures("slow")
 def test_a_search_that_ended_early_says_at_least(project, source, target, serve):
     for side, word in ((source, "'paid'"), (target, "NULL")):
         side.execute(

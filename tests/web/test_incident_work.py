@@ -66,6 +66,7 @@ def test_an_old_failure_is_told_from_last_night_and_has_its_year(project, source
     assert "Fri 2023-12-01 failed 5 3 -2 Rows are missing" in site.words("/check", name="orders")
 
 
+@pytest.mark.usefixtures("slow")
 def test_a_whole_table_has_a_trend_its_csv_and_a_mark_where_it_changed(
     project, source, target, serve
 ):

@@ -79,8 +79,9 @@ def _without_acceptances(found: ToDecide) -> dict[tuple[str, Slot], dict[Segment
     restored: dict[tuple[str, Slot], dict[Segment, Result]] = defaultdict(dict)
     for result, acceptance in found.acceptances:
         if result.verdict is Verdict.ACCEPTED:
-            was = results.verdict_before(found.tx, found.ids[result.table], acceptance.result)
-            result = acceptance.taken_from(result, was or Verdict.FAILED)
+            was = results.attempt_before(found.tx, found.ids[result.table], acceptance.result)
+            was = was or replace(result, verdict=Verdict.FAILED)
+            result = replace(result, verdict=was.verdict, detail=was.detail)
         restored[result.table, result.slot][result.segment_key] = result
     return restored
 

@@ -64,9 +64,9 @@ class LaterHops:
 
 def _has_changed(before: DayState | None, after: DayState, later_hop: DayState | None) -> bool:
     """Tells whether a stage differs from its last count, or from what the later hop has seen."""
-    if not after.look:
+    if not after.snapshot:
         return False
-    stage = after.look.sides.target
-    if later_hop and later_hop.look and later_hop.look.sides.source.rows != stage.rows:
+    stage = after.snapshot.sides.target
+    if later_hop and later_hop.snapshot and later_hop.snapshot.sides.source.rows != stage.rows:
         return True
-    return bool(before and before.look and before.look.sides.target != stage)
+    return bool(before and before.snapshot and before.snapshot.sides.target != stage)

@@ -7,7 +7,6 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from rowcall.actions.discovery import Found, discover
-from rowcall.actions.places import MovedConnection, moves
 from rowcall.actions.request import Request
 from rowcall.audit import checks, day_states, decisions, places
 from rowcall.audit.places import KnownPlace
@@ -31,6 +30,8 @@ from rowcall.core.model.decisions import Decision
 from rowcall.core.model.results import HISTORY, Slot
 from rowcall.core.verification import verify
 from rowcall.errors import CountError, UsageError
+from rowcall.measure.rereading import Unsettled
+from rowcall.views.places import MovedConnection, moves
 from rowcall.views.watched import Known, Watched, watched
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,7 @@ class Past:
     accepted: dict[int, set[date]] = field(default_factory=dict)
     # By check, its last mute if that has ended lately or is in force.
     mutes: dict[str, Decision] = field(default_factory=dict)
+    awaited_rows: dict[int, dict[Slot, set[int]]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, tx: Transaction, config: Config, now: datetime) -> "Past":
@@ -56,7 +58,8 @@ class Past:
         sizes = day_states.sizes(tx, [one.known.id for one in lapsed])
         history = day_states.at(tx, [one.known.id for one in found.values()], [HISTORY])
         accepted, mutes = day_states.accepted_days(tx), decisions.mutes(tx, now - WEEK)
-        return cls(found, day_states.unresolved(tx), sizes, history, accepted, mutes)
+        unresolved = day_states.unresolved(tx)
+        return cls(found, unresolved, sizes, history, accepted, mutes, day_states.awaited_rows(tx))
 
 
 class Task(NamedTuple):
@@ -69,7 +72,7 @@ class Task(NamedTuple):
     # Set if this run is to compare a turn of its history.
     history: HistoryPlan | None = None
     # Its days, its whole table or its undated rows, if they were last seen to differ.
-    unsettled: Collection[Slot] = ()
+    unsettled: Mapping[Slot, Collection[int]] = {}
     # By connection, the tables of all the file's checks.
     tables: Mapping[str, Sequence[TableName]] = {}
     # If its days include the open one, and `max_lag` has it judged: up to when.
@@ -167,10 +170,16 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
     )
 
 
-def _unsettled(check: Subject, past: Past) -> list[Slot]:
-    one = past.watched.get(check.name)
-    unresolved = past.unresolved.get(one.known.id, {}) if one else {}
-    return [slot for slot, state in unresolved.items() if state.has_counts and not state.last_error]
+def _unsettled(check: Subject, past: Past) -> Unsettled:
+    if check.name not in past.watched:
+        return {}
+    check_id = past.watched[check.name].known.id
+    awaited = past.awaited_rows.get(check_id, {})
+    return {
+        slot: awaited.get(slot, ())
+        for slot, state in past.unresolved.get(check_id, {}).items()
+        if state.has_counts and not state.last_error
+    }
 
 
 def _has_a_file_a_day(check: Subject) -> bool:

@@ -24,7 +24,7 @@ from rowcall.core.judging.check_state import CheckState
 from rowcall.core.judging.judgement import Step, step
 from rowcall.core.model.loads import Drops, drops_of
 from rowcall.core.model.measurements import Measurement, OneSided, Swept
-from rowcall.core.model.results import DATELESS, Result, Slot, Verdict, by_check_and_slot
+from rowcall.core.model.results import DATELESS, Cause, Result, Slot, Verdict, by_check_and_slot
 from rowcall.views.watched import Known
 
 
@@ -70,7 +70,12 @@ class Journal:
         results.append(tx, run_id, ids, new)
         day_states.save(tx, {ids[name]: days for name, days in changed.items() if days})
         records = [
-            replace(r, days=r.days.after(changed[name])) for name, r in self._records.items()
+            replace(
+                record,
+                days=record.days.after(changed[name]),
+                source_columns=self._states[name].source_columns,
+            )
+            for name, record in self._records.items()
         ]
         checks.save(tx, [record for record in records if record != self._records[record.name]])
         ended = [incident for one in steps for incident in one.ended]
@@ -112,14 +117,25 @@ def record(
 def _untold_warnings(tx: Transaction, stored: Sequence[Result]) -> list[Event]:
     """Finds the warnings that are not new, but were first seen while nobody was to be told."""
     by_day = by_check_and_slot(stored)
-    odd = {key: [r for r in own if r.verdict is Verdict.WARNING] for key, own in by_day.items()}
+    odd = {key: list(filter(_is_odd, own)) for key, own in by_day.items()}
     tables = {table for (table, _), own in odd.items() if own}
-    told = events.warned_of(tx, tables) if tables else set()
-    return [
-        incident_rules.warning(own, by_day[table, slot])
-        for (table, slot), own in odd.items()
-        if own and not any((table, slot.day, cause_of(result)) in told for result in own)
-    ]
+    told = {_topic(*warning) for warning in events.warned_of(tx, tables)} if tables else set()
+    untold = []
+    for (table, slot), own in odd.items():
+        topics = {_topic(table, slot.day, cause_of(result)) for result in own}
+        if topics and topics.isdisjoint(told):
+            untold.append(incident_rules.warning(own, by_day[table, slot]))
+            told |= topics
+    return untold
+
+
+def _is_odd(result: Result) -> bool:
+    return result.verdict is Verdict.WARNING or result.cause is Cause.UNPROVED
+
+
+def _topic(table: str, day: date | None, cause: str) -> tuple[str, date | None, str]:
+    """Gives what one warning is about. Unproved keys are a finding of the whole check."""
+    return table, None if cause == Cause.UNPROVED else day, cause
 
 
 def _touches_other_days(measurement: Measurement, record: KnownCheck) -> bool:
@@ -160,6 +176,7 @@ def _read_states(
     baselines = day_states.baselines(tx, definitions, earlier, split)
     in_error = day_states.days_in_error(tx, list(definitions), now.date() - STALE_AFTER - DAY)
     drops = _drops(tx, records, days)
+    unproved = day_states.unproved_slots(tx)
 
     def state(subject: Subject, record: KnownCheck) -> CheckState:
         own = stored[record.id]
@@ -174,6 +191,8 @@ def _read_states(
             drops=drops[record.name],
             is_counted_by_day=subject.has_days and has_counted_days,
             days_in_error=frozenset(in_error[record.id]),
+            unproved_slots=frozenset(unproved[record.id]),
+            source_columns=record.source_columns,
         )
 
     return {name: state(subjects[name], record) for name, record in records.items()}

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event
 from time import monotonic
@@ -15,7 +16,7 @@ from rowcall.actions.counting import Attempt
 from rowcall.actions.discovery import Found, discover
 from rowcall.actions.kept_loads import store_kept
 from rowcall.actions.later_hops import LaterHops
-from rowcall.actions.places import MovedConnection, moves, remember
+from rowcall.actions.places import remember
 from rowcall.actions.planning import Past, Task, plan
 from rowcall.actions.recording import record, tell
 from rowcall.actions.request import Request, refuse_bad_days
@@ -31,9 +32,10 @@ from rowcall.core.model.measurements import Counted, Listed, OneSided, Swept
 from rowcall.core.model.results import ExitCode, Result, Verdict
 from rowcall.core.verification import exit_code
 from rowcall.errors import AuditError, RunStoppedError
-from rowcall.measure.reading import Reading
+from rowcall.measure.reading import Patience, Reading
 from rowcall.measure.sharing import SharedDatasets
 from rowcall.views.gate import verifications
+from rowcall.views.places import MovedConnection, moves
 from rowcall.views.status import status
 from rowcall.views.watched import watched, with_earlier_hops
 
@@ -165,10 +167,10 @@ class Reconciliation:
         shared = SharedDatasets(countable)
         reading = Reading(self._connections, shared, self.clock)
         queue = Arrivals()
-        work = [
-            self._connections.for_checks.submit(self._count, task, reading, queue)
-            for task in sorted(tasks, key=lambda task: shared.rank(task.check))
-        ]
+        in_order = sorted(tasks, key=lambda task: shared.rank(task.check))
+        work = self._connections.turns.start(
+            [partial(self._count, task, reading, queue) for task in in_order]
+        )
         done = 0
         while batch or done < len(tasks):
             self.on_progress(done, len(tasks))
@@ -185,11 +187,13 @@ class Reconciliation:
             batch = []
             for stored in waiting:
                 stored.set()
-        for future in work:
-            future.result()
+        work.result()
         self.on_progress(done, len(tasks))
 
     def _count(self, task: Task, reading: Reading, queue: Arrivals) -> None:
+        # A clock of the caller's own need not move while the run waits.
+        if self.clock is utc_now:
+            reading = replace(reading, patience=Patience(task.check.rules.settle_seconds))
         try:
             for attempt in counting.attempt(task, reading):
                 stored = Event() if attempt.size > LARGE_ATTEMPT else None
@@ -272,7 +276,7 @@ class Reconciliation:
     def _stored_verdicts(self, tx: Transaction, tasks: Sequence[Task]) -> list[Verdict | None]:
         """Gives what else decides the exit code, beside the run's own results.
 
-        A run by date ends as the gate would for its days, and a strict one as `status` would.
+        A run by date ends as the gate would for its days alone, and a strict one as `status` would.
         """
         request, now = self.request, self.clock()
         if not request.start and not request.strict:

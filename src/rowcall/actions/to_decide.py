@@ -15,7 +15,7 @@ from rowcall.core.judging.accepting import ACCEPTABLE, decidable, is_its_own, wh
 from rowcall.core.judging.counted_days import still_holding
 from rowcall.core.model.decisions import Acceptance, Decision, DecisionKind
 from rowcall.core.model.results import Result, Slot, Verdict, by_check_and_slot
-from rowcall.core.verification import LAPSES, REDEFINED, lapsed
+from rowcall.core.verification import REDEFINED, lapsed
 from rowcall.errors import OutdatedError
 from rowcall.selection import Selection
 from rowcall.views.watched import Watched, the_check, watched
@@ -74,7 +74,7 @@ class ToDecide:
     @cached_property
     def by_day(self) -> dict[tuple[str, Slot], list[Result]]:
         """The results by check and day. Lapsed ones are left out, as they must be counted again."""
-        return by_check_and_slot(result for result in self.results if result.detail not in LAPSES)
+        return by_check_and_slot(result for result in self.results if not result.is_lapsed)
 
     @cached_property
     def chosen(self) -> list[Result]:
@@ -110,10 +110,10 @@ class ToDecide:
         facts: list[object] = [(self.kind, self.asked.cause)]
         days = {(result.table, result.slot) for result in self.chosen}
         for name, slot in days:
-            look = self._states[self.ids[name]][slot].look
+            snapshot = self._states[self.ids[name]][slot].snapshot
             unequal = [r for r in self.by_day[name, slot] if r.verdict is not Verdict.OK]
             verdicts = [(result.segment_key, result.verdict) for result in unequal]
-            facts.append((name, slot, verdicts, what_is_accepted(unequal, look)))
+            facts.append((name, slot, verdicts, what_is_accepted(unequal, snapshot)))
         slots = {slot for _, slot in days}
         for decision, about in decisions.of_days(self.tx, self.ids.values(), slots):
             facts.append((about.slot, facts_of(decision)))

@@ -46,7 +46,7 @@ def undo_a_fast_clock(
             end = slot.day and calendar.end_of(slot.day)
             if slot == HISTORY:
                 # Its pieces and its rows for the day are dated ahead too, so it starts afresh.
-                states[slot] = replace(state, checked_at=now, lapse=CLOCK_AHEAD, look=None)
+                states[slot] = replace(state, checked_at=now, lapse=CLOCK_AHEAD, snapshot=None)
             elif end and end > now:
                 states[slot] = _uncounted(state, now)
                 key = IncidentKind.DIFFERENCE, name, slot
@@ -64,6 +64,6 @@ def _uncounted(state: DayState, now: datetime) -> DayState:
 
 
 def _dated_now(state: DayState, now: datetime, *, was_over: bool) -> DayState:
-    """Brings a state back to now. Its last look goes, since a wait would run from the future."""
+    """Brings a state back to now. Its snapshot goes, since a wait would run from the future."""
     lapse = state.lapse or (CLOCK_AHEAD if state.has_counts and not was_over else None)
-    return replace(state, checked_at=now, lapse=lapse, recount_at=now, look=None)
+    return replace(state, checked_at=now, lapse=lapse, recount_at=now, snapshot=None)

@@ -7,16 +7,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rowcall.audit.encoding import dump_segments, load_segments, storable
-from rowcall.audit.look_encoding import (
+from rowcall.audit.coverage_encoding import (
     dump_coverage,
     dump_covered,
-    dump_look,
     load_coverage,
     load_covered,
-    load_look,
 )
+from rowcall.audit.encoding import dump_segments, load_segments, storable
 from rowcall.audit.schema import day_states, decisions
+from rowcall.audit.snapshot_encoding import dump_snapshot, load_snapshot
 from rowcall.audit.store import Transaction
 from rowcall.config.definition import have_same_source_rows
 from rowcall.core.due import DaySize
@@ -59,6 +58,30 @@ def unresolved(tx: Transaction) -> ByCheck:
     """Reads the states whose last attempt is pending, failed or in error, or awaits changes."""
     where = tx.ours(day_states), day_states.c.unresolved == sa.true()
     return _read(tx, sa.select(*WITHOUT_SEGMENTS).where(*where))
+
+
+def awaited_rows(tx: Transaction) -> dict[int, dict[Slot, set[int]]]:
+    """Gives, by check and day, the locators of the missing rows that are not due yet."""
+    where = tx.ours(day_states), day_states.c.unresolved == sa.true(), day_states.c.under_way > 0
+    query = sa.select(CHECK, SLOT, day_states.c.last_look).where(*where)
+    found: dict[int, dict[Slot, set[int]]] = defaultdict(dict)
+    for check_id, slot, text in tx.db.execute(query):
+        if snapshot := load_snapshot(text):
+            found[check_id][Slot.parse(slot)] = snapshot.awaited_rows
+    return found
+
+
+def unproved_slots(tx: Transaction) -> dict[int, set[Slot]]:
+    query = sa.select(CHECK, SLOT).where(
+        tx.ours(day_states),
+        day_states.c.unresolved == sa.true(),
+        day_states.c.is_unproved == sa.true(),
+        day_states.c.lapse.is_(None),
+    )
+    found = defaultdict(set)
+    for check_id, slot in tx.db.execute(query):
+        found[check_id].add(Slot.parse(slot))
+    return found
 
 
 def accepted_days(tx: Transaction) -> dict[int, set[date]]:
@@ -180,7 +203,9 @@ def _read(tx: Transaction, query: sa.Select[Any]) -> ByCheck:
             errors_in_a_row=row["errors_in_a_row"],
             recount_at=row["recount_at"],
             segments=load_segments(row["memory"]) if "memory" in row else {},
-            look=load_look(row.get("last_look")),
+            snapshot=load_snapshot(row.get("last_look")),
+            under_way=row["under_way"] or 0,
+            due_at=row["due_at"],
             coverage=load_coverage(row.get("pieces")),
             covered=load_covered(row["covered"]),
         )
@@ -189,7 +214,6 @@ def _read(tx: Transaction, query: sa.Select[Any]) -> ByCheck:
 
 def _row(check_id: int, slot: Slot, state: DayState) -> dict[str, Any]:
     is_settled = state.verdict and state.verdict.is_settled and not state.last_error
-    is_awaited = state.look is not None and state.look.is_awaited
     return {
         "check_id": check_id,
         "slot": str(slot),
@@ -197,7 +221,7 @@ def _row(check_id: int, slot: Slot, state: DayState) -> dict[str, Any]:
         "current_attempt": state.current,
         "verdict": state.verdict and state.verdict.value,
         "depth": state.depth.value if state.depth else "",
-        "unresolved": state.current is not None and (not is_settled or is_awaited),
+        "unresolved": state.current is not None and (not is_settled or state.under_way > 0),
         "definition": state.definition,
         "lapse": state.lapse,
         "was_whole": state.was_whole,
@@ -207,7 +231,10 @@ def _row(check_id: int, slot: Slot, state: DayState) -> dict[str, Any]:
         "checked_at": state.checked_at,
         "recount_at": state.recount_at,
         "memory": dump_segments(state.segments),
-        "last_look": state.look and dump_look(state.look),
+        "last_look": state.snapshot and dump_snapshot(state.snapshot),
+        "under_way": state.under_way,
+        "due_at": state.due_at,
+        "is_unproved": state.has_long_been_unproved,
         "pieces": state.coverage and dump_coverage(state.coverage),
         "covered": state.covered and dump_covered(state.covered),
         "level": state.baselines.get(UNSPLIT),

@@ -10,7 +10,7 @@ from typing import Any
 
 from rowcall.core.days import DaySet
 from rowcall.core.model.results import Cause, ColumnDifference, How, Segment, SumPair, Verdict
-from rowcall.core.model.state import CountsAt, SegmentState
+from rowcall.core.model.state import CountsAt, SegmentState, SourceColumns
 
 # The fields of a segment's state that have another name in the stored JSON.
 STORED_AS = {"baseline": "level"}
@@ -59,6 +59,14 @@ def dump_columns(columns: Sequence[ColumnDifference]) -> str | None:
 def load_columns(text: str | None) -> tuple[ColumnDifference, ...]:
     stored = json.loads(text) if text else ()
     return tuple(ColumnDifference(one["column"], one["rows"], How(one["how"])) for one in stored)
+
+
+def load_source_columns(text: str | None) -> SourceColumns | None:
+    if not text:
+        return None
+    names_hash, missing = json.loads(text)
+    deadlines = tuple((name, datetime.fromisoformat(due)) for name, due in missing)
+    return SourceColumns(names_hash, deadlines)
 
 
 def dump_segments(segments: Mapping[Segment, SegmentState]) -> str:

@@ -21,7 +21,7 @@ from rowcall.audit.schema import day_states, decisions, results
 from rowcall.audit.store import Transaction
 from rowcall.core.model.compare import Status
 from rowcall.core.model.results import DATELESS, Cause, Depth, Result, Scope, Slot, Verdict
-from rowcall.core.verification import lapsed
+from rowcall.core.verification import CAME_DUE, lapsed
 
 Query: TypeAlias = "sa.Select[Any] | sa.CompoundSelect[Any]"
 WITHOUT_A_DAY = list(map(str, DATELESS))
@@ -41,17 +41,28 @@ def append(
 
 
 def current(
-    tx: Transaction, check_ids: Collection[int], first: date, last: date, rows: range | None = None
+    tx: Transaction,
+    check_ids: Collection[int],
+    first: date,
+    last: date,
+    rows: range | None = None,
+    *,
+    now: datetime | None = None,
 ) -> list[Result]:
-    """Reads the current results of these days and of no day; with `rows`, that part of them."""
-    query = _current().where(day_states.c.check_id.in_(check_ids))
+    """Reads the current results of these days and of no day; with `rows`, that part of them.
+
+    With `now`, a result lapses if its rows under way have come due by then.
+    """
+    query = _current(now).where(day_states.c.check_id.in_(check_ids))
     days = query.where(day_states.c.slot.between(str(first), str(last)))
     return _part(tx, sa.union_all(days, query.where(day_states.c.slot.in_(WITHOUT_A_DAY))), rows)
 
 
-def current_at(tx: Transaction, check_id: int, slots: Iterable[Slot]) -> list[Result]:
+def current_at(
+    tx: Transaction, check_id: int, slots: Iterable[Slot], *, now: datetime | None = None
+) -> list[Result]:
     own = day_states.c.check_id == check_id, day_states.c.slot.in_(sorted(map(str, slots)))
-    return _part(tx, _current().where(*own), None)
+    return _part(tx, _current(now).where(*own), None)
 
 
 def accepted(tx: Transaction) -> list[Result]:
@@ -63,8 +74,15 @@ def accepted(tx: Transaction) -> list[Result]:
     return _part(tx, _current().join(days, is_its_day).where(*stands), None)
 
 
-def _current() -> sa.Select[Any]:
-    query = sa.select(results, day_states.c.last_error, day_states.c.lapse)
+def _current(now: datetime | None = None) -> sa.Select[Any]:
+    lapse: sa.ColumnElement[Any] = day_states.c.lapse
+    if now:
+        is_settled = results.c.verdict.in_([word.value for word in Verdict if word.is_settled])
+        # A result from before format 0003 has no figure of its own.
+        under_way = sa.func.coalesce(results.c.under_way, day_states.c.under_way)
+        has_come_due = is_settled & (under_way > 0) & (day_states.c.due_at <= now)
+        lapse = sa.func.coalesce(lapse, sa.case((has_come_due, CAME_DUE)))
+    query = sa.select(results, day_states.c.last_error, lapse.label("lapse"))
     return query.join_from(day_states, results, IS_CURRENT)
 
 
@@ -105,15 +123,15 @@ def last_before(tx: Transaction, check_id: int, slot: Slot, until: datetime) -> 
     return of_attempts(tx, check_id, slot, [number] if number else [])
 
 
-def verdict_before(tx: Transaction, check_id: int, result: Result) -> Verdict | None:
-    """Finds what a segment's attempt before this one came to."""
+def attempt_before(tx: Transaction, check_id: int, result: Result) -> Result | None:
+    """Reads a segment's attempt before this one."""
     row = row_of(result)
     same = (results.c[name] == row[name] for name in ("slot", "segment_hash"))
-    query = sa.select(results.c.verdict).where(
+    query = sa.select(results).where(
         results.c.check_id == check_id, results.c.attempt < result.attempt, *same
     )
-    word = tx.db.scalar(query.order_by(results.c.attempt.desc()).limit(1))
-    return word and Verdict(word)
+    earlier = tx.db.execute(query.order_by(results.c.attempt.desc()).limit(1)).first()
+    return result_of(earlier) if earlier else None
 
 
 def of_run(tx: Transaction, run_id: int, rows: range) -> list[Result]:
@@ -161,6 +179,7 @@ def result_of(row: sa.Row[Any]) -> Result:
         rows_differing=row.rows_differing,
         columns=load_columns(row.columns),
         at_least=bool(row.at_least),
+        under_way=row.under_way,
         run_id=row.run_id,
         definition=row.definition,
     )
@@ -198,6 +217,7 @@ def row_of(result: Result) -> dict[str, Any]:
         "rows_differing": result.rows_differing,
         "columns": dump_columns(result.columns),
         "at_least": None if result.rows_differing is None else result.at_least,
+        "under_way": result.under_way,
         "slot": str(result.slot),
         "definition": result.definition,
         "segment_hash": hashed(segment) if segment else "",

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
-VERSION = "0002"
+VERSION = "0003"
 VERSION_TABLE = "recon_version"
 VIEW = "daily_recon"
 
@@ -68,6 +68,8 @@ checks = _table(
     sa.Column("lapsed_days", Text),
     sa.Column("days_by_keys", Text),
     sa.Column("days_by_values", Text),
+    # As JSON: a hash of the source's columns, and the deadlines of those that the target lacks.
+    sa.Column("source_columns", Text),
     sa.Index("recon_check_name", "project", "name_hash", unique=True),
 )
 
@@ -176,6 +178,7 @@ results = _table(
     sa.Column("rows_differing", sa.BigInteger),
     sa.Column("columns", Text),
     sa.Column("at_least", sa.Boolean),
+    sa.Column("under_way", sa.BigInteger),
     sa.Index("recon_audit_attempt", "check_id", "slot", "attempt", "segment_hash", unique=True),
     sa.Index("recon_audit_day", "table_name", "business_date"),
     sa.Index("recon_audit_run", "run_id"),
@@ -210,6 +213,10 @@ day_states = _table(
     sa.Column("covered", Text),
     # Empty if the sides were not compared. NULL in rows of format 0001, which compared counts.
     sa.Column("depth", Word),
+    # The rows that are not due yet, and the first of their deadlines, at which an ok lapses.
+    sa.Column("under_way", sa.BigInteger),
+    sa.Column("due_at", Instant),
+    sa.Column("is_unproved", sa.Boolean),
     sa.Index("recon_current_unresolved", "project", "unresolved"),
 )
 
@@ -249,6 +256,7 @@ events = _table(
     _required("happened_at", Instant),
     _required("delivered_to", Text),
     sa.Column("sent_at", Instant),
+    sa.Column("column_name", Text),
     sa.Index("recon_event_unsent", "project", "sent_at"),
 )
 

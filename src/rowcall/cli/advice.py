@@ -28,6 +28,7 @@ MARKS = {
 
 def print_written(path: Path, written: "Written") -> None:
     from rowcall.onboarding.draft import password_variable
+    from rowcall.onboarding.trial import GRACE_HOURS
 
     draft = written.draft
     whole = [one.table for one in draft.profiles if not one.choices]
@@ -47,6 +48,7 @@ def print_written(path: Path, written: "Written") -> None:
         say("These differ now, and will fail once that is due, unless it is mended or accepted:")
         _say_each([f"{table}: {outcome}" for table, outcome in written.differences.items()])
     _print_chains(written)
+    say(f"The schedule is {GRACE_HOURS:02}:00 UTC each day, when the load's grace has ended.")
     say()
     say("Next:")
     for connection, _ in draft.connections:

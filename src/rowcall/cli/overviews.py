@@ -1,6 +1,6 @@
 """Status, report and incidents for a person to read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -93,17 +93,41 @@ def gate_summary(day: str, gate: "Gate") -> str:
         if one.verdict is not Verdict.OK:
             names.setdefault(one.verdict or "never counted", []).append(name)
     parts = [f"{word}: {some(checks)}" for word, checks in names.items()]
+    if gate.counted_elsewhere:
+        parts.append(f"counted at another place: {some(gate.counted_elsewhere)}")
     if not parts:
         every = "every other check is ok" if gate.left_out else "every check is ok"
+        if gate.recent_failures or gate.older_failures:
+            every = "the day itself is ok"
         parts = [every if gate.checks else "no check counts this day"]
     if gate.left_out:
         parts.insert(0, f"not counted before their since: {some(gate.left_out)}")
     read = gate.checks.values()
     if depth := depth_words(one.depth for one in read):
-        others = "" if all(one.is_verified for one in read) else "the others are "
+        are_all_verified = not gate.counted_elsewhere and all(own.is_verified for own in read)
+        others = "" if are_all_verified else "the others are "
         parts.append(f"{others}verified at depth: {depth}")
+    behind = [f"{name} {own.under_way:,}" for name, own in gate.checks.items() if own.under_way]
+    if behind:
+        parts.append(f"rows under way: {some(behind)}")
     reasons = dict.fromkeys(o.reason for o in read if o.reason and o.verdict is Verdict.PENDING)
-    return "\n".join([f"{day}: {'; '.join(parts)}", *reasons])
+    lines = [f"{day}: {'; '.join(parts)}", *reasons]
+    if gate.recent_failures:
+        failures = _failure_words(gate.recent_failures)
+        lines.append(f"Failures within the lookback close the gate: {failures}")
+    if gate.older_failures:
+        failures = _failure_words(gate.older_failures)
+        lines.append(f"Earlier failures are open, but do not close the gate: {failures}")
+    lines += [move.explained("the gate is closed") for move in gate.moved]
+    return "\n".join(lines)
+
+
+def _failure_words(failures: Mapping[str, Sequence[Slot]]) -> str:
+    by_check = []
+    for name, slots in failures.items():
+        days = _spans([str(slot) for slot in slots])
+        by_check.append(f"{name} ({some(days)})")
+    return some(by_check)
 
 
 def print_report(reports: Sequence["CheckReport"], first: date, last: date) -> None:

@@ -63,13 +63,17 @@ def status(
     require: Annotated[
         str | None,
         typer.Option(
-            metavar="DATE", help="Exit 0 only if this day is verified, as `run --date` does."
+            metavar="DATE",
+            help="Exit 0 only if this day is verified, and no day of its lookback has failed.",
         ),
     ] = None,
     owners: Owners = None,
     tags: Tags = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="With --require, exit 1 on pending and warning too.")
+    ] = False,
+    day_only: Annotated[
+        bool, typer.Option("--day-only", help="With --require, answer for that day alone.")
     ] = False,
     output: Output = Format.TABLE,
     config: ConfigFile = None,
@@ -82,7 +86,15 @@ def status(
         when = asking(settings, tables, owners, tags)
         day = when.perhaps_day(require)
         with audit.read() as tx:
-            found = standing(tx, settings, when.selection, when.now, require=day, strict=strict)
+            found = standing(
+                tx,
+                settings,
+                when.selection,
+                when.now,
+                require=day,
+                strict=strict,
+                day_only=day_only,
+            )
     left, unsent = found.no_longer_in_file, found.unsent_alerts
     if output is Format.TABLE:
         overviews.print_status(found.checks, left, unsent, when.now)

@@ -10,7 +10,6 @@ from rowcall.cli.terminal import MARKS, Cell, badge, count_bar, print_columns, s
 from rowcall.core.days import DAY, days_between
 from rowcall.core.incidents import cause_of
 from rowcall.core.model.results import Depth, Result, Verdict, worst
-from rowcall.core.verification import LAPSES
 from rowcall.export import printable, signed, some
 from rowcall.views.columns import column_labels, differing_columns, rows_words
 from rowcall.views.depths import verified_depth
@@ -81,7 +80,7 @@ def _rows(results: Sequence[Result], attempts: bool) -> list[list[Cell]]:
 
 
 def _note(result: Result) -> str:
-    if result.verdict is Verdict.ERROR or result.detail in LAPSES:
+    if result.verdict is Verdict.ERROR or result.is_lapsed:
         return result.detail
     note = "" if cause_of(result) == result.verdict else cause_of(result)
     columns = some(column_labels(differing_columns([result])))

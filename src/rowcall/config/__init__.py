@@ -1,6 +1,7 @@
 """rowcall.yml, read into settings."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from rowcall.config.document import Document, Location
@@ -79,7 +80,17 @@ def _without_connecting(document: Document, but_to: object = None) -> Config:
     # up in a name is needed after all.
     names = " ".join(check.name for check in config.entries)
     document.require_variables(at for at in needless if f"${{{document.unset[at]}}}" in names)
-    return config
+    return _noting_unset_keys(config, needless)
+
+
+def _noting_unset_keys(config: Config, unset: list[Location]) -> Config:
+    connections = dict(config.connections)
+    for _, name, *keys in unset:
+        connection = connections[str(name)]
+        # A connection that is one value is its URL.
+        key = str(keys[0]) if keys else "url"
+        connections[str(name)] = replace(connection, unset_keys=connection.unset_keys | {key})
+    return replace(config, connections=connections)
 
 
 def _is_only_for_connecting(location: Location) -> bool:

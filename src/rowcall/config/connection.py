@@ -23,6 +23,8 @@ class Connection:
     max_queries: int = 2
     row_security: bool = False
     connect_args: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # Its keys whose variables are not set, which only commands that never connect allow.
+    unset_keys: frozenset[str] = frozenset()
     # The values that variables have put into its login, and into any SQL of the file. Messages must
     # not show them.
     in_login: Secrets = field(default_factory=Secrets, compare=False)

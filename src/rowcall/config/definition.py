@@ -38,7 +38,7 @@ def define(subject: Subject, known_as: Mapping[str, str]) -> Definition:
         for side in check.sides
     )
     rules = check.rules
-    strictness = rules.tolerance, rules.sums_share, rules.allow_dropped
+    strictness = rules.tolerance, rules.sums_share, rules.allow_dropped, rules.allow_under_way
     return _define(check.sides, names, rules.calendar, *strictness)
 
 
@@ -56,6 +56,7 @@ def _define(
     tolerance: Tolerance,
     sums_share: Fraction,
     allow_dropped: Tolerance,
+    allow_under_way: Tolerance,
 ) -> Definition:
     source, target = (_rows(s, name, calendar) for s, name in zip(sides, connections, strict=True))
     settings = _json(
@@ -65,6 +66,7 @@ def _define(
             tolerance=_allowance(tolerance),
             sums_tolerance=sums_share != tolerance.share and str(sums_share),
             allow_dropped=_allowance(allow_dropped),
+            allow_under_way=_allowance(allow_under_way),
         )
     )
     return Definition(_hash(_json(source)) + _hash(settings), settings)

@@ -156,6 +156,12 @@ class HopKeys(Keys):
     grace: Annotated[timedelta, _from(values.duration, Scalar)] | None = _key(
         "How long after a day's end a difference is still pending; default max_lag, or 0."
     )
+    allow_under_way: Allowance | None = _key(
+        "How many rows an ok day may have under way without proof; as tolerance, default 0."
+    )
+    settle: Annotated[timedelta, _from(values.settle, Scalar)] | None = _key(
+        "How long a run reads the keys that differ again; default 5s with grace, else 0."
+    )
     since: Annotated[date | timedelta, _from(values.since)] | None = _key(
         "The first day worth counting: a date, or an age such as 30d."
     )

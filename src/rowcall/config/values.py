@@ -69,6 +69,13 @@ def timeout(value: object) -> timedelta:
     return limit
 
 
+def settle(value: object) -> timedelta:
+    wait = duration(value)
+    if wait > timedelta(minutes=10):
+        raise ValueError("is over the limit of 10m; for a longer lag, there are grace and max_lag")
+    return wait
+
+
 def max_lag(value: object) -> timedelta:
     lag = duration(value)
     if not timedelta(0) < lag < timedelta(days=1):

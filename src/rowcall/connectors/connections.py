@@ -10,6 +10,7 @@ from rowcall.config.connection import Connection
 from rowcall.config.settings import Check, Side
 from rowcall.connectors.catalog import Catalog
 from rowcall.connectors.connector import Connector
+from rowcall.connectors.turns import Turns
 from rowcall.errors import ConnectionDownError, CountError
 
 MOST_THREADS = 64
@@ -35,8 +36,8 @@ class Connections:
         self.cancelled = False
         slots = sum(config.connections[name].max_queries for name in config.connections_in_use)
         threads = min(MOST_THREADS, max(2, slots))
-        # Two pools, because a check waits for its second side and must not queue behind itself.
-        self.for_checks = ThreadPoolExecutor(threads, "rowcall-check")
+        # Apart from each other, because a check must not queue behind itself for its second side.
+        self.turns = Turns(threads)
         self.for_sides = ThreadPoolExecutor(threads, "rowcall-side")
 
     def __enter__(self) -> Self:
@@ -45,7 +46,7 @@ class Connections:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type:
             self.cancel()
-        self.for_checks.shutdown(cancel_futures=True)
+        self.turns.close()
         self.for_sides.shutdown(cancel_futures=True)
         for connector in self.connectors:
             connector.close()
@@ -73,6 +74,7 @@ class Connections:
     def cancel(self) -> None:
         with self._lock:
             self.cancelled = True
+        self.turns.cancel()
         for connector in self.connectors:
             connector.cancel()
 

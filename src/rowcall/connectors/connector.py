@@ -280,8 +280,10 @@ class Connector:
                     session.invalidate()
                     raise
 
-        call = in_background(work_and_close)
+        call = Future[T]()
         try:
+            # Ctrl-C can come while the thread starts, when its statement is already on its way.
+            in_background(work_and_close, call)
             self._wait_for(call, seconds + PATIENCE_SECONDS * self.sessions.enforces_timeout)
         finally:
             # A statement that is still running must be stopped on the server, also after Ctrl-C.

@@ -1,5 +1,6 @@
 """When incidents open, change and end, and what people are told of that."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -187,9 +188,18 @@ def _event(
         source=source,
         target=target,
         cause=incident.cause,
+        column=_leading_column(of_day),
         detail=detail,
         at=at,
     )
+
+
+def _leading_column(of_day: Sequence[Result]) -> str | None:
+    rows = Counter[str]()
+    for result in of_day:
+        for difference in result.columns if result.verdict is Verdict.FAILED else ():
+            rows[difference.column] += difference.rows or 0
+    return max(rows, key=rows.__getitem__, default=None)
 
 
 def _rows(of_day: Sequence[Result]) -> list[int | None]:

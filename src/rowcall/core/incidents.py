@@ -96,6 +96,8 @@ class Event:
     source: int | None = None
     target: int | None = None
     cause: str
+    # The column that differs in most of its rows, if any does.
+    column: str | None = None
     detail: str
     at: datetime
 

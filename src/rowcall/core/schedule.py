@@ -91,11 +91,12 @@ class Timetable(NamedTuple):
     schedule: Schedule
     zone: tzinfo
 
-    # It is cached, since a thousand checks share a few timetables and ask about the same moment.
+    # These are cached, since a thousand checks share few timetables, and ask of the same moments.
     @lru_cache(maxsize=256)  # noqa: B019
     def latest(self, now: datetime) -> datetime:
         return self.schedule.latest(now, self.zone)
 
+    @lru_cache(maxsize=256)  # noqa: B019
     def next(self, now: datetime) -> datetime:
         return self.schedule.next(now, self.zone)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
 from rowcall.core.days import DaySet
@@ -16,7 +16,8 @@ TABLE_MISSING = "The table has gone missing on one side since this was counted; 
 CLOCK_AHEAD = "This was counted by a clock that was ahead; it is due again."
 LOPSIDED = "The sides no longer agree on the oldest days, this among them; see history."
 STAGE_CHANGED = "The stage before has changed since this was counted; it is due again."
-LAPSES = (REDEFINED, RENAMED, TABLE_MISSING, CLOCK_AHEAD, LOPSIDED, STAGE_CHANGED)
+# This one is never stored, since it comes with time alone. The view daily_recon has the same words.
+CAME_DUE = "Rows that were under way have come due since this was counted; it is due again."
 
 
 class Verification(NamedTuple):
@@ -26,6 +27,7 @@ class Verification(NamedTuple):
     reason: str | None = None
     # How closely it is verified; None if it is not, or if the sides were not compared.
     depth: Depth | None = None
+    under_way: int = 0
 
     @property
     def is_verified(self) -> bool:
@@ -36,12 +38,16 @@ NEVER_COUNTED = Verification(None)
 
 
 def verify(
-    state: DayState | None, *, is_redefined: bool = False, is_over: bool = True
+    state: DayState | None,
+    *,
+    is_redefined: bool = False,
+    is_over: bool = True,
+    now: datetime | None = None,
 ) -> Verification:
     """Says whether a day is verified, or why not.
 
-    The two flags are what a reader may know before any run has stored it: that the check has
-    changed in the file, and that the day has not ended yet.
+    The options are what a reader may know before any run has stored it: that the check has
+    changed in the file, that the day has not ended yet, and the time.
     """
     if state is None or state.verdict is None:
         return NEVER_COUNTED
@@ -53,12 +59,16 @@ def verify(
         return Verification(Verdict.PENDING, state.lapse)
     if not is_over and state.was_whole:
         return Verification(Verdict.PENDING, CLOCK_AHEAD)
-    return Verification(state.verdict, depth=state.depth if state.verdict.is_settled else None)
+    if not state.verdict.is_settled:
+        return Verification(state.verdict, under_way=state.under_way)
+    if now and state.due_at and state.due_at <= now:
+        return Verification(Verdict.PENDING, CAME_DUE)
+    return Verification(state.verdict, depth=state.depth, under_way=state.under_way)
 
 
 def lapsed(result: Result, reason: str) -> Result:
     """A stored result as it reads once its counts no longer vouch."""
-    return replace(result, verdict=Verdict.PENDING, detail=reason)
+    return replace(result, verdict=Verdict.PENDING, detail=reason, is_lapsed=True)
 
 
 @dataclass(frozen=True, slots=True)

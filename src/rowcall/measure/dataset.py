@@ -37,6 +37,8 @@ class Dataset:
     relation: Relation
     dates: Dates | None
     filters: Sequence[Expression]
+    # Those of the filters that leave out soft-deleted rows.
+    not_deleted: Sequence[Expression] = ()
     weight: RowsStoodFor | None = None
     latest_by: Sequence[str] = ()
     # What is measured depends on the other side's types too, so a pair fills these in.
@@ -69,14 +71,13 @@ class Dataset:
             relation = newest_only(spelling, relation, key, side.latest_by, guard)
         dated = (relation.day_column or relation.column(date_column)) if date_column else None
         marks = [mark for name in side.deleted_column if (mark := relation.find(name))]
+        not_deleted = [_not_deleted(spelling, mark) for mark in marks]
         return cls(
             shards=shards,
             relation=relation,
             dates=Dates.of(spelling, dated, side, calendar) if dated else None,
-            filters=[
-                *(sa.literal_column(bracketed(sql)) for sql in side.where),
-                *(_not_deleted(spelling, m) for m in marks),
-            ],
+            filters=[*(sa.literal_column(bracketed(sql)) for sql in side.where), *not_deleted],
+            not_deleted=not_deleted,
             weight=RowsStoodFor(relation.column(side.count)) if side.count else None,
             latest_by=side.latest_by,
             updated=_updated(spelling, relation, side, calendar),
@@ -121,6 +122,10 @@ class Dataset:
     def bare(self) -> "Dataset":
         """Gives the same rows, of which only the number is measured."""
         return replace(self, by=(), sums=(), key=None, values=None, counts_keys=False, slices=0)
+
+    def with_deleted_rows(self) -> "Dataset":
+        kept = [test for test in self.filters if not any(test is own for own in self.not_deleted)]
+        return replace(self, filters=kept, not_deleted=())
 
     def counting_keys(self) -> "Dataset":
         """Gives a copy that counts its distinct keys, unless it has no key or that is unique."""

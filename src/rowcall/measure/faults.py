@@ -4,13 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
 from rowcall.core.model.column_words import TIME_OF_CHANGE
-from rowcall.core.model.differences import UNVERSIONED, Changes, Version, Versions
-from rowcall.core.model.measures import digest
+from rowcall.core.model.differences import Changes, is_older
 from rowcall.core.model.results import ColumnDifference, How, Segment
 from rowcall.measure.equality.field import Field, Value
 from rowcall.measure.equality.numbers import Integer
@@ -20,12 +18,7 @@ from rowcall.measure.pair import Pair
 from rowcall.measure.unequal_keys import last_change
 
 VERSION = re.compile(r"(?i)(lock_?|row_?|_)?(version|revision)")
-# The ways of differing that point to a fault of the loader. A row that is merely out of date hardly
-# ever looks like one of these.
-SPOILING = (How.TRUNCATED, How.ROUNDED, How.ENCODING)
 HOUR = 3600 * 10**6
-# A smaller gap between the two sides' updated_column may come from their precision alone.
-COARSEST = timedelta(seconds=1)
 # The most distinct defaults or offsets kept for a column, which is enough to spot a constant.
 MOST_KEPT = 100
 
@@ -64,33 +57,11 @@ class Faults:
     def add_rows(self, segment: Segment, rows: int) -> None:
         self._rows[segment] += rows
 
-    def add(self, segment: Segment, change: Change) -> list[How]:
-        """Notes a row's cells, and gives how each looks by itself."""
-        is_stale, guesses = self._is_stale(change), []
+    def add(self, segment: Segment, change: Change) -> None:
+        is_stale = self._is_stale(change)
         for cell in change.cells:
             how, constant = (How.STALE, None) if is_stale else self._guess(cell)
             self._cells[segment, cell.place, how, constant] += change.times
-            guesses.append(how)
-        return guesses
-
-    def versions(self, change: Change) -> Versions:
-        """Gives the version that each of the two rows says it is, if a column tells."""
-        place, (ours, theirs) = self._version, (one.values for one in self._pair.datasets)
-        if place is None or not ours or not theirs:
-            return UNVERSIONED
-        rows = [ours.values_of(change.source.cells), theirs.values_of(change.target.cells)]
-        is_same = all(cell.place != place for cell in change.cells)
-        # Only values with one form are hashed. A loose one may be equal in another form, and its
-        # hash would then differ.
-        firm = [i for i, one in enumerate(self._fields) if one.has_one_form]
-        source, target = (
-            Version(
-                digest(rows[0 if is_same else side][place], 3),
-                digest([rows[side][i] for i in firm], 3),
-            )
-            for side in (0, 1)
-        )
-        return source, target
 
     def _guess(self, cell: Cell) -> tuple[How, object]:
         spread, own = self._spreads[cell.place], self._fields[cell.place]
@@ -106,8 +77,7 @@ class Faults:
         if self._version is None:
             ours = last_change(self._pair.source, [change.source])
             theirs = last_change(self._pair.target, [change.target])
-            is_older = bool(ours and theirs and theirs + COARSEST <= ours)
-            return is_older and not all(map(self._is_like_a_zone, change.cells))
+            return is_older(theirs, ours) and not all(map(self._is_like_a_zone, change.cells))
         version = next((cell for cell in change.cells if cell.place == self._version), None)
         if version is None or version.source is None:
             return False

@@ -112,7 +112,7 @@ class Sweep:
         for batch, part, counted in self._by_day.count(self._open, far, rows):
             if not self._far_off:
                 far_off = counted.only([first for first, _ in far])
-                self._far_off = look_again(self._reading, self._pair, part, far_off)
+                self._far_off = look_again(self._reading, self._pair, part, far_off, {})
                 self._compared = reduce(Sides.plus, map(self._far_off.sides, self._far_off.slots))
             done, doubtful = self._sifted(batch, counted)
             self._settle(done)
@@ -200,7 +200,7 @@ class Sweep:
             ordinary += filter(DaySet(tuple(compared)).__contains__, days[piece])
         fresh = counted.only([day for day in ordinary if day not in self._counted_days])
         tracked, lapsed = self._plan.tracked, self._plan.lapsed
-        unsettled = {Slot.of(day) for day in fresh.days if day in tracked and day not in lapsed}
+        unsettled = {Slot.of(day): () for day in fresh.days if day in tracked and day not in lapsed}
         found = look_again(self._reading, self._pair, part, fresh, unsettled)
         shifts = find_shifts(self._pair, found, self._reading.connections)
         waiting = {day for piece in batch for day in self._waiting_in(piece)}
@@ -235,7 +235,7 @@ class Sweep:
             return counted
         # Should the key be a borrowed one, the target counts its distinct values too.
         pair = replace(pair, target=replace(pair.target, counts_keys=True))
-        return look_again(self._reading, pair, part, counted.only([oldest])).only(counted.days)
+        return look_again(self._reading, pair, part, counted.only([oldest]), {}).only(counted.days)
 
     def _sorted_out(self, piece: Piece, earlier: Sequence[Piece], counted: Counted) -> list[Piece]:
         """Cuts a piece where its days stop being purged or lopsided."""

@@ -4,37 +4,33 @@ When the keys are too many to list, it stops as soon as more rows could not chan
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
+from itertools import islice
 
-from rowcall.core.model.differences import (
-    MOST_LISTED,
-    UNVERSIONED,
-    Differences,
-    DifferingKey,
-    Version,
-    Versions,
-)
-from rowcall.core.model.measures import Measures, digest, sums_pass, total
-from rowcall.core.model.results import How, Segment, Slot
+from rowcall.core.model.differences import MOST_LISTED, Differences, DifferingKey
+from rowcall.core.model.measures import Measures, digest, sum_passes, sums_pass, total
+from rowcall.core.model.results import Segment, Slot
 from rowcall.core.model.rules import Rules
-from rowcall.measure.faults import SPOILING, Faults
-from rowcall.measure.matching import Cell
-from rowcall.measure.pair import BySegment
+from rowcall.measure.faults import Faults
+from rowcall.measure.pair import BySegment, Pair
+from rowcall.measure.rereading import arriving
 from rowcall.measure.slices import Slice, Sliced, TooManyAlikeError
 from rowcall.measure.unequal_keys import UnequalKey, last_change
 
 # No more of a day's rows are fetched only to list its keys, which bounds the time.
 MOST_ROWS_FOR_A_LIST = 4_000_000
-MOST_MARKS = 6
+# No more of a row's differing cells are remembered, which bounds the size of the audit.
+MOST_CELLS = 32
 
 
 def most_passing(rules: Rules, source: BySegment) -> dict[Segment, Fraction]:
-    """Gives the differing rows beyond which each segment fails, whatever a load has logged."""
-    dropped = rules.allow_dropped.allowance(total(source.values()).rows)
-    return {s: rules.tolerance.allowance(one.rows) + dropped for s, one in source.items()}
+    """Gives the differing rows beyond which a segment is not ok, whatever a load has logged."""
+    rows = total(source.values()).rows
+    excused = rules.allow_dropped.allowance(rows) + rules.allow_under_way.allowance(rows)
+    return {s: rules.tolerance.allowance(own.rows) + excused for s, own in source.items()}
 
 
 def sums_matter(rules: Rules, source: BySegment, target: BySegment) -> bool:
@@ -59,13 +55,11 @@ class _Findings:
     at_least: int = 0
     by_segment: Counter[Segment] = field(default_factory=Counter)
     has_missing: bool = False
+    oldest_change: datetime | None = None
     # Whether any slice has been fetched.
     is_sampled: bool = False
-    # Whether the unequal slices have few enough rows to fetch them all.
-    is_small: bool = False
-    # The earliest time at which a changed row changed in the source. The set is empty before the
-    # first such row, and holds None once the time of any is unknown.
-    changed_at: set[datetime | None] = field(default_factory=set)
+    # The listed keys with their rows, for as long as they may be read again.
+    held: list[UnequalKey] = field(default_factory=list)
 
 
 class KeySearch:
@@ -73,6 +67,7 @@ class KeySearch:
         self._sliced, self._room, rules = sliced, room, sliced.pair.check.rules
         unequal, measures = sliced.unequal(), [sliced.measures(side) for side in (0, 1)]
         self._days: dict[Slot, _Findings] = {}
+        self._room_to_hold = sliced.most_rows if sliced.reading.patience.seconds else 0
         for slot in slots:
             source, target = (side.get(slot, {}) for side in measures)
             has_other_sums = sums_matter(rules, source, target)
@@ -81,14 +76,14 @@ class KeySearch:
             left = {
                 s: self._sure_to_differ(s) for s in own if s in sure or sliced.may_have_changed(s)
             }
-            allowance = rules.tolerance.allowance(total(source.values()).rows)
+            rows = total(source.values()).rows
+            allowance = rules.tolerance.allowance(rows) + rules.allow_under_way.allowance(rows)
             day = _Findings(left, allowance, most_passing(rules, source), Faults(sliced.pair), [])
             for keys in left.values():
                 day.at_least += _most(keys)
                 day.by_segment.update(keys)
             are_few = max(day.at_least, len(sure)) <= min(MOST_LISTED, room)
-            day.is_small = sum(map(sliced.size, left)) <= MOST_ROWS_FOR_A_LIST
-            if not are_few or not day.is_small:
+            if not are_few or sum(map(sliced.size, left)) > MOST_ROWS_FOR_A_LIST:
                 day.listed = None
             self._days[slot] = day
 
@@ -99,6 +94,7 @@ class KeySearch:
             self._take(batch, self._sliced.fetch(batch))
         if any(self._wants(day, one) for day in days for one in day.left):
             raise TooManyAlikeError
+        self._settle()
         return {slot: self._differences(day) for slot, day in self._days.items()}
 
     def _wants(self, day: _Findings, one: Slice) -> bool:
@@ -109,22 +105,30 @@ class KeySearch:
         """
         if day.listed is not None or (day.left[one] and day.at_least <= day.allowance):
             return True
-        goes_on = not day.is_sampled or self._may_all_be_under_way(day)
         return any(
-            goes_on or day.by_segment[segment] <= day.most_passing[segment]
+            not day.is_sampled or day.by_segment[segment] <= day.most_passing[segment]
             for segment in self._sliced.may_have_changed(one)
         )
 
-    def _may_all_be_under_way(self, day: _Findings) -> bool:
-        """Tells whether all changes so far still have time to arrive.
-
-        The search must then go on, since a slice that is left may hold one that is overdue.
-        """
-        since, rules = next(iter(day.changed_at), None), self._sliced.pair.check.rules
-        due = since and rules.deadline_of_changes_on(
-            rules.calendar.day_of(min(since, self._sliced.at))
-        )
-        return day.is_small and bool(due and due > self._sliced.at)
+    def _settle(self) -> None:
+        """Takes out the keys that arrive while the run waits, on days whose keys are all held."""
+        days = {
+            slot: day
+            for slot, day in self._days.items()
+            if day.listed and len(day.listed) == len(day.held)
+        }
+        arrived = arriving(self._sliced, [key for day in days.values() for key in day.held])
+        for slot in {key.slot for key in arrived}:
+            day = days[slot]
+            self._days[slot] = _Findings(
+                {}, day.allowance, day.most_passing, Faults(self._sliced.pair), []
+            )
+            self._room += len(day.held)
+            for key in day.held:
+                if Slice(slot, key.locator) in arrived:
+                    self._sliced.clear(key)
+                else:
+                    self._note(key)
 
     def _sure_to_differ(self, one: Slice) -> Counter[Segment]:
         return Counter(
@@ -145,58 +149,30 @@ class KeySearch:
                 day.at_least -= _most(sure := day.left.pop(one))
                 day.by_segment.subtract(sure)
         for unequal in found or ():
-            day = self._days[unequal.slot]
-            key = self._differing(unequal, day)
-            segments, rows = key.differs_in, max(1, key.changed_rows)
+            self._note(unequal)
+
+    def _note(self, unequal: UnequalKey) -> None:
+        day = self._days[unequal.slot]
+        key = _differing(self._sliced.pair, unequal)
+        for change in unequal.changes:
+            segment = next(iter(key.source))
+            day.faults.add_rows(segment, change.times)
+            day.faults.add(segment, change)
+        rows = max(1, key.changed_rows)
+        if segments := key.differs_in:
             day.by_segment.update(dict.fromkeys(segments, rows))
-            day.at_least += rows * bool(segments)
-            day.has_missing |= key.is_missing
-            if day.listed is not None and (len(day.listed) >= MOST_LISTED or self._room <= 0):
-                day.listed = None
-            elif day.listed is not None:
-                day.listed.append(key)
-                self._room -= 1
-
-    def _differing(self, key: UnequalKey, day: _Findings) -> DifferingKey:
-        """Gives what the audit may know of a key, and notes the faults of its cells."""
-        source, target = self._sliced.pair.datasets
-        times = last_change(source, key.source.rows), last_change(target, key.target.rows)
-        found = DifferingKey(digest(key.plain), key.source.measures, key.target.measures, *times)
-        if not key.changes:
-            return found._replace(versions=self._versions_of_totals(found))
-        segment, rows = next(iter(found.source)), sum(change.times for change in key.changes)
-        day.faults.add_rows(segment, rows)
-        guesses = [how for change in key.changes for how in day.faults.add(segment, change)]
-        cells = [cell for change in key.changes for cell in change.cells]
-        mismatch = digest(sorted(ascii(cell[1:]) for cell in cells), 3)
-        found = found._replace(
-            mismatch=mismatch,
-            versions=day.faults.versions(key.changes[0]),
-            is_stale=How.STALE in guesses,
-            changed_rows=rows,
-        )
-        is_spoilt = found.is_changed_in_its_latest_version
-        day.changed_at = _earliest({*day.changed_at, None if is_spoilt else found.changed_at})
-        return found._replace(marks=_marks(cells, guesses, is_spoilt=is_spoilt))
-
-    def _versions_of_totals(self, key: DifferingKey) -> Versions:
-        """Gives a row's versions by its updated_column, where only its totals or segments differ.
-
-        A date alone is no version, and the digits of floats may differ although they are equal.
-        """
-        has_times = all(one.updated and one.updated.has_times for one in self._sliced.pair.datasets)
-        if not (has_times and key.changed_at and key.copied_at):
-            return UNVERSIONED
-        sums = [total(rows.values()).sums for rows in (key.source, key.target)]
-        are_exact = not any(one.slack for own in sums for one in own)
-        source, target = (
-            Version(
-                digest(int(at.timestamp() * 1000), 3),
-                digest([one.for_hashing for one in own if are_exact], 3),
-            )
-            for at, own in zip((key.changed_at, key.copied_at), sums, strict=True)
-        )
-        return source, target
+            day.at_least += rows
+        day.has_missing |= key.is_missing
+        if key.changed_at and key.is_older:
+            day.oldest_change = min(key.changed_at, day.oldest_change or self._sliced.at)
+        if day.listed is None or len(day.listed) >= MOST_LISTED or self._room <= 0:
+            day.listed = None
+            return
+        day.listed.append(key)
+        self._room -= 1
+        if self._room_to_hold > 0:
+            day.held.append(unequal)
+            self._room_to_hold -= 1
 
     def _differences(self, day: _Findings) -> Differences:
         unread = [pair for one in day.left for pair in self._sliced.pairs(one).values()]
@@ -209,27 +185,40 @@ class KeySearch:
             has_missing=day.has_missing or may_lack,
             listed=day.listed,
             changes=day.faults.by_segment(),
-            changed_since=next(iter(day.changed_at), None),
+            oldest_change=day.oldest_change,
         )
 
 
-def _marks(cells: Sequence[Cell], guesses: Sequence[How], *, is_spoilt: bool) -> frozenset[int]:
-    """Gives hashes by which a later count can recognise the same fault in this row.
+def _differing(pair: Pair, key: UnequalKey) -> DifferingKey:
+    """Gives what the audit may know of a key."""
+    cells = [cell for change in key.changes for cell in change.cells]
+    return DifferingKey(
+        hash=digest(key.plain),
+        source=key.source.measures,
+        target=key.target.measures,
+        changed_at=last_change(pair.source, key.source.rows),
+        copied_at=last_change(pair.target, key.target.rows),
+        locator=key.locator,
+        mismatch=digest(sorted(ascii(cell[1:]) for cell in cells), 3) if cells else None,
+        cells={name: digest(value, 2) for name, value in islice(_wrong(pair, key), MOST_CELLS)},
+        changed_rows=sum(change.times for change in key.changes),
+    )
 
-    Each cell that is not just stale gives one for either side's value, and one for its column if
-    the loader seems to have spoilt it.
-    """
-    faults = [(cell, how) for cell, how in zip(cells, guesses, strict=True) if how is not How.STALE]
-    columns = [digest(cell.place, 3) for cell, how in faults if is_spoilt or how in SPOILING]
-    copies = [digest((cell.place, "target", cell.target), 3) for cell, _ in faults]
-    originals = [digest((cell.place, "source", cell.source), 3) for cell, _ in faults]
-    return frozenset([*columns, *copies, *originals][:MOST_MARKS])
+
+def _wrong(pair: Pair, key: UnequalKey) -> Iterator[tuple[str, object]]:
+    """Gives each column in which both sides' rows differ, with what the target has there."""
+    fields = pair.source.values.fields if pair.source.values else ()
+    for change in key.changes:
+        for cell in change.cells:
+            yield fields[cell.place].column.name, cell.target
+    if pair.source.sums and key.source.rows and key.target.rows:
+        source = total(key.source.measures.values())
+        target = total(key.target.measures.values())
+        for summed, ours, theirs in zip(pair.source.sums, source.sums, target.sums, strict=True):
+            if not sum_passes(ours, theirs, Fraction(0)):
+                yield summed.column.name, theirs.for_hashing
 
 
 def _most(by_segment: Counter[Segment]) -> int:
     """One key may differ in several segments, so only the largest number is sure."""
     return max(by_segment.values(), default=0)
-
-
-def _earliest(times: set[datetime | None]) -> set[datetime | None]:
-    return {None} if None in times else {min(filter(None, times))}

@@ -7,7 +7,7 @@ from datetime import date
 from rowcall.config.settings import Check
 from rowcall.connectors.connections import blaming
 from rowcall.connectors.relations import FLOATS, Column
-from rowcall.core.model.measures import Measures
+from rowcall.core.model.measures import Measures, digest
 from rowcall.core.model.results import Depth, Segment
 from rowcall.core.names import is_among
 from rowcall.errors import CountError
@@ -68,6 +68,13 @@ class Pair:
         if self.check.source.compares_values:
             return Depth.VALUES
         return Depth.KEYS if self.source.key else Depth.COUNTS
+
+    @property
+    def source_columns(self) -> int | None:
+        """A hash of the source's columns, by which a new one is known. Empty files have none."""
+        if self.depth is not Depth.VALUES or any(d.relation.is_empty for d in self.datasets):
+            return None
+        return digest(sorted(column.name for column in self.source.relation.columns))
 
     @property
     def days_at_once(self) -> int:

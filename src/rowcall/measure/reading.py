@@ -1,7 +1,7 @@
 """Counts the same days on both sides of a pair."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import TypeVar
 
@@ -72,6 +72,13 @@ def for_first_count(pair: Pair) -> Pair:
     return pair if is_proven or was_counted else replace(pair, target=pair.target.counting_keys())
 
 
+@dataclass
+class Patience:
+    """For how much longer one check may read its differing keys again."""
+
+    seconds: float = 0
+
+
 @dataclass(frozen=True)
 class Reading:
     """What counting both sides needs of a run."""
@@ -79,6 +86,7 @@ class Reading:
     connections: Connections
     shared: SharedDatasets
     clock: Clock
+    patience: Patience = field(default_factory=Patience)
 
     def on_both(self, pair: Pair, work: Callable[[Dataset], T]) -> tuple[T, T]:
         return on_both_sides(pair.check, self.connections, lambda side: work(pair.datasets[side]))
@@ -102,7 +110,9 @@ class Reading:
 
             if self.shared.is_shared(own):
                 asked = Question.of(dataset, part.spans, undated=UNDATED_BUCKET in part.slots)
-                at, buckets = self.shared.once(pair.check, own, asked, read)
+                if side == 0:
+                    self.shared.wait_for_the_hop_before(pair.check, asked, self.connections.turns)
+                at, buckets = self.shared.once(own, asked, read)
             else:
                 at, buckets = read()
             return at, part.by_slot(buckets)
@@ -133,6 +143,7 @@ def counted_of(
         sum_columns=[total.column.name for total in pair.source.sums],
         depth=pair.depth,
         missing_columns=pair.missing_columns,
+        source_columns=pair.source_columns,
         remarks=dict.fromkeys(slots, remark) if (remark := pair.key_remark) else {},
     )
 

@@ -6,18 +6,15 @@ version in the source, and its old one in the target.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from rowcall.core.model.differences import MOST_LISTED, Differences, DifferingKey
 from rowcall.core.model.measures import Measures, digest
-from rowcall.core.model.results import How, Segment, Slot
+from rowcall.core.model.results import Segment, Slot
 from rowcall.measure.count_queries import Fetched
-from rowcall.measure.equality.field import Value
-from rowcall.measure.faults import SPOILING, Faults
+from rowcall.measure.faults import Faults
 from rowcall.measure.key_search import most_passing, sums_matter
-from rowcall.measure.matching import Change
 from rowcall.measure.slices import Slice, Sliced, TooManyAlikeError
 from rowcall.measure.unequal_keys import UnequalKey, last_change, matcher_of
 
@@ -35,16 +32,6 @@ class _Strays:
     copies: int = 0
     keys: tuple[list[DifferingKey], list[DifferingKey]] = field(default_factory=lambda: ([], []))
     held: list[Counter[Fetched]] = field(default_factory=lambda: [Counter(), Counter()])
-
-
-class _Traits(NamedTuple):
-    """What is known of a stray row of the target whose original was found."""
-
-    # A hash by which a later count recognises the row. It is that of its spoilt cells, or else of
-    # the first right cell that no other stray has.
-    mark: int
-    is_spoilt: bool
-    is_stale: bool
 
 
 class RowSearch:
@@ -101,11 +88,15 @@ class RowSearch:
             return
         self._room -= measures.rows
         once = {segment: dataset.add_up([own.rows[0].inputs], [1])}
-        sides = ({}, once) if side else (once, {})
-        changed_at = None if side else last_change(dataset, own.rows)
+        updated = last_change(dataset, own.rows)
         for copy in range(measures.rows):
-            hashed = _hash(side, copy, stray.plain)
-            strays.keys[side].append(DifferingKey(hashed, *sides, changed_at))
+            hashed = digest((side, copy, stray.plain))
+            if side:
+                key = DifferingKey(hashed, {}, once, copied_at=updated, locator=stray.locator)
+                key = replace(key, is_a_copy=True) if stray.is_a_copy else key
+            else:
+                key = DifferingKey(hashed, once, {}, changed_at=updated, locator=stray.locator)
+            strays.keys[side].append(key)
 
     def _differences(self, slot: Slot) -> Differences:
         left = [one for one in self._left if one.slot == slot]
@@ -115,20 +106,16 @@ class RowSearch:
         strays, faults = self._strays[slot], Faults(self._sliced.pair)
         matcher = matcher_of(self._sliced.pair)
         assert matcher
-        traits, taken = dict[int, _Traits](), Counter[int]()
         for segment, own in strays.items():
             faults.add_rows(segment, min(own.numbers))
-            changes = matcher.likely_changes(*own.held)
-            rows = [matcher.target.values_of(change.target.cells) for change in changes]
-            sharing = Counter(cell for row in rows for cell in enumerate(row))
-            for change, row in zip(changes, rows, strict=True):
-                unique = [cell for cell in enumerate(row) if sharing[cell] == 1]
-                traits[_hash(1, 0, row)] = _traits(unique, change, faults.add(segment, change))
+            for change in matcher.likely_changes(*own.held):
+                faults.add(segment, change)
         listed = [key for own in strays.values() for key in _with_halves(*own.keys)]
         # A row whose segment has changed has its halves in two of them.
-        alone = [[key for key in listed if key.rows[side] and not key.is_half] for side in (0, 1)]
-        listed = [*(key for key in listed if key.is_half), *_with_halves(*alone)]
-        listed = [_marked(key, traits.pop(key.hash, None), taken) for key in listed]
+        alone = [key for key in listed if not key.is_half]
+        new = [key for key in alone if key.source]
+        old = [key for key in alone if key.target]
+        listed = [*(key for key in listed if key.is_half), *_with_halves(new, old)]
         # A total of a column that is not compared may differ in rows that are otherwise equal.
         is_all = listed or not sums_matter(self._rules, *self._sides[slot])
         return Differences(
@@ -141,40 +128,19 @@ class RowSearch:
         )
 
 
-def _hash(side: int, copy: int, row: tuple[object, ...]) -> int:
-    return digest((side, copy, row))
-
-
-def _traits(unique: Sequence[tuple[int, Value]], change: Change, guesses: Sequence[How]) -> _Traits:
-    cells = change.cells
-    spoilt = [tuple(cell) for cell, how in zip(cells, guesses, strict=True) if how in SPOILING]
-    differing = {cell.place for cell in cells}
-    like_a_key = [cell for cell in unique if cell[0] not in differing][:1]
-    return _Traits(digest(spoilt or like_a_key or cells, 3), bool(spoilt), How.STALE in guesses)
-
-
-def _marked(key: DifferingKey, traits: _Traits | None, taken: Counter[int]) -> DifferingKey:
-    if traits is None:
-        return key
-    key = key._replace(marks=frozenset([traits.mark]), is_stale=traits.is_stale)
-    if not traits.is_spoilt:
-        return key
-    # A spoilt row is identified by its fault, so that it stays the same when other columns change.
-    taken[traits.mark] += 1
-    return key._replace(hash=digest((traits.mark, taken[traits.mark])))
-
-
 def _with_halves(new: list[DifferingKey], old: list[DifferingKey]) -> list[DifferingKey]:
     """Marks as many strays as possible as the two halves of a changed row.
 
-    Of the source's strays, those that changed last are taken first.
+    Of the source's strays, those that changed last are taken first. Nothing says which halves
+    belong together, so each gets the other side's time that leaves it longest to arrive.
     """
     new = sorted(new, key=lambda key: (key.changed_at or LONG_AGO, key.hash), reverse=True)
     changed = min(len(new), len(old))
     latest = new[0].changed_at if new else None
+    earliest = min((key.copied_at for key in old if key.copied_at), default=None)
     return [
-        *(key._replace(is_half=True) for key in new[:changed]),
-        *(key._replace(is_half=True, changed_at=latest) for key in old[:changed]),
+        *(replace(key, is_half=True, copied_at=earliest) for key in new[:changed]),
+        *(replace(key, is_half=True, changed_at=latest) for key in old[:changed]),
         *new[changed:],
         *old[changed:],
     ]

@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from rowcall.config.settings import Check, Side, Subject
+from rowcall.connectors.turns import Turns
 from rowcall.core.model.measures import Measures
 from rowcall.measure.count_queries import Buckets, add_to
 from rowcall.measure.dataset import Dataset
@@ -85,22 +86,25 @@ class SharedDatasets:
     def is_shared(self, side: Side) -> bool:
         return side in self._numbers
 
-    def once(self, check: Check, side: Side, asked: Question, read: Callable[[], Answer]) -> Answer:
-        """Calls `read` unless another check has asked the same side as much, or more.
+    def wait_for_the_hop_before(self, check: Check, asked: Question, turns: Turns) -> None:
+        """Lets that hop ask first, since it may need more measures of the stage that they share."""
+        number = self._numbers[check.source]
+        before = check.hop.earlier[-1:] if check.hop else []
 
-        A hop waits until the hop before it has asked, since that one may need more measures of the
-        stage that they share.
-        """
-        number, mine = self._numbers[side], Future[Answer]()
-        before = check.hop.earlier[-1:] if check.hop and side is check.source else []
+        def has_asked() -> bool:
+            with self._changed:
+                is_done = self._readers[number].isdisjoint(before)
+                return is_done or any(other.rows == asked.rows for other in self._answers[number])
+
+        if not has_asked():
+            with turns.given_up(), self._changed:
+                self._changed.wait_for(has_asked)
+
+    def once(self, side: Side, asked: Question, read: Callable[[], Answer]) -> Answer:
+        """Calls `read` unless another check has asked the same side as much, or more."""
+        mine = Future[Answer]()
         with self._changed:
-            answers = self._answers[number]
-            self._changed.wait_for(
-                lambda: (
-                    self._readers[number].isdisjoint(before)
-                    or any(one.rows == asked.rows for one in answers)
-                )
-            )
+            answers = self._answers[self._numbers[side]]
             answered = next(filter(asked.is_part_of, answers), asked)
             answer = answers.setdefault(answered, mine)
             self._changed.notify_all()

@@ -19,6 +19,7 @@ from rowcall.errors import TooMuchError
 from rowcall.measure import count_queries, planner
 from rowcall.measure.count_queries import Fetched, Values, add_to
 from rowcall.measure.dataset import Dataset
+from rowcall.measure.matching import Rows
 from rowcall.measure.pair import BySegment, Pair
 from rowcall.measure.reading import Cells, Part, Reading, by_segment, counted_of
 from rowcall.measure.unequal_keys import UnequalKey, measured, unequal_keys
@@ -36,6 +37,8 @@ FEW_UNEQUAL = 0.25
 ROWS_PER_FINE_SLICE = 8
 # The number of the one slice into which the equal ones are merged.
 CLEARED = -1
+# With so many slices, each hash of a key has one of its own.
+EVERY_HASH = 2**32
 
 
 class Slice(NamedTuple):
@@ -122,7 +125,7 @@ class Sliced:
         pair = pair.in_slices(slices)
         sliced = replace(self, pair=pair, part=part, sides=sides)
         must_count = any(dataset.counts_keys for dataset in pair.datasets)
-        if must_count or sum(map(sliced.size, sliced.unequal())) > sliced._most_rows:
+        if must_count or sum(map(sliced.size, sliced.unequal())) > sliced.most_rows:
             return sliced._finer(ROWS_PER_SLICE).narrowed()
         return sliced
 
@@ -132,7 +135,7 @@ class Sliced:
         rows = sum(map(self.size, unequal))
         every = sum(m.rows for side in self.sides for one in side.values() for m in one.values())
         is_worth_it = _can_narrow_in_sql(self.pair) and not self.pair.source.is_read_by_row
-        is_worth_it &= self._most_rows < rows <= every * FEW_UNEQUAL
+        is_worth_it &= self.most_rows < rows <= every * FEW_UNEQUAL
         can_split = is_worth_it and self._parts(unequal, ROWS_PER_FINE_SLICE) > 1
         return self._finer(ROWS_PER_FINE_SLICE) if can_split else self
 
@@ -199,7 +202,7 @@ class Sliced:
         return found
 
     @cached_property
-    def _most_rows(self) -> int:
+    def most_rows(self) -> int:
         """How many rows of both sides together may be fetched at once; fewer if they are wide."""
         fields = [f for one in self.pair.datasets if one.values for f in one.values.fields]
         weight = sum(1 / (LONG_CELLS_PER_ROW if f.may_be_long else CELLS_PER_ROW) for f in fields)
@@ -209,7 +212,7 @@ class Sliced:
         batch: list[Slice] = []
         rows = 0
         for one in slices:
-            if batch and rows + self.size(one) > self._most_rows:
+            if batch and rows + self.size(one) > self.most_rows:
                 yield batch
                 batch, rows = [], 0
             batch.append(one)
@@ -226,7 +229,8 @@ class Sliced:
         source, target = self.reading.on_both(self.pair, lambda one: self._rows(one, numbers))
         if source is None or target is None:
             return None
-        ours, theirs = self._by_slice(source), self._by_slice(target)
+        ours = self._by_slice(source, self.pair.source.slices)
+        theirs = self._by_slice(target, self.pair.source.slices)
         for one in slices:
             both = measured(self.pair, ours[one], theirs[one])
             self.sides[0][one], self.sides[1][one] = both
@@ -235,6 +239,21 @@ class Sliced:
             for one in slices
             for key in unequal_keys(self.pair, one.slot, ours[one], theirs[one])
         ]
+
+    def fetch_keys(self, dataset: Dataset, keys: Iterable[Slice]) -> dict[Slice, Rows] | None:
+        """Fetches one side's rows of single keys, whose locators stand for the slices' numbers."""
+        rows = self._rows(replace(dataset, slices=EVERY_HASH), self._numbers(keys))
+        return None if rows is None else dict(self._by_slice(rows, EVERY_HASH))
+
+    def clear(self, key: UnequalKey) -> None:
+        """Counts a fetched key as if the target had had the source's rows all along."""
+        target = self.sides[1][Slice(key.slot, key.locator % self.pair.source.slices)]
+        for segment, measures in key.source.measures.items():
+            add_to(target, segment, measures)
+        for segment, measures in key.target.measures.items():
+            add_to(target, segment, measures.negated())
+            if not target[segment].rows:
+                del target[segment]
 
     def _numbers(self, slices: Iterable[Slice]) -> dict[int, set[int]]:
         """Gives these slices' numbers by bucket."""
@@ -248,7 +267,7 @@ class Sliced:
     def _rows(
         self, dataset: Dataset, numbers: Mapping[int, Collection[int]]
     ) -> Counter[Fetched] | None:
-        most = 4 * self._most_rows
+        most = 4 * self.most_rows
 
         def gather(rows: Iterator[Fetched]) -> Counter[Fetched]:
             found: Counter[Fetched] = Counter()
@@ -267,11 +286,10 @@ class Sliced:
         except TooManyAlikeError:
             return None
 
-    def _by_slice(self, rows: Counter[Fetched]) -> dict[Slice, dict[Fetched, int]]:
+    def _by_slice(self, rows: Counter[Fetched], slices: int) -> dict[Slice, dict[Fetched, int]]:
         found: dict[Slice, dict[Fetched, int]] = defaultdict(dict)
-        slots, slices = self.part.slots, self.pair.source.slices
         for row, times in rows.items():
-            found[Slice(slots[row.bucket], row.key_hash % slices)][row] = times
+            found[Slice(self.part.slots[row.bucket], row.key_hash % slices)][row] = times
         return found
 
 

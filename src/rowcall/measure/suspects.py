@@ -1,6 +1,6 @@
 """Reads the days that seem to differ once more, and finds out in which keys they do."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rowcall.core.model.differences import MOST_LISTED, DifferingKey
@@ -12,7 +12,8 @@ from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure.dataset import Dataset
 from rowcall.measure.key_search import MOST_ROWS_FOR_A_LIST, KeySearch
 from rowcall.measure.pair import Pair
-from rowcall.measure.reading import Part, Reading
+from rowcall.measure.reading import Part, Patience, Reading
+from rowcall.measure.rereading import Unsettled, with_rows_that_never_came, with_times_of_deletes
 from rowcall.measure.row_search import RowSearch
 from rowcall.measure.slices import Sliced, TooManyAlikeError, groups
 
@@ -25,7 +26,7 @@ def look_again(
     pair: Pair,
     part: Part,
     counted: Counted,
-    unsettled: Collection[Slot] = (),
+    unsettled: Unsettled,
     first: Sliced | None = None,
 ) -> Counted:
     """Reads the days that differ a second time, and adds the keys in which they differ.
@@ -45,13 +46,13 @@ def look_again(
         if not pair.source.key.is_unique or not all(a.has_keys_of(b) for a, b in both):
             pair = pair.each(Dataset.counting_keys)
         try:
-            return _by_keys(reading, pair, part, counted, suspects, first)
+            return _by_keys(reading, pair, part, counted, suspects, unsettled, first)
         except TooManyAlikeError:
             if not pair.source.key or not pair.source.key.is_loose:
                 raise
         return _by_strict_keys(reading, pair, part, counted, suspects)
     if pair.source.values and not pair.source.key and suspects:
-        found = _by_keys(reading, pair.with_makeshift_key(), part, counted, suspects)
+        found = _by_keys(reading, pair.with_makeshift_key(), part, counted, suspects, unsettled)
         return _without_checksums(found, values=False)
     doubtful = [slot for slot in counted.slots if slot in suspects or slot in unsettled]
     if (
@@ -60,7 +61,7 @@ def look_again(
         and (borrowing := _borrowing(pair, counted, doubtful))
     ):
         try:
-            return _without_keys(_by_keys(reading, borrowing, part, counted, doubtful))
+            return _without_keys(_by_keys(reading, borrowing, part, counted, doubtful, unsettled))
         except ConnectionDownError:
             raise
         except CountError:
@@ -83,7 +84,9 @@ def _by_strict_keys(
     The target may have rounded or cut its times. Both are tried, and each day takes the way in
     which fewer keys differ.
     """
-    ways = [_by_keys(reading, one, part, counted, suspects) for one in pair.with_strict_keys()]
+    # The first reading's measures stand, so no key may be cleared by waiting for it.
+    reading = replace(reading, patience=Patience())
+    ways = [_by_keys(reading, one, part, counted, suspects, {}) for one in pair.with_strict_keys()]
     best = {s: min((way.differences[s] for way in ways), key=lambda d: d.keys) for s in suspects}
     return replace(counted, differences={**counted.differences, **best})
 
@@ -132,7 +135,8 @@ def _without_checksums(counted: Counted, *, values: bool) -> Counted:
 
 def _are_strangers(listed: Sequence[DifferingKey], sides: Sides) -> bool:
     """Tells whether most keys of both sides differ, as when a warehouse numbers its rows anew."""
-    in_source, in_target = (sum(key.rows[side] for key in listed) for side in (0, 1))
+    in_source = sum(key.source_rows for key in listed)
+    in_target = sum(key.target_rows for key in listed)
     return 2 * in_source > sides.source.rows and 2 * in_target > sides.target.rows
 
 
@@ -142,6 +146,7 @@ def _by_keys(
     part: Part,
     counted: Counted,
     suspects: Sequence[Slot],
+    unsettled: Unsettled,
     first: Sliced | None = None,
 ) -> Counted:
     source, target = dict(counted.source), dict(counted.target)
@@ -152,7 +157,9 @@ def _by_keys(
     for slots, slices in groups(counted, rows):
         only = part.only(slots)
         sliced = first.again(pair, only) if first else Sliced.count(reading, pair, only, slices)
-        differences |= (found := search(sliced, slots, room).differences())
+        found = search(sliced, slots, room).differences()
+        found = with_rows_that_never_came(sliced, found, unsettled)
+        differences |= with_times_of_deletes(sliced, found)
         room -= sum(len(one.listed or ()) for one in found.values())
         for side, measures in enumerate((source, target)):
             by_slot = sliced.measures(side)

@@ -42,6 +42,11 @@ class UnequalKey(NamedTuple):
     # Without a key: whether it is a further copy of a row that the source has once.
     is_a_copy: bool = False
 
+    @property
+    def locator(self) -> int:
+        """The hash by which both databases know it."""
+        return (self.source.rows or self.target.rows)[0].key_hash
+
 
 def unequal_keys(pair: Pair, slot: Slot, source: Rows, target: Rows) -> Iterator[UnequalKey]:
     ours, theirs = pair.source.key, pair.target.key

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import partial
 
 from rowcall.actions.planning import Rehearsal
 from rowcall.actions.request import Request
@@ -11,6 +12,7 @@ from rowcall.connectors.connections import Connections
 from rowcall.errors import AuditError, CountError
 from rowcall.export import some
 from rowcall.onboarding.doctor_checks import Finding, Level, findings_of
+from rowcall.onboarding.doctor_schedule import schedule_findings
 from rowcall.service.routing import Routing
 from rowcall.views.watched import in_file
 
@@ -21,10 +23,12 @@ def doctor(config: Config, now: datetime, on_progress: Callable[[int, int], None
     with Connections(config) as connections:
         findings += _try_connections(config, connections)
         tasks = rehearsal.tasks(config, Request(), connections, now)
-        by_task = connections.for_checks.map(lambda t: findings_of(t, connections, now), tasks)
+        jobs = [partial(findings_of, task, connections, now) for task in tasks]
+        by_task = connections.turns.start(jobs).result()
         for done, own in enumerate(by_task, start=1):
             findings += own
             on_progress(done, len(tasks))
+    findings += schedule_findings((task.check for task in tasks), now)
     subjects = in_file(config, {}) | {task.check.name: task.check for task in tasks}
     findings += _of_alerts(Routing(config, subjects))
     return sorted(findings, key=lambda finding: list(Level).index(finding.level))

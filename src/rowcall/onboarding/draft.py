@@ -27,12 +27,15 @@ HEAD = """\
 # of its timestamps that carry none, as in `stored_in: UTC`.
 # timezone: America/New_York
 """
+SCHEDULE = f"""\
+# When `rowcall serve` or your cron runs: as `grace` ends, so that a missed load fails that morning.
+schedule: "0 {GRACE_HOURS} * * *"
+"""
 TAIL = """\
 # For a table that is too large to compare every value, a total still finds a wrong amount:
 #  - {table: events, compare: off, sums: [amount]}
 
-# For `rowcall serve`. Results are kept in rowcall.db beside this file.
-# schedule: "0 2 * * *"
+# Results are kept in rowcall.db beside this file. To be told of a failure:
 # alerts:
 #   - url: ${ALERT_URL}
 """
@@ -68,7 +71,7 @@ class Draft:
         ]
         defaults = dump("defaults", block(self._defaults(dates)))
         sections = dump("connections", connections), defaults, "".join(["checks:\n", *checks])
-        return "\n".join([HEAD, *sections, TAIL])
+        return "\n".join([HEAD, SCHEDULE, *sections, TAIL])
 
     def _connection(self, connection: Connection, url: str) -> Setting:
         keys = [Setting("url", literal(url))]

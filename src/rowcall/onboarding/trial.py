@@ -99,7 +99,7 @@ class Trials:
 
     def _count(self, pair: Pair, part: Part) -> Counted:
         reading = Reading(self.connections, SharedDatasets(()), lambda: self.now)
-        return look_again(reading, pair, part, reading.count(for_first_count(pair), part))
+        return look_again(reading, pair, part, reading.count(for_first_count(pair), part), {})
 
 
 def _is_small(pair: Pair) -> bool:

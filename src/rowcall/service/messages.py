@@ -11,23 +11,18 @@ from rowcall.config import DEFAULT_FILE
 from rowcall.config.settings import Config, Labels
 from rowcall.core.days import in_a_row, span_words
 from rowcall.core.incidents import Change, Event
-from rowcall.core.model.column_words import MEANINGS
 from rowcall.core.model.results import Verdict
 from rowcall.export import link, printable
 
 # The most characters in a message, even if the service takes more. Nobody reads a longer one.
 LONGEST_BODY = 3500
-# Days with the same cause and the same columns share one entry if they follow each other. From this
-# many on, they share it even with gaps.
+# Days with the same cause and the same leading column share one entry if they follow each other.
+# From this many on, they share it even with gaps.
 MANY_ALIKE = 4
 RECOVERED, EXPIRED = "recovered", "expired"
 ENDINGS = {Change.HEALED: RECOVERED, Change.EXPIRED: EXPIRED}
 # Chat services turn these into mentions and links.
 MARKUP = re.compile(r"@(?=everyone|here|channel|all)|<(?=[!@#h])|\](?=\()")
-# Finds the differing columns in an event's detail, since an event has no field for them.
-COLUMN_FAULT = re.compile(
-    rf"(?:but|;) ([^;]+?) differs? in [^:;]+: ({'|'.join(map(re.escape, MEANINGS.values()))})"
-)
 
 
 @dataclass(frozen=True)
@@ -110,8 +105,9 @@ def _groups(all_news: list[News]) -> list[list[News]]:
     alike = defaultdict(list)
     for news in all_news:
         event = news.event
-        faults = frozenset(COLUMN_FAULT.findall(event.detail))
-        alike[news.label, event.table, event.cause, faults, not event.business_date].append(news)
+        alike[news.label, event.table, event.cause, event.column, not event.business_date].append(
+            news
+        )
     groups: list[list[News]] = []
     for (*_, dateless), group in alike.items():
         together = len(group) >= MANY_ALIKE and not dateless

@@ -12,7 +12,6 @@ from functools import partial
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
-from rowcall.actions.places import moves
 from rowcall.actions.request import Request
 from rowcall.actions.run import Reconciliation, RunReport
 from rowcall.actions.wrong_clock import last_run_was_ahead
@@ -30,6 +29,7 @@ from rowcall.selection import EVERY_CHECK, Selection
 from rowcall.service import alerts, due_runs
 from rowcall.service.announce import run_and_announce
 from rowcall.service.jobs import Job
+from rowcall.views.places import moves
 
 log = logging.getLogger(__name__)
 TICK_SECONDS = 3

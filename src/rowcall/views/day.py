@@ -10,6 +10,7 @@ from rowcall.core.incidents import Incident, Resolution
 from rowcall.core.judging.accepting import decidable, is_its_own
 from rowcall.core.model.decisions import Decision
 from rowcall.core.model.results import HISTORY, Result, Slot
+from rowcall.core.model.state import DayState
 from rowcall.views.marks import Mark, mark, rated
 from rowcall.views.status import status
 from rowcall.views.watched import Watched
@@ -27,6 +28,7 @@ class DayView:
     ended: Incident | None
     # Each decision, with the number of segments that it was about.
     decisions: list[tuple[Decision, int]]
+    under_way: int
 
     @property
     def lead(self) -> Result | None:
@@ -49,22 +51,29 @@ class DayView:
 
 
 def day_view(tx: Transaction, one: Watched, slot: Slot, now: datetime) -> DayView:
-    (day,) = whole_days(tx, one, [slot])
+    (day,) = whole_days(tx, one, [slot], now)
     last = None if day.results else incidents.last_of(tx, one.known.name, slot)
     ended = last if last and last.resolution else None
     decided = Counter(decision for decision, _ in decisions.of_days(tx, [one.known.id], [slot]))
-    return DayView(day, _mark_of_page(tx, one, day, ended, now), ended, list(decided.items()))
+    state = day_states.at(tx, [one.known.id], [slot], segments=False)[one.known.id].get(slot)
+    shown = _mark_of_page(tx, one, day, state, ended, now)
+    under_way = one.verify(slot, state, now).under_way
+    return DayView(day, shown, ended, list(decided.items()), under_way)
 
 
 def _mark_of_page(
-    tx: Transaction, one: Watched, day: WholeDay, ended: Incident | None, now: datetime
+    tx: Transaction,
+    one: Watched,
+    day: WholeDay,
+    state: DayState | None,
+    ended: Incident | None,
+    now: datetime,
 ) -> Mark:
     """Gives the day's own mark, or the check's where the day's alone would promise too much."""
     if _is_back(ended):
         # A table that is back may still lack its rows.
         return Mark(rated(tx, [one], now)[0].state)
-    stored = day_states.at(tx, [one.known.id], [day.slot], segments=False)[one.known.id]
-    own = mark(one, day.slot, stored.get(day.slot), now)
+    own = mark(one, day.slot, state, now)
     only_sums_up_days = day.slot == HISTORY and not any(map(is_its_own, day.results))
     if only_sums_up_days and day.verdict and own.state == "ok":
         # History's state leaves out its days, so its result's verdict holds while any is open.

@@ -99,7 +99,9 @@ def _of_check(
 ) -> CheckEvidence:
     calendar, (first, last) = one.check.rules.calendar, period
     window, by_slot = Window.of(calendar, first, last), defaultdict[Slot, list[Result]](list)
-    for result in results.current(tx, [one.known.id], first, min(last, calendar.last_closed(now))):
+    for result in results.current(
+        tx, [one.known.id], first, min(last, calendar.last_closed(now)), now=now
+    ):
         by_slot[result.slot].append(as_it_reads(result, one))
     days = {slot.day for slot in by_slot if slot.day and one.check.has_days}
     if figures.first_day and figures.last_day:

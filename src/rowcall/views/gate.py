@@ -7,10 +7,11 @@ from typing import NamedTuple
 from rowcall.audit import day_states
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, days_between
-from rowcall.core.model.results import ExitCode, Slot, Verdict
+from rowcall.core.model.results import HISTORY, ExitCode, Slot, Verdict
 from rowcall.core.model.state import DayStates
 from rowcall.core.verification import NEVER_COUNTED, Verification, exit_code
 from rowcall.views.depths import weakest
+from rowcall.views.places import MovedConnection
 from rowcall.views.watched import Watched
 
 # Where several things keep a day closed, the one to name comes first.
@@ -23,6 +24,14 @@ class Gate(NamedTuple):
     checks: dict[str, Verification]
     # The checks whose `since` lies after the day, and that nobody asked for by name.
     left_out: list[str]
+    # By check, the failed days of its lookback that `checks` does not show. They close the gate.
+    recent_failures: dict[str, list[Slot]]
+    # By check, the earlier failures that do not close it.
+    older_failures: dict[str, list[Slot]]
+    # The connections that lead elsewhere than was counted, and the checks that use them. What is
+    # stored of those checks is about other databases, so it is not read.
+    moved: list[MovedConnection]
+    counted_elsewhere: list[str]
 
 
 def gate(
@@ -33,21 +42,73 @@ def gate(
     now: datetime,
     *,
     strict: bool,
+    day_only: bool = False,
+    moved: Sequence[MovedConnection] = (),
 ) -> Gate:
-    left_out = [
-        one.check.name
-        for one in chosen
-        if one.check.has_days and day < one.first_day(now) and one.check.name not in named
-    ]
-    read = verifications(tx, [w for w in chosen if w.check.name not in left_out], day, day, now)
-    verdicts = [one.verdict for own in read.values() for one in own] or [None]
+    left_out = []
+    counted_elsewhere = []
+    readable = []
+    moved_names = {move.connection for move in moved}
+    for watched in chosen:
+        check = watched.check
+        if check.has_days and day < watched.first_day(now) and check.name not in named:
+            left_out.append(check.name)
+        elif check.connections & moved_names:
+            counted_elsewhere.append(check.name)
+        else:
+            readable.append(watched)
+
+    read = verifications(tx, readable, day, day, now)
     worst = {name: _worst(own) for name, own in read.items()}
-    return Gate(exit_code(verdicts, by_date=True, strict=strict), worst, left_out)
+    recent_failures, older_failures = _other_failures(tx, readable, day, now, day_only=day_only)
+    verdicts = [verification.verdict for own in read.values() for verification in own]
+    if recent_failures:
+        verdicts.append(Verdict.FAILED)
+    if moved or not read:
+        verdicts.append(NEVER_COUNTED.verdict)
+    return Gate(
+        exit_code=exit_code(verdicts, by_date=True, strict=strict),
+        checks=worst,
+        left_out=left_out,
+        recent_failures=recent_failures,
+        older_failures=older_failures,
+        moved=list(moved),
+        counted_elsewhere=counted_elsewhere,
+    )
+
+
+def _other_failures(
+    tx: Transaction, chosen: Sequence[Watched], day: date, now: datetime, *, day_only: bool
+) -> tuple[dict[str, list[Slot]], dict[str, list[Slot]]]:
+    """Gives by check the failures up to this day that close the gate, and those that do not."""
+    unresolved = day_states.unresolved(tx)
+    recent: dict[str, list[Slot]] = {}
+    older: dict[str, list[Slot]] = {}
+    for watched in chosen:
+        name = watched.check.name
+        # Under a definition that no run has seen yet, the check is pending and not failed.
+        looks_back = not day_only and not watched.is_redefined
+        for slot, state in unresolved[watched.known.id].items():
+            # The stored verdict outlasts a later error or lapse, until a count settles it.
+            if state.verdict is not Verdict.FAILED:
+                continue
+            if slot == HISTORY:
+                older.setdefault(name, []).append(slot)
+            if slot.day is None or not watched.first_day(now) <= slot.day <= day:
+                continue
+            if slot.day == day and watched.verify(slot, state, now).verdict is Verdict.FAILED:
+                continue  # The day's own answer says so already.
+            if looks_back and (day - slot.day).days < watched.check.rules.lookback:
+                recent.setdefault(name, []).append(slot)
+            elif slot.day < day:
+                older.setdefault(name, []).append(slot)
+    return recent, older
 
 
 def _worst(read: Sequence[Verification]) -> Verification:
     worst = min(read, key=lambda one: ORDER.index(one.verdict))
-    return worst._replace(depth=weakest(one.depth for one in read)) if worst.is_verified else worst
+    worst = worst._replace(under_way=sum(own.under_way for own in read))
+    return worst._replace(depth=weakest(own.depth for own in read)) if worst.is_verified else worst
 
 
 def verifications(

@@ -1,7 +1,7 @@
 """Stored results, for people and programs to read."""
 
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 from rowcall.audit import checks, results
@@ -35,6 +35,7 @@ FIELDS = (
     "rows_differing",
     "columns",
     "at_least",
+    "under_way",
 )
 
 
@@ -44,6 +45,7 @@ def history(
     selection: Selection,
     first: date,
     last: date,
+    now: datetime,
     *,
     attempts: bool = False,
     rows: range | None = None,
@@ -57,7 +59,10 @@ def history(
         if selection.goes_by_labels:
             names = [one.check.name for one in watched(tx, config, selection)]
         chosen = [ids[name] for name in names]
-        found = (results.attempts if attempts else results.current)(tx, chosen, first, last, rows)
+        if attempts:
+            found = results.attempts(tx, chosen, first, last, rows)
+        else:
+            found = results.current(tx, chosen, first, last, rows, now=now)
     return [as_it_reads(result, of_file.get(result.table), attempts=attempts) for result in found]
 
 

@@ -45,8 +45,8 @@ def mark(one: Watched, slot: Slot, state: DayState | None, now: datetime) -> Mar
     is_compared = slot.day is None or slot.day >= one.first_day(now)
     if state and state.verdict is Verdict.FAILED and is_compared:
         return Mark(Verdict.FAILED)
-    verdict, _, depth = one.verify(slot, state, now)
-    return Mark(verdict or UNVERIFIED, depth)
+    read = one.verify(slot, state, now)
+    return Mark(read.verdict or UNVERIFIED, read.depth)
 
 
 def dateless_marks(one: Watched, now: datetime) -> dict[Slot, Mark]:

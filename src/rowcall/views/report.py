@@ -152,7 +152,13 @@ def _fates_of_days(
     """Counts a check's days by what became of them, under the names of CheckReport's fields."""
     if not one.check.has_days:
         return Counter()
-    (first, last), verified = days, one.days.verified.between(*days)
+    first, last = days
+    come_due = {
+        slot.day: False
+        for slot, state in unresolved.items()
+        if slot.day and not one.verify(slot, state, now).is_verified
+    }
+    verified = one.days.verified.updated(come_due).between(first, last)
     doubtful = {slot.day for slot in unresolved if slot.day and first <= slot.day <= last}
     unverified = {day for day in doubtful if day not in verified}.union(
         one.days.lapsed.between(*days)

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import overload
 
-from rowcall.audit import events
+from rowcall.audit import events, places
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config
 from rowcall.core.model.results import ExitCode
 from rowcall.selection import Selection
 from rowcall.views.gate import Gate, gate
+from rowcall.views.places import moves
 from rowcall.views.status import CheckStatus, status
-from rowcall.views.watched import Departed, departed, watched, with_earlier_hops
+from rowcall.views.watched import Departed, concerning, departed, watched, with_earlier_hops
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,16 @@ def standing(
     *,
     require: date | None = None,
     strict: bool = False,
+    day_only: bool = False,
 ) -> StatusReport:
     chosen = watched(tx, config, selection)
-    chosen = with_earlier_hops(tx, config, chosen) if require else chosen
-    answer = gate(tx, chosen, selection.names, require, now, strict=strict) if require else None
+    answer = None
+    if require:
+        chosen = with_earlier_hops(tx, config, chosen)
+        in_use = concerning(chosen).connections
+        moved = [move for move in moves(config, places.known(tx)) if move.connection in in_use]
+        answer = gate(
+            tx, chosen, selection.names, require, now, strict=strict, day_only=day_only, moved=moved
+        )
     left, unsent = departed(tx, config, chosen), len(events.unsent(tx))
     return StatusReport(status(tx, chosen, now), left, unsent, answer)

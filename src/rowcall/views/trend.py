@@ -43,13 +43,13 @@ class Trend:
     def last(self) -> date:
         return self.points[-1].day
 
-    def results(self, tx: Transaction) -> list[Result]:
+    def results(self, tx: Transaction, now: datetime) -> list[Result]:
         """Reads the results that the points add up, and a dated table's that have no day."""
         one = self.one
         if one.is_counted_whole:
             stored = results.of_attempts(tx, one.known.id, TOTAL, self.attempts)
         else:
-            stored = results.current(tx, [one.known.id], self.first, self.last)
+            stored = results.current(tx, [one.known.id], self.first, self.last, now=now)
         return [as_it_reads(result, one, attempts=one.is_counted_whole) for result in stored]
 
 

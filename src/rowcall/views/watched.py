@@ -88,7 +88,7 @@ class Watched:
 
     def verify(self, slot: Slot, state: DayState | None, now: datetime) -> Verification:
         is_over = slot.day is None or slot.day < self.check.rules.calendar.day_of(now)
-        return verify(state, is_redefined=self.is_redefined, is_over=is_over)
+        return verify(state, is_redefined=self.is_redefined, is_over=is_over, now=now)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -82,8 +83,10 @@ class WholeDay(NamedTuple):
         return Figures.of(counted) if counted else None
 
 
-def whole_days(tx: Transaction, one: Watched, slots: Sequence[Slot]) -> list[WholeDay]:
-    stored = results.current_at(tx, one.known.id, slots)
+def whole_days(
+    tx: Transaction, one: Watched, slots: Sequence[Slot], now: datetime
+) -> list[WholeDay]:
+    stored = results.current_at(tx, one.known.id, slots, now=now)
     return grouped((as_it_reads(result, one) for result in stored), slots)
 
 

@@ -105,7 +105,9 @@ def list_results(
     """As `rowcall history`: oldest first; without from and to, of the last 30 days."""
     config, audit = service.config, service.audit
     return window.of_results(
-        history(config, audit, tables, *period, attempts=attempts, rows=window.rows)
+        history(
+            config, audit, tables, *period, service.clock(), attempts=attempts, rows=window.rows
+        )
     )
 
 

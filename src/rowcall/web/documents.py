@@ -148,6 +148,7 @@ class Result(BaseModel):
     rows_differing: int | None
     columns: list[DifferingColumn]
     at_least: bool = Field(description="Whether more rows may differ than those two fields say.")
+    under_way: int | None = Field(description="The rows that differ, and are not due yet.")
 
 
 class Paged(BaseModel):

@@ -29,7 +29,7 @@ CHUNK, LONGEST_NAME = 2**16, 150
 def check_csv(service: TheService, name: str, days: Days = 30) -> Response:
     with service.audit.read() as tx:
         found = trend(tx, the_check(tx, service.config, name), days, service.clock())
-        lines = csv_lines(FIELDS, map(as_record, found.results(tx)))
+        lines = csv_lines(FIELDS, map(as_record, found.results(tx, service.clock())))
     return _csv(lines, f"{name} {found.first} to {found.last}")
 
 

@@ -93,7 +93,7 @@ def check_page(
             counts=charts.counts_chart(found),
             differences=charts.difference_chart(found),
             odd=odd,
-            odd_days=whole_days(tx, one, odd.items),
+            odd_days=whole_days(tx, one, odd.items, now),
             segments=Page.of(
                 trends.by_segment(tx, one.known.id, period) if one.check.sides[0].by else [],
                 segments_page,

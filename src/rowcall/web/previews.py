@@ -54,7 +54,7 @@ def show_preview(
             mutes = _mutes_of(tx, service, chosen)
         else:
             shown = fingerprint_of_checks(chosen)
-        current = whole_days(tx, chosen[0], slots) if form.check else []
+        current = whole_days(tx, chosen[0], slots, service.clock()) if form.check else []
     changing = {(result.slot, result.segment_key) for result in changed}
     staying = grouped(
         result

@@ -17,7 +17,6 @@ from rowcall.core.incidents import cause_of
 from rowcall.core.model.column_words import MEANINGS
 from rowcall.core.model.measures import EXACT
 from rowcall.core.model.results import Slot, segment_label, spans
-from rowcall.core.verification import LAPSES
 from rowcall.export import day_words, link, printable, signed, some, spoken
 from rowcall.selection import labels_in
 from rowcall.views.columns import column_labels, rows_words
@@ -49,6 +48,7 @@ CAUSES = {
     "missing_column": "The target lacks a column",
     "empty_day": "No rows on either side",
     "unusual_volume": "The volume is unusual",
+    "unproved": "Rows are never seen to arrive",
     "only_in_source": "The table is only in the source",
     "only_in_target": "The table is only in the target",
     "error": "Could not be counted",
@@ -126,7 +126,6 @@ environment.globals.update(
     slot_of=Slot.parse,
     cause_of=cause_of,
     causes=CAUSES,
-    lapses=LAPSES,
     scopes=SCOPES,
     meanings=MEANINGS,
     rows_words=rows_words,

@@ -87,6 +87,7 @@ class Sessions(base.Sessions):
         "permission denied for schema": (
             "grant USAGE on that schema, and SELECT on its tables, to rowcall's role"
         ),
+        "has not been populated": "a materialized view has not been populated, so refresh it",
         "row-level security": (
             "give the role BYPASSRLS or, if it should see a subset, set row_security: true"
         ),

@@ -48,8 +48,9 @@ def after_sweep(state: CheckState, swept: Swept, decisions: Acceptances) -> Iter
 def _of_own_rows(state: CheckState, swept: Swept, decisions: Acceptances) -> Move:
     assert swept.own
     before = state.day_before(HISTORY, swept.at)
-    if swept.stretch_has_grown and not (before.look and before.look.due):
-        # The last look was at other rows. The movement of the new pieces takes its place.
+    is_open = before.verdict in (Verdict.FAILED, Verdict.PENDING)
+    if swept.stretch_has_grown and not (is_open and before.snapshot and before.snapshot.has_debts):
+        # The last count was of other rows. The movement of the new pieces takes its place.
         before = DayState(checked_at=swept.at)
     if swept.stretch_was_cut:
         # Rows that are no longer compared are not owed, whatever becomes of them.

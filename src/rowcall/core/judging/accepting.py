@@ -9,7 +9,8 @@ from rowcall.core.judging.check_state import CheckState, Move
 from rowcall.core.judging.judgement import Step, stepped
 from rowcall.core.model.decisions import Acceptance, Decision, difference_in
 from rowcall.core.model.results import HISTORY, Cause, Result, Segment, Verdict, worst
-from rowcall.core.model.state import CountsAt, DayState, Look, SegmentState
+from rowcall.core.model.snapshot import Snapshot
+from rowcall.core.model.state import CountsAt, DayState, SegmentState
 
 ACCEPTABLE = (Verdict.FAILED, Verdict.WARNING)
 
@@ -28,22 +29,23 @@ def decidable(current: Iterable[Result], cause: str | None = None) -> list[Resul
         result
         for result in current
         if result.verdict in (*ACCEPTABLE, Verdict.ACCEPTED) and is_its_own(result)
-        if result.cause is not Cause.LATE and cause in (None, cause_of(result))
+        if result.cause not in (Cause.LATE, Cause.UNPROVED) and cause in (None, cause_of(result))
     ]
 
 
-def what_is_accepted(results: Iterable[Result], look: Look | None) -> list[object]:
+def what_is_accepted(results: Iterable[Result], snapshot: Snapshot | None) -> list[object]:
     """Gives all that later counts of a day are held against, once these results are accepted.
 
-    The results have only figures. Which keys and values differ is known from the day's last look.
+    The results have only figures. Which keys and values differ is known from the day's snapshot.
     Its control totals are left to the results, which have them without the noise of floats.
     """
     facts: list[object] = [
         (result.definition, difference_in(result), result.missing_columns) for result in results
     ]
-    if look:
-        gap = look.sides.gap
-        facts += [gap.measures._replace(sums=()), gap.spread, sorted(look.due_keys.items())]
+    if snapshot:
+        gap = snapshot.sides.gap
+        due_keys = sorted((key, debt.gap) for key, debt in snapshot.due_debts.items())
+        facts += [gap.measures._replace(sums=()), gap.spread, due_keys]
     return facts
 
 
@@ -59,12 +61,12 @@ def accept(
     }
     segments = {s: _accepted(before.segments[s], result) for s, result in accepted.items()}
     results, after = _repeated(state, current, accepted, segments)
-    if failed := [result for result in results if result.verdict is Verdict.FAILED]:
+    failed = [result for result in results if result.verdict is Verdict.FAILED]
+    is_about_rows = any(result.cause is not Cause.MISSING_COLUMN for result in accepted.values())
+    if is_about_rows and before.snapshot and before.snapshot.has_debts:
+        after = replace(after, snapshot=_waiving(before.snapshot, is_whole_day=not failed))
+    if failed:
         return stepped(state, [Move(slot, after, results, [Failure(failed)])], [], announce=False)
-    is_about_rows = any(one.cause is not Cause.MISSING_COLUMN for one in accepted.values())
-    if is_about_rows and (look := before.look):
-        waived = look._replace(due=None, outside_since=None, waived=look.sides.gap)
-        after = replace(after, look=waived)
     key, words = (IncidentKind.DIFFERENCE, state.name, slot), summary(list(accepted.values()))
     ending = Ending(key, Resolution.ACCEPTED, decision.at, words)
     return stepped(state, [Move(slot, after, results, [ending])], [], announce=False)
@@ -86,16 +88,29 @@ def unaccept(
     segments = {s: _owed_again(before.segments[s], result) for s, result in restored.items()}
     results, after = _repeated(state, current, restored, segments)
     failed = [result for result in results if result.verdict is Verdict.FAILED]
-    look = before.look and before.look._replace(
-        waived=None, due=before.look.at if failed else before.look.due
-    )
+    snapshot = before.snapshot and _without_waiver(before.snapshot)
     news: list[News] = [Failure(failed)] if failed else []
     if failed and ended and ended.key not in state.incidents:
         again = replace(ended, ended_at=None, resolution=None, announced=None)
         state = replace(state, incidents={**state.incidents, again.key: again})
     # The day is due at once. History is not, since only a run of the due days compares it.
-    after = replace(after, look=look, recount_at=None if slot == HISTORY else decision.at)
+    after = replace(after, snapshot=snapshot, recount_at=None if slot == HISTORY else decision.at)
     return stepped(state, [Move(slot, after, results, news)], [], announce=False)
+
+
+def _waiving(snapshot: Snapshot, *, is_whole_day: bool) -> Snapshot:
+    """Marks the debts that are due. The mark counts only in segments that stand accepted."""
+    waived = {key: debt._replace(is_waived=True) for key, debt in snapshot.due_debts.items()}
+    gap = snapshot.sides.gap if is_whole_day else snapshot.waived_gap
+    return snapshot._replace(debts={**snapshot.debts, **waived}, waived_gap=gap)
+
+
+def _without_waiver(snapshot: Snapshot) -> Snapshot:
+    """Makes a day's one debt due, since it now takes in the rows that were accepted."""
+    debt = snapshot.day_debt
+    if debt and snapshot.waived_gap:
+        debt = debt._replace(due=min(debt.due, snapshot.at))
+    return snapshot._replace(waived_gap=None, day_debt=debt)
 
 
 def _repeated(

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from rowcall.core.judging.baseline import BUSY, QUIET
 from rowcall.core.judging.evidence import Evidence
+from rowcall.core.judging.shrinking import has_shrunk
 from rowcall.core.model.column_words import changes_in_words, rows_in_words
-from rowcall.core.model.measures import EXACT, Measures, sides_differ, sum_passes, sums_pass
+from rowcall.core.model.measures import EXACT, multiple_of, sides_differ, sum_passes, sums_pass
 from rowcall.core.model.results import HISTORY, TOTAL, Cause, Verdict
 
-# With fewer rows, the target may have a multiple of the source by chance.
-FEWEST_ROWS_FOR_A_MULTIPLE = 10
 # A dropped row is taken to hold at most this many times the average of a control total.
 LARGEST_ROW_IN_AVERAGES = 50
 
@@ -23,6 +22,10 @@ class Diagnosis(NamedTuple):
     cause: Cause | None
     detail: str
 
+    @property
+    def as_a_clause(self) -> str:
+        return self.detail[0].lower() + self.detail[1:]
+
 
 def find_cause(seen: Evidence) -> Diagnosis:
     """Tries the causes in the order of the manual, and gives the first that fits."""
@@ -30,11 +33,13 @@ def find_cause(seen: Evidence) -> Diagnosis:
     if found:
         return found
     if seen.together:
-        verdict, cause, words = find_cause(seen.together)
-        return Diagnosis(verdict, cause, f"In the day as a whole, {words[0].lower()}{words[1:]}")
+        of_day = find_cause(seen.together)
+        return of_day._replace(detail=f"In the day as a whole, {of_day.as_a_clause}")
     if seen.differs:
         cause, words = _difference(seen)
-        words += _drops_note(seen) + (_changes_note(seen) * (cause is not Cause.VALUES_DIFFER))
+        words += _drops_note(seen)
+        if cause is not Cause.VALUES_DIFFER:
+            words += _changes_note(seen)
         return Diagnosis(Verdict.FAILED, cause, words + _movement(seen))
     return _empty(seen) or _unusual_volume(seen) or _agreement(seen)
 
@@ -45,13 +50,13 @@ def _missing_file(seen: Evidence) -> Diagnosis | None:
     words = f"No file matches {seen.missing_file}"
     if seen.target.rows:
         words += f", but the target has {rows_in_words(seen.target.rows)}"
-    elif seen.rules.may_be_empty(seen.slot.day) and not seen.has_shrunk:
+    elif seen.rules.may_be_empty(seen.slot.day) and not has_shrunk(seen):
         return Diagnosis(Verdict.OK, Cause.MISSING_FILE, f"{words}, which is normal on this day")
     return Diagnosis(Verdict.FAILED, Cause.MISSING_FILE, words)
 
 
 def _source_shrank(seen: Evidence) -> Diagnosis | None:
-    if not seen.has_shrunk or not seen.before.differed:
+    if not has_shrunk(seen) or not seen.before.differed:
         return None
     words = (
         f"The sides agree only because the source fell from {seen.before.differed.source:,} to "
@@ -66,7 +71,7 @@ def _dropped(seen: Evidence) -> Diagnosis | None:
         return None
     if (seen.differing_keys or 0) > short + seen.rules.tolerance.allowance(seen.source.rows):
         return None
-    allowed = seen.rules.allow_dropped.covers(seen.day_source, seen.day_source - seen.drops.rows)
+    allowed = seen.allows_drops_of(seen.day_shortfall)
     words = f"{short:,} short: the load dropped {seen.drops}"
     if (allowed or not seen.differs) and not _sums_fit_the_drops(seen, short):
         totals = _sum_words(seen).removeprefix("The counts pass, ")
@@ -91,7 +96,7 @@ def _difference(seen: Evidence) -> tuple[Cause, str]:
             Cause.MISSING_LOAD,
             f"The target has none of the source's {rows_in_words(source.rows)}",
         )
-    if times := _multiple(source, target):
+    if times := multiple_of(source, target):
         return (
             Cause.DUPLICATE_LOAD,
             f"The target has exactly {times} times the source's {rows_in_words(source.rows)}",
@@ -144,15 +149,6 @@ def _out_of(seen: Evidence, had: int, has: int) -> str:
     if seen.drops and has < had:
         return ""
     return f": the source has {had:,} and the target {has:,}"
-
-
-def _multiple(source: Measures, target: Measures) -> int:
-    """Gives how many times the target holds the source's rows, or 0 if that is no repeated load."""
-    if source.rows < FEWEST_ROWS_FOR_A_MULTIPLE or target.rows % source.rows:
-        return 0
-    # Where keys are counted they decide: twice as many different rows are no repeated load.
-    repeated = target.keys is None or target.repeats > source.repeats
-    return target.rows // source.rows if target.rows > source.rows and repeated else 0
 
 
 def _repeats(seen: Evidence) -> bool:

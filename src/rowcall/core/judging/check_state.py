@@ -15,7 +15,7 @@ from rowcall.core.model.results import (
     Slot,
 )
 from rowcall.core.model.rules import Rules
-from rowcall.core.model.state import DayState, DayStates, SegmentState
+from rowcall.core.model.state import DayState, DayStates, SegmentState, SourceColumns
 
 # The latest acceptance of each segment of each day, whether or not it still holds.
 Acceptances = Mapping[Slot, Mapping[Segment, Acceptance]]
@@ -38,6 +38,9 @@ class CheckState:
     is_counted_by_day: bool = False
     # The recent days whose latest attempt is an error.
     days_in_error: frozenset[date] = frozenset()
+    # The days whose keys have been unproved for so long that people were told.
+    unproved_slots: frozenset[Slot] = frozenset()
+    source_columns: SourceColumns | None = None
 
     def is_live(self, slot: Slot) -> bool:
         """Whether the slot has a current attempt."""

@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from rowcall.core import incident_rules
+from rowcall.core.debts import ledger_of
+from rowcall.core.debts.count import Count
 from rowcall.core.incident_rules import Ending, Failure, News, Oddity, healed
 from rowcall.core.incidents import IncidentKind, Resolution
 from rowcall.core.judging.baseline import Baselines
@@ -12,7 +14,6 @@ from rowcall.core.judging.check_state import Acceptances, CheckState, Move
 from rowcall.core.judging.evidence import Evidence, gather
 from rowcall.core.judging.missing_columns import with_missing_columns
 from rowcall.core.judging.verdicts import Judged, Stamp, judge
-from rowcall.core.lateness import Lateness
 from rowcall.core.model.compare import Status
 from rowcall.core.model.decisions import Acceptance
 from rowcall.core.model.measurements import Counted
@@ -27,12 +28,11 @@ from rowcall.core.model.results import (
     Segment,
     Slot,
     Verdict,
-    worst,
 )
-from rowcall.core.model.state import DayState, Look, SegmentState
-from rowcall.core.sighting import Sighting
+from rowcall.core.model.rules import Rules
+from rowcall.core.model.snapshot import Snapshot
+from rowcall.core.model.state import DayState, SegmentState
 from rowcall.core.verification import verify
-from rowcall.core.wait import Wait
 
 PURGED = "This was not seen to heal, and the source has purged the day."
 
@@ -47,29 +47,35 @@ def after_counts(state: CheckState, counted: Counted, decisions: Acceptances) ->
         if slot.day in counted.purged and before.verdict is not Verdict.FAILED:
             yield from _after_purge(state, slot, before, counted.at)
             continue
-        if counted.is_of_history and _is_no_news(before, counted, slot):
+        if counted.is_of_history and _is_no_news(before, counted, slot, state.rules):
             continue
         yield (move := after_count_of(state, slot, counted, before, decisions, baselines))
         if slot.day and not state.is_overtaken(slot, counted.at):
             baselines[slot.day] = move.state.baselines
     # A table is counted either whole or by day, so what is left of the other way is over.
     is_whole = TOTAL in counted.slots
-    other_way = [*map(Slot.of, counted.days), UNDATED] if is_whole else [TOTAL]
-    if counted.missing_columns and not is_whole:
-        other_way = []
+    if is_whole:
+        over = [*map(Slot.of, counted.days), UNDATED]
+    elif counted.missing_columns:
+        over = []
         # A run may count in parts. This is judged once, with the part that has the undated rows.
         if UNDATED in counted.slots:
             yield _of_missing_columns(state, counted, decisions)
-    yield from retire(
-        state, other_way + [HISTORY] * (is_whole or not state.rules.sweep), counted.at
-    )
+    else:
+        over = [TOTAL]
+    if is_whole or not state.rules.sweep:
+        over.append(HISTORY)
+    yield from retire(state, over, counted.at)
 
 
 def _of_missing_columns(state: CheckState, counted: Counted, decisions: Acceptances) -> Move:
     """Gives a check that is counted by day a `total` for the columns that its target lacks."""
+    assert state.source_columns
     holding = still_holding(decisions, TOTAL, state.segments_before(TOTAL, counted.at))
     stamp = Stamp(state.name, state.definition, state.next_attempt(TOTAL), counted.at)
-    judged = with_missing_columns(None, counted.missing_columns, holding.get(UNSPLIT), stamp)
+    judged = with_missing_columns(
+        None, state.source_columns, holding.get(UNSPLIT), state.rules, stamp
+    )
     move = judged_move(state, TOTAL, {UNSPLIT: judged}, counted.at)
     return move._replace(state=replace(move.state, was_whole=False))
 
@@ -81,19 +87,23 @@ def _after_purge(state: CheckState, slot: Slot, before: DayState, at: datetime) 
     """
     if state.is_overtaken(slot, at):
         return
-    if not verify(before).is_verified:
+    if not verify(before, now=at).is_verified:
         ending = Ending((IncidentKind.DIFFERENCE, state.name, slot), Resolution.EXPIRED, at, PURGED)
         yield Move(slot, state.days.get(slot, before).left_out(at), news=[ending])
-    elif before.look and before.look.is_awaited:
-        yield Move(slot, replace(before, look=before.look._replace(is_awaited=False)))
+    elif before.under_way:
+        yield Move(slot, replace(before, under_way=0, due_at=None, recount_at=None))
 
 
-def _is_no_news(before: DayState, counted: Counted, slot: Slot) -> bool:
+def _is_no_news(before: DayState, counted: Counted, slot: Slot, rules: Rules) -> bool:
     """Tells whether a day's verdict stands for these very counts, and needs no repeat."""
-    look, verification = before.look, verify(before)
-    if not look or look.is_awaited or verification.verdict in (Verdict.PENDING, Verdict.ERROR):
+    snapshot = before.snapshot
+    is_open = verify(before).verdict in (Verdict.PENDING, Verdict.ERROR)
+    if not snapshot or before.under_way or is_open:
         return False
-    moved = Movement.between(look.at, look.sides, counted.sides(slot))
+    # Segments may have come to differ, although the day's totals are what they were.
+    if not snapshot.has_debts and counted.differs(slot, rules):
+        return False
+    moved = Movement.between(snapshot.at, snapshot.sides, counted.sides(slot))
     return not moved.source and not moved.target
 
 
@@ -106,29 +116,35 @@ def after_count_of(
     baselines: Baselines,
 ) -> Move:
     """Judges one day's segments against its state `before`."""
-    rules, at = state.rules, counted.at
+    rules = state.rules
     drops = state.drops.get(slot.day) if slot.day else None
     holding = still_holding(decisions, slot, before.segments)
     seen = gather(rules, slot, counted, before.segments, holding, baselines, drops)
-    # Timing needs to know whether a difference has come due. A failure for another reason, such as
-    # an empty day or a missing column, does not count.
-    has_failed = before.verdict is Verdict.FAILED and (not before.look or bool(before.look.due))
-    has_failed &= not _fails_only_for_columns(before)
-    is_over = _is_over(state, slot, at)
-    # The last look is used only if both counts are of the whole day, or both of the open day.
-    is_alike = slot.day is None or before.was_whole == is_over
-    earlier = (before.look, has_failed) if is_alike else (None, False)
-    lateness = Lateness(Sighting(rules, slot, counted, *earlier))
-    is_timed = is_over or lateness.seen.is_open
-    waits = _waits(lateness, seen) if is_timed else {}
-    stamp = Stamp(state.name, state.definition, state.next_attempt(slot), at)
-    judged = {s: judge(evidence, s, waits.get(s), stamp) for s, evidence in seen.items()}
-    verdict = worst(one.result.verdict for one in judged.values())
-    look = lateness.next_look(list(waits.values()), verdict) if is_timed else None
-    if slot == TOTAL and (lacking := counted.missing_columns):
-        rows, acceptance = judged.get(UNSPLIT), holding.get(UNSPLIT)
-        judged[UNSPLIT] = with_missing_columns(rows, lacking, acceptance, stamp)
-    return judged_move(state, slot, judged, at, look)
+    is_over = _is_over(state, slot, counted.at)
+    is_of_same_rows = slot.day is None or before.was_whole == is_over
+    was_failed = before.verdict is Verdict.FAILED
+    count = Count(rules, slot, counted, before.snapshot, is_of_same_rows, was_failed)
+    # A day that is not over owes nothing, unless it is judged up to `max_lag`.
+    is_timed = is_over or count.is_open
+    owing = _judged_together(seen) if is_timed else {}
+    ledger = ledger_of(count, owing) if owing else None
+    stamp = Stamp(state.name, state.definition, state.next_attempt(slot), counted.at)
+    judged = {}
+    for segment, evidence in seen.items():
+        balance = ledger.balance(segment, owing[segment]) if ledger and segment in owing else None
+        judged[segment] = judge(evidence, segment, balance, stamp)
+    snapshot = Snapshot(count.at, count.sides) if is_timed else None
+    under_way = 0
+    if ledger:
+        waived = {segment for segment in owing if judged[segment].is_waived}
+        has_failed = any(own.result.verdict is Verdict.FAILED for own in judged.values())
+        snapshot = ledger.snapshot(waived, has_failed=has_failed)
+        under_way = ledger.under_way(waived)
+    if slot == TOTAL and counted.missing_columns and state.source_columns:
+        judged[UNSPLIT] = with_missing_columns(
+            judged.get(UNSPLIT), state.source_columns, holding.get(UNSPLIT), rules, stamp
+        )
+    return judged_move(state, slot, judged, counted.at, snapshot, under_way)
 
 
 def _is_over(state: CheckState, slot: Slot, at: datetime) -> bool:
@@ -136,18 +152,12 @@ def _is_over(state: CheckState, slot: Slot, at: datetime) -> bool:
     return slot.day is None or at >= state.rules.calendar.end_of(slot.day)
 
 
-def _fails_only_for_columns(day: DayState) -> bool:
-    failed = {one.cause for one in day.segments.values() if one.verdict is Verdict.FAILED}
-    return failed == {Cause.MISSING_COLUMN}
-
-
-def _waits(lateness: Lateness, seen: Mapping[Segment, Evidence]) -> dict[Segment, Wait]:
-    """Times each segment that differs. Those that differ only together are timed together."""
-    differing = [segment for segment, one in seen.items() if one.differs]
-    waits = {s: lateness.wait([s]) for s in differing if not seen[s].together}
-    if together := [segment for segment in differing if segment not in waits]:
-        waits |= dict.fromkeys(together, lateness.wait(seen.keys() - waits.keys()))
-    return waits
+def _judged_together(seen: Mapping[Segment, Evidence]) -> dict[Segment, list[Segment]]:
+    """Gives each segment that differs, with the segments whose tolerance it shares."""
+    differing = [segment for segment, evidence in seen.items() if evidence.differs]
+    alone = {segment: [segment] for segment in differing if not seen[segment].together}
+    rest = [segment for segment in seen if segment not in alone]
+    return {segment: alone.get(segment, rest) for segment in differing}
 
 
 def still_holding(
@@ -166,7 +176,8 @@ def judged_move(
     slot: Slot,
     judged: Mapping[Segment, Judged],
     at: datetime,
-    look: Look | None = None,
+    snapshot: Snapshot | None = None,
+    under_way: int = 0,
 ) -> Move:
     """Makes one day's judged segments its current attempt, unless a later one is current."""
     results = sorted((one.result for one in judged.values()), key=Result.order)
@@ -175,7 +186,8 @@ def judged_move(
         return Move(slot, replace(before, attempts=attempt), results)
     lead = min(results, key=lambda result: result.verdict.rank)
     whole = _is_over(state, slot, at)
-    recount_at = min((j.pending_until for j in judged.values() if j.pending_until), default=None)
+    due_at = min((own.due_at for own in judged.values() if own.due_at), default=None)
+    recount_at = due_at
     if recount_at and not whole:
         # A recount at the day's very end would come before its load, so it waits for the grace.
         # Without one, it is left to the next run.
@@ -188,13 +200,14 @@ def judged_move(
         depth=lead.depth,
         definition=state.definition,
         was_whole=whole,
-        last_error=lead.detail if lead.verdict is Verdict.ERROR else None,
         recount_at=recount_at,
         segments={segment: one.state for segment, one in judged.items()},
-        look=look,
+        snapshot=snapshot,
+        under_way=under_way,
+        due_at=due_at,
     )
-    # An open day has a look only if it was judged up to `max_lag`.
-    is_mended = lead.verdict.is_settled or (not whole and look is not None)
+    # An open day has a snapshot only if it was judged up to `max_lag`.
+    is_mended = lead.verdict.is_settled or (not whole and snapshot is not None)
     news = _news(results, state.segments_before(slot, at), is_mended=is_mended)
     return Move(slot, after, results, list(news))
 
@@ -205,8 +218,6 @@ def _news(
     """Says what one day's results mean for its incident, and which of its warnings are new."""
     lead = results[0]
     both = [(result, before.get(result.segment_key, SegmentState())) for result in results]
-    if errors := [result for result in results if result.verdict is Verdict.ERROR]:
-        yield incident_rules.check_error(lead.table, errors[0].detail, lead.checked_at)
     if failed := [result for result in results if result.verdict is Verdict.FAILED]:
         yield Failure(failed, results)
     elif is_mended:
@@ -219,6 +230,7 @@ def _news(
         result
         for result, was in both
         if result.verdict is Verdict.WARNING
+        and result.cause is not Cause.UNPROVED
         and (was.verdict, was.cause) != (result.verdict, result.cause)
     ]:
         yield Oddity(warnings, results)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from rowcall.core.judging.baseline import Baselines, Usual, busy_segments, usual_for
+from rowcall.core.judging.shrinking import has_shrunk
 from rowcall.core.model.decisions import Acceptance
 from rowcall.core.model.differences import Changes
 from rowcall.core.model.loads import Drops
 from rowcall.core.model.measurements import Counted
 from rowcall.core.model.measures import Measures, digest, sides_differ, total
-from rowcall.core.model.movement import a_few_of
-from rowcall.core.model.results import HISTORY, UNSPLIT, Cause, Depth, How, Segment, Slot, Verdict
+from rowcall.core.model.results import UNSPLIT, Depth, How, Segment, Slot
 from rowcall.core.model.rules import Rules
 from rowcall.core.model.state import SegmentState
 
@@ -86,37 +86,11 @@ class Evidence:
         ways = target.checksum, self.borrowed_checksum, target.values
         return next((one for one in ways if one is not None), digest(totals) if totals else None)
 
-    @property
-    def has_shrunk(self) -> bool:
-        """Whether a day that was short agrees now only because the source lost rows.
-
-        In a live table a few late rows may have arrived while a few deletes did, which is no fault.
-        """
-        short = self.before.differed if self.slot.day or self.slot == HISTORY else None
-        # A shifted day owed no rows, and correcting the source's zone changes its count.
-        if not short or self.before.shift_minutes or self.differs:
+    def allows_drops_of(self, rows: int) -> bool:
+        """Tells whether the pipeline has logged just so many drops, within `allow_dropped`."""
+        if not self.drops or not rows or self.drops.rows != rows:
             return False
-        # A row that has gone to another segment is not lost, and is judged there.
-        has_moved = short.source - short.target <= self.gained_elsewhere
-        if has_moved and self.before.cause is not Cause.SOURCE_SHRANK:
-            return False
-        few, fall = a_few_of(short.source), short.target - self.target.rows
-        # If the target has other rows now, the missing ones may have come while deletes did.
-        checksums = {short.target_checksum, self.target_checksum} - {None}
-        has_same_rows = len(checksums) < 2 or self.before.cause is Cause.SOURCE_SHRANK
-        took_nothing = (fall == 0 and has_same_rows) or not self.target.rows
-        # A few rows of a pending day may have been deleted before any load could see them.
-        if self.before.verdict is Verdict.PENDING:
-            short_lived = min(few, max(2, short.source // 10))
-            was_owed = took_nothing and short.source - short.target > short_lived
-        else:
-            was_owed = took_nothing or fall > few
-        return (
-            was_owed
-            and self.source.rows < short.source
-            and short.target < short.source
-            and not self.rules.tolerance.covers(short.source, self.target.rows)
-        )
+        return self.rules.allow_dropped.covers(self.day_source, self.day_source - rows)
 
 
 def gather(
@@ -168,7 +142,7 @@ def gather(
         seen = _with_shifts(seen, counted.shifts.get(day), is_alone=len(counted.days) == 1)
     # A failed segment does not heal by vanishing from the source.
     gone = {segment: of(segment) for segment in before.keys() - seen.keys()}
-    seen |= {segment: last for segment, last in gone.items() if last.has_shrunk}
+    seen |= {segment: last for segment, last in gone.items() if has_shrunk(last)}
     if day and any(seen):
         busy = busy_segments(day, baselines) - seen.keys()
         seen |= {segment: replace(of(segment), has_vanished=True) for segment in busy}

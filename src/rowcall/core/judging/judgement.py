@@ -11,11 +11,12 @@ from typing import NamedTuple
 from rowcall.core import incident_rules
 from rowcall.core.due import STALE_AFTER
 from rowcall.core.history.swept_history import after_sweep
-from rowcall.core.incident_rules import News, healed
+from rowcall.core.incident_rules import News, Oddity, healed
 from rowcall.core.incidents import Event, Incident, IncidentKind
 from rowcall.core.judging.check_state import Acceptances, CheckState, Move
 from rowcall.core.judging.counted_days import after_counts, judged_move, retire, still_holding
-from rowcall.core.judging.verdicts import Judged
+from rowcall.core.judging.missing_columns import columns_after
+from rowcall.core.judging.verdicts import Judged, is_as_accepted
 from rowcall.core.model.compare import Status, classify
 from rowcall.core.model.measurements import Counted, Measurement, OneSided, Swept, Uncounted
 from rowcall.core.model.results import (
@@ -23,6 +24,7 @@ from rowcall.core.model.results import (
     TOTAL,
     UNDATED,
     UNSPLIT,
+    Cause,
     Result,
     Slot,
     Verdict,
@@ -63,10 +65,12 @@ def step(
     elif isinstance(measurement, OneSided):
         moves = list(_after_one_side(state, measurement, decisions))
     elif isinstance(measurement, Counted):
+        columns = columns_after(state.source_columns, measurement, state.rules)
+        state = replace(state, source_columns=columns)
         moves = list(after_counts(state, measurement, decisions))
-        has_error = any(move.state.last_error for move in moves)
-        if has_error or not measurement.ends_errors or _awaits_retry(state, measurement, now):
+        if not measurement.ends_errors or _awaits_retry(state, measurement, now):
             news = []
+        news += _first_unproved_day(state, moves)
     elif isinstance(measurement, Swept):
         moves = list(after_sweep(state, measurement, decisions))
         ends_its_error = _has_error(state, HISTORY) and not moves[0].state.last_error
@@ -84,14 +88,24 @@ def stepped(state: CheckState, moves: Sequence[Move], news: list[News], *, annou
     dated = {move.slot.day: move.state for move in moves if move.slot.day}
     counted = {d: one.baselines for d, one in dated.items() if one.definition == state.definition}
     in_error = {day for day, one in dated.items() if one.last_error}
+    unproved = {move.slot for move in moves if move.state.has_long_been_unproved}
     after = replace(
         state,
         days={**state.days, **{move.slot: move.state for move in moves}},
         incidents=incidents,
         baselines=state.baselines | counted,
         days_in_error=state.days_in_error.difference(dated) | in_error,
+        unproved_slots=state.unproved_slots.difference(move.slot for move in moves) | unproved,
     )
     return Step(after, [result for move in moves for result in move.results], ended, events)
+
+
+def _first_unproved_day(state: CheckState, moves: Sequence[Move]) -> list[News]:
+    """Tells of unproved keys once for the check, and not again while any of its days has them."""
+    for move in () if state.unproved_slots else moves:
+        if unproved := [result for result in move.results if result.cause is Cause.UNPROVED]:
+            return [Oddity(unproved, move.results)]
+    return []
 
 
 def _awaits_retry(state: CheckState, counted: Counted, now: datetime) -> bool:
@@ -126,7 +140,7 @@ def _after_one_side(state: CheckState, found: OneSided, decisions: Acceptances) 
     )
     before = state.segments_before(TOTAL, found.at)
     acceptance = still_holding(decisions, TOTAL, before).get(UNSPLIT)
-    if acceptance and acceptance.holds_for(result):
+    if acceptance and is_as_accepted(acceptance, result, None):
         result = acceptance.applied_to(result)
     judged = Judged(result, SegmentState(verdict=result.verdict))
     move = judged_move(state, TOTAL, {UNSPLIT: judged}, found.at)

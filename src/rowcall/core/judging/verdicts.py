@@ -1,29 +1,38 @@
-"""From a diagnosis to a verdict: time, grace and what a person has accepted."""
+"""From a diagnosis to a verdict: what is due, and what a person has accepted."""
 
 import sys
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
+from rowcall.core.debts.ledger import Balance, Doubt
 from rowcall.core.judging.causes import Diagnosis, find_cause
 from rowcall.core.judging.evidence import Evidence
-from rowcall.core.model.results import HISTORY, Cause, Depth, Result, Segment, SumPair, Verdict
+from rowcall.core.judging.shrinking import shortfall_after
+from rowcall.core.model.column_words import names_in_words, rows_in_words
+from rowcall.core.model.decisions import Acceptance, difference_in
+from rowcall.core.model.results import Cause, Depth, Result, Segment, SumPair, Verdict
+from rowcall.core.model.snapshot import Unproved
 from rowcall.core.model.state import CountsAt, SegmentState
-from rowcall.core.wait import Wait
 
 # These causes are about the day's load as a whole, so they are due when its grace ends, whatever
 # the source has changed since.
 DUE_WITH_THEIR_DAY = (Cause.MISSING_FILE, Cause.DATE_SHIFT, Cause.EMPTY_DAY)
-ENDLESS = (
-    "The sides have not agreed for days, and nothing tells lag from a fault; "
-    "give the check {remedies} or a tolerance"
-)
+REMEDIES = {
+    Doubt.ROWS_MISSING: "",
+    Doubt.NO_PROOF: "; for it to be ok meanwhile, set {proof}, or allow_under_way",
+    Doubt.OVER_HALF: "; for it to be ok with over half of its rows behind, set allow_under_way",
+}
 
 
 class Judged(NamedTuple):
     result: Result
     state: SegmentState
-    pending_until: datetime | None = None
+    # When the verdict may change by the passing of time alone.
+    due_at: datetime | None = None
+    # Whether all that differs in it is accepted, or explained by logged drops.
+    is_waived: bool = False
 
 
 class Stamp(NamedTuple):
@@ -35,14 +44,118 @@ class Stamp(NamedTuple):
     at: datetime
 
 
-def judge(seen: Evidence, segment: Segment, wait: Wait | None, stamp: Stamp) -> Judged:
+class Timed(NamedTuple):
+    diagnosis: Diagnosis
+    due_at: datetime | None = None
+    under_way: int = 0
+
+
+def judge(seen: Evidence, segment: Segment, balance: Balance | None, stamp: Stamp) -> Judged:
     """Gives one segment its result, and the state that its next attempt starts from.
 
-    `wait` is there if the segment differs, and its day is over or is judged up to `max_lag`.
+    `balance` is there if the segment differs, and its day is over or is judged up to `max_lag`.
     """
-    diagnosis, pending_until = _timed(seen, find_cause(seen), wait, stamp.at)
+    is_dropped = balance is not None and seen.allows_drops_of(balance.lost_rows)
+    if balance and is_dropped and not balance.under_way:
+        # What else the day lacks is under way in other segments.
+        seen = replace(seen, day_shortfall=balance.lost_rows)
+    found = find_cause(seen)
+    acceptance = seen.acceptance
+    is_accepted = acceptance is not None and is_as_accepted(
+        acceptance, _result(seen, segment, Timed(found), stamp), balance
+    )
+    if balance and balance.under_way and (is_dropped or (is_accepted and balance.is_as_waived)):
+        # Later changes lie on top of what was waived, and are judged as on any day.
+        timed = _timed(seen, found, balance._replace(is_due=False), stamp.at)
+        is_accepted = is_accepted and timed.diagnosis.verdict is Verdict.OK
+    else:
+        timed = Timed(found) if is_accepted else _timed(seen, found, balance, stamp.at)
+    if acceptance and is_accepted:
+        as_found = _result(seen, segment, timed._replace(diagnosis=found), stamp)
+        result = acceptance.applied_to(as_found)
+    else:
+        result = _result(seen, segment, timed, stamp)
+    is_waived = result.verdict.is_settled and not timed.due_at
+    return Judged(result, _next_state(seen, result, stamp.at), timed.due_at, is_waived)
+
+
+def is_as_accepted(acceptance: Acceptance, result: Result, balance: Balance | None) -> bool:
+    """Tells whether a result shows the very difference that was accepted."""
+    if result.verdict is Verdict.OK:
+        return False
+    if balance and balance.is_as_waived:
+        return True
+    has_same_figures = difference_in(result) == difference_in(acceptance.result)
+    return has_same_figures and not (balance and balance.has_other_rows)
+
+
+def _timed(seen: Evidence, found: Diagnosis, balance: Balance | None, at: datetime) -> Timed:
+    """Applies time to a diagnosis."""
+    day_end = seen.rules.calendar.end_of(seen.slot.day) if seen.slot.day else None
+    if day_end and at < day_end:
+        return _of_open_day(seen, found, balance, day_end)
+    if found.verdict is not Verdict.FAILED or found.cause is Cause.SOURCE_SHRANK:
+        return Timed(found)
+    load_deadline = day_end + seen.rules.grace if day_end else None
+    if load_deadline and found.cause in DUE_WITH_THEIR_DAY:
+        if load_deadline <= at:
+            return Timed(found)
+        words = f"{found.detail}; grace lasts until {seen.rules.in_words(load_deadline)}"
+        return Timed(Diagnosis(Verdict.PENDING, found.cause, words), load_deadline)
+    if not balance:
+        return Timed(found)
+    if balance.is_due or not balance.due_at:
+        return Timed(found, balance.due_at, balance.under_way)
+    until = seen.rules.in_words(balance.due_at)
+    if balance.unproved:
+        diagnosis = _unproved(seen, found, balance.unproved, balance.doubt)
+    elif balance.doubt:
+        is_own_grace = balance.due_at == load_deadline and balance.doubt is Doubt.ROWS_MISSING
+        what = "grace lasts" if is_own_grace else "a change of the source has time to arrive"
+        remedy = REMEDIES[balance.doubt].format(proof=_what_would_prove(seen))
+        words = f"{found.detail}; {what} until {until}{remedy}"
+        diagnosis = Diagnosis(Verdict.PENDING, found.cause, words)
+    else:
+        words = f"The target keeps up: {rows_in_words(balance.under_way)} under way, due by {until}"
+        diagnosis = Diagnosis(Verdict.OK, None, words)
+    return Timed(diagnosis, balance.due_at, balance.under_way)
+
+
+def _of_open_day(
+    seen: Evidence, found: Diagnosis, balance: Balance | None, day_end: datetime
+) -> Timed:
+    rules = seen.rules
+    so_far = f"up to {rules.in_words(seen.open_until)}" if seen.open_until else "so far"
+    under_way = balance.under_way if balance else 0
+    if balance and balance.is_due and found.verdict is Verdict.FAILED:
+        words = f"Of the rows {so_far}, {found.as_a_clause}"
+        return Timed(Diagnosis(Verdict.FAILED, Cause.LATE, words), None, under_way)
+    counts = f"{seen.source.rows:,} rows in the source and {seen.target.rows:,} in the target"
+    words = f"The day runs until {rules.in_words(day_end)}; {so_far} {counts}"
+    cause = found.cause if seen.differs else None
+    return Timed(Diagnosis(Verdict.PENDING, cause, words), day_end, under_way)
+
+
+def _unproved(seen: Evidence, found: Diagnosis, nights: Unproved, doubt: Doubt | None) -> Diagnosis:
+    words = f"For {nights.nights:,} nights, rows have changed again before they were seen to arrive"
+    if nights.columns:
+        words += f", and never agreed in {names_in_words(nights.columns)}"
+    if nights.stuck_columns:
+        words += f"; the target has not changed {names_in_words(nights.stuck_columns)} in them"
+    words += f"; check the loader, or if it is only behind, set allow_under_way. {found.detail}"
+    is_pending = doubt is not None or bool(nights.stuck_columns)
+    return Diagnosis(Verdict.PENDING if is_pending else Verdict.WARNING, Cause.UNPROVED, words)
+
+
+def _what_would_prove(seen: Evidence) -> str:
+    column = "an updated_column that each change moves"
+    return f"a key and {column}" if seen.depth is Depth.COUNTS else column
+
+
+def _result(seen: Evidence, segment: Segment, timed: Timed, stamp: Stamp) -> Result:
     remark = f"; {seen.remark}" if seen.remark else ""
-    result = Result(
+    totals = zip(seen.sum_columns, seen.source.sums, seen.target.sums, strict=True)
+    return Result(
         table=stamp.table,
         scope=seen.slot.scope,
         business_date=seen.slot.day,
@@ -50,29 +163,22 @@ def judge(seen: Evidence, segment: Segment, wait: Wait | None, stamp: Stamp) -> 
         source=seen.source.rows,
         target=seen.target.rows,
         status=seen.rules.tolerance.status(*seen.counts),
-        verdict=diagnosis.verdict,
-        cause=diagnosis.cause,
+        verdict=timed.diagnosis.verdict,
+        cause=timed.diagnosis.cause,
         # The text is interned, since a backfill holds many results, and most say the same.
-        detail=sys.intern(f"{diagnosis.detail}{remark}."),
+        detail=sys.intern(f"{timed.diagnosis.detail}{remark}."),
         attempt=stamp.attempt,
         checked_at=stamp.at,
         definition=stamp.definition,
         source_keys=seen.source.keys,
         target_keys=seen.target.keys,
-        sums=tuple(
-            SumPair(column, source.shown, target.shown)
-            for column, source, target in zip(
-                seen.sum_columns, seen.source.sums, seen.target.sums, strict=True
-            )
-        ),
+        sums=tuple(SumPair(column, ours.shown, theirs.shown) for column, ours, theirs in totals),
         depth=seen.depth,
         rows_differing=None if seen.depth is Depth.COUNTS else seen.differing_keys or 0,
         columns=seen.changes.columns,
         at_least=seen.has_more_keys and seen.depth is not Depth.COUNTS,
+        under_way=timed.under_way,
     )
-    if seen.acceptance and _is_as_accepted(seen, result, wait):
-        result, pending_until = seen.acceptance.applied_to(result), None
-    return Judged(result, _next_state(seen, result, stamp.at), pending_until)
 
 
 @lru_cache(maxsize=4096)
@@ -80,85 +186,21 @@ def _as_dict(segment: Segment) -> dict[str, str | None]:
     return dict(segment)
 
 
-def _is_as_accepted(seen: Evidence, result: Result, wait: Wait | None) -> bool:
-    if wait and wait.is_as_waived is not None:
-        # Later changes on top of what was accepted are pending, like any others.
-        return wait.is_as_waived and (wait.keeps_up or not wait.under_way)
-    return seen.acceptance is not None and seen.acceptance.holds_for(result)
-
-
-def _timed(
-    seen: Evidence, found: Diagnosis, wait: Wait | None, at: datetime
-) -> tuple[Diagnosis, datetime | None]:
-    """Applies time to a diagnosis. If that leaves it pending, it also says until when."""
-    day_end = seen.rules.calendar.end_of(seen.slot.day) if seen.slot.day else None
-    is_repeated = found.cause is Cause.DUPLICATE_LOAD and wait and not wait.explains_surplus
-    if day_end and at < day_end:
-        so_far = f"up to {_when(seen, seen.open_until)}" if seen.open_until else "so far"
-        if wait and found.verdict is Verdict.FAILED and (wait.due <= at or is_repeated):
-            words = f"Of the rows {so_far}, {found.detail[0].lower()}{found.detail[1:]}"
-            return Diagnosis(Verdict.FAILED, Cause.LATE, words), None
-        counts = f"{seen.source.rows:,} rows in the source and {seen.target.rows:,} in the target"
-        words = f"The day runs until {_when(seen, day_end)}; {so_far} {counts}"
-        return Diagnosis(Verdict.PENDING, found.cause if seen.differs else None, words), day_end
-    if found.verdict is not Verdict.FAILED or found.cause is Cause.SOURCE_SHRANK:
-        return found, None
-    if day_end and found.cause in DUE_WITH_THEIR_DAY:
-        wait = Wait(day_end + seen.rules.grace)
-    if wait is None or wait.due <= at or is_repeated:
-        return found, None
-    if wait.is_endless:
-        remedies = "a key" if seen.depth is Depth.COUNTS else "a more frequent load"
-        remedies += ", an updated_column" * (seen.depth is Depth.VALUES)
-        remedies += "" if seen.slot.day else ", a date_column"
-        return Diagnosis(Verdict.ERROR, None, ENDLESS.format(remedies=remedies)), None
-    if wait.keeps_up:
-        changes = f"{wait.under_way:,} later change{' is' if wait.under_way == 1 else 's are'}"
-        words = f"The target keeps up: {changes} under way, and due by {_when(seen, wait.due)}"
-        return Diagnosis(Verdict.OK, None, words), None
-    is_own_grace = day_end and wait.due == day_end + seen.rules.grace
-    what = "grace lasts" if is_own_grace else "a later change of the source has time to arrive"
-    words = f"{found.detail}; {what} until {_when(seen, wait.due)}"
-    return Diagnosis(Verdict.PENDING, found.cause, words), wait.due
-
-
-def _when(seen: Evidence, moment: datetime) -> str:
-    return f"{moment.astimezone(seen.rules.calendar.zone):%Y-%m-%d %H:%M %Z}"
-
-
-def _is_being_purged(short: CountsAt | None, now: CountsAt) -> bool:
-    """Tells whether the source of a short day is losing rows, which may take several nights."""
-    return bool(short and now.source < short.source and now.target <= short.target < short.source)
-
-
 def _next_state(seen: Evidence, result: Result, at: datetime) -> SegmentState:
     """Decides which counts later attempts at this segment are held against."""
-    before, verdict, now = seen.before, result.verdict, CountsAt(at, *seen.counts)
-    # Only a closed day and history remember what they lack. A whole table and its undated rows may
-    # rightly shrink at any time.
-    is_over = (
-        at >= seen.rules.calendar.end_of(seen.slot.day) if seen.slot.day else seen.slot == HISTORY
-    )
-    if seen.has_shrunk:
-        differed = before.differed
-    elif not seen.differs or verdict is Verdict.OK or not is_over:
-        differed = None
-    elif seen.shift:
-        differed = now
-    elif verdict is Verdict.ACCEPTED or _is_being_purged(before.differed, now):
-        differed = before.differed
-    else:
-        differed = now._replace(target_checksum=seen.target_checksum)
+    verdict = result.verdict
+    now = CountsAt(at, *seen.counts)
     # A table that was emptied is still measured against what it held.
     passes = verdict is Verdict.OK or result.cause is Cause.UNUSUAL_VOLUME
     passed = now if seen.differing_keys else now._replace(target_values=seen.target.values)
     # An acceptance outlasts the wait for a later change.
-    is_held = seen.acceptance and seen.differs and verdict is Verdict.PENDING
+    is_waiting = verdict is Verdict.PENDING or bool(result.under_way)
+    is_held = seen.acceptance and seen.differs and is_waiting and verdict is not Verdict.FAILED
     return SegmentState(
         verdict=Verdict.ACCEPTED if is_held else verdict,
         cause=result.cause,
         baseline=0 if seen.has_vanished else seen.usual.baseline_of(now.source),
-        passed=passed if passes else before.passed,
-        differed=None if is_held else differed,
+        passed=passed if passes else seen.before.passed,
+        differed=None if is_held else shortfall_after(seen, verdict, at),
         shift_minutes=(seen.shift or timedelta(0)) // timedelta(minutes=1),
     )

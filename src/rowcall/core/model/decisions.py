@@ -41,20 +41,10 @@ class Acceptance:
     decision: Decision
     result: Result
 
-    def holds_for(self, result: Result) -> bool:
-        """Tells whether a later result shows the same difference for the same cause."""
-        is_same = difference_in(result) == difference_in(self.result)
-        return is_same and result.verdict is not Verdict.OK
-
     def applied_to(self, result: Result) -> Result:
         who, why = self.decision.by, self.decision.note
         detail = f"{result.detail.removesuffix('.')}; accepted by {who}: {why}"
         return replace(result, verdict=Verdict.ACCEPTED, detail=detail)
-
-    def taken_from(self, result: Result, verdict: Verdict) -> Result:
-        """Gives an accepted result the verdict that it would have had without this."""
-        unaccepted = result.detail.rpartition(f"; accepted by {self.decision.by}")[0]
-        return replace(result, verdict=verdict, detail=f"{unaccepted or result.detail}.")
 
 
 def difference_in(result: Result) -> tuple[object, ...]:

@@ -3,75 +3,85 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from math import ceil
+from datetime import datetime, timedelta
+from functools import cached_property
 from typing import NamedTuple
 
-from rowcall.core.model.measures import Measures
+from rowcall.core.model.measures import EXACT, Measures, digest
 from rowcall.core.model.results import ColumnDifference, How, Segment
 
-# The most keys of a day that are listed and remembered. With more, it is timed by its counts.
+# The most keys of a day that are listed and remembered. With more, the day is one debt.
 MOST_LISTED = 10_000
+# A smaller gap between two updated_columns may come from their precision alone.
+COARSEST = timedelta(seconds=1)
+RowsBySegment = Mapping[Segment, Measures]
 
 
-class Version(NamedTuple):
-    """Hashes of what a row's version column says, and of the values that it has under that."""
-
-    number: int = 0
-    values: int = 0
+def is_older(copied_at: datetime | None, changed_at: datetime | None) -> bool:
+    return bool(copied_at and changed_at and changed_at - copied_at >= COARSEST)
 
 
-# A row's version in the source, and in the target.
-Versions = tuple[Version, Version]
-UNVERSIONED: Versions = Version(), Version()
+def _hash_of(rows: RowsBySegment, updated: datetime | None = None) -> int:
+    """Hashes one side's rows of a key. The hash is stored, so its form must never change."""
+    figures = sorted(str((segment, own.rows, _numbers(own))) for segment, own in rows.items())
+    return digest((figures, updated and updated.timestamp()), 3)
 
 
-class DifferingKey(NamedTuple):
-    """One key, with the measures of its rows on each side, by segment."""
+def _numbers(measures: Measures) -> list[str]:
+    totals = [f"{amount.value.normalize(EXACT):f}" for amount in measures.sums]
+    return totals if measures.values is None else [*totals, str(measures.values)]
+
+
+NO_ROW = _hash_of({})
+
+
+@dataclass(frozen=True)
+class DifferingKey:
+    """One key, with the measures of its rows on each side."""
 
     hash: int
-    source: Mapping[Segment, Measures]
-    target: Mapping[Segment, Measures]
+    source: RowsBySegment
+    target: RowsBySegment
     # What the updated_column says on each side, where there is one.
     changed_at: datetime | None = None
     copied_at: datetime | None = None
+    # The hash by which the databases can be asked for it.
+    locator: int | None = None
     # A hash of the values that differ; None if none does.
     mismatch: int | None = None
-    # Hashes that describe its wrong cells. If one turns up again in a later count, the fault is
-    # lasting, and no lag.
-    marks: frozenset[int] = frozenset()
-    versions: Versions = UNVERSIONED
-    # Whether the version column shows the target's row to be the older one.
-    is_stale: bool = False
+    # By differing column, a hash of the target's value.
+    cells: Mapping[str, int] = field(default_factory=dict)
     # The rows that have changed under it, which are several only if the key repeats.
     changed_rows: int = 0
     # Whether it is one half of a changed row. Without a key, such a row shows as two entries: its
     # new version and its old one.
     is_half: bool = False
+    # Without a key: whether it is the target's further copy of a row that the source has once.
+    is_a_copy: bool = False
+
+    @cached_property
+    def source_rows(self) -> int:
+        return sum(measures.rows for measures in self.source.values())
+
+    @cached_property
+    def target_rows(self) -> int:
+        return sum(measures.rows for measures in self.target.values())
 
     @property
-    def rows(self) -> tuple[int, int]:
-        return sum(m.rows for m in self.source.values()), sum(m.rows for m in self.target.values())
+    def is_missing(self) -> bool:
+        return self.target_rows < self.source_rows and not self.is_half
+
+    @property
+    def is_repeated(self) -> bool:
+        return self.target_rows > max(1, self.source_rows)
 
     @property
     def is_changed(self) -> bool:
         return self.mismatch is not None or self.is_half
 
     @property
-    def is_changed_in_its_latest_version(self) -> bool:
-        """Whether values differ although, by the updated_column, the target has the last change."""
-        is_copied = self.changed_at and self.copied_at and self.copied_at >= self.changed_at
-        return (self.is_changed or all(self.rows)) and bool(is_copied)
-
-    @property
-    def is_missing(self) -> bool:
-        source, target = self.rows
-        return target < source and not self.is_half
-
-    @property
-    def is_repeated(self) -> bool:
-        source, target = self.rows
-        return target > max(1, source)
+    def is_older(self) -> bool:
+        return is_older(self.copied_at, self.changed_at)
 
     @property
     def differs_in(self) -> list[Segment]:
@@ -84,10 +94,46 @@ class DifferingKey(NamedTuple):
             or self.source.get(segment, nothing).rows != self.target.get(segment, nothing).rows
         ]
 
+    # Equal hashes of a `row` show that one side has what the other had. A `state` also takes in the
+    # updated_column, and shows whether one side has changed.
+
+    @cached_property
+    def source_row(self) -> int:
+        return _hash_of(self.source)
+
+    @cached_property
+    def target_row(self) -> int:
+        return _hash_of(self.target)
+
+    @cached_property
+    def source_state(self) -> int:
+        return _hash_of(self.source, self.changed_at)
+
+    @cached_property
+    def target_state(self) -> int:
+        return _hash_of(self.target, self.copied_at)
+
+    @cached_property
+    def gap(self) -> int:
+        """A hash of how the sides differ, which stays the same while both take the same changes."""
+        nothing = Measures()
+        gaps = {
+            segment: self.target.get(segment, nothing).minus(self.source.get(segment, nothing))
+            for segment in {*self.source, *self.target}
+        }
+        return _hash_of(gaps) ^ (self.mismatch or 0)
+
+
+def weight_of(keys: Sequence[DifferingKey]) -> int:
+    """Gives the fewest rows that these keys stand for. Two halves may be one changed row."""
+    new_halves = sum(key.is_half and key.source_rows > key.target_rows for key in keys)
+    old_halves = sum(key.is_half for key in keys) - new_halves
+    whole_rows = sum(max(1, key.changed_rows) for key in keys if not key.is_half)
+    return whole_rows + max(new_halves, old_halves)
+
 
 def rows_differing(keys: Iterable[DifferingKey], segments: set[Segment]) -> int:
-    own = (key for key in keys if not segments.isdisjoint(key.differs_in))
-    return ceil(sum(0.5 if key.is_half else max(1, key.changed_rows) for key in own))
+    return weight_of([key for key in keys if not segments.isdisjoint(key.differs_in)])
 
 
 class Changes(NamedTuple):
@@ -121,9 +167,10 @@ class Differences:
     changes: Mapping[Segment, Changes] = field(default_factory=dict)
     # Without a key: the target's further copies of rows that the source has once.
     copies: Mapping[Segment, int] = field(default_factory=dict)
-    # The earliest time at which the source changed one of the changed rows. None unless the target
-    # has an older version of every one.
-    changed_since: datetime | None = None
+    # The rows that were missing at the last count, and that neither side has now.
+    never_came: int = 0
+    # Of the rows that were found to be older in the target: when the first changed in the source.
+    oldest_change: datetime | None = None
 
     def changes_in(self, segments: Collection[Segment]) -> Changes:
         return Changes.of_all(self.changes[one] for one in segments if one in self.changes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 
 from rowcall.core.history.coverage import Coverage
-from rowcall.core.model.differences import Changes, Differences
+from rowcall.core.model.differences import Changes, Differences, DifferingKey
 from rowcall.core.model.measures import Measures, sides_differ, total
 from rowcall.core.model.movement import Movement, Sides, Totals
 from rowcall.core.model.results import Depth, Segment, Slot
@@ -29,6 +29,8 @@ class Counted:
     depth: Depth = Depth.COUNTS
     # The source's columns that were to be compared, and that the target lacks.
     missing_columns: Sequence[str] = ()
+    # If values are compared: a hash of the names of all the source's columns.
+    source_columns: int | None = None
     # The keys that differ. Only days whose measures were not equal are searched for them.
     differences: Mapping[Slot, Differences] = field(default_factory=dict)
     # The days in which a borrowed key repeats in the target. Their measures do not show it.
@@ -74,6 +76,9 @@ class Counted:
         """Tells whether the target is known to repeat keys that the source does not."""
         pairs = self.pairs(slot).values()
         return slot in self.repeating or any(b.repeats > a.repeats for a, b in pairs)
+
+    def listed(self, slot: Slot) -> Sequence[DifferingKey] | None:
+        return self.differences[slot].listed if slot in self.differences else None
 
     def differing_keys(self, slot: Slot, segments: Collection[Segment]) -> int | None:
         """Gives the number of keys that differ in these segments, if the keys were compared."""

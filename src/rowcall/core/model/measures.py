@@ -13,6 +13,8 @@ from rowcall.core.model.rules import Rules
 # Python's default context would round a control total to 28 digits.
 EXACT = Context(prec=MAX_PREC)
 DIGITS_OF_A_FLOAT = Context(prec=15)
+# With fewer rows, the target may have a multiple of the source by chance.
+FEWEST_ROWS_FOR_A_MULTIPLE = 10
 
 
 class ControlTotal(NamedTuple):
@@ -62,10 +64,19 @@ class Measures(NamedTuple):
             _added(self.values, other.values),
         )
 
+    def negated(self) -> "Measures":
+        """Gives the measures that take these rows away when they are added."""
+        return Measures(
+            -self.rows,
+            self.keys and -self.keys,
+            tuple(ControlTotal(EXACT.minus(amount.value), amount.slack) for amount in self.sums),
+            self.checksum and -self.checksum,
+            self.values and -self.values,
+        )
+
     def minus(self, other: "Measures") -> "Measures":
-        """Takes rows and their totals away. What that leaves of the checksums is not known."""
-        sums = tuple(ControlTotal(EXACT.minus(one.value), one.slack) for one in other.sums)
-        rest = self.plus(Measures(-other.rows, None, sums))
+        """Takes rows and their totals away, and leaves out the keys and the checksums."""
+        rest = self.plus(other.negated())
         return Measures(rest.rows, None, rest.sums)
 
     def has_keys_of(self, other: "Measures") -> bool:
@@ -113,6 +124,15 @@ def sides_differ(source: Measures, target: Measures, rules: Rules, keys: int | N
         and (keys or 0) <= rules.tolerance.allowance(source.rows)
         and sums_pass(source, target, rules.sums_share)
     )
+
+
+def multiple_of(source: Measures, target: Measures) -> int:
+    """Gives how many times the target holds the source's rows, or 0 if that is no repeated load."""
+    if source.rows < FEWEST_ROWS_FOR_A_MULTIPLE or target.rows % source.rows:
+        return 0
+    # Where keys are counted they decide: twice as many different rows are no repeated load.
+    repeated = target.keys is None or target.repeats > source.repeats
+    return target.rows // source.rows if target.rows > source.rows and repeated else 0
 
 
 def sums_pass(source: Measures, target: Measures, share: Fraction) -> bool:

@@ -34,6 +34,9 @@ class Totals(NamedTuple):
     def equals(self, other: "Totals") -> bool:
         return self.spread == other.spread and self.measures.equals(other.measures)
 
+    def has_checksums_of(self, other: "Totals") -> bool:
+        return self.measures._replace(rows=other.rows).has_rows_of(other.measures)
+
 
 class Sides(NamedTuple):
     source: Totals = Totals()

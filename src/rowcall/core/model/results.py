@@ -62,6 +62,7 @@ class Cause(StrEnum):
     MISSING_COLUMN = "missing_column"
     EMPTY_DAY = "empty_day"
     UNUSUAL_VOLUME = "unusual_volume"
+    UNPROVED = "unproved"
 
 
 class Depth(StrEnum):
@@ -161,6 +162,10 @@ class Result:
     columns: tuple[ColumnDifference, ...] = ()
     # Whether the search ended early, so that more rows may differ than those two fields say.
     at_least: bool = False
+    # The rows that differ and are not due yet; None if the sides were not compared.
+    under_way: int | None = None
+    # Whether it no longer vouches. It then reads pending, and `detail` says why.
+    is_lapsed: bool = False
     run_id: int | None = None
     # The fingerprint of the definition that it was measured under.
     definition: str | None = None

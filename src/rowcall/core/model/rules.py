@@ -15,6 +15,7 @@ SWEEP_ALL, SWEEP_OFF = timedelta.max, timedelta(0)
 # The default `sweep_rows` of a check that compares values. It is lower, since hashing a row costs a
 # server several times what counting it does.
 SWEEP_ROWS_WITH_VALUES = 1_000_000
+SETTLE_WITH_GRACE = timedelta(seconds=5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,8 @@ class Rules:
     sums_tolerance: Fraction | None = None
     grace: timedelta = timedelta(0)
     max_lag: timedelta | None = None
+    allow_under_way: Tolerance = field(default_factory=Tolerance)
+    settle: timedelta | None = None
     lookback: int = 7
     sweep: timedelta = SWEEP_ALL
     sweep_rows: int = 5_000_000
@@ -58,12 +61,20 @@ class Rules:
     def may_be_empty(self, day: date) -> bool:
         return self.allow_empty or day in self.holidays
 
-    def deadline_from(self, start: datetime) -> datetime:
-        """Gives the time by which a later change must have arrived, if its wait begins at `start`.
+    @property
+    def settle_seconds(self) -> float:
+        default = SETTLE_WITH_GRACE if self.grace else timedelta(0)
+        return (default if self.settle is None else self.settle).total_seconds()
+
+    def change_deadline(self, made_at: datetime) -> datetime:
+        """Gives the time by which a change of the source must have arrived.
 
         That is never before the next scheduled run, since a nightly load comes only by then.
         """
-        return max(start + self.grace, self.timetable.next(start))
+        if self.max_lag:
+            return made_at + self.max_lag
+        day_end = self.calendar.end_of(self.calendar.day_of(made_at))
+        return max(day_end + self.grace, self.timetable.next(day_end))
 
-    def deadline_of_changes_on(self, day: date) -> datetime:
-        return self.deadline_from(self.calendar.end_of(day))
+    def in_words(self, moment: datetime) -> str:
+        return f"{moment.astimezone(self.calendar.zone):%Y-%m-%d %H:%M %Z}"

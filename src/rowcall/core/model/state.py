@@ -6,9 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from rowcall.core.history.coverage import Coverage, Covered
-from rowcall.core.model.differences import UNVERSIONED, Versions
-from rowcall.core.model.movement import Sides, Totals
 from rowcall.core.model.results import UNSPLIT, Cause, Depth, Segment, Slot, Verdict
+from rowcall.core.model.snapshot import Snapshot
 
 LEFT_OUT = "One side does not keep this day, so it is not compared."
 
@@ -24,43 +23,12 @@ class CountsAt(NamedTuple):
     target_values: int | None = None
 
 
-class KeyClock(NamedTuple):
-    """When one differing key is due, and hashes that tell whether it has changed since."""
+class SourceColumns(NamedTuple):
+    """The source's columns at a check's last count."""
 
-    due: datetime
-    # Whether it is taken for a later change of the source, and not for a loss or for a row that was
-    # due with its day.
-    is_later: bool
-    source: int
-    target: int
-    # A hash of how the sides differ. `source` and `target` are hashes of each side's rows.
-    gap: int
-    # See DifferingKey for these two.
-    versions: Versions = UNVERSIONED
-    marks: frozenset[int] = frozenset()
-
-
-class Look(NamedTuple):
-    """What the last count of a day saw, against which the next is timed."""
-
-    at: datetime
-    sides: Sides
-    # By the hash of each key that differed; None if they were not listed.
-    clocks: Mapping[int, KeyClock] | None = None
-    # While the day is pending or failed for a difference: when that is due, and since when it
-    # has been outside tolerance with nothing to show that changes arrive.
-    due: datetime | None = None
-    outside_since: datetime | None = None
-    # The difference that is excused, because it was accepted or logged drops explain it.
-    waived: Totals | None = None
-    # Whether it passed with later changes under way, which keeps it due.
-    is_awaited: bool = False
-
-    @property
-    def due_keys(self) -> dict[int, int]:
-        """The keys that an acceptance waives, each with the hash of how it differs."""
-        clocks = self.clocks or {}
-        return {key: clock.gap for key, clock in clocks.items() if clock.due <= self.at}
+    names_hash: int
+    # Those that the target lacked, each with its deadline.
+    missing: tuple[tuple[str, datetime], ...] = ()
 
 
 class SegmentState(NamedTuple):
@@ -100,7 +68,10 @@ class DayState:
     errors_in_a_row: int = 0
     recount_at: datetime | None = None
     segments: Mapping[Segment, SegmentState] = field(default_factory=dict)
-    look: Look | None = None
+    snapshot: Snapshot | None = None
+    # The rows that differ and are not due, and the first of their deadlines.
+    under_way: int = 0
+    due_at: datetime | None = None
     # Only history has these. `covered` sums up `coverage`, so that views need not read its pieces.
     coverage: Coverage | None = None
     covered: Covered | None = None
@@ -114,6 +85,10 @@ class DayState:
     @property
     def has_counts(self) -> bool:
         return self.verdict not in (None, Verdict.ERROR)
+
+    @property
+    def has_long_been_unproved(self) -> bool:
+        return bool(self.snapshot and self.snapshot.unproved and self.snapshot.unproved.has_lasted)
 
     @property
     def is_of_columns_alone(self) -> bool:

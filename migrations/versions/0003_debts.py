@@ -1,0 +1,123 @@
+"""Makes room for the rows that are under way, and turns the clocks of differing keys into debts.
+
+Only days that differed are rewritten. Each keeps the deadlines that it had.
+"""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects import mysql
+
+revision = "0003"
+down_revision = "0002"
+
+Instant = sa.DateTime(timezone=True).with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
+Text = sa.Text().with_variant(mysql.MEDIUMTEXT(), "mysql", "mariadb")
+
+NEW_COLUMNS: dict[str, dict[str, Any]] = {
+    "recon_check": {"source_columns": Text},
+    "recon_current": {"under_way": sa.BigInteger, "due_at": Instant, "is_unproved": sa.Boolean},
+    "recon_audit": {"under_way": sa.BigInteger},
+    "recon_event": {"column_name": Text},
+}
+
+DAILY_RECON = """
+VIEW daily_recon AS
+SELECT a.project, a.table_name, a.scope, a.business_date, a.segment, a.source_count,
+    a.warehouse_count, a.count_diff, a.pct_diff, a.status, {verdict} AS verdict, a.cause,
+    COALESCE({lapse}, a.detail) AS detail, a.attempt, a.run_id, a.checked_at, a.source_keys,
+    a.warehouse_keys, a.sums, c.last_error,
+    COALESCE(a.depth, CASE WHEN a.count_diff IS NOT NULL AND a.definition IS NULL THEN 'counts' END)
+        AS depth,
+    a.rows_differing, a.columns, a.at_least, a.under_way
+FROM recon_current c
+JOIN recon_audit a ON a.check_id = c.check_id AND a.slot = c.slot AND a.attempt = c.current_attempt
+"""
+LAPSE = """COALESCE(c.lapse, CASE
+    WHEN COALESCE(a.under_way, c.under_way) > 0 AND c.due_at <= {now}
+        AND a.verdict IN ('ok', 'warning', 'accepted')
+    THEN 'Rows that were under way have come due since this was counted; it is due again.' END)"""
+NOW = {"sqlite": "strftime('%Y-%m-%d %H:%M:%f', 'now')", "postgresql": "CURRENT_TIMESTAMP"}
+NOW_ON_MYSQL = "UTC_TIMESTAMP(6)"
+# Format 0002 kept no deadline for changes that were too many to list. None had longer than this,
+# with a grace of up to a day.
+LONGEST_WAIT = timedelta(days=2)
+
+day_states = sa.table(
+    "recon_current",
+    *map(sa.column, ("check_id", "slot", "memory", "last_look", "under_way")),
+    sa.column("due_at", Instant),
+)
+
+
+def upgrade() -> None:
+    """MySQL commits each DDL statement by itself, so every step is safe to repeat after a crash."""
+    connection = op.get_bind()
+    for name, columns in NEW_COLUMNS.items():
+        present = {column["name"] for column in sa.inspect(connection).get_columns(name)}
+        for column in (column for column in columns if column not in present):
+            op.add_column(name, sa.Column(column, columns[column]))
+    _replace_view(connection.dialect.name)
+    # These rows come after all DDL, so they commit together with the new version number.
+    marks = ('"clocks"', '"due"', '"waived"', '"is_awaited"')
+    differed = sa.or_(*(day_states.c.last_look.contains(mark) for mark in marks))
+    days = sa.select(day_states.c.check_id, day_states.c.slot).where(differed)
+    for check_id, slot in connection.execute(days).all():
+        this_day = day_states.c.check_id == check_id, day_states.c.slot == slot
+        stored = sa.select(day_states.c.last_look, day_states.c.memory).where(*this_day)
+        look, segments = map(json.loads, connection.execute(stored).one())
+        connection.execute(day_states.update().where(*this_day).values(_as_debts(look, segments)))
+
+
+def _replace_view(engine: str) -> None:
+    """Replaces it in place where the engine can, which keeps grants and the views built on it."""
+    if engine == "sqlite":
+        op.execute("DROP VIEW IF EXISTS daily_recon")
+    lapse = LAPSE.format(now=NOW.get(engine, NOW_ON_MYSQL))
+    verdict = f"CASE WHEN {lapse} IS NULL THEN a.verdict ELSE 'pending' END"
+    # PostgreSQL replaces a view only if every column keeps its exact type.
+    if engine == "postgresql":
+        verdict = f"CAST({verdict} AS VARCHAR(32))"
+    create = "CREATE" if engine == "sqlite" else "CREATE OR REPLACE"
+    op.get_bind().exec_driver_sql(create + DAILY_RECON.format(verdict=verdict, lapse=lapse))
+
+
+def _as_debts(look: dict[str, Any], segments: list[dict[str, Any]]) -> dict[str, Any]:
+    at = datetime.fromisoformat(look["at"])
+    snapshot = {name: look[name] for name in ("at", "sides", "waived") if name in look}
+    is_waived = "waived" in look or any(own["verdict"] == "accepted" for own in segments)
+    if "clocks" in look:
+        clocks = list(_clocks(look))
+        packed = (_packed(at, due, key, is_waived and due <= at) for due, key in clocks)
+        snapshot |= {"columns": [], "debts": " ".join(packed)}
+        waiting = [due for due, _ in clocks if due > at]
+        under_way = len(waiting)
+    else:
+        due = at + LONGEST_WAIT if look.get("is_awaited") else at
+        due = datetime.fromisoformat(look["due"]) if "due" in look else due
+        surplus = look["sides"][-1][0] - look["sides"][0][0]
+        snapshot["day_debt"] = {
+            "due": str(due),
+            "opened_with": look["sides"],
+            "lacks_rows": surplus < 0,
+        }
+        waiting = [due] if due > at else []
+        under_way = max(1, abs(surplus)) if waiting else 0
+    due_at = min(waiting).astimezone(UTC) if waiting else None
+    return {"last_look": json.dumps(snapshot), "under_way": under_way, "due_at": due_at}
+
+
+def _clocks(look: dict[str, Any]) -> Iterator[tuple[datetime, str]]:
+    for due, _, keys in look["clocks"]:
+        for key in keys.split():
+            yield datetime.fromisoformat(due), key
+
+
+def _packed(seen_at: datetime, due: datetime, clock: str, is_waived: bool) -> str:
+    key, source, target, gap, *_ = clock.split(".")
+    owed = f"{source}.{int(seen_at.timestamp()):x}..{int(due.timestamp()):x}"
+    return f"{key}.{source}.{target}.{gap}..0.{is_waived:d}//{owed}"

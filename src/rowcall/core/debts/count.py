@@ -1,0 +1,95 @@
+"""One day as it was just counted, beside its last count."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+from rowcall.core.model.differences import COARSEST
+from rowcall.core.model.measurements import Counted
+from rowcall.core.model.measures import multiple_of
+from rowcall.core.model.movement import Movement, Sides
+from rowcall.core.model.results import HISTORY, Slot
+from rowcall.core.model.rules import Rules
+from rowcall.core.model.snapshot import Snapshot
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Count:
+    rules: Rules
+    slot: Slot
+    counted: Counted
+    before: Snapshot | None = None
+    # False if the last count took only a part of the day, so that its totals tell nothing.
+    is_of_same_rows: bool = True
+    was_failed: bool = False
+
+    @property
+    def at(self) -> datetime:
+        return self.counted.at
+
+    @cached_property
+    def sides(self) -> Sides:
+        return self.counted.sides(self.slot)
+
+    @cached_property
+    def moved(self) -> Movement | None:
+        """How the sides have changed since they were last compared. None at the first count."""
+        in_history = self.counted.movements.get(self.slot)
+        before = self.before
+        if not before or not self.is_of_same_rows:
+            return in_history
+        # History may have seen the day agree since its last result.
+        if in_history and in_history.since > before.at and not before.has_debts:
+            return in_history
+        return Movement.between(before.at, before.sides, self.sides)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is the part of a running day that is older than `max_lag`."""
+        return self.slot.day in self.counted.open_until
+
+    @property
+    def day_end(self) -> datetime:
+        """When its day ended. Without a date, that is the last finished day."""
+        calendar = self.rules.calendar
+        return calendar.end_of(self.slot.day or calendar.last_closed(self.at))
+
+    @cached_property
+    def load_deadline(self) -> datetime | None:
+        """When the day's own rows are due. A whole table and undated rows have no such time."""
+        if self.is_open:
+            return self.at
+        if self.slot.day:
+            return self.day_end + self.rules.grace
+        if self.slot != HISTORY:
+            return None
+        # History lists the keys of rows that are dated far off, but not those of its oldest days.
+        is_far_off = self.counted.listed(HISTORY) is not None
+        return self.day_end + self.rules.grace if is_far_off else self.at
+
+    @cached_property
+    def first_seen_deadline(self) -> datetime:
+        return self.rules.change_deadline(self.at)
+
+    @cached_property
+    def is_loaded_twice(self) -> bool:
+        """Whether the target is a multiple of a source that has not merely shrunk to a part."""
+        moved = self.moved
+        is_by_the_target = not moved or (moved.target and (moved.source_growth or 0) >= 0)
+        pairs = self.counted.pairs(self.slot).values()
+        return is_by_the_target and any(multiple_of(*pair) for pair in pairs)
+
+    def within_reason(self, changed_at: datetime) -> datetime:
+        """Bounds an updated_column's value. A time in the future must put nothing off."""
+        return max(EPOCH, min(changed_at, self.at))
+
+    def latest_meant_by(self, changed_at: datetime) -> datetime:
+        """Reads an updated_column's value. A bare date may mean any time of that day so far."""
+        changed_at = self.within_reason(changed_at)
+        calendar = self.rules.calendar
+        day = calendar.day_of(changed_at)
+        if changed_at != calendar.start_of(day):
+            return changed_at
+        return min(self.at, calendar.end_of(day) - COARSEST)

@@ -1,0 +1,89 @@
+"""What one count saw of one day, and what the target then owed. Rows are known by hashes alone."""
+
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import NamedTuple
+
+from rowcall.core.model.movement import Sides, Totals
+
+# A day that has unproved keys on so many nights in a row is at best a warning.
+NIGHTS_WITHOUT_PROOF = 3
+
+
+class Owed(NamedTuple):
+    """A row that the source was seen to have, or its absence, and when the target must show it."""
+
+    row: int
+    seen_at: datetime
+    changed_at: datetime | None
+    due: datetime
+
+
+class Debt(NamedTuple):
+    """A key that differs."""
+
+    # The oldest comes first. There are several if the source has changed while the debt stood.
+    owed: tuple[Owed, ...]
+    # What each side had at this count, and how they differed.
+    source: int
+    target: int
+    gap: int
+    # By differing column, the target's value.
+    cells: Mapping[str, int] = {}
+    # While the target lacks the key: the hash by which the source can be asked for it.
+    locator: int | None = None
+    is_unproved: bool = False
+    # Whether it differs just as when it was accepted, or when logged drops explained it.
+    is_waived: bool = False
+
+    @property
+    def due(self) -> datetime:
+        return min(version.due for version in self.owed)
+
+
+class DayDebt(NamedTuple):
+    """The one debt of a day whose keys are not listed."""
+
+    due: datetime
+    opened_with: Sides
+    lacks_rows: bool
+    is_unproved: bool = False
+
+
+class Unproved(NamedTuple):
+    """The nights in a row on which a day has had unproved keys."""
+
+    nights: int
+    last_night: date
+    # The columns that differed each time, and those of them whose target value never changed.
+    columns: tuple[str, ...] = ()
+    stuck_columns: tuple[str, ...] = ()
+
+    @property
+    def has_lasted(self) -> bool:
+        return self.nights >= NIGHTS_WITHOUT_PROOF
+
+
+class Snapshot(NamedTuple):
+    at: datetime
+    sides: Sides
+    # By the hash of each key. A day has these or `day_debt`, never both.
+    debts: Mapping[int, Debt] = {}
+    day_debt: DayDebt | None = None
+    # The gap between the sides' totals that was accepted, or that logged drops explained.
+    waived_gap: Totals | None = None
+    unproved: Unproved | None = None
+
+    @property
+    def has_debts(self) -> bool:
+        return bool(self.debts or self.day_debt)
+
+    @property
+    def due_debts(self) -> dict[int, Debt]:
+        return {key: debt for key, debt in self.debts.items() if debt.due <= self.at}
+
+    @property
+    def awaited_rows(self) -> set[int]:
+        """The locators of the missing rows that are not due."""
+        waiting = (d for d in self.debts.values() if d.due > self.at and not d.is_waived)
+        return {debt.locator for debt in waiting if debt.locator is not None}
