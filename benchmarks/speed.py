@@ -250,7 +250,7 @@ class Speed:
                 return standing(tx, config, EVERY_CHECK, utc_now())
 
         def of_history(audit):
-            return history(config, audit, EVERY_CHECK, TODAY - timedelta(days=30), TODAY)
+            return history(config, audit, EVERY_CHECK, TODAY - timedelta(days=30), TODAY, utc_now())
 
         def timed(view, audit):
             started = time.monotonic()

@@ -1,1 +1,0 @@
-"""One simulation of everything at once, judged only by the data that it has made."""

@@ -1,0 +1,92 @@
+"""Writes the tables' rows to real databases, and reads rowcall's results from the audit."""
+
+import json
+from collections import defaultdict
+from datetime import date, datetime
+from typing import NamedTuple
+
+from benchmarks.simulation.tables import unequal_keys
+from benchmarks.simulation.variants import Method
+
+
+class Side:
+    """The source's database, or the target's."""
+
+    def __init__(self, database, *, is_source):
+        self.database = database
+        self.is_source = is_source
+        self.written = defaultdict(dict)
+
+    def create(self, table):
+        """As in most warehouses, the target declares no primary key."""
+        is_keyless = table.variant.method in (Method.KEYLESS_VALUES, Method.KEYLESS_COUNTS)
+        time = "timestamp" if self.is_source else "instant"
+        columns = {
+            "id": "BIGINT PRIMARY KEY" if self.is_source and not is_keyless else "int",
+            "created_at": time,
+            "amount": "decimal",
+            "status": "text",
+        }
+        if table.variant.has_version:
+            columns["updated_at"] = time
+        self.database.create(table.name, columns)
+
+    def write(self, tables, now):
+        """Writes all that has changed since the last time, in one transaction."""
+        statements = []
+        for table in tables:
+            sides = table.sides_at(now)
+            wanted = sides.source if self.is_source else sides.target
+            keys = unequal_keys(self.written[table], wanted)
+            if stale := ", ".join(map(str, keys & self.written[table].keys())):
+                statements.append(f"DELETE FROM {table.name} WHERE id IN ({stale})")
+            rows = [row for key in keys for row in wanted.get(key, ())]
+            values = [row if table.variant.has_version else row[:-1] for row in rows]
+            statements += self.database.inserts(table.name, values)
+            self.written[table] = wanted
+        self.database.execute("BEGIN", *statements, "COMMIT")
+
+
+class Result(NamedTuple):
+    check: str
+    scope: str
+    day: date | None
+    segment: str | None
+    attempt: int
+    verdict: str
+    cause: str | None
+    under_way: int
+    checked_at: datetime
+    detail: str
+
+    @property
+    def is_verified(self):
+        return self.verdict in ("ok", "warning")
+
+    def __str__(self):
+        segment = f" in {self.segment}" if self.segment else ""
+        facts = f"{self.verdict}{segment}, {self.under_way} under way"
+        return f"{self.checked_at:%m-%d %H:%M} {facts}: {self.detail}"
+
+
+class AuditReader:
+    def __init__(self, database):
+        self.database = database
+        self.last_id = 0
+
+    def new_results(self):
+        """Gives what runs have stored since the last call, by the name of the check."""
+        rows = self.database.rows(f"""
+            SELECT a.id, table_name, scope, business_date, segment, attempt, verdict, cause,
+                COALESCE(under_way, 0), checked_at, detail
+            FROM recon_audit a JOIN recon_run r ON r.id = a.run_id
+            WHERE a.id > {self.last_id} AND r.trigger NOT IN ('accept', 'unaccept')
+            ORDER BY a.id""")
+        found = defaultdict(list)
+        for result_id, *columns in rows:
+            result = Result(*columns)
+            if result.segment:
+                result = result._replace(segment=json.loads(result.segment)["status"])
+            found[result.check].append(result)
+            self.last_id = result_id
+        return found

@@ -1,0 +1,69 @@
+"""A seeded slice of the simulation. The whole of it is `benchmarks.simulation`."""
+
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.simulation.faults import Fault, Kind
+from benchmarks.simulation.findings import LEAST_VERIFIED_SHARE, Promise
+from benchmarks.simulation.mishaps import Mishap
+from benchmarks.simulation.times import DAY, INSTALLED
+from benchmarks.simulation.troubled_world import TroubledWorld
+from benchmarks.simulation.world import Setup, World
+
+CRON = Setup(is_served=False, hours=(2, 6))
+SERVE = Setup(is_served=True, hours=(2,))
+
+
+@pytest.fixture
+def new_world(slow, project, new_database):
+    def new(kind, setup, **size):
+        databases = map(new_database, ("mariadb", "postgresql", "postgresql"))
+        return kind(project, databases, setup, **size, seed="slice")
+
+    return new
+
+
+def stories(findings):
+    return "\n".join(map(str, findings.breaches))
+
+
+def lost_rows(table):
+    """Gives a fault that loses every third row from the second day on, and is never repaired."""
+    return Fault(
+        Kind.LOST_ROWS, INSTALLED + DAY, INSTALLED + 99 * DAY, set(list(table.lives)[40::3])
+    )
+
+
+@pytest.mark.parametrize("setup", [CRON, SERVE], ids=["cron", "serve"])
+def test_a_calm_project_keeps_its_promises(new_world, setup):
+    findings = new_world(World, setup, tables=18, nights=7).live()
+    assert not findings.breaches, stories(findings)
+    assert findings.figures["right data: check-days", True] > 60
+    assert findings.figures["faults that lasted: failed on time", True]
+
+
+def test_a_troubled_project_keeps_its_promises(new_world):
+    findings = new_world(TroubledWorld, SERVE, tables=6, nights=11).live()
+    assert not findings.breaches, stories(findings)
+    assert sum(findings.events[mishap] for mishap in Mishap)
+
+
+def test_the_judge_objects_to_failures_of_rows_that_it_takes_for_right(new_world):
+    world = new_world(TroubledWorld, CRON, tables=4, nights=6)
+    for table in world.tables:
+        table.faults = [lost_rows(table)]
+        world.judges[table.name].truth.table = replace(table, faults=[])
+    findings = world.live()
+    broken = {story.subject for story in findings.breaches}
+    assert broken == {Promise.NO_FALSE_FAILURE, Promise.SILENCE, Promise.RESOLVED}
+    assert findings.verified_share < LEAST_VERIFIED_SHARE
+
+
+def test_the_judge_objects_to_passes_of_rows_that_it_takes_for_lost(new_world):
+    world = new_world(TroubledWorld, CRON, tables=2, nights=5)
+    for table in world.tables:
+        table.faults = []
+        world.judges[table.name].truth.table = replace(table, faults=[lost_rows(table)])
+    broken = {story.subject for story in world.live().breaches}
+    assert broken == {Promise.NOTHING_HIDDEN, Promise.ON_TIME, Promise.ANNOUNCED, Promise.GATE}
