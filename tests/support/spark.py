@@ -41,6 +41,8 @@ def spark_warehouse(folder):
     with (
         patch.dict(os.environ, variables, SPARK_LOCAL_IP="127.0.0.1"),
         SparkSession.builder.config(map=SETTINGS | places).getOrCreate() as spark,
+        # PySpark prints each error itself, which a real warehouse does only on its own side.
+        patch("pyspark.logger.PySparkLogger.exception"),
         patch("databricks.sql.connect", lambda **arguments: Connection(spark, **arguments)),
     ):
         spark.sql("CREATE SCHEMA information_schema")

@@ -58,6 +58,8 @@ SETTINGS = {
     **WHOLE_ANSWERS,
     "readonly": 2,
 }
+# Even describing a statement runs its scalar subqueries, so one that starts so gets a limit.
+WITHOUT_READING = "/* without reading */ DESCRIBE "
 # Until their parts are merged, these hold several versions of a row.
 MERGES_ROWS = re.compile("(Replacing|Collapsing|Summing|Aggregating|Coalescing)MergeTree")
 # These read other tables, which may be of that sort.
@@ -103,6 +105,10 @@ class Sessions(base.Sessions):
             for name, value in {"max_execution_time": self.seconds, **SETTINGS}.items()
             if _may_set(driver, name)
         }
+        if sql.startswith(WITHOUT_READING):
+            if not _may_set(driver, "max_bytes_to_read"):
+                raise CountError(f"max_bytes_to_read cannot be set, {IS_LOCKED}")
+            settings["max_bytes_to_read"] = 1
         # `interrupt` finds the query by this id. chDB, the engine in process, ignores the setting,
         # so the id also goes into a comment at the statement's start.
         query_id = settings["query_id"] = uuid4().hex
@@ -225,8 +231,7 @@ class Spelling(base.Spelling):
     zone_query = "SELECT timezone()"
 
     def over_no_rows(self, sql: str) -> str:
-        """Has it described only, since planning alone runs its scalar subqueries."""
-        return f"DESCRIBE ({sql})"
+        return f"{WITHOUT_READING}({sql})"
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
