@@ -12,7 +12,7 @@ demo: .venv/.runtime
 	$(BIN)/rowcall demo
 	@echo "For these commands, first: . $(BIN)/activate"
 
-# The tests that need no server. Pass options to pytest like this: make test ARGS="-k csv"
+# The quick tests, which need no server. Pass options to pytest like this: make test ARGS="-k csv"
 test: .venv/.dev
 	$(PYTEST) -m "not slow" $(ARGS)
 

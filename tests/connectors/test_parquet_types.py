@@ -10,6 +10,7 @@ from deltalake import write_deltalake
 from tests.support.files import compare, export
 from tests.support.project import by_day, counts
 
+pytestmark = pytest.mark.usefixtures("slow")
 FIRST, SECOND = "2026-05-01", "2026-05-02"
 VALUES = {"key": "id", "compare": "all"}
 CENTS = pa.decimal128(12, 2)

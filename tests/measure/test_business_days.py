@@ -11,7 +11,7 @@ from tests.support.databases import utc
 from tests.support.orders import MARCH_1, MARCH_2, ORDERS
 from tests.support.project import counts
 
-pytestmark = pytest.mark.engine_suite
+pytestmark = [pytest.mark.engine_suite, pytest.mark.usefixtures("slow")]
 
 ONE = (1, 1)
 

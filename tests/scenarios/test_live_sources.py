@@ -11,6 +11,7 @@ from rowcall.service.scheduler import Service
 from tests.support.project import at
 from tests.support.receivers import HttpReceiver
 
+pytestmark = pytest.mark.usefixtures("slow")
 DAYS = [date(2024, 3, 1) + timedelta(days=n) for n in range(30)]
 DAY, OLD, ROWS = DAYS[17], DAYS[3], 200
 COUNTS = {"table": "orders", "date_column": "created_at", "grace": "6h", "volume": "off"}

@@ -20,6 +20,7 @@ from tests.support.proxy import Proxy
 from tests.support.receivers import HttpReceiver
 from tests.support.web import eventually, serving, words
 
+pytestmark = pytest.mark.usefixtures("slow")
 NIGHT = at("2024-03-02 02:00")
 WHOLE = {"table": "orders"}
 
@@ -118,7 +119,7 @@ def test_a_query_that_cannot_be_cancelled_is_left_with_a_warning(
 
 @pytest.mark.parametrize(("arguments", "code"), [(["run"], 130), (["serve", "--port", "0"], 0)])
 def test_sigterm_does_not_wait_for_a_slow_receiver(
-    project, source, target, dripping, slow, arguments, code
+    project, source, target, dripping, arguments, code
 ):
     project.configure(source, target, WHOLE, alerts=[dripping.apprise_url])
     with command(*arguments) as process:
@@ -129,7 +130,6 @@ def test_sigterm_does_not_wait_for_a_slow_receiver(
     assert status["unsent_alerts"] == 1
 
 
-@pytest.mark.usefixtures("slow")
 def test_sigterm_ends_a_command_that_waits_inside_a_driver(project, source, target):
     """While SQLite waits a minute for a lock, Python runs no signal handler."""
     project.configure(source, target, WHOLE)
@@ -211,7 +211,6 @@ def test_a_rerun_that_loses_the_audit_is_shown_as_not_finished(
             eventually(lambda: "did not finish its work" in shown())
 
 
-@pytest.mark.usefixtures("slow")
 def test_a_run_that_is_alive_is_never_ended_by_another(project, source, target, monkeypatch):
     monkeypatch.setattr("rowcall.audit.leases.LEASE_SECONDS", 2)
     project.configure(source, target, ORDERS)

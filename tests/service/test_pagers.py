@@ -19,6 +19,7 @@ from tests.support.services import (
     standing_in,
 )
 
+pytestmark = pytest.mark.usefixtures("slow")
 PAYMENTS = {"table": "payments", "date_column": "created_at"}
 BOTH_DAYS = {"start": MARCH_1, "end": MARCH_2}
 only_pagerduty = pytest.mark.parametrize("pager", [PagerDuty], indirect=True)

@@ -23,6 +23,7 @@ from tests.support.proxy import Proxy
 from tests.support.receivers import HttpReceiver
 from tests.support.servers import free_port
 
+pytestmark = pytest.mark.usefixtures("slow")
 # `rowcall serve`, with shorter waits.
 LAUNCHER = """
 from rowcall.audit import leases

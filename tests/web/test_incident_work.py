@@ -26,6 +26,7 @@ from tests.support.web import (  # noqa: F401
     words,
 )
 
+pytestmark = pytest.mark.usefixtures("slow")
 LATER = at("2024-03-04 02:40")
 DAYS = [str(day) for day in days_between(date(2024, 1, 1), date(2024, 3, 3))]
 QUIET = ORDERS | {"volume": "off"}
@@ -66,7 +67,6 @@ def test_an_old_failure_is_told_from_last_night_and_has_its_year(project, source
     assert "Fri 2023-12-01 failed 5 3 -2 Rows are missing" in site.words("/check", name="orders")
 
 
-@pytest.mark.usefixtures("slow")
 def test_a_whole_table_has_a_trend_its_csv_and_a_mark_where_it_changed(
     project, source, target, serve
 ):
@@ -261,7 +261,6 @@ def test_a_months_evidence_is_a_download(short_day, serve):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.usefixtures("slow")
 def test_the_pages_and_status_agree_on_any_history(project, source, target, serve, seed):
     random, day, tables = Random(seed), date(2023, 12, 20), ("a", "b", "whole")
     checks = {name: QUIET | {"table": name, "lookback": 3, "grace": "6h"} for name in tables}
