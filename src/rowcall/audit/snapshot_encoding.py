@@ -103,7 +103,7 @@ def _moment(seconds: int) -> datetime:
 
 def dump_sides(sides: Sides) -> list[Any]:
     """Writes both sides' totals, or only one if they are the same, as nearly always."""
-    return [_dump_totals(one) for one in dict.fromkeys(sides)]
+    return [_dump_totals(side) for side in dict.fromkeys(sides)]
 
 
 def load_sides(stored: list[Any]) -> Sides:
@@ -118,5 +118,5 @@ def _dump_totals(totals: Totals) -> list[Any]:
 def _totals(stored: list[Any]) -> Totals:
     rows, checksums, spread, *sums = stored
     checksum, values = checksums if isinstance(checksums, list) else (checksums, None)
-    totals = tuple(ControlTotal(*map(Decimal, one)) for one in sums)
+    totals = tuple(ControlTotal(*map(Decimal, figures)) for figures in sums)
     return Totals(Measures(rows, None, totals, checksum, values), spread)

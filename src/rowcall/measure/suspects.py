@@ -86,7 +86,8 @@ def _by_strict_keys(
     """
     # The first reading's measures stand, so no key may be cleared by waiting for it.
     reading = replace(reading, patience=Patience())
-    ways = [_by_keys(reading, one, part, counted, suspects, {}) for one in pair.with_strict_keys()]
+    strict_pairs = pair.with_strict_keys()
+    ways = [_by_keys(reading, strict, part, counted, suspects, {}) for strict in strict_pairs]
     best = {s: min((way.differences[s] for way in ways), key=lambda d: d.keys) for s in suspects}
     return replace(counted, differences={**counted.differences, **best})
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
-from rowcall.core.model.differences import COARSEST
+from rowcall.core.model.differences import COARSEST, Differences
 from rowcall.core.model.measurements import Counted
 from rowcall.core.model.measures import multiple_of
-from rowcall.core.model.movement import Movement, Sides
+from rowcall.core.model.movement import Movement, Sides, Totals
 from rowcall.core.model.results import HISTORY, Slot
 from rowcall.core.model.rules import Rules
 from rowcall.core.model.snapshot import Snapshot
@@ -32,6 +32,16 @@ class Count:
     @cached_property
     def sides(self) -> Sides:
         return self.counted.sides(self.slot)
+
+    @property
+    def differences(self) -> Differences | None:
+        """In which keys the day differs, if it was searched for them."""
+        return self.counted.differences.get(self.slot)
+
+    @property
+    def waived_gap(self) -> Totals | None:
+        """The gap between the sides that stood accepted or explained at the last count."""
+        return self.before.waived_gap if self.before else None
 
     @cached_property
     def moved(self) -> Movement | None:

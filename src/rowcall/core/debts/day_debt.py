@@ -69,7 +69,7 @@ def _debt_of(before: Snapshot, *, was_failed: bool) -> DayDebt | None:
 
 def _has_a_row_as_old(old: DayDebt, count: Count) -> bool:
     """Tells whether the updated_column shows a change that is still owed by the debt's deadline."""
-    differences = count.counted.differences.get(count.slot)
+    differences = count.differences
     if not differences or not differences.oldest_change:
         return False
     changed_at = count.latest_meant_by(differences.oldest_change)
@@ -126,16 +126,16 @@ def _outweighs_the_source(count: Count) -> bool:
 
 
 def _lacks_rows(count: Count) -> bool:
-    if count.before and count.before.waived_gap:
-        return count.sides.surplus < min(0, count.before.waived_gap.rows)
-    differences = count.counted.differences.get(count.slot)
+    if count.waived_gap:
+        return count.sides.surplus < min(0, count.waived_gap.rows)
+    differences = count.differences
     return count.sides.surplus < 0 or bool(differences and differences.has_missing)
 
 
 def _has_other_values(count: Count) -> bool:
     source, target = count.sides
     are_totals_off = not sums_pass(source.measures, target.measures, count.rules.sums_share)
-    differences = count.counted.differences.get(count.slot)
+    differences = count.differences
     return (are_totals_off and not count.sides.surplus) or bool(differences and differences.changes)
 
 

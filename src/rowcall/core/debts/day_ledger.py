@@ -19,7 +19,7 @@ class DayLedger(Ledger):
 
     def balance(self, segment: Segment, judged_with: Collection[Segment]) -> Balance:
         count = self._count
-        waived = count.before.waived_gap if count.before else None
+        waived = count.waived_gap
         return Balance(
             is_due=self._is_due,
             under_way=0 if self._is_due else day_debt.weight(count, [segment]),
@@ -40,7 +40,7 @@ class DayLedger(Ledger):
     @cached_property
     def _doubt_of_day(self) -> Doubt | None:
         doubt = self._doubt(self._weight, self._weight, lacks_rows=self._debt.lacks_rows)
-        differences = self._count.counted.differences.get(self._count.slot)
+        differences = self._count.differences
         may_be_more = differences is not None and not differences.is_exact
         return doubt or (Doubt.NO_PROOF if may_be_more else None)
 

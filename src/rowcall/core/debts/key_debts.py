@@ -23,10 +23,11 @@ class Entry(NamedTuple):
 def carried_over(key: DifferingKey, count: Count) -> Debt:
     before = count.before
     old = before.debts.get(key.hash) if before else None
+    is_waived = old is not None and old.is_waived and old.gap == key.gap
     if not old or key.is_repeated:
         has_agreed = not (old or (before and before.day_debt))
         debt = _debt(key, [_present_version(key, count, has_agreed=has_agreed)])
-    elif _is_as_waived(old, key):
+    elif is_waived:
         debt = old
     elif _is_paid(old, key):
         debt = _renewed(old, key, count)
@@ -34,11 +35,7 @@ def carried_over(key: DifferingKey, count: Count) -> Debt:
         debt = _moved_on(old, key, count)
     else:
         debt = _standing(old, key, count)
-    return debt._replace(is_waived=old is not None and _is_as_waived(old, key))
-
-
-def _is_as_waived(old: Debt, key: DifferingKey) -> bool:
-    return old.is_waived and old.gap == key.gap
+    return debt._replace(is_waived=is_waived)
 
 
 def _is_paid(old: Debt, key: DifferingKey) -> bool:

@@ -54,7 +54,7 @@ class Ledger:
     def snapshot(self, waived: Collection[Segment], *, has_failed: bool) -> Snapshot:
         """Gives what the next count starts from, once these segments are waived."""
         count = self._count
-        waived_gap = count.before.waived_gap if count.before and not has_failed else None
+        waived_gap = None if has_failed else count.waived_gap
         if all(segment in waived for segment in self._owing):
             waived_gap = count.sides.gap
         nights = self._unproved_tonight or unproved.without_tonight(count)
@@ -67,7 +67,7 @@ class Ledger:
     @property
     def _has_other_checksums(self) -> bool:
         """Whether the checksums show other rows to differ than those that were waived."""
-        waived = self._count.before.waived_gap if self._count.before else None
+        waived = self._count.waived_gap
         return waived is not None and not waived.has_checksums_of(self._count.sides.gap)
 
     @property

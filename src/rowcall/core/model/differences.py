@@ -145,7 +145,8 @@ class Changes(NamedTuple):
     @classmethod
     def of_all(cls, parts: Iterable["Changes"]) -> "Changes":
         """Adds them up, and puts first the columns that differ most often."""
-        rows, cells = 0, Counter[tuple[str, How]]()
+        rows = 0
+        cells = Counter[tuple[str, How]]()
         for part in parts:
             rows += part.rows
             for column, number, how in part.columns:
@@ -173,4 +174,5 @@ class Differences:
     oldest_change: datetime | None = None
 
     def changes_in(self, segments: Collection[Segment]) -> Changes:
-        return Changes.of_all(self.changes[one] for one in segments if one in self.changes)
+        changed = (segment for segment in segments if segment in self.changes)
+        return Changes.of_all(self.changes[segment] for segment in changed)
