@@ -101,6 +101,9 @@ def test_explains_sql_finds_a_key_that_sql_makes(project, sides):
         (("int", "int"), 10, 8, 7, 2),
         (("timestamp",) * 2, NOON, NOON + timedelta(seconds=2), NOON - timedelta(seconds=3), "2s"),
         (("timestamp", "date"), NOON, MARCH_1, "2024-02-29", "1d"),
+        (("timestamp", "date"), NOON, MARCH_1, "2024-03-02", "1d"),
+        (("timestamp", "date"), "2024-03-01 00:00:00", MARCH_1, "2024-02-29", "1d"),
+        (("timestamp", "date"), NOON, "2024-02-29", "2024-03-03", "2d"),
         (("INTERVAL", "TIME"), "1 hour", "01:01:00", "01:01:01", "1m"),
         (("INTERVAL",) * 2, "1 month", "1 month 1 minute", "30 days", "1m"),
         # The distance is from the source's value, and not from what the target's type keeps of it.

@@ -1,6 +1,7 @@
 """What `compare` finds in the faults that loaders really make, and what it says of them."""
 
 import re
+from base64 import b64encode
 from datetime import datetime, timedelta
 from decimal import Decimal
 from random import Random
@@ -359,6 +360,9 @@ OWN_TYPES = [
     ("DATE", "infinity", "DATE", "9999-12-31", False),
     ("DATE", "infinity", "VARCHAR", "9999-12-31", True),
     ("MONEY", "1234.50", "VARCHAR", "$1,234.50", True),
+    ("MONEY", "1234.50", "VARCHAR", "1.234,50 €", True),
+    ("MONEY", "1234", "VARCHAR", "$1,234", True),
+    ("MONEY", "1234", "VARCHAR", "$1.234", False),
     ("MONEY", "1234.50", "DOUBLE", "1.00", False),
     ("INTERVAL", "1 year 2 days", "INTERVAL", "12 months 48 hours", True),
     ("INTERVAL", "1 month", "INTERVAL", "30 days", False),
@@ -427,6 +431,58 @@ def test_a_respelt_value_is_equal_with_and_without_a_key(
     check = {"table": "t", "compare": "all"}
     project.configure(*sides, check, check | {"name": "keyed", "key": key})
     assert [result.verdict for result in project.run()] == ["ok", "ok"]
+
+
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP"])
+@pytest.mark.parametrize(
+    ("value", "copy", "verdict"),
+    [
+        ("infinity", "infinity", "ok"),
+        ("-infinity", "-infinity", "ok"),
+        ("infinity", "9999-12-31 23:59:59.999999", "ok"),
+        ("9999-12-31 23:59:59.999999", "infinity", "failed"),
+        ("0001-01-01", "-infinity", "failed"),
+    ],
+)
+def test_a_last_day_may_stand_in_for_infinity_but_not_the_reverse(
+    project, new_file_database, kind, value, copy, verdict
+):
+    sides = new_file_database("duckdb"), new_file_database("duckdb")
+    create_cells(sides, [("t", kind, [value], "VARCHAR", [copy])])
+    check = {"table": "t", "compare": "all"}
+    project.configure(*sides, check, check | {"name": "keyed", "key": "id"})
+    assert [result.verdict for result in project.run()] == [verdict, verdict]
+
+
+SPELLINGS = {
+    "as_it_is": bytes.decode,
+    "hex": bytes.hex,
+    "marked_hex": lambda data: f"\\x{data.hex()}",
+    "base64": lambda data: b64encode(data).decode(),
+}
+
+
+@pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)
+@pytest.mark.parametrize("compare", [None, "all"])
+def test_a_key_of_bytes_may_be_spelt_once_but_not_twice(project, new_file_database, spell, compare):
+    source, target = new_file_database("duckdb"), new_file_database("duckdb")
+    keys = [b"z", b"cafe", b"636166", b"paid-up", b"0123456789abcdef" * 2, b"no spelling at all"]
+    source.create("t", {"k": "BLOB"}, [(key.decode(),) for key in keys])
+    target.create("t", {"k": "VARCHAR"}, [(spell(key),) for key in keys])
+    project.configure(source, target, {"table": "t", "key": "k", "compare": compare})
+    assert project.run()[0].verdict == "ok"
+    twice = b64encode(b64encode(keys[-1])).decode()
+    target.execute(f"UPDATE t SET k = '{twice}' WHERE k = '{spell(keys[-1])}'")
+    assert project.run()[0].verdict == "failed"
+
+
+def test_a_blob_in_an_untyped_column_is_no_spelling(project, source, target):
+    source.execute("CREATE TABLE t (id INT, v BLOB)")
+    source.execute("INSERT INTO t VALUES (1, X'00ff'), (2, X'00ff'), (3, X'00ff')")
+    target.execute("CREATE TABLE t (id INT, v)")
+    target.execute("INSERT INTO t VALUES (1, X'00ff'), (2, 'AP8='), (3, CAST('AP8=' AS BLOB))")
+    project.configure(source, target, {"table": "t", "key": "id", "compare": "all"})
+    assert project.run()[0].rows_differing == 1
 
 
 def test_doctor_names_each_narrower_type(project, new_file_database):

@@ -107,6 +107,7 @@ WHERE {OWN_COLUMNS} AND s.seqincrement > 0 AND s.seqrelid IN (
     WHERE f.adrelid = a.attrelid AND f.adnum = a.attnum)"""
 TYPE_NAMES = """
 SELECT oid, typcategory IN ('S', 'E'), format_type(oid, NULL) FROM pg_type WHERE oid IN ({})"""
+MONEY_MARK = "SELECT substring(CAST(CAST(0 AS money) AS text) FROM '0([.,])0')"
 CHILDREN = """
 SELECT pn.nspname, p.relname, c.oid, cn.nspname, c.relname
 FROM pg_inherits i
@@ -252,14 +253,14 @@ class CatalogReader(base.SqlCatalogReader):
         key = in_key_order((row[4], row[-1]) for row in fields)
         rows = fields[0][2]
         return replace(
-            self.relation(entry, columns, key),
+            self.relation(entry, list(map(self._with_locale, columns)), key),
             estimated_rows=None if rows is None else int(rows),
             skips_by={row[4] for row in fields if row[3]},
         )
 
     def columns_of(self, from_sql: str) -> list[Column]:
         """Asks for the names of the types that the driver knows only by their numbers."""
-        columns = super().columns_of(from_sql)
+        columns = list(map(self._with_locale, super().columns_of(from_sql)))
         unknown = [column.type_name for column in columns if column.type_name.isdigit()]
         if not unknown:
             return columns
@@ -268,6 +269,12 @@ class CatalogReader(base.SqlCatalogReader):
             for oid, is_text, name in self.rows(TYPE_NAMES.format(", ".join(unknown)))
         }
         return [replace(column, **types.get(column.type_name, {})) for column in columns]
+
+    def _with_locale(self, column: Column) -> Column:
+        if column.type_name != "money":
+            return column
+        ((mark,),) = self.rows(MONEY_MARK)
+        return replace(column, money_mark=mark or "")
 
     def described(self, field: psycopg.Column) -> Column:
         return Column(field.name, KINDS.get(field.type_code, Kind.OTHER), field.type_display)

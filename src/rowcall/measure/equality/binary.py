@@ -25,8 +25,9 @@ UUID_IN_BASE64 = 24
 HEX_PREFIX = "\\x"
 HEX = re.compile(rb"(?:\\x|0x)?((?:[0-9a-f]{2})*|(?:[0-9A-F]{2})*)")
 BASE64 = re.compile(rb"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
-# A shorter text without a prefix or padding may be hex or base64 by chance.
-SHORTEST_SURE_SPELLING = 16
+# A shorter text without a prefix or padding is often hex or base64 by chance. This only orders the
+# readings, all of which are tried.
+SHORTEST_LIKELY_SPELLING = 16
 FIXED_BYTES = re.compile(r"binary\(\d+\)")
 # These come as bytes, and loaders copy them so.
 SHAPES_OF_MYSQL = re.compile(r"geom|multi(point|line|poly)|linestring|polygon")
@@ -125,8 +126,12 @@ class Bytes(Field):
         return not (holds_bytes(self.column) and holds_bytes(self.other))
 
     @property
-    def has_one_form(self) -> bool:
-        return not self._is_against_text
+    def _has_several_forms(self) -> bool:
+        return self._is_against_text
+
+    @property
+    def has_a_rough_form(self) -> bool:
+        return True
 
     @cached_property
     def _is_padded(self) -> bool:
@@ -140,33 +145,42 @@ class Bytes(Field):
     def _data(self, raw: Any) -> bytes:
         return bytes.fromhex(raw) if self.spelling.text_is_bytes else _as_bytes(raw)
 
+    def _unpadded(self, data: bytes) -> bytes:
+        return data.rstrip(b"\0") if self._is_padded else data
+
     def _digits(self, data: bytes) -> str:
-        return (data.rstrip(b"\0") if self._is_padded else data).hex()
+        return self._unpadded(data).hex()
 
     def _read(self, raw: Any) -> Plain:
-        """Decodes on both sides what is surely a spelling, so that a key has only one form."""
-        data = self._data(raw)
-        while self._is_against_text and (decoded := _surely_spelt(data)) is not None:
-            data = decoded.rstrip(b"\0") if self._is_padded else decoded
-        return self._digits(data)
+        return self._readings(raw)[0]
 
     def plains(self, raw: Any) -> Sequence[Plain]:
+        return (None,) if self.plain(raw) is None else self._readings(raw)
+
+    def _readings(self, raw: Any) -> list[str]:
         """Takes bytes as they are, and a text in every reading, the likeliest first."""
-        plain = self.plain(raw)
-        if plain is None or not self._is_against_text:
-            return (plain,)
         data = self._data(raw)
-        if holds_bytes(self.column):
-            return (self._digits(data),)
+        is_a_blob = isinstance(raw, bytes) and self.column.kind is Kind.UNTYPED
+        if holds_bytes(self.column) or is_a_blob:
+            return [self._digits(data)]
         readings = [*decodings(data), data]
-        if _surely_spelt(data) is None:
+        if not _looks_spelt(data):
             readings.reverse()
         return list(map(self._digits, readings))
 
-    def tokens(self, cells: Sequence[Any]) -> Sequence[Token]:
+    def rough_column(self, cells: Sequence[Any]) -> Sequence[Plain]:
         if not self._is_against_text:
             return self.plain_column(cells)
-        return [self.plains(cell)[0] for cell in cells]
+        return list(map(self._decoded_to_the_end, cells))
+
+    def _decoded_to_the_end(self, raw: Any) -> Plain:
+        """Decodes as often as it can, so that bytes and each of their spellings end alike."""
+        if raw is None:
+            return None
+        data = self._unpadded(self._data(raw))
+        while data and (decoded := next(decodings(data), None)) is not None:
+            data = self._unpadded(decoded)
+        return data.hex() or None
 
     def label(self, plain: Plain) -> str | None:
         if plain is None:
@@ -237,9 +251,9 @@ def decodings(text: bytes) -> Iterator[bytes]:
         yield data
 
 
-def _surely_spelt(text: bytes) -> bytes | None:
+def _looks_spelt(text: bytes) -> bool:
     is_marked = text.startswith((b"\\x", b"0x")) or text.endswith(b"=")
-    return next(decodings(text), None) if is_marked or len(text) >= SHORTEST_SURE_SPELLING else None
+    return is_marked or len(text) >= SHORTEST_LIKELY_SPELLING
 
 
 def _as_bytes(raw: Any) -> bytes:

@@ -224,8 +224,9 @@ def _moments(ends: Sequence[End]) -> Fields:
     readers = [Dates(e.spelling, e.column, e.date_format, None, e.calendar) for e in ends]
     target = ends[1]
     is_in_a_database = target.column.kind in TEMPORAL and not target.side.files
-    keeps_infinity = is_in_a_database and bool(target.spelling.functions.infinity)
-    own = [{"dates": reader, "keeps_infinity": keeps_infinity} for reader in readers]
+    has_infinity = is_in_a_database and bool(target.spelling.functions.infinity)
+    own = [{"dates": reader, "target_has_infinity": has_infinity} for reader in readers]
+    own[0]["is_of_source"] = True
     if any(end.is_a_date for end in ends):
         known = [end.side.stored_in for end in ends]
         zones = tuple(dict.fromkeys([ends[0].calendar.zone, *filter(None, known), UTC]))

@@ -110,6 +110,15 @@ class Field:
         """Whether equal values are all but sure to have the same plain value on both sides."""
         return not self.is_loose
 
+    @property
+    def has_a_rough_form(self) -> bool:
+        """Whether `rough_column` gives equal values one form, so that a key can be hashed by it."""
+        return not self.is_loose
+
+    def rough_column(self, cells: Sequence[Any]) -> Sequence[Plain]:
+        """Gives each cell a form that equal values share. If it `is_loose`, others may share it."""
+        return self.plain_column(cells)
+
     def otherwise(self) -> "Field":
         """Gives a field that cuts where this one rounds, or the reverse; else the same field."""
         return self

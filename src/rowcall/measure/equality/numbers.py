@@ -26,7 +26,7 @@ TRUTHS = {
     **dict.fromkeys(("f", "false", "n", "no"), "0"),
 }
 # An amount of money as a locale prints it, such as -$1,234.50 or (1.234,50 €).
-MONEY = re.compile(r"\D*(?P<whole>\d+(?:[.,'\s]\d{3})*)(?:[.,](?P<cents>\d\d?))?\D*")
+MONEY = re.compile(r"\D*(?P<first>\d+(?:[.,'\s]\d{3})*?)(?:(?P<mark>[.,])(?P<last>\d+))?\D*")
 ROUNDINGS = ROUND_HALF_UP, ROUND_DOWN, ROUND_HALF_EVEN
 # PostgreSQL makes a decimal of a double by this many digits.
 DIGITS_OF_A_DOUBLE = 15
@@ -126,8 +126,12 @@ class Money(Number):
         if NUMBER.fullmatch(text) or not (printed := MONEY.fullmatch(text)):
             return super()._read(raw)
         sign = "-" if "-" in text or "(" in text else ""
-        whole = re.sub(r"\D", "", printed["whole"])
-        return as_text(Decimal(f"{sign}{whole}.{printed['cents'] or 0}"))
+        first = re.sub(r"\D", "", printed["first"])
+        last = printed["last"] or ""
+        # Only the locale of the money's server tells whether 1.234 is over a thousand.
+        are_thousands = len(last) == 3 and printed["mark"] != self.other.money_mark
+        point = "" if are_thousands else "."
+        return as_text(Decimal(f"{sign}{first}{point}{last}"))
 
 
 class Boolean(Field):

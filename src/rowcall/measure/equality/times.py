@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -109,8 +110,22 @@ class Moment(Ticking):
     # The zones of this side's wall times and of the other's. None is UTC, or the same on both.
     zone: tzinfo | None = None
     other_zone: tzinfo | None = None
-    # Whether the target can hold infinity. If not, that equals the last day of 9999.
-    keeps_infinity: bool = False
+    # Whether the target's type has infinity. If not, a source's also equals the last day of 9999.
+    target_has_infinity: bool = False
+    is_of_source: bool = False
+
+    @property
+    def _keeps_infinity(self) -> bool:
+        """Whether infinity stands for itself alone, as a target's always does."""
+        return self.target_has_infinity or not self.is_of_source
+
+    @cached_property
+    def _as_a_key(self) -> "Moment":
+        """Reads both sides alike, so that infinity finds its row under the word or a stand-in."""
+        return replace(self, is_of_source=True)
+
+    def rough_column(self, cells: Sequence[Any]) -> Sequence[Plain]:
+        return self._as_a_key.plain_column(cells)
 
     def _parsed(self, raw: Any) -> datetime | None:
         if isinstance(raw, str) and not self.dates.date_format:
@@ -122,7 +137,7 @@ class Moment(Ticking):
             text = as_text(raw).strip()
             if text.startswith("0000-00-00"):
                 return None  # MySQL's zero date is no date, and other engines can only have NULL.
-            end = None if self.keeps_infinity else ENDS.get(text)
+            end = None if self._keeps_infinity else ENDS.get(text)
             raw = end or self.dates.read(raw) or datetime.fromisoformat(_far_time_in_utc(text))
         return raw if isinstance(raw, datetime) else datetime.combine(raw, time(0))
 
@@ -132,9 +147,14 @@ class Moment(Ticking):
         return as_text(raw)
 
     def plains(self, raw: Any) -> Sequence[Plain]:
-        if raw == "infinity" and not self.keeps_infinity:
-            return (self.plain(raw), *map(self.plain, STAND_INS_FOR_INFINITY))
-        return super().plains(raw)
+        return self._for_infinity(raw) or super().plains(raw)
+
+    def _for_infinity(self, raw: Any) -> Sequence[Plain]:
+        """Gives what a target may have for an infinite time: a stand-in, or the word as text."""
+        if self._keeps_infinity or not isinstance(raw, str) or raw not in ENDS:
+            return ()
+        stand_ins = STAND_INS_FOR_INFINITY if raw == "infinity" else ()
+        return (self.plain(raw), raw, *map(self.plain, stand_ins))
 
     def _microseconds(self, raw: Any) -> int | None:
         when = self._parsed(raw)
@@ -185,7 +205,7 @@ class Moment(Ticking):
 
     def key_text(self) -> str | None:
         is_plain = not self.zone and not self.other_zone and not (self.is_finer and self.tick == 1)
-        return self._text(self.is_finer) if is_plain else None
+        return self._as_a_key._text(self.is_finer) if is_plain else None
 
     def text(self) -> str | None:
         """Writes the time for hashing. If only the other side has a zone, it is moved into that."""
@@ -200,7 +220,7 @@ class Moment(Ticking):
             return None
         of_walls = None if column.kind is Kind.INSTANT else sql.wall_microseconds
         count = (of_walls or sql.microseconds).format(self._name)
-        if sql.infinity and not self.keeps_infinity:
+        if sql.infinity and not self._keeps_infinity:
             count = f"COALESCE({count}, {sql.infinity.format(self._name)})"
         if zone := self.other_zone:
             count = sql.using(count, lambda utc: f"({utc} + {offset_sql(zone, utc)})")
@@ -247,12 +267,21 @@ class Day(Moment):
         return str(when.date() if is_a_date else when.replace(tzinfo=None))
 
     def plains(self, raw: Any) -> Sequence[Plain]:
+        if forms := self._for_infinity(raw):
+            return forms
         plain = self.plain(raw)
         with suppress(ValueError, ArithmeticError):
             # A column that does not enforce its type may have kept the time.
             ways = product(self.zones, dict.fromkeys([self._cuts, False])) if plain else ()
             return (plain, *(self._in(zone, raw, cuts=cuts) for zone, cuts in ways))
         return (plain,)
+
+    def reach(self, source: Sequence[Value]) -> tuple[Decimal, Decimal] | None:
+        """Counts whole days from a time's own date, so that `within: 1d` allows no other date."""
+        if not (self._cuts and self.within) or not (positions := self.positions(source)):
+            return super().reach(source)
+        further = self.within.amount - DAY
+        return min(positions) // DAY * DAY - further, max(positions) + further
 
     def positions(self, values: Sequence[Value]) -> list[Decimal]:
         """Goes by a time itself, and not by the date that it may stand for."""
@@ -280,7 +309,7 @@ class Day(Moment):
             return text
         # The engines that have infinity also have years BC, which each prints in its own way.
         text = f"replace({text}, '(BC)', 'BC')"
-        if self.keeps_infinity:
+        if self.target_has_infinity:
             return text
         return f"replace(replace({text}, '-infinity', '{date.min}'), 'infinity', '{date.max}')"
 

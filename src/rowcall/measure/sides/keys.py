@@ -40,17 +40,17 @@ class Key:
     def _hashed(self) -> Sequence[tuple[int, Field]]:
         """The parts that are hashed, with their places.
 
-        A loose part has no single form to hash, so it is compared as a row's values are.
+        A loose part has at best a rough form to hash, so it is compared as a row's values are.
         """
         return [
             (place, part)
             for place, part in enumerate(self.parts)
-            if self.is_strict or not part.is_loose
+            if self.is_strict or part.has_a_rough_form
         ]
 
     @property
     def is_loose(self) -> bool:
-        return len(self._hashed) < len(self.parts)
+        return not self.is_strict and any(part.is_loose for part in self.parts)
 
     @property
     def is_one_integer(self) -> bool:
@@ -85,7 +85,7 @@ class Key:
     def firm(self, stored: Sequence[Row]) -> Sequence[PlainKey]:
         """Gives of each fetched key the parts that are hashed."""
         columns = [
-            part.plain_column([key[place] for key in stored]) for place, part in self._hashed
+            part.rough_column([key[place] for key in stored]) for place, part in self._hashed
         ]
         return list(zip(*columns, strict=True)) if columns else [()] * len(stored)
 
