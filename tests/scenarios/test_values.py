@@ -417,6 +417,9 @@ RESPELT = [
     ("mariadb", "DATE", "infinity", "DATE", "9999-12-31", "v"),
     ("duckdb", "POINT", "(1,2)", "DOUBLE[]", "[1, 2]", "v"),
     ("duckdb", "BIT(2)", "10", "DECIMAL(20, 0)", "2", "v"),
+    ("duckdb", "BIT(3)", "101", "text", "5", "v"),
+    ("duckdb", "BIT(3)", "101", "text", "101", "v"),
+    ("duckdb", "BIT(1)", "1", "text", "true", "v"),
     ("postgresql", "INTERVAL", "1 month 1.6 seconds", "INTERVAL(0)", "1 month 2 seconds", "v"),
     ("duckdb", "BYTEA", "\\xdeadbeef", "text", "deadbeef", "id"),
 ]

@@ -59,7 +59,7 @@ class Column:
     is_trimmed: bool = False
     # How its text spells numbers, if a CSV file has said so.
     decimal_mark: str | None = None
-    # Of money: the decimal mark that its server prints, which is empty for a currency without cents.
+    # Of money: the decimal mark that its server prints; empty for a currency without cents.
     money_mark: str = "."
     # Whether its text is known to be stored as UTF-8, on an engine where that varies by column.
     is_utf8: bool = False

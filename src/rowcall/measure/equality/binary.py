@@ -14,8 +14,8 @@ from rowcall.connectors.engines.base.functions import Sized
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Kind
 from rowcall.core.model.results import How
-from rowcall.measure.equality.field import Field, Plain, Token, Value, as_text, head_of
-from rowcall.measure.equality.numbers import Number
+from rowcall.measure.equality.field import Field, Plain, Value, as_text, head_of
+from rowcall.measure.equality.numbers import TRUTHS, Number
 from rowcall.measure.equality.spoilt_text import is_cut, is_in_base64
 from rowcall.measure.equality.texts import UUID_LENGTH, UUID_TEXT
 
@@ -98,7 +98,12 @@ class Uuid(Field):
 
     def text(self) -> Sized | None:
         text = self.key_text()
-        return Sized(self._sql.digits.format(self._sql.size.format(text)), text) if text else None
+        if not text:
+            return None
+        # Asking for a size that is known would make the server write the text twice.
+        if self.column.type_name.lower() in ("uuid", "binary(16)"):
+            return Sized(f"CASE WHEN {self._name} IS NOT NULL THEN '32' END", text)
+        return Sized(self._sql.digits.format(self._sql.size.format(text)), text)
 
     def literals(self, plain: Plain) -> Sequence[str] | None:
         text = str(plain)
@@ -226,6 +231,7 @@ class Bits(Number):
         text = as_text(raw)
         if self.column.kind is Kind.OTHER or (len(text) == self._width and not text.strip("01")):
             return int(text, 2)
+        text = TRUTHS.get(text.lower(), text)
         if text.isdecimal():
             return int(text)
         for data in decodings(text.encode()):

@@ -116,7 +116,10 @@ def _hold_bits(ends: Sequence[End]) -> bool:
     """Tells whether one column has bits, and the other may spell them otherwise."""
     families = {end.family for end in ends}
     if Family.BITS in families:
-        return bool(families & {Family.NUMBER, Family.BOOLEAN, Family.BYTES})
+        # Without a fixed width, zeros at the start count, which a number would not have.
+        has_a_width = any(re.match(r"(?i)bit\(", end.column.type_name) for end in ends)
+        is_spelt = has_a_width and Family.TEXT in families
+        return is_spelt or bool(families & {Family.NUMBER, Family.BOOLEAN, Family.BYTES})
     # MySQL's bits are read as a number.
     has_bits = any(end.is_typed and binary.BITS.match(end.column.type_name) for end in ends)
     is_spelt = Family.BYTES in families or families == {Family.NUMBER, Family.TEXT}

@@ -47,7 +47,10 @@ class Measure:
         raise NotImplementedError
 
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
-        """Takes its own aggregates' values from `values`, and adds itself to `so_far`."""
+        """Takes its own aggregates' values from `values`, and adds itself to `so_far`.
+
+        It runs for each slice of each range, where `_replace` would be slow.
+        """
         raise NotImplementedError
 
 
@@ -59,7 +62,7 @@ class RowCount(Measure):
         return [sum(times)]
 
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
-        return so_far._replace(rows=int(next(values)))
+        return Measures(int(next(values)))
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ class KeyChecksum(Measure):
 
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
         keys = so_far.rows if self.key.is_unique else None
-        return so_far._replace(keys=keys, checksum=int(next(values)))
+        return Measures(so_far.rows, keys, so_far.sums, int(next(values)), so_far.values)
 
 
 @dataclass(frozen=True)
@@ -156,7 +159,7 @@ class RowChecksum(Measure):
         return [_sum_of_hashes(next(inputs), times)]
 
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
-        return so_far._replace(values=int(next(values)))
+        return Measures(so_far.rows, so_far.keys, so_far.sums, so_far.checksum, int(next(values)))
 
 
 def _sum_of_hashes(hashes: Sequence[Any], times: Sequence[int]) -> int:
