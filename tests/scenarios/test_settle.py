@@ -119,3 +119,17 @@ def test_more_checks_wait_at_once_than_may_count_at_once(
 
     monkeypatch.setattr(Turns, "pause", load_once_all_wait)
     assert [result.verdict for result in project.run(MARCH_1)] == ["ok"] * len(checks)
+
+
+@pytest.mark.parametrize("where", ["check", "defaults"])
+def test_max_lag_is_the_deadline_of_a_table_without_a_date_too(project, source, target, where):
+    for side in (source, target):
+        side.create("accounts", {"id": "int", "balance": "int"}, [(1, 0), (2, 0), (3, 0)])
+    keys = {"check": {"table": "accounts", "key": "id", "compare": "all"}, "defaults": {}}
+    keys[where] |= {"max_lag": "10m", "grace": "6h"}
+    project.configure(source, target, keys["check"], defaults=keys["defaults"])
+    project.run(clock=at("2024-03-01 12:00"))
+    source.execute("UPDATE accounts SET balance = 7 WHERE id = 2")
+    times = "12:01", "12:10", "12:11"
+    verdicts = [project.run(clock=at(f"2024-03-01 {time}"))[0].verdict for time in times]
+    assert verdicts == ["pending", "pending", "failed"]

@@ -236,8 +236,7 @@ class _Entry:
         for key, attribute in on_both.items():
             if bool(getattr(source, attribute)) != bool(getattr(target, attribute)):
                 raise self._unlike_sides(key, source, f"only one side has a {key}; give both one")
-        has_times = source.date_column and target.date_column
-        if self._typed.get("max_lag") and not has_times and not self.ends:
+        if self._typed.get("max_lag") and _is_dated_by_paths(source, target) and not self.ends:
             raise self.error("max_lag", "max_lag needs a date_column with times on both sides")
         keys = self.keys
         columns = column_rules(keys)
@@ -392,7 +391,7 @@ class _Entry:
             given.setdefault("sweep", SWEEP_OFF)
         if "schedule" in given:
             given["schedule_zone"] = zone
-        if not all(side.date_column for side in sides):
+        if _is_dated_by_paths(*sides):
             given.pop("max_lag", None)
         if "max_lag" in given:
             # This gives the last rows of a day as long to arrive as its earlier ones.
@@ -402,3 +401,8 @@ class _Entry:
         if sides[0].compares_values:
             given.setdefault("sweep_rows", SWEEP_ROWS_WITH_VALUES)
         return replace(self.common, calendar=Calendar(zone, day_start), **given)
+
+
+def _is_dated_by_paths(*sides: Side) -> bool:
+    """Tells whether a side has its days from its files' names, and so no times within a day."""
+    return any(side.has_days and not side.date_column for side in sides)

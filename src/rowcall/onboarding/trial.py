@@ -42,7 +42,8 @@ class Outcome(NamedTuple):
     columns: list[str]
 
     def __str__(self) -> str:
-        counts = f"{self.source:,} rows against {self.target:,}{self.period}"
+        rows = "row" if self.source == 1 else "rows"
+        counts = f"{self.source:,} {rows} against {self.target:,}{self.period}"
         if self.columns:
             return f"{counts}, with other values in {some(self.columns)}"
         if self.repeats:
