@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
-from os import PathLike
 
 from rowcall.actions.explain import BUDGET, LIMIT, Explainer
 from rowcall.actions.explanation import Explanation
@@ -12,7 +11,7 @@ from rowcall.actions.run import Reconciliation, RunReport
 from rowcall.arguments import Day, When
 from rowcall.audit.store import Audit
 from rowcall.clock import Clock, utc_now
-from rowcall.config import load_config, load_for_audit
+from rowcall.config import ConfigSource, load_config, load_for_audit
 from rowcall.connectors.connections import Connections
 from rowcall.core.model.results import Result
 from rowcall.errors import UsageError
@@ -23,12 +22,11 @@ from rowcall.views.standing import StatusReport, standing
 
 __all__ = ["Explanation", "RunReport", "StatusReport", "explain", "history", "run", "status"]
 
-ConfigPath = str | PathLike[str] | None
 Names = str | Iterable[str] | None
 
 
 def run(
-    config: ConfigPath = None,
+    config: ConfigSource = None,
     tables: Names = None,
     date: Day = None,
     *,
@@ -56,7 +54,7 @@ def run(
 
 
 def history(
-    config: ConfigPath = None,
+    config: ConfigSource = None,
     tables: Names = None,
     *,
     start: Day = None,
@@ -75,7 +73,7 @@ def history(
 
 
 def status(
-    config: ConfigPath = None,
+    config: ConfigSource = None,
     tables: Names = None,
     *,
     require: Day = None,
@@ -96,7 +94,7 @@ def status(
 
 
 def explain(
-    config: ConfigPath = None,
+    config: ConfigSource = None,
     table: str = "*",
     date: Day = None,
     *,

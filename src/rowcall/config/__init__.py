@@ -1,36 +1,46 @@
 """rowcall.yml, read into settings."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rowcall.config.document import Document, Location
 from rowcall.config.resolve import resolve
 from rowcall.config.settings import Config
 
 DEFAULT_FILE = "rowcall.yml"
-ANNOUNCING = ("alerts", "heartbeat", "public_url", "proxy_signs_in")
+ANNOUNCING = ("alerts", "heartbeat", "openlineage", "public_url", "proxy_signs_in")
 # These take the place of a URL whose variable is not set, for commands that never connect to it.
 NOWHERE, NO_RECEIVER = "unset://", "json://unset.invalid"
+# A file's path, or what a file would hold.
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 
 
 def config_path(path: str | os.PathLike[str] | None) -> Path:
     return Path(path or os.environ.get("ROWCALL_CONFIG") or DEFAULT_FILE)
 
 
-def load_config(path: str | os.PathLike[str] | None = None) -> Config:
-    document = Document.read(config_path(path))
+def _document(source: ConfigSource) -> Document:
+    if isinstance(source, Mapping):
+        return Document.of(source, Path(DEFAULT_FILE))
+    return Document.read(config_path(source))
+
+
+def load_config(source: ConfigSource = None) -> Config:
+    document = _document(source)
     document.require_variables(document.unset)
     return resolve(document)
 
 
-def load_for_audit(path: str | os.PathLike[str] | None = None) -> Config:
+def load_for_audit(source: ConfigSource = None) -> Config:
     """Reads the file for a command that only uses the audit database.
 
     A pipeline that gates or logs need not hold the passwords of the sources or the alerts' URLs,
     so only the variables of the audit and of the checks must be set.
     """
-    document = Document.read(config_path(path))
+    document = _document(source)
     for key in ANNOUNCING:
         document.data.pop(key, None)
     return _without_connecting(document, but_to=document.data.get("audit"))

@@ -1,10 +1,13 @@
-"""YAML as plain values that remember their lines."""
+"""YAML, or a mapping from Python, as plain values that remember where they stood."""
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date, time, timedelta, tzinfo
+from decimal import Decimal
 from difflib import get_close_matches
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +15,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
+from sqlalchemy import URL
 
 from rowcall.errors import ConfigError
 from rowcall.redaction import Secrets
@@ -62,6 +66,8 @@ class Document:
 
     path: Path
     data: Any = None
+    # If not, `path` says only where relative paths start.
+    is_a_file: bool = True
     lines: dict[Location, int] = field(default_factory=dict)
     # The variable that a value needs and the environment lacks. Such a value stays as typed.
     unset: dict[Location, str] = field(default_factory=dict)
@@ -79,6 +85,13 @@ class Document:
         document.data = document._value(root, ())
         return document
 
+    @classmethod
+    def of(cls, mapping: Mapping[str, Any], path: Path) -> "Document":
+        """Takes a mapping as if it had been typed into a file at this path."""
+        document = cls(path, is_a_file=False)
+        document.data = document._as_typed(mapping, ())
+        return document
+
     def error(self, location: Sequence[str | int], message: str) -> ConfigError:
         """Makes an error at the line of the value, or of its nearest parent if it is missing."""
         parents = (tuple(location[:depth]) for depth in range(len(location), 0, -1))
@@ -91,7 +104,10 @@ class Document:
             if one.location[0] != "connections" or one.location[:2] == tuple(location[:2])
             for name, value in one.values.items()
         }
-        return self._error_at(line, Secrets(variables).hide_whole(message))
+        message = Secrets(variables).hide_whole(message)
+        if not self.is_a_file:
+            return ConfigError(f"{_subscripts(location)}: {message}")
+        return self._error_at(line, message)
 
     def require_variables(self, locations: Iterable[Location]) -> None:
         """Refuses the file at the first of these values whose variable is not set."""
@@ -155,6 +171,20 @@ class Document:
         )
         return {name: self._value(value, (*location, name)) for name, (_, value) in pairs.items()}
 
+    def _as_typed(self, value: object, location: Location) -> Any:
+        self._count(location, 1)
+        if isinstance(value, Mapping):
+            return {str(k): self._as_typed(item, (*location, str(k))) for k, item in value.items()}
+        # A URL is a tuple too.
+        if isinstance(value, list | tuple) and not isinstance(value, URL):
+            return [self._as_typed(item, (*location, i)) for i, item in enumerate(value)]
+        if value is None or ("connect_args" in location and not isinstance(value, str)):
+            return value
+        if (text := _text_of(value)) is None:
+            kind = type(value).__name__
+            raise self.error(location, f"a {kind} cannot stand here; give text, or a list")
+        return self._expanded(text, location)
+
     def _pairs(
         self, node: Node, location: Location, depth: int = 0
     ) -> dict[str, tuple[Node, Node]]:
@@ -194,12 +224,15 @@ class Document:
                 return self._yaml.constructor.construct_object(node)
             except (ValueError, LookupError):
                 raise self.error(location, f'this is no {kind}; put "quotes" around it') from None
+        return self._expanded(node.value, location)
+
+    def _expanded(self, typed: str, location: Location) -> str:
         # Only the text up to the last } is searched, or each ${ after it would scan to the end.
-        head, brace, tail = node.value.rpartition("}")
+        head, brace, tail = typed.rpartition("}")
         values: dict[str, str] = {}
         text = VARIABLE.sub(lambda match: self._expand(match, location, values), head + brace)
         if values:
-            self.expansions.append(Expansion(location, node.value, text + tail, values))
+            self.expansions.append(Expansion(location, typed, text + tail, values))
         return text + tail
 
     def _expand(self, match: re.Match[str], location: Location, values: dict[str, str]) -> str:
@@ -219,6 +252,28 @@ class Document:
         if name not in os.environ:
             self.unset.setdefault(location, name)
         return os.environ.get(name, match[0])
+
+
+def _subscripts(location: Sequence[str | int]) -> str:
+    """Writes where a value stands in a mapping, up to a key that may be a part of a password."""
+    keys = takewhile(lambda key: ":" not in str(key), location)
+    return "config" + "".join(f"[{key!r}]" for key in keys)
+
+
+def _text_of(value: object) -> str | None:
+    """Spells a value of Python as the file would have it, if it could have it."""
+    match value:
+        case bool():
+            return str(value).lower()
+        case float() | Decimal():
+            return f"{Decimal(str(value)):f}"
+        case timedelta():
+            return f"{_text_of(value.total_seconds())}s"
+        case URL():
+            return value.render_as_string(hide_password=False)
+        case str() | int() | date() | time() | tzinfo() | Path():
+            return str(value)
+    return None
 
 
 def _is_key_alone(key: Node, value: Node, location: Location) -> bool:
