@@ -15,7 +15,7 @@ from rowcall.config.settings import Config
 from rowcall.core.incident_rules import reminder
 from rowcall.core.incidents import Change, Incident
 from rowcall.export import some
-from rowcall.service import messages, pagers, sending
+from rowcall.service import messages, pagers, sending, webhooks
 from rowcall.service.outbox import Message, Outbox
 from rowcall.service.routing import Routing, identity
 from rowcall.service.sending import NotTakenError
@@ -98,7 +98,7 @@ def _deliver_to(
                 pager_alerts.save(tx, replace(alert, is_taken=False))
         reached = set.intersection(*[one.delivered_to for one in message.covers] or [set()])
         try:
-            _send(config, destination, message, reached)
+            _send(config, audit, destination, message, reached)
         except NotTakenError as problem:
             _note_delivery(audit, message, reached.copy())
             log.warning("%s: %s. The alert is kept, and sent later.", destination.label, problem)
@@ -122,11 +122,14 @@ def _note_delivery(audit: Audit, message: Message, to: set[str]) -> None:
             events.save_progress(tx, lacking, None)
 
 
-def _send(config: Config, destination: Destination, message: Message, reached: set[str]) -> None:
+def _send(
+    config: Config, audit: Audit, destination: Destination, message: Message, reached: set[str]
+) -> None:
     news, alert = message.news, message.alert
     body, tone = partial(messages.body, config, news), messages.tone(news)
     if not alert:
-        sending.send(destination, messages.title(config, news), body, tone, reached)
+        fields = partial(webhooks.fields, config, audit, news)
+        sending.send(destination, messages.title(config, news), body, tone, reached, fields)
     elif news:
         title, link = messages.pager_title(config, news), messages.worst_link(config, news)
         pagers.open_alert(destination, alert.key, title, body(messages.LONGEST_BODY), tone, link)
@@ -141,7 +144,8 @@ def send_test(config: Config, destination: Destination) -> str:
         f"This is a test. Alerts of the project {config.project} arrive here.",
     )
     if not destination.pager:
-        sending.send(destination, title, lambda room: text[:room], "info", set())
+        fields = partial(webhooks.payload, config, [])
+        sending.send(destination, title, lambda room: text[:room], "info", set(), fields)
         return "sent"
     key = f"rowcall-test-{uuid4().hex}"
     pagers.open_alert(destination, key, title, text, "failure")

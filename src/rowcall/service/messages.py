@@ -45,13 +45,13 @@ class News:
 
 
 def title(config: Config, events: Sequence[Event]) -> str:
-    labels = Counter(news.label for news in _news(events))
+    labels = Counter(news.label for news in worst_first(events))
     return _titled(config, ", ".join(f"{n:,} {word}" for word, n in labels.items()))
 
 
 def pager_title(config: Config, events: Sequence[Event]) -> str:
     """Names the worst of one check's news, since a phone may show nothing else."""
-    worst, *others = _news(events)
+    worst, *others = worst_first(events)
     return _titled(config, _headline(worst) + f", and {len(others):,} more" * bool(others))
 
 
@@ -67,12 +67,12 @@ def tone(events: Sequence[Event]) -> str:
 
 
 def worst_link(config: Config, events: Sequence[Event]) -> str | None:
-    return _link(config, _news(events)[0].event)
+    return page_link(config, worst_first(events)[0].event)
 
 
 def body(config: Config, events: Sequence[Event], room: int) -> str:
     """Writes as many entries as fit into `room` characters, and says how many are left out."""
-    groups, room = _groups(_news(events)), min(room, LONGEST_BODY)
+    groups, room = _groups(worst_first(events)), min(room, LONGEST_BODY)
     left, entries = sum(map(len, groups)), list[str]()
     for group in groups:
         entry = "\n".join(map(_inert, _entry(config, group)))
@@ -90,7 +90,7 @@ def _joined(entries: list[str], left: int) -> str:
     return "\n\n".join(entries + [f"And {left:,} more: rowcall incidents --all"] * bool(left))
 
 
-def _news(events: Sequence[Event]) -> list[News]:
+def worst_first(events: Sequence[Event]) -> list[News]:
     by_subject = defaultdict(list)
     for event in events:
         subject = event.table, event.connection, event.scope, event.business_date, event.verdict
@@ -128,7 +128,7 @@ def _entry(config: Config, group: list[News]) -> list[str]:
         lines += _labels(config, event)
         lines.append(f"Rerun: {_rerun(config, event, [str(day) for day in days])}")
         lines += _next_steps(config, event, [str(day) for day in days])
-        lines += filter(None, [_link(config, event)])
+        lines += filter(None, [page_link(config, event)])
     return lines
 
 
@@ -154,7 +154,7 @@ def _headline(news: News, days: Sequence[date] = ()) -> str:
     return ": ".join(filter(None, [f"{news.label.upper()} {headline}", facts]))
 
 
-def _link(config: Config, event: Event) -> str | None:
+def page_link(config: Config, event: Event) -> str | None:
     day = event.business_date or event.scope
     page = link("day", check=event.table, day=day) if event.scope else "incidents"
     return config.public_url and f"{config.public_url}/{page}"

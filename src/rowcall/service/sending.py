@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -22,16 +22,26 @@ class NotTakenError(Exception):
 
 
 def send(
-    destination: Destination, title: str, body: Callable[[int], str], tone: str, reached: set[str]
+    destination: Destination,
+    title: str,
+    body: Callable[[int], str],
+    tone: str,
+    reached: set[str],
+    fields: Callable[[], Mapping[str, object]],
 ) -> None:
     """Sends a message to a chat, a mailbox or a webhook.
 
-    `body` is called with the number of characters that fit, and gives the text.
+    `body` is called with the number of characters that fit, and gives the text. `fields` is
+    called only for a JSON webhook, and gives what that gets beside the text.
 
     A URL may name several recipients. Those in `reached` are passed over, and each that takes the
     message is added, so that one bad address does not make the others get it again and again.
     """
+    from apprise.plugins.custom_json import NotifyJSON
+
     service = service_of(destination)
+    if isinstance(service, NotifyJSON):
+        service.payload_extras = {**fields(), **service.payload_extras}
 
     def name(recipient: object) -> str:
         return hashed(f"{destination.url} {recipient!r}")[:12]
