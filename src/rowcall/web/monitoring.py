@@ -1,7 +1,7 @@
 """/healthz and /metrics. The figures come from the audit, so every instance gives the same."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import APIRouter, Response
@@ -14,6 +14,8 @@ from rowcall.audit import events, incidents, results, runs
 from rowcall.core.model.results import Verdict
 from rowcall.errors import AuditError
 from rowcall.service.scheduler import Service
+from rowcall.views.status import CheckStatus, status
+from rowcall.views.watched import Watched, watched
 
 HEALTH_SECONDS = 5
 
@@ -57,6 +59,8 @@ class AuditCollector(Collector):
             success = runs.last_of_all_checks(tx, without_error=True)
             verdicts = results.verdicts_of_run(tx, last.id) if last else {}
             open_incidents, unsent = incidents.count_open(tx), len(events.unsent(tx))
+            checks = watched(tx, self._service.config)
+            statuses = status(tx, checks, self._service.clock())
         yield Gauge(
             "rowcall_last_success_timestamp_seconds",
             "When a run of all checks last ended without an error; 0 if none has.",
@@ -79,3 +83,23 @@ class AuditCollector(Collector):
         yield Gauge("rowcall_unsent_alerts", "Events that a destination still lacks.", unsent)
         next_run = self._service.next_run().timestamp()
         yield Gauge("rowcall_next_run_timestamp_seconds", "The next scheduled time.", next_run)
+        yield from _of_each_check(checks, statuses)
+
+
+def _of_each_check(checks: Sequence[Watched], statuses: Sequence[CheckStatus]) -> list[Gauge]:
+    open_incidents = Gauge(
+        "rowcall_check_open_incidents",
+        "Open incidents of a check and of its connections.",
+        labels=["check"],
+    )
+    verified = Gauge(
+        "rowcall_check_verified_through_timestamp_seconds",
+        "The end of the day that a check is verified through; 0 if there is none.",
+        labels=["check"],
+    )
+    for watched_check, standing in zip(checks, statuses, strict=True):
+        day = standing.verified_through
+        until = watched_check.check.rules.calendar.end_of(day) if day else standing.verified_at
+        open_incidents.add_metric([standing.table], standing.open_incidents)
+        verified.add_metric([standing.table], until.timestamp() if until else 0)
+    return [open_incidents, verified]
