@@ -70,6 +70,7 @@ def plantings(url, receiver):
         ((*source, "url"), url + "?password=${PW}"),
         (("alerts", 0, "url"), f"json://bot:${{PW}}@{receiver.address}/${{PW}}"),
         (("heartbeat",), f"http://bot:${{PW}}@{receiver.address}/${{PW}}"),
+        (("openlineage",), f"http://:${{PW}}@{receiver.address}/${{PW}}"),
         (("public_url",), "https://bot:${PW}@recon.example.com"),
     ]
 

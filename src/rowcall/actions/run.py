@@ -20,6 +20,7 @@ from rowcall.actions.places import remember
 from rowcall.actions.planning import Past, Task, plan
 from rowcall.actions.recording import record, tell
 from rowcall.actions.request import Request, refuse_bad_days
+from rowcall.actions.target_datasets import DatasetName, target_datasets
 from rowcall.audit import checks, incidents, places, queries, runs
 from rowcall.audit.runs import OUTCOMES, RunOutcome, Trigger
 from rowcall.audit.store import Audit, Transaction
@@ -45,6 +46,7 @@ BATCH_SECONDS, BATCH_SIZE = 0.5, 200
 # After an attempt with more results than this, counting waits until it is stored, or a backfill
 # would pile up in memory.
 LARGE_ATTEMPT = 5000
+NOT_COUNTED_HERE = "Something that this run did not count is not verified; see `rowcall status`."
 # An attempt, with the event to set once it is stored. None marks the end of a task.
 Arrivals = SimpleQueue[tuple[Attempt, Event | None] | None]
 
@@ -58,6 +60,8 @@ class RunReport(Sequence[Result]):
     exit_code: ExitCode
     # Why some checks were not counted: their connection is at another place.
     refusal: str | None = None
+    # What has decided the exit code, if the results have not.
+    caveat: str | None = None
 
     @overload
     def __getitem__(self, index: int) -> Result: ...
@@ -82,6 +86,8 @@ class Reconciliation:
     on_progress: Callable[[int, int], None] = lambda done, total: None
     # Set if the run was queued, and so has its row in the audit already.
     run_id: int | None = None
+    # By check, the datasets of its target. A run names them only for `openlineage`.
+    datasets: dict[str, list[DatasetName]] = field(default_factory=dict, init=False)
     _connections: Connections = field(init=False)
     _later_hops: LaterHops = field(init=False)
     _stored_at: float = field(default=0, init=False)
@@ -115,6 +121,9 @@ class Reconciliation:
                 with runs.kept_alive(self.audit, run_id):
                     batches = self._batches(tasks, listed)
                     results = [one for batch in batches for one in self._store(run_id, batch)]
+                    if self.config.openlineage:
+                        counted = [task.check for task in tasks if isinstance(task.check, Check)]
+                        self.datasets = target_datasets(counted, self.config, self._connections)
                     return self._finish(run_id, tasks, sorted(results, key=Result.order), refused)
             except RunStoppedError:
                 with suppress(AuditError), self.audit.write() as tx:
@@ -267,11 +276,13 @@ class Reconciliation:
                 for result in results
                 if result.verdict is not Verdict.PENDING
                 or (result.table, result.business_date) not in open_days
-            ] + self._stored_verdicts(tx, tasks)
-            code = exit_code(verdicts, by_date=request.start is not None, strict=request.strict)
+            ]
+            code_of = partial(exit_code, by_date=request.start is not None, strict=request.strict)
+            code = code_of([*verdicts, *self._stored_verdicts(tx, tasks)])
+            caveat = None if code == code_of(verdicts) else NOT_COUNTED_HERE
             code = ExitCode.USAGE if refusal else code
             runs.finish(tx, run_id, OUTCOMES[code], now, refusal)
-        return RunReport(run_id, results, code, refusal)
+        return RunReport(run_id, results, code, refusal, refusal or caveat)
 
     def _stored_verdicts(self, tx: Transaction, tasks: Sequence[Task]) -> list[Verdict | None]:
         """Gives what else decides the exit code, beside the run's own results.

@@ -275,3 +275,6 @@ class FileKeys(Keys):
     heartbeat: Annotated[str | None, _from(urls.web_url)] = _key(
         "Gets a GET after each run of all due days that left no error."
     )
+    openlineage: Annotated[str | None, _from(urls.web_url)] = _key(
+        "Gets each run's results as OpenLineage's data-quality assertions."
+    )

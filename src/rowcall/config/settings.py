@@ -299,6 +299,7 @@ class Config:
     patterns: Sequence[Pattern]
     alerts: Sequence[Destination]
     heartbeat: str | None = field(repr=False)
+    openlineage: str | None = field(default=None, repr=False)
     public_url: str | None
     proxy_signs_in: bool
     show_values: bool

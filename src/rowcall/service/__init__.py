@@ -1,1 +1,1 @@
-"""What makes rowcall a service: the schedule, alerts and the heartbeat."""
+"""What makes rowcall a service: the schedule, alerts, the heartbeat and OpenLineage."""

@@ -1,19 +1,16 @@
-"""A run, followed by its alerts and the heartbeat."""
+"""A run, followed by its alerts, the heartbeat and its events for OpenLineage."""
 
-import logging
 from concurrent.futures import wait
-from urllib.parse import unquote_to_bytes
 
 from rowcall.actions.run import Reconciliation, RunReport
 from rowcall.audit import decisions
-from rowcall.config.urls import without_login
 from rowcall.core.model.results import ExitCode, Verdict
-from rowcall.deadlines import in_background, within
-from rowcall.service import alerts
+from rowcall.deadlines import in_background
+from rowcall.service import alerts, openlineage
+from rowcall.service.web_calls import call
 from rowcall.views.status import status
 from rowcall.views.watched import watched
 
-log = logging.getLogger(__name__)
 HEARTBEAT_SECONDS = 10
 # How long a run that is stopped gets to cancel its queries and to note that.
 STOP_SECONDS = 5
@@ -44,7 +41,9 @@ def _run_and_announce(reconciliation: Reconciliation) -> RunReport:
         is_by_labels = request.selection.goes_by_labels and not request.selection.names
         is_whole = (request.all_checks or is_by_labels) and not request.start and report.results
         if config.heartbeat and is_told and is_whole and _could_count(reconciliation, report):
-            _beat(config.heartbeat)
+            call(config.heartbeat, "The heartbeat", HEARTBEAT_SECONDS)
+        if config.openlineage and report.results:
+            openlineage.send(config.openlineage, openlineage.events(reconciliation, report))
     return report
 
 
@@ -71,24 +70,3 @@ def _could_count(reconciliation: Reconciliation, report: RunReport) -> bool:
     is_excused = report.exit_code is ExitCode.ERROR and bool(in_error)
     is_over = report.exit_code in (ExitCode.OK, ExitCode.FAILED) or is_excused
     return is_over and in_error <= muted.keys()
-
-
-def _beat(typed: str) -> None:
-    import requests
-
-    url, login = without_login(typed)
-    # The user and the password stay bytes, since requests would encode text as Latin-1.
-    user, _, password = map(unquote_to_bytes, login.partition(":"))
-
-    def get() -> None:
-        auth = requests.auth.HTTPBasicAuth(user, password) if login else None
-        with requests.get(url, auth=auth, timeout=HEARTBEAT_SECONDS, stream=True) as answer:
-            answer.raise_for_status()
-
-    try:
-        within(HEARTBEAT_SECONDS, get)
-    except (OSError, ValueError) as error:
-        # Its message would show the URL, which is a secret.
-        refusal = getattr(error, "response", None)
-        cause = type(error).__name__ if refusal is None else refusal.status_code
-        log.warning("The heartbeat was not received (%s).", cause)
