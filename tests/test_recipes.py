@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from junitparser import JUnitXml
 
 from tests.repair.clients import apply
 from tests.support.databases import FileDatabase, utc
@@ -360,3 +361,13 @@ def test_an_alert_leads_to_a_repair_that_heals_the_day(reader, project, shop, wa
     assert [(row[0], row[3]) for row in warehouse.rows(everything)] == [
         (row[0], row[3]) for row in orders()
     ]
+
+
+@recipe("A CI job")
+def test_a_lost_row_fails_the_job_and_is_in_both_reports(reader, shop, warehouse):
+    fill(shop, warehouse)
+    warehouse.execute(f"DELETE FROM orders WHERE id = {id_at('2026-05-03 10:00')}")
+    assert reader.next_block() == [1, 1]
+    [suite] = JUnitXml.fromfile("rowcall.xml")
+    assert [(case.name, case.is_passed) for case in suite] == [("orders 2026-05-03", False)]
+    assert "the gate for 2026-05-03 is closed" in Path("summary.md").read_text()

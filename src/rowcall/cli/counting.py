@@ -15,6 +15,8 @@ from rowcall.cli.options import (
     OneTable,
     Output,
     Owners,
+    ResultFormat,
+    ResultOutput,
     Tables,
     Tags,
     To,
@@ -25,7 +27,6 @@ from rowcall.cli.options import (
 from rowcall.cli.run_report import print_run
 from rowcall.cli.terminal import print_objects, print_records, progress, say
 from rowcall.core.model.results import ExitCode
-from rowcall.core.verification import exit_code
 from rowcall.errors import UsageError
 from rowcall.export import to_json
 
@@ -56,7 +57,7 @@ def run(
     moved: Annotated[
         bool, typer.Option("--moved", help="Say that the same data is now at another place.")
     ] = False,
-    output: Output = Format.TABLE,
+    output: ResultOutput = ResultFormat.TABLE,
     config: ConfigFile = None,
 ) -> None:
     """Count the due days, or those asked for; store the results.
@@ -67,9 +68,12 @@ def run(
     """
     from rowcall.actions.request import Request
     from rowcall.actions.run import Reconciliation
+    from rowcall.cli import documents
     from rowcall.service.announce import run_and_announce
     from rowcall.views.history import FIELDS, as_record
 
+    if dry_run and output.is_document:
+        raise UsageError(f"--dry-run has no results for --format {output}; use table, json or csv")
     with (
         opened(config, to_count=True) as (settings, audit),
         progress("Counting checks") as on_progress,
@@ -85,18 +89,17 @@ def run(
             moved=moved,
         )
         if dry_run:
-            raise typer.Exit(_print_sql(settings, audit, request, output))
+            raise typer.Exit(_print_sql(settings, audit, request, Format(output)))
         report = run_and_announce(Reconciliation(settings, audit, request, on_progress=on_progress))
-    if output is not Format.TABLE:
-        print_records(output, "results", FIELDS, map(as_record, report), {"run_id": report.run_id})
+    if output.is_document:
+        documents.print_run(report, output, strict=strict)
+    elif output is not ResultFormat.TABLE:
+        beside = {"run_id": report.run_id}
+        print_records(Format(output), "results", FIELDS, map(as_record, report), beside)
     elif report.results or not report.refusal:
         print_run(report.run_id, report.results)
-    if report.refusal:
-        complain(report.refusal)
-    elif report.exit_code and report.exit_code != exit_code(
-        (r.verdict for r in report), by_date=bool(first), strict=strict
-    ):
-        complain("Something that this run did not count is not verified; see `rowcall status`.")
+    if report.caveat:
+        complain(report.caveat)
     raise typer.Exit(report.exit_code)
 
 

@@ -29,6 +29,20 @@ class Format(StrEnum):
     CSV = "csv"
 
 
+class ResultFormat(StrEnum):
+    """The formats of `run` and `status`."""
+
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+    MARKDOWN = "markdown"
+    JUNIT = "junit"
+
+    @property
+    def is_document(self) -> bool:
+        return self in (ResultFormat.MARKDOWN, ResultFormat.JUNIT)
+
+
 ConfigFile = Annotated[
     Path | None,
     typer.Option(
@@ -59,6 +73,7 @@ By = Annotated[
     str | None, typer.Option(metavar="NAME", help="Who decides it. Default: your login.")
 ]
 Output = Annotated[Format, typer.Option("--format", help="How to print it.")]
+ResultOutput = Annotated[ResultFormat, typer.Option("--format", help="How to print it.")]
 
 
 @contextmanager

@@ -32,22 +32,37 @@ HEADINGS = (
 
 
 def print_run(run_id: int, results: Sequence[Result]) -> None:
-    shown = [r for r in results if r.verdict is not Verdict.OK or len(results) <= FEW]
-    groups = _groups(shown)
-    if groups:
-        heading, *lines = columns(HEADINGS, map(_row, groups[:MOST_PROBLEMS]))
+    if groups := shown_groups(results):
+        heading, *lines = columns(HEADINGS, map(row, groups[:MOST_PROBLEMS]))
         typer.echo(heading)
         for line, group in zip(lines, groups, strict=False):
             typer.echo(line)
-            if group[-1].verdict is not Verdict.OK or _differs(group[-1]):
-                latest = f"{group[-1].slot}: " * (len(group) > 1 and group[0].source is not None)
-                typer.secho(printable(f"    {latest}{group[-1].detail}"), dim=True)
-        if hidden := sum(map(len, groups[MOST_PROBLEMS:])):
-            say(
-                f"... and {hidden:,} more; `rowcall incidents` and `rowcall history` have them all."
-            )
+            if words := detail(group):
+                typer.secho(printable(f"    {words}"), dim=True)
+        if words := left_unlisted(groups[MOST_PROBLEMS:]):
+            say(words)
         say()
-    say(_summary(run_id, results))
+    say(summary(run_id, results))
+
+
+def shown_groups(results: Sequence[Result]) -> list[list[Result]]:
+    """Gives the results that are worth a line, the worst first. Those of a group share one."""
+    return _groups([r for r in results if r.verdict is not Verdict.OK or len(results) <= FEW])
+
+
+def detail(group: Sequence[Result]) -> str | None:
+    latest = group[-1]
+    if latest.verdict is Verdict.OK and not _differs(latest):
+        return None
+    is_of_several_counts = len(group) > 1 and group[0].source is not None
+    return f"{latest.slot}: {latest.detail}" if is_of_several_counts else latest.detail
+
+
+def left_unlisted(groups: Sequence[Sequence[Result]]) -> str | None:
+    if not groups:
+        return None
+    hidden = sum(map(len, groups))
+    return f"... and {hidden:,} more; `rowcall incidents` and `rowcall history` have them all."
 
 
 def _differs(result: Result) -> bool:
@@ -56,7 +71,7 @@ def _differs(result: Result) -> bool:
     return bool(result.delta or result.rows_differing or has_other_totals)
 
 
-def _summary(run_id: int, results: Sequence[Result]) -> str:
+def summary(run_id: int, results: Sequence[Result]) -> str:
     verdicts = Counter(result.verdict for result in results)
     tally = ", ".join(
         f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict]
@@ -88,7 +103,7 @@ def _groups(results: Sequence[Result]) -> list[list[Result]]:
     return groups
 
 
-def _row(group: list[Result]) -> list[Cell]:
+def row(group: list[Result]) -> list[Cell]:
     lead = group[0]
     tables = sorted({result.table for result in group})
     name = tables[0] + f" and {len(tables) - 1:,} more" * (len(tables) > 1)

@@ -63,25 +63,30 @@ def columns(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[str
     """
     table = list(rows)
     lines: list[list[str]] = [[] for _ in range(len(table) + 1)]
-    for index, heading in enumerate(headings):
-        cells = [row[index] for row in table]
-        if all(cell in (None, "") for cell in cells):
-            continue
-        styled = [Styled(heading.lstrip(">"), "bright_black"), *map(_styled, cells)]
-        width = max(len(cell.text) for cell in styled)
+    for heading, cells in filled_columns(headings, table):
+        column = [Styled(heading.lstrip(">"), "bright_black"), *map(styled, cells)]
+        width = max(len(cell.text) for cell in column)
         right = heading.startswith(">") or any(isinstance(cell, int) for cell in cells)
-        for line, (text, colour) in zip(lines, styled, strict=True):
+        for line, (text, colour) in zip(lines, column, strict=True):
             padding = " " * (width - len(text))
             text = typer.style(text, fg=colour) if colour and text else text
             line.append(padding + text if right else text + padding)
     return ["  ".join(line).rstrip() for line in lines]
 
 
+def filled_columns(
+    headings: Sequence[str], rows: Iterable[Sequence[Cell]]
+) -> list[tuple[str, Sequence[Cell]]]:
+    """Gives each column that is not empty, as its heading and its cells."""
+    by_heading = zip(headings, zip(*rows, strict=True), strict=False)
+    return [(name, cells) for name, cells in by_heading if set(cells) - {None, ""}]
+
+
 def print_columns(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     typer.echo("\n".join(columns(headings, rows)))
 
 
-def _styled(cell: Cell) -> Styled:
+def styled(cell: Cell) -> Styled:
     if isinstance(cell, Styled):
         return Styled(printable(cell.text), cell.colour)
     return Styled(f"{cell:,}" if isinstance(cell, int) else printable(cell or ""))

@@ -4,14 +4,11 @@ These are passed on, so they name the keys and columns that differ, and no other
 """
 
 import html
-import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
-from xml.etree import ElementTree
 
 from rowcall.core.model.results import Verdict
 from rowcall.diffing.report import DiffReport, SchemaKind, TableDiff
-from rowcall.export import printable
+from rowcall.documents import Case, Cell, Outcome, Section, cell_text, junit, markdown
 
 TITLES = {
     Verdict.OK: "Source and target are equal",
@@ -36,21 +33,13 @@ td {{ vertical-align: top; overflow-wrap: break-word }}
 {sections}
 </html>
 """
-MARKUP = re.compile(r"[\\`*\[\]<>|~&!@$]|(?<![^\W_])_|_(?![^\W_])")
-Cell = str | int | None
-
-
-class Section(NamedTuple):
-    title: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
 
 
 def as_html(report: DiffReport) -> str:
     def cell(value: Cell) -> str:
         kind = "number" if isinstance(value, int) else value if isinstance(value, Verdict) else ""
         opening = f'<td class="{kind}">' if kind else "<td>"
-        return f"{opening}{html.escape(_text(value))}</td>"
+        return f"{opening}{html.escape(cell_text(value))}</td>"
 
     lines = []
     for title, headings, rows in _sections(report):
@@ -67,46 +56,17 @@ def as_html(report: DiffReport) -> str:
 
 
 def as_markdown(report: DiffReport) -> str:
-    def line(cells: Sequence[Cell]) -> str:
-        texts = (MARKUP.sub(r"\\\g<0>", _text(cell)) for cell in cells)
-        return f"| {' | '.join(texts)} |"
-
-    lines = [f"# {TITLES[report.verdict]}", "", report.summary]
-    for title, headings, rows in _sections(report):
-        lines += ["", f"## {title}", "", line(headings), line(["---"] * len(headings))]
-        lines += map(line, rows)
-    return "\n".join([*lines, ""])
+    return markdown(TITLES[report.verdict], [report.summary], _sections(report))
 
 
 def as_junit(report: DiffReport) -> str:
     """Gives a test for each table, and one for each difference of the schemas."""
-    cases = [("tables", table.table, table.verdict, table.detail) for table in report.tables]
+    cases = [Case("tables", t.table, Outcome.of(t.verdict), t.detail) for t in report.tables]
     for table, column, kind, detail in report.schema:
-        verdict = Verdict.ERROR if kind is SchemaKind.UNKNOWN else Verdict.FAILED
+        outcome = Outcome.ERROR if kind is SchemaKind.UNKNOWN else Outcome.FAILURE
         name = " ".join(filter(None, [table, column, kind]))
-        cases.append(("schema", name, verdict if report.strict else Verdict.WARNING, detail))
-    verdicts = [verdict for _, _, verdict, _ in cases]
-    suite = ElementTree.Element(
-        "testsuite",
-        name="rowcall diff",
-        tests=str(len(cases)),
-        failures=str(verdicts.count(Verdict.FAILED)),
-        errors=str(verdicts.count(Verdict.ERROR)),
-        skipped=str(verdicts.count(Verdict.WARNING)),
-        time=f"{(report.ended_at - report.started_at).total_seconds():.3f}",
-    )
-    tags = {Verdict.FAILED: "failure", Verdict.ERROR: "error", Verdict.WARNING: "skipped"}
-    for group, name, verdict, detail in cases:
-        case = ElementTree.SubElement(suite, "testcase", classname=group, name=printable(name))
-        if verdict in tags:
-            ElementTree.SubElement(case, tags[verdict], message=printable(detail))
-    ElementTree.indent(suite)
-    document: bytes = ElementTree.tostring(suite, encoding="us-ascii", xml_declaration=True)
-    return f"{document.decode()}\n"
-
-
-def _text(value: Cell) -> str:
-    return f"{value:,}" if isinstance(value, int) else printable(value or "")
+        cases.append(Case("schema", name, outcome if report.strict else Outcome.SKIPPED, detail))
+    return junit("rowcall diff", cases, report.ended_at - report.started_at)
 
 
 def _sections(report: DiffReport) -> list[Section]:
