@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from rowcall.views.status import CheckStatus
     from rowcall.views.watched import Departed
 
+STATUS_HEADINGS = ("verdict", "check", "owner", "verified", "depth", "history", "open")
+
 
 def print_status(
     statuses: Sequence["CheckStatus"],
@@ -25,11 +27,7 @@ def print_status(
     unsent_alerts: int,
     now: datetime,
 ) -> None:
-    worst_first = sorted(statuses, key=lambda one: one.verdict.rank if one.verdict else -1)
-    print_columns(
-        ("verdict", "check", "owner", "verified", "depth", "history", "open"),
-        (_status_row(one, now) for one in worst_first),
-    )
+    print_columns(STATUS_HEADINGS, status_rows(statuses, now))
     checks_by_error: dict[str, list[str]] = {}
     for one in statuses:
         if one.last_error:
@@ -58,6 +56,11 @@ def departure(one: "Departed") -> str:
     amounts = (one.open_incidents, "open incident"), (one.unsent_alerts, "unsent alert")
     what = " and ".join(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in amounts if n)
     return f"{one.table or f'connection {one.connection}'}, with {what}"
+
+
+def status_rows(statuses: Sequence["CheckStatus"], now: datetime) -> list[list[Cell]]:
+    worst_first = sorted(statuses, key=lambda own: own.verdict.rank if own.verdict else -1)
+    return [_status_row(status, now) for status in worst_first]
 
 
 def _status_row(one: "CheckStatus", now: datetime) -> list[Cell]:

@@ -13,6 +13,8 @@ from rowcall.cli.options import (
     From,
     Output,
     Owners,
+    ResultFormat,
+    ResultOutput,
     Tables,
     Tags,
     To,
@@ -75,10 +77,11 @@ def status(
     day_only: Annotated[
         bool, typer.Option("--day-only", help="With --require, answer for that day alone.")
     ] = False,
-    output: Output = Format.TABLE,
+    output: ResultOutput = ResultFormat.TABLE,
     config: ConfigFile = None,
 ) -> None:
     """Show what is verified and what is open, from the audit alone."""
+    from rowcall.cli import documents
     from rowcall.views.standing import standing
     from rowcall.views.status import CheckStatus
 
@@ -96,11 +99,13 @@ def status(
                 day_only=day_only,
             )
     left, unsent = found.no_longer_in_file, found.unsent_alerts
-    if output is Format.TABLE:
+    if output.is_document:
+        documents.print_status(found, str(day), when.now, output, strict=strict)
+    elif output is ResultFormat.TABLE:
         overviews.print_status(found.checks, left, unsent, when.now)
     else:
         beside = {"unsent_alerts": unsent, "no_longer_in_file": [asdict(one) for one in left]}
-        print_objects(output, "checks", CheckStatus, found.checks, beside)
+        print_objects(Format(output), "checks", CheckStatus, found.checks, beside)
     if found.gate:
         complain(overviews.gate_summary(str(day), found.gate))
     raise typer.Exit(found.exit_code)

@@ -49,6 +49,7 @@ def resolve(document: Document) -> Config:
         patterns=patterns,
         alerts=_destinations(keys.alerts or []),
         heartbeat=keys.heartbeat,
+        openlineage=keys.openlineage,
         public_url=keys.public_url and keys.public_url.rstrip("/"),
         proxy_signs_in=bool(keys.proxy_signs_in),
         show_values=bool(keys.show_values),
