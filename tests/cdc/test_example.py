@@ -5,12 +5,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.bank import COPIES, bank_with_copies, end
+from tests.support.servers import POSTGRESQL_ZONE
 
 MAX_LAG = timedelta(minutes=1)
-TRANSFER = """
+TRANSFER = f"""
+SET timezone = '{POSTGRESQL_ZONE}';
 UPDATE pgbench_accounts SET abalance = abalance + 7 WHERE aid = (
     SELECT min(aid) FROM pgbench_accounts WHERE aid > 1000);
-INSERT INTO pgbench_history (tid, bid, aid, delta, mtime) VALUES (1, 1, 0, 7, now() - interval '1s')
+INSERT INTO pgbench_history (tid, bid, aid, delta, mtime) VALUES (1, 1, 0, 7, now())
 """
 
 
@@ -54,7 +56,7 @@ def watches(bank, name):
     return by_copy
 
 
-def test_nothing_fails_under_load_with_the_file_of_init(bank):
+def test_nothing_fails_under_load(bank):
     workload = bank.start_workload()
     projects = [bank.project(copy, "load") for copy in COPIES]
     results = [result for project in projects * 2 for result in project.run()]

@@ -123,3 +123,12 @@ def test_creation_comes_before_other_events_and_those_before_later_ones():
 def test_a_longer_name_is_not_taken_for_a_copy():
     matching = match_tables(["orders", "old_orders", "users"], ["old_orders", "users"])
     assert matching.pairs == {"old_orders": "old_orders", "users": "users"}
+
+
+def test_it_names_a_source_whose_clock_is_not_in_utc(project, new_database, source, target):
+    in_los_angeles = new_database("postgresql")
+    for side in (in_los_angeles, source, target):
+        side.create("orders", {"id": "int", "created_at": "timestamp"})
+    said = project.cli("init", in_los_angeles.url, target.url).stdout
+    assert "server is in America/Los_Angeles" in said and "set stored_in" in said
+    assert "stored_in" not in project.cli("init", source.url, target.url, "-c", "b.yml").stdout

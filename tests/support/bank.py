@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from ruamel.yaml import YAML
 
 from tests.support.project import Project
-from tests.support.servers import SHORT_LIVED_JAVA, PostgreSQL
+from tests.support.servers import POSTGRESQL_ZONE, SHORT_LIVED_JAVA, PostgreSQL
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "cdc"
 COPIES = "replica", "log"
@@ -92,12 +92,15 @@ class Bank:
             time.sleep(0.2)
 
     def project(self, copy, name, **more_defaults):
-        """Has `init` write a file for one copy, and adds these keys to its defaults."""
+        """Has `init` write a file for one copy, and adds the zone and these defaults to it."""
         project = Project(self.folder / f"{name}_{copy}")
         project.folder.mkdir()
         written = project.subprocess("init", self.url("bank"), self.url(copy))
         assert written.exit_code == 0, written.output
         settings = YAML().load(project.path)
+        for connection in settings["connections"].values():
+            # pgbench writes its server's local time, without a zone.
+            connection["stored_in"] = POSTGRESQL_ZONE
         settings["defaults"].update(more_defaults)
         YAML().dump(settings, project.path)
         return project

@@ -59,6 +59,11 @@ def print_written(path: Path, written: "Written") -> None:
         say("These cannot be counted, and are errors until that is mended:")
         _say_each([f"{table}: {error}" for table, error in written.errors.items()])
     _print_chains(written)
+    if written.source_zone:
+        say(
+            "Times without a zone are read as UTC, but the source's server is in "
+            f"{written.source_zone}. If they are its local times, set stored_in on both connections."
+        )
     say(f"The schedule is {GRACE_HOURS:02}:00 UTC each day, when the load's grace has ended.")
     say()
     say("Next:")

@@ -14,6 +14,7 @@ from rowcall.config.connection import Connection
 from rowcall.config.globs import matches
 from rowcall.config.settings import TableName
 from rowcall.connectors.connections import Connections
+from rowcall.connectors.connector import Connector
 from rowcall.core.days import Calendar
 from rowcall.core.names import is_among
 from rowcall.errors import ConnectionDownError, CountError, UsageError
@@ -50,6 +51,8 @@ class Written:
     errors: dict[str, CountError]
     # The manifest's sources that are no copy of a table of the source.
     other_sources: list[str]
+    # The zone of the source's server, if that is not UTC.
+    source_zone: str | None
 
 
 def init(
@@ -107,6 +110,7 @@ def init(
         checked = [(source, TableName(settings["source"].schema, name)) for name in sources]
         checked += [(target, copy) for _, copy in tables.values()]
         unchecked = unchecked_schemas(source, checked)
+        zone = _zone_unless_utc(source.connector)
     exclude = side_tables(profiles, matching, *alone)
     exclude += [typed_name(glob.escape(name)) for name in alone[1] if is_among(name, beside)]
     shown = [(settings[role], url) for role, (_, url) in given.items()]
@@ -114,7 +118,13 @@ def init(
     _write(path, draft.text())
     in_source, in_target = ([n for n in side if not matches(n, exclude)] for side in alone)
     left_out = [name for name in alone[0] if matches(name, exclude)]
-    return Written(draft, in_source, in_target, left_out, differences, errors, others)
+    return Written(draft, in_source, in_target, left_out, differences, errors, others, zone)
+
+
+def _zone_unless_utc(connector: Connector) -> str | None:
+    query = connector.spelling.zone_query
+    zone = str(connector.rows(query)[0][0]) if query else "UTC"
+    return None if zone.removeprefix("Etc/") in ("UTC", "GMT", "+00:00") else zone
 
 
 def _try_out(trials: Trials, profile: TableProfile, copy: str) -> Outcome | CountError:
