@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
 # The tests start hundreds of processes, and each would compile rowcall anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint
+.PHONY: coverage demo test test-all lint
 
 demo: .venv/.runtime
 	$(BIN)/rowcall demo
@@ -19,6 +19,10 @@ test: .venv/.dev
 # Every test, also servers, drills, simulations and the browser.
 test-all: .venv/.dev
 	$(PYTEST) $(ARGS)
+
+# The lines and branches of rowcall that no test reaches within its own process.
+coverage: .venv/.dev
+	$(PYTEST) --cov=rowcall --cov-branch --cov-report=term-missing:skip-covered $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

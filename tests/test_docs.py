@@ -17,7 +17,7 @@ from tests.support.databases import AUDIT_ENGINES
 from tests.support.orders import create_orders
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 HEAD_OF_REFERENCE = """\
 # Commands
 

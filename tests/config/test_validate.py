@@ -40,7 +40,8 @@ def test_it_needs_no_connection_and_no_secret(project):
         ("whose: sales", "unknown key whose. The keys here are"),
         ("tags: a, b", "write a list, as in [a, b]"),
         (
-            "max_lag: 1h\n        source: {files: '{date}.csv'}\n        target: {files: 'b{date}.csv'}",
+            "max_lag: 1h\n        source: {files: 'a/{date}.csv'}\n"
+            "        target: {files: 'b/{date}.csv'}",
             "needs a date_column",
         ),
         ("max_lag: 2d", "under 24h"),

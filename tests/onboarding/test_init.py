@@ -130,5 +130,5 @@ def test_it_names_a_source_whose_clock_is_not_in_utc(project, new_database, sour
     for side in (in_los_angeles, source, target):
         side.create("orders", {"id": "int", "created_at": "timestamp"})
     said = project.cli("init", in_los_angeles.url, target.url).stdout
-    assert "server is in America/Los_Angeles" in said and "set stored_in" in said
+    assert "server is in America/Los_Angeles" in said and "a stored_in" in said
     assert "stored_in" not in project.cli("init", source.url, target.url, "-c", "b.yml").stdout

@@ -62,7 +62,7 @@ def print_written(path: Path, written: "Written") -> None:
     if written.source_zone:
         say(
             "Times without a zone are read as UTC, but the source's server is in "
-            f"{written.source_zone}. If they are its local times, set stored_in on both connections."
+            f"{written.source_zone}. If they are its local times, give both sides a stored_in."
         )
     say(f"The schedule is {GRACE_HOURS:02}:00 UTC each day, when the load's grace has ended.")
     say()
