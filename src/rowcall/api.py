@@ -40,7 +40,8 @@ def run(
     clock: Clock | None = None,
 ) -> RunReport:
     """Does what `rowcall run` does. A check that fails is a result, not an exception."""
-    settings, selection = load_config(config), _selection(tables, owners, tags)
+    settings = load_config(config)
+    selection = _selection(tables, owners, tags)
     clock = clock or utc_now
     first, last = When(settings, clock(), selection).asked(date, start, end)
     request = Request(
@@ -65,7 +66,8 @@ def history(
     clock: Clock | None = None,
 ) -> list[Result]:
     """Gives the current result per day, or every attempt, oldest first; by default of 30 days."""
-    settings, selection = load_for_audit(config), _selection(tables, owners, tags)
+    settings = load_for_audit(config)
+    selection = _selection(tables, owners, tags)
     now = (clock or utc_now)()
     first, last = When(settings, now, selection).recent(start, end)
     with Audit(settings) as audit:
@@ -84,7 +86,8 @@ def status(
     clock: Clock | None = None,
 ) -> StatusReport:
     """Does what `rowcall status` does. With `require`, its exit code is the gate's answer."""
-    settings, selection = load_for_audit(config), _selection(tables, owners, tags)
+    settings = load_for_audit(config)
+    selection = _selection(tables, owners, tags)
     when = When(settings, (clock or utc_now)(), selection)
     day = when.perhaps_day(require)
     with Audit(settings) as audit, audit.read() as tx:
@@ -104,7 +107,8 @@ def explain(
     budget: timedelta | None = BUDGET,
 ) -> Explanation:
     """Does what `rowcall explain` does: finds the hours, the keys and the values that differ."""
-    settings, now = load_config(config), utc_now()
+    settings = load_config(config)
+    now = utc_now()
     explainer = Explainer.asked(When(settings, now, Selection([table])), date, start, end)
     with Connections(settings, shows_values=True) as connections:
         return replace(explainer, limit=limit, budget=budget).explain(connections, now)

@@ -13,7 +13,8 @@ from rowcall.core.model.results import DATELESS, TOTAL, Slot
 from rowcall.errors import UsageError
 from rowcall.selection import EVERY_CHECK, Selection
 
-EARLIEST, LATEST = date(1900, 1, 1), date(9000, 1, 1)
+EARLIEST = date(1900, 1, 1)
+LATEST = date(9000, 1, 1)
 RECENT = 30 * DAY
 LONGEST_MUTE = 366 * DAY
 RELATIVE = re.compile(r"today|yesterday|(\d{1,5}) ?(d|days?|w|weeks?)", re.IGNORECASE)
@@ -32,7 +33,8 @@ class When:
     @property
     def calendar(self) -> Calendar:
         """The calendar of the selected checks. Of several, the one whose day is furthest ahead."""
-        config, names = self.config, self.selection.names
+        config = self.config
+        names = self.selection.names
         named = [one for one in config.entries if not names or names_check(one.name, names)]
         named += filter(None, map(config.check_named, names))
         # A glob may mean any pattern's tables, which only a run could list, so all patterns count.
@@ -80,7 +82,8 @@ class When:
 
     def recent(self, start: Day = None, end: Day = None) -> Period:
         """Gives the days that a view shows: without dates, the last 30 closed days and today."""
-        first, today = self.perhaps_day(start), latest_today(self.config, self.now)
+        first = self.perhaps_day(start)
+        today = latest_today(self.config, self.now)
         last = self.perhaps_day(end) or max(today, first or today)
         first = first or last - RECENT
         refuse_bad_range(first, last)
@@ -88,7 +91,8 @@ class When:
 
     def month(self, text: str) -> Period:
         """Reads 2026-11, `this` or `last`."""
-        word, this = text.strip().lower(), self.day("today").replace(day=1)
+        word = text.strip().lower()
+        this = self.day("today").replace(day=1)
         first = {"this": this, "last": (this - DAY).replace(day=1)}.get(word)
         if not first and not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", word):
             raise UsageError(f"{text!r} is not a month; write it as YYYY-MM, this or last")
@@ -108,7 +112,8 @@ class When:
         return until.replace(microsecond=0)
 
     def _moment_ahead(self, text: str) -> datetime:
-        calendar, words = self.calendar, {"today": 0, "yesterday": -1, "tomorrow": 1}
+        calendar = self.calendar
+        words = {"today": 0, "yesterday": -1, "tomorrow": 1}
         try:
             if text.lower() in words:
                 return calendar.end_of(self.day("today") + words[text.lower()] * DAY)

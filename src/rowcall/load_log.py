@@ -47,7 +47,8 @@ def track_load(
     config: str | PathLike[str] | None = None,
 ) -> Iterator[TrackedLoad]:
     """Prints and stores the run's line. Failing to store it is a warning, never an exception."""
-    tracked, label = TrackedLoad(), None if batch is None else str(batch)
+    tracked = TrackedLoad()
+    label = None if batch is None else str(batch)
     blank = Load(
         table=table, business_date=_day(table, date, config), batch=label, logged_at=utc_now()
     )
@@ -80,7 +81,8 @@ def _finish(
             )
         )
     except UsageError as bad_count:
-        mistake, error = bad_count, error or bad_count
+        mistake = bad_count
+        error = error or bad_count
     try:
         config = load_for_audit(path)
     except RowcallError as problem:

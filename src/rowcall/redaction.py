@@ -84,7 +84,8 @@ def _parts(secret: str, message: str) -> Iterator[tuple[int, int]]:
 
 def _replaced(message: str, found: list[tuple[int, int, str]]) -> str:
     """Puts one stand-in for each run of finds that overlap."""
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for start, end, stand_in in sorted(found, key=lambda one: (one[0], -one[1])):
         if start >= done:
             pieces += [message[done:start], stand_in]

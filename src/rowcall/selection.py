@@ -41,7 +41,8 @@ class Selection(NamedTuple):
             raise NotFoundError(f"No check fits all of: {self}")
 
     def __str__(self) -> str:
-        owners, tags = (f"--owner {o}" for o in self.owners), (f"--tag {t}" for t in self.tags)
+        owners = (f"--owner {o}" for o in self.owners)
+        tags = (f"--tag {t}" for t in self.tags)
         return " ".join([*self.names, *owners, *tags])
 
 

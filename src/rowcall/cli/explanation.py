@@ -69,7 +69,8 @@ def _print_days(found: "Explanation") -> None:
 def print_keys(
     kind: "Kind", found: "Explanation", title: str = "", for_the_rest: str = "--all gives every one"
 ) -> None:
-    keys, names = found.findings[kind], ", ".join(found.key)
+    keys = found.findings[kind]
+    names = ", ".join(found.key)
     say()
     typer.secho(
         f"{printable(title)}{kind.heading}: {'at least ' * found.partial}{keys.count:,}", bold=True

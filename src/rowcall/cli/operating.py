@@ -60,7 +60,8 @@ def prune(
     from rowcall.audit.runs import current_user
 
     with opened(config) as (settings, audit), progress("Pruning checks") as on_progress:
-        when, who = asking(settings), by or current_user()
+        when = asking(settings)
+        who = by or current_user()
         day = when.day(before)
         gone = remove_repeats(
             settings, audit, day, who, when.now, dry_run=dry_run, on_progress=on_progress

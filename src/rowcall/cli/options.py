@@ -113,7 +113,8 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def command(**arguments: object) -> None:
-        log, handler = logging.getLogger("rowcall"), _ToStderr(logging.WARNING)
+        log = logging.getLogger("rowcall")
+        handler = _ToStderr(logging.WARNING)
         log.addHandler(handler)
         try:
             function(**arguments)

@@ -116,7 +116,8 @@ def _rehearse(dataset: Dataset, now: datetime) -> None:
 
 
 def _how_it_is_read(side: Side, dates: Dates) -> Finding:
-    where, days = f"In {side.connection}", f"days are cut in {dates.calendar.zone}"
+    where = f"In {side.connection}"
+    days = f"days are cut in {dates.calendar.zone}"
     if not dates.has_times:
         return Finding(Level.OK, None, f"{where}, dates are the business date as they stand")
     if dates.column.kind is Kind.INSTANT or (dates.date_format or "").startswith("epoch"):
@@ -128,7 +129,9 @@ def _how_it_is_read(side: Side, dates: Dates) -> Finding:
 
 
 def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
-    relation, column, scan = dataset.relation, dates.column, f"Full scan in {side.connection}"
+    relation = dataset.relation
+    column = dates.column
+    scan = f"Full scan in {side.connection}"
     if side.files:
         if not side.files.has_date:
             remedy = "If each file holds one day, put {date} in the path."
@@ -186,7 +189,8 @@ def _implausible_dates(dataset: Dataset, dates: Dates) -> Iterator[Finding]:
 
 
 def _of_pair(pair: Pair) -> Iterator[Finding]:
-    check, (source, target) = pair.check, pair.datasets
+    check = pair.check
+    (source, target) = pair.datasets
     for side, dataset, other in ((check.source, source, target), (check.target, target, source)):
         marks = marks_of(dataset.relation, other.relation, names.SOFT_DELETE_MARKS)
         if marks and not (side.deleted_column or side.where):
@@ -270,7 +274,8 @@ def _idle_ignores(pair: Pair) -> list[str]:
 
 
 def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
-    check, key = pair.check, pair.source.key
+    check = pair.check
+    key = pair.source.key
     if remark := pair.key_remark:
         words = remark[0].upper() + remark[1:]
         yield Finding(Level.NOTE, None, words, "If some columns identify a row, name them in key.")

@@ -124,7 +124,8 @@ class Draft:
 
     def _checks(self, dates: list[str]) -> list[list[Setting]]:
         """Makes a check for each group of tables with the same exceptions, and one for the rest."""
-        groups, chained = defaultdict(list), {chain.name for chain in self.chains}
+        groups = defaultdict(list)
+        chained = {chain.name for chain in self.chains}
         for one in (one for one in self.profiles if one.table not in chained):
             groups[repr(self._exceptions(one, dates))].append(one)
         checks = []
@@ -224,7 +225,8 @@ def _chain_text(chain: Chain, more: Sequence[Setting]) -> str:
 
     lines = entry(list(chain.in_order()))
     for stage in chain.doubtful:
-        own, indent = entry([stage], is_a_comment=True), " " * 6
+        own = entry([stage], is_a_comment=True)
+        indent = " " * 6
         words = textwrap.wrap(printable(f"Not checked: {stage.name}. {stage.doubt}"), 90)
         keys = (line.removeprefix(indent) for line in own[own.index("    stages:") + 1 :])
         lines += [f"{indent}# {line}" for line in (*words, *keys)]

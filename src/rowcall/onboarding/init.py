@@ -85,7 +85,8 @@ def init(
             catalog.expect(pair[index] for pair in tables.values())
         models = [table_of(node, target) for node in manifest.models.values()]
         target.expect(models)
-        trials, last_day = Trials(connections, settings, now), Calendar().last_closed(now)
+        trials = Trials(connections, settings, now)
+        last_day = Calendar().last_closed(now)
         profiles = []
         differences = {}
         errors = {}

@@ -26,7 +26,8 @@ from rowcall.onboarding.trial import Keys, Outcome, Trials, typed_name
 from rowcall.onboarding.value_choice import choose_values
 
 # So many of a model's parents are tried, and so many ways to read it against each.
-MOST_PARENTS, MOST_READINGS = 3, 6
+MOST_PARENTS = 3
+MOST_READINGS = 6
 
 
 @dataclass
@@ -45,7 +46,8 @@ class Lineage:
 
         A hop in doubt does not stop those after it.
         """
-        models, done = self.manifest.models, 0
+        models = self.manifest.models
+        done = 0
         chains = list(dict.fromkeys(chain for chain, _ in self.places.values()))
         for layer in self.manifest.layers():
             reached = [key for key in layer if self.places.keys() & models[key].parents]
@@ -77,7 +79,8 @@ class Lineage:
 
         If none does, it gives the likeliest, with its `doubt` set.
         """
-        node, tried = self.manifest.models[key], list[Place]()
+        node = self.manifest.models[key]
+        tried = list[Place]()
         about = SequenceMatcher(b=names.subject(node.name))
 
         def likeness(place: Place) -> float:
@@ -181,7 +184,8 @@ class Lineage:
 
 def table_of(node: Node, warehouse: Catalog) -> TableName:
     """Names a node's table, with its database only where that is another one in reach."""
-    spelling, database = warehouse.connector.spelling, node.database or ""
+    spelling = warehouse.connector.spelling
+    database = node.database or ""
     is_own = database.casefold() in ("", spelling.own_catalog.casefold())
     if is_own or not spelling.reaches_other_catalogs:
         return TableName(node.schema, node.table)

@@ -13,7 +13,8 @@ from pydantic_core import from_json
 
 from rowcall.errors import UsageError
 
-VERSION, MOST_BYTES = "12", 500_000_000
+VERSION = "12"
+MOST_BYTES = 500_000_000
 SCHEMA = re.compile(r"https://schemas\.getdbt\.com/dbt/([\w-]+)/v(\d+)\b.*")
 REMEDY = "give the target/manifest.json that `dbt parse` or `dbt build` writes"
 
@@ -128,7 +129,8 @@ def _parsed(path: Path) -> _File:
 
 
 def _as_node(node: _Node, parents: list[str], unique: list[list[str]]) -> Node:
-    key, renamed = node.config.unique_key, node.config.snapshot_meta_column_names or {}
+    key = node.config.unique_key
+    renamed = node.config.snapshot_meta_column_names or {}
     return Node(
         name=node.name,
         database=node.database,

@@ -37,7 +37,8 @@ def match_tables(source: Collection[str], target: Collection[str]) -> Matching:
     unsure: dict[str, list[str]] = {}
     for spelt in _spellings(template, source):
         waiting = {name: t for name, t in spelt.items() if t not in pairs and t not in unsure}
-        own, free = Names(waiting), Names({*target} - {*pairs.values()})
+        own = Names(waiting)
+        free = Names({*target} - {*pairs.values()})
         for name, table in waiting.items():
             found = [copy for copy in free.closest(name) if name in own.closest(copy)]
             if len(found) > 1:
@@ -57,7 +58,8 @@ def _spellings(template: str, source: Collection[str]) -> Iterator[dict[str, str
 
 def _commonest_template(source: Collection[str], target: Collection[str]) -> str:
     """Finds the prefix and suffix that turn the most source names into warehouse names."""
-    votes, known = Counter({PLACEHOLDER: 0}), set(map(folded, source))
+    votes = Counter({PLACEHOLDER: 0})
+    known = set(map(folded, source))
     for name in map(str.casefold, target):
         # A prefix or suffix is joined by an underscore, so `reorders` is not a copy of `orders`.
         starts = [0, *(i + 1 for i, letter in enumerate(name) if letter == "_")]
@@ -66,6 +68,7 @@ def _commonest_template(source: Collection[str], target: Collection[str]) -> str
         votes.update({name[:start] + PLACEHOLDER + name[end:] for start, end in spans})
     best = max(votes, key=lambda template: (votes[template], -len(template)))
     # A stray table or two with a suffix must not become the rule for all.
-    most, share = votes[best], 2 * votes[best]
+    most = votes[best]
+    share = 2 * votes[best]
     is_a_rule = share > len(source) or (most > 1 and share >= min(len(source), len(target)))
     return best if is_a_rule else PLACEHOLDER

@@ -14,7 +14,8 @@ PLAUSIBLE_YEARS = range(1980, 2100)
 
 def sample(dataset: Dataset, column: Column) -> list[object]:
     """Fetches some of a column's values, unfiltered, since a filter could read the whole table."""
-    spelling, bare = dataset.spelling, replace(dataset, dates=None, filters=[])
+    spelling = dataset.spelling
+    bare = replace(dataset, dates=None, filters=[])
     statement = bare.select(spelling.column(column), where=spelling.partition_filter(column))
     rows = dataset.rows(spelling.render(statement.limit(ROWS)))
     return [value for (value,) in rows if value is not None and str(value).strip()]

@@ -99,7 +99,8 @@ def generate(calendar: Calendar, last_day: date) -> Data:
 
 def _moments(dice: random.Random, calendar: Calendar, day: date, daily: int) -> list[datetime]:
     rows = round(daily * WEEKDAY_FACTORS[day.weekday()] * dice.uniform(0.95, 1.05))
-    start, length = calendar.start_of(day), calendar.end_of(day) - calendar.start_of(day)
+    start = calendar.start_of(day)
+    length = calendar.end_of(day) - calendar.start_of(day)
     hours = dice.choices(range(24), HOUR_WEIGHTS, k=rows)
     seconds = sorted(int((hour + dice.random()) / 24 * length.total_seconds()) for hour in hours)
     return [(start + timedelta(seconds=second)).replace(tzinfo=None) for second in seconds]
@@ -109,7 +110,8 @@ Feeds = dict[str, dict[int, Rows]]
 
 
 def _plant_faults(shop: Feeds, warehouse: Feeds) -> None:
-    orders, payments = shop["orders"], shop["payments"]
+    orders = shop["orders"]
+    payments = shop["payments"]
     warehouse["orders"][2] = orders[2][:-37]
     # One row is lost and another is there twice, so the counts still agree.
     warehouse["orders"][5] = [*orders[5][1:], orders[5][200]]

@@ -82,7 +82,8 @@ def _are_comparable(pair: Pair, partners: Partners) -> bool:
     Times that the target keeps as numbers are sampled: a side has one date_format, but a loader may
     give each time column a unit of its own.
     """
-    fields, date_format = pair.fields(partners), pair.check.target.date_format
+    fields = pair.fields(partners)
+    date_format = pair.check.target.date_format
     if not date_format or not isinstance(fields.target, Moment):
         return fields.are_comparable
     numbers = [one for one in samples.sample(pair.target, partners[1]) if isinstance(one, int)]

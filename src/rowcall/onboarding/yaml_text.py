@@ -55,14 +55,18 @@ class _WholeValues(RoundTripEmitter):
     best_width: int
 
     def process_scalar(self) -> None:
-        width, self.best_width = self.best_width, sys.maxsize
+        width = self.best_width
+        self.best_width = sys.maxsize
         super().process_scalar()
         self.best_width = width
 
 
 def dump(key: str, value: object) -> str:
-    yaml, text = YAML(), io.StringIO()
-    yaml.Emitter, yaml.width, yaml.default_flow_style = _WholeValues, 80, None
+    yaml = YAML()
+    text = io.StringIO()
+    yaml.Emitter = _WholeValues
+    yaml.width = 80
+    yaml.default_flow_style = None
     yaml.indent(mapping=2, sequence=4, offset=2)
     # A bare `date_column:` would look like an oversight, so None is spelt out.
     yaml.representer.add_representer(type(None), SafeRepresenter.represent_none)

@@ -20,7 +20,8 @@ from rowcall.repair.scope import Scope
 from rowcall.repair.statements import Statements, Values, any_of
 from rowcall.repair.whole_rows import Standing, WholeRows
 
-SOURCE, TARGET = 0, 1
+SOURCE = 0
+TARGET = 1
 
 
 class Verb(StrEnum):

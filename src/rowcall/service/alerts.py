@@ -34,7 +34,8 @@ def catch_up(config: Config, audit: Audit, now: datetime) -> bool:
         return True
     with audit.write() as tx:
         known = checks.known(tx)
-        routing, is_in_file = Routing.read(tx, config, known, now), presence(config, known)
+        routing = Routing.read(tx, config, known, now)
+        is_in_file = presence(config, known)
         told = [one for one in incidents.still_open(tx) if one.announced and is_in_file(one)]
         told = [one for one in told if one.table not in routing.muted]
         _remind(tx, routing, told, now)
@@ -125,13 +126,16 @@ def _note_delivery(audit: Audit, message: Message, to: set[str]) -> None:
 def _send(
     config: Config, audit: Audit, destination: Destination, message: Message, reached: set[str]
 ) -> None:
-    news, alert = message.news, message.alert
-    body, tone = partial(messages.body, config, news), messages.tone(news)
+    news = message.news
+    alert = message.alert
+    body = partial(messages.body, config, news)
+    tone = messages.tone(news)
     if not alert:
         fields = partial(webhooks.fields, config, audit, news)
         sending.send(destination, messages.title(config, news), body, tone, reached, fields)
     elif news:
-        title, link = messages.pager_title(config, news), messages.worst_link(config, news)
+        title = messages.pager_title(config, news)
+        link = messages.worst_link(config, news)
         pagers.open_alert(destination, alert.key, title, body(messages.LONGEST_BODY), tone, link)
     else:
         pagers.resolve_alert(destination, alert.key)
@@ -139,10 +143,8 @@ def _send(
 
 def send_test(config: Config, destination: Destination) -> str:
     """Sends a test message, and gives what was done."""
-    title, text = (
-        "rowcall: test",
-        f"This is a test. Alerts of the project {config.project} arrive here.",
-    )
+    title = "rowcall: test"
+    text = f"This is a test. Alerts of the project {config.project} arrive here."
     if not destination.pager:
         fields = partial(webhooks.payload, config, [])
         sending.send(destination, title, lambda room: text[:room], "info", set(), fields)

@@ -32,8 +32,10 @@ def _run_and_announce(reconciliation: Reconciliation) -> RunReport:
 
     The heartbeat promises that every due day was looked at, and that anything wrong was told.
     """
-    config, request = reconciliation.config, reconciliation.request
-    audit, clock = reconciliation.audit, reconciliation.clock
+    config = reconciliation.config
+    request = reconciliation.request
+    audit = reconciliation.audit
+    clock = reconciliation.clock
     report = reconciliation.run()
     if request.announce:
         is_routed = alerts.catch_up(config, audit, clock())
@@ -53,7 +55,8 @@ def _could_count(reconciliation: Reconciliation, report: RunReport) -> bool:
     Checks that this run did not take count too. Otherwise the heartbeat of an hourly run would hide
     the error of a nightly one.
     """
-    config, now = reconciliation.config, reconciliation.clock()
+    config = reconciliation.config
+    now = reconciliation.clock()
     with reconciliation.audit.read() as tx:
         muted = decisions.mutes(tx, now)
         others = [one for one in watched(tx, config) if not reconciliation.request.takes(one.check)]

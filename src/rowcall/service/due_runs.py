@@ -22,7 +22,8 @@ def scheduled(
     Of each schedule only the latest time is owed. The end of a mute counts as a scheduled time for
     its checks. `refused` has the connections that now lead to another place.
     """
-    timetables, unmuted = defaultdict(set), defaultdict(set)
+    timetables = defaultdict(set)
+    unmuted = defaultdict(set)
     for timetable in config.timetables:
         timetables[timetable.latest(now)].add(timetable)
     for name, mute in decisions.mutes(tx, min(timetables)).items():
@@ -49,7 +50,8 @@ def recount(
     waiting = day_states.to_recount(tx, now)
     if not waiting:
         return None
-    known, due = checks.known(tx), {}
+    known = checks.known(tx)
+    due = {}
     subjects = in_file(config, known)
     for name, check in subjects.items():
         states = waiting.get(record_of(check, known, subjects).id)
@@ -63,10 +65,8 @@ def recount(
 def _countable(check: Subject, states: DayStates, now: datetime) -> list[date]:
     """Keeps the days that have had their load, and the open one if `max_lag` has it judged."""
     rules = check.rules
-    first, last = (
-        rules.first_day(now) if check.has_days else date.max,
-        last_scheduled_day(rules, now),
-    )
+    first = rules.first_day(now) if check.has_days else date.max
+    last = last_scheduled_day(rules, now)
     today = rules.calendar.day_of(now) if rules.open_until(now) else None
     days = (slot.day for slot in states if slot.day)
     return [day for day in days if first <= day and (day <= last or day == today)]

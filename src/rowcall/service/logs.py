@@ -28,5 +28,6 @@ def log_as_json() -> None:
     handler.setFormatter(JsonFormatter())
     for name in ("rowcall", "uvicorn.error", "apscheduler"):
         logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [handler], False
+        logger.handlers = [handler]
+        logger.propagate = False
         logger.setLevel(logging.INFO if name == "rowcall" else logging.WARNING)

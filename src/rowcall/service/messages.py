@@ -20,7 +20,8 @@ LONGEST_BODY = 3500
 # Days with the same cause and the same leading column share one entry if they follow each other.
 # From this many on, they share it even with gaps.
 MANY_ALIKE = 4
-RECOVERED, EXPIRED = "recovered", "expired"
+RECOVERED = "recovered"
+EXPIRED = "expired"
 ENDINGS = {Change.HEALED: RECOVERED, Change.EXPIRED: EXPIRED}
 # Chat services turn these into mentions and links.
 MARKUP = re.compile(r"@(?=everyone|here|channel|all)|<(?=[!@#h])|\](?=\()")
@@ -39,7 +40,8 @@ class News:
 
     @property
     def severity(self) -> tuple[bool, int, float]:
-        source, target = self.event.source or 0, self.event.target or 0
+        source = self.event.source or 0
+        target = self.event.target or 0
         off_by = abs(target - source) / max(source, target, 1) if self.event.source else 1
         return self.label == RECOVERED, self.event.verdict.rank, -off_by
 
@@ -72,8 +74,10 @@ def worst_link(config: Config, events: Sequence[Event]) -> str | None:
 
 def body(config: Config, events: Sequence[Event], room: int) -> str:
     """Writes as many entries as fit into `room` characters, and says how many are left out."""
-    groups, room = _groups(worst_first(events)), min(room, LONGEST_BODY)
-    left, entries = sum(map(len, groups)), list[str]()
+    groups = _groups(worst_first(events))
+    room = min(room, LONGEST_BODY)
+    left = sum(map(len, groups))
+    entries = list[str]()
     for group in groups:
         entry = "\n".join(map(_inert, _entry(config, group)))
         if entries and len(_joined([*entries, entry], left - len(group))) > room:
@@ -118,7 +122,8 @@ def _groups(all_news: list[News]) -> list[list[News]]:
 
 
 def _entry(config: Config, group: list[News]) -> list[str]:
-    lead, event = group[0], group[0].event
+    lead = group[0]
+    event = group[0].event
     days = sorted(news.event.business_date for news in group if news.event.business_date)
     detail = f"{event.business_date}: {event.detail}" if len(days) > 1 else event.detail
     lines = [_headline(lead, days), detail]
@@ -146,7 +151,8 @@ def _labels(config: Config, event: Event) -> list[str]:
 def _headline(news: News, days: Sequence[date] = ()) -> str:
     event = news.event
     subject = event.table or f"connection {event.connection}"
-    when, facts = str(event.business_date or event.scope or ""), _facts(event)
+    when = str(event.business_date or event.scope or "")
+    facts = _facts(event)
     if len(days) > 1:
         when = span_words(days[0], days[-1])
         facts = f"{len(days):,} days ({_facts(replace(event, source=None, target=None))})"

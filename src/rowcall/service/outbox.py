@@ -69,7 +69,8 @@ class Outbox:
         if not (unsent or still_open or on_pagers):
             return cls(Routing(config, {}), [], set(), [], [], [])
         known = checks.known(tx)
-        is_in_file, routing = presence(config, known), Routing.read(tx, config, known, now)
+        is_in_file = presence(config, known)
+        routing = Routing.read(tx, config, known, now)
         unsent = [o for o in unsent if is_in_file(o.event) and o.event.table not in routing.muted]
         told = (one for one in still_open if one.announced and one.table not in routing.muted)
         present = set(map(identity, config.alerts))
@@ -104,7 +105,8 @@ class Outbox:
 
         The end of an outage goes to whoever has heard of that outage, whatever is muted by then.
         """
-        own, owed = identity(destination), list[Unsent]()
+        own = identity(destination)
+        owed = list[Unsent]()
         for one in (one for one in self.ready if own not in one.delivered_to):
             if one.id in self.heard:
                 is_told_with_it = any(_about(other.event) == _about(one.event) for other in owed)
@@ -115,7 +117,8 @@ class Outbox:
 
     def _changes(self, destination: Destination, owed: Sequence[Unsent]) -> Iterator[Message]:
         """Opens or updates the alert of each check with bad news, and resolves the ended ones."""
-        own, failing = identity(destination), set(map(_about, self.still_open))
+        own = identity(destination)
+        failing = set(map(_about, self.still_open))
         covers = _grouped((_about(one.event), one) for one in owed)
         alerts = _grouped((_about(one), one) for one in self.on_pagers if one.destination == own)
         wanted = (one for one in self.to_tell if self.routing.wants(destination, one))
@@ -148,7 +151,8 @@ class Outbox:
         Its key includes where the connections lead, since two installations may have the same names
         and share a pager.
         """
-        config, (table, connection) = self.routing.config, about
+        config = self.routing.config
+        (table, connection) = about
         subject = self.routing.subjects.get(config.present_name(table or ""))
         names = sorted(subject.connections if subject else filter(None, [connection]))
         places = [str(Place.of(config.connections[name])) for name in names]

@@ -108,7 +108,9 @@ class Service:
             words = "The file was not reloaded, and the one before stays in force: %s"
             log.error(words, self.reload_problem, exc_info=not known)
             return
-        self.config, self.reload_problem, self._has_caught_up = config, None, False
+        self.config = config
+        self.reload_problem = None
+        self._has_caught_up = False
         if self._scheduler.running:
             self._scheduler.reschedule_job("scheduled", trigger=next_run)
         log.info("Reloaded", extra=self._times())
@@ -169,7 +171,8 @@ class Service:
         return alerts.deliver(self.config, self.audit, self.clock, after_a_run=False)
 
     def run(self, reconciliation: Reconciliation) -> RunReport:
-        request, started = reconciliation.request, time.monotonic()
+        request = reconciliation.request
+        started = time.monotonic()
         self._running[reconciliation] = started
         try:
             if self._stopping.is_set():
@@ -198,7 +201,8 @@ class Service:
 
     def _is_stuck(self) -> bool:
         """Tells whether some work has got nowhere for longer than any call may take."""
-        config, running = self.config, self._running.copy()
+        config = self.config
+        running = self._running.copy()
         in_use = config.audit, *(config.connections[name] for name in config.connections_in_use)
         limit = max(one.timeout for one in in_use).total_seconds() + STUCK_SECONDS
         # A run may take hours, so while one is going on, its last sign of life is judged in place

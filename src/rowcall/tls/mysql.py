@@ -45,10 +45,12 @@ def _option_file(arguments: Mapping[str, Any]) -> dict[str, str]:
 
     from pymysql.optionfile import Parser
 
-    path, group = arguments.get("read_default_file"), arguments.get("read_default_group")
+    path = arguments.get("read_default_file")
+    group = arguments.get("read_default_group")
     if not path and not group:
         return {}
-    parser, group = Parser(), group or "client"
+    parser = Parser()
+    group = group or "client"
     try:
         found = parser.read(os.path.expanduser(path or "/etc/my.cnf"))
     except (configparser.Error, UnicodeError):  # Its message would quote a line of the file.
@@ -84,7 +86,8 @@ def _context(request: Request) -> ssl.SSLContext:
 
 
 def _trust(context: ssl.SSLContext, request: Request) -> None:
-    ca, folder = request.value(Setting.CA), request.value(Setting.CA_FOLDER)
+    ca = request.value(Setting.CA)
+    folder = request.value(Setting.CA_FOLDER)
     # The CA that is named need not be a root.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if ca == SYSTEM or not (ca or folder):

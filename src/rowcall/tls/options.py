@@ -82,7 +82,8 @@ MODES = {
     "verify-ca": VERIFIED,
     **dict.fromkeys(("verify-full", "verify-identity"), THIS_HOST),
 }
-YES, NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+YES = ("true", "yes", "on", "1")
+NO = ("false", "no", "off", "0")
 
 
 def _switch(yes: Span, no: Span | None) -> dict[str, Span | None]:

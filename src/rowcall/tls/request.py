@@ -46,7 +46,8 @@ class Request:
 
 def _check_path(option: Option) -> None:
     """Reads the file first, since libpq goes on without one that it cannot find."""
-    name, path = option.name, option.value
+    name = option.name
+    path = option.value
     if "-----BEGIN" in path or not path.isprintable():
         raise OptionError(f"{name} takes the path of a file, not its content")
     # A key's path is not shown, since someone may have pasted the key itself there.

@@ -37,7 +37,8 @@ def are_both_empty(reading: Reading, pair: Pair) -> bool:
     """
     if any(dataset.relation.is_empty for dataset in pair.datasets):
         return False
-    source, side = pair.source, pair.check.source
+    source = pair.source
+    side = pair.check.source
     dates = None if source.relation.day_column else source.dates
     try:
         if dates and has_a_plausible_date(source, dates):

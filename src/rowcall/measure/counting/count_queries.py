@@ -88,7 +88,8 @@ def _refuse_mostly_stray_numbers(dataset: Dataset, dates: Dates, buckets: Bucket
     rows = {
         bucket: sum(measures.rows for measures in cell.values()) for bucket, cell in buckets.items()
     }
-    undated, stray = rows.pop(UNDATED_BUCKET), dates.stray()
+    undated = rows.pop(UNDATED_BUCKET)
+    stray = dates.stray()
     if stray is None or undated <= sum(rows.values()):
         return
     strays = _count_up_to(dataset, stray, undated)

@@ -20,7 +20,8 @@ from rowcall.measure.sides.dates import Bounds, Dates, Span
 
 UNDATED_BUCKET = -1
 # The most segments of one day, and the most rows in the answer to one statement.
-MOST_SEGMENTS, MOST_CELLS = 1000, 200_000
+MOST_SEGMENTS = 1000
+MOST_CELLS = 200_000
 # With an index, a statement costs only what its days cost, so many small ones do no harm. Without
 # one, each statement scans the whole table.
 SPANS_PER_INDEXED_STATEMENT = 31
@@ -74,7 +75,8 @@ def narrowed(dataset: Dataset, tests: Sequence[str]) -> Dataset:
 
 def counting(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> list[Statement]:
     """Gives the statements that measure these spans, and with `undated` the rows without a date."""
-    dates, numbered = dataset.dates, list(enumerate(spans))
+    dates = dataset.dates
+    numbered = list(enumerate(spans))
     if dataset.relation.is_empty:
         return []
     if dates is None or not dates.is_ordered:
@@ -179,13 +181,15 @@ def in_slices(
 ) -> Expression:
     """Gives the test for these slices of these buckets. Under text dates it ignores the bucket."""
     assert dataset.key
-    dates, own = dataset.dates, dataset.key.hash % _number(dataset.slices)
+    dates = dataset.dates
+    own = dataset.key.hash % _number(dataset.slices)
     if not dates or not dates.is_ordered or len(slices) == 1:
         return _is_among(own, {number for some in slices.values() for number in some})
     # The slice and the bucket are combined into one number, so that a single IN tests both. A test
     # for each day would repeat the hash's SQL.
     numbered = [(index, span) for index, span in enumerate(spans) if index in slices]
-    bucket, buckets = _selection(dataset, numbered, UNDATED_BUCKET in slices).bucket, len(spans) + 1
+    bucket = _selection(dataset, numbered, UNDATED_BUCKET in slices).bucket
+    buckets = len(spans) + 1
     wanted = (number * buckets + index for index, some in slices.items() for number in some)
     return _is_among(own * _number(buckets) + bucket.self_group(), wanted)
 
@@ -245,9 +249,12 @@ def _between(dates: Dates, low: str | None, high: str | None) -> Expression:
 
 def _range_per_span(dataset: Dataset, spans: Numbered, undated: bool) -> str:
     """Counts each span by its own range. It joins text, since compiling a SELECT a day is slow."""
-    spelling, table, dates = dataset.spelling, dataset.relation.sql, dataset.dates
+    spelling = dataset.spelling
+    table = dataset.relation.sql
+    dates = dataset.dates
     assert dates
-    column, tests = spelling.quote(dates.column.name), []
+    column = spelling.quote(dates.column.name)
+    tests = []
     for index, span in spans:
         low, high = dates.bounds(span)
         parts = [f"{column} >= {low}"] * bool(low) + [f"{column} < {high}"] * bool(high)
@@ -313,12 +320,14 @@ def _grouped(dataset: Dataset, selection: Selection) -> sa.Select[Any]:
     COUNT(DISTINCT) treats NULLs and several columns differently on each engine.
     """
     key_values = dataset.key.values() if dataset.key and dataset.counts_keys else []
-    rows, width = _rows(dataset, selection, key_values), 1 + len(dataset.by)
+    rows = _rows(dataset, selection, key_values)
+    width = 1 + len(dataset.by)
     if dataset.slices and _hashes_before_grouping(dataset):
         # A limit keeps the subquery from being merged.
         rows = rows.limit(_number(NO_LIMIT))
     columns: list[Expression] = list(rows.subquery("rowcall_rows").c)
-    cell, key = columns[:width], columns[width : width + len(key_values)]
+    cell = columns[:width]
+    key = columns[width : width + len(key_values)]
     if dataset.slices:
         cell.append((columns[-1] % _number(dataset.slices)).label(dataset.alias("slice")))
     inputs = iter(columns[width + len(key) :])

@@ -103,7 +103,8 @@ class Reading:
         """Gives when the reading began, and each side's measures before segments are named."""
 
         def of_side(side: int) -> tuple[datetime, Cells]:
-            dataset, own = pair.datasets[side], pair.check.sides[side]
+            dataset = pair.datasets[side]
+            own = pair.check.sides[side]
 
             def read() -> Answer:
                 statements = sql[side] if sql else part.statements(dataset)
@@ -156,7 +157,8 @@ def by_segment(
     pair: Pair, ours: Mapping[T, dict[Values, Measures]], theirs: Mapping[T, dict[Values, Measures]]
 ) -> tuple[dict[T, BySegment], dict[T, BySegment]]:
     """Names both sides' segments in each day or slice. A side has only those with rows."""
-    source, target = {}, {}
+    source = {}
+    target = {}
     for where in {**ours, **theirs}:
         source[where], target[where] = pair.segments(ours.get(where, {}), theirs.get(where, {}))
         if pair.source.key:
@@ -170,7 +172,9 @@ def _share_distinct_keys(source: BySegment, target: BySegment) -> None:
     Only one side may have counted them.
     """
     for segment in source.keys() & target.keys():
-        ours, theirs = source[segment], target[segment]
+        ours = source[segment]
+        theirs = target[segment]
         if ours.keys != theirs.keys and ours.has_keys_of(theirs):
             keys = theirs.keys if ours.keys is None else ours.keys
-            source[segment], target[segment] = ours._replace(keys=keys), theirs._replace(keys=keys)
+            source[segment] = ours._replace(keys=keys)
+            target[segment] = theirs._replace(keys=keys)

@@ -35,7 +35,8 @@ class Question(NamedTuple):
 
     @classmethod
     def of(cls, dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> "Question":
-        key, values = dataset.key, dataset.values
+        key = dataset.key
+        values = dataset.values
         rows = dataset.relation.sql, dataset.dates, tuple(spans), undated, tuple(dataset.by)
         in_sql = key and key.is_hashed_in_sql and dataset.spelling.sql_of(key.hash)
         both = zip(values.texts, values.fields, strict=True) if values else ()
@@ -57,7 +58,8 @@ class SharedDatasets:
     """Keeps the answers for the sides that several of a run's checks have, until all are done."""
 
     def __init__(self, checks: Iterable[Check]) -> None:
-        readers, sides = defaultdict[Side, set[str]](set), list[tuple[Side, Side]]()
+        readers = defaultdict[Side, set[str]](set)
+        sides = list[tuple[Side, Side]]()
         for check in checks:
             for side in check.sides:
                 readers[rows := _rows_of(side)].add(check.name)

@@ -19,7 +19,8 @@ from rowcall.measure.sides.pair import Pair
 
 log = logging.getLogger(__name__)
 
-SOURCE, TARGET = 0, 1
+SOURCE = 0
+TARGET = 1
 # Each day is 96 ranges in the statement.
 DAYS_AT_ONCE = 32
 
@@ -65,7 +66,8 @@ def _fits(
     for window in _windows(days):
         steps = Recut(rules.calendar, window).steps
         by_step = _count(pair, steps, connections)
-        so_far, fits = Recut(rules.calendar, [day for day in days if day <= window[-1]]), {}
+        so_far = Recut(rules.calendar, [day for day in days if day <= window[-1]])
+        fits = {}
         for side, known in rows.items():
             known.update(zip(steps, by_step[side], strict=True))
             other = {day: counted.rows_on(day)[1 - side] for day in so_far.days}
@@ -89,7 +91,8 @@ def _holds_for_every_measure(
 ) -> bool:
     """Checks that segments, keys and sums agree too, or the shift would hide a second fault."""
     # The rows' values cannot agree, since the shifted times are among them.
-    dataset, rules = replace(pair.datasets[side], values=None), pair.check.rules
+    dataset = replace(pair.datasets[side], values=None)
+    rules = pair.check.rules
     if dataset.counts_only_rows:
         return True
     start_of = rules.calendar.start_of

@@ -27,7 +27,8 @@ class Tally:
 
     def __init__(self, dataset: Dataset, spans: Sequence[Span]) -> None:
         self.buckets: Buckets = defaultdict(dict)
-        self._dataset, self._cells = dataset, 0
+        self._dataset = dataset
+        self._cells = 0
         are_days = not dataset.slices and not any(span.later_days for span in spans)
         self._most_segments = MOST_SEGMENTS if are_days else MOST_CELLS
 

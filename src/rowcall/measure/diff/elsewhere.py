@@ -35,7 +35,8 @@ class Seen(NamedTuple):
 
 def may_move(dataset: Dataset) -> bool:
     """Tells whether a row could have another date and still the same key."""
-    key, dates = dataset.key, dataset.dates
+    key = dataset.key
+    dates = dataset.dates
     return bool(key and dates and not key.is_makeshift and dates.column.name not in key.names)
 
 

@@ -72,8 +72,11 @@ class _Findings:
 
 class KeySearch:
     def __init__(self, sliced: Sliced, slots: Sequence[Slot], room: int) -> None:
-        self._sliced, self._room, rules = sliced, room, sliced.pair.check.rules
-        unequal, measures = sliced.unequal(), [sliced.measures(side) for side in (0, 1)]
+        self._sliced = sliced
+        self._room = room
+        rules = sliced.pair.check.rules
+        unequal = sliced.unequal()
+        measures = [sliced.measures(side) for side in (0, 1)]
         self._days: dict[Slot, _Findings] = {}
         self._room_to_hold = sliced.most_rows if sliced.reading.patience.seconds else 0
         for slot in slots:

@@ -140,10 +140,8 @@ class Matcher:
         """Pairs all it can of the rows that are equal in these places, and removes them."""
         if not ours or not theirs:
             return []
-        originals, copies = (
-            _by_forms(ours, self.source, places),
-            _by_forms(theirs, self.target, places),
-        )
+        originals = _by_forms(ours, self.source, places)
+        copies = _by_forms(theirs, self.target, places)
         has, needs = ({f: own.total() for f, own in side.items()} for side in (originals, copies))
         found = []
         partners = equal_forms(originals, copies, [self.source.fields[i] for i in places])

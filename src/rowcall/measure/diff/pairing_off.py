@@ -46,7 +46,8 @@ def _way_to_a_spare(
 ) -> list[tuple[T, T]]:
     """Finds the shortest chain of new pairs that gives `start` a partner; none if there is none."""
     reached_by: dict[T, tuple[T, T] | None] = {start: None}
-    waiting, seen = deque([start]), set()
+    waiting = deque([start])
+    seen = set()
     while waiting:
         own = waiting.popleft()
         for other in fitting[own]:

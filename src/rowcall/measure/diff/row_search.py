@@ -38,8 +38,10 @@ class _Strays:
 
 class RowSearch:
     def __init__(self, sliced: Sliced, slots: Sequence[Slot], room: int) -> None:
-        self._sliced, self._rules = sliced, sliced.pair.check.rules
-        self._room, self._room_for_cells = room, MOST_CELLS_HELD
+        self._sliced = sliced
+        self._rules = sliced.pair.check.rules
+        self._room = room
+        self._room_for_cells = MOST_CELLS_HELD
         source, target = (sliced.measures(side) for side in (0, 1))
         self._sides = {slot: (source.get(slot, {}), target.get(slot, {})) for slot in slots}
         self._most_passing = {s: most_passing(self._rules, source.get(s, {})) for s in slots}
@@ -81,7 +83,8 @@ class RowSearch:
         side = int(not stray.source.rows)
         own = (stray.source, stray.target)[side]
         ((segment, measures),) = own.measures.items()
-        strays, dataset = self._strays[stray.slot][segment], self._sliced.pair.datasets[side]
+        strays = self._strays[stray.slot][segment]
+        dataset = self._sliced.pair.datasets[side]
         strays.numbers[side] += measures.rows
         strays.copies += measures.rows * stray.is_a_copy
         if (left := self._room_for_cells - len(stray.plain)) >= 0:
@@ -108,7 +111,8 @@ class RowSearch:
         unread = {segment for one in left for segment in self._sliced.pairs(one)}
         by_segment = {s: max(one.numbers) for s, one in self._strays[slot].items()}
         by_segment |= {segment: self._at_least(slot, segment) for segment in unread}
-        strays, faults = self._strays[slot], Faults(self._sliced.pair)
+        strays = self._strays[slot]
+        faults = Faults(self._sliced.pair)
         matcher = matcher_of(self._sliced.pair)
         assert matcher
         for segment, own in strays.items():

@@ -17,7 +17,9 @@ from rowcall.measure.sides.dates import Span
 
 def rows_sql(dataset: Dataset, span: Span | None, stored: Sequence[Row]) -> str:
     assert dataset.key
-    spelling, dates, parts = dataset.spelling, dataset.dates, dataset.key.parts
+    spelling = dataset.spelling
+    dates = dataset.dates
+    parts = dataset.key.parts
     names = [spelling.value_of(part.column) for part in parts]
     literals = [
         [_literal(spelling, *one) for one in zip(parts, key, strict=True)] for key in stored
@@ -31,7 +33,8 @@ def rows_sql(dataset: Dataset, span: Span | None, stored: Sequence[Row]) -> str:
         )
         tests = ["(" + "\n    OR ".join(f"({row})" for row in rows) + ")"]
     if dates and span and dates.is_ordered and not dataset.relation.day_column:
-        (low, high), name = dates.bounds(span), spelling.quote(dates.column.name)
+        (low, high) = dates.bounds(span)
+        name = spelling.quote(dates.column.name)
         tests.append(f"{name} >= {low} AND {name} < {high}")
     elif dates and (guard := spelling.partition_filter(dates.column)) is not None:
         tests.append(f"({spelling.sql_of(guard)})")

@@ -24,7 +24,8 @@ from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.pair import Pair
 from rowcall.measure.sides.segments import BySegment
 
-ROWS_PER_SLICE, FEWEST_SLICES = 50, 3
+ROWS_PER_SLICE = 50
+FEWEST_SLICES = 3
 # The slices that the days of a first count share: one for so many of the table's estimated rows, up
 # to the most. Without an estimate, they are a fixed number.
 ROWS_PER_FIRST_SLICE = 256
@@ -34,9 +35,11 @@ FIRST_SLICES = 2048
 FEWEST_ROWS_TO_NARROW = 1_000_000
 # These two bound the memory: the segments times the slices of one count, and the rows of both sides
 # that are fetched at once.
-MOST_SLICED, MOST_FETCHED = 32_000, 60_000
+MOST_SLICED = 32_000
+MOST_FETCHED = 60_000
 # So many compared cells, short or long, take as much memory as one more row.
-CELLS_PER_ROW, LONG_CELLS_PER_ROW = 10, 2
+CELLS_PER_ROW = 10
+LONG_CELLS_PER_ROW = 2
 # No more of a day's rows are fetched only to list its keys, which bounds the time.
 MOST_ROWS_FOR_A_LIST = 4_000_000
 # The number of the one slice into which the equal ones are merged.
@@ -61,9 +64,12 @@ def groups(counted: Counted, rows: Mapping[Slot, int]) -> Iterator[tuple[list[Sl
         own_slices = slices_for(rows[slot], own_segments)
         if group and max(slices, own_slices) * (segments + own_segments) > MOST_SLICED:
             yield group, slices
-            group, slices, segments = [], 0, 0
+            group = []
+            slices = 0
+            segments = 0
         group.append(slot)
-        slices, segments = max(slices, own_slices), segments + own_segments
+        slices = max(slices, own_slices)
+        segments = segments + own_segments
     yield group, slices
 
 
@@ -181,7 +187,8 @@ class Sliced:
         """Counts each unequal slice again in so many parts, and merges all others into CLEARED."""
         if not (unequal := self.unequal()):
             return self
-        numbers, part = self.numbers(unequal), self.part
+        numbers = self.numbers(unequal)
+        part = self.part
         slices = self.modulus * parts
 
         def only_unequal(dataset: Dataset) -> Dataset:
@@ -276,7 +283,8 @@ def _by_slice(ours: Cells, theirs: Cells) -> Sequence[dict[Slice, dict[Values, M
     """Sorts both sides' cells into slices, and merges the slices that have the same rows."""
     sides: Sequence[dict[Slice, dict[Values, Measures]]] = defaultdict(dict), defaultdict(dict)
     for slot in {**ours, **theirs}:
-        a, b = ours.get(slot, {}), theirs.get(slot, {})
+        a = ours.get(slot, {})
+        b = theirs.get(slot, {})
         unequal = {values[-1] for values in a.keys() ^ b.keys()}
         unequal.update(v[-1] for v in a.keys() & b.keys() if not a[v].equals(b[v]))
         for side, cell in zip(sides, (a, b), strict=True):

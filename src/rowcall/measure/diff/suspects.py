@@ -174,7 +174,8 @@ def _by_keys(
     unsettled: Unsettled,
     first: Sliced | None = None,
 ) -> Counted:
-    source, target = dict(counted.source), dict(counted.target)
+    source = dict(counted.source)
+    target = dict(counted.target)
     differences = dict(counted.differences)
     room = MOST_LISTED_AT_ONCE
     search = RowSearch if pair.source.key and pair.source.key.is_makeshift else KeySearch

@@ -98,7 +98,8 @@ def _key_rows(pair: Pair, source: Rows, target: Rows) -> tuple[KeyRows, KeyRows]
 
 
 def matcher_of(pair: Pair) -> Matcher | None:
-    ours, theirs = pair.source.values, pair.target.values
+    ours = pair.source.values
+    theirs = pair.target.values
     return Matcher(ours, theirs) if ours and theirs else None
 
 
@@ -112,7 +113,8 @@ def _strays(
     in_source = _grouped(source, [row.key_hash for row in source])
     in_target = _grouped(target, [row.key_hash for row in target])
     for hashed in {**in_source, **in_target}:
-        ours, theirs = Counter(in_source.get(hashed)), Counter(in_target.get(hashed))
+        ours = Counter(in_source.get(hashed))
+        theirs = Counter(in_target.get(hashed))
         if _figures(ours) == _figures(theirs):
             continue
         matcher.pair_off(ours, theirs, matcher.every_place)
@@ -131,7 +133,8 @@ def _by_whole_key(
     row that it matches.
     """
     assert pair.source.key and pair.target.key
-    ours, theirs = Counter(source), Counter(target)
+    ours = Counter(source)
+    theirs = Counter(target)
     matches = matcher.pair_off(ours, theirs, matcher.every_place)
     matches += matcher.pair_off(ours, theirs, range(matcher.source.key_parts))
     found = defaultdict[tuple[object, ...], tuple[Counter[Fetched], Counter[Fetched]]](

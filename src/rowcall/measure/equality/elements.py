@@ -16,7 +16,8 @@ from rowcall.measure.equality.times import FINEST_DIGITS
 ISO_TIME = re.compile(r"(?P<day>\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[-+.:Z\d]*")
 # Each engine's word for a record, and the bracket after it.
 RECORD = re.compile(r"\b(struct|row|tuple)[(<]")
-NARROW_FLOAT, ANY_FLOAT = re.compile(r"\b(real|float32)\b"), re.compile(r"\b(real|float|double)")
+NARROW_FLOAT = re.compile(r"\b(real|float32)\b")
+ANY_FLOAT = re.compile(r"\b(real|float|double)")
 ANY_DECIMAL = re.compile(r"\b(decimal|numeric)\b")
 DECIMAL = re.compile(r"\b(?:decimal|numeric)\(\d+, ?(\d+)\)")
 TIME = re.compile(r"\b(datetime\b|(?:date)?time(?:stamp)?(?:64)?(?:\((\d)|_(s|ms)\b)?)")
@@ -106,7 +107,8 @@ def _member(type_name: str, name: str) -> str:
     record = RECORD.search(type_name)
     if not record:
         return type_name
-    members, depth = [""], 0
+    members = [""]
+    depth = 0
     for character in type_name[record.end() :]:
         depth += (character in "(<") - (character in ")>")
         if depth < 0:

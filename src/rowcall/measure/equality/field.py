@@ -162,7 +162,8 @@ class Field:
 
     @cached_property
     def may_be_long(self) -> bool:
-        column, is_typed = self.column, self.spelling.enforces_types
+        column = self.column
+        is_typed = self.spelling.enforces_types
         is_open = column.kind in (Kind.TEXT, Kind.UNTYPED, Kind.OTHER)
         return not is_typed or (is_open and (column.most_characters or MOST_HELD + 1) > MOST_HELD)
 
@@ -236,7 +237,8 @@ class Field:
 
     def _own_text_without_zeros(self, *, always_has_a_point: bool = False) -> str:
         """Drops the zeros at the end of a fraction: 1.50 becomes 1.5, and 100.0 becomes 100."""
-        text, trimmed = self._own_text, self._sql.without_trailing.format
+        text = self._own_text
+        trimmed = self._sql.without_trailing.format
         bare = trimmed(trimmed(text, "0"), ".")
         if always_has_a_point:
             return bare

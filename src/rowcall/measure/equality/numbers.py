@@ -71,7 +71,8 @@ class Number(Field):
         return None
 
     def text(self) -> str | None:
-        column, sql = self.column, self._sql
+        column = self.column
+        sql = self._sql
         if column.kind in FLOATS:
             value = self._as_double
             whole = sql.digits.format(sql.integer.format(value))
@@ -219,7 +220,8 @@ class Float(Number):
         """Writes a float by arithmetic that is exact, since engines print it differently."""
         if self.column.kind not in (*FLOATS, Kind.DECIMAL):
             return None
-        value, sql = self._as_double, self._sql
+        value = self._as_double
+        sql = self._sql
         branches = f"WHEN {value} = 0 THEN '0'"
         if self._scale is not None and self._scale <= DIGITS_OF_A_DOUBLE:
             steps = sql.integer.format(f"FLOOR({value} * 1e{self._scale} + 5e-1)")
@@ -318,7 +320,8 @@ def scale_against_floats(*columns: Column) -> int | None:
 
 
 def _digits_of(field: Field) -> str:
-    spelling, column = field.spelling, field.column
+    spelling = field.spelling
+    column = field.column
     if column.kind is Kind.BOOLEAN and spelling.has_booleans:
         name = spelling.value_of(column)
         return f"CASE WHEN {name} THEN '1' WHEN NOT {name} THEN '0' END"

@@ -18,7 +18,9 @@ from rowcall.measure.sides.dates import Dates
 
 # All durations here are in microseconds.
 MICROSECOND = timedelta(microseconds=1)
-SECOND, MINUTE, DAY = 10**6, 60 * 10**6, 86400 * 10**6
+SECOND = 10**6
+MINUTE = 60 * 10**6
+DAY = 86400 * 10**6
 FINEST_DIGITS = 6
 # Counted from the year 1, no time is negative, which a remainder in SQL needs.
 UNTIL_1970 = (datetime(1970, 1, 1) - datetime.min) // MICROSECOND
@@ -83,7 +85,8 @@ class Ticking(Field):
 
     def how(self, source: Value, target: Value) -> How:
         with suppress(ValueError):
-            ours, theirs = self._of_plain(source), self._of_plain(target)
+            ours = self._of_plain(source)
+            theirs = self._of_plain(target)
             ticks = 1000, SECOND, MINUTE
             if any(_at(ours, tick, rounds) == theirs for tick in ticks for rounds in (True, False)):
                 return How.ROUNDED
@@ -215,7 +218,8 @@ class Moment(Ticking):
         return self._text(self.is_finer and self.is_target_coarser)
 
     def _text(self, coarsens: bool) -> str | None:
-        sql, column = self._sql, self.column
+        sql = self._sql
+        column = self.column
         if not sql.microseconds or column.kind not in TEMPORAL:
             return None
         of_walls = None if column.kind is Kind.INSTANT else sql.wall_microseconds

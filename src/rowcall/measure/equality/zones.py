@@ -8,7 +8,8 @@ from itertools import pairwise
 
 from rowcall.measure.balanced_case import balanced_case
 
-SECOND, WEEK = 1_000_000, 7 * 86400
+SECOND = 1_000_000
+WEEK = 7 * 86400
 # Instants outside these years get no wall time in SQL, and are compared by Python.
 FIRST, END = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) for year in (1970, 2040))
 

@@ -76,7 +76,8 @@ class Dataset:
         calendar: Calendar,
         auto_key: Sequence[str] = (),
     ) -> "Dataset":
-        spelling, relation = shards[0].connector.spelling, as_one(shards)
+        spelling = shards[0].connector.spelling
+        relation = as_one(shards)
         if side.latest_by:
             if not (key := side.versions_of or auto_key):
                 raise CountError(
@@ -111,13 +112,15 @@ class Dataset:
     @property
     def fields(self) -> list[Field]:
         """The fields of its segments, its key and its compared values."""
-        key, values = self.key.parts if self.key else (), self.values.fields if self.values else ()
+        key = self.key.parts if self.key else ()
+        values = self.values.fields if self.values else ()
         return [*self.by, *key, *values]
 
     @property
     def nothing(self) -> Measures:
         """The measures of no rows."""
-        keys, values = 0 if self.key else None, 0 if self.values else None
+        keys = 0 if self.key else None
+        values = 0 if self.values else None
         return Measures(0, keys, (ControlTotal(),) * len(self.sums), keys, values)
 
     @property
@@ -148,7 +151,8 @@ class Dataset:
 
     def read(self, values: Iterable[Any]) -> Measures:
         """Turns the measures' aggregates into one result. Distinct keys follow them, if counted."""
-        found, rest = Measures(), iter(values)
+        found = Measures()
+        rest = iter(values)
         for measure in self.measures:
             found = measure.read(rest, found)
         keys = next(rest, None)

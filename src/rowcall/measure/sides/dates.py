@@ -24,7 +24,8 @@ EPOCH_DIGITS = {"epoch_s": 0, "epoch_ms": 3, "epoch_us": 6, "epoch_ns": 9}
 FORMATS_OF_DAYS = ("epoch_days", "yyyymmdd")
 # Nanoseconds outgrow 64 bits in 2262, and some engines refuse a larger literal.
 LARGEST_INTEGER = 2**63 - 1
-EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
+EARLIEST = datetime(1, 1, 3, tzinfo=UTC)
+LATEST = datetime(9999, 12, 29, tzinfo=UTC)
 # Spans that lie closer than this share one test of text dates.
 LONGEST_GAP = 31 * DAY
 WINTER_AND_SUMMER = date(2024, 1, 15), date(2024, 7, 15)

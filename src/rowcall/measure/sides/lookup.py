@@ -180,7 +180,9 @@ def _without_a_namesakes_table(
     If one side has `Orders` and `orders`, and the other just `orders`, then `Orders` is missing.
     """
     for own, other in (present, present[::-1]):
-        ours, theirs, label = own.side.table, other.side.table, other.relation.label
+        ours = own.side.table
+        theirs = other.side.table
+        label = other.relation.label
         if ours and theirs and theirs.name != label:
             prefix, _, suffix = theirs.name.partition(name)
             spelt = ours.name.replace(name, label[len(prefix) : len(label) - len(suffix)], 1)

@@ -24,7 +24,8 @@ from rowcall.measure.equality.field import Field, Value
 from rowcall.measure.sides.hash_sql import hash_of_text
 from rowcall.measure.sides.keys import Key
 
-FLOAT_ERROR, FLOAT32_ERROR = Decimal(2) ** -53, Decimal(2) ** -24
+FLOAT_ERROR = Decimal(2) ** -53
+FLOAT32_ERROR = Decimal(2) ** -24
 # This format of marshal writes equal values alike. Later ones note which objects are shared.
 MARSHAL_FORMAT = 2
 # A row's hash is the first 4 of these 32 bytes.

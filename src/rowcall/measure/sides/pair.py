@@ -215,7 +215,8 @@ class Pair:
 
     def with_makeshift_key(self) -> "Pair":
         """Gives a table without a key one that puts equal rows into the same slice."""
-        ours, theirs = self.source.values, self.target.values
+        ours = self.source.values
+        theirs = self.target.values
         assert ours and theirs
         every = map(Fields, ours.fields, theirs.fields)
         firm = [one for one in every if one.source.has_one_form]
@@ -272,7 +273,8 @@ class Pair:
         ]
 
         def with_values(side: int) -> Dataset:
-            dataset, fields = self.datasets[side], [one.of(side) for one in every]
+            dataset = self.datasets[side]
+            fields = [one.of(side) for one in every]
             own = [both[side] if all(both) else None for both in texts]
             return replace(dataset, values=RowChecksum(dataset.spelling, fields, len(key), own))
 
@@ -342,7 +344,8 @@ class Pair:
 
     @property
     def _measured_columns(self) -> list[Partners]:
-        ours, theirs = self.source.dates, self.target.dates
+        ours = self.source.dates
+        theirs = self.target.dates
         is_own = ours and theirs and not any(d.relation.day_column for d in self.datasets)
         dates = [(ours.column, theirs.column)] if ours and theirs and is_own else []
         return [*dates, *self.segment_and_sum_columns]

@@ -35,7 +35,8 @@ def refuse_self_comparison(
                 "be counted twice; take one out"
             )
     if check.source.files and check.target.files:
-        what, is_same = "files", _are_same_files(check, source.relation, target.relation)
+        what = "files"
+        is_same = _are_same_files(check, source.relation, target.relation)
     else:
         what = "table" if check.source.table else "query"
         is_same = any(_are_same(*both, connections) for both in product(ours, theirs))
@@ -59,7 +60,8 @@ def _are_same_files(check: Check, source: Relation, target: Relation) -> bool:
 
 
 def _are_same(one: tuple[Side, Shard], other: tuple[Side, Shard], connections: Connections) -> bool:
-    ours, theirs = one[1].connector, other[1].connector
+    ours = one[1].connector
+    theirs = other[1].connector
     return (
         # This cheap test comes first, since it is false for nearly every check.
         ours.place.server == theirs.place.server
@@ -70,7 +72,8 @@ def _are_same(one: tuple[Side, Shard], other: tuple[Side, Shard], connections: C
 
 def _address(side: Side, shard: Shard, connections: Connections) -> tuple[object, ...]:
     """Says which table or query a side reads, however its connection and its name are spelt."""
-    place, relation = shard.connector.place, shard.relation
+    place = shard.connector.place
+    relation = shard.relation
     if place.engine in FILE_DATABASES:
         place = replace(place, database=os.path.realpath(place.database))
     if not side.table:
@@ -82,7 +85,8 @@ def _address(side: Side, shard: Shard, connections: Connections) -> tuple[object
 
 def _may_see_other_rows(source: Connector, target: Connector) -> bool:
     """Tells whether two connections to what looks like one place may still give other rows."""
-    ours, theirs = source.connection, target.connection
+    ours = source.connection
+    theirs = target.connection
     place = source.place
     other_login = ours.url.username != theirs.url.username
     other_arguments = _arguments(ours) != _arguments(theirs)

@@ -54,7 +54,8 @@ def as_one(shards: Sequence[Shard]) -> Relation:
 
     def merged(column: Column) -> Column:
         every = [column, *filter(None, (other.find(column.name) for other in others))]
-        nullable, indexed = any(c.nullable for c in every), all(c.indexed for c in every)
+        nullable = any(c.nullable for c in every)
+        indexed = all(c.indexed for c in every)
         lacks_utf8 = any(own.lacks_utf8 for own in every)
         return replace(column, nullable=nullable, indexed=indexed, lacks_utf8=lacks_utf8)
 
