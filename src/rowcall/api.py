@@ -1,6 +1,5 @@
 """rowcall from Python."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 
@@ -15,14 +14,12 @@ from rowcall.config import ConfigSource, load_config, load_for_audit
 from rowcall.connectors.connections import Connections
 from rowcall.core.model.results import Result
 from rowcall.errors import UsageError
-from rowcall.selection import Selection
+from rowcall.selection import Names, Selection, as_list
 from rowcall.service.announce import run_and_announce
 from rowcall.views import history as stored
 from rowcall.views.standing import StatusReport, standing
 
 __all__ = ["Explanation", "RunReport", "StatusReport", "explain", "history", "run", "status"]
-
-Names = str | Iterable[str] | None
 
 
 def run(
@@ -114,5 +111,5 @@ def explain(
         return replace(explainer, limit=limit, budget=budget).explain(connections, now)
 
 
-def _selection(*lists: Names) -> Selection:
-    return Selection(*([one] if isinstance(one, str) else list(one or ()) for one in lists))
+def _selection(tables: Names, owners: Names, tags: Names) -> Selection:
+    return Selection(as_list(tables), as_list(owners), as_list(tags))

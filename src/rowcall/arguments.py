@@ -35,24 +35,29 @@ class When:
         """The calendar of the selected checks. Of several, the one whose day is furthest ahead."""
         config = self.config
         names = self.selection.names
-        named = [one for one in config.entries if not names or names_check(one.name, names)]
+        named = [check for check in config.entries if not names or names_check(check.name, names)]
         named += filter(None, map(config.check_named, names))
         # A glob may mean any pattern's tables, which only a run could list, so all patterns count.
-        named += [one.template for one in config.patterns if any(map(glob.has_magic, names))]
+        named += [
+            pattern.template for pattern in config.patterns if any(map(glob.has_magic, names))
+        ]
         own = dict.fromkeys(
-            one.rules.calendar for one in named if self.selection.fits_labels_of(one)
+            check.rules.calendar for check in named if self.selection.fits_labels_of(check)
         )
-        calendars = sorted(own, key=lambda one: one != config.calendar) or [config.calendar]
-        return max(calendars, key=lambda one: one.day_of(self.now))
+        calendars = sorted(own, key=lambda calendar: calendar != config.calendar) or [
+            config.calendar
+        ]
+        return max(calendars, key=lambda calendar: calendar.day_of(self.now))
 
     def day(self, value: date | str) -> date:
         relative = RELATIVE.fullmatch(value.strip()) if isinstance(value, str) else None
         if not relative:
             return parse_day(value)
-        if relative[1]:
-            age = int(relative[1]) * (7 if relative[2].lower().startswith("w") else 1)
+        number, unit = relative.groups()
+        if number:
+            age = int(number) * (7 if unit.lower().startswith("w") else 1)
         else:
-            age = int(relative[0].lower() == "yesterday")
+            age = 1 if relative[0].lower() == "yesterday" else 0
         today = self.calendar.day_of(self.now)
         return parse_day(today - min(age, (today - date.min).days) * DAY)
 
@@ -72,8 +77,9 @@ class When:
             raise UsageError("Give either one date, or a range with --from and --to")
         if start is None and end is not None:
             raise UsageError("--to needs --from")
-        first, last = map(self.perhaps_day, (start, end) if day is None else (day, day))
-        return first, last
+        if day is not None:
+            start = end = day
+        return self.perhaps_day(start), self.perhaps_day(end)
 
     def closed(self, day: Day, start: Day, end: Day) -> Period | None:
         """Reads one date, a range that ends today unless it says, or nothing."""
@@ -93,10 +99,14 @@ class When:
         """Reads 2026-11, `this` or `last`."""
         word = text.strip().lower()
         this = self.day("today").replace(day=1)
-        first = {"this": this, "last": (this - DAY).replace(day=1)}.get(word)
-        if not first and not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", word):
+        if word == "this":
+            first = this
+        elif word == "last":
+            first = (this - DAY).replace(day=1)
+        elif re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", word):
+            first = parse_day(f"{word}-01")
+        else:
             raise UsageError(f"{text!r} is not a month; write it as YYYY-MM, this or last")
-        first = first or parse_day(f"{word}-01")
         if first > this:
             raise UsageError(f"{first:%Y-%m} is in the future")
         return first, (first + 31 * DAY).replace(day=1) - DAY
@@ -151,7 +161,9 @@ def parse_day(value: date | str) -> date:
 
 def latest_today(config: Config, now: datetime) -> date:
     """Gives the latest business date that has begun, since checks may keep different calendars."""
-    return max(calendar.day_of(now) for calendar in {c.rules.calendar for c in config.entries})
+    return max(
+        calendar.day_of(now) for calendar in {check.rules.calendar for check in config.entries}
+    )
 
 
 def refuse_bad_range(first: date, last: date) -> None:

@@ -14,7 +14,7 @@ from rowcall.core.model.results import ExitCode
 from rowcall.documents import result_name
 from rowcall.errors import UsageError
 from rowcall.export import printable
-from rowcall.selection import choose
+from rowcall.selection import as_list, choose
 
 __all__ = ["asset_checks"]
 
@@ -42,8 +42,7 @@ def asset_checks(
         raise UsageError(f"{stray} is not among the assets.{did_you_mean(stray, specs)}")
     checks = []
     for key, spec in specs.items():
-        named = tables.get(key) or spec.key.path[-1]
-        names = [named] if isinstance(named, str) else list(named)
+        names = as_list(tables.get(key) or spec.key.path[-1])
         _refuse_unknown_checks(settings, names)
         checks.append(_asset_check(config, spec, names))
     return checks

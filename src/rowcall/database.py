@@ -27,18 +27,21 @@ def make_engine(
     connection: Connection, defaults: Mapping[str, Any], url: URL | None = None, **options: Any
 ) -> Engine:
     """Makes an engine. `defaults` go to the driver unless the URL or connect_args differ."""
-    url, theirs, tls_arguments = tls.split(url or connection.url, connection.connect_args)
-    ours = {key: value for key, value in defaults.items() if key not in url.query}
+    url, typed, tls_arguments = tls.split(url or connection.url, connection.connect_args)
+    fallbacks = {key: value for key, value in defaults.items() if key not in url.query}
     password_file = connection.password_file
-    url = url.set(password=password_file.read()) if password_file else url
-    engine = create_engine(url, connect_args={**ours, **theirs}, hide_parameters=True, **options)
+    if password_file:
+        url = url.set(password=password_file.read())
+    engine = create_engine(
+        url, connect_args={**fallbacks, **typed}, hide_parameters=True, **options
+    )
 
     @event.listens_for(engine, "do_connect")
     def log_in(dialect: Dialect, _: object, listed: list[Any], arguments: dict[str, Any]) -> None:
         if password_file:
             # Only the dialect knows in which of its driver's arguments a password ends up.
             listed[:], anew = dialect.create_connect_args(url.set(password=password_file.read()))
-            arguments.update({**anew, **ours, **theirs})
+            arguments.update({**anew, **fallbacks, **typed})
         if url.drivername.endswith("+pymysql") and isinstance(arguments.get("password"), str):
             # PyMySQL would encode it as Latin-1, and name a character that does not fit.
             arguments["password"] = arguments["password"].encode()
@@ -59,7 +62,8 @@ def limit_first_queries(engine: Engine) -> Engine:
 
     @event.listens_for(engine, "connect", insert=True)
     def start_waiting(driver: Any, record: Any) -> None:
-        timer = record.info["first_queries"] = threading.Timer(CONNECT_SECONDS, give_up, [driver])
+        timer = threading.Timer(CONNECT_SECONDS, give_up, [driver])
+        record.info["first_queries"] = timer
         timer.daemon = True
         timer.start()
 

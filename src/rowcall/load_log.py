@@ -73,13 +73,13 @@ def _day(table: str, typed: date | str, path: str | PathLike[str] | None) -> dat
 def _finish(
     load: Load, tracked: TrackedLoad, error: BaseException | None, path: str | PathLike[str] | None
 ) -> None:
-    mistake = config = None
+    mistake = None
+    config = None
+    with_counts = replace(
+        load, rows_in=tracked.rows_in, rows_out=tracked.rows_out, reasons=tracked.reasons
+    )
     try:
-        load = checked(
-            replace(
-                load, rows_in=tracked.rows_in, rows_out=tracked.rows_out, reasons=tracked.reasons
-            )
-        )
+        load = checked(with_counts)
     except UsageError as bad_count:
         mistake = bad_count
         error = error or bad_count
@@ -87,10 +87,8 @@ def _finish(
         config = load_for_audit(path)
     except RowcallError as problem:
         _warn(f"this run is not stored: {problem}")
-    log_load(
-        replace(load, error=None if error is None else _words(error, config), logged_at=utc_now()),
-        config,
-    )
+    words = None if error is None else _words(error, config)
+    log_load(replace(load, error=words, logged_at=utc_now()), config)
     if mistake:
         raise mistake
 
@@ -98,7 +96,9 @@ def _finish(
 def _words(error: BaseException, config: Config | None) -> str:
     """Gives a pipeline's exception as one line, masked since it may quote a database's URL."""
     connections = (config.audit, *config.connections.values()) if config else ()
-    secrets = reduce(or_, (one.secrets | one.in_sql for one in connections), Secrets())
+    secrets = reduce(
+        or_, (connection.secrets | connection.in_sql for connection in connections), Secrets()
+    )
     words = secrets.hide(str(error))
     words = " ".join(words.split())[:LONGEST_ERROR]
     return f"{type(error).__name__}: {words}".removesuffix(": ")
@@ -108,12 +108,12 @@ def log_load(load: Load, config: Config | None) -> None:
     print(load.line, flush=True)
     if flag := flag_of(load, config):
         _warn(f"{load.table} {load.business_date} {flag}")
-    is_unknown = config and not config.check_named(config.present_name(load.table))
-    names = [check.name for check in config.checks] if config and is_unknown else []
-    if hint := did_you_mean(load.table, names):
-        _warn(f"no check is named {load.table}.{hint}")
     if not config:
         return
+    if not config.check_named(config.present_name(load.table)):
+        names = [check.name for check in config.checks]
+        if hint := did_you_mean(load.table, names):
+            _warn(f"no check is named {load.table}.{hint}")
     try:
         store(config, load)
     except AuditError as problem:

@@ -59,8 +59,12 @@ class Secrets:
 
     def hide_whole(self, message: str) -> str:
         """Hides them in a message of rowcall's own, whose other words must stay as they are."""
-        pairs = self.stand_ins.items()
-        return _replaced(message, [(*at, new) for old, new in pairs for at in _whole(old, message)])
+        found = [
+            (start, end, stand_in)
+            for secret, stand_in in self.stand_ins.items()
+            for start, end in _whole(secret, message)
+        ]
+        return _replaced(message, found)
 
 
 def _whole(secret: str, message: str) -> Iterator[tuple[int, int]]:
@@ -68,7 +72,8 @@ def _whole(secret: str, message: str) -> Iterator[tuple[int, int]]:
     bare = secret.strip().encode(errors="replace")
     for form in {secret.strip(), quote(bare, safe=""), quote_plus(bare), repr(secret)[1:-1]}:
         if len(form) >= SHORTEST:
-            yield from (one.span() for one in re.finditer(re.escape(form), message, re.IGNORECASE))
+            for match in re.finditer(re.escape(form), message, re.IGNORECASE):
+                yield match.span()
 
 
 def _parts(secret: str, message: str) -> Iterator[tuple[int, int]]:
@@ -86,7 +91,7 @@ def _replaced(message: str, found: list[tuple[int, int, str]]) -> str:
     """Puts one stand-in for each run of finds that overlap."""
     pieces = []
     done = 0
-    for start, end, stand_in in sorted(found, key=lambda one: (one[0], -one[1])):
+    for start, end, stand_in in sorted(found, key=lambda span: (span[0], -span[1])):
         if start >= done:
             pieces += [message[done:start], stand_in]
         done = max(done, end)
@@ -95,7 +100,11 @@ def _replaced(message: str, found: list[tuple[int, int, str]]) -> str:
 
 def without_passwords(sql: str) -> str:
     """Masks the passwords that are typed into SQL, as for a link to another server."""
-    return IN_TEXT.sub(lambda one: one[0] if re.search(r"\$\{\w+\}", one[0]) else _masked(one), sql)
+
+    def unless_a_variable(match: re.Match[str]) -> str:
+        return match[0] if re.search(r"\$\{\w+\}", match[0]) else _masked(match)
+
+    return IN_TEXT.sub(unless_a_variable, sql)
 
 
 def _masked(match: re.Match[str]) -> str:

@@ -9,6 +9,10 @@ from rowcall.config.globs import names_check
 from rowcall.config.settings import Config, Subject
 from rowcall.errors import NotFoundError
 
+MOST_NAMES_LISTED = 20
+# One name or several, as Python's callers may give them.
+Names = str | Iterable[str] | None
+
 
 class Selection(NamedTuple):
     """The names, owners and tags. A check must fit one entry of each list that has any."""
@@ -41,12 +45,16 @@ class Selection(NamedTuple):
             raise NotFoundError(f"No check fits all of: {self}")
 
     def __str__(self) -> str:
-        owners = (f"--owner {o}" for o in self.owners)
-        tags = (f"--tag {t}" for t in self.tags)
+        owners = (f"--owner {owner}" for owner in self.owners)
+        tags = (f"--tag {tag}" for tag in self.tags)
         return " ".join([*self.names, *owners, *tags])
 
 
 EVERY_CHECK = Selection()
+
+
+def as_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 def labels_in(config: Config) -> tuple[list[str], list[str]]:
@@ -62,13 +70,17 @@ def choose(names: Collection[str], asked: Iterable[str], what: str = "check") ->
     for wanted in asked:
         found = matching(names, wanted)
         if not found:
-            listed = ", ".join(sorted(names)[:20]) + ", ..." * (len(names) > 20)
-            hint = did_you_mean(wanted, names) or (
-                f" There are: {listed}." if listed else " There are none yet."
-            )
+            hint = did_you_mean(wanted, names) or _what_there_is(names)
             raise NotFoundError(f"No {what} matches {wanted}.{hint}")
         chosen.update(found)
     return sorted(chosen or names)
+
+
+def _what_there_is(names: Collection[str]) -> str:
+    listed = ", ".join(sorted(names)[:MOST_NAMES_LISTED])
+    if len(names) > MOST_NAMES_LISTED:
+        listed += ", ..."
+    return f" There are: {listed}." if listed else " There are none yet."
 
 
 def matching(names: Collection[str], wanted: str) -> list[str]:

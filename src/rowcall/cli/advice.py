@@ -31,8 +31,8 @@ def print_written(path: Path, written: "Written") -> None:
     from rowcall.onboarding.trial import GRACE_HOURS
 
     draft = written.draft
-    whole = [one.table for one in draft.profiles if not one.choices]
-    keyless = [one.table for one in draft.profiles if not one.key]
+    whole = [profile.table for profile in draft.profiles if not profile.choices]
+    keyless = [profile.table for profile in draft.profiles if not profile.key]
     say(f"Wrote {path}. Pairs of tables: {len(draft.profiles):,}.")
     for label, tables in (
         ("Counted whole, for want of an event date on both sides", whole),
@@ -45,7 +45,7 @@ def print_written(path: Path, written: "Written") -> None:
     ):
         if tables:
             say(f"  {label}: {some(sorted(tables), 8)}")
-    for line in _value_choices({one.table: one.values for one in draft.profiles}):
+    for line in _value_choices({profile.table: profile.values for profile in draft.profiles}):
         say(line)
     _print_old_rows(draft.profiles)
     if written.differences:
@@ -62,7 +62,8 @@ def print_written(path: Path, written: "Written") -> None:
     if written.source_zone:
         say(
             "Times without a zone are read as UTC, but the source's server is in "
-            f"{written.source_zone}. If they are its local times, set stored_in on both connections."
+            f"{written.source_zone}. If they are its local times, "
+            "set stored_in on both connections."
         )
     say(f"The schedule is {GRACE_HOURS:02}:00 UTC each day, when the load's grace has ended.")
     say()
@@ -77,10 +78,11 @@ def print_written(path: Path, written: "Written") -> None:
 
 
 def _layouts(profiles: Sequence["TableProfile"]) -> Iterator[tuple[str, list[str]]]:
-    for maker in sorted({layout.maker for one in profiles for layout in one.layouts}):
-        own = [one.table for one in profiles if any(it.maker == maker for it in one.layouts)]
-        yield f"Laid out by {maker}; only current rows count", own
-    logs = [one.table for one in profiles if "latest_by" in one.current_rows]
+    makers = {profile.table: {layout.maker for layout in profile.layouts} for profile in profiles}
+    for maker in sorted(set().union(*makers.values())):
+        tables = [table for table in makers if maker in makers[table]]
+        yield f"Laid out by {maker}; only current rows count", tables
+    logs = [profile.table for profile in profiles if "latest_by" in profile.current_rows]
     yield "Every version of a row is kept, and the newest counts", logs
 
 
@@ -116,19 +118,21 @@ def _value_choices(choices: Mapping[str, "ValueChoice"]) -> Iterator[str]:
     from rowcall.onboarding.value_choice import Obstacle
 
     tables = sorted(choices.items())
-    compared = sum(not one.obstacle for _, one in tables)
+    compared = sum(not choice.obstacle for _, choice in tables)
     yield f"Tables whose values are compared: {compared:,} of {len(tables):,}."
     lists = {
-        f"Not compared, since {obstacle}": [t for t, one in tables if one.obstacle is obstacle]
+        f"Not compared, since {obstacle}": [
+            table for table, choice in tables if choice.obstacle is obstacle
+        ]
         for obstacle in Obstacle
     }
     lists["In ignore_columns, since their types cannot be compared"] = [
         f"{table}.{ours.name} ({ours.type_name} with {theirs.type_name})"
-        for table, one in tables
-        for ours, theirs in one.incomparable
+        for table, choice in tables
+        for ours, theirs in choice.incomparable
     ]
     lists["Columns that the target lacks; these fail until copied or ignored"] = [
-        f"{table}.{column}" for table, one in tables for column in one.missing
+        f"{table}.{column}" for table, choice in tables for column in choice.missing
     ]
     yield from (f"  {label}: {some(names, 8)}" for label, names in lists.items() if names)
 
@@ -163,7 +167,7 @@ def _print_chains(written: "Written") -> None:
         say(f"Chains along dbt's lineage: {len(chains):,}, with {hops:,} hops.")
     if written.other_sources:
         say(f"  Sources that the source has no table for: {some(written.other_sources, 8)}")
-    if doubts := [f"{one.name}: {one.doubt}" for chain in chains for one in chain.doubtful]:
+    if doubts := [f"{model.name}: {model.doubt}" for chain in chains for model in chain.doubtful]:
         say("These models are not checked, and stand in the file as comments:")
         _say_each(doubts)
 
@@ -181,11 +185,11 @@ def print_findings(findings: Sequence["Finding"]) -> None:
         alike[finding.level, finding.finding, finding.remedy].append(finding)
     for (level, words, remedy), group in alike.items():
         mark, colour = MARKS[level]
-        tables = list(dict.fromkeys(one.table for one in group if one.table))
+        tables = list(dict.fromkeys(finding.table for finding in group if finding.table))
         typer.echo(f"{typer.style(mark, fg=colour)} {printable(words)}")
-        detailed = [one for one in group if one.detail]
-        for one in detailed[:MOST_DETAILS]:
-            say(f"    {one.table}: {one.detail}")
+        detailed = [finding for finding in group if finding.detail]
+        for finding in detailed[:MOST_DETAILS]:
+            say(f"    {finding.table}: {finding.detail}")
         if len(detailed) > MOST_DETAILS:
             say(f"    and {len(detailed) - MOST_DETAILS:,} more; --format csv has them all")
         if tables and not detailed:

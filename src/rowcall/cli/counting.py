@@ -110,14 +110,14 @@ def _print_sql(config: "Config", audit: "Audit", request: "Request", output: For
     statements = dry_run(config, audit, request, utc_now())
     if output is not Format.TABLE:
         print_objects(output, "statements", Statement, statements)
-    for one in statements:
-        if one.error:
-            complain(f"{one.table}: {one.error}")
+    for statement in statements:
+        if statement.error:
+            complain(f"{statement.table}: {statement.error}")
         elif output is Format.TABLE:
-            say(f"-- {one.table}: the {one.side}, on {one.connection}")
-            for line in f"{one.sql};\n".split("\n"):
+            say(f"-- {statement.table}: the {statement.side}, on {statement.connection}")
+            for line in f"{statement.sql};\n".split("\n"):
                 say(line.expandtabs())
-    return ExitCode.ERROR if any(one.error for one in statements) else ExitCode.OK
+    return ExitCode.ERROR if any(statement.error for statement in statements) else ExitCode.OK
 
 
 def explain(
@@ -145,13 +145,16 @@ def explain(
     from rowcall.config import load_config, values
     from rowcall.connectors.connections import Connections
 
-    try:
-        time_budget = values.timeout(budget) if budget else None if every else BUDGET
-    except ValueError as error:
-        raise UsageError(f"--budget {error}") from None
+    time_budget = None if every else BUDGET
+    if budget:
+        try:
+            time_budget = values.timeout(budget)
+        except ValueError as error:
+            raise UsageError(f"--budget {error}") from None
     on_found = KeyStream(sys.stdout, as_json=output is Format.JSON).write if every else None
     settings = load_config(config)
-    explainer = Explainer.asked(when := asking(settings, [table]), date, start, end)
+    when = asking(settings, [table])
+    explainer = Explainer.asked(when, date, start, end)
     with (
         Connections(settings, shows_values=True) as connections,
         progress("Comparing rows") as on_progress,

@@ -11,7 +11,7 @@ import typer
 
 from rowcall.cli.explanation import print_keys
 from rowcall.cli.options import complain
-from rowcall.cli.terminal import badge, columns, progress, say
+from rowcall.cli.terminal import badge, columns, print_columns, progress, say
 from rowcall.core.model.results import Verdict
 from rowcall.errors import UsageError
 from rowcall.export import Record, csv_lines, some, to_json
@@ -88,9 +88,9 @@ def diff(
         source_schema=source_schema,
         target_schema=target_schema,
         tables=tables or (),
-        exclude=_apart(exclude),
-        key=_apart(key),
-        ignore=_apart(ignore),
+        exclude=_split_at_commas(exclude),
+        key=_split_at_commas(key),
+        ignore=_split_at_commas(ignore),
         where=where,
         limit=limit,
         settle=_duration(settle),
@@ -107,7 +107,7 @@ def diff(
     raise typer.Exit(report.exit_code)
 
 
-def _apart(options: list[str] | None) -> list[str]:
+def _split_at_commas(options: list[str] | None) -> list[str]:
     return [name.strip() for typed in options or () for name in typed.split(",") if name.strip()]
 
 
@@ -149,7 +149,10 @@ def _print_for_people(report: "DiffReport") -> None:
 
     heading, *lines = columns(
         ("verdict", "table", "source", "target", "differing"),
-        ([badge(t.verdict), t.table, t.source, t.target, t.rows_differing] for t in report.tables),
+        (
+            [badge(table.verdict), table.table, table.source, table.target, table.rows_differing]
+            for table in report.tables
+        ),
     )
     typer.echo(heading)
     for table, line in zip(report.tables, lines, strict=True):
@@ -161,13 +164,7 @@ def _print_for_people(report: "DiffReport") -> None:
             print_keys(
                 kind, rows, title=f"{rows.table}: ", for_the_rest="raise --limit to see them"
             )
-    alike = defaultdict[tuple[str, str, str], list[str]](list)
-    for table_name, column, schema_kind, detail in report.schema:
-        alike[table_name, schema_kind, detail] += filter(None, [column])
-    if alike:
-        say()
-        differences = ([*about[:2], some(names), about[2]] for about, names in alike.items())
-        typer.echo("\n".join(columns(("schema of", "kind", "column", "detail"), differences)))
+    _print_schema_differences(report)
     if omissions := list(left_out(report)):
         say()
         say("Left out:")
@@ -175,3 +172,16 @@ def _print_for_people(report: "DiffReport") -> None:
             say(f"  {name}: {words}" if name else f"  {words}")
     say()
     say(report.summary)
+
+
+def _print_schema_differences(report: "DiffReport") -> None:
+    """Prints one line for all the columns of a table that differ in the same way."""
+    alike = defaultdict[tuple[str, str, str], list[str]](list)
+    for table, column, kind, detail in report.schema:
+        alike[table, kind, detail] += [column] if column else []
+    if alike:
+        say()
+        print_columns(
+            ("schema of", "kind", "column", "detail"),
+            ([table, kind, some(names), detail] for (table, kind, detail), names in alike.items()),
+        )

@@ -29,11 +29,10 @@ def print_run(report: "RunReport", output: ResultFormat, *, strict: bool) -> Non
         return
     groups = run_report.shown_groups(report.results)
     rows = [[*run_report.row(group), run_report.detail(group)] for group in groups[:MOST_ROWS]]
-    paragraphs = [
-        *(report.caveat or "").splitlines(),
-        run_report.summary(report.run_id, report.results),
-        *filter(None, [run_report.left_unlisted(groups[MOST_ROWS:])]),
-    ]
+    paragraphs = (report.caveat or "").splitlines()
+    paragraphs.append(run_report.summary(report.run_id, report.results))
+    if unlisted := run_report.left_unlisted(groups[MOST_ROWS:]):
+        paragraphs.append(unlisted)
     headings = *run_report.HEADINGS, "detail"
     _print(markdown("rowcall run", paragraphs, _table("Results", headings, rows)))
 

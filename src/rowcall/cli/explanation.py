@@ -39,13 +39,13 @@ def _print_hours(found: "Explanation") -> None:
         ("hour", "source", "target", ">delta", ""),
         (
             [
-                f"{h.start:%H:%M %Z}",
-                h.source,
-                h.target,
-                signed(h.target - h.source),
-                count_bar(h.source, h.target, largest),
+                f"{hour.start:%H:%M %Z}",
+                hour.source,
+                hour.target,
+                signed(hour.target - hour.source),
+                count_bar(hour.source, hour.target, largest),
             ]
-            for h in differing
+            for hour in differing
         ),
     )
     if agreeing := len(found.hours) - len(differing):
@@ -72,16 +72,15 @@ def print_keys(
     keys = found.findings[kind]
     names = ", ".join(found.key)
     say()
-    typer.secho(
-        f"{printable(title)}{kind.heading}: {'at least ' * found.partial}{keys.count:,}", bold=True
-    )
+    at_least = "at least " if found.partial else ""
+    typer.secho(f"{printable(title)}{kind.heading}: {at_least}{keys.count:,}", bold=True)
     if kind == "changed":
         for column, rows, how in found.columns:
             say(f"  {column}: {how} in {rows:,}")
         _print_changes(names, keys.listed)
     elif kind == "moved":
-        moves = ([_key(one), str(one.slot), str(one.in_target)] for one in keys.listed)
-        print_columns((f"  {names}", "source", "target"), ([f"  {a}", b, c] for a, b, c in moves))
+        moves = ([f"  {_key(move)}", str(move.slot), str(move.in_target)] for move in keys.listed)
+        print_columns((f"  {names}", "source", "target"), moves)
     elif keys.listed:
         say(f"  {names}: {', '.join(map(_key, keys.listed))}")
     if keys.unlisted:
@@ -111,15 +110,17 @@ def _key(finding: "Finding") -> str:
 
 def _value(value: object) -> str:
     """Quotes what could pass for something else: empty text, the word NULL, and outer spaces."""
+    if value is None:
+        return "NULL"
     text = str(value)
     is_unclear = text in ("", "NULL") or text != text.strip()
-    return "NULL" if value is None else f"'{text}'" if is_unclear else text
+    return f"'{text}'" if is_unclear else text
 
 
 def listed_keys(found: "Explanation") -> Iterator[Record]:
     """Gives the keys up to the limit. A list that is cut ends in a record that says so."""
     for kind, keys in found.findings.items():
-        yield from ({"kind": kind, "key": one.plain_key} for one in keys.listed)
+        yield from ({"kind": kind, "key": finding.plain_key} for finding in keys.listed)
     for kind, keys in found.findings.items():
         if keys.unlisted:
             words = f"Left out: {keys.unlisted:,} more of the {kind} keys; --all gives every one."

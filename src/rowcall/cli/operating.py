@@ -66,5 +66,6 @@ def prune(
         gone = remove_repeats(
             settings, audit, day, who, when.now, dry_run=dry_run, on_progress=on_progress
         )
-    what = f"{gone.attempts:,} repeated attempt{'s' * (gone.attempts != 1)} from before {day}"
+    attempts = "attempt" if gone.attempts == 1 else "attempts"
+    what = f"{gone.attempts:,} repeated {attempts} from before {day}"
     say(f"{'Would remove' if dry_run else 'Removed'} {what}: {gone.rows:,} of recon_audit's rows.")

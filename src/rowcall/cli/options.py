@@ -90,13 +90,18 @@ def opened(path: Path | None, *, to_count: bool = False) -> Iterator[tuple["Conf
         yield config, audit
 
 
-def asking(config: "Config", *lists: list[str] | None) -> "When":
-    """Gives the `When` that reads a command's dates. `lists` are its names, owners and tags."""
+def asking(
+    config: "Config",
+    names: list[str] | None = None,
+    owners: list[str] | None = None,
+    tags: list[str] | None = None,
+) -> "When":
+    """Gives the `When` that reads a command's dates, for the checks that it selects."""
     from rowcall.arguments import When
     from rowcall.clock import utc_now
     from rowcall.selection import Selection
 
-    return When(config, utc_now(), Selection(*(one or () for one in lists)))
+    return When(config, utc_now(), Selection(names or (), owners or (), tags or ()))
 
 
 class _ToStderr(logging.Handler):

@@ -61,10 +61,10 @@ def log(
 
 def _reasons(typed: list[str]) -> Counter[str]:
     reasons: Counter[str] = Counter()
-    for one in typed:
-        reason, _, rows = (part.strip() for part in one.rpartition("="))
+    for option in typed:
+        reason, _, rows = (part.strip() for part in option.rpartition("="))
         if not reason or not rows.isdecimal():
-            raise UsageError(f"--dropped {one}: write REASON=N, as in duplicate=3")
+            raise UsageError(f"--dropped {option}: write REASON=N, as in duplicate=3")
         reasons[reason] += int(rows)
     return reasons
 
@@ -98,23 +98,23 @@ def loads(
             ("day", "table", "batch", "in", "out", "dropped", "logged (UTC)", "note"),
             (
                 [
-                    str(one.business_date),
-                    one.table,
-                    one.batch,
-                    one.rows_in,
-                    one.rows_out,
-                    one.dropped,
-                    f"{one.logged_at:%Y-%m-%d %H:%M}",
-                    _note(one.superseded, one.flag, one.reasons),
+                    str(load.business_date),
+                    load.table,
+                    load.batch,
+                    load.rows_in,
+                    load.rows_out,
+                    load.dropped,
+                    f"{load.logged_at:%Y-%m-%d %H:%M}",
+                    _note(load.superseded, load.flag, load.reasons),
                 ]
-                for one in found
+                for load in found
             ),
         )
 
 
 def _note(superseded: bool, flag: str | None, reasons: Mapping[str, int]) -> Styled:
     if superseded:
-        return Styled("superseded" + f"; {flag}" * bool(flag), "bright_black")
+        return Styled(f"superseded; {flag}" if flag else "superseded", "bright_black")
     if flag:
         return Styled(f"! {flag}", "yellow")
     return Styled(", ".join(f"{rows:,} {reason}" for reason, rows in reasons.items()))

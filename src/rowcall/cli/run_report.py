@@ -47,7 +47,9 @@ def print_run(run_id: int, results: Sequence[Result]) -> None:
 
 def shown_groups(results: Sequence[Result]) -> list[list[Result]]:
     """Gives the results that are worth a line, the worst first. Those of a group share one."""
-    return _groups([r for r in results if r.verdict is not Verdict.OK or len(results) <= FEW])
+    return _groups(
+        [result for result in results if result.verdict is not Verdict.OK or len(results) <= FEW]
+    )
 
 
 def detail(group: Sequence[Result]) -> str | None:
@@ -67,7 +69,7 @@ def left_unlisted(groups: Sequence[Sequence[Result]]) -> str | None:
 
 def _differs(result: Result) -> bool:
     """Tells whether a result needs its words although it is ok, as within a tolerance."""
-    has_other_totals = any(one.source != one.target for one in result.sums)
+    has_other_totals = any(total.source != total.target for total in result.sums)
     return bool(result.delta or result.rows_differing or has_other_totals)
 
 
@@ -81,12 +83,14 @@ def summary(run_id: int, results: Sequence[Result]) -> str:
         by_check[result.table].append(result)
     checks = len(by_check)
     depth = depth_words({name: verified_depth(own) for name, own in by_check.items()})
-    days = _days([result for result in results if result.business_date])
-    what = f"{checks:,} check{'s' * (checks != 1)}" + f", {days}" * bool(days)
-    return (
-        f"Run {run_id} ({what}): {tally or 'nothing was due'}"
-        + f"; verified at depth: {depth}" * bool(depth)
-    )
+    days = _days(results)
+    what = "1 check" if checks == 1 else f"{checks:,} checks"
+    if days:
+        what += f", {days}"
+    words = f"Run {run_id} ({what}): {tally or 'nothing was due'}"
+    if depth:
+        words += f"; verified at depth: {depth}"
+    return words
 
 
 def _groups(results: Sequence[Result]) -> list[list[Result]]:
@@ -106,15 +110,18 @@ def _groups(results: Sequence[Result]) -> list[list[Result]]:
 def row(group: list[Result]) -> list[Cell]:
     lead = group[0]
     tables = sorted({result.table for result in group})
-    name = tables[0] + f" and {len(tables) - 1:,} more" * (len(tables) > 1)
+    name = tables[0]
+    if len(tables) > 1:
+        name += f" and {len(tables) - 1:,} more"
     segments = {result.segment_label for result in group}
-    source, target = (_total([getattr(r, side) for r in group]) for side in ("source", "target"))
+    source = _total([result.source for result in group])
+    target = _total([result.target for result in group])
     delta = None if source is None or target is None else signed(target - source)
     differing = _total([result.rows_differing for result in group]) or None
     return [
         badge(lead.verdict),
         name,
-        _days([result for result in group if result.business_date]) or lead.scope,
+        _days(group) or lead.scope,
         lead.segment_label if len(segments) == 1 else f"{len(segments)} segments",
         str(weakest_of(group) or ""),
         source,

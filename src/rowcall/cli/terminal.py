@@ -47,9 +47,9 @@ def count_bar(source: int, target: int, largest: int, colour: str = "red") -> St
     both = round(min(source, target) / (largest or 1) * BAR_WIDTH)
     # Rounded up, so that a difference of one row is still visible.
     off = ceil(abs(target - source) / (largest or 1) * BAR_WIDTH)
-    return Styled(
-        "█" * min(both, BAR_WIDTH - off) + ("░" if target < source else "+") * off, colour
-    )
+    both = min(both, BAR_WIDTH - off)
+    off_mark = "░" if target < source else "+"
+    return Styled("█" * both + off_mark * off, colour)
 
 
 def say(text: str = "") -> None:

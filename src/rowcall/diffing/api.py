@@ -1,6 +1,5 @@
 """`rowcall diff` from Python."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 from os import PathLike, fspath
 from pathlib import Path
@@ -8,11 +7,11 @@ from pathlib import Path
 from rowcall.diffing.comparison import compare
 from rowcall.diffing.report import DiffReport
 from rowcall.diffing.request import LIMIT, DiffRequest
+from rowcall.selection import Names, as_list
 
 __all__ = ["DiffReport", "diff"]
 
 Place = str | PathLike[str] | None
-Names = str | Iterable[str] | None
 
 
 def diff(
@@ -39,10 +38,10 @@ def diff(
         config=Path(config) if config else None,
         source_schema=source_schema,
         target_schema=target_schema,
-        tables=_listed(tables),
-        exclude=_listed(exclude),
-        key=_listed(key),
-        ignore=_listed(ignore),
+        tables=as_list(tables),
+        exclude=as_list(exclude),
+        key=as_list(key),
+        ignore=as_list(ignore),
         where=where,
         limit=limit,
         settle=settle,
@@ -50,7 +49,3 @@ def diff(
         repair=Path(repair) if repair else None,
     )
     return compare(request)
-
-
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())

@@ -36,13 +36,19 @@ def catch_up(config: Config, audit: Audit, now: datetime) -> bool:
         known = checks.known(tx)
         routing = Routing.read(tx, config, known, now)
         is_in_file = presence(config, known)
-        told = [one for one in incidents.still_open(tx) if one.announced and is_in_file(one)]
-        told = [one for one in told if one.table not in routing.muted]
+        told = [
+            incident
+            for incident in incidents.still_open(tx)
+            if incident.announced and is_in_file(incident)
+        ]
+        told = [incident for incident in told if incident.table not in routing.muted]
         _remind(tx, routing, told, now)
     mistakes = list(routing.mistakes())
     for mistake in mistakes:
         log.warning(mistake)
-    if unheard := sorted({one.subject for one in told if not routing.is_wanted(one)}):
+    if unheard := sorted(
+        {incident.subject for incident in told if not routing.is_wanted(incident)}
+    ):
         log.warning("No alert destination takes the open incidents of %s.", some(unheard))
     return not (mistakes and unheard)
 
@@ -75,12 +81,12 @@ def deliver(config: Config, audit: Audit, clock: Clock, *, after_a_run: bool) ->
             for destination in config.alerts
             for message in _deliver_to(config, audit, destination, outbox.messages(destination))
         ]
-        kept = {one.id for message in left for one in message.covers}
-        done = [one for one in outbox.ready if one.id not in kept]
+        kept = {unsent.id for message in left for unsent in message.covers}
+        done = [unsent for unsent in outbox.ready if unsent.id not in kept]
         with audit.write() as tx:
-            events.save_progress(tx, [one for one in done if one.delivered_to], clock())
+            events.save_progress(tx, [unsent for unsent in done if unsent.delivered_to], clock())
             # Nobody wants these now. `catch_up` makes them again for whoever comes to want them.
-            events.drop(tx, [one for one in done if not one.delivered_to])
+            events.drop(tx, [unsent for unsent in done if not unsent.delivered_to])
     return not left
 
 
@@ -97,7 +103,8 @@ def _deliver_to(
             # answer be lost.
             with audit.write() as tx:
                 pager_alerts.save(tx, replace(alert, is_taken=False))
-        reached = set.intersection(*[one.delivered_to for one in message.covers] or [set()])
+        deliveries = [unsent.delivered_to for unsent in message.covers]
+        reached = set.intersection(*deliveries) if deliveries else set()
         try:
             _send(config, audit, destination, message, reached)
         except NotTakenError as problem:
@@ -116,9 +123,9 @@ def _deliver_to(
 
 
 def _note_delivery(audit: Audit, message: Message, to: set[str]) -> None:
-    if lacking := [one for one in message.covers if not to <= one.delivered_to]:
-        for one in lacking:
-            one.delivered_to |= to
+    if lacking := [unsent for unsent in message.covers if not to <= unsent.delivered_to]:
+        for unsent in lacking:
+            unsent.delivered_to |= to
         with audit.write() as tx:
             events.save_progress(tx, lacking, None)
 

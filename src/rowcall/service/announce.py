@@ -8,7 +8,7 @@ from rowcall.core.model.results import ExitCode, Verdict
 from rowcall.deadlines import in_background
 from rowcall.service import alerts, openlineage
 from rowcall.service.web_calls import call
-from rowcall.views.status import status
+from rowcall.views.status import CheckStatus, status
 from rowcall.views.watched import watched
 
 HEARTBEAT_SECONDS = 10
@@ -59,17 +59,21 @@ def _could_count(reconciliation: Reconciliation, report: RunReport) -> bool:
     now = reconciliation.clock()
     with reconciliation.audit.read() as tx:
         muted = decisions.mutes(tx, now)
-        others = [one for one in watched(tx, config) if not reconciliation.request.takes(one.check)]
+        request = reconciliation.request
+        others = [entry for entry in watched(tx, config) if not request.takes(entry.check)]
         statuses = status(tx, others, now)
     # Under cron, the other checks depend on another crontab line, which may have stopped. So those
     # that are behind count as in error. `serve` catches up on them by itself.
-    is_cron = not reconciliation.request.scheduled_for
-    in_error = {
-        one.table
-        for one in statuses
-        if one.errors or (is_cron and (one.days_behind or not (one.verdict or one.starts_on)))
-    }
+    is_cron = not request.scheduled_for
+    in_error = {check.table for check in statuses if check.errors}
+    if is_cron:
+        in_error |= {check.table for check in statuses if _is_behind(check)}
     in_error |= {result.table for result in report if result.verdict is Verdict.ERROR}
     is_excused = report.exit_code is ExitCode.ERROR and bool(in_error)
     is_over = report.exit_code in (ExitCode.OK, ExitCode.FAILED) or is_excused
     return is_over and in_error <= muted.keys()
+
+
+def _is_behind(check: CheckStatus) -> bool:
+    was_never_counted = not check.verdict and not check.starts_on
+    return bool(check.days_behind) or was_never_counted

@@ -69,4 +69,4 @@ def _countable(check: Subject, states: DayStates, now: datetime) -> list[date]:
     last = last_scheduled_day(rules, now)
     today = rules.calendar.day_of(now) if rules.open_until(now) else None
     days = (slot.day for slot in states if slot.day)
-    return [day for day in days if first <= day and (day <= last or day == today)]
+    return [day for day in days if day >= first and (day <= last or day == today)]

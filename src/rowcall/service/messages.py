@@ -48,13 +48,16 @@ class News:
 
 def title(config: Config, events: Sequence[Event]) -> str:
     labels = Counter(news.label for news in worst_first(events))
-    return _titled(config, ", ".join(f"{n:,} {word}" for word, n in labels.items()))
+    return _titled(config, ", ".join(f"{number:,} {word}" for word, number in labels.items()))
 
 
 def pager_title(config: Config, events: Sequence[Event]) -> str:
     """Names the worst of one check's news, since a phone may show nothing else."""
     worst, *others = worst_first(events)
-    return _titled(config, _headline(worst) + f", and {len(others):,} more" * bool(others))
+    words = _headline(worst)
+    if others:
+        words += f", and {len(others):,} more"
+    return _titled(config, words)
 
 
 def _titled(config: Config, words: str) -> str:
@@ -65,7 +68,9 @@ def _titled(config: Config, words: str) -> str:
 def tone(events: Sequence[Event]) -> str:
     """Gives Apprise's type of the message, from which services take a colour or a severity."""
     verdicts = {event.verdict for event in events if event.change is not Change.HEALED}
-    return "failure" if verdicts - {Verdict.WARNING} else "warning" if verdicts else "success"
+    if not verdicts:
+        return "success"
+    return "warning" if verdicts == {Verdict.WARNING} else "failure"
 
 
 def worst_link(config: Config, events: Sequence[Event]) -> str | None:
@@ -91,7 +96,9 @@ def body(config: Config, events: Sequence[Event], room: int) -> str:
 
 
 def _joined(entries: list[str], left: int) -> str:
-    return "\n\n".join(entries + [f"And {left:,} more: rowcall incidents --all"] * bool(left))
+    if left:
+        entries = [*entries, f"And {left:,} more: rowcall incidents --all"]
+    return "\n\n".join(entries)
 
 
 def worst_first(events: Sequence[Event]) -> list[News]:
@@ -99,10 +106,10 @@ def worst_first(events: Sequence[Event]) -> list[News]:
     for event in events:
         subject = event.table, event.connection, event.scope, event.business_date, event.verdict
         by_subject[subject].append(event)
-    found = [
-        News(story[-1], story[-2] if len(story) > 1 and story[-1].change.is_ending else None)
-        for story in by_subject.values()
-    ]
+    found = []
+    for *earlier, latest in by_subject.values():
+        unheard = earlier[-1] if earlier and latest.change.is_ending else None
+        found.append(News(latest, unheard))
     return sorted(found, key=lambda news: news.severity)
 
 
@@ -110,9 +117,8 @@ def _groups(all_news: list[News]) -> list[list[News]]:
     alike = defaultdict(list)
     for news in all_news:
         event = news.event
-        alike[news.label, event.table, event.cause, event.column, not event.business_date].append(
-            news
-        )
+        dateless = not event.business_date
+        alike[news.label, event.table, event.cause, event.column, dateless].append(news)
     groups: list[list[News]] = []
     for (*_, dateless), group in alike.items():
         together = len(group) >= MANY_ALIKE and not dateless
@@ -123,7 +129,7 @@ def _groups(all_news: list[News]) -> list[list[News]]:
 
 def _entry(config: Config, group: list[News]) -> list[str]:
     lead = group[0]
-    event = group[0].event
+    event = lead.event
     days = sorted(news.event.business_date for news in group if news.event.business_date)
     detail = f"{event.business_date}: {event.detail}" if len(days) > 1 else event.detail
     lines = [_headline(lead, days), detail]
@@ -131,17 +137,25 @@ def _entry(config: Config, group: list[News]) -> list[str]:
         lines.append(f"It had been {lead.unheard.verdict}: {lead.unheard.detail}")
     if not event.change.is_ending:
         lines += _labels(config, event)
-        lines.append(f"Rerun: {_rerun(config, event, [str(day) for day in days])}")
-        lines += _next_steps(config, event, [str(day) for day in days])
-        lines += filter(None, [page_link(config, event)])
+        typed_days = [str(day) for day in days]
+        lines.append(f"Rerun: {_rerun(config, event, typed_days)}")
+        lines += _next_steps(config, event, typed_days)
+        if page := page_link(config, event):
+            lines.append(page)
     return lines
 
 
 def _labels(config: Config, event: Event) -> list[str]:
     check = config.check_named(config.present_name(event.table)) if event.table else None
     owner, tags, description = check.labels if check else Labels()
-    parts = owner and f"Owner: {owner}.", f"Tags: {', '.join(tags)}." * bool(tags), description
-    lines = [" ".join(filter(None, parts))] if any(parts) else []
+    sentences = []
+    if owner:
+        sentences.append(f"Owner: {owner}.")
+    if tags:
+        sentences.append(f"Tags: {', '.join(tags)}.")
+    if description:
+        sentences.append(description)
+    lines = [" ".join(sentences)] if sentences else []
     if check and (hop := check.hop):
         stages = " → ".join((*hop.path, *hop.later))
         lines.insert(0, f"Chain: {stages}. This is between {hop.path[-2]} and {hop.path[-1]}.")
@@ -171,12 +185,18 @@ def _facts(event: Event) -> str:
     counts = ", ".join(f"{side} {rows:,}" for side, rows in sides if rows is not None)
     if event.verdict is Verdict.ERROR:
         return counts
-    before = "was " if event.change.is_ending else "now " * (event.change is Change.CHANGED)
-    return f"{counts} ({before}{event.cause})" if counts else f"{before}{event.cause}"
+    cause = str(event.cause)
+    if event.change.is_ending:
+        cause = f"was {cause}"
+    elif event.change is Change.CHANGED:
+        cause = f"now {cause}"
+    return f"{counts} ({cause})" if counts else cause
 
 
 def _rerun(config: Config, event: Event, days: list[str]) -> str:
-    words = ["rowcall", "run", *filter(None, [event.table])]
+    words = ["rowcall", "run"]
+    if event.table:
+        words.append(event.table)
     if len(days) > 1:
         words += ["--from", days[0], "--to", days[-1]]
     elif days:
@@ -188,8 +208,11 @@ def _next_steps(config: Config, event: Event, days: list[str]) -> list[str]:
     is_compared = event.source is not None and event.target is not None
     if event.verdict is not Verdict.FAILED or not event.table or not is_compared:
         return []
-    when = ["--from", days[0], "--to", days[-1]] if len(days) > 1 else days
-    when = ["undated"] if event.scope == "undated" else when
+    when = days
+    if event.scope == "undated":
+        when = ["undated"]
+    elif len(days) > 1:
+        when = ["--from", days[0], "--to", days[-1]]
     return [
         f"{name.capitalize()}: {_command(config, ['rowcall', name, event.table, *when])}"
         for name in commands_for(event.cause, event.scope)

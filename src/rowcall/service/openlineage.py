@@ -113,4 +113,4 @@ def _assertion(segments: Sequence[Result]) -> Record:
 
 
 def _total(counts: Sequence[int | None]) -> int | None:
-    return None if None in counts else sum(filter(None, counts))
+    return None if None in counts else sum(count or 0 for count in counts)

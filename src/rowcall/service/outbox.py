@@ -5,9 +5,10 @@ because an acceptance ends an incident without making an event.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from rowcall.audit import checks, events, incidents, pager_alerts
@@ -71,21 +72,28 @@ class Outbox:
         known = checks.known(tx)
         is_in_file = presence(config, known)
         routing = Routing.read(tx, config, known, now)
-        unsent = [o for o in unsent if is_in_file(o.event) and o.event.table not in routing.muted]
-        told = (one for one in still_open if one.announced and one.table not in routing.muted)
+
+        def may_be_told(about: Event | Incident) -> bool:
+            return is_in_file(about) and about.table not in routing.muted
+
+        unsent = [stored for stored in unsent if may_be_told(stored.event)]
+        announced = (incident for incident in still_open if incident.announced)
         present = set(map(identity, config.alerts))
-        is_time = after_a_run or any(one.event.at < now - LONGEST_WAIT for one in unsent)
+        is_time = after_a_run or any(stored.event.at < now - LONGEST_WAIT for stored in unsent)
+        waiting = [] if is_time else [stored for stored in unsent if not stored.run_is_over]
         return cls(
             routing,
-            [one for one in unsent if is_time or one.run_is_over],
-            {_about(one.event) for one in unsent if not (is_time or one.run_is_over)},
-            still_open,
-            list(filter(is_in_file, told)),
-            [one for one in on_pagers if one.destination in present or is_in_file(one)],
-            {
-                one.id: events.heard_of_outage(tx, one)
-                for one in unsent
-                if one.event.connection and one.event.change.is_ending
+            ready=[stored for stored in unsent if is_time or stored.run_is_over],
+            unsettled={_about(stored.event) for stored in waiting},
+            still_open=still_open,
+            to_tell=list(filter(may_be_told, announced)),
+            on_pagers=[
+                alert for alert in on_pagers if alert.destination in present or is_in_file(alert)
+            ],
+            heard={
+                stored.id: events.heard_of_outage(tx, stored)
+                for stored in unsent
+                if stored.event.connection and stored.event.change.is_ending
             },
         )
 
@@ -95,9 +103,9 @@ class Outbox:
     def messages(self, destination: Destination) -> list[Message]:
         owed = self._owed(destination)
         if not destination.pager:
-            return [Message(owed, [one.event for one in owed])] if owed else []
-        warnings = [one for one in owed if one.event.change is Change.WARNED]
-        others = [one for one in owed if one.event.change is not Change.WARNED]
+            return [Message(owed, [stored.event for stored in owed])] if owed else []
+        warnings = [stored for stored in owed if stored.event.change is Change.WARNED]
+        others = [stored for stored in owed if stored.event.change is not Change.WARNED]
         return [*self._changes(destination, others), *self._warnings(destination, warnings)]
 
     def _owed(self, destination: Destination) -> list[Unsent]:
@@ -107,24 +115,29 @@ class Outbox:
         """
         own = identity(destination)
         owed = list[Unsent]()
-        for one in (one for one in self.ready if own not in one.delivered_to):
-            if one.id in self.heard:
-                is_told_with_it = any(_about(other.event) == _about(one.event) for other in owed)
-                owed += [one] * (is_told_with_it or own in self.heard[one.id])
-            elif self.routing.wants(destination, one.event):
-                owed.append(one)
+        for stored in self.ready:
+            if own in stored.delivered_to:
+                continue
+            if stored.id in self.heard:
+                about = _about(stored.event)
+                is_told_with_it = any(_about(other.event) == about for other in owed)
+                is_owed = is_told_with_it or own in self.heard[stored.id]
+            else:
+                is_owed = self.routing.wants(destination, stored.event)
+            if is_owed:
+                owed.append(stored)
         return owed
 
     def _changes(self, destination: Destination, owed: Sequence[Unsent]) -> Iterator[Message]:
         """Opens or updates the alert of each check with bad news, and resolves the ended ones."""
         own = identity(destination)
         failing = set(map(_about, self.still_open))
-        covers = _grouped((_about(one.event), one) for one in owed)
-        alerts = _grouped((_about(one), one) for one in self.on_pagers if one.destination == own)
-        wanted = (one for one in self.to_tell if self.routing.wants(destination, one))
-        for about, its_incidents in _grouped((_about(one), one) for one in wanted).items():
+        covers = _grouped(owed, lambda stored: _about(stored.event))
+        alerts = _grouped((alert for alert in self.on_pagers if alert.destination == own), _about)
+        wanted = filter(partial(self.routing.wants, destination), self.to_tell)
+        for about, its_incidents in _grouped(wanted, _about).items():
             alert = alerts[about][0] if alerts[about] else self._new_alert(destination, about)
-            has_bad_news = any(not one.event.change.is_ending for one in covers[about])
+            has_bad_news = any(not stored.event.change.is_ending for stored in covers[about])
             if about not in self.unsettled and (has_bad_news or not alert.is_taken):
                 yield Message(covers[about], list(map(reminder, its_incidents)), alert)
         # An alert whose URL has left the file may be this pager's, as after a change of its token.
@@ -139,11 +152,10 @@ class Outbox:
 
         Nothing resolves a warning, so its alert has another key than that of the check's failures.
         """
-        for about, own in _grouped((_about(one.event), one) for one in owed).items():
+        for about, covers in _grouped(owed, lambda stored: _about(stored.event)).items():
             alert = self._new_alert(destination, about)
-            yield Message(
-                own, [one.event for one in own], replace(alert, key=f"{alert.key}-warning")
-            )
+            news = [stored.event for stored in covers]
+            yield Message(covers, news, replace(alert, key=f"{alert.key}-warning"))
 
     def _new_alert(self, destination: Destination, about: About) -> PagerAlert:
         """Makes the alert of a check or a connection.
@@ -152,14 +164,14 @@ class Outbox:
         and share a pager.
         """
         config = self.routing.config
-        (table, connection) = about
+        table, connection = about
         subject = self.routing.subjects.get(config.present_name(table or ""))
         names = sorted(subject.connections if subject else filter(None, [connection]))
         places = [str(Place.of(config.connections[name])) for name in names]
         parts = config.project, table, connection, places, sorted(map(str, destination.verdicts))
         key = f"rowcall-{hashed(repr(parts))}"
         # A renamed check keeps its key, and another check may have got its former name.
-        while any(one.key == key and _about(one) != about for one in self.on_pagers):
+        while any(alert.key == key and _about(alert) != about for alert in self.on_pagers):
             key += "-2"
         return PagerAlert(
             destination=identity(destination), table=table, connection=connection, key=key
@@ -170,8 +182,8 @@ def _about(thing: Event | Incident | PagerAlert) -> About:
     return thing.table, thing.connection
 
 
-def _grouped(pairs: Iterable[tuple[About, T]]) -> dict[About, list[T]]:
+def _grouped(things: Iterable[T], about: Callable[[T], About]) -> dict[About, list[T]]:
     groups = defaultdict(list)
-    for about, thing in pairs:
-        groups[about].append(thing)
+    for thing in things:
+        groups[about(thing)].append(thing)
     return groups

@@ -85,9 +85,8 @@ def _close_by_alias(destination: Destination, service: Any, key: str) -> str | N
 
     plugin = import_module(type(service).__module__)
     is_jira = destination.pager is Pager.JIRA
-    alerts = (plugin.JIRA_API_LOOKUP if is_jira else plugin.OPSGENIE_API_LOOKUP)[
-        service.region_name
-    ]
+    url_by_region = plugin.JIRA_API_LOOKUP if is_jira else plugin.OPSGENIE_API_LOOKUP
+    alerts = url_by_region[service.region_name]
     try:
         answer = requests.post(
             f"{alerts}/{key}/close",

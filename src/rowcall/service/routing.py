@@ -42,8 +42,7 @@ class Routing:
         """Names each table, owner or tag of a route that matches no check, as after a typo."""
         owners, tags = labels_in(self.config)
         # Before a pattern has found its tables, any name may be one of them.
-        found = [one.found_as for one in self.subjects.values() if one.found_as]
-        are_all_found = all(any(map(pattern.covers, found)) for pattern in self.config.patterns)
+        are_all_found = all(map(self._has_found_a_table, self.config.patterns))
         for destination in self.config.alerts:
             for route in destination.routes:
                 for key, entries, known in (
@@ -57,29 +56,35 @@ class Routing:
 
     def checks_without_alerts(self) -> list[str]:
         routes = [
-            r for one in self.config.alerts for r in one.routes if Verdict.FAILED in r.verdicts
+            route
+            for destination in self.config.alerts
+            for route in destination.routes
+            if Verdict.FAILED in route.verdicts
         ]
-        checks = (one for one in self.subjects.values() if isinstance(one, Check))
-        return [one.name for one in checks if not any(_takes(route, one) for route in routes)]
+        checks = (subject for subject in self.subjects.values() if isinstance(subject, Check))
+        return [check.name for check in checks if not any(_takes(route, check) for route in routes)]
 
     def _concerns(self, route: Route, about: Event | Incident) -> bool:
         """Tells whether a route is for this check, or for an unmuted check on this connection."""
         if about.table:
             subject = self.subjects.get(self.config.present_name(about.table))
             return bool(subject and _takes(route, subject))
-        concerned = [one for one in self.subjects.values() if _takes(route, one)]
+        concerned = [subject for subject in self.subjects.values() if _takes(route, subject)]
         return any(
-            about.connection in one.connections and one.name not in self.muted
-            for one in concerned
-            if isinstance(one, Check) or self._stands_in(one, route, concerned)
+            about.connection in subject.connections and subject.name not in self.muted
+            for subject in concerned
+            if isinstance(subject, Check) or self._stands_in(subject, route, concerned)
         )
 
     def _stands_in(self, pattern: Pattern, route: Route, concerned: Sequence[Subject]) -> bool:
         """Tells whether a pattern has found no table yet, and this route may be for one of them."""
-        found = (one.found_as for one in self.subjects.values() if one.found_as)
-        is_for_others = any(isinstance(one, Check) for one in concerned)
+        is_for_others = any(isinstance(subject, Check) for subject in concerned)
         is_wanted = matches(pattern.name, route.tables) or not is_for_others
-        return is_wanted and not any(map(pattern.covers, found))
+        return is_wanted and not self._has_found_a_table(pattern)
+
+    def _has_found_a_table(self, pattern: Pattern) -> bool:
+        found = (subject.found_as for subject in self.subjects.values() if subject.found_as)
+        return any(map(pattern.covers, found))
 
 
 def _takes(route: Route, subject: Subject) -> bool:

@@ -50,7 +50,7 @@ class ScheduleTrigger(BaseTrigger):  # type: ignore[misc]
         self.timetables = timetables
 
     def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
-        return min(one.next(previous_fire_time or now) for one in self.timetables)
+        return min(timetable.next(previous_fire_time or now) for timetable in self.timetables)
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Service:
     _running: dict[Reconciliation, float] = field(default_factory=dict)
     _stopping: threading.Event = field(default_factory=threading.Event)
     _woken_at: float = field(default_factory=time.monotonic)
-    _mended_clock_after: datetime | None = None
+    _corrected_clock_after: datetime | None = None
     _has_caught_up: bool = False
     # Why the file was not taken when it was last read again. The one before it is in force.
     reload_problem: str | None = None
@@ -103,10 +103,10 @@ class Service:
             next_run = ScheduleTrigger(config.timetables)
             next_run.get_next_fire_time(None, self.clock())
         except Exception as error:
-            known = isinstance(error, RowcallError)
-            self.reload_problem = str(error) if known else unexpected(error)
+            is_expected = isinstance(error, RowcallError)
+            self.reload_problem = str(error) if is_expected else unexpected(error)
             words = "The file was not reloaded, and the one before stays in force: %s"
-            log.error(words, self.reload_problem, exc_info=not known)
+            log.error(words, self.reload_problem, exc_info=not is_expected)
             return
         self.config = config
         self.reload_problem = None
@@ -116,7 +116,7 @@ class Service:
         log.info("Reloaded", extra=self._times())
 
     def _times(self) -> dict[str, object]:
-        schedules = sorted(one.schedule.text for one in self.config.timetables)
+        schedules = sorted(timetable.schedule.text for timetable in self.config.timetables)
         return {"schedule": ", ".join(schedules), "next": self.next_run()}
 
     def stop(self) -> None:
@@ -145,13 +145,13 @@ class Service:
         if not self._due(config):
             return None
         with lease(self.audit, "counting", on_loss=self._cancel_runs) as held:
-            # Another instance may have done it between the look and the lease.
+            # Another instance may have done it before this one got the lease.
             request = self._due(config) if held else None
             if request is None:
                 return None
             report = self.run(Reconciliation(config, self.audit, request, self.clock))
         if request.trigger is Trigger.RECOUNT and request.all_checks:
-            self._mended_clock_after = self._latest_time()
+            self._corrected_clock_after = self._latest_time()
         return report
 
     def run_in_turn(self, reconciliation: Reconciliation) -> RunReport:
@@ -204,13 +204,13 @@ class Service:
         config = self.config
         running = self._running.copy()
         in_use = config.audit, *(config.connections[name] for name in config.connections_in_use)
-        limit = max(one.timeout for one in in_use).total_seconds() + STUCK_SECONDS
+        limit = max(connection.timeout for connection in in_use).total_seconds() + STUCK_SECONDS
         # A run may take hours, so while one is going on, its last sign of life is judged in place
         # of the time at which the counting job began.
         jobs = [job for job in self._jobs if not (running and job is self._counting)]
-        signs = [max(began, run.active_at) for run, began in running.items()]
-        signs += filter(None, (job.began_at for job in jobs))
-        return any(time.monotonic() - sign > limit for sign in signs)
+        active_at = [max(began, run.active_at) for run, began in running.items()]
+        active_at += [job.began_at for job in jobs if job.began_at]
+        return any(time.monotonic() - moment > limit for moment in active_at)
 
     def _latest_time(self) -> datetime:
         now = self.clock()
@@ -225,7 +225,7 @@ class Service:
             # If the last run's clock was ahead, it may have used up the next scheduled time, and
             # only another run undoes that. Make at most one such run between two scheduled times,
             # or two instances whose clocks differ would correct each other for ever.
-            if self._mended_clock_after != self._latest_time() and last_run_was_ahead(tx, now):
+            if self._corrected_clock_after != self._latest_time() and last_run_was_ahead(tx, now):
                 return Request(trigger=Trigger.RECOUNT)
             return due_runs.recount(tx, config, refused, now)
 

@@ -15,6 +15,8 @@ SEND_SECONDS = 30
 # The pauses after an answer that says "too many requests".
 BUSY_PAUSES = (2, 8)
 LEAST_ROOM = 40
+# The characters that are kept free for what stands between a title and the body.
+TITLE_SEPARATOR_ROOM = 4
 
 
 class NotTakenError(Exception):
@@ -49,7 +51,9 @@ def send(
     service.is_delivered = lambda recipient, *_, **__: name(recipient) in reached
     service.mark_delivered = lambda recipient, *_, **__: reached.add(name(recipient))
     is_title_in_body = not service.title_maxlen or service.overflow_amalgamate_title
-    limit = service.body_maxlen - (_size(service, title) + 4) * is_title_in_body
+    limit = service.body_maxlen
+    if is_title_in_body:
+        limit -= _size(service, title) + TITLE_SEPARATOR_ROOM
     text = body(max(limit, LEAST_ROOM))
     while (size := _size(service, text)) > limit and len(text) > LEAST_ROOM:
         text = body(max(len(text) * limit // size, LEAST_ROOM))
@@ -95,7 +99,8 @@ def attempt(destination: Destination, request: Callable[[], str | None]) -> None
 
     def patiently() -> str | None:
         for pause in BUSY_PAUSES:
-            if not re.search(r"\b429\b", (problem := request()) or ""):
+            problem = request()
+            if not re.search(r"\b429\b", problem or ""):
                 return problem
             time.sleep(pause)
         return request()

@@ -59,8 +59,8 @@ def _option_file(arguments: Mapping[str, Any]) -> dict[str, str]:
         raise OptionError(f"read_default_file ({path}) cannot be read")
     lines = dict(parser.items(group)) if parser.has_section(group) else {}
     names = [name for name in lines if "ssl" in name or "tls" in name]
-    if strangers := [name for name in names if not options.is_known(name)]:
-        raise options.unknown(strangers[0])
+    if unknown := [name for name in names if not options.is_known(name)]:
+        raise options.unknown(unknown[0])
     # A name on a line by itself turns that option on.
     return {name: "true" if lines[name] is None else parser.get(group, name) for name in names}
 

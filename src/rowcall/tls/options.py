@@ -155,14 +155,14 @@ def unknown(name: str) -> OptionError:
 
 def read(*sources: Mapping[str, Any]) -> list[Option]:
     """Finds the TLS options among a driver's arguments."""
-    given = [pair for source in sources for pair in source.items() if is_known(pair[0])]
-    return [option for name, value in given for option in _read(name, value)]
+    given = (argument for source in sources for argument in source.items())
+    return [option for name, value in given if is_known(name) for option in _read(name, value)]
 
 
 def anchored(name: str, value: Any, folder: Path) -> Any:
     """Gives an argument's value, as an absolute path if it names a file for TLS."""
     if _folded(name) == "ssl" and isinstance(value, Mapping):
-        return {key: anchored(f"{name}.{key}", one, folder) for key, one in value.items()}
+        return {key: anchored(f"{name}.{key}", inner, folder) for key, inner in value.items()}
     is_path = PATHS.intersection(SETTINGS.get(NAMES.get(_folded(name), ""), ()))
     if is_path and isinstance(value, str) and value not in ("", SYSTEM):
         return str(folder / os.path.expanduser(value))
@@ -177,11 +177,11 @@ def _read(name: str, value: Any) -> Iterator[Option]:
             value = json.loads(value)
     if known == "ssl" and isinstance(value, Mapping):
         yield Option(name, ENCRYPTED)
-        for key, one in value.items():
-            yield from _read(f"{name}.{key}", one)
+        for key, inner in value.items():
+            yield from _read(f"{name}.{key}", inner)
     elif isinstance(value, tuple):  # The URL has it more than once.
-        for one in value:
-            yield from _read(name, one)
+        for repetition in value:
+            yield from _read(name, repetition)
     elif value is not None and known in WORDS:
         yield from _word(name, str(value), WORDS[known])
     elif value not in (None, ""):

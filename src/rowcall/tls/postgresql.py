@@ -63,7 +63,8 @@ def _mode_from_elsewhere(beside: Option, arguments: Mapping[str, Any]) -> list[O
     if arguments["service"]:
         raise OptionError(f"{beside.name} needs an sslmode beside it, where a service is used")
     if mode := os.environ.get("PGSSLMODE"):
-        return [Option(f"PGSSLMODE={mode}", one.span) for one in options.read({"sslmode": mode})]
+        as_options = options.read({"sslmode": mode})
+        return [Option(f"PGSSLMODE={mode}", option.span) for option in as_options]
     return []
 
 
