@@ -144,7 +144,8 @@ def _by_key(dataset: Dataset) -> list[Axis]:
     spelling = dataset.spelling
     # A role that may read only some columns may not see those of the primary key.
     found = map(relation.find, () if relation.form is Form.VIEW else relation.primary_key)
-    primary_key = list(filter(None, takewhile(lambda c: c and _has_literals(c), found)))
+    usable = takewhile(lambda column: column and _has_literals(column), found)
+    primary_key = list(filter(None, usable))
     key = [part.column for part in dataset.key.parts] if dataset.key else primary_key
 
     def is_cheap(column: Column) -> bool:
@@ -154,9 +155,12 @@ def _by_key(dataset: Dataset) -> list[Axis]:
         return spelling.uses_indexes and (is_clustered or is_in_order)
 
     indexed = [column for column in key if column.indexed and _has_literals(column)]
-    if columns := list(takewhile(key.__contains__, primary_key)) or indexed[:1]:
+    leading = list(takewhile(lambda column: column in key, primary_key))
+    if columns := leading or indexed[:1]:
         return [Axis(spelling, column, is_cheap(column)) for column in columns]
-    return [] if dataset.counts_keys else [Axis(spelling, c, False) for c in primary_key]
+    if dataset.counts_keys:
+        return []
+    return [Axis(spelling, column, is_cheap=False) for column in primary_key]
 
 
 def _has_literals(column: Column) -> bool:

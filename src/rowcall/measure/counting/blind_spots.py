@@ -54,8 +54,10 @@ def are_both_empty(reading: Reading, pair: Pair) -> bool:
             key = "date_format" if dates.date_format else "date_column"
             raise CountError(f"No row has a plausible date in {dates.column.name}; correct {key}")
         if filled[0] and not passes_any and not pair.check.rules.allow_empty:
-            has_marks = len(source.filters) > len(side.where)
-            keys = " or ".join(["where"] * bool(side.where) + ["deleted_column"] * has_marks)
+            settings = ["where"] if side.where else []
+            if len(source.filters) > len(side.where):
+                settings.append("deleted_column")
+            keys = " or ".join(settings)
             raise CountError(
                 f"It has rows, but {keys} leaves none; correct that, or set allow_empty"
             )
@@ -82,11 +84,12 @@ def where_undated_rows_are(reading: Reading, pair: Pair) -> str | None:
     except CountError:
         return None
     surplus, name = max(
-        (b - a, name) for a, b, name in zip(source, target, PLACEHOLDERS, strict=True)
+        (theirs - ours, name)
+        for ours, theirs, name in zip(source, target, PLACEHOLDERS, strict=True)
     )
     if surplus <= 0:
         return None
-    rows = f"{surplus:,} more row{'s' * (surplus != 1)}"
+    rows = "1 more row" if surplus == 1 else f"{surplus:,} more rows"
     return (
         f"the target has {rows} dated {name} than the source, so the load may have put them there"
     )

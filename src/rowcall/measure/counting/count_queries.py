@@ -30,7 +30,7 @@ def count(dataset: Dataset, spans: Sequence[Span], statements: Sequence[Statemen
 
 
 def _count(dataset: Dataset, spans: Sequence[Span], statement: Statement) -> Buckets:
-    width = len(dataset.by) + bool(dataset.slices)
+    width = len(dataset.by) + (1 if dataset.slices else 0)
 
     def of_shard(answers: Iterator[Answer]) -> tuple[Buckets, int]:
         tally = Tally(dataset, spans)
@@ -55,16 +55,18 @@ def _count(dataset: Dataset, spans: Sequence[Span], statement: Statement) -> Buc
 def _add_groups(dataset: Dataset, groups: Bucketed, width: int, tally: Tally) -> None:
     """Adds rows that have `width` columns between their bucket and their aggregates."""
     for bucket, row in zip(*groups, strict=True):
-        if (measures := dataset.read(row[1 + width :])).rows:
+        measures = dataset.read(row[1 + width :])
+        if measures.rows:
             its_slice = ((int(row[width]),),) if dataset.slices else ()
             tally.add(bucket, segment_of(dataset, row) + its_slice, measures)
 
 
 def _added_up(dataset: Dataset, spans: Sequence[Span], by_shard: Sequence[Buckets]) -> Buckets:
     tally = Tally(dataset, spans)
-    for bucket, cell in (item for buckets in by_shard for item in buckets.items()):
-        for values, measures in cell.items():
-            tally.add(bucket, values, measures)
+    for buckets in by_shard:
+        for bucket, cell in buckets.items():
+            for values, measures in cell.items():
+                tally.add(bucket, values, measures)
     return tally.buckets
 
 
@@ -72,9 +74,8 @@ def rows_by_span(dataset: Dataset, spans: Sequence[Span]) -> list[int]:
     """Counts only the rows of each span. A table without dates gives its one count."""
     bare = dataset.bare()
     buckets = count(bare, spans, planner.counting(bare, spans, undated=False))
-    return [
-        buckets.get(i, {}).get((), Measures()).rows for i in range(len(spans) if bare.dates else 1)
-    ]
+    wanted = range(len(spans) if bare.dates else 1)
+    return [buckets.get(bucket, {}).get((), Measures()).rows for bucket in wanted]
 
 
 def rows_by_time(dataset: Dataset, spans: Sequence[Span]) -> list[int]:

@@ -59,7 +59,8 @@ class Edges:
         tests = (*self.outer, *start.tests(self.axis))
         dataset = self._rows([] if is_bounded else self._filters_that_skip_rows(), tests)
         for miss in range(MOST_MISSES):
-            if not (found := self._ask(self._value_after(dataset, rows + miss * rows // 8))):
+            found = self._ask(self._value_after(dataset, rows + miss * rows // 8))
+            if not found:
                 return None
             (value,) = found[0]
             literal = self.axis.edge(value)
@@ -78,7 +79,10 @@ class Edges:
         if dataset.dates and dataset.dates.is_ordered and not dataset.dates.is_indexed:
             tests.append(planner.within(dataset.dates, self.statement.spans))
         relation = self.shard.relation
-        names = {*relation.skips_by, *(c.name for c in relation.columns if c.indexed)}
+        names = {
+            *relation.skips_by,
+            *(column.name for column in relation.columns if column.indexed),
+        }
         return [test for test in tests if _names_any(dataset.spelling.sql_of(test), names)]
 
     def _value_after(self, dataset: Dataset, skipped: int) -> sa.Select[tuple[object]]:
@@ -116,7 +120,8 @@ def fills_half_the_table(statement: Statement, shard: Shard) -> bool:
     sql = respelt(both, dataset.shards[0], shard)
     match _unless_refused(lambda: shard.connector.planned_rows(sql)):
         case [rows_of_the_days, rows_of_the_table]:
-            return rows_of_the_days >= rows_of_the_table // 2 > 0
+            half = rows_of_the_table // 2
+            return half > 0 and rows_of_the_days >= half
     return False
 
 

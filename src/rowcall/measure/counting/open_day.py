@@ -11,7 +11,10 @@ from rowcall.measure.sides.pair import Pair
 
 
 def cut_at(part: Part, until: datetime | None) -> Part:
-    spans = [s._replace(end=until) if until and s.start < until < s.end else s for s in part.spans]
+    spans = [
+        span._replace(end=until) if until and span.start < until < span.end else span
+        for span in part.spans
+    ]
     return replace(part, spans=spans)
 
 

@@ -229,8 +229,10 @@ def within(dates: Dates, spans: Sequence[Span]) -> Expression:
             low = ranges.pop()[0]
         ranges.append((low, high))
     test = sa.or_(*(_between(dates, *bounds) for bounds in ranges))
-    stray = next((one for one in map(dates.strays_within, spans) if one is not None), None)
-    return test if stray is None else sa.and_(test, ~stray)
+    for span in spans:
+        if (stray := dates.strays_within(span)) is not None:
+            return sa.and_(test, ~stray)
+    return test
 
 
 def perhaps_within(dates: Dates, spans: Sequence[Span]) -> Expression | None:
@@ -243,7 +245,8 @@ def perhaps_within(dates: Dates, spans: Sequence[Span]) -> Expression | None:
 
 def _between(dates: Dates, low: str | None, high: str | None) -> Expression:
     tests = [dates.value >= sa.literal_column(low)] if low else []
-    tests += [dates.value < sa.literal_column(high)] if high else []
+    if high:
+        tests.append(dates.value < sa.literal_column(high))
     return sa.and_(*tests) if tests else dates.value.is_not(None)
 
 
@@ -257,7 +260,9 @@ def _range_per_span(dataset: Dataset, spans: Numbered, undated: bool) -> str:
     tests = []
     for index, span in spans:
         low, high = dates.bounds(span)
-        parts = [f"{column} >= {low}"] * bool(low) + [f"{column} < {high}"] * bool(high)
+        parts = [f"{column} >= {low}"] if low else []
+        if high:
+            parts.append(f"{column} < {high}")
         if (stray := dates.strays_within(span)) is not None:
             parts.append(f"NOT ({spelling.sql_of(stray)})")
         tests.append((index, " AND ".join(parts)))
@@ -276,9 +281,9 @@ def _one_pass(dataset: Dataset, spans: Numbered, undated: bool) -> str:
     if dataset.key and dataset.counts_keys:
         # In the order of their keys, so that counting the distinct ones needs no memory.
         columns = list(rows.subquery("rowcall_rows").c)
-        rows = sa.select(*columns).order_by(
-            *columns[1 + len(dataset.by) :][: len(dataset.key.parts)]
-        )
+        key_start = 1 + len(dataset.by)
+        key_end = key_start + len(dataset.key.parts)
+        rows = sa.select(*columns).order_by(*columns[key_start:key_end])
     return dataset.spelling.render(rows)
 
 
@@ -292,7 +297,8 @@ def _selection(dataset: Dataset, spans: Numbered, undated: bool) -> Selection:
 @lru_cache(16)
 def _selection_by(dates: Dates, spans: Numbered, undated: bool) -> Selection:
     if not dates.is_ordered:
-        return Selection(dates.value, perhaps_within(dates, [span for _, span in spans]), False)
+        where = perhaps_within(dates, [span for _, span in spans])
+        return Selection(dates.value, where, has_few_buckets=False)
     tests = [within(dates, [span for _, span in spans])] if spans else []
     lows = [(dates.bounds(span)[0], str(index)) for index, span in spans]
     column = dates.spelling.sql_of(dates.value)
@@ -339,9 +345,9 @@ def _grouped(dataset: Dataset, selection: Selection) -> sa.Select[Any]:
         totals = map(sa.func.sum, per_key[len(cell) :])
         cell = list(per_key[: len(cell)])
         statement = sa.select(*cell, *totals, sa.func.count()).group_by(*cell)
-    return (
-        statement.limit(MOST_CELLS + 1) if dataset.by and selection.has_few_buckets else statement
-    )
+    if dataset.by and selection.has_few_buckets:
+        return statement.limit(MOST_CELLS + 1)
+    return statement
 
 
 def _hashes_before_grouping(dataset: Dataset) -> bool:

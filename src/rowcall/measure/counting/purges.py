@@ -33,8 +33,10 @@ def without_surplus(counted: Counted) -> Counted:
     remarks = dict(counted.remarks)
     for slot, whole in counted.purged.items():
         if not counted.differing_keys(slot, counted.pairs(slot)):
-            pairs = counted.pairs(slot).items()
-            kept = {s: ours if theirs.rows > ours.rows else theirs for s, (ours, theirs) in pairs}
+            kept = {
+                segment: ours if theirs.rows > ours.rows else theirs
+                for segment, (ours, theirs) in counted.pairs(slot).items()
+            }
             target[slot] = {segment: own for segment, own in kept.items() if own.rows}
         if sum(own.rows for own in target.get(slot, {}).values()) < whole.rows:
             remarks[slot] = LEFT_OUT

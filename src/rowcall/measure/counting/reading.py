@@ -14,7 +14,7 @@ from rowcall.measure.counting import count_queries, planner
 from rowcall.measure.counting.planner import UNDATED_BUCKET, Statement
 from rowcall.measure.counting.sharing import Answer, Question, SharedDatasets
 from rowcall.measure.counting.tally import Buckets, Values, add_to
-from rowcall.measure.sides.both_sides import on_both_sides
+from rowcall.measure.sides.both_sides import SOURCE, on_both_sides
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.dates import Span, day_spans
 from rowcall.measure.sides.pair import Pair
@@ -35,7 +35,9 @@ class Part:
     def of(cls, pair: Pair, days: Sequence[date], *, undated: bool = False) -> "Part":
         if not pair.source.dates:
             return cls((), {0: TOTAL})
-        slots = dict(enumerate(map(Slot.of, days))) | ({UNDATED_BUCKET: UNDATED} if undated else {})
+        slots = dict(enumerate(map(Slot.of, days)))
+        if undated:
+            slots[UNDATED_BUCKET] = UNDATED
         return cls(day_spans(pair.check.rules.calendar, days), slots)
 
     @classmethod
@@ -47,7 +49,9 @@ class Part:
     def only(self, wanted: Collection[Slot]) -> "Part":
         kept = [index for index in range(len(self.spans)) if self.slots[index] in wanted]
         slots = {new: self.slots[old] for new, old in enumerate(kept)}
-        slots |= {i: s for i, s in self.slots.items() if s in (TOTAL, UNDATED) and s in wanted}
+        for bucket, slot in self.slots.items():
+            if slot in (TOTAL, UNDATED) and slot in wanted:
+                slots[bucket] = slot
         return Part([self.spans[index] for index in kept], slots)
 
     def statements(self, dataset: Dataset) -> list[Statement]:
@@ -112,7 +116,7 @@ class Reading:
 
             if self.shared.is_shared(own):
                 asked = Question.of(dataset, part.spans, undated=UNDATED_BUCKET in part.slots)
-                if side == 0:
+                if side == SOURCE:
                     self.shared.wait_for_the_hop_before(pair.check, asked, self.connections.turns)
                 at, buckets = self.shared.once(own, asked, read)
             else:
@@ -126,7 +130,7 @@ class Reading:
 
     @property
     def anew(self) -> "Reading":
-        """A reading that reuses no other check's answer, as a second look needs."""
+        """A reading that reuses no other check's answer, as a recount needs."""
         return replace(self, shared=SharedDatasets(()))
 
 
@@ -149,7 +153,7 @@ def counted_of(
         missing_columns=[*pair.missing_columns, *pair.incomparable_columns],
         incomparable_columns=pair.incomparable_columns,
         source_columns=pair.source_columns,
-        remarks=dict.fromkeys(slots, remark) if (remark := pair.key_remark) else {},
+        remarks=dict.fromkeys(slots, pair.key_remark) if pair.key_remark else {},
     )
 
 
@@ -163,7 +167,7 @@ def by_segment(
         source[where], target[where] = pair.segments(ours.get(where, {}), theirs.get(where, {}))
         if pair.source.key:
             _share_distinct_keys(source[where], target[where])
-    return {w: source[w] for w in ours}, {w: target[w] for w in theirs}
+    return {where: source[where] for where in ours}, {where: target[where] for where in theirs}
 
 
 def _share_distinct_keys(source: BySegment, target: BySegment) -> None:

@@ -62,10 +62,11 @@ class SharedDatasets:
         sides = list[tuple[Side, Side]]()
         for check in checks:
             for side in check.sides:
-                readers[rows := _rows_of(side)].add(check.name)
+                rows = _rows_of(side)
+                readers[rows].add(check.name)
                 sides.append((side, rows))
         # Each set of rows that several checks read gets a number, under which its answers are kept.
-        numbers = {rows: n for n, (rows, names) in enumerate(readers.items()) if len(names) > 1}
+        numbers = {rows: number for number, rows in enumerate(readers) if len(readers[rows]) > 1}
         self._numbers = {side: numbers[rows] for side, rows in sides if rows in numbers}
         self._readers = {number: readers[rows] for rows, number in numbers.items()}
         self._answers: dict[int, dict[Question, Future[Answer]]] = defaultdict(dict)
@@ -128,9 +129,10 @@ def _narrowed(buckets: Buckets, answered: Question, asked: Question) -> Buckets:
     has_keys = asked.key and asked.counts_keys == answered.counts_keys
     narrowed: Buckets = {}
     for bucket, cell in buckets.items():
-        own = narrowed[bucket] = {}
+        narrowed[bucket] = {}
         for values, found in cell.items():
-            values = values[:-1] if answered.slices and not asked.slices else values
+            if answered.slices and not asked.slices:
+                values = values[:-1]
             measures = Measures(
                 found.rows,
                 found.keys if has_keys else None,
@@ -138,5 +140,5 @@ def _narrowed(buckets: Buckets, answered: Question, asked: Question) -> Buckets:
                 found.checksum if asked.key else None,
                 found.values if asked.values else None,
             )
-            add_to(own, values, measures)
+            add_to(narrowed[bucket], values, measures)
     return narrowed

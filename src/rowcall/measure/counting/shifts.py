@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from math import ceil
 
 from rowcall.connectors.connections import Connections
 from rowcall.core.days import DAY
@@ -13,14 +14,12 @@ from rowcall.core.model.results import Slot
 from rowcall.core.shift import Recut, Shift, Step, days_to_test
 from rowcall.errors import CountError
 from rowcall.measure.counting import count_queries, planner
-from rowcall.measure.sides.both_sides import on_both_sides
+from rowcall.measure.sides.both_sides import SOURCE, TARGET, on_both_sides
 from rowcall.measure.sides.dates import Span
 from rowcall.measure.sides.pair import Pair
 
 log = logging.getLogger(__name__)
 
-SOURCE = 0
-TARGET = 1
 # Each day is 96 ranges in the statement.
 DAYS_AT_ONCE = 32
 
@@ -49,7 +48,7 @@ def find_shifts(pair: Pair, counted: Counted, connections: Connections) -> dict[
 
 def _windows(days: Sequence[date]) -> list[Sequence[date]]:
     """Splits the days into windows of even length, since a few days alone could fit by luck."""
-    count = -(-len(days) // DAYS_AT_ONCE)
+    count = ceil(len(days) / DAYS_AT_ONCE)
     return [days[len(days) * n // count : len(days) * (n + 1) // count] for n in range(count)]
 
 
@@ -96,17 +95,23 @@ def _holds_for_every_measure(
     if dataset.counts_only_rows:
         return True
     start_of = rules.calendar.start_of
-    spans = [Span(d, start_of(d) + shift[d], start_of(d + DAY) + shift[d + DAY]) for d in days]
+    spans = [
+        Span(day, start_of(day) + shift[day], start_of(day + DAY) + shift[day + DAY])
+        for day in days
+    ]
     buckets = count_queries.count(dataset, spans, planner.counting(dataset, spans, undated=False))
     recounted = {
-        Slot.of(day): pair.segments(buckets.get(i, {}), {})[0] for i, day in enumerate(days)
+        Slot.of(day): pair.segments(buckets.get(bucket, {}), {})[0]
+        for bucket, day in enumerate(days)
     }
     shifted = (
         replace(counted, target=recounted) if side == TARGET else replace(counted, source=recounted)
     )
     # Where a few rows are lost within tolerance, the checksums cannot be equal.
     return not any(
-        sides_differ(a._replace(values=b.values), b, rules, abs(a.rows - b.rows) or None)
+        sides_differ(
+            ours._replace(values=theirs.values), theirs, rules, abs(ours.rows - theirs.rows) or None
+        )
         for day in days
-        for a, b in shifted.pairs(Slot.of(day)).values()
+        for ours, theirs in shifted.pairs(Slot.of(day)).values()
     )

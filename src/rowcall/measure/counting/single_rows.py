@@ -130,7 +130,7 @@ def _batches(
     values = dataset.values
     key_start = 1 + len(dataset.by)
     key_end = key_start + (len(key.values()) if key else 0)
-    cells_start = key_end + bool(dataset.updated)
+    cells_start = key_end + (1 if dataset.updated else 0)
     cells_end = cells_start + len(planner.cells_of(dataset, all_cells=bool(is_wanted)))
     row_hash_at = len(dataset.sums)
 

@@ -34,7 +34,8 @@ class Tally:
 
     def add(self, bucket: int, values: Values, measures: Measures) -> None:
         cell = self.buckets[bucket]
-        self._cells += values not in cell
+        if values not in cell:
+            self._cells += 1
         add_to(cell, values, measures)
         if len(cell) > self._most_segments or self._cells > MOST_CELLS:
             names = ", ".join(field.column.name for field in self._dataset.by)

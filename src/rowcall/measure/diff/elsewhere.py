@@ -12,7 +12,7 @@ from rowcall.connectors.connections import blaming
 from rowcall.connectors.engines.base.sessions import Row
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.core.model.measurements import Counted
-from rowcall.core.model.results import UNDATED, Slot
+from rowcall.core.model.results import Slot
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure.counting import planner
 from rowcall.measure.sides.dataset import Dataset
@@ -56,7 +56,7 @@ def slots_of(dataset: Dataset, keys: Collection[PlainKey]) -> dict[PlainKey, See
 def with_misdated_days(pair: Pair, counted: Counted) -> Counted:
     """Remarks on the overdue days of which the target has no row, and yet the keys.
 
-    Each look may scan the target, so they end at the first day whose rows are not there.
+    Each search may scan the target, so this stops at the first day whose rows are not there.
     """
     if not all(map(may_move, pair.datasets)):
         return counted
@@ -109,23 +109,22 @@ def _read(dataset: Dataset, statement: sa.Select[Any]) -> Iterator[tuple[Slot, R
     if dataset.relation.is_empty:
         return
     for raw, *stored in dataset.stream(dataset.spelling.render(statement)):
-        day = None if raw is None else dataset.dates.day_of(raw)
-        yield Slot.of(day) if day else UNDATED, tuple(stored)
+        yield dataset.slot_of(raw), tuple(stored)
 
 
 def _dates_and_keys(dataset: Dataset, where: Expression | None) -> sa.Select[Any]:
     assert dataset.key and dataset.dates
     values = [dataset.dates.selected, *dataset.key.values()]
-    return dataset.select(
-        *(v.label(dataset.alias(str(i))) for i, v in enumerate(values)), where=where
-    )
+    labelled = [value.label(dataset.alias(str(place))) for place, value in enumerate(values)]
+    return dataset.select(*labelled, where=where)
 
 
 def among(key: Key, keys: Collection[PlainKey]) -> Expression | None:
     """Gives a test that these keys pass, and perhaps others, by the parts that have literals."""
     tests = []
     for place, part in enumerate(key.parts):
-        spelt = [None if one is None else part.literals(one) for one in {k[place] for k in keys}]
+        values = {plain_key[place] for plain_key in keys}
+        spelt = [None if value is None else part.literals(value) for value in values]
         if all(spelt):
             literals = sorted(literal for some in spelt for literal in some or ())
             tests.append(f"{key.spelling.value_of(part.column)} IN ({', '.join(literals)})")

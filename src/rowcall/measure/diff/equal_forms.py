@@ -34,7 +34,7 @@ def equal_forms(
     def names(row: Forms) -> Iterator[tuple[Value, ...]]:
         return product(*(cell for place, cell in enumerate(row) if place not in left_out))
 
-    by_name = defaultdict[tuple[Value, ...], _Namesakes](lambda: _Namesakes(fields, near))
+    by_name = defaultdict[tuple[Value, ...], _Candidates](lambda: _Candidates(fields, near))
     for copy in theirs:
         for name in names(copy):
             by_name[name].rows.append(copy)
@@ -51,7 +51,7 @@ def equal_forms(
     return {row: equal_to(row) for row in ours}
 
 
-class _Namesakes:
+class _Candidates:
     """Rows with one name. A cell with a tolerance narrows them down, since they may be many."""
 
     def __init__(self, fields: Sequence[Field], near: Sequence[int]) -> None:

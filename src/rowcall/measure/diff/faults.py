@@ -53,11 +53,13 @@ class _Spread:
         if not pairs or None in self.pairs:
             return False
         sources, targets = map(set, zip(*pairs, strict=True))
-        if not len(sources) == len(targets) == len(pairs):
+        is_one_to_one = len(sources) == len(pairs) and len(targets) == len(pairs)
+        if not is_one_to_one:
             return False
         are_words = all(str(source)[:1].isalpha() for source in sources)
         are_indexes = all(INDEX.fullmatch(str(target)) for target in targets)
-        return (are_words and are_indexes) or 2 < 2 * len(pairs) <= self.pairs.total()
+        pairs_recur = len(pairs) > 1 and self.pairs.total() >= 2 * len(pairs)
+        return (are_words and are_indexes) or pairs_recur
 
 
 class _Guess(NamedTuple):
@@ -85,8 +87,8 @@ class Faults:
         updated = self._pair.source.updated
         named = [
             place
-            for place, one in enumerate(self._fields)
-            if (one.column == updated.column if updated else _tells_versions(one))
+            for place, compared in enumerate(self._fields)
+            if (compared.column == updated.column if updated else _tells_versions(compared))
         ]
         return named[0] if named else None
 
@@ -165,13 +167,17 @@ class Faults:
             how = self._settled(place, guess)
             if guess.target is not None and guess.target == constants.get(place):
                 how = How.REPLACED
-            elif how is guess.how is How.OTHER and place in recoded:
+            elif how is How.OTHER and guess.how is How.OTHER and place in recoded:
                 how = How.RECODED
             name = self._fields[place].column.name
             is_a_zone = how is How.SHIFTED and self._is_a_zones_offset(place, guess.offset)
             zoned = frozenset([name] if is_a_zone else [])
             found[segment].append(Changes(0, (ColumnDifference(name, rows, how),), zoned))
-        return {s: Changes.of_all([Changes(n), *found[s]]) for s, n in self._rows.items() if n}
+        return {
+            segment: Changes.of_all([Changes(rows), *found[segment]])
+            for segment, rows in self._rows.items()
+            if rows
+        }
 
     def _settled(self, place: int, guess: _Guess) -> How:
         """A default or a shift counts only if most rows show it."""
@@ -193,21 +199,24 @@ def _swapped_places(cells: Sequence[Cell]) -> Collection[int]:
     """Gives the places of the cells of which two have each other's value."""
     if len(cells) < 2:
         return ()
-    changes = {place: (_spelt(source), _spelt(target)) for place, source, target in cells}
+    changes = {
+        place: (_as_text_if_integer(source), _as_text_if_integer(target))
+        for place, source, target in cells
+    }
     reversed_changes = {(target, source) for source, target in changes.values() if source != target}
     return {place for place, change in changes.items() if change in reversed_changes}
 
 
-def _spelt(value: Value) -> Value:
+def _as_text_if_integer(value: Value) -> Value:
     """Lets a number in one column equal its digits in another."""
     return str(value) if isinstance(value, int) else value
 
 
-def _tells_versions(one: Field) -> bool:
+def _tells_versions(compared: Field) -> bool:
     """Tells by its name whether a column can stand in for an updated_column."""
-    if isinstance(one, Ticking):
-        return bool(TIME_OF_CHANGE.search(one.column.name))
-    return isinstance(one, Integer) and bool(VERSION.fullmatch(one.column.name))
+    if isinstance(compared, Ticking):
+        return bool(TIME_OF_CHANGE.search(compared.column.name))
+    return isinstance(compared, Integer) and bool(VERSION.fullmatch(compared.column.name))
 
 
 def _noted(seen: Counter[Any], value: T) -> T | None:

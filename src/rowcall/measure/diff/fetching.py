@@ -16,7 +16,7 @@ from rowcall.measure.diff.matching import Rows
 from rowcall.measure.diff.outline import InDoubt, Outline, can_outline, outline_of
 from rowcall.measure.diff.slices import MOST_SLICED, Slice, Sliced
 from rowcall.measure.diff.unequal_keys import UnequalKey, measured, unequal_keys
-from rowcall.measure.sides.both_sides import on_both_sides
+from rowcall.measure.sides.both_sides import SOURCE, TARGET, on_both_sides
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.shards import Shard, on_each
 
@@ -57,7 +57,11 @@ def fetch(
     if are_many and all(map(can_outline, sliced.pair.datasets)):
         left = []
         for key_slices, sides in _fetched(sliced, slices, wants, outline_of(sliced, slices)):
-            explained = [s for s in key_slices if sides and _explains(sliced, s, sides)]
+            explained = [
+                key_slice
+                for key_slice in key_slices
+                if sides and _explains(sliced, key_slice, sides)
+            ]
             left += sorted(set(key_slices).difference(explained), key=str)
             if sides and explained:
                 yield Batch(explained, _unequal_keys(sliced, explained, sides))
@@ -67,8 +71,8 @@ def fetch(
             continue
         for key_slice in key_slices:
             source, target = measured(sliced.pair, *(side[key_slice] for side in sides))
-            sliced.sides[0][key_slice] = source
-            sliced.sides[1][key_slice] = target
+            sliced.sides[SOURCE][key_slice] = source
+            sliced.sides[TARGET][key_slice] = target
         yield Batch(key_slices, _unequal_keys(sliced, key_slices, sides))
 
 
@@ -183,8 +187,8 @@ def _by_slice(
 def _explains(sliced: Sliced, key_slice: Slice, sides: BothSides) -> bool:
     """Tells whether a slice's measures are equal without these of its rows.
 
-    If so they stand, and learn which keys repeat. If not, a row has changed since they were
-    counted, or differs in a way that no outline shows.
+    If so, the measures stay, and get their number of distinct keys. If not, a row has changed since
+    they were counted, or differs in a way that no outline shows.
     """
     source, target = measured(sliced.pair, *(side[key_slice] for side in sides))
     counted = sliced.pairs(key_slice)

@@ -20,6 +20,7 @@ from rowcall.measure.diff.rereading import arriving
 from rowcall.measure.diff.search import search
 from rowcall.measure.diff.slices import MOST_ROWS_FOR_A_LIST, Slice, Sliced
 from rowcall.measure.diff.unequal_keys import UnequalKey, last_change
+from rowcall.measure.sides.both_sides import SOURCE, TARGET
 from rowcall.measure.sides.pair import Pair
 from rowcall.measure.sides.segments import BySegment
 
@@ -33,7 +34,9 @@ def most_passing(rules: Rules, source: BySegment) -> dict[Segment, Fraction]:
     """Gives the differing rows beyond which a segment is not ok, whatever a load has logged."""
     rows = total(source.values()).rows
     excused = rules.allow_dropped.allowance(rows) + rules.allow_under_way.allowance(rows)
-    return {s: rules.tolerance.allowance(own.rows) + excused for s, own in source.items()}
+    return {
+        segment: rules.tolerance.allowance(own.rows) + excused for segment, own in source.items()
+    }
 
 
 def enough(passing: Mapping[Segment, Fraction], *, is_listing: bool) -> float:
@@ -42,7 +45,10 @@ def enough(passing: Mapping[Segment, Fraction], *, is_listing: bool) -> float:
 
 
 def sums_matter(rules: Rules, source: BySegment, target: BySegment) -> bool:
-    pairs = [(source.get(s, Measures()), target.get(s, Measures())) for s in source | target]
+    pairs = [
+        (source.get(segment, Measures()), target.get(segment, Measures()))
+        for segment in source | target
+    ]
     pairs.append((total(source.values()), total(target.values())))
     return not all(sums_pass(ours, theirs, rules.sums_share) for ours, theirs in pairs)
 
@@ -76,16 +82,20 @@ class KeySearch:
         self._room = room
         rules = sliced.pair.check.rules
         unequal = sliced.unequal()
-        measures = [sliced.measures(side) for side in (0, 1)]
+        measures = [sliced.measures(side) for side in (SOURCE, TARGET)]
         self._days: dict[Slot, _Findings] = {}
         self._room_to_hold = sliced.most_rows if sliced.reading.patience.seconds else 0
         for slot in slots:
             source, target = (side.get(slot, {}) for side in measures)
             has_other_sums = sums_matter(rules, source, target)
-            own = [one for one in unequal if one.slot == slot]
-            sure = {one for one in own if has_other_sums or sliced.has_other_keys(one)}
+            own = [key_slice for key_slice in unequal if key_slice.slot == slot]
+            sure = {
+                key_slice for key_slice in own if has_other_sums or sliced.has_other_keys(key_slice)
+            }
             left = {
-                s: self._sure_to_differ(s) for s in own if s in sure or sliced.may_have_changed(s)
+                key_slice: self._sure_to_differ(key_slice)
+                for key_slice in own
+                if key_slice in sure or sliced.may_have_changed(key_slice)
             }
             rows = total(source.values()).rows
             allowance = rules.tolerance.allowance(rows) + rules.allow_under_way.allowance(rows)
@@ -110,20 +120,20 @@ class KeySearch:
         day = self._days[slot]
         return enough(day.most_passing, is_listing=day.listed is not None)
 
-    def _wants(self, one: Slice) -> bool:
+    def _wants(self, key_slice: Slice) -> bool:
         """Tells whether a slice is worth fetching.
 
-        All are while the keys are being listed. After that, one is only if its rows may decide a
-        verdict. One batch of changed values is always fetched, to name the columns.
+        While the keys are being listed, every slice is. After that, only those whose rows may
+        decide a verdict. One batch of changed values is always fetched, to name the columns.
         """
-        day = self._days[one.slot]
-        if one not in day.left:
+        day = self._days[key_slice.slot]
+        if key_slice not in day.left:
             return False
-        if day.listed is not None or (day.left[one] and day.at_least <= day.allowance):
+        if day.listed is not None or (day.left[key_slice] and day.at_least <= day.allowance):
             return True
         return any(
             not day.is_sampled or day.by_segment[segment] <= day.most_passing[segment]
-            for segment in self._sliced.may_have_changed(one)
+            for segment in self._sliced.may_have_changed(key_slice)
         )
 
     def _settle(self) -> None:
@@ -146,11 +156,11 @@ class KeySearch:
                 else:
                     self._note(key)
 
-    def _sure_to_differ(self, one: Slice) -> Counter[Segment]:
+    def _sure_to_differ(self, key_slice: Slice) -> Counter[Segment]:
         return Counter(
             {
                 segment: max(1, abs(ours.rows - ours.repeats - theirs.rows + theirs.repeats))
-                for segment, (ours, theirs) in self._sliced.pairs(one).items()
+                for segment, (ours, theirs) in self._sliced.pairs(key_slice).items()
                 if not ours.has_keys_of(theirs)
             }
         )
@@ -191,9 +201,13 @@ class KeySearch:
             self._room_to_hold -= 1
 
     def _differences(self, day: _Findings) -> Differences:
-        unread = [pair for one in day.left for pair in self._sliced.pairs(one).values()]
-        may_lack = any(b.rows <= a.rows and not a.has_keys_of(b) for a, b in unread)
-        is_open = any(sure or self._sliced.may_have_changed(s) for s, sure in day.left.items())
+        unread = [pair for key_slice in day.left for pair in self._sliced.pairs(key_slice).values()]
+        may_lack = any(
+            theirs.rows <= ours.rows and not ours.has_keys_of(theirs) for ours, theirs in unread
+        )
+        is_open = any(
+            sure or self._sliced.may_have_changed(key_slice) for key_slice, sure in day.left.items()
+        )
         return Differences(
             keys=day.at_least,
             by_segment=+day.by_segment,

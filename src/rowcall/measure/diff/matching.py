@@ -79,7 +79,7 @@ class Matcher:
         """Pairs the rows of one key. Gives the pairs known to differ, and those yet to compare."""
         if not ours or not theirs:
             return [], []
-        if len(ours) == len(theirs) == 1:
+        if len(ours) == 1 and len(theirs) == 1:
             return [], list(_zipped(list(ours.items()), list(theirs.items())))
         ours = Counter(ours)
         theirs = Counter(theirs)
@@ -124,7 +124,8 @@ class Matcher:
             sharing = (having[cell] for cell in enumerate(self.target.values_of(copy.cells)))
             votes = Counter(row for rows in sharing if len(rows) <= MOST_CANDIDATES for row in rows)
             for row, _ in votes.most_common():
-                if not (times := min(ours[row], theirs[copy])):
+                times = min(ours[row], theirs[copy])
+                if not times:
                     continue
                 cells = self._cells(row, copy, self._value_places)
                 if 2 * len(cells) > len(self.every_place):
@@ -142,11 +143,14 @@ class Matcher:
             return []
         originals = _by_forms(ours, self.source, places)
         copies = _by_forms(theirs, self.target, places)
-        has, needs = ({f: own.total() for f, own in side.items()} for side in (originals, copies))
+        has = {forms: rows.total() for forms, rows in originals.items()}
+        needs = {forms: rows.total() for forms, rows in copies.items()}
         found = []
         partners = equal_forms(originals, copies, [self.source.fields[i] for i in places])
-        for (a, b), number in most_pairs(has, needs, partners).items():
-            for match in _zipped(_taken(originals[a], number), _taken(copies[b], number)):
+        for (our_forms, their_forms), number in most_pairs(has, needs, partners).items():
+            our_rows = _taken(originals[our_forms], number)
+            their_rows = _taken(copies[their_forms], number)
+            for match in _zipped(our_rows, their_rows):
                 found.append(match)
                 _take_out(ours, match.source, match.times)
                 _take_out(theirs, match.target, match.times)

@@ -7,6 +7,7 @@ This is the usual search for augmenting paths.
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 T = TypeVar("T", bound=Hashable)
@@ -25,19 +26,27 @@ def most_pairs(
     # Those of theirs from which a search has found no unpaired one. No later search will.
     hopeless: set[T] = set()
     for own, number in ours.items():
-        while number and (way := _way_to_a_spare(own, fitting, spare, partners, hopeless)):
-            # Each of ours on the way, but the first, gives up the partner of the step before.
-            undone = [(way[i + 1][0], way[i][1]) for i in range(len(way) - 1)]
-            times = min(number, spare[way[-1][1]], *(partners[b][a] for a, b in undone))
-            for steps, change in ((way, times), (undone, -times)):
-                for a, b in steps:
-                    partners[b][a] += change
-            spare[way[-1][1]] -= times
+        while number and (path := _augmenting_path(own, fitting, spare, partners, hopeless)):
+            # Each of ours on the path, but the first, gives up the partner of the step before.
+            undone = [(holder, taken) for (_, taken), (holder, _) in pairwise(path)]
+            _, unpaired = path[-1]
+            held = (partners[other][holder] for holder, other in undone)
+            times = min(number, spare[unpaired], *held)
+            for holder, other in path:
+                partners[other][holder] += times
+            for holder, other in undone:
+                partners[other][holder] -= times
+            spare[unpaired] -= times
             number -= times
-    return {(a, b): times for b, own in partners.items() for a, times in own.items() if times}
+    return {
+        (holder, other): times
+        for other, holders in partners.items()
+        for holder, times in holders.items()
+        if times
+    }
 
 
-def _way_to_a_spare(
+def _augmenting_path(
     start: T,
     fitting: Mapping[T, Sequence[T]],
     spare: Mapping[T, int],
@@ -52,10 +61,10 @@ def _way_to_a_spare(
         own = waiting.popleft()
         for other in fitting[own]:
             if spare[other]:
-                way = [(own, other)]
-                while step := reached_by[way[-1][0]]:
-                    way.append(step)
-                return way[::-1]
+                path = [(own, other)]
+                while step := reached_by[path[-1][0]]:
+                    path.append(step)
+                return path[::-1]
             if other not in seen and other not in hopeless:
                 seen.add(other)
                 for holder, times in partners[other].items():

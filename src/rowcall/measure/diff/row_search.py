@@ -19,6 +19,7 @@ from rowcall.measure.diff.key_search import enough, most_passing, sums_matter
 from rowcall.measure.diff.search import search
 from rowcall.measure.diff.slices import Slice, Sliced
 from rowcall.measure.diff.unequal_keys import UnequalKey, last_change, matcher_of
+from rowcall.measure.sides.both_sides import SOURCE, TARGET
 
 # No more cells of stray rows are held to find out in which columns they differ.
 MOST_CELLS_HELD = 200_000
@@ -42,12 +43,15 @@ class RowSearch:
         self._rules = sliced.pair.check.rules
         self._room = room
         self._room_for_cells = MOST_CELLS_HELD
-        source, target = (sliced.measures(side) for side in (0, 1))
+        source, target = (sliced.measures(side) for side in (SOURCE, TARGET))
         self._sides = {slot: (source.get(slot, {}), target.get(slot, {})) for slot in slots}
-        self._most_passing = {s: most_passing(self._rules, source.get(s, {})) for s in slots}
-        self._strays: dict[Slot, dict[Segment, _Strays]] = {s: defaultdict(_Strays) for s in slots}
-        # How many more rows each day may list. It is negative once the day's list has been given
-        # up.
+        self._most_passing = {
+            slot: most_passing(self._rules, source.get(slot, {})) for slot in slots
+        }
+        self._strays: dict[Slot, dict[Segment, _Strays]] = {
+            slot: defaultdict(_Strays) for slot in slots
+        }
+        # How many more rows each day may list. It is negative once that list has been given up.
         self._room_of = dict.fromkeys(slots, MOST_LISTED)
         self._left = dict.fromkeys(sliced.unequal())
 
@@ -68,27 +72,30 @@ class RowSearch:
         """A changed row counts twice here, as each side has a stray."""
         return 2 * enough(self._most_passing[slot], is_listing=self._room_of[slot] >= 0)
 
-    def _wants(self, one: Slice) -> bool:
+    def _wants(self, key_slice: Slice) -> bool:
         """Tells whether to fetch a slice: to list its rows, or as they may decide a verdict."""
-        most = self._most_passing[one.slot]
-        segments = self._sliced.pairs(one)
-        is_open = any(self._at_least(one.slot, s) <= most.get(s, 0) for s in segments)
-        return is_open or self._room_of[one.slot] >= 0
+        most = self._most_passing[key_slice.slot]
+        segments = self._sliced.pairs(key_slice)
+        is_open = any(
+            self._at_least(key_slice.slot, segment) <= most.get(segment, 0) for segment in segments
+        )
+        return is_open or self._room_of[key_slice.slot] >= 0
 
     def _at_least(self, slot: Slot, segment: Segment) -> int:
         source, target = (side.get(segment, Measures()).rows for side in self._sides[slot])
         return max(abs(source - target), *self._strays[slot][segment].numbers)
 
     def _take(self, stray: UnequalKey) -> None:
-        side = int(not stray.source.rows)
-        own = (stray.source, stray.target)[side]
+        side = SOURCE if stray.source.rows else TARGET
+        own = stray.source if side == SOURCE else stray.target
         ((segment, measures),) = own.measures.items()
         strays = self._strays[stray.slot][segment]
         dataset = self._sliced.pair.datasets[side]
         strays.numbers[side] += measures.rows
-        strays.copies += measures.rows * stray.is_a_copy
-        if (left := self._room_for_cells - len(stray.plain)) >= 0:
-            self._room_for_cells = left
+        if stray.is_a_copy:
+            strays.copies += measures.rows
+        if len(stray.plain) <= self._room_for_cells:
+            self._room_for_cells -= len(stray.plain)
             strays.held[side][own.rows[0]] = measures.rows
         self._room_of[stray.slot] -= measures.rows
         if self._room_of[stray.slot] < 0 or measures.rows > self._room:
@@ -99,17 +106,18 @@ class RowSearch:
         updated = last_change(dataset, own.rows)
         for copy in range(measures.rows):
             hashed = digest((side, copy, stray.plain))
-            if side:
+            if side == TARGET:
                 key = DifferingKey(hashed, {}, once, copied_at=updated, locator=stray.locator)
-                key = replace(key, is_a_copy=True) if stray.is_a_copy else key
+                if stray.is_a_copy:
+                    key = replace(key, is_a_copy=True)
             else:
                 key = DifferingKey(hashed, once, {}, changed_at=updated, locator=stray.locator)
             strays.keys[side].append(key)
 
     def _differences(self, slot: Slot) -> Differences:
-        left = [one for one in self._left if one.slot == slot]
-        unread = {segment for one in left for segment in self._sliced.pairs(one)}
-        by_segment = {s: max(one.numbers) for s, one in self._strays[slot].items()}
+        left = [key_slice for key_slice in self._left if key_slice.slot == slot]
+        unread = {segment for key_slice in left for segment in self._sliced.pairs(key_slice)}
+        by_segment = {segment: max(own.numbers) for segment, own in self._strays[slot].items()}
         by_segment |= {segment: self._at_least(slot, segment) for segment in unread}
         strays = self._strays[slot]
         faults = Faults(self._sliced.pair)

@@ -22,18 +22,16 @@ def rows_sql(dataset: Dataset, span: Span | None, stored: Sequence[Row]) -> str:
     parts = dataset.key.parts
     names = [spelling.value_of(part.column) for part in parts]
     literals = [
-        [_literal(spelling, *one) for one in zip(parts, key, strict=True)] for key in stored
+        [_literal(spelling, part, value) for part, value in zip(parts, key, strict=True)]
+        for key in stored
     ]
     if len(names) == 1 and ["NULL"] not in literals:
         tests = [f"{names[0]} IN ({', '.join(literal for (literal,) in literals)})"]
     else:
-        pairs = (zip(names, row, strict=True) for row in literals)
-        rows = (
-            " AND ".join(f"{n} {'IS' if v == 'NULL' else '='} {v}" for n, v in row) for row in pairs
-        )
+        rows = (" AND ".join(map(_equals, names, row)) for row in literals)
         tests = ["(" + "\n    OR ".join(f"({row})" for row in rows) + ")"]
     if dates and span and dates.is_ordered and not dataset.relation.day_column:
-        (low, high) = dates.bounds(span)
+        low, high = dates.bounds(span)
         name = spelling.quote(dates.column.name)
         tests.append(f"{name} >= {low} AND {name} < {high}")
     elif dates and (guard := spelling.partition_filter(dates.column)) is not None:
@@ -42,9 +40,12 @@ def rows_sql(dataset: Dataset, span: Span | None, stored: Sequence[Row]) -> str:
         statement = spelling.render(sa.select(1).where(*dataset.filters))
         tests.append(f"({statement.partition('WHERE ')[2]})")
     where = "\n  AND ".join(tests)
-    return (
-        f"SELECT * FROM {dataset.relation.sql_for_people or dataset.relation.sql}\nWHERE {where};"
-    )
+    table = dataset.relation.sql_for_people or dataset.relation.sql
+    return f"SELECT * FROM {table}\nWHERE {where};"
+
+
+def _equals(name: str, literal: str) -> str:
+    return f"{name} IS NULL" if literal == "NULL" else f"{name} = {literal}"
 
 
 def _literal(spelling: Spelling, part: Field, value: object) -> str:

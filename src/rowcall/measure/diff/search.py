@@ -11,6 +11,7 @@ from math import ceil, inf
 from rowcall.core.model.results import Slot
 from rowcall.measure.diff.fetching import Batch, TooManyAlikeError, fetch
 from rowcall.measure.diff.slices import Slice, Sliced
+from rowcall.measure.sides.both_sides import SOURCE, TARGET
 
 ROUNDS_OF_A_SHARE = 2
 # The rows of both sides that show how many of a day's keys differ.
@@ -64,10 +65,12 @@ def leave_out_purged_rows(sliced: Sliced, slots: Collection[Slot]) -> None:
     """Takes the rows that only the target has out of these days."""
     sliced.purged = slots
     doubtful = []
-    for unequal in (unequal for unequal in sliced.unequal() if unequal.slot in slots):
-        if sliced.sides[0].get(unequal):
+    for unequal in sliced.unequal():
+        if unequal.slot not in slots:
+            continue
+        if sliced.sides[SOURCE].get(unequal):
             doubtful.append(unequal)
         else:
-            del sliced.sides[1][unequal]
+            del sliced.sides[TARGET][unequal]
     if any(batch.keys is None for batch in fetch(sliced, doubtful)):
         raise TooManyAlikeError

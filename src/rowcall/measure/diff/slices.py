@@ -20,6 +20,7 @@ from rowcall.measure.counting.planner import Statement
 from rowcall.measure.counting.reading import Cells, Part, Reading, by_segment, counted_of
 from rowcall.measure.counting.tally import Values, add_to
 from rowcall.measure.diff.unequal_keys import UnequalKey
+from rowcall.measure.sides.both_sides import SOURCE, TARGET
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.pair import Pair
 from rowcall.measure.sides.segments import BySegment
@@ -52,13 +53,19 @@ class Slice(NamedTuple):
 
 
 def slices_for(rows: int, segments: int) -> int:
-    return max(min(rows // ROWS_PER_SLICE, MOST_SLICED // max(1, segments)) | 1, FEWEST_SLICES)
+    return _odd_slices(min(rows // ROWS_PER_SLICE, MOST_SLICED // max(1, segments)))
+
+
+def _odd_slices(slices: int) -> int:
+    """Rounds a number of slices up to an odd one, and to no fewer than the fewest."""
+    return max(slices | 1, FEWEST_SLICES)
 
 
 def groups(counted: Counted, rows: Mapping[Slot, int]) -> Iterator[tuple[list[Slot], int]]:
     """Groups the days whose `rows` one statement can count by slice, the newest first."""
     group: list[Slot] = []
-    slices = segments = 0
+    slices = 0
+    segments = 0
     for slot in sorted(rows, key=str, reverse=True):
         own_segments = max(1, len(counted.pairs(slot)))
         own_slices = slices_for(rows[slot], own_segments)
@@ -69,7 +76,7 @@ def groups(counted: Counted, rows: Mapping[Slot, int]) -> Iterator[tuple[list[Sl
             segments = 0
         group.append(slot)
         slices = max(slices, own_slices)
-        segments = segments + own_segments
+        segments += own_segments
     yield group, slices
 
 
@@ -89,13 +96,13 @@ def _first_slices(pair: Pair, part: Part) -> int:
     if not is_fixed and None not in estimates:
         rows = max(filter(None, estimates), default=0)
         slices = min(rows // ROWS_PER_FIRST_SLICE, MOST_FIRST_SLICES)
-    return max(slices // max(1, len(part.spans)) | 1, FEWEST_SLICES)
+    return _odd_slices(slices // max(1, len(part.spans)))
 
 
 def _can_narrow_in_sql(pair: Pair) -> bool:
     return all(
-        one.key and one.key.is_hashed_in_sql and (not one.dates or one.dates.is_ordered)
-        for one in pair.datasets
+        side.key and side.key.is_hashed_in_sql and (not side.dates or side.dates.is_ordered)
+        for side in pair.datasets
     )
 
 
@@ -132,13 +139,15 @@ class Sliced:
 
     @property
     def counted(self) -> Counted:
-        return counted_of(self.pair, self.part, self.at, self.measures(0), self.measures(1))
+        source = self.measures(SOURCE)
+        target = self.measures(TARGET)
+        return counted_of(self.pair, self.part, self.at, source, target)
 
     def rows_in_doubt(self, slots: Iterable[Slot]) -> dict[Slot, int]:
         """Gives for each of these days about how many rows a side has in unequal slices."""
         rows = Counter[Slot]()
-        for one in self.unequal():
-            rows[one.slot] += self.size(one)
+        for key_slice in self.unequal():
+            rows[key_slice.slot] += self.size(key_slice)
         return {slot: rows[slot] // 2 for slot in slots}
 
     def again(self, pair: Pair, part: Part) -> "Sliced":
@@ -147,7 +156,10 @@ class Sliced:
         Those slices are counted again if `pair` wants distinct keys counted.
         """
         slots = set(part.slots.values())
-        sides = [{s: own for s, own in side.items() if s.slot in slots} for side in self.sides]
+        sides = [
+            {key_slice: own for key_slice, own in side.items() if key_slice.slot in slots}
+            for side in self.sides
+        ]
         sliced = replace(self, pair=pair.in_slices(self.modulus), part=part, sides=sides)
         if any(dataset.counts_keys for dataset in pair.datasets):
             sliced = sliced._finer(sliced._parts())
@@ -155,7 +167,8 @@ class Sliced:
 
     def narrowed(self) -> "Sliced":
         """Counts the unequal slices in finer ones, for as long as that clears most of them."""
-        if (parts := self._parts()) == 1:
+        parts = self._parts()
+        if parts == 1:
             return self
         finer = self._finer(parts)
         has_halved = 2 * finer._rows_in_unequal() <= self._rows_in_unequal()
@@ -174,7 +187,9 @@ class Sliced:
         rows = sum(map(self.size, unequal))
         if rows <= self.most_rows or not _can_narrow_in_sql(self.pair):
             return 1
-        equal_rows = sum(self.size(s) for s in self.sides[0] if s.number == CLEARED)
+        equal_rows = sum(
+            self.size(key_slice) for key_slice in self.sides[SOURCE] if key_slice.number == CLEARED
+        )
         are_many = rows >= FEWEST_ROWS_TO_NARROW
         spares_much = are_many and not self.pair.is_read_by_row and equal_rows >= rows
         largest = max(map(self.size, unequal))
@@ -185,7 +200,8 @@ class Sliced:
 
     def _finer(self, parts: int) -> "Sliced":
         """Counts each unequal slice again in so many parts, and merges all others into CLEARED."""
-        if not (unequal := self.unequal()):
+        unequal = self.unequal()
+        if not unequal:
             return self
         numbers = self.numbers(unequal)
         part = self.part
@@ -195,12 +211,12 @@ class Sliced:
             test = planner.in_slices(dataset, part.spans, numbers)
             return replace(dataset, slices=slices, slice_filter=test)
 
-        only = part.only({one.slot for one in unequal})
+        only = part.only({key_slice.slot for key_slice in unequal})
         sides = Sliced.read(self.reading, self.pair.each(only_unequal), only).sides
         recounted = set(unequal)
         for fine, coarse in zip(sides, self.sides, strict=True):
-            for one in coarse.keys() - recounted:
-                _add(fine.setdefault(Slice(one.slot, CLEARED), {}), coarse[one])
+            for key_slice in coarse.keys() - recounted:
+                _add(fine.setdefault(Slice(key_slice.slot, CLEARED), {}), coarse[key_slice])
         pair = self.pair.in_slices(slices)
         return replace(self, pair=pair, sides=sides)
 
@@ -210,58 +226,73 @@ class Sliced:
         return self.pair.source.slices
 
     def has_equal_slices(self, slot: Slot) -> bool:
-        return Slice(slot, CLEARED) in self.sides[0]
+        return Slice(slot, CLEARED) in self.sides[SOURCE]
 
     def raise_if_cancelled(self) -> None:
         self.pair.source.connector.raise_if_cancelled()
 
-    def pairs(self, one: Slice) -> dict[Segment, tuple[Measures, Measures]]:
-        source, target = (side.get(one, {}) for side in self.sides)
+    def pairs(self, key_slice: Slice) -> dict[Segment, tuple[Measures, Measures]]:
+        source, target = (side.get(key_slice, {}) for side in self.sides)
         nothing = self._nothing
-        return {s: (source.get(s, nothing), target.get(s, nothing)) for s in {**source, **target}}
+        return {
+            segment: (source.get(segment, nothing), target.get(segment, nothing))
+            for segment in {**source, **target}
+        }
 
     @cached_property
     def _nothing(self) -> Measures:
         return self.pair.source.nothing
 
-    def size(self, one: Slice) -> int:
-        return sum(source.rows + target.rows for source, target in self.pairs(one).values())
+    def size(self, key_slice: Slice) -> int:
+        return sum(source.rows + target.rows for source, target in self.pairs(key_slice).values())
 
-    def has_other_keys(self, one: Slice) -> bool:
-        return not all(source.has_keys_of(target) for source, target in self.pairs(one).values())
+    def has_other_keys(self, key_slice: Slice) -> bool:
+        return not all(
+            source.has_keys_of(target) for source, target in self.pairs(key_slice).values()
+        )
 
-    def may_have_changed(self, one: Slice) -> list[Segment]:
+    def may_have_changed(self, key_slice: Slice) -> list[Segment]:
         """Gives the segments in which only a fetch can tell whether rows have other values."""
-        both = self.pairs(one).items()
-        return [s for s, (a, b) in both if a.rows and b.rows and a.values != b.values]
+        both = self.pairs(key_slice).items()
+        return [
+            segment
+            for segment, (ours, theirs) in both
+            if ours.rows and theirs.rows and ours.values != theirs.values
+        ]
 
     def unequal(self) -> list[Slice]:
         """Gives the slices whose measures differ, the newest days first."""
         source, target = self.sides
         found = [
-            one
-            for one in {*source, *target}
-            if one.number != CLEARED and source.get(one) != target.get(one)
-            if not all(a.equals(b) for a, b in self.pairs(one).values())
+            key_slice
+            for key_slice in {*source, *target}
+            if key_slice.number != CLEARED and source.get(key_slice) != target.get(key_slice)
+            if not all(ours.equals(theirs) for ours, theirs in self.pairs(key_slice).values())
         ]
-        return sorted(found, key=lambda one: (str(one.slot), one.number), reverse=True)
+        return sorted(
+            found, key=lambda key_slice: (str(key_slice.slot), key_slice.number), reverse=True
+        )
 
     def measures(self, side: int) -> dict[Slot, BySegment]:
         found: dict[Slot, BySegment] = defaultdict(dict)
-        for one, own in self.sides[side].items():
-            _add(found[one.slot], own)
+        for key_slice, own in self.sides[side].items():
+            _add(found[key_slice.slot], own)
         return found
 
     @cached_property
     def most_rows(self) -> int:
         """How many rows of both sides together may be fetched at once; fewer if they are wide."""
-        fields = [f for one in self.pair.datasets if one.values for f in one.values.fields]
-        weight = sum(1 / (LONG_CELLS_PER_ROW if f.may_be_long else CELLS_PER_ROW) for f in fields)
+        fields = [
+            field for side in self.pair.datasets if side.values for field in side.values.fields
+        ]
+        weight = sum(
+            1 / (LONG_CELLS_PER_ROW if field.may_be_long else CELLS_PER_ROW) for field in fields
+        )
         return int(MOST_FETCHED / (1 + weight / 2))
 
     def clear(self, key: UnequalKey) -> None:
         """Counts a fetched key as if the target had had the source's rows all along."""
-        target = self.sides[1][Slice(key.slot, key.locator % self.modulus)]
+        target = self.sides[TARGET][Slice(key.slot, key.locator % self.modulus)]
         for segment, measures in key.source.measures.items():
             add_to(target, segment, measures)
         for segment, measures in key.target.measures.items():
@@ -283,11 +314,13 @@ def _by_slice(ours: Cells, theirs: Cells) -> Sequence[dict[Slice, dict[Values, M
     """Sorts both sides' cells into slices, and merges the slices that have the same rows."""
     sides: Sequence[dict[Slice, dict[Values, Measures]]] = defaultdict(dict), defaultdict(dict)
     for slot in {**ours, **theirs}:
-        a = ours.get(slot, {})
-        b = theirs.get(slot, {})
-        unequal = {values[-1] for values in a.keys() ^ b.keys()}
-        unequal.update(v[-1] for v in a.keys() & b.keys() if not a[v].equals(b[v]))
-        for side, cell in zip(sides, (a, b), strict=True):
+        our_cell = ours.get(slot, {})
+        their_cell = theirs.get(slot, {})
+        unequal = {values[-1] for values in our_cell.keys() ^ their_cell.keys()}
+        for values in our_cell.keys() & their_cell.keys():
+            if not our_cell[values].equals(their_cell[values]):
+                unequal.add(values[-1])
+        for side, cell in zip(sides, (our_cell, their_cell), strict=True):
             equal = defaultdict(list)
             for values, measures in cell.items():
                 if values[-1] in unequal:
@@ -302,5 +335,6 @@ def _by_slice(ours: Cells, theirs: Cells) -> Sequence[dict[Slice, dict[Values, M
 def _add(so_far: BySegment, part: BySegment) -> None:
     """Adds up by segment. Where distinct keys were not counted, none is known to repeat."""
     for segment, measures in part.items():
-        measures = measures if measures.keys is not None else measures._replace(keys=measures.rows)
+        if measures.keys is None:
+            measures = measures._replace(keys=measures.rows)
         add_to(so_far, segment, measures)

@@ -64,8 +64,9 @@ def _read_again(
     suspects = [slot for slot in counted.slots if counted.differs(slot, rules)]
     if pair.source.key and suspects:
         # Count the distinct keys, unless the source's are unique and the target has the very same.
-        both = [one for slot in suspects for one in counted.pairs(slot).values()]
-        if not pair.source.key.is_unique or not all(a.has_keys_of(b) for a, b in both):
+        segments = [sides for slot in suspects for sides in counted.pairs(slot).values()]
+        has_same_keys = all(ours.has_keys_of(theirs) for ours, theirs in segments)
+        if not pair.source.key.is_unique or not has_same_keys:
             pair = pair.each(Dataset.counting_keys)
         try:
             return _by_keys(reading, pair, part, counted, suspects, unsettled, first)
@@ -79,11 +80,8 @@ def _read_again(
     # A borrowed key may mean nothing in the target, and a purged day could not show that.
     kept = (slot for slot in counted.slots if slot not in counted.purged)
     doubtful = [slot for slot in kept if slot in suspects or slot in unsettled]
-    if (
-        doubtful
-        and pair.depth is Depth.COUNTS
-        and (borrowing := _borrowing(pair, counted, doubtful))
-    ):
+    may_borrow = doubtful and pair.depth is Depth.COUNTS
+    if may_borrow and (borrowing := _borrowing(pair, counted, doubtful)):
         try:
             return _without_keys(_by_keys(reading, borrowing, part, counted, doubtful, unsettled))
         except ConnectionDownError:
@@ -112,7 +110,10 @@ def _by_strict_keys(
     reading = replace(reading, patience=Patience())
     strict_pairs = pair.with_strict_keys()
     ways = [_by_keys(reading, strict, part, counted, suspects, {}) for strict in strict_pairs]
-    best = {s: min((way.differences[s] for way in ways), key=lambda d: d.keys) for s in suspects}
+    best = {
+        slot: min((way.differences[slot] for way in ways), key=lambda found: found.keys)
+        for slot in suspects
+    }
     return replace(counted, differences={**counted.differences, **best})
 
 
@@ -134,7 +135,7 @@ def _without_keys(counted: Counted) -> Counted:
     differences = {
         slot: found
         for slot, found in counted.differences.items()
-        if found.listed is not None and not _are_strangers(found.listed, counted.sides(slot))
+        if found.listed is not None and not _are_renumbered(found.listed, counted.sides(slot))
     }
     repeating = counted.repeating.union(filter(counted.has_repeats, counted.differences))
     bare = _without_checksums(counted, values=True)
@@ -148,17 +149,19 @@ def _without_keys(counted: Counted) -> Counted:
 def _without_checksums(counted: Counted, *, values: bool) -> Counted:
     """Drops what only the second reading measures, so that each night's measures are alike."""
 
-    def bare(one: Measures) -> Measures:
-        return Measures(one.rows, None, one.sums, None, None if values else one.values)
+    def bare(measures: Measures) -> Measures:
+        return Measures(
+            measures.rows, None, measures.sums, None, None if values else measures.values
+        )
 
     source, target = (
-        {slot: {segment: bare(m) for segment, m in cell.items()} for slot, cell in side.items()}
+        {slot: {segment: bare(own) for segment, own in cell.items()} for slot, cell in side.items()}
         for side in (counted.source, counted.target)
     )
     return replace(counted, source=source, target=target)
 
 
-def _are_strangers(listed: Sequence[DifferingKey], sides: Sides) -> bool:
+def _are_renumbered(listed: Sequence[DifferingKey], sides: Sides) -> bool:
     """Tells whether most keys of both sides differ, as when a warehouse numbers its rows anew."""
     in_source = sum(key.source_rows for key in listed)
     in_target = sum(key.target_rows for key in listed)
@@ -179,7 +182,10 @@ def _by_keys(
     differences = dict(counted.differences)
     room = MOST_LISTED_AT_ONCE
     search = RowSearch if pair.source.key and pair.source.key.is_makeshift else KeySearch
-    rows = first.rows_in_doubt(suspects) if first else {s: counted.most_rows(s) for s in suspects}
+    if first:
+        rows = first.rows_in_doubt(suspects)
+    else:
+        rows = {slot: counted.most_rows(slot) for slot in suspects}
     for slots, slices in groups(counted, rows):
         only = part.only(slots)
         sliced = first.again(pair, only) if first else Sliced.count(reading, pair, only, slices)
@@ -188,7 +194,7 @@ def _by_keys(
         found = search(sliced, slots, room).differences()
         found = with_rows_that_never_came(sliced, found, unsettled)
         differences |= with_times_of_deletes(sliced, found)
-        room -= sum(len(one.listed or ()) for one in found.values())
+        room -= sum(len(day.listed or ()) for day in found.values())
         for side, measures in enumerate((source, target)):
             by_slot = sliced.measures(side)
             measures.update({slot: by_slot.get(slot, {}) for slot in slots})

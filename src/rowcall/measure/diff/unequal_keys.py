@@ -12,6 +12,7 @@ from rowcall.errors import CountError
 from rowcall.measure.counting.single_rows import Fetched
 from rowcall.measure.counting.tally import Values
 from rowcall.measure.diff.matching import Change, Matcher, Rows
+from rowcall.measure.sides.both_sides import SOURCE, TARGET
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.pair import Pair
 from rowcall.measure.sides.segments import BySegment
@@ -83,7 +84,7 @@ def _doubtful_keys(
     for firm in {**in_source, **in_target}:
         ours = in_source.get(firm, {})
         theirs = in_target.get(firm, {})
-        if _figures(ours) == _figures(theirs):
+        if _fingerprint(ours) == _fingerprint(theirs):
             continue
         if matcher and is_loose:
             doubtful += _by_whole_key(pair, matcher, ours, theirs).items()
@@ -94,7 +95,7 @@ def _doubtful_keys(
 
 def _key_rows(pair: Pair, source: Rows, target: Rows) -> tuple[KeyRows, KeyRows]:
     both_sides = source, target
-    return KeyRows(pair, both_sides, 0), KeyRows(pair, both_sides, 1)
+    return KeyRows(pair, both_sides, SOURCE), KeyRows(pair, both_sides, TARGET)
 
 
 def matcher_of(pair: Pair) -> Matcher | None:
@@ -115,13 +116,14 @@ def _strays(
     for hashed in {**in_source, **in_target}:
         ours = Counter(in_source.get(hashed))
         theirs = Counter(in_target.get(hashed))
-        if _figures(ours) == _figures(theirs):
+        if _fingerprint(ours) == _fingerprint(theirs):
             continue
         matcher.pair_off(ours, theirs, matcher.every_place)
         for row, times in ours.items():
             yield matcher.source.values_of(row.cells), {row: times}, {}, False
         for row, times in theirs.items():
-            yield matcher.target.values_of(row.cells), {}, {row: times}, target[row] == times + 1
+            is_a_copy = target[row] == times + 1
+            yield matcher.target.values_of(row.cells), {}, {row: times}, is_a_copy
 
 
 def _by_whole_key(
@@ -141,13 +143,14 @@ def _by_whole_key(
         lambda: (Counter(), Counter())
     )
     for row, times in source.items():
-        found[pair.source.key.plain(row.key)][0][row] = times
+        found[pair.source.key.plain(row.key)][SOURCE][row] = times
     originals = {}
     for original, copy, times in matches:
         originals[copy.key] = pair.source.key.plain(original.key)
-        found[originals[copy.key]][1][copy] += times
+        found[originals[copy.key]][TARGET][copy] += times
     for row, times in theirs.items():
-        found[originals.get(row.key) or pair.target.key.plain(row.key)][1][row] += times
+        key = originals.get(row.key) or pair.target.key.plain(row.key)
+        found[key][TARGET][row] += times
     return dict(found)
 
 
@@ -176,7 +179,7 @@ def _grouped(rows: Rows, names: Sequence[Name]) -> dict[Name, Rows]:
     return dict(found)
 
 
-def _figures(rows: Rows) -> object:
+def _fingerprint(rows: Rows) -> object:
     """Gives what is compared of a key's rows, for a quick test that clears nearly all keys."""
     figures = [(row.segment, row.inputs[:-1], times) for row, times in rows.items()]
     return figures if len(figures) < 2 else Counter(figures)

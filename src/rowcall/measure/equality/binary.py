@@ -140,7 +140,9 @@ class Bytes(Field):
 
     @cached_property
     def _is_padded(self) -> bool:
-        has_fixed_bytes = any(FIXED_BYTES.match(c.type_name) for c in (self.column, self.other))
+        has_fixed_bytes = any(
+            FIXED_BYTES.match(column.type_name) for column in (self.column, self.other)
+        )
         return has_fixed_bytes and self._is_against_text
 
     def selected(self) -> Expression:

@@ -17,7 +17,7 @@ from rowcall.measure.sides.dates import EPOCH_DIGITS, Dates
 
 JSON_IN_ORDER = ("postgresql", "jsonb"), ("mysql", "json")
 # Two families that can be compared with each other, and the one as which both are then read.
-AKIN = {
+READ_AS = {
     frozenset({Family.NUMBER, Family.BOOLEAN}): Family.NUMBER,
     frozenset({Family.UUID, Family.BYTES}): Family.UUID,
     frozenset({Family.POINT, Family.BYTES}): Family.POINT,
@@ -68,7 +68,7 @@ def _by_types(ends: Sequence[End]) -> Fields:
     if _hold_bits(ends):
         return _both(binary.Bits, ends)
     typed = frozenset(end.family for end in ends) - {Family.TEXT}
-    family = AKIN.get(typed) if len(typed) > 1 else next(iter(typed), Family.TEXT)
+    family = READ_AS.get(typed) if len(typed) > 1 else next(iter(typed), Family.TEXT)
     if family in PRINTED:
         return _printed(family, ends)
     match family:
@@ -91,12 +91,12 @@ def _by_types(ends: Sequence[End]) -> Fields:
 def _with_tolerance(fields: Fields, ends: Sequence[End], within: Within) -> Fields:
     """Where the types do not say what the columns hold, `within` says it."""
     families = {end.family for end in ends}
-    is_told = all(end.family is Family.TEXT and end.is_typed for end in ends)
+    is_declared_text = all(end.family is Family.TEXT and end.is_typed for end in ends)
     if within.is_of_times and isinstance(fields.source, texts.Text | numbers.Number):
         if all(end.is_known_as_time or end.sure_format or not end.is_typed for end in ends):
             fields = _moments(ends)
     elif isinstance(fields.source, texts.Text) and families <= {Family.TEXT, Family.NUMBER}:
-        fields = fields if is_told else _both(numbers.Number, ends)
+        fields = fields if is_declared_text else _both(numbers.Number, ends)
     fits_times = isinstance(fields.source, times.Ticking)
     if not (fits_times if within.is_of_times else isinstance(fields.source, numbers.Number)):
         column = ends[0].column
@@ -187,7 +187,8 @@ def _numbers(ends: Sequence[End]) -> Fields:
     if Kind.BOOLEAN in kinds and not kinds & {Kind.DECIMAL, *FLOATS}:
         return _both(numbers.Boolean, ends)
     are_whole = [
-        c.kind is Kind.INTEGER or (c.kind is Kind.DECIMAL and c.scale == 0) for c in columns
+        column.kind is Kind.INTEGER or (column.kind is Kind.DECIMAL and column.scale == 0)
+        for column in columns
     ]
     # Against whole numbers, a float is compared exactly: an id that has lost digits is another id.
     if kinds & set(FLOATS) and not kinds & {Kind.INTEGER, Kind.BOOLEAN} and not are_whole[0]:
@@ -203,15 +204,15 @@ def _numbers(ends: Sequence[End]) -> Fields:
     if kinds == {Kind.INTEGER, Kind.TEXT}:
         return _both(texts.Text, ends)
     is_padded = kinds == {Kind.DECIMAL} and all(end.spelling.pads_decimals for end in ends)
-    has_one_scale = columns[0].scale == columns[1].scale is not None
+    has_one_scale = columns[0].scale is not None and columns[0].scale == columns[1].scale
     return _both(numbers.PaddedDecimal if is_padded and has_one_scale else numbers.Number, ends)
 
 
 def _hold_moments(ends: Sequence[End]) -> bool:
     """Tells whether two columns are compared as dates or times.
 
-    Numbers are only if their side has a date_format. Two columns without a time type are only if
-    both are a date_column or an updated_column, and their format or zone differs.
+    Numbers can be times only if their side has a date_format. If neither column has a time type,
+    both must be a date_column or an updated_column, and differ in their format or zone.
     """
     families = [end.family for end in ends]
     may_hold = all(
@@ -224,7 +225,7 @@ def _hold_moments(ends: Sequence[End]) -> bool:
 
 
 def _moments(ends: Sequence[End]) -> Fields:
-    readers = [Dates(e.spelling, e.column, e.date_format, None, e.calendar) for e in ends]
+    readers = [Dates(end.spelling, end.column, end.date_format, None, end.calendar) for end in ends]
     target = ends[1]
     is_in_a_database = target.column.kind in TEMPORAL and not target.side.files
     has_infinity = is_in_a_database and bool(target.spelling.functions.infinity)
@@ -266,19 +267,27 @@ def _unless_utc(zone: tzinfo | None) -> tzinfo | None:
 
 
 def _ticking(kind: type[Field], ends: Sequence[End], own: Sequence[dict[str, Any]]) -> Fields:
-    ticks = [
-        times.MINUTE if end.column.type_name == "smalldatetime" else 10 ** (9 - end.digits) / 1000
-        for end in ends
-    ]
-    coarser = ends[ticks[1] > ticks[0]]
-    tick = max(1, int(max(ticks)))
-    # Whether each side is finer than the other. Below a microsecond only the source can be, since a
-    # copy gains no digits.
-    are_finer = ticks[0] < ticks[1] >= 1, ticks[1] < ticks[0] > 1
-    rounds = coarser.spelling.rounds_times
-    shared = {"tick": tick, "rounds": rounds, "is_target_coarser": are_finer[0]}
-    traits = [shared | {"is_finer": f} | more for f, more in zip(are_finer, own, strict=True)]
-    return _each(kind, ends, traits)
+    source_tick, target_tick = map(_tick, ends)
+    coarser = ends[1] if target_tick > source_tick else ends[0]
+    # Below a microsecond only the source can be finer, since a copy gains no digits.
+    is_source_finer = source_tick < target_tick and target_tick >= 1
+    is_target_finer = target_tick < source_tick and source_tick > 1
+    shared = {
+        "tick": max(1, int(max(source_tick, target_tick))),
+        "rounds": coarser.spelling.rounds_times,
+        "is_target_coarser": is_source_finer,
+    }
+    source_traits = shared | {"is_finer": is_source_finer} | own[0]
+    target_traits = shared | {"is_finer": is_target_finer} | own[1]
+    return _each(kind, ends, [source_traits, target_traits])
+
+
+def _tick(end: End) -> float:
+    """Gives the smallest step between two of a column's times, in microseconds."""
+    if end.column.type_name == "smalldatetime":
+        return times.MINUTE
+    nanoseconds: float = 10 ** (9 - end.digits)
+    return nanoseconds / 1000
 
 
 def _elements(ends: Sequence[End]) -> Elements:

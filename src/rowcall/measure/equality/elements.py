@@ -65,7 +65,10 @@ class Elements:
     def _digits(self) -> list[int]:
         """The digits of a second, of each time that the two types declare."""
         times = TIME.findall(f"{self.source} {self.target}")
-        return [int(n) if n else DIGITS.get(unit or word, FINEST_DIGITS) for word, n, unit in times]
+        return [
+            int(digits) if digits else DIGITS.get(unit or word, FINEST_DIGITS)
+            for word, digits, unit in times
+        ]
 
     @cached_property
     def is_loose(self) -> bool:
@@ -110,13 +113,16 @@ def _member(type_name: str, name: str) -> str:
     members = [""]
     depth = 0
     for character in type_name[record.end() :]:
-        depth += (character in "(<") - (character in ")>")
+        if character in "(<":
+            depth += 1
+        elif character in ")>":
+            depth -= 1
         if depth < 0:
             break
         if character == "," and not depth:
             members.append("")
         else:
             members[-1] += character
-    named = (re.match(rf'\s*["`]?{re.escape(name)}["`]?[ :](.*)', one) for one in members)
+    named = (re.match(rf'\s*["`]?{re.escape(name)}["`]?[ :](.*)', member) for member in members)
     # The key of a map whose values are records names no member.
     return next((found[1] for found in named if found), type_name)

@@ -30,7 +30,9 @@ def what_is_not_kept(fields: Fields) -> str | None:
         return "every digit" if DIGITS_OF_FLOATS[target.kind] < _digits(source) else None
     if _scale(target) < _scale(source):
         return "every digit"
-    is_smaller = _digits(target) - _scale(target) < _digits(source) - _scale(source) < inf
+    source_whole_digits = _digits(source) - _scale(source)
+    target_whole_digits = _digits(target) - _scale(target)
+    is_smaller = source_whole_digits < inf and target_whole_digits < source_whole_digits
     return "the largest numbers" if is_smaller else None
 
 

@@ -127,12 +127,12 @@ def _canonical(value: Any, elements: Elements, *, cuts: bool) -> str:
     if isinstance(value, Mapping):
         items = (
             _canonical(as_text(key), elements, cuts=cuts)
-            + f":{_canonical(one, elements.of_member(as_text(key)), cuts=cuts)}"
-            for key, one in value.items()
+            + f":{_canonical(member, elements.of_member(as_text(key)), cuts=cuts)}"
+            for key, member in value.items()
         )
         return f"{{{','.join(sorted(items))}}}"
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        return f"[{','.join(_canonical(one, elements, cuts=cuts) for one in value)}]"
+        return f"[{','.join(_canonical(element, elements, cuts=cuts) for element in value)}]"
     if value is None or isinstance(value, bool):
         return json.dumps(value)
     if isinstance(value, int | float | Decimal):

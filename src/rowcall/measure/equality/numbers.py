@@ -45,8 +45,10 @@ class Number(Field):
 
     def _read(self, raw: Any) -> Plain:
         if isinstance(raw, float) and isfinite(raw):
-            raw = _narrowed(raw) if self.column.kind is Kind.FLOAT32 else raw
-            raw = int(raw) if raw.is_integer() else raw
+            if self.column.kind is Kind.FLOAT32:
+                raw = as_float32(raw)
+            if raw.is_integer():
+                raw = int(raw)
         return as_text(_decimal(raw))
 
     def how(self, source: Value, target: Value) -> How:
@@ -87,9 +89,8 @@ class Number(Field):
 
     @property
     def _as_double(self) -> str:
-        return (
-            f"({self.spelling.sql_of(self.spelling.as_float(self.spelling.column(self.column)))})"
-        )
+        as_float = self.spelling.as_float(self.spelling.column(self.column))
+        return f"({self.spelling.sql_of(as_float)})"
 
 
 class PaddedDecimal(Number):
@@ -283,7 +284,7 @@ class DecimalInAFloat(Float):
         plain = self.plain(raw)
         if self.is_the_decimal or not isinstance(raw, float) or not isfinite(raw):
             return (plain,)
-        exact = Decimal(_narrowed(raw) if self._is_narrow else raw)
+        exact = Decimal(as_float32(raw) if self._is_narrow else raw)
         rounded = (self._at_scale(exact, way) for way in (ROUND_HALF_UP, ROUND_HALF_EVEN))
         return (plain, *map(as_text, rounded))
 
@@ -305,9 +306,9 @@ def without_currency(spelling: Spelling, column: Column) -> Column:
     """Reads PostgreSQL's money as a number, since its text goes by the server's locale."""
     if column.kind is not Kind.OTHER or column.type_name not in ("money", "money[]"):
         return column
-    is_one = column.type_name == "money"
-    sql = f"CAST({spelling.value_of(column)} AS {'NUMERIC' if is_one else 'NUMERIC[]'})"
-    return replace(column, kind=Kind.DECIMAL if is_one else Kind.OTHER, indexed=False, sql=sql)
+    is_scalar = column.type_name == "money"
+    sql = f"CAST({spelling.value_of(column)} AS {'NUMERIC' if is_scalar else 'NUMERIC[]'})"
+    return replace(column, kind=Kind.DECIMAL if is_scalar else Kind.OTHER, indexed=False, sql=sql)
 
 
 def scale_against_floats(*columns: Column) -> int | None:
@@ -315,8 +316,10 @@ def scale_against_floats(*columns: Column) -> int | None:
 
     A scale of 0 excuses nothing, since it is what a decimal gets when its scale is forgotten.
     """
-    scales = [one.scale for one in columns if one.kind is Kind.DECIMAL and one.scale != 0]
-    return scales[0] if scales and any(one.kind in FLOATS for one in columns) else None
+    scales = [
+        column.scale for column in columns if column.kind is Kind.DECIMAL and column.scale != 0
+    ]
+    return scales[0] if scales and any(column.kind in FLOATS for column in columns) else None
 
 
 def _digits_of(field: Field) -> str:
@@ -341,13 +344,13 @@ def shortest_narrow(value: float) -> Decimal:
     """Gives the fewest digits that stand for the same 32-bit float."""
     if isfinite(value):
         with suppress(OverflowError):
-            value = _narrowed(value)
+            value = as_float32(value)
             texts = (f"{value:.{digits}g}" for digits in range(6, 10))
-            return Decimal(next(one for one in texts if _narrowed(float(one)) == value))
+            return Decimal(next(text for text in texts if as_float32(float(text)) == value))
     return Decimal(repr(value))
 
 
-def _narrowed(value: float) -> float:
+def as_float32(value: float) -> float:
     narrow: float = struct.unpack("<f", struct.pack("<f", value))[0]
     return narrow
 
@@ -360,4 +363,4 @@ def _is_rounded(source: Decimal, target: Decimal) -> bool:
     step = Decimal(1).scaleb(place if len(digits) >= FEWEST_DIGITS_KEPT else min(place, 0))
     if any(source.quantize(step, rounding, EXACT) == target for rounding in ROUNDINGS):
         return True
-    return float(target) in (float(source), _narrowed(float(source)))
+    return float(target) in (float(source), as_float32(float(source)))

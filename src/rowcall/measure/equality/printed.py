@@ -120,7 +120,8 @@ def _from_binary(data: bytes) -> tuple[float, float] | None:
     if len(data) - WKB_POINT.size not in (0, 4):
         return None
     order, kind, x, y = WKB_POINT.unpack(data[-WKB_POINT.size :])
-    return (x, y) if order == kind == 1 else None
+    is_a_little_endian_point = order == 1 and kind == 1
+    return (x, y) if is_a_little_endian_point else None
 
 
 def with_instants_in_utc(text: str) -> str:

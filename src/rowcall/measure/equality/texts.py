@@ -24,7 +24,7 @@ class Text(Field):
 
     @cached_property
     def _is_padded(self) -> bool:
-        return any(PADDED.match(one.type_name) for one in (self.column, self.other))
+        return any(PADDED.match(column.type_name) for column in (self.column, self.other))
 
     @cached_property
     def _is_trimmed(self) -> bool:
@@ -32,8 +32,10 @@ class Text(Field):
 
     def _read(self, raw: Any) -> Plain:
         text = as_text(raw).rstrip(" ") if self._is_padded else as_text(raw)
-        if self._is_trimmed and not (text := text.strip(" ")):
-            return None
+        if self._is_trimmed:
+            text = text.strip(" ")
+            if not text:
+                return None
         return text.lower() if len(text) == UUID_LENGTH and UUID_TEXT.fullmatch(text) else text
 
     def plain_column(self, cells: Sequence[Any]) -> Sequence[Plain]:
@@ -57,8 +59,10 @@ class Text(Field):
         if is_exotic or self.column.kind not in (Kind.TEXT, Kind.INTEGER, Kind.UNTYPED, Kind.OTHER):
             return None
         text = self._own_text
-        text = self._sql.without_trailing.format(text, " ") if self._is_padded else text
-        text = self._sql.trimmed.format(text) if self._is_trimmed else text
+        if self._is_padded:
+            text = self._sql.without_trailing.format(text, " ")
+        if self._is_trimmed:
+            text = self._sql.trimmed.format(text)
         # A collation may take a space for empty text.
         is_filled = f"{self._sql.size.format(text)} > 0"
         return f"CASE WHEN {is_filled} THEN {text} END" if self._empty_is_null else text

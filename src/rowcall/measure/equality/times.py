@@ -60,7 +60,7 @@ class Ticking(Field):
 
     def _read(self, raw: Any) -> Plain:
         count = self._microseconds(raw)
-        return None if count is None else self._written(_at(count, self.tick, self.rounds))
+        return None if count is None else self._written(_to_tick(count, self.tick, self.rounds))
 
     def plains(self, raw: Any) -> Sequence[Plain]:
         plain = self.plain(raw)
@@ -69,7 +69,7 @@ class Ticking(Field):
         with suppress(ValueError, ArithmeticError):
             count = self._microseconds(raw) or 0
             if self.tick > 1:
-                forms = plain, self._written(_at(count, self.tick, not self.rounds))
+                forms = plain, self._written(_to_tick(count, self.tick, not self.rounds))
                 return (self._written(count), *forms) if self.within else forms
             # Drivers drop the digits below a microsecond, which the other side may have rounded.
             return plain, self._written(count + 1)
@@ -88,9 +88,11 @@ class Ticking(Field):
             ours = self._of_plain(source)
             theirs = self._of_plain(target)
             ticks = 1000, SECOND, MINUTE
-            if any(_at(ours, tick, rounds) == theirs for tick in ticks for rounds in (True, False)):
+            if any(
+                _to_tick(ours, tick, rounds) == theirs for tick in ticks for rounds in (True, False)
+            ):
                 return How.ROUNDED
-            if _at(ours, DAY, False) == theirs and not is_like_a_zone(Decimal(theirs - ours)):
+            if _to_tick(ours, DAY, False) == theirs and not is_like_a_zone(Decimal(theirs - ours)):
                 return How.TRUNCATED
         return How.OTHER
 
@@ -98,10 +100,9 @@ class Ticking(Field):
         with suppress(ValueError):
             offset = self._of_plain(target) - self._of_plain(source)
             # The two sides may have been rounded differently.
-            in_minutes = _at(offset, MINUTE, True)
-            return Decimal(
-                in_minutes if 0 < abs(offset - in_minutes) <= self.tick < MINUTE else offset
-            )
+            in_minutes = _to_tick(offset, MINUTE, True)
+            is_within_a_tick = self.tick < MINUTE and abs(offset - in_minutes) <= self.tick
+            return Decimal(in_minutes if is_within_a_tick else offset)
         return None
 
 
@@ -185,7 +186,7 @@ class Moment(Ticking):
             return [self.tokens([cell])[0] for cell in cells]
         if self.tick == 1:
             return counts
-        return [count and _at(count, self.tick, self.rounds) for count in counts]
+        return [count and _to_tick(count, self.tick, self.rounds) for count in counts]
 
     def _all_microseconds(self, cells: Sequence[Any]) -> Sequence[int | None]:
         if not (self.zone or self.other_zone or self.dates.date_format):
@@ -202,9 +203,8 @@ class Moment(Ticking):
         return str(datetime.min + min(microseconds, LAST - LAST % self.tick) * MICROSECOND)
 
     def _of_plain(self, value: Value) -> int:
-        return (
-            datetime.fromisoformat(str(value)).replace(tzinfo=None) - datetime.min
-        ) // MICROSECOND
+        when = datetime.fromisoformat(str(value)).replace(tzinfo=None)
+        return (when - datetime.min) // MICROSECOND
 
     def key_text(self) -> str | None:
         is_plain = not self.zone and not self.other_zone and not (self.is_finer and self.tick == 1)
@@ -229,7 +229,8 @@ class Moment(Ticking):
         if zone := self.other_zone:
             count = sql.using(count, lambda utc: f"({utc} + {offset_sql(zone, utc)})")
         if coarsens and self.tick > 1:
-            count = f"({count} + {self.tick // 2})" if self.rounds else count
+            if self.rounds:
+                count = f"({count} + {self.tick // 2})"
             count = f"({count} - {sql.remainder.format(f'({count} + {UNTIL_1970})', self.tick)})"
         return self._or_own_text(sql.digits.format(count))
 
@@ -346,5 +347,8 @@ def is_like_a_zone(offset: Decimal) -> bool:
     return 0 < abs(offset) <= DAY and offset % (15 * MINUTE) == 0
 
 
-def _at(microseconds: int, tick: int, rounds: bool) -> int:
-    return (microseconds + rounds * (tick // 2)) // tick * tick
+def _to_tick(microseconds: int, tick: int, rounds: bool) -> int:
+    """Rounds or cuts a time to a whole number of ticks."""
+    if rounds:
+        microseconds += tick // 2
+    return microseconds // tick * tick

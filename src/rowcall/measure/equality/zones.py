@@ -34,4 +34,4 @@ def _offsets(zone: tzinfo) -> Sequence[tuple[int, int]]:
             week = range(start, end + 1)
             change = week[bisect_left(week, True, key=lambda s: offset_at(s) == offset)]
             found.append((change, offset))
-    return [one for one in found if one[0] < END]
+    return [(second, offset) for second, offset in found if second < END]

@@ -9,18 +9,21 @@ from rowcall.connectors.connections import Connections, blaming
 from rowcall.errors import CountError
 
 T = TypeVar("T")
+# The index of each side, wherever the two stand in a sequence.
+SOURCE = 0
+TARGET = 1
 
 
 def on_both_sides(check: Check, connections: Connections, work: Callable[[int], T]) -> tuple[T, T]:
-    """Calls `work` with 0 for the source and 1 for the target. An error names its side."""
+    """Calls `work` with SOURCE and with TARGET. An error names its side."""
 
     def on(index: int) -> T:
         with blaming(check.sides[index]):
             return work(index)
 
-    target = connections.for_sides.submit(on, 1)
+    target = connections.for_sides.submit(on, TARGET)
     try:
-        source = on(0)
+        source = on(SOURCE)
     except CountError:
         wait([target])
         raise

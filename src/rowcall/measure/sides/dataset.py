@@ -19,6 +19,7 @@ from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import NUMBERS, TEMPORAL, Column, Kind, Relation
 from rowcall.core.days import Calendar
 from rowcall.core.model.measures import ControlTotal, Measures
+from rowcall.core.model.results import TOTAL, UNDATED, Slot
 from rowcall.errors import CountError
 from rowcall.measure.equality.field import Field
 from rowcall.measure.sides.dates import Dates
@@ -79,7 +80,8 @@ class Dataset:
         spelling = shards[0].connector.spelling
         relation = as_one(shards)
         if side.latest_by:
-            if not (key := side.versions_of or auto_key):
+            key = side.versions_of or auto_key
+            if not key:
                 raise CountError(
                     "latest_by needs a key, and the source has no primary key; set key"
                 )
@@ -133,9 +135,16 @@ class Dataset:
         if self.values and self.values.hashed_by_python:
             return True
         has_text_dates = self.dates is not None and not self.dates.is_ordered
-        return self.key is not None and (
-            not self.key.is_hashed_in_sql or (self.counts_keys and has_text_dates)
-        )
+        if self.key is None:
+            return False
+        return not self.key.is_hashed_in_sql or (self.counts_keys and has_text_dates)
+
+    def slot_of(self, raw_date: object) -> Slot:
+        """Tells where a row is counted, by the fetched value of its date column."""
+        if not self.dates:
+            return TOTAL
+        day = None if raw_date is None else self.dates.day_of(raw_date)
+        return Slot.of(day) if day else UNDATED
 
     def bare(self) -> "Dataset":
         """Gives the same rows, of which only the number is measured."""
@@ -161,7 +170,9 @@ class Dataset:
     def add_up(self, inputs: Sequence[Sequence[Any]], times: Sequence[int]) -> Measures:
         """Measures fetched rows, from the inputs of each and how often it is there."""
         columns = iter(zip(*inputs, strict=True))
-        return self.read(v for measure in self.measures for v in measure.add_up(columns, times))
+        return self.read(
+            value for measure in self.measures for value in measure.add_up(columns, times)
+        )
 
     @property
     def connector(self) -> Connector:

@@ -163,17 +163,18 @@ class Dates:
 
     def _bounds(self, span: Span) -> Bounds:
         low = None if span.day == date.min else self._edge(span.day, span.start, 0)
-        return low, None if span.last == date.max else self._edge(span.last, span.end, 1)
+        high = None if span.last == date.max else self._edge(span.last, span.end, 1)
+        return low, high
 
-    def _edge(self, day: date, instant: datetime, after: int) -> str:
+    def _edge(self, day: date, instant: datetime, days_after: int) -> str:
         if self.date_format == "yyyymmdd":
             # The upper bound is the number plus one, and not the next day: 20240230 lies between
             # February 29 and March 1, and must count as undated.
-            return str(int(f"{day:%Y%m%d}") + after)
+            return str(int(f"{day:%Y%m%d}") + days_after)
         if self.date_format == "epoch_days":
-            return str((day - EPOCH.date()).days + after)
+            return str((day - EPOCH.date()).days + days_after)
         if not self.has_times:
-            return self.spelling.time_literal(day + after * DAY, self.column)
+            return self.spelling.time_literal(day + days_after * DAY, self.column)
         return self._time_literal(instant)
 
     def strays_within(self, span: Span) -> Expression | None:
@@ -262,7 +263,9 @@ class Dates:
         if self.date_format is None:
             if not ISO_DATE.match(text):
                 return None
-            text = text.upper().removesuffix(" UTC") + "Z" * text.upper().endswith(" UTC")
+            text = text.upper()
+            if text.endswith(" UTC"):
+                text = text.removesuffix(" UTC") + "Z"
             return date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
         if self.date_format in EPOCH_DIGITS:
             microseconds = Decimal(text).scaleb(6 - EPOCH_DIGITS[self.date_format])

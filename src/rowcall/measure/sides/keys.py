@@ -76,7 +76,7 @@ class Key:
     def hashable(self, stored: Row) -> Row:
         """Writes a fetched key's arrays and records as JSON, which reads as the same."""
         both = zip(self.parts, stored, strict=True)
-        return tuple(f.plain(raw) if isinstance(raw, list | dict) else raw for f, raw in both)
+        return tuple(part.plain(raw) if isinstance(raw, list | dict) else raw for part, raw in both)
 
     def plain(self, stored: Row) -> PlainKey:
         """Gives a fetched key as both sides spell it."""

@@ -14,7 +14,7 @@ from rowcall.connectors.relations import Column, Relation
 from rowcall.core.names import is_among
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure.counting.count_queries import has
-from rowcall.measure.sides.both_sides import on_both_sides
+from rowcall.measure.sides.both_sides import SOURCE, TARGET, on_both_sides
 from rowcall.measure.sides.csv_headers import refuse_unconfirmed_headers
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.inheritance import Counterpart, without_separate_children
@@ -75,14 +75,16 @@ def look_up(check: Check, days: Sequence[date], connections: Connections) -> Ite
 def _in_databases(side: Side, connections: Connections) -> Found | None:
     """Gives None if no shard has the table. If only some have it, the side cannot be counted."""
     catalogs = [connections.catalog(name) for name in side.connections]
-    relations = [one.relation(own) for one, own in zip(catalogs, side.shards, strict=True)]
+    relations = [
+        catalog.relation(shard) for catalog, shard in zip(catalogs, side.shards, strict=True)
+    ]
     if not any(relations):
         return None
     if not all(relations):
         shard = side.shards[relations.index(None)]
         raise CountError(f"The shard {shard.connection} has no table {shard.table}; create it")
-    shards = zip((one.connector for one in catalogs), filter(None, relations), strict=True)
-    return Found(side, [Shard(*one) for one in shards])
+    connectors = (catalog.connector for catalog in catalogs)
+    return Found(side, list(map(Shard, connectors, filter(None, relations))))
 
 
 def _without_separate_children(
@@ -105,7 +107,7 @@ def _naming_what_is_read(check: Check, index: int, connections: Connections) -> 
     side = check.sides[index]
     if side.has_auto_key and side is not check.origin:
         side = replace(side, key=_auto_key(check, index, connections))
-    if index:
+    if index == TARGET:
         side = replace(side, compare=renamed(side.compare, renames_of(check.columns)))
     typed = (rule.sql_on(index) for rule in check.columns)
     return replace(side, column_sql=tuple(filter(None, typed)))
@@ -120,7 +122,7 @@ def _auto_key(check: Check, index: int, connections: Connections) -> tuple[str, 
         key = tuple(relation.primary_key if relation else ())
     if check.hop and origin is not check.source:
         key = renamed(key, check.hop.renames)
-    return renamed(key, renames_of(check.columns)) if index else key
+    return renamed(key, renames_of(check.columns)) if index == TARGET else key
 
 
 def _paired(check: Check, found: Sequence[Found | None], connections: Connections) -> Pair | Half:
@@ -135,10 +137,10 @@ def _paired(check: Check, found: Sequence[Found | None], connections: Connection
     is_later_hop = check.origin is not check.source
     has_versions_by_auto_key = any(side.latest_by and not side.versions_of for side in check.sides)
     needs_key = is_later_hop or has_versions_by_auto_key
-    keys = [_auto_key(check, index, connections) if needs_key else () for index in (0, 1)]
+    keys = [_auto_key(check, index, connections) if needs_key else () for index in (SOURCE, TARGET)]
     source, target = map(partial(_dataset, check), present, _date_columns(check, present), keys)
-    refuse_unconfirmed_headers(check, (source.relation, target.relation), keys[0])
-    pair = Pair.of(check, source, target, keys[0] if is_later_hop else ())
+    refuse_unconfirmed_headers(check, (source.relation, target.relation), keys[SOURCE])
+    pair = Pair.of(check, source, target, keys[SOURCE] if is_later_hop else ())
     for side, dataset in zip(check.sides, pair.datasets, strict=True):
         with blaming(side):
             refuse_unlike_columns(dataset.shards, partial(_reads, side, dataset))
@@ -147,8 +149,10 @@ def _paired(check: Check, found: Sequence[Found | None], connections: Connection
 
 
 def _reads(side: Side, dataset: Dataset, column: str) -> bool:
-    names = [*side.named_columns, *side.deleted_column, *(f.column.name for f in dataset.fields)]
-    names += [dataset.dates.column.name] if dataset.dates else []
+    names = [*side.named_columns, *side.deleted_column]
+    names += [field.column.name for field in dataset.fields]
+    if dataset.dates:
+        names.append(dataset.dates.column.name)
     return is_among(column, names) or side.compares(column)
 
 
@@ -198,10 +202,12 @@ def _date_columns(check: Check, present: Sequence[Found]) -> Sequence[Column | N
 
     A table that a pattern found may have none, and is then counted whole.
     """
-    by_path = any(one.relation.day_column for one in present)
+    by_path = any(table.relation.day_column for table in present)
     is_optional = bool(check.found_as) and not by_path
     candidates = []
-    for side, relation in ((one.side, one.relation) for one in present):
+    for table in present:
+        side = table.side
+        relation = table.relation
         with blaming(side):
             found = {name: column for name in side.date_column if (column := relation.find(name))}
             if relation.day_column:

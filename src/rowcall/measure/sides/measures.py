@@ -93,8 +93,18 @@ class RowsStoodFor(Measure):
         return so_far._replace(rows=int(rows))
 
 
+class _SumOfHashes(Measure):
+    """A checksum: each row has one input, its hash, and those are added up."""
+
+    def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
+        return [sa.func.sum(next(inputs))]
+
+    def add_up(self, inputs: Iterator[Sequence[Any]], times: Sequence[int]) -> list[Any]:
+        return [sum(map(mul, map(int, next(inputs)), times))]
+
+
 @dataclass(frozen=True)
-class KeyChecksum(Measure):
+class KeyChecksum(_SumOfHashes):
     """The sum of the keys' hashes. If SQL cannot hash them, `single_rows` adds that input.
 
     It is always the last measure, so a fetched row's last input is its key's hash.
@@ -105,19 +115,13 @@ class KeyChecksum(Measure):
     def inputs(self, spelling: Spelling) -> list[Expression]:
         return [self.key.hash] if self.key.is_hashed_in_sql else []
 
-    def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
-        return [sa.func.sum(next(inputs))]
-
-    def add_up(self, inputs: Iterator[Sequence[Any]], times: Sequence[int]) -> list[Any]:
-        return [_sum_of_hashes(next(inputs), times)]
-
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
         keys = so_far.rows if self.key.is_unique else None
         return Measures(so_far.rows, keys, so_far.sums, int(next(values)), so_far.values)
 
 
 @dataclass(frozen=True)
-class RowChecksum(Measure):
+class RowChecksum(_SumOfHashes):
     """The sum of the rows' hashes. Equal sums clear the rows; unequal ones prove nothing."""
 
     spelling: Spelling
@@ -153,18 +157,8 @@ class RowChecksum(Measure):
     def inputs(self, spelling: Spelling) -> list[Expression]:
         return [self._hash]
 
-    def aggregates(self, inputs: Iterator[Expression]) -> list[Expression]:
-        return [sa.func.sum(next(inputs))]
-
-    def add_up(self, inputs: Iterator[Sequence[Any]], times: Sequence[int]) -> list[Any]:
-        return [_sum_of_hashes(next(inputs), times)]
-
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:
         return Measures(so_far.rows, so_far.keys, so_far.sums, so_far.checksum, int(next(values)))
-
-
-def _sum_of_hashes(hashes: Sequence[Any], times: Sequence[int]) -> int:
-    return sum(map(mul, map(int, hashes), times))
 
 
 @dataclass(frozen=True)
@@ -230,15 +224,18 @@ class Sum(Measure):
         return isfinite(steps) and abs(steps - floor(steps + 0.5)) > abs(steps) * self._noise
 
     def add_up(self, inputs: Iterator[Sequence[Any]], times: Sequence[int]) -> list[Any]:
-        both = [pair for pair in zip(next(inputs), times, strict=True) if pair[0] is not None]
+        rows = zip(next(inputs), times, strict=True)
+        filled = [(amount, copies) for amount, copies in rows if amount is not None]
         with localcontext(EXACT):
-            totals = [sum(amount * n for amount, n in both)]
+            totals = [sum(amount * copies for amount, copies in filled)]
             if self._needs_size:
-                totals.append(sum(abs(amount) * n for amount, n in both))
+                totals.append(sum(abs(amount) * copies for amount, copies in filled))
         if self.scale is not None:
-            totals.append(sum(n for amount, n in both if self._is_between_steps(amount)))
+            totals.append(
+                sum(copies for amount, copies in filled if self._is_between_steps(amount))
+            )
         if self._needs_count:
-            totals.append(sum(n for _, n in both))
+            totals.append(sum(copies for _, copies in filled))
         return totals
 
     def read(self, values: Iterator[Any], so_far: Measures) -> Measures:

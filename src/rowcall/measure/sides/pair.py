@@ -17,6 +17,7 @@ from rowcall.measure.counting.tally import Values
 from rowcall.measure.equality.choice import Fields, fields_for
 from rowcall.measure.equality.ends import End
 from rowcall.measure.equality.numbers import scale_against_floats, without_currency
+from rowcall.measure.sides.both_sides import SOURCE, TARGET
 from rowcall.measure.sides.column_rules import Ruled, ruled_columns
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.keys import Key
@@ -65,7 +66,7 @@ class Pair:
                 totals = [pair._sum(partners, side) for partners in sums]
             return replace(pair.datasets[side], by=[both.of(side) for both in by], sums=totals)
 
-        pair = replace(pair, source=measured(0), target=measured(1))
+        pair = replace(pair, source=measured(SOURCE), target=measured(TARGET))
         if key := check.source.key:
             pair = pair.with_key(key, check.target.key or pair._in_target(key))
         elif check.source.has_auto_key:
@@ -89,7 +90,9 @@ class Pair:
     @property
     def source_columns(self) -> int | None:
         """A hash of the source's columns, by which a new one is known. Empty files have none."""
-        if self.depth is not Depth.VALUES or any(d.relation.is_empty for d in self.datasets):
+        if self.depth is not Depth.VALUES or any(
+            dataset.relation.is_empty for dataset in self.datasets
+        ):
             return None
         return digest(sorted(column.name for column in self.source.relation.columns))
 
@@ -159,12 +162,17 @@ class Pair:
     def _in_target(self, names: Sequence[str]) -> Sequence[str]:
         return renamed(names, renames_of(self.check.columns))
 
-    def fields(self, partners: Partners) -> Fields:
+    def ends(self, partners: Partners) -> tuple[End, End]:
+        """Gives two partner columns, each with all that says how its side reads it."""
         calendar = self.check.rules.calendar
         source, target = (
             End(dataset.spelling, column, side, calendar, dataset.dates)
             for dataset, column, side in zip(self.datasets, partners, self.check.sides, strict=True)
         )
+        return source, target
+
+    def fields(self, partners: Partners) -> Fields:
+        source, target = self.ends(partners)
         rule = self.ruled.get(source.column.name)
         return fields_for(source, target, rule.within if rule else None)
 
@@ -180,12 +188,13 @@ class Pair:
         within = rule.within if rule else None
         is_source_the_aggregate = self.source.weight and not self.target.weight
         is_by_source = is_source_the_aggregate or (within and within.is_a_share)
-        return Sum(column, scale, within if side == (0 if is_by_source else 1) else None)
+        tolerant_side = SOURCE if is_by_source else TARGET
+        return Sum(column, scale, within if side == tolerant_side else None)
 
     # Keys
 
     def with_key(self, ours: Sequence[str], theirs: Sequence[str]) -> "Pair":
-        """Gives it with a key of these columns in the source, and of those in the target."""
+        """Gives the pair with a key of these columns in the source, and those in the target."""
         if len(ours) != len(theirs):
             raise CountError(
                 f"The key is {', '.join(ours)} in the source and {', '.join(theirs)} in the "
@@ -193,10 +202,12 @@ class Pair:
             )
         pair = self._keyed(list(map(self.fields, self.named(ours, theirs))))
         assert pair.source.key
-        return replace(pair.comparing([]) if pair.source.key.is_loose else pair, lacks_key=None)
+        if pair.source.key.is_loose:
+            pair = pair.comparing([])
+        return replace(pair, lacks_key=None)
 
     def with_primary_key(self) -> "Pair":
-        """Gives it with the source's primary key, or else with the reason why it cannot have it."""
+        """Gives the pair with the source's primary key, or with the reason why it has none."""
         if self.source.weight or self.target.weight:
             return replace(self, lacks_key="one side is an aggregate")
         is_kept = self.chain_key and all(map(self.source.relation.find, self.chain_key))
@@ -219,25 +230,26 @@ class Pair:
         theirs = self.target.values
         assert ours and theirs
         every = map(Fields, ours.fields, theirs.fields)
-        firm = [one for one in every if one.source.has_one_form]
+        firm = [both for both in every if both.source.has_one_form]
         in_sql = [
             both
             for both in firm
             if all(own.can_be_written and own.key_text() for own in (both.source, both.target))
         ]
         parts = in_sql if in_sql and not self.source.is_read_by_row else firm
-        return self._keyed(parts, is_makeshift=True).each(lambda d: replace(d, counts_keys=False))
+        keyed = self._keyed(parts, is_makeshift=True)
+        return keyed.each(lambda dataset: replace(dataset, counts_keys=False))
 
     def with_strict_keys(self) -> list["Pair"]:
         """Gives two pairs that hash all of a loose key: one rounds its times, and one cuts them."""
         assert self.source.key and self.target.key
         parts = list(map(Fields, self.source.key.parts, self.target.key.parts))
-        others = [Fields(one.source.otherwise(), one.target.otherwise()) for one in parts]
+        others = [Fields(both.source.otherwise(), both.target.otherwise()) for both in parts]
         return [self._keyed(way, is_strict=True) for way in (parts, others)]
 
     def _keyed(self, parts: Sequence[Fields], **traits: bool) -> "Pair":
         keys = [
-            Key(dataset.spelling, [one.of(side) for one in parts], **traits)
+            Key(dataset.spelling, [both.of(side) for both in parts], **traits)
             for side, dataset in enumerate(self.datasets)
         ]
         in_sql = all(key.can_be_hashed_in_sql for key in keys)
@@ -264,7 +276,10 @@ class Pair:
         for part in key:
             by_columns.pop((part.source.column, part.target.column), None)
         every = [*key, *by_columns.values()]
-        in_sql = all(d.spelling.can_hash and d.spelling.enforces_types for d in self.datasets)
+        in_sql = all(
+            dataset.spelling.can_hash and dataset.spelling.enforces_types
+            for dataset in self.datasets
+        )
         texts = [
             (both.source.text(), both.target.text())
             if in_sql and both.source.can_be_written and both.target.can_be_written
@@ -274,11 +289,11 @@ class Pair:
 
         def with_values(side: int) -> Dataset:
             dataset = self.datasets[side]
-            fields = [one.of(side) for one in every]
+            fields = [both.of(side) for both in every]
             own = [both[side] if all(both) else None for both in texts]
             return replace(dataset, values=RowChecksum(dataset.spelling, fields, len(key), own))
 
-        return replace(self, source=with_values(0), target=with_values(1))
+        return replace(self, source=with_values(SOURCE), target=with_values(TARGET))
 
     def _with_compared_columns(self) -> "Pair":
         wanted = self._to_compare()
@@ -346,7 +361,9 @@ class Pair:
     def _measured_columns(self) -> list[Partners]:
         ours = self.source.dates
         theirs = self.target.dates
-        is_own = ours and theirs and not any(d.relation.day_column for d in self.datasets)
+        is_own = (
+            ours and theirs and not any(dataset.relation.day_column for dataset in self.datasets)
+        )
         dates = [(ours.column, theirs.column)] if ours and theirs and is_own else []
         return [*dates, *self.segment_and_sum_columns]
 

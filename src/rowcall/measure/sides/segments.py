@@ -16,7 +16,7 @@ def named_segments(
 ) -> tuple[BySegment, BySegment]:
     """Names both sides' segments by the source's columns."""
     if not by:
-        return {UNSPLIT: source[()]} if source else {}, {UNSPLIT: target[()]} if target else {}
+        return _unsplit(source), _unsplit(target)
     our_names = []
     their_names = []
     for place, field in enumerate(by):
@@ -29,13 +29,19 @@ def named_segments(
     return _named(by, source, our_names), _named(by, target, their_names)
 
 
+def _unsplit(side: Mapping[Values, Measures]) -> BySegment:
+    return {UNSPLIT: side[()]} if side else {}
+
+
 def _named(
     by: Sequence[Field], own: Mapping[Values, Measures], names: Sequence[Mapping[Forms, Plain]]
 ) -> BySegment:
     named: BySegment = {}
     for values, measures in own.items():
         parts = zip(by, names, values, strict=True)
-        segment = tuple((f.column.name, f.label(taken[forms])) for f, taken, forms in parts)
+        segment = tuple(
+            (field.column.name, field.label(taken[forms])) for field, taken, forms in parts
+        )
         add_to(named, segment, measures)
     return named
 

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from itertools import combinations, product
+from typing import NamedTuple
 
 from rowcall.config.connection import Connection
 from rowcall.config.file_settings import real_path
@@ -19,20 +20,27 @@ from rowcall.measure.sides.shards import Shard
 WITH_A_DATABASE_PER_LOGIN = ("clickhousedb", "mssql", "snowflake")
 
 
+class _ShardOfSide(NamedTuple):
+    """A shard as the file gives it, and as it was looked up."""
+
+    side: Side
+    shard: Shard
+
+
 def refuse_self_comparison(
     check: Check, datasets: tuple[Dataset, Dataset], connections: Connections
 ) -> None:
     """Raises if both sides are one. Where that is in doubt, they are taken to differ."""
     source, target = datasets
     ours, theirs = (
-        list(zip(side.shards, dataset.shards, strict=True))
+        [_ShardOfSide(*both) for both in zip(side.shards, dataset.shards, strict=True)]
         for side, dataset in zip(check.sides, datasets, strict=True)
     )
-    for one, other in (*combinations(ours, 2), *combinations(theirs, 2)):
-        if _are_same(one, other, connections):
+    for first, second in (*combinations(ours, 2), *combinations(theirs, 2)):
+        if _are_same(first, second, connections):
             raise CountError(
-                f"The shards {one[1].name} and {other[1].name} have the same rows, which would "
-                "be counted twice; take one out"
+                f"The shards {first.shard.name} and {second.shard.name} have the same rows, which "
+                "would be counted twice; take one out"
             )
     if check.source.files and check.target.files:
         what = "files"
@@ -50,22 +58,22 @@ def refuse_self_comparison(
 def _are_same_files(check: Check, source: Relation, target: Relation) -> bool:
     """Tells whether two patterns are spelt alike, or find the same files on each day."""
     files = [side.files for side in check.sides if side.files]
-    patterns = {real_path(one.location) for one in files}
+    patterns = {real_path(pattern.location) for pattern in files}
     ours, theirs = (
-        {(day, real_path(path)) for day, paths in one.paths.items() for path in paths}
-        for one in (source, target)
+        {(day, real_path(path)) for day, paths in relation.paths.items() for path in paths}
+        for relation in (source, target)
     )
     are_read_alike = files[0].csv == files[1].csv and files[0].server == files[1].server
     return are_read_alike and (len(patterns) == 1 or (ours == theirs and bool(ours)))
 
 
-def _are_same(one: tuple[Side, Shard], other: tuple[Side, Shard], connections: Connections) -> bool:
-    ours = one[1].connector
-    theirs = other[1].connector
+def _are_same(first: _ShardOfSide, second: _ShardOfSide, connections: Connections) -> bool:
+    ours = first.shard.connector
+    theirs = second.shard.connector
     return (
         # This cheap test comes first, since it is false for nearly every check.
         ours.place.server == theirs.place.server
-        and _address(*one, connections) == _address(*other, connections)
+        and _address(*first, connections) == _address(*second, connections)
         and not _may_see_other_rows(ours, theirs)
     )
 

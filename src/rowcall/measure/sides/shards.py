@@ -54,8 +54,8 @@ def as_one(shards: Sequence[Shard]) -> Relation:
 
     def merged(column: Column) -> Column:
         every = [column, *filter(None, (other.find(column.name) for other in others))]
-        nullable = any(c.nullable for c in every)
-        indexed = all(c.indexed for c in every)
+        nullable = any(own.nullable for own in every)
+        indexed = all(own.indexed for own in every)
         lacks_utf8 = any(own.lacks_utf8 for own in every)
         return replace(column, nullable=nullable, indexed=indexed, lacks_utf8=lacks_utf8)
 
@@ -69,7 +69,7 @@ def refuse_unlike_columns(shards: Sequence[Shard], is_used: Callable[[str], bool
 
     def types(shard: Shard) -> Collection[tuple[str, object]]:
         used = (column for column in shard.relation.columns if is_used(column.name))
-        return {(c.name, (c.kind, c.scale, c.holds_bytes)) for c in used}
+        return {(column.name, (column.kind, column.scale, column.holds_bytes)) for column in used}
 
     for shard in shards[1:]:
         if unlike := sorted({name for name, _ in {*types(shards[0])} ^ {*types(shard)}}):
