@@ -51,7 +51,7 @@ def _carry_out(
     lock = threading.Lock()
     done = []
 
-    def one_table(check: Check) -> Compared:
+    def compare_and_report(check: Check) -> Compared:
         compared = compare_table(check, connections, request)
         with lock:
             done.append(check.name)
@@ -59,7 +59,9 @@ def _carry_out(
         return compared
 
     on_progress(0, len(plan.checks))
-    found = connections.turns.start([partial(one_table, check) for check in plan.checks]).result()
+    found = connections.turns.start(
+        [partial(compare_and_report, check) for check in plan.checks]
+    ).result()
     tables = [*plan.settled, *(compared.table for compared in found if compared.table)]
     schema = [*plan.schema, *(own for compared in found for own in compared.schema)]
     report = DiffReport(

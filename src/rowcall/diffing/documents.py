@@ -37,8 +37,11 @@ td {{ vertical-align: top; overflow-wrap: break-word }}
 
 def as_html(report: DiffReport) -> str:
     def cell(value: Cell) -> str:
-        kind = "number" if isinstance(value, int) else value if isinstance(value, Verdict) else ""
-        opening = f'<td class="{kind}">' if kind else "<td>"
+        opening = "<td>"
+        if isinstance(value, int):
+            opening = '<td class="number">'
+        elif isinstance(value, Verdict):
+            opening = f'<td class="{value}">'
         return f"{opening}{html.escape(cell_text(value))}</td>"
 
     lines = []
@@ -61,7 +64,10 @@ def as_markdown(report: DiffReport) -> str:
 
 def as_junit(report: DiffReport) -> str:
     """Gives a test for each table, and one for each difference of the schemas."""
-    cases = [Case("tables", t.table, Outcome.of(t.verdict), t.detail) for t in report.tables]
+    cases = [
+        Case("tables", table.table, Outcome.of(table.verdict), table.detail)
+        for table in report.tables
+    ]
     for table, column, kind, detail in report.schema:
         outcome = Outcome.ERROR if kind is SchemaKind.UNKNOWN else Outcome.FAILURE
         name = " ".join(filter(None, [table, column, kind]))
@@ -81,7 +87,17 @@ def _sections(report: DiffReport) -> list[Section]:
         Section(
             "Tables",
             ("Table", "Verdict", "Source", "Target", "Differing", "Detail"),
-            [(t.table, t.verdict, t.source, t.target, t.rows_differing, t.detail) for t in tables],
+            [
+                (
+                    table.table,
+                    table.verdict,
+                    table.source,
+                    table.target,
+                    table.rows_differing,
+                    table.detail,
+                )
+                for table in tables
+            ],
         ),
         Section(
             "Rows that differ",
@@ -94,9 +110,9 @@ def _sections(report: DiffReport) -> list[Section]:
             "Columns that were compared",
             ("Table", "Key", "Columns"),
             [
-                (t.table, ", ".join(t.key) or "none", ", ".join(t.columns_compared))
-                for t in tables
-                if t.columns_compared
+                (table.table, ", ".join(table.key) or "none", ", ".join(table.columns_compared))
+                for table in tables
+                if table.columns_compared
             ],
         ),
     ]

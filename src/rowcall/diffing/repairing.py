@@ -8,13 +8,13 @@ from rowcall.clock import utc_now
 from rowcall.config.columns import ColumnRule
 from rowcall.config.settings import Check
 from rowcall.connectors.connections import Connections
-from rowcall.connectors.scratch import ScratchFolder
 from rowcall.core.model.results import Verdict
 from rowcall.core.names import is_among
 from rowcall.diffing.report import TableDiff
 from rowcall.errors import RowcallError
 from rowcall.measure.sides.pair import Pair
 from rowcall.repair.output import put_in_place
+from rowcall.repair.repair_file import scratch_file
 from rowcall.repair.script import write_script
 
 
@@ -34,7 +34,9 @@ def without_days(pair: Pair) -> Check:
 def write_repair(tables: Sequence[TableDiff], connections: Connections, output: Path) -> None:
     """Writes one script for all tables that differ. Raises unless it can mend every one."""
     checks = []
-    for table in (table for table in tables if table.verdict is not Verdict.OK):
+    for table in tables:
+        if table.verdict is Verdict.OK:
+            continue
         if table.verdict is Verdict.ERROR or not table.check:
             raise RowcallError(f"{table.table} was not wholly compared; mend that, or exclude it")
         if table.check.rules.retention:
@@ -43,12 +45,7 @@ def write_repair(tables: Sequence[TableDiff], connections: Connections, output: 
                 "use rowcall repair"
             )
         checks.append(table.check)
-    try:
-        folder = ScratchFolder()
-        path = folder.path / "repair.sql"
-        with path.open("w", encoding="utf-8", newline="") as out:
-            write_script(checks, connections, out, now=utc_now())
-    except OSError as error:
-        raise RowcallError(f"Cannot keep it in the temporary folder: {error.strerror}") from None
+    with scratch_file("sql") as (folder, path), path.open("w", encoding="utf-8", newline="") as out:
+        write_script(checks, connections, out, now=utc_now())
     put_in_place(path, output)
     folder.remove()

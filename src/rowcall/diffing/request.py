@@ -52,7 +52,7 @@ class Plan:
     source: str
     target: str
     checks: list[Check] = field(default_factory=list)
-    # The tables whose verdict is known without a look at them.
+    # The tables whose verdict is known without reading them.
     settled: list[TableDiff] = field(default_factory=list)
     schema: list[SchemaDifference] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)

@@ -61,7 +61,9 @@ class Schemas:
             if is_own and not matches(column.name, ignored):
                 yield self._found(column.name, SchemaKind.EXTRA_COLUMN, "Only the target has it")
         # A CSV file declares no types.
-        for fields in () if source.relation.headers else self._compared:
+        if source.relation.headers:
+            return
+        for fields in self._compared:
             if loss := what_is_not_kept(fields):
                 words = f"It is {fields.types}, which cannot keep {loss}"
                 yield self._found(fields.source.column.name, SchemaKind.NARROWER_TYPE, words)
@@ -89,9 +91,8 @@ class Schemas:
         filled = {*ours.not_null}
         one_sided = filled ^ self._as_in_source(theirs.not_null)
         # Not every engine marks the columns of a primary key.
-        for name in sorted(
-            one_sided.intersection(self._source_names.values()) - our_key - their_key
-        ):
+        shared = one_sided.intersection(self._source_names.values())
+        for name in sorted(shared - our_key - their_key):
             words = f"Only in the {'source' if name in filled else 'target'} is it NOT NULL"
             yield self._found(name, SchemaKind.NOT_NULL, words)
 

@@ -85,7 +85,10 @@ def _of_both_sides(pair: Pair, connections: Connections, request: DiffRequest) -
     if missing := pair.missing_columns:
         table.verdict = Verdict.FAILED
         table.detail = f"The target lacks {names_in_words(missing)}. Otherwise: {table.detail}"
-        table.columns = [*(ColumnDifference(n, None, How.MISSING) for n in missing), *table.columns]
+        table.columns = [
+            *(ColumnDifference(name, None, How.MISSING) for name in missing),
+            *table.columns,
+        ]
     for name, types in pair.incomparable_columns.items():
         table.verdict = Verdict.ERROR
         table.detail += f" The column {name} cannot be compared, as it is {types}."

@@ -1,4 +1,4 @@
-"""Has fetched rows carry whole values beside the compared ones, which are shortened."""
+"""Fetches each row with its whole values too, since those that are compared are shortened."""
 
 import pickle
 import sqlite3
@@ -21,21 +21,21 @@ from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.pair import Pair
 
 # A column, and the SQL that selects its value.
-Load = tuple[Column, Expression]
-FILLER: Load = Column("", Kind.INTEGER), sa.literal_column("0")
+ExtraColumn = tuple[Column, Expression]
+FILLER: ExtraColumn = Column("", Kind.INTEGER), sa.literal_column("0")
 
 
-class _Shelved(NamedTuple):
+class _Spilled(NamedTuple):
     digest: bytes
 
 
-class _Shelf:
+class _SpillFile:
     """Keeps the values that are long or cannot be hashed, in a temporary file without a name."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._database = sqlite3.connect("", check_same_thread=False)
-        self._database.execute("CREATE TABLE shelf (digest BLOB PRIMARY KEY, value BLOB)")
+        self._database.execute("CREATE TABLE spilled (digest BLOB PRIMARY KEY, value BLOB)")
         weakref.finalize(self, self._database.close)
 
     def put(self, value: Any) -> Any:
@@ -44,29 +44,29 @@ class _Shelf:
         pickled = pickle.dumps(value)
         digest = blake2b(pickled, digest_size=16).digest()
         with self._lock:
-            self._database.execute("INSERT OR IGNORE INTO shelf VALUES (?, ?)", (digest, pickled))
-        return _Shelved(digest)
+            self._database.execute("INSERT OR IGNORE INTO spilled VALUES (?, ?)", (digest, pickled))
+        return _Spilled(digest)
 
     def take(self, cell: Any) -> Any:
-        if not isinstance(cell, _Shelved):
+        if not isinstance(cell, _Spilled):
             return cell
         with self._lock:
-            found = self._database.execute("SELECT value FROM shelf WHERE digest = ?", cell)
+            found = self._database.execute("SELECT value FROM spilled WHERE digest = ?", cell)
             return pickle.loads(found.fetchone()[0])
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Carried(Field):
+class _ExtraField(Field):
     """A cell that is fetched with its row, and is equal to every other."""
 
     sql: Expression
-    shelf: _Shelf
+    spill_file: _SpillFile
 
     def selected(self) -> Expression:
         return self.sql
 
     def held(self, cells: Sequence[Any]) -> Sequence[Any]:
-        return list(map(self.shelf.put, cells))
+        return list(map(self.spill_file.put, cells))
 
     def plain(self, raw: Any) -> Plain:
         return None
@@ -78,28 +78,32 @@ class _Carried(Field):
 class Cargo:
     """A pair whose rows come with further values, and the means to get those out again."""
 
-    def __init__(self, pair: Pair, source: Sequence[Load], target: Sequence[Load]) -> None:
+    def __init__(
+        self, pair: Pair, source: Sequence[ExtraColumn], target: Sequence[ExtraColumn]
+    ) -> None:
         assert pair.source.values
-        self._shelf = _Shelf()
+        self._spill_file = _SpillFile()
         self._start = len(pair.source.values.fields)
-        # Rows are compared place by place, so both sides get as many.
+        # Rows are compared place by place, so both sides get as many extra columns.
         self._width = max(len(source), len(target))
         self.pair = replace(
-            pair, source=self._loaded(pair.source, source), target=self._loaded(pair.target, target)
+            pair,
+            source=self._with_extras(pair.source, source),
+            target=self._with_extras(pair.target, target),
         )
 
-    def _loaded(self, dataset: Dataset, loads: Sequence[Load]) -> Dataset:
+    def _with_extras(self, dataset: Dataset, extras: Sequence[ExtraColumn]) -> Dataset:
         values = dataset.values
         assert values
-        fillers = [FILLER] * (self._width - len(loads))
-        carried = [
-            _Carried(dataset.spelling, column, column, sql=sql, shelf=self._shelf)
-            for column, sql in (*loads, *fillers)
+        fillers = [FILLER] * (self._width - len(extras))
+        extra_fields = [
+            _ExtraField(dataset.spelling, column, column, sql=sql, spill_file=self._spill_file)
+            for column, sql in (*extras, *fillers)
         ]
         # An empty text keeps a field out of both SQL's hash and Python's.
         texts = [*values.texts, *[""] * self._width]
-        fields = [*values.fields, *carried]
+        fields = [*values.fields, *extra_fields]
         return replace(dataset, values=replace(values, fields=fields, texts=texts))
 
     def cell(self, row: Fetched, place: int) -> Any:
-        return self._shelf.take(row.cells[self._start + place])
+        return self._spill_file.take(row.cells[self._start + place])

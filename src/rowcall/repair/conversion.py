@@ -1,12 +1,11 @@
 """Turns a source's cell into the value that the target's column is to hold.
 
-The one equality then has to find the two equal. So a mistake here refuses a repair, and does not
-spoil a row.
+Each converted value is then compared with the source's, as a check would compare them. So a mistake
+here refuses a repair, and does not spoil a row.
 """
 
 import json
 import re
-import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -110,9 +109,9 @@ class Conversion:
         value = self._converted(raw, plain)
         kept = self.dialect.stored(self.column, value)
         # The elements of an array have been checked one by one.
-        if not isinstance(value, list) and not ours.are_equal(
-            ours.values(raw), theirs.values(kept)
-        ):
+        if isinstance(value, list):
+            return kept
+        if not ours.are_equal(ours.values(raw), theirs.values(kept)):
             raise UnwritableError(INEXACT)
         return kept
 
@@ -173,8 +172,7 @@ class Conversion:
         if not self.target.spelling.enforces_types:
             return int(number) if is_whole and abs(number) < 2**63 else float(number)
         if column.kind is Kind.FLOAT32:
-            narrow: float = struct.unpack("<f", struct.pack("<f", float(number)))[0]
-            return narrow
+            return numbers.as_float32(float(number))
         if column.kind in FLOATS:
             return float(number)
         if column.kind is Kind.BOOLEAN and self.target.spelling.has_booleans:
@@ -189,7 +187,8 @@ class Conversion:
     def _number_as_text(self, raw: Any, plain: str) -> str:
         if isinstance(self.fields.source, numbers.Boolean) and plain in ("0", "1"):
             word = "true" if plain == "1" else "false"
-            return word[0] if (self.column.most_characters or len("false")) < len("false") else word
+            most = self.column.most_characters
+            return word[0] if most and most < len("false") else word
         return f"{raw:f}" if isinstance(raw, Decimal) else plain
 
     def _bits(self, raw: Any, number: int) -> Stored:
@@ -299,9 +298,10 @@ def _elements(array: Any, type_name: str) -> list[Any]:
     kinds = next(fitting, None)
     if kinds is None or not isinstance(array, list):
         raise UnwritableError(NO_KNOWN_SPELLING)
-    for item in (item for item in array if item is not None):
-        is_cut = element.startswith("double") and type(item) in kinds and not _is_a_double(item)
-        if type(item) not in kinds or is_cut:
+    for item in array:
+        if item is None:
+            continue
+        if type(item) not in kinds or (element.startswith("double") and not _is_a_double(item)):
             raise UnwritableError(INEXACT)
     return array
 

@@ -27,21 +27,21 @@ def with_all_rows(
     scope: Scope, pair: Pair, batch: Sequence[Difference]
 ) -> Iterator[tuple[Difference, Everywhere]]:
     may_be_elsewhere = any(may_move(dataset) or dataset.filters for dataset in pair.datasets)
-    lonely: dict[Slice, list[Difference]] = {}
+    one_sided: dict[Slice, list[Difference]] = {}
     for difference in batch:
         is_on_both_sides = difference.source and difference.target
         if may_be_elsewhere and difference.key is not None and not is_on_both_sides:
-            lonely.setdefault(Slice(TOTAL, difference.locator), []).append(difference)
+            one_sided.setdefault(Slice(TOTAL, difference.locator), []).append(difference)
         else:
             yield difference, Everywhere(difference.source, difference.target)
-    if not lonely:
+    if not one_sided:
         return
-    keys = {_key(pair, difference) for same_hash in lonely.values() for difference in same_hash}
+    keys = {_key(pair, difference) for same_hash in one_sided.values() for difference in same_hash}
     unbounded = pair.each(lambda dataset: _anywhere(dataset, keys))
     sliced = Sliced(scope.reading, unbounded, Part((), {0: TOTAL}), scope.now, ({}, {}))
-    for some, source, target in rows_of(sliced, list(lonely)):
+    for some, source, target in rows_of(sliced, list(one_sided)):
         for hashed in some:
-            for difference in lonely[hashed]:
+            for difference in one_sided[hashed]:
                 key = _key(pair, difference)
                 ours = _of_key(pair.source, source[hashed], key)
                 yield difference, Everywhere(ours, _of_key(pair.target, target[hashed], key))

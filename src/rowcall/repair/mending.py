@@ -9,6 +9,7 @@ from rowcall.core.model.results import Slot
 from rowcall.measure.counting.single_rows import Fetched
 from rowcall.measure.diff.matching import Match, Rows
 from rowcall.measure.diff.unequal_keys import matcher_of
+from rowcall.measure.sides.both_sides import SOURCE, TARGET
 from rowcall.repair import marks
 from rowcall.repair.deletes import Deletes, OnlyCopies, Spared
 from rowcall.repair.dialects.base import Stored
@@ -19,9 +20,6 @@ from rowcall.repair.refusals import RefusedError, UnwritableError
 from rowcall.repair.scope import Scope
 from rowcall.repair.statements import Statements, Values, any_of
 from rowcall.repair.whole_rows import Standing, WholeRows
-
-SOURCE = 0
-TARGET = 1
 
 
 class Verb(StrEnum):
@@ -101,7 +99,9 @@ class Mending:
         if sum(difference.source.values()) > 1 or (has_others and not is_told_by_its_date):
             self._as_multisets(difference)
             return
-        names = [*self._key_names, *([dates.column.name] if dates and has_others else [])]
+        names = list(self._key_names)
+        if dates and has_others:
+            names.append(dates.column.name)
         same_key = self._sql.with_key(self._whole.to_write(row, names))
         statement = self._sql.insert(self._new_row(row), self._sql.there_is_none(same_key))
         self._add(Verb.INSERT, statement, 1)
@@ -116,11 +116,15 @@ class Mending:
             _, kept = move
             self._rewrite(*move, everywhere.target)
             # These rows come from another fetch, so only their values tell which one is kept.
-            others = {row: n for row, n in rows.items() if self._seen(row) != self._seen(kept)}
+            others = {
+                row: times for row, times in rows.items() if self._seen(row) != self._seen(kept)
+            }
             self._delete_copies(others, {**others, kept: 1}, kept)
             return
         is_in_the_source = len(standings) == 1 and self._has_a_unique_key
-        elsewhere = (r for r in everywhere.target if self._whole.standing(TARGET, r) in standings)
+        elsewhere = (
+            row for row in everywhere.target if self._whole.standing(TARGET, row) in standings
+        )
         if is_in_the_source and standings[0].is_live and (right := next(elsewhere, None)):
             self._delete_copies(rows, {**rows, right: everywhere.target[right]}, right)
         else:
@@ -130,9 +134,11 @@ class Mending:
     def _has_a_unique_key(self) -> bool:
         return any(dataset.key and dataset.key.is_unique for dataset in self._copy.pair.datasets)
 
-    def _move(self, key: Difference, everywhere: Everywhere) -> tuple[Fetched, Fetched] | None:
+    def _move(
+        self, difference: Difference, everywhere: Everywhere
+    ) -> tuple[Fetched, Fetched] | None:
         """Finds the source's one row of a key, and its copy on another day or behind a filter."""
-        if sum(everywhere.source.values()) != 1 or None in (key.key or ()):
+        if sum(everywhere.source.values()) != 1 or None in (difference.key or ()):
             return None
         row = next(iter(everywhere.source))
         standing = self._whole.standing(SOURCE, row)
@@ -148,7 +154,9 @@ class Mending:
         if not is_alone or not standing.is_selected or not copies[copy].is_selected:
             return None
         is_on_another_day = copies[copy].slot != standing.slot
-        return None if is_on_another_day and self._purge(copies[copy].slot, copy) else (row, copy)
+        if is_on_another_day and self._why_spared(copies[copy].slot, copy):
+            return None
+        return row, copy
 
     def _can_stand(self, standing: Standing) -> bool:
         """Tells whether the check would pass over a row in the target as it does in the source."""
@@ -160,10 +168,11 @@ class Mending:
     def _rewrite(self, row: Fetched, copy: Fetched, target: Rows) -> None:
         """Gives a copy all of the source's values, since any of them may have hidden it."""
         test = self._seen(copy)
-        if (hashed := digest(test, 16)) in self._moved:
+        hashed = digest(test, 16)
+        if hashed in self._moved:
             return
         self._moved.add(hashed)
-        twins = Counter({twin: n for twin, n in target.items() if self._seen(twin) == test})
+        twins = Counter({twin: times for twin, times in target.items() if self._seen(twin) == test})
         self._delete_copies(twins - Counter([copy]), twins, copy)
         is_live = self._whole.standing(SOURCE, row).is_live
         if not is_live and self._deletes is Deletes.NONE:
@@ -217,7 +226,8 @@ class Mending:
             self._insert_copies(rows, copies[values])
 
     def _values(self, side: int, row: Fetched) -> object:
-        return (self._matcher.target if side else self._matcher.source).values_of(row.cells)
+        checksum = self._matcher.target if side == TARGET else self._matcher.source
+        return checksum.values_of(row.cells)
 
     def _by_values(self, side: int, rows: Rows) -> Mapping[object, Counter[Fetched]]:
         found = defaultdict[object, Counter[Fetched]](Counter)
@@ -289,21 +299,21 @@ class Mending:
 
     def _remove(self, slot: Slot, rows: Rows, *, may_be_purged: bool) -> None:
         """Removes rows that the source lacks, in the way that the target marks them, if it does."""
-        doomed = {}
+        to_remove = {}
         for row, times in rows.items():
             if self._deletes is Deletes.NONE:
                 self.spared[Spared.BY_CHOICE] += times
-            elif may_be_purged and (why := self._purge(slot, row)):
+            elif may_be_purged and (why := self._why_spared(slot, row)):
                 self.spared[why] += times
             else:
-                doomed[row] = times
-        for test, times in self._by_test(doomed).items():
+                to_remove[row] = times
+        for test, times in self._by_test(to_remove).items():
             if self._copy.marks:
                 self._add(Verb.MARK, self._sql.update(self._deleted_mark(), test), times)
             else:
                 self._delete(self._sql.delete(test), times)
 
-    def _purge(self, slot: Slot, copy: Fetched) -> Spared | None:
+    def _why_spared(self, slot: Slot, copy: Fetched) -> Spared | None:
         if self._deletes is Deletes.ALL:
             return None
         return self._only_copies.why(slot, self._whole.when(TARGET, copy))
@@ -313,7 +323,8 @@ class Mending:
         return {mark.name: marks.deleted(self._copy.dialect, mark, self._scope.now)}
 
     def _delete(self, statement: str, rows: int) -> None:
-        for child in sorted(self._copy.traits.cascades_to):
+        if children := self._copy.traits.cascades_to:
+            child = min(children)
             reason = f"a delete would also change rows of {child}, unless repair has --deletes none"
             raise self._refusal(reason)
         self._add(Verb.DELETE, statement, rows)

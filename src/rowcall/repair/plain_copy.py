@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from rowcall.config.settings import Check
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import Column, Form, Relation
 from rowcall.core.model.column_words import names_in_words
-from rowcall.measure.equality.ends import End
 from rowcall.measure.sides.pair import Pair, Partners
 from rowcall.repair.conversion import Conversion
 from rowcall.repair.dialects import dialect_of
@@ -51,7 +49,7 @@ class PlainCopy:
                 conversions[theirs.name] = _conversion(pair, ours.name, theirs.name, dialect)
         marks = list(filter(None, map(relation.find, check.target.deleted_column)))
         copy = cls(pair, dialect, traits, conversions, marks)
-        for reason in copy._objections():
+        if reason := next(copy._objections(), None):
             raise RefusedError(check.name, reason)
         return copy
 
@@ -62,7 +60,9 @@ class PlainCopy:
     @property
     def stored_columns(self) -> list[Column]:
         """The target's columns that say what a row is. The generated ones follow from them."""
-        return [c for c in self.relation.columns if c.name not in self.traits.generated]
+        return [
+            column for column in self.relation.columns if column.name not in self.traits.generated
+        ]
 
     @property
     def written(self) -> list[Column]:
@@ -75,7 +75,7 @@ class PlainCopy:
 
     def _objections(self) -> Iterator[str]:
         traits = self.traits
-        own = [c.name for c in self.stored_columns if c.name not in self.conversions]
+        own = [column.name for column in self.stored_columns if column.name not in self.conversions]
         if versions := [name for name in own if OF_VERSIONS.fullmatch(name)]:
             yield f"the target keeps versions of its rows, by {names_in_words(versions)}"
         filled = {*traits.self_filling, *(mark.name for mark in self.marks)}
@@ -90,11 +90,12 @@ class PlainCopy:
 
 def refuse_unless_plain(pair: Pair) -> None:
     """Raises if the check's settings or the kind of its target rule SQL out."""
-    for reason in _layouts(pair.check, pair):
+    if reason := next(_reasons_against_sql(pair), None):
         raise RefusedError(pair.check.name, reason)
 
 
-def _layouts(check: Check, pair: Pair) -> Iterator[str]:
+def _reasons_against_sql(pair: Pair) -> Iterator[str]:
+    check = pair.check
     target = check.target
     relation = pair.target.relation
     if target.files:
@@ -140,12 +141,8 @@ def _partners(pair: Pair) -> Iterator[Partners]:
 
 
 def _conversion(pair: Pair, ours: str, theirs: str, dialect: Dialect) -> Conversion:
-    check = pair.check
     columns = _column(pair.source.relation, ours), _column(pair.target.relation, theirs)
-    source, target = (
-        End(dataset.spelling, column, side, check.rules.calendar, dataset.dates)
-        for dataset, column, side in zip(pair.datasets, columns, check.sides, strict=True)
-    )
+    source, target = pair.ends(columns)
     return Conversion(source, target, pair.fields(columns), dialect)
 
 

@@ -1,6 +1,7 @@
 """Writes a repair in any format into a scratch folder, from where it is handed out once whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,12 +23,18 @@ class RepairFile(NamedTuple):
 
 
 def repair_file(scope: Scope, file_format: str, deletes: Deletes) -> RepairFile:
-    try:
-        folder = ScratchFolder()
-        path = folder.path / f"repair.{file_format}"
+    with scratch_file(file_format) as (folder, path):
         if file_format == "sql":
             return RepairFile(folder, path, _write_sql(scope, deletes, path))
         return RepairFile(folder, path, _write_rows(scope, file_format, path))
+
+
+@contextmanager
+def scratch_file(file_format: str) -> Iterator[tuple[ScratchFolder, Path]]:
+    """Gives a path to write a repair to. The file outlasts the block, for as long as its folder."""
+    try:
+        folder = ScratchFolder()
+        yield folder, folder.path / f"repair.{file_format}"
     except OSError as error:
         raise CountError(
             f"Cannot keep the repair in the temporary folder: {error.strerror}; "

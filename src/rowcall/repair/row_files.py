@@ -12,6 +12,7 @@ from typing import Any
 from rowcall.actions.key_stream import FORMULA
 from rowcall.connectors.relations import Column, Kind
 from rowcall.measure.equality.durations import duration_text
+from rowcall.repair.dialects.base import quoted
 
 Rows = Iterable[Sequence[Any]]
 # Each writer gives the sentences that a person should read beside its file.
@@ -43,7 +44,7 @@ def write_csv(columns: Sequence[Column], rows: Rows, path: Path) -> list[str]:
         for row in rows:
             out.write(_csv_line(row))
             has_formulas |= any(isinstance(cell, str) and bool(FORMULA.match(cell)) for cell in row)
-    return [HAS_FORMULAS] * has_formulas
+    return [HAS_FORMULAS] if has_formulas else []
 
 
 def write_jsonl(columns: Sequence[Column], rows: Rows, path: Path) -> list[str]:
@@ -58,14 +59,14 @@ def write_parquet(columns: Sequence[Column], rows: Rows, path: Path) -> list[str
     import duckdb
 
     texts = path.with_suffix(".texts")
-    shapes = [_Shape(column) for column in columns]
+    column_types = [_ColumnType(column) for column in columns]
     longest = LONGEST_LINE
     with texts.open("w", encoding="ascii") as out:
         for row in rows:
-            line = json.dumps({f"c{n}": shapes[n].note(cell) for n, cell in enumerate(row)})
+            line = json.dumps({f"c{n}": column_types[n].note(cell) for n, cell in enumerate(row)})
             longest = max(longest, len(line) + 1)
             out.write(line + "\n")
-    values = ", ".join(shape.selected(f"c{n}") for n, shape in enumerate(shapes))
+    values = ", ".join(column_type.selected(f"c{n}") for n, column_type in enumerate(column_types))
     types = ", ".join(f"c{n}: 'VARCHAR'" for n in range(len(columns)))
     settings: dict[str, Any] = {
         "autoinstall_known_extensions": False,
@@ -76,15 +77,16 @@ def write_parquet(columns: Sequence[Column], rows: Rows, path: Path) -> list[str
     with duckdb.connect(config=settings) as database:
         database.execute("SET enable_progress_bar = false")
         lines = (
-            f"read_json({_quoted(texts)}, format = 'newline_delimited', columns = {{{types}}},"
+            f"read_json({quoted(str(texts))}, format = 'newline_delimited', columns = {{{types}}},"
             f" maximum_object_size = {longest})"
         )
         options = f"FORMAT parquet, ROW_GROUP_SIZE {ROWS_PER_GROUP}"
-        database.execute(f"COPY (SELECT {values} FROM {lines}) TO {_quoted(path)} ({options})")
+        output = quoted(str(path))
+        database.execute(f"COPY (SELECT {values} FROM {lines}) TO {output} ({options})")
     return []
 
 
-class _Shape:
+class _ColumnType:
     """What a column's values have been so far, which decides its type in Parquet."""
 
     def __init__(self, column: Column) -> None:
@@ -114,7 +116,7 @@ class _Shape:
         self._fits_64_bits &= -(2**63) <= number < 2**63
 
     def selected(self, text: str) -> str:
-        name = '"' + self._column.name.replace('"', '""') + '"'
+        name = _in_double_quotes(self._column.name)
         if self._types <= {bytes} and (self._types or self._column.holds_bytes):
             return f"unhex(substr({text}, 3)) AS {name}"
         return f"CAST({text} AS {self._type()}) AS {name}"
@@ -175,11 +177,11 @@ def _csv_line(row: Sequence[Any]) -> str:
 
 
 def _csv_cell(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if NEEDS_QUOTES.search(text) else text
+    return _in_double_quotes(text) if NEEDS_QUOTES.search(text) else text
 
 
-def _quoted(path: Path) -> str:
-    return "'" + str(path).replace("'", "''") + "'"
+def _in_double_quotes(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
 
 
 WRITERS: dict[str, Writer] = {"csv": write_csv, "jsonl": write_jsonl, "parquet": write_parquet}

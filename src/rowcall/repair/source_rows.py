@@ -10,11 +10,9 @@ import sqlalchemy as sa
 from rowcall.connectors.connections import blaming
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Kind
-from rowcall.core.model.results import TOTAL, UNDATED, Slot
 from rowcall.measure.counting import planner
 from rowcall.measure.diff.unequal_keys import matcher_of
 from rowcall.measure.equality.numbers import shortest_narrow, without_currency
-from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.pair import Pair
 from rowcall.repair.cargo import Cargo
 from rowcall.repair.dialects import dialect_of
@@ -35,7 +33,7 @@ class SourceRows:
         self._pair = pair
         source = pair.source
         own = dialect_of(source.spelling)
-        # Its sessions give text that is no UTF-8 in a form that other text may have too.
+        # SQLite's sessions escape text that is no UTF-8, and only its dialect can undo that.
         self._sqlite = own if isinstance(own, SQLite) else None
         self.columns = [
             without_currency(source.spelling, column)
@@ -123,11 +121,4 @@ class SourceRows:
         labelled = [value.label(source.alias(str(n))) for n, value in enumerate(values)]
         with blaming(pair.check.source):
             rows = source.stream(source.spelling.render(source.select(*labelled, where=where)))
-            yield from (row[1:] for row in rows if _slot_of(source, row[0]) in slots)
-
-
-def _slot_of(dataset: Dataset, raw: Any) -> Slot:
-    if not dataset.dates:
-        return TOTAL
-    day = None if raw is None else dataset.dates.day_of(raw)
-    return Slot.of(day) if day else UNDATED
+            yield from (row[1:] for row in rows if source.slot_of(row[0]) in slots)

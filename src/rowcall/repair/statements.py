@@ -27,18 +27,26 @@ class Statements:
         relation = self.copy.relation
         key = self.copy.pair.target.key
         names = key.names if key and not key.is_makeshift else ()
-        return {*names, *relation.primary_key, *(c.name for c in relation.columns if c.indexed)}
+        return {
+            *names,
+            *relation.primary_key,
+            *(column.name for column in relation.columns if column.indexed),
+        }
 
     def seen(self, row: Values) -> str:
         """Gives the test for the rows that still are as this one was fetched."""
         tests = self._narrowing(row)
-        tests += [self.copy.dialect.is_as_seen(self._columns[n], v) for n, v in row.items()]
+        tests += [
+            self.copy.dialect.is_as_seen(self._columns[name], value) for name, value in row.items()
+        ]
         return _all_of(tests)
 
     def like(self, row: Values) -> str:
         """Gives the test for the rows that have these values, once they are written."""
         tests = self._narrowing(row)
-        tests += [self.copy.dialect.holds(self._columns[n], v) for n, v in row.items()]
+        tests += [
+            self.copy.dialect.holds(self._columns[name], value) for name, value in row.items()
+        ]
         return _all_of(tests)
 
     def with_key(self, key: Values) -> str:
@@ -50,7 +58,11 @@ class Statements:
 
     def _narrowing(self, row: Values) -> list[str]:
         dialect = self.copy.dialect
-        tests = (dialect.narrows_to(self._columns[n], row[n]) for n in row if n in self._searched)
+        tests = (
+            dialect.narrows_to(self._columns[name], row[name])
+            for name in row
+            if name in self._searched
+        )
         return list(filter(None, tests))
 
     def there_are(self, rows: int, test: str) -> str:
@@ -76,7 +88,7 @@ class Statements:
             f"{dialect.name(self._columns[name])} = {dialect.literal(self._columns[name], value)}"
             for name, value in changes.items()
         ]
-        # Else the server would put the current time in place of the source's.
+        # A self-updating column is set to itself, or the server would give it the current time.
         settings += [
             f"{dialect.name(column)} = {dialect.name(column)}"
             for column in self._self_updating
@@ -86,7 +98,9 @@ class Statements:
 
     @cached_property
     def _self_updating(self) -> Sequence[Column]:
-        return [c for c in self.copy.written if c.name in self.copy.traits.self_updating]
+        return [
+            column for column in self.copy.written if column.name in self.copy.traits.self_updating
+        ]
 
     def delete(self, test: str) -> str:
         return f"DELETE FROM {self.copy.relation.sql}\nWHERE {test}"

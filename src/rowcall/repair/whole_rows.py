@@ -7,10 +7,10 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from rowcall.connectors.engines.base.spelling import Expression
-from rowcall.core.model.results import TOTAL, UNDATED, Slot
+from rowcall.core.model.results import Slot
 from rowcall.measure.counting.single_rows import Fetched
 from rowcall.measure.sides.dataset import Dataset
-from rowcall.repair.cargo import FILLER, Cargo, Load
+from rowcall.repair.cargo import FILLER, Cargo, ExtraColumn
 from rowcall.repair.dialects.base import Stored
 from rowcall.repair.plain_copy import PlainCopy
 from rowcall.repair.refusals import RefusedError, UnwritableError
@@ -34,8 +34,11 @@ class WholeRows:
         self._seen = copy.stored_columns
         self._places = {name: place for place, name in enumerate(copy.conversions, FIRST_VALUE)}
         source, target = copy.pair.datasets
-        ours = [(c.source.column, c.selected()) for c in copy.conversions.values()]
-        theirs: list[Load] = [(c, sa.literal_column(copy.dialect.printed(c))) for c in self._seen]
+        conversions = copy.conversions.values()
+        ours = [(conversion.source.column, conversion.selected()) for conversion in conversions]
+        theirs: list[ExtraColumn] = [
+            (column, sa.literal_column(copy.dialect.printed(column))) for column in self._seen
+        ]
         self._cargo = Cargo(copy.pair, [*_standing(source), *ours], [*_standing(target), *theirs])
         self.pair = self._cargo.pair
 
@@ -69,17 +72,14 @@ class WholeRows:
         return dates.parse(raw) if dates and raw is not None else None
 
     def standing(self, side: int, row: Fetched) -> Standing:
-        dates = self.pair.datasets[side].dates
-        slot = TOTAL
-        if dates:
-            raw = self._cargo.cell(row, DATE)
-            day = None if raw is None else dates.day_of(raw)
-            slot = Slot.of(day) if day else UNDATED
-        is_selected = bool(self._cargo.cell(row, IS_SELECTED))
-        return Standing(slot, is_selected, bool(self._cargo.cell(row, IS_LIVE)))
+        return Standing(
+            slot=self.pair.datasets[side].slot_of(self._cargo.cell(row, DATE)),
+            is_selected=bool(self._cargo.cell(row, IS_SELECTED)),
+            is_live=bool(self._cargo.cell(row, IS_LIVE)),
+        )
 
 
-def _standing(dataset: Dataset) -> list[Load]:
+def _standing(dataset: Dataset) -> list[ExtraColumn]:
     dates = dataset.dates
     flag, _ = FILLER
     return [

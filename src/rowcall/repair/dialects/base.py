@@ -81,6 +81,14 @@ class Dialect:
         return value
 
     def literal(self, column: Column, value: Stored) -> str:
+        if value is None:
+            return "NULL"
+        if isinstance(value, bytes):
+            return self.spelling.bytes_literal(value.hex())
+        return self._literal(column, value)
+
+    def _literal(self, column: Column, value: Stored) -> str:
+        """Writes a value that is neither NULL nor bytes."""
         raise NotImplementedError
 
     def holds(self, column: Column, value: Stored) -> str:

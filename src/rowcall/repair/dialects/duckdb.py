@@ -57,11 +57,7 @@ class DuckDB(Dialect):
             raise UnwritableError("it cannot hold NaN or infinity")
         return super().stored(column, value)
 
-    def literal(self, column: Column, value: Stored) -> str:
-        if value is None:
-            return "NULL"
-        if isinstance(value, bytes):
-            return self.spelling.bytes_literal(value.hex())
+    def _literal(self, column: Column, value: Stored) -> str:
         if isinstance(value, bool):
             return str(value).upper()
         if isinstance(value, list):

@@ -65,7 +65,8 @@ class MySQL(Dialect):
         )
 
     def objection(self, connector: Connector, relation: Relation) -> str | None:
-        if any("\\" in name for name in (relation.sql, *(c.name for c in relation.columns))):
+        names = [relation.sql, *(column.name for column in relation.columns)]
+        if any("\\" in name for name in names):
             return "a name in the target has a backslash, which a client may take for a command"
         return super().objection(connector, relation)
 
@@ -86,11 +87,7 @@ class MySQL(Dialect):
             value = _as_kept(column, value)
         return super().stored(column, value)
 
-    def literal(self, column: Column, value: Stored) -> str:
-        if value is None:
-            return "NULL"
-        if isinstance(value, bytes):
-            return f"X'{value.hex()}'"
+    def _literal(self, column: Column, value: Stored) -> str:
         if isinstance(value, float):
             return repr(value) if "e" in repr(value) else f"{value!r}e0"
         if isinstance(value, int | Decimal):

@@ -59,25 +59,20 @@ class PostgreSQL(Dialect):
         if isinstance(value, list):
             value = _array_text(value)
         if isinstance(value, str):
-            has_an_escaped_nul = column.type_name == "jsonb" and "\\u0000" in value.replace(
-                "\\\\", ""
-            )
+            is_jsonb = column.type_name == "jsonb"
+            has_an_escaped_nul = is_jsonb and "\\u0000" in value.replace("\\\\", "")
             if "\0" in value or has_an_escaped_nul:
                 raise UnwritableError("PostgreSQL cannot hold a NUL in a text")
         return value if column.type_name.endswith("[]") else super().stored(column, value)
 
-    def literal(self, column: Column, value: Stored) -> str:
-        if value is None:
-            return "NULL"
-        if isinstance(value, bytes):
-            return self.spelling.bytes_literal(value.hex())
+    def _literal(self, column: Column, value: Stored) -> str:
         if isinstance(value, bool):
             return str(value).upper()
-        if column.type_name == "money":
-            return f"CAST(CAST('{value}' AS NUMERIC) AS MONEY)"
-        if isinstance(value, int) and column.kind is Kind.INTEGER:
-            return str(value)
         text = str(value)
+        if column.type_name == "money":
+            return f"CAST(CAST('{text}' AS NUMERIC) AS MONEY)"
+        if isinstance(value, int) and column.kind is Kind.INTEGER:
+            return text
         return quoted(text) if is_plain(text) else "E" + quoted(NOT_PLAIN.sub(_escaped, text))
 
     def holds(self, column: Column, value: Stored) -> str:

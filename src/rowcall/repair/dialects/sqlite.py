@@ -5,6 +5,7 @@ import sqlite3
 import weakref
 from decimal import Decimal
 from functools import cached_property
+from itertools import repeat
 from math import frexp, isinf, isnan
 from typing import Any
 
@@ -98,11 +99,7 @@ class SQLite(Dialect):
         database.execute(f"CREATE TABLE trial ({columns})")
         return database
 
-    def literal(self, column: Column, value: Stored) -> str:
-        if value is None:
-            return "NULL"
-        if isinstance(value, bytes):
-            return f"X'{value.hex()}'"
+    def _literal(self, column: Column, value: Stored) -> str:
         if isinstance(value, float):
             return _exact_double(value)
         if isinstance(value, int):
@@ -143,5 +140,6 @@ def _exact_double(value: float) -> str:
     bits = exponent - EXACT_BITS
     operator = "*" if bits > 0 else "/"
     whole_steps, rest = divmod(abs(bits), MOST_BITS_AT_ONCE)
-    steps = "".join(f" {operator} {2**step}" for step in [MOST_BITS_AT_ONCE] * whole_steps + [rest])
+    powers = [*repeat(MOST_BITS_AT_ONCE, whole_steps), rest]
+    steps = "".join(f" {operator} {2**power}" for power in powers)
     return f"({int(fraction * 2**EXACT_BITS)} * 1.0{steps})"
