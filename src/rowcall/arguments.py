@@ -78,7 +78,8 @@ class When:
         if start is None and end is not None:
             raise UsageError("--to needs --from")
         if day is not None:
-            start = end = day
+            start = day
+            end = day
         return self.perhaps_day(start), self.perhaps_day(end)
 
     def closed(self, day: Day, start: Day, end: Day) -> Period | None:

@@ -40,14 +40,15 @@ class Chain:
 
     def in_order(self, first: Stage | None = None) -> Iterator[Stage]:
         """Yields each branch whole, the longest first, so that few stages need `after`."""
-        yield (first := first or self.stages[0])
-        branches = [list(self.in_order(one)) for one in self.stages if one.parent is first]
+        first = first or self.stages[0]
+        yield first
+        branches = [list(self.in_order(stage)) for stage in self.stages if stage.parent is first]
         for branch in sorted(branches, key=len, reverse=True):
             yield from branch
 
     def up_to(self, stage: Stage) -> Keys:
         """Gives the keys of a check whose last hop leads to this stage."""
-        stages = [{"name": one.name, **one.keys} for one in stage.path]
+        stages = [{"name": earlier.name, **earlier.keys} for earlier in stage.path]
         return {"name": self.name, **self.keys, "stages": stages}
 
 
@@ -61,7 +62,7 @@ def first_places(
     copies: Mapping[str, TableName],
 ) -> dict[str, Place]:
     """Starts a chain for each of dbt's sources that is the copy of a table of the source."""
-    by_copy = {copies[one.table].name: one for one in profiles}
+    by_copy = {copies[profile.table].name: profile for profile in profiles}
     schema = next(iter(copies.values())).schema
     started: dict[str, Place] = {}
     places = {}
@@ -81,7 +82,8 @@ def _started(profile: TableProfile, copy: Relation) -> Place:
     ours, theirs = profile.side_keys
     source = Stage(name="source", keys={"table": typed_name(profile.table), **ours})
     keys = {"table": typed_name(copy.label), **theirs, **profile.values.keys}
-    keys |= {"key": list(profile.key)} if "latest_by" in keys else {}
+    if "latest_by" in keys:
+        keys["key"] = list(profile.key)
     raw = Stage(
         name="raw",
         keys=keys,

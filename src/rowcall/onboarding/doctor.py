@@ -39,7 +39,9 @@ def doctor(config: Config, now: datetime, on_progress: Callable[[int, int], None
 
 def _of_schemas(checks: Sequence[Check], connections: Connections) -> Iterator[Finding]:
     shards = [shard for check in checks for side in check.sides for shard in side.shards]
-    checked = [(connections.catalog(s.connection), s.table) for s in shards if s.table]
+    checked = [
+        (connections.catalog(shard.connection), shard.table) for shard in shards if shard.table
+    ]
     # The source of a later hop is a table of the warehouse.
     origins = [check.hop.origin if check.hop else check.source for check in checks]
     for name in sorted({name for side in origins if side.table for name in side.connections}):
@@ -65,9 +67,8 @@ def _of_alerts(routing: Routing) -> Iterator[Finding]:
         yield Finding(Level.ERROR, None, mistake.rstrip("."), "Correct it, or take it out.")
     if names := routing.checks_without_alerts():
         finding = f"No alert destination takes the failures of {some(names)}"
-        yield Finding(
-            Level.WARNING, None, finding, "Add them to the tables, owners or tags of one."
-        )
+        remedy = "Add them to the tables, owners or tags of one."
+        yield Finding(Level.WARNING, None, finding, remedy)
 
 
 def _try_audit(config: Config, now: datetime) -> tuple[Rehearsal, list[Finding]]:

@@ -157,9 +157,8 @@ def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
         )
     elif dates.date_format == "yyyymmdd":
         remedy = "For a very large table, use a column of a real date type."
-        yield Finding(
-            Level.NOTE, None, f"{scan}, of the index: for numbers that are no date", remedy
-        )
+        words = f"{scan}, of the index: for numbers that are no date"
+        yield Finding(Level.NOTE, None, words, remedy)
 
 
 def _partial_dates(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
@@ -182,7 +181,7 @@ def _implausible_dates(dataset: Dataset, dates: Dates) -> Iterator[Finding]:
     if values and not samples.are_mostly_plausible(parsed):
         better = next(filter(None, samples.fitting_formats(dates, values)), None)
         example = next(
-            f"{v} reads as {when}" for v, when in zip(values, parsed, strict=True) if when
+            f"{value} reads as {when}" for value, when in zip(values, parsed, strict=True) if when
         )
         remedy = f"Set date_format: {better}." if better else "Check date_format."
         yield Finding(Level.WARNING, None, "The dates look wrong", remedy, example)
@@ -190,7 +189,7 @@ def _implausible_dates(dataset: Dataset, dates: Dates) -> Iterator[Finding]:
 
 def _of_pair(pair: Pair) -> Iterator[Finding]:
     check = pair.check
-    (source, target) = pair.datasets
+    source, target = pair.datasets
     for side, dataset, other in ((check.source, source, target), (check.target, target, source)):
         marks = marks_of(dataset.relation, other.relation, names.SOFT_DELETE_MARKS)
         if marks and not (side.deleted_column or side.where):
@@ -207,20 +206,20 @@ def _of_pair(pair: Pair) -> Iterator[Finding]:
 def _unknown_columns(task: Task, pair: Pair, connections: Connections) -> Iterator[Finding]:
     """Finds the optional columns that no table has, which a run would pass over without a word."""
     sides = list(zip(pair.check.sides, pair.datasets, strict=True))
+
+    def some_table_has(side: Side, dataset: Dataset, wanted: tuple[str, ...]) -> bool:
+        if any(map(dataset.relation.find, wanted)):
+            return True
+        catalog = connections.catalog(side.connection)
+        return catalog.has_column(task.tables[side.connection], wanted)
+
     for key in ("deleted_column", "updated_column"):
         for wanted in {getattr(side, key) for side, _ in sides} - {()}:
-            if not any(
-                any(map(dataset.relation.find, wanted))
-                or connections.catalog(side.connection).has_column(
-                    task.tables[side.connection], wanted
-                )
-                for side, dataset in sides
-                if getattr(side, key) == wanted
-            ):
+            naming_it = [(side, dataset) for side, dataset in sides if getattr(side, key) == wanted]
+            if not any(some_table_has(side, dataset, wanted) for side, dataset in naming_it):
                 words = f"No table has the {key} {' or '.join(wanted)}"
-                yield Finding(
-                    Level.WARNING, None, words, "Correct it; until then it has no effect."
-                )
+                remedy = "Correct it; until then it has no effect."
+                yield Finding(Level.WARNING, None, words, remedy)
     side, source = sides[0]
     if not source.updated and any(map(source.relation.find, side.updated_column)):
         remedy = "It needs a date or time type, and stored_in if it carries no zone."
@@ -286,18 +285,19 @@ def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
     if by_python := planner.cells_of(pair.source, all_cells=False):
         words = "Every value of a column is fetched, since the engines cannot hash it alike"
         remedy = "Fine for a small table. For a large one, leave it out, or lower sweep_rows."
-        yield Finding(Level.NOTE, None, words, remedy, some([f.column.name for f in by_python]))
+        columns = [field.column.name for field in by_python]
+        yield Finding(Level.NOTE, None, words, remedy, some(columns))
     if not pair.source.dates:
         return
-    both = [one.connector.connection for one in pair.datasets]
-    if not check.rules.sweep and (billed := [one.name for one in both if one.bills_by_bytes]):
+    connections = [dataset.connector.connection for dataset in pair.datasets]
+    billed = [connection.name for connection in connections if connection.bills_by_bytes]
+    if billed and not check.rules.sweep:
         words = f"History is not compared, since {billed[0]} bills by the bytes that are read"
         yield Finding(Level.NOTE, None, words, "To compare it, set sweep: all, or an age: 90d.")
     elif check.has_a_file_a_day and check.rules.sweep == SWEEP_ALL:
         words = "History is not compared, since each day has a file of its own"
-        yield Finding(
-            Level.NOTE, None, words, "To count older files again, set an age: sweep: 90d."
-        )
+        remedy = "To count older files again, set an age: sweep: 90d."
+        yield Finding(Level.NOTE, None, words, remedy)
 
 
 def _unsuitable_dates(source: str, target: str) -> Iterator[Finding]:

@@ -65,14 +65,12 @@ class Draft:
     def text(self) -> str:
         dates = self._usual_date_columns()
         connections = block([self._connection(*pair) for pair in self.connections])
-        profiles = {one.table: one for one in self.profiles}
+        profiles = {profile.table: profile for profile in self.profiles}
         checks = [
-            *(_chain_text(one, _quiet_keys(profiles.get(one.name))) for one in self.chains),
-            *(
-                dump("checks", [block(one)]).removeprefix("checks:\n")
-                for one in self._checks(dates)
-            ),
+            _chain_text(chain, _quiet_keys(profiles.get(chain.name))) for chain in self.chains
         ]
+        for check in self._checks(dates):
+            checks.append(dump("checks", [block(check)]).removeprefix("checks:\n"))
         if self.unchecked_schemas:
             checks.append(_unchecked_text(self.unchecked_schemas))
         defaults = dump("defaults", block(self._defaults(dates)))
@@ -89,20 +87,24 @@ class Draft:
 
     def _usual_date_columns(self) -> list[str]:
         """Lists the tables' best date columns, by the kind of name and then by how common it is."""
-        best = [one.choices[0] for one in self.profiles if one.choices]
-        uses = Counter((c.rank[0], folded(c.name)) for c in best if not any(c.formats))
+        best = [profile.choices[0] for profile in self.profiles if profile.choices]
+        uses = Counter(
+            (choice.rank[0], folded(choice.name)) for choice in best if not any(choice.formats)
+        )
         spelling = {folded(choice.name): choice.name for choice in best}
-        return [spelling[name] for _, name in sorted(uses, key=lambda k: (k[0], -uses[k], k[1]))]
+        in_order = sorted((rank, -tables, name) for (rank, name), tables in uses.items())
+        return [spelling[name] for _, _, name in in_order]
 
     def _defaults(self, dates: list[str]) -> list[Setting]:
+        grace = f"{GRACE_HOURS}h"
         keys = [
-            Setting(
-                "grace", f"{GRACE_HOURS}h", "how long after a day's end its load may still arrive"
-            )
+            Setting("grace", grace, "how long after a day's end its load may still arrive"),
+            Setting("key", "auto", "compare the source's primary key, where it has one"),
+            Setting("compare", "all", "and the value of each of the source's columns"),
         ]
-        keys.append(Setting("key", "auto", "compare the source's primary key, where it has one"))
-        keys.append(Setting("compare", "all", "and the value of each of the source's columns"))
-        if updated := Counter(one.updated_column for one in self.profiles if one.updated_column):
+        if updated := Counter(
+            profile.updated_column for profile in self.profiles if profile.updated_column
+        ):
             note = "When a row last changed. It gives a later change its own time to arrive."
             names = sorted(updated, key=lambda name: (-updated[name], name))
             keys.append(Setting("updated_column", [literal(name) for name in names], above=note))
@@ -126,11 +128,12 @@ class Draft:
         """Makes a check for each group of tables with the same exceptions, and one for the rest."""
         groups = defaultdict(list)
         chained = {chain.name for chain in self.chains}
-        for one in (one for one in self.profiles if one.table not in chained):
-            groups[repr(self._exceptions(one, dates))].append(one)
+        for profile in self.profiles:
+            if profile.table not in chained:
+                groups[repr(self._exceptions(profile, dates))].append(profile)
         checks = []
         for _, group in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])):
-            names = sorted(one.table for one in group)
+            names = sorted(profile.table for profile in group)
             # Unlike a pattern, a single table's check claims a warehouse table of any name.
             if self.matching.follows_template(names[0]):
                 tables = Setting("tables", [literal(_as_pattern(name)) for name in names])
@@ -152,9 +155,9 @@ class Draft:
         best = profile.best_choice
         usual = next((name for name in map(folded, dates) if name in profile.shared_columns), None)
         as_good = {
-            folded(c.name)
-            for c in profile.choices
-            if best and c.rank == best.rank and not any(c.formats)
+            folded(choice.name)
+            for choice in profile.choices
+            if best and choice.rank == best.rank and not any(choice.formats)
         }
         keys = []
         source, target = profile.side_keys
@@ -217,8 +220,11 @@ def _chain_text(chain: Chain, more: Sequence[Setting]) -> str:
             keys = {"name": stage.name}
             if stage.parent and (is_a_comment or stage.parent is not before):
                 keys["after"] = stage.parent.name
-            own = (keys | stage.keys).items()
-            blocks.append(block([Setting(k, literal(v), NOTES.get(k, "")) for k, v in own]))
+            own = [
+                Setting(key, literal(value), NOTES.get(key, ""))
+                for key, value in (keys | stage.keys).items()
+            ]
+            blocks.append(block(own))
         keys = {"name": chain.name, **chain.keys}
         settings = [*(Setting(key, literal(value)) for key, value in keys.items()), *more]
         return dump("checks", [block([*settings, Setting("stages", blocks)])]).split("\n")[1:-1]

@@ -70,7 +70,8 @@ def init(
     settings = {role: connection for role, (connection, _) in given.items()}
     reachable = Given(settings, set(settings))
     with ThreadPoolExecutor(THREADS) as pool, Connections(reachable) as connections:
-        source, target = catalogs = list(map(connections.catalog, settings))
+        catalogs = list(map(connections.catalog, settings))
+        source, target = catalogs
         sources = listed(source, settings["source"].schema)
         loaded = {key: table_of(node, target) for key, node in manifest.sources.items()}
         schema, matching = best_schema(
@@ -103,23 +104,31 @@ def init(
             elif outcome.differs:
                 differences[profile.table] = outcome
             on_progress(len(profiles), len(tables))
-        places = first_places(target, loaded, profiles, {n: t[1] for n, t in tables.items()})
+        copies = {name: copy for name, (_, copy) in tables.items()}
+        places = first_places(target, loaded, profiles, copies)
         others = [node.name for key, node in manifest.sources.items() if key not in places]
         chains = Lineage(manifest, trials, target, places).follow(pool, on_progress)
-        alone = unpaired(matching, sources, listed(target, schema))
-        beside = [one.name for one in models if is_in_schema(one, schema)]
+        in_source, in_target = unpaired(matching, sources, listed(target, schema))
+        beside = [model.name for model in models if is_in_schema(model, schema)]
         checked = [(source, TableName(settings["source"].schema, name)) for name in sources]
-        checked += [(target, copy) for _, copy in tables.values()]
+        checked += [(target, copy) for copy in copies.values()]
         unchecked = unchecked_schemas(source, checked)
         zone = _zone_unless_utc(source.connector)
-    exclude = side_tables(profiles, matching, *alone)
-    exclude += [typed_name(glob.escape(name)) for name in alone[1] if is_among(name, beside)]
+    exclude = side_tables(profiles, matching, in_source, in_target)
+    exclude += [typed_name(glob.escape(name)) for name in in_target if is_among(name, beside)]
     shown = [(settings[role], url) for role, (_, url) in given.items()]
     draft = Draft(shown, matching, profiles, exclude, chains, unchecked)
     _write(path, draft.text())
-    in_source, in_target = ([n for n in side if not matches(n, exclude)] for side in alone)
-    left_out = [name for name in alone[0] if matches(name, exclude)]
-    return Written(draft, in_source, in_target, left_out, differences, errors, others, zone)
+    return Written(
+        draft=draft,
+        only_in_source=[name for name in in_source if not matches(name, exclude)],
+        only_in_target=[name for name in in_target if not matches(name, exclude)],
+        left_out=[name for name in in_source if matches(name, exclude)],
+        differences=differences,
+        errors=errors,
+        other_sources=others,
+        source_zone=zone,
+    )
 
 
 def _zone_unless_utc(connector: Connector) -> str | None:

@@ -52,23 +52,31 @@ class Lineage:
         for layer in self.manifest.layers():
             reached = [key for key in layer if self.places.keys() & models[key].parents]
             for key, (chain, stage) in zip(reached, pool.map(self._best, reached), strict=True):
-                while any(one.name == stage.name for one in (*chain.stages, *chain.doubtful)):
+                taken = {other.name for other in (*chain.stages, *chain.doubtful)}
+                while stage.name in taken:
                     stage.name += "_"
-                (chain.doubtful if stage.doubt else chain.stages).append(stage)
+                if stage.doubt:
+                    chain.doubtful.append(stage)
+                else:
+                    chain.stages.append(stage)
                 if stage.relation:
-                    self.places[key] = self._anew(chain, stage) if stage.doubt else (chain, stage)
-            on_progress(done := done + len(layer), len(models))
+                    self.places[key] = (
+                        self._start_offshoot(chain, stage) if stage.doubt else (chain, stage)
+                    )
+            done += len(layer)
+            on_progress(done, len(models))
         for offshoot, chain in reversed(self._offshoots.items()):
             if len(offshoot.stages) == 1:
                 chain.doubtful += offshoot.doubtful
-        own = [one for one in chains if len(one.stages) > 2 or one.doubtful]
-        return own + [one for one in self._offshoots if len(one.stages) > 1]
+        own = [chain for chain in chains if len(chain.stages) > 2 or chain.doubtful]
+        return own + [offshoot for offshoot in self._offshoots if len(offshoot.stages) > 1]
 
-    def _anew(self, chain: Chain, stage: Stage) -> Place:
+    def _start_offshoot(self, chain: Chain, stage: Stage) -> Place:
         """Starts another chain at a model that does not agree with what it is made from."""
         own = {key: value for key, value in stage.keys.items() if key not in OF_A_HOP}
         keys = {"connection": "target", **own, "date_column": stage.date_column}
-        keys |= {"key": _typed_key(stage.key)} if stage.key else {}
+        if stage.key:
+            keys["key"] = _typed_key(stage.key)
         first = replace(stage, keys=keys, parent=None, doubt=None)
         offshoot = Chain(f"dbt.{stage.name}", chain.keys, [first])
         self._offshoots[offshoot] = chain
@@ -84,7 +92,8 @@ class Lineage:
         about = SequenceMatcher(b=names.subject(node.name))
 
         def likeness(place: Place) -> float:
-            about.set_seq1(names.subject(place[1].relation.label if place[1].relation else ""))
+            _, stage = place
+            about.set_seq1(names.subject(stage.relation.label if stage.relation else ""))
             return about.ratio()
 
         places = [self.places[parent] for parent in node.parents if parent in self.places]
@@ -166,7 +175,9 @@ class Lineage:
             if choice.obstacle:
                 return {"compare": "off"}
             globs = [pattern for layout in LAYOUTS for pattern in layout.columns]
-            of_loaders = [p for p in globs if any(matches(name, [p]) for name in columns)]
+            of_loaders = [
+                pattern for pattern in globs if any(matches(name, [pattern]) for name in columns)
+            ]
             lacking = [
                 name
                 for name in choice.missing
@@ -217,7 +228,10 @@ def _keys(node: Node, parent: Stage, relation: Relation) -> list[tuple[str, ...]
     fitting = (
         tuple(column.name for column in columns if column)
         for columns in found
-        if all(c and (is_among(c.name, parent.key) or not _has_dates(c)) for c in columns)
+        if all(
+            column and (is_among(column.name, parent.key) or not _has_dates(column))
+            for column in columns
+        )
     )
     return list(dict.fromkeys(fitting))
 
@@ -238,20 +252,25 @@ def _dates(node: Node, parent: Stage, relation: Relation) -> list[str | None]:
         if (rank := names.event_rank(column.name)) is not None
     )
     declared = _find(relation, node.event_time or "")
-    guesses = dict.fromkeys([*([declared.name] if declared else []), *(n for *_, n in ranked)])
-    return [*islice(guesses, 2)] or [None]
+    guesses = [declared.name] if declared else []
+    guesses += [name for _, _, name in ranked]
+    return [*islice(dict.fromkeys(guesses), 2)] or [None]
 
 
 def _counts(parent: Stage, relation: Relation) -> list[str]:
     """Gives the columns that may say how many of its parent's rows each row stands for."""
     subject = folded(names.subject(parent.relation.label)) if parent.relation else ""
-    scored = [
-        ((subject in folded(column.name)) + names.sounds_like_a_count(column.name), column.name)
+    candidates = [
+        column.name
         for column in relation.columns
         if column.kind in (*EXACT_NUMBERS, Kind.UNTYPED) and not column.scale
         if not _has_dates(column) and not folded(column.name).endswith("id")
     ]
-    return [name for score, name in sorted(scored, key=lambda one: -one[0]) if score]
+
+    def score(name: str) -> int:
+        return sum((subject in folded(name), names.sounds_like_a_count(name)))
+
+    return sorted(filter(score, candidates), key=score, reverse=True)
 
 
 def _renamed(chain: Chain, parent: Stage, stage: Stage) -> Keys:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from rowcall.errors import UsageError
+from rowcall.selection import as_list
 
 VERSION = "12"
 MOST_BYTES = 500_000_000
@@ -82,10 +83,12 @@ class Manifest:
                 unique[test.attached_node].append([test.column_name.strip('"`')])
         models: dict[str, Node] = {}
         ephemeral: dict[str, list[str]] = {}
-        for key, node in ((key, file.nodes[key]) for key in order if key in file.nodes):
-            parents = list(
-                dict.fromkeys(p for one in graph[key] for p in ephemeral.get(one, [one]))
-            )
+        for key in order:
+            if key not in file.nodes:
+                continue
+            node = file.nodes[key]
+            inputs = (parent for direct in graph[key] for parent in ephemeral.get(direct, [direct]))
+            parents = list(dict.fromkeys(inputs))
             if node.config.materialized == "ephemeral":
                 ephemeral[key] = parents
             elif node.resource_type in ("model", "snapshot"):
@@ -111,7 +114,7 @@ def _parsed(path: Path) -> _File:
     except ValueError:
         raise UsageError(f"{path} is not JSON in UTF-8; {REMEDY}") from None
     try:
-        kind, version = (SCHEMA.findall(data["metadata"]["dbt_schema_version"]))[0]
+        kind, version = SCHEMA.findall(data["metadata"]["dbt_schema_version"])[0]
     except (LookupError, TypeError):
         raise UsageError(f"{path} is no dbt manifest; {REMEDY}") from None
     if kind != "manifest":
@@ -137,7 +140,7 @@ def _as_node(node: _Node, parents: list[str], unique: list[list[str]]) -> Node:
         schema=node.schema_,
         table=node.alias or node.identifier or node.name,
         parents=parents,
-        keys=[[key] if isinstance(key, str) else key, *unique] if key else unique,
+        keys=[as_list(key), *unique] if key else unique,
         event_time=node.config.event_time,
         marks=list(filter(None, map(renamed.get, ("dbt_valid_to", "dbt_is_deleted")))),
     )

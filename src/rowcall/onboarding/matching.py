@@ -36,7 +36,11 @@ def match_tables(source: Collection[str], target: Collection[str]) -> Matching:
     pairs: dict[str, str] = {}
     unsure: dict[str, list[str]] = {}
     for spelt in _spellings(template, source):
-        waiting = {name: t for name, t in spelt.items() if t not in pairs and t not in unsure}
+        waiting = {
+            name: table
+            for name, table in spelt.items()
+            if table not in pairs and table not in unsure
+        }
         own = Names(waiting)
         free = Names({*target} - {*pairs.values()})
         for name, table in waiting.items():
@@ -53,7 +57,9 @@ def _spellings(template: str, source: Collection[str]) -> Iterator[dict[str, str
     for form in (template, PLACEHOLDER, *LAYERS):
         yield {form.replace(PLACEHOLDER, table): table for table in source}
     for form in LAYERS:
-        yield {form.replace(PLACEHOLDER, name): t for t in source for name in plurals(t)}
+        yield {
+            form.replace(PLACEHOLDER, name): table for table in source for name in plurals(table)
+        }
 
 
 def _commonest_template(source: Collection[str], target: Collection[str]) -> str:
@@ -64,11 +70,14 @@ def _commonest_template(source: Collection[str], target: Collection[str]) -> str
         # A prefix or suffix is joined by an underscore, so `reorders` is not a copy of `orders`.
         starts = [0, *(i + 1 for i, letter in enumerate(name) if letter == "_")]
         ends = [len(name), *(i for i, letter in enumerate(name) if letter == "_")]
-        spans = [(a, b) for a in starts for b in ends if folded(name[a:b]) in known]
+        spans = [
+            (start, end) for start in starts for end in ends if folded(name[start:end]) in known
+        ]
         votes.update({name[:start] + PLACEHOLDER + name[end:] for start, end in spans})
     best = max(votes, key=lambda template: (votes[template], -len(template)))
     # A stray table or two with a suffix must not become the rule for all.
-    most = votes[best]
-    share = 2 * votes[best]
-    is_a_rule = share > len(source) or (most > 1 and share >= min(len(source), len(target)))
+    fitting = votes[best]
+    fits_most = 2 * fitting > len(source)
+    fits_half_of_a_side = fitting > 1 and 2 * fitting >= min(len(source), len(target))
+    is_a_rule = fits_most or fits_half_of_a_side
     return best if is_a_rule else PLACEHOLDER

@@ -34,7 +34,11 @@ def new_names(pair: Pair, lacking: Collection[str]) -> dict[str, str]:
         return {}
     taken = {field.column.name for field in target.values.fields}
     ours = [source.relation.column(name) for name in lacking]
-    theirs = [c for c in target.relation.columns if c.name not in taken and not c.is_pseudo]
+    theirs = [
+        column
+        for column in target.relation.columns
+        if column.name not in taken and not column.is_pseudo
+    ]
     copies = _sample(target, theirs, None) if theirs else {}
     has_their_keys = among(source.key, copies) if copies else None
     if has_their_keys is None:
@@ -67,7 +71,8 @@ def _sample(dataset: Dataset, columns: Sequence[Column], where: Expression | Non
 
 def _agree(fields: Fields, source: Sequence[object], target: Sequence[object]) -> bool:
     """Two columns that each have only one value may agree by chance, which does not count."""
-    if not fields.are_comparable or not all(_reads_the_bare_column(fields.of(n)) for n in (0, 1)):
+    both = fields.source, fields.target
+    if not fields.are_comparable or not all(map(_reads_the_bare_column, both)):
         return False
     ours = list(map(fields.source.values, source))
     theirs = list(map(fields.target.values, target))

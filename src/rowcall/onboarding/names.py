@@ -60,7 +60,8 @@ COUNT = re.compile(r"\b(n|nb|no|num|number|count|cnt|rows|total)\b")
 def _words(name: str) -> str:
     """Splits `createdAt` or `created_at` into `created at`. A leading underscore is kept."""
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower()
-    return "_ " * name.startswith("_") + re.sub(r"[\W_]+", " ", spaced).strip()
+    words = re.sub(r"[\W_]+", " ", spaced).strip()
+    return f"_ {words}" if name.startswith("_") else words
 
 
 def is_load_time(name: str) -> bool:
@@ -85,7 +86,9 @@ def event_rank(name: str) -> int | None:
     words = _words(name)
     if is_load_time(name) or keeps_changing(name) or NO_EVENT.search(words):
         return None
-    return 0 if CREATION.search(words) else 2 if LATER.search(words) else 1
+    if CREATION.search(words):
+        return 0
+    return 2 if LATER.search(words) else 1
 
 
 def sounds_like_a_count(name: str) -> bool:
@@ -100,7 +103,8 @@ def subject(table: str) -> str:
     """Gives what a model is about, as `order` for `stg_shop__orders`."""
     words = _words(table.rpartition("__")[2]).split()
     layers = {affix.strip("_") for affix in (*LAYER_PREFIXES, *LAYER_SUFFIXES)}
-    return re.sub("ies$", "y", "_".join(w for w in words if w not in layers)).removesuffix("s")
+    plural = "_".join(word for word in words if word not in layers)
+    return re.sub("ies$", "y", plural).removesuffix("s")
 
 
 def is_of_a_group(name: str) -> bool:

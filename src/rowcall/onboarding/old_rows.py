@@ -133,7 +133,8 @@ def _last_purged_day(counts: Sequence[DayCount]) -> date | None:
     longest_gap = max([USUAL_GAP, *(later.day - earlier.day for earlier, later in pairwise(kept))])
     adjoining = _adjoining(counts[:gone_end], counts[gone_end].day, longest_gap)
     gone = [count for count in adjoining if count.is_gone]
-    if len(gone) < FEWEST_DAYS or sum(c.target - c.source for c in gone) < FEWEST_ROWS:
+    rows_gone = sum(count.target - count.source for count in gone)
+    if len(gone) < FEWEST_DAYS or rows_gone < FEWEST_ROWS:
         return None
     return counts[cut_end - 1].day
 

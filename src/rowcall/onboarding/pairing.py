@@ -40,7 +40,7 @@ def typed_url(role: str, typed: str) -> URL:
     try:
         url = urls.database_url(typed)
     except ValueError as error:
-        hint = f" (it is also read from {password_variable(role)})" * ("@" in str(error))
+        hint = f" (it is also read from {password_variable(role)})" if "@" in str(error) else ""
         raise UsageError(f"The {role}'s URL {error}{hint}") from None
     password = url.password or url.query.get("password") or os.environ.get(password_variable(role))
     url = url.difference_update_query(["password"])
@@ -65,7 +65,8 @@ def best_schema(
         staging = [pattern for layout in LAYOUTS for pattern in layout.schemas]
         # A loader's staging schema has the same tables, so it loses a tie.
         others = of_dbt or sorted(target.schemas(), key=lambda name: matches(name, staging))
-        found = {} if of_dbt else found
+        if of_dbt:
+            found = {}
         for other in islice(others, MOST_SCHEMAS_TRIED):
             # On some engines the source itself is one of the target's schemas.
             if of_dbt or other not in (source.url.database, source.schema):
@@ -114,7 +115,9 @@ def unpaired(
     """Gives the tables on only one side, under the names that the pattern will find them by."""
     prefix, _, suffix = matching.template.partition(PLACEHOLDER)
     copies = set(matching.pairs.values())
-    in_source = [n for n, form in sources.items() if form is Form.TABLE and n not in matching.pairs]
+    in_source = [
+        name for name, form in sources.items() if form is Form.TABLE and name not in matching.pairs
+    ]
     in_target = [
         name[len(prefix) : len(name) - len(suffix)]
         for name, form in targets.items()
@@ -137,11 +140,16 @@ def side_tables(
         for pattern in layout.tables
     ]
     globs = [
-        g for g in BOOKKEEPING_TABLES if any(matches(n, [g]) for n in (*in_source, *in_target))
+        pattern
+        for pattern in BOOKKEEPING_TABLES
+        if any(matches(name, [pattern]) for name in (*in_source, *in_target))
     ]
     for pattern in dict.fromkeys(of_loaders):
         own = [name for name in in_target if matches(name, [pattern])]
         # A source's table that happens to fit the glob must still be found missing.
         is_too_wide = any(matches(name, [pattern]) for name in in_source)
-        globs += map(glob.escape, own) if is_too_wide else [pattern] * bool(own)
+        if is_too_wide:
+            globs += map(glob.escape, own)
+        elif own:
+            globs.append(pattern)
     return globs

@@ -22,9 +22,8 @@ def sample(dataset: Dataset, column: Column) -> list[object]:
 
 
 def are_mostly_plausible(parsed: Sequence[date | None]) -> bool:
-    return 2 * sum(when is not None and when.year in PLAUSIBLE_YEARS for when in parsed) > len(
-        parsed
-    )
+    plausible = sum(when is not None and when.year in PLAUSIBLE_YEARS for when in parsed)
+    return 2 * plausible > len(parsed)
 
 
 def fitting_formats(dates: Dates, values: Sequence[object]) -> list[str | None]:
@@ -36,4 +35,8 @@ def fitting_formats(dates: Dates, values: Sequence[object]) -> list[str | None]:
         replace(dates, date_format=date_format, stored_in=UTC)
         for date_format in (None, "yyyymmdd", *EPOCH_DIGITS, "epoch_days")
     ]
-    return [r.date_format for r in readers if are_mostly_plausible([r.parse(v) for v in values])]
+    return [
+        reader.date_format
+        for reader in readers
+        if are_mostly_plausible([reader.parse(value) for value in values])
+    ]

@@ -21,7 +21,7 @@ SYSTEM_SCHEMAS = (
     "system",
     "_timescaledb_*",
 )
-# Each schema costs a statement. Any beyond these are named without a look at their tables.
+# Each schema costs a statement. Any beyond these are named without listing their tables.
 MOST_SCHEMAS_LISTED = 50
 
 

@@ -100,7 +100,7 @@ def generate(calendar: Calendar, last_day: date) -> Data:
 def _moments(dice: random.Random, calendar: Calendar, day: date, daily: int) -> list[datetime]:
     rows = round(daily * WEEKDAY_FACTORS[day.weekday()] * dice.uniform(0.95, 1.05))
     start = calendar.start_of(day)
-    length = calendar.end_of(day) - calendar.start_of(day)
+    length = calendar.end_of(day) - start
     hours = dice.choices(range(24), HOUR_WEIGHTS, k=rows)
     seconds = sorted(int((hour + dice.random()) / 24 * length.total_seconds()) for hour in hours)
     return [(start + timedelta(seconds=second)).replace(tzinfo=None) for second in seconds]
@@ -118,7 +118,9 @@ def _plant_faults(shop: Feeds, warehouse: Feeds) -> None:
     # The loader missed the update that shipped these orders.
     stale = [{**row, "status": "paid", "updated_at": row["created_at"]} for row in orders[4][:12]]
     warehouse["orders"][4] = [*stale, *orders[4][12:]]
-    warehouse["customers"][3] = [{**r, "email": r["email"][:24]} for r in shop["customers"][3]]
+    warehouse["customers"][3] = [
+        {**row, "email": row["email"][:24]} for row in shop["customers"][3]
+    ]
     warehouse["shipments"][4] = []
     warehouse["payments"][6] = payments[6] * 2
     first, *rest = payments[3]
@@ -128,9 +130,12 @@ def _plant_faults(shop: Feeds, warehouse: Feeds) -> None:
     for age in (3, 9, 15):
         warehouse["page_views"][age] = shop["page_views"][age][2:]
     # The tracker was down for half a day, so both sides agree on too little.
-    shop["page_views"][7] = warehouse["page_views"][7] = shop["page_views"][7][:400]
+    shop["page_views"][7] = shop["page_views"][7][:400]
+    warehouse["page_views"][7] = shop["page_views"][7]
     for age, rows in shop["tickets"].items():
-        warehouse["tickets"][age] = [{**r, "created_at": r["created_at"] - INDIA} for r in rows]
+        warehouse["tickets"][age] = [
+            {**row, "created_at": row["created_at"] - INDIA} for row in rows
+        ]
 
 
 def _flat(feeds: Feeds) -> dict[str, Rows]:

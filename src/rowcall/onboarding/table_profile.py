@@ -27,6 +27,7 @@ from rowcall.onboarding.loaders import Layout
 from rowcall.onboarding.old_rows import OldRows, inspect_old_rows
 from rowcall.onboarding.trial import Keys
 from rowcall.onboarding.value_choice import Obstacle, ValueChoice, choose_values
+from rowcall.selection import as_list
 
 MAY_HOLD_DATES = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.TEXT, Kind.UNTYPED)
 
@@ -125,8 +126,9 @@ def profile_table(name: str, source: Table, target: Table, last_day: date) -> Ta
 
 def profile_rows(name: str, source: Table, target: Table, last_day: date) -> TableProfile:
     """Finds only which rows of each side count, and how its dates are written."""
-    shared = [{folded(c.name) for c in table.relation.columns} for table in (source, target)]
-    found = TableProfile(name, shared[0] & shared[1])
+    ours = {folded(column.name) for column in source.relation.columns}
+    theirs = {folded(column.name) for column in target.relation.columns}
+    found = TableProfile(name, ours & theirs)
     try:
         key = source.relation.primary_key
         found.key = tuple(key) if all(map(target.relation.find, key)) else ()
@@ -179,14 +181,13 @@ def _pair(found: TableProfile, source: Table, target: Table) -> Pair:
 
 
 def _side(role: str, keys: Keys, key: tuple[str, ...]) -> Side:
-    latest_by = keys.get("latest_by", ())
     return Side(
         role=role,
         connection=role,
         date_format=keys.get("date_format"),
         where=(keys["where"],) if "where" in keys else (),
         deleted_column=tuple(keys.get("deleted_column") or ()),
-        latest_by=(latest_by,) if isinstance(latest_by, str) else tuple(latest_by),
+        latest_by=tuple(as_list(keys.get("latest_by"))),
         versions_of=key,
         compares_all=True,
     )
@@ -268,8 +269,15 @@ def _quiet_weekdays(
     days = days_between(last_day + DAY - period, last_day)
     counts = count_queries.rows_by_span(source, day_spans(Calendar(), days))
     first = next((index for index, count in enumerate(counts) if count), 0)
-    lived = list(zip(days, counts, strict=True))[first:]
-    by_weekday = [[count for day, count in lived if day.weekday() == n] for n in range(7)]
+    since_first_row = list(zip(days, counts, strict=True))[first:]
+    by_weekday = [
+        [count for day, count in since_first_row if day.weekday() == weekday]
+        for weekday in range(7)
+    ]
     if all(median(own) < QUIET for own in by_weekday if own):
         return tuple(range(7))
-    return tuple(n for n, own in enumerate(by_weekday) if own.count(0) > 1 and median(own) < QUIET)
+    return tuple(
+        weekday
+        for weekday, own in enumerate(by_weekday)
+        if own.count(0) > 1 and median(own) < QUIET
+    )

@@ -48,7 +48,9 @@ class Outcome(NamedTuple):
             return f"{counts}, with other values in {some(self.columns)}"
         if self.repeats:
             return f"{counts}, with keys that repeat"
-        return counts + ", but not the same ones" * (self.differs and self.source == self.target)
+        if self.differs and self.source == self.target:
+            return f"{counts}, but not the same ones"
+        return counts
 
 
 @dataclass(frozen=True)
@@ -87,15 +89,17 @@ class Trials:
                 period = f" up to {self.last_day}"
             counts = [self._count(pair, part) for part in parts]
         slots = [(counted, slot) for counted in counts for slot in counted.slots]
-        found = [one for counted in counts for one in counted.differences.values()]
-        changes = Changes.of_all(own for one in found for own in one.changes.values())
+        found = [differences for counted in counts for differences in counted.differences.values()]
+        changes = Changes.of_all(
+            own for differences in found for own in differences.changes.values()
+        )
         return Outcome(
             source=sum(counted.sides(slot).source.rows for counted, slot in slots),
             target=sum(counted.sides(slot).target.rows for counted, slot in slots),
             period=period,
             differs=any(counted.differs(slot, rules) for counted, slot in slots),
             repeats=any(counted.has_repeats(slot) for counted, slot in slots),
-            columns=list(dict.fromkeys(one.column for one in changes.columns)),
+            columns=list(dict.fromkeys(difference.column for difference in changes.columns)),
         )
 
     def _count(self, pair: Pair, part: Part) -> Counted:
@@ -119,15 +123,16 @@ def resolved(
 
 def _is_small(pair: Pair) -> bool:
     return not any(
-        one.connector.connection.bills_by_bytes or has(one, None, SWEEP_ROWS_WITH_VALUES + 1)
-        for one in pair.datasets
+        side.connector.connection.bills_by_bytes or has(side, None, SWEEP_ROWS_WITH_VALUES + 1)
+        for side in pair.datasets
     )
 
 
 def typed_name(*parts: str | None) -> str:
     """Writes a table's name, with quotes where a part would be split at a dot or trimmed."""
-    return ".".join(
-        '"' + part.replace('"', '""') + '"' if {*part} & {*'."'} or part != part.strip() else part
-        for part in parts
-        if part
-    )
+    return ".".join(_typed_part(part) for part in parts if part)
+
+
+def _typed_part(part: str) -> str:
+    needs_quotes = "." in part or '"' in part or part != part.strip()
+    return '"' + part.replace('"', '""') + '"' if needs_quotes else part

@@ -50,7 +50,9 @@ class ValueChoice:
         """Why the file needs those `keys`, as the comment beside them."""
         if self.obstacle:
             return self.obstacle.value
-        types = dict.fromkeys(f"{a.type_name} with {b.type_name}" for a, b in self.incomparable)
+        types = dict.fromkeys(
+            f"{ours.type_name} with {theirs.type_name}" for ours, theirs in self.incomparable
+        )
         return printable(f"cannot compare {some(list(types))}")
 
     @property
@@ -60,7 +62,7 @@ class ValueChoice:
 
 def choose_values(pair: Pair, last_day: date) -> ValueChoice:
     """Chooses what to compare. The pair's check has `compare: all`, and it has no measures yet."""
-    if any(one.connector.connection.bills_by_bytes for one in pair.datasets):
+    if any(dataset.connector.connection.bills_by_bytes for dataset in pair.datasets):
         return ValueChoice(Obstacle.BILLED)
     own = [column for column in pair.source.relation.columns if not column.is_pseudo]
     partners = map(pair.partner_of, own)
@@ -86,7 +88,8 @@ def _are_comparable(pair: Pair, partners: Partners) -> bool:
     date_format = pair.check.target.date_format
     if not date_format or not isinstance(fields.target, Moment):
         return fields.are_comparable
-    numbers = [one for one in samples.sample(pair.target, partners[1]) if isinstance(one, int)]
+    _, copy = partners
+    numbers = [value for value in samples.sample(pair.target, copy) if isinstance(value, int)]
     return not numbers or date_format in samples.fitting_formats(fields.target.dates, numbers)
 
 
@@ -97,7 +100,8 @@ def _is_too_large(dataset: Dataset, days: list[date]) -> bool:
 
 def _read_nightly(dataset: Dataset, days: list[date]) -> Expression | None:
     """Gives the test for the rows of these days and those without a date, or None for all rows."""
-    if not (dates := dataset.dates):
+    dates = dataset.dates
+    if not dates:
         return None
     spans = day_spans(dates.calendar, days)
     if not dates.is_ordered:

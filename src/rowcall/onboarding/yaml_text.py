@@ -26,7 +26,7 @@ class Setting(NamedTuple):
 def literal(value: object) -> object:
     """Makes text load back as it is, even with a ${VARIABLE} or a control character in it."""
     if isinstance(value, dict):
-        return {literal(key): literal(one) for key, one in value.items()}
+        return {literal(key): literal(inner) for key, inner in value.items()}
     if isinstance(value, list):
         return list(map(literal, value))
     if not isinstance(value, str):
