@@ -34,7 +34,7 @@ WORDS = {
 
 
 def compare_rows(reading: Reading, pair: Pair, limit: int) -> TableDiff:
-    """The pair's date columns have paired their values by now, and select no rows."""
+    """Compares every row of a pair, whatever its date, and lists `limit` keys of each kind."""
     pair = pair.each(lambda dataset: replace(dataset, dates=None))
     by_row = row_by_row(pair)
     if not by_row.source.key:

@@ -11,7 +11,6 @@ from rowcall.connectors.connections import Connections
 from rowcall.connectors.relations import EXACT_NUMBERS, Constraints
 from rowcall.diffing.report import SchemaDifference, SchemaKind
 from rowcall.errors import CountError
-from rowcall.measure.equality.choice import Fields
 from rowcall.measure.equality.narrowing import what_is_not_kept
 from rowcall.measure.sides.pair import Pair
 from rowcall.onboarding.loaders import LAYOUTS
@@ -36,22 +35,17 @@ class Schemas:
         return SchemaDifference(self.pair.check.name, column, kind, detail)
 
     @cached_property
-    def _compared(self) -> list[Fields]:
-        ours, theirs = (side.values.fields if side.values else () for side in self.pair.datasets)
-        return list(map(Fields, ours, theirs))
-
-    @cached_property
     def _source_names(self) -> Mapping[str, str]:
         """By its name in the target, each shared column's name in the source."""
         partners = ((own, self.pair.partner_of(own)) for own in self.pair.source.relation.columns)
         by_name = {theirs.name: ours.name for ours, theirs in partners if theirs}
         return by_name | {
-            both.target.column.name: both.source.column.name for both in self._compared
+            both.target.column.name: both.source.column.name for both in self.pair.compared
         }
 
     def _of_columns(self) -> Iterator[SchemaDifference]:
         source, target = self.pair.datasets
-        if source.relation.is_empty or target.relation.is_empty or source.weight or target.weight:
+        if self.pair.has_an_empty_side or self.pair.has_an_aggregate:
             return
         for name in self.pair.missing_columns:
             yield self._found(name, SchemaKind.MISSING_COLUMN, "Only the source has it")
@@ -63,7 +57,7 @@ class Schemas:
         # A CSV file declares no types.
         if source.relation.headers:
             return
-        for fields in self._compared:
+        for fields in self.pair.compared:
             if loss := what_is_not_kept(fields):
                 words = f"It is {fields.types}, which cannot keep {loss}"
                 yield self._found(fields.source.column.name, SchemaKind.NARROWER_TYPE, words)

@@ -80,8 +80,8 @@ def _of_both_sides(pair: Pair, connections: Connections, request: DiffRequest) -
     table.depth = pair.depth
     table.filters = list(_filters(pair))
     table.columns_left_out = pair.columns_left_out or ()
-    compared = pair.source.values.fields if pair.source.values else ()
-    table.columns_compared = list(dict.fromkeys(field.column.name for field in compared))
+    compared = (field.column.name for field in pair.source.compared)
+    table.columns_compared = list(dict.fromkeys(compared))
     if missing := pair.missing_columns:
         table.verdict = Verdict.FAILED
         table.detail = f"The target lacks {names_in_words(missing)}. Otherwise: {table.detail}"

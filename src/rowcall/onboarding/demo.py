@@ -64,7 +64,7 @@ def build_and_reconcile(folder: Path) -> RunReport:
 
 
 def _clear(folder: Path) -> None:
-    """Only an earlier demo whose configuration is untouched is replaced."""
+    """Removes an earlier demo. Raises if the files are not one, or its configuration was edited."""
     path = folder / DEFAULT_FILE
     taken = [name for name in (DEFAULT_FILE, *FILES) if (folder / name).exists()]
     if taken and not (path.exists() and path.read_text("utf-8", "replace") == CONFIG):

@@ -19,7 +19,6 @@ from rowcall.errors import CountError
 from rowcall.export import some
 from rowcall.measure.counting import count_queries, planner
 from rowcall.measure.counting.count_queries import has
-from rowcall.measure.equality.choice import Fields
 from rowcall.measure.equality.narrowing import what_is_not_kept
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.dates import Dates, day_spans
@@ -246,9 +245,8 @@ def _of_compared_columns(pair: Pair) -> Iterator[Finding]:
 
 
 def _narrower_types(pair: Pair) -> Iterator[Finding]:
-    ours, theirs = (dataset.values.fields if dataset.values else () for dataset in pair.datasets)
     by_loss = defaultdict(list)
-    for fields in map(Fields, ours, theirs):
+    for fields in pair.compared:
         source = fields.source.column
         types = f"{source.type_name} to {fields.target.column.type_name}"
         by_loss[what_is_not_kept(fields)].append(f"{source.name} ({types})")

@@ -102,9 +102,8 @@ class Draft:
             Setting("key", "auto", "compare the source's primary key, where it has one"),
             Setting("compare", "all", "and the value of each of the source's columns"),
         ]
-        if updated := Counter(
-            profile.updated_column for profile in self.profiles if profile.updated_column
-        ):
+        updated = Counter(filter(None, (profile.updated_column for profile in self.profiles)))
+        if updated:
             note = "When a row last changed. It gives a later change its own time to arrive."
             names = sorted(updated, key=lambda name: (-updated[name], name))
             keys.append(Setting("updated_column", [literal(name) for name in names], above=note))

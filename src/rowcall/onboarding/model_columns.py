@@ -22,8 +22,7 @@ Sample = Mapping[PlainKey, Row]
 
 def dates_of_times(pair: Pair) -> dict[str, Any]:
     """Gives the rules for the times of which the model keeps only the date."""
-    fields = pair.source.values.fields if pair.source.values else ()
-    cut = [field for field in fields if isinstance(field, Day) and field.is_finer]
+    cut = [field for field in pair.source.compared if isinstance(field, Day) and field.is_finer]
     return {field.column.name: {"within": "1d"} for field in cut}
 
 

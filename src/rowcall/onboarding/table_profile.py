@@ -251,7 +251,7 @@ def _format(table: Table, column: Column | None, *, is_a_copy: bool = False) -> 
 
 
 def _old_rows(pair: Pair, last_day: date) -> OldRows:
-    """An engine may refuse to look so far back. The table's other settings are still found."""
+    """Inspects the oldest rows. If the engine refuses that, the other settings are still found."""
     try:
         return inspect_old_rows(pair.source, pair.target, last_day + DAY)
     except ConnectionDownError:

@@ -57,7 +57,7 @@ class _SpillFile:
 
 @dataclass(frozen=True, kw_only=True)
 class _ExtraField(Field):
-    """A cell that is fetched with its row, and is equal to every other."""
+    """A column that is fetched with its row, but never makes two rows differ."""
 
     sql: Expression
     spill_file: _SpillFile

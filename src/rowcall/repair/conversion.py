@@ -204,7 +204,7 @@ class Conversion:
         return f"{number:0{width or 1}b}"
 
     def _bytes(self, raw: Any) -> Stored:
-        """Text may be bytes as it stands, in hex or in base64. Only a prefix tells which."""
+        """Gives a cell as bytes. Text that may be hex or base64 needs a prefix that says so."""
         if not binary.holds_bytes(self.column) and self.column.kind is not Kind.UNTYPED:
             raise UnwritableError(NO_KNOWN_SPELLING)
         data = bytes.fromhex(str(self.fields.source.plains(raw)[0]))

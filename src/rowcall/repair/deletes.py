@@ -46,7 +46,7 @@ class OnlyCopies:
     now: datetime
 
     def why(self, slot: Slot, when: date | None) -> Spared | None:
-        """`when` is the row's own date or time."""
+        """Says why a row must stay, or None if it may go. `when` is its own date or time."""
         if self.pair.check.rules.is_purged(slot.day, self.now):
             return Spared.PAST_RETENTION
         if slot.day in self.pair.source.relation.days_without_file:
@@ -64,7 +64,7 @@ class OnlyCopies:
 
     @cached_property
     def _source(self) -> Dataset:
-        """All of its rows, since one that a filter leaves out shows too how far it reaches."""
+        """The source without its filters, since any row shows how far back it has kept rows."""
         return replace(self.pair.source.bare(), filters=[], not_deleted=())
 
     @cached_property
@@ -74,7 +74,7 @@ class OnlyCopies:
 
     @cached_property
     def _oldest_day(self) -> date | None:
-        """Passes over the stray rows around 1970, which would hide where the others begin."""
+        """The source's first day. Stray rows around 1970 do not count, as they would hide it."""
         source = self._source
         assert source.dates
         with blaming(self.pair.check.source):
@@ -83,7 +83,7 @@ class OnlyCopies:
 
     @cached_property
     def _oldest_time(self) -> datetime | None:
-        """A purge by age ends in the middle of a day."""
+        """The time of the source's oldest row, since a purge by age may end within a day."""
         source = self._source
         dates = source.dates
         day = self._oldest_day

@@ -66,7 +66,7 @@ class PlainCopy:
 
     @property
     def written(self) -> list[Column]:
-        """Those that get the source's values."""
+        """The stored columns that get the source's values."""
         return [column for column in self.stored_columns if column.name in self.conversions]
 
     @property

@@ -136,7 +136,7 @@ class _ColumnType:
 
 
 def _fits(kind: Kind, value: Any, text: str) -> bool:
-    """A zero date or a time in nanoseconds does not fit, and leaves its column as text."""
+    """Tells whether Parquet's type for a kind holds a value. Zero dates and nanoseconds fail."""
     if kind is Kind.BOOLEAN:
         return value in (0, 1)
     if kind is Kind.FLOAT32:

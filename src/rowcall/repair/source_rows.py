@@ -44,13 +44,9 @@ class SourceRows:
         self._surplus = 0
 
     @property
-    def _is_of_an_aggregate(self) -> bool:
-        return any(dataset.weight for dataset in self._pair.datasets)
-
-    @property
     def notes(self) -> list[str]:
         notes = [f"{self._scope}: {self._given:,} of the source's rows to load."]
-        if self._is_of_an_aggregate:
+        if self._pair.has_an_aggregate:
             notes.append(WHOLE_DAYS)
         if self._surplus:
             notes.append(
@@ -60,7 +56,8 @@ class SourceRows:
         return notes
 
     def __iter__(self) -> Iterator[Sequence[Any]]:
-        for row in self._of_whole_days() if self._is_of_an_aggregate else self._of_keys():
+        rows = self._of_whole_days() if self._pair.has_an_aggregate else self._of_keys()
+        for row in rows:
             self._given += 1
             yield list(map(self._read, self.columns, row))
 

@@ -50,7 +50,7 @@ class Statements:
         return _all_of(tests)
 
     def with_key(self, key: Values) -> str:
-        """Does as `like`. A loader may write a UUID in either case, so both are looked for."""
+        """Gives the test for the rows with this key. A UUID is looked for in either case."""
         in_upper_case = {name: _if_a_uuid(value, upper=True) for name, value in key.items()}
         in_lower_case = {name: _if_a_uuid(value, upper=False) for name, value in key.items()}
         others = (other for other in (in_upper_case, in_lower_case) if other != key)

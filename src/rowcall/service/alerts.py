@@ -46,9 +46,8 @@ def catch_up(config: Config, audit: Audit, now: datetime) -> bool:
     mistakes = list(routing.mistakes())
     for mistake in mistakes:
         log.warning(mistake)
-    if unheard := sorted(
-        {incident.subject for incident in told if not routing.is_wanted(incident)}
-    ):
+    unheard = sorted({incident.subject for incident in told if not routing.is_wanted(incident)})
+    if unheard:
         log.warning("No alert destination takes the open incidents of %s.", some(unheard))
     return not (mistakes and unheard)
 

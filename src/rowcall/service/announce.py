@@ -17,7 +17,7 @@ STOP_SECONDS = 5
 
 
 def run_and_announce(reconciliation: Reconciliation) -> RunReport:
-    """Works on another thread, so that Ctrl-C cannot break into a write to the audit database."""
+    """Runs on another thread, so that Ctrl-C cannot break into a write to the audit database."""
     work = in_background(lambda: _run_and_announce(reconciliation))
     try:
         return work.result()

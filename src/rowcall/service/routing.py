@@ -50,7 +50,9 @@ class Routing:
                     ("owners", route.owners, owners),
                     ("tags", route.tags, tags),
                 ):
-                    for entry in (entry for entry in entries if not matching(known, entry)):
+                    for entry in entries:
+                        if matching(known, entry):
+                            continue
                         hint = did_you_mean(entry, known)
                         yield f"{destination.label}: {entry} under {key} matches no check.{hint}"
 

@@ -149,7 +149,7 @@ def _by_key(dataset: Dataset) -> list[Axis]:
     key = [part.column for part in dataset.key.parts] if dataset.key else primary_key
 
     def is_cheap(column: Column) -> bool:
-        """Rows lie in the order of a number as a rule, and scattered by a text or a UUID."""
+        """Tells whether a range's rows lie together: as a rule by a number, and not by a text."""
         is_clustered = spelling.clusters_rows and column in primary_key
         is_in_order = column.kind in (*EXACT_NUMBERS, *TEMPORAL)
         return spelling.uses_indexes and (is_clustered or is_in_order)
@@ -164,7 +164,7 @@ def _by_key(dataset: Dataset) -> list[Axis]:
 
 
 def _has_literals(column: Column) -> bool:
-    """MariaDB finds no BIT below a literal of bytes."""
+    """Tells whether a column can be cut at a literal. BIT cannot: MariaDB finds none below one."""
     is_ordered = column.kind in (*EXACT_NUMBERS, *TEMPORAL, Kind.TEXT, Kind.UNTYPED)
     is_bits = column.type_name.lower().startswith("bit")
     return (is_ordered and not is_bits) or column.holds_bytes or column.type_name == "uuid"

@@ -35,7 +35,7 @@ def are_both_empty(reading: Reading, pair: Pair) -> bool:
     Raises if the configuration is the cause: a wrong date column or format, or a filter that leaves
     no row.
     """
-    if any(dataset.relation.is_empty for dataset in pair.datasets):
+    if pair.has_an_empty_side:
         return False
     source = pair.source
     side = pair.check.source

@@ -89,7 +89,7 @@ class RangeReader:
             yield answer
 
     def _in_ranges(self, axes: Sequence[Axis], tests: Range) -> Iterator[Answer]:
-        """Under an indexed date, the rows without a date are a range of their own."""
+        """Reads range by range. Under an indexed date, undated rows are a range of their own."""
         dates = self._dataset.dates
         if not dates or axes[0].column != dates.column or not dates.is_indexed:
             yield from self._along(axes, tests)

@@ -108,10 +108,9 @@ def _holds_for_every_measure(
         replace(counted, target=recounted) if side == TARGET else replace(counted, source=recounted)
     )
     # Where a few rows are lost within tolerance, the checksums cannot be equal.
-    return not any(
-        sides_differ(
-            ours._replace(values=theirs.values), theirs, rules, abs(ours.rows - theirs.rows) or None
-        )
-        for day in days
-        for ours, theirs in shifted.pairs(Slot.of(day)).values()
-    )
+    for day in days:
+        for ours, theirs in shifted.pairs(Slot.of(day)).values():
+            lost = abs(ours.rows - theirs.rows) or None
+            if sides_differ(ours._replace(values=theirs.values), theirs, rules, lost):
+                return False
+    return True

@@ -75,7 +75,7 @@ class Faults:
 
     def __init__(self, pair: Pair) -> None:
         self._pair = pair
-        self._fields = pair.source.values.fields if pair.source.values else ()
+        self._fields = pair.source.compared
         self._version = self._version_place()
         self._rows: Counter[Segment] = Counter()
         # Counts cells by segment, column and guess.

@@ -26,7 +26,7 @@ from rowcall.measure.sides.segments import BySegment
 
 # No more of a row's differing cells are remembered, which bounds the size of the audit.
 MOST_CELLS = 32
-# So many differing keys tell well enough which columns are wrong.
+# This many differing keys are enough to tell which columns are wrong.
 FEWEST_SAMPLED = 1000
 
 
@@ -237,10 +237,9 @@ def _differing(pair: Pair, key: UnequalKey) -> DifferingKey:
 
 def _wrong(pair: Pair, key: UnequalKey) -> Iterator[tuple[str, object]]:
     """Gives each column in which both sides' rows differ, with what the target has there."""
-    fields = pair.source.values.fields if pair.source.values else ()
     for change in key.changes:
         for cell in change.cells:
-            yield fields[cell.place].column.name, cell.target
+            yield pair.source.compared[cell.place].column.name, cell.target
     if pair.source.sums and key.source.rows and key.target.rows:
         source = total(key.source.measures.values())
         target = total(key.target.measures.values())

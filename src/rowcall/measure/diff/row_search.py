@@ -69,7 +69,7 @@ class RowSearch:
         return {slot: self._differences(slot) for slot in self._sides}
 
     def _enough(self, slot: Slot) -> float:
-        """A changed row counts twice here, as each side has a stray."""
+        """Gives how many strays are enough: twice the rows, as a changed row leaves two."""
         return 2 * enough(self._most_passing[slot], is_listing=self._room_of[slot] >= 0)
 
     def _wants(self, key_slice: Slice) -> bool:

@@ -269,9 +269,8 @@ class Sliced:
             if key_slice.number != CLEARED and source.get(key_slice) != target.get(key_slice)
             if not all(ours.equals(theirs) for ours, theirs in self.pairs(key_slice).values())
         ]
-        return sorted(
-            found, key=lambda key_slice: (str(key_slice.slot), key_slice.number), reverse=True
-        )
+        found.sort(key=lambda key_slice: (str(key_slice.slot), key_slice.number), reverse=True)
+        return found
 
     def measures(self, side: int) -> dict[Slot, BySegment]:
         found: dict[Slot, BySegment] = defaultdict(dict)
@@ -282,9 +281,7 @@ class Sliced:
     @cached_property
     def most_rows(self) -> int:
         """How many rows of both sides together may be fetched at once; fewer if they are wide."""
-        fields = [
-            field for side in self.pair.datasets if side.values for field in side.values.fields
-        ]
+        fields = [*self.pair.source.compared, *self.pair.target.compared]
         weight = sum(
             1 / (LONG_CELLS_PER_ROW if field.may_be_long else CELLS_PER_ROW) for field in fields
         )

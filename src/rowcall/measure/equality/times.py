@@ -87,12 +87,11 @@ class Ticking(Field):
         with suppress(ValueError):
             ours = self._of_plain(source)
             theirs = self._of_plain(target)
-            ticks = 1000, SECOND, MINUTE
-            if any(
-                _to_tick(ours, tick, rounds) == theirs for tick in ticks for rounds in (True, False)
-            ):
+            ways = product((1000, SECOND, MINUTE), (True, False))
+            if any(_to_tick(ours, tick, rounds) == theirs for tick, rounds in ways):
                 return How.ROUNDED
-            if _to_tick(ours, DAY, False) == theirs and not is_like_a_zone(Decimal(theirs - ours)):
+            is_its_midnight = _to_tick(ours, DAY, rounds=False) == theirs
+            if is_its_midnight and not is_like_a_zone(Decimal(theirs - ours)):
                 return How.TRUNCATED
         return How.OTHER
 
@@ -100,7 +99,7 @@ class Ticking(Field):
         with suppress(ValueError):
             offset = self._of_plain(target) - self._of_plain(source)
             # The two sides may have been rounded differently.
-            in_minutes = _to_tick(offset, MINUTE, True)
+            in_minutes = _to_tick(offset, MINUTE, rounds=True)
             is_within_a_tick = self.tick < MINUTE and abs(offset - in_minutes) <= self.tick
             return Decimal(in_minutes if is_within_a_tick else offset)
         return None

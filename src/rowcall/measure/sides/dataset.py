@@ -112,11 +112,15 @@ class Dataset:
         return [self.weight or RowCount(), *self.sums, *values, *key]
 
     @property
+    def compared(self) -> Sequence[Field]:
+        """The fields whose values are compared. If there are any, the key's come first."""
+        return self.values.fields if self.values else ()
+
+    @property
     def fields(self) -> list[Field]:
         """The fields of its segments, its key and its compared values."""
         key = self.key.parts if self.key else ()
-        values = self.values.fields if self.values else ()
-        return [*self.by, *key, *values]
+        return [*self.by, *key, *self.compared]
 
     @property
     def nothing(self) -> Measures:
@@ -184,7 +188,7 @@ class Dataset:
         return [row for rows in self._on_each(sql, Connector.rows) for row in rows]
 
     def stream(self, sql: str) -> Iterator[Row]:
-        """Does as `rows`, for an answer that may be too large to hold."""
+        """Gives the same as `rows` bit by bit, for an answer that may be too large to hold."""
         chunks = chain.from_iterable(self._on_each(sql, Connector.stream))
         return chain.from_iterable(chunks)
 

@@ -82,6 +82,20 @@ class Pair:
         return any(dataset.is_read_by_row for dataset in self.datasets)
 
     @property
+    def has_an_empty_side(self) -> bool:
+        """Whether a side is files without rows, which do not say what columns they would have."""
+        return any(dataset.relation.is_empty for dataset in self.datasets)
+
+    @property
+    def has_an_aggregate(self) -> bool:
+        return any(dataset.weight for dataset in self.datasets)
+
+    @property
+    def compared(self) -> list[Fields]:
+        """Both sides' fields for each column whose values are compared."""
+        return list(map(Fields, self.source.compared, self.target.compared))
+
+    @property
     def depth(self) -> Depth:
         if self.check.source.compares_values and self.source.values:
             return Depth.VALUES
@@ -90,9 +104,7 @@ class Pair:
     @property
     def source_columns(self) -> int | None:
         """A hash of the source's columns, by which a new one is known. Empty files have none."""
-        if self.depth is not Depth.VALUES or any(
-            dataset.relation.is_empty for dataset in self.datasets
-        ):
+        if self.depth is not Depth.VALUES or self.has_an_empty_side:
             return None
         return digest(sorted(column.name for column in self.source.relation.columns))
 
@@ -208,7 +220,7 @@ class Pair:
 
     def with_primary_key(self) -> "Pair":
         """Gives the pair with the source's primary key, or with the reason why it has none."""
-        if self.source.weight or self.target.weight:
+        if self.has_an_aggregate:
             return replace(self, lacks_key="one side is an aggregate")
         is_kept = self.chain_key and all(map(self.source.relation.find, self.chain_key))
         names = self.chain_key if is_kept else self.source.relation.primary_key
@@ -226,11 +238,8 @@ class Pair:
 
     def with_makeshift_key(self) -> "Pair":
         """Gives a table without a key one that puts equal rows into the same slice."""
-        ours = self.source.values
-        theirs = self.target.values
-        assert ours and theirs
-        every = map(Fields, ours.fields, theirs.fields)
-        firm = [both for both in every if both.source.has_one_form]
+        assert self.source.values and self.target.values
+        firm = [both for both in self.compared if both.source.has_one_form]
         in_sql = [
             both
             for both in firm
@@ -299,8 +308,7 @@ class Pair:
         wanted = self._to_compare()
         paired = [self.fields((ours, theirs)) for ours, theirs in wanted if theirs]
         compared = [both for both in paired if both.are_comparable]
-        # Files without rows have no columns to go by.
-        if any(dataset.relation.is_empty for dataset in self.datasets):
+        if self.has_an_empty_side:
             return self._comparing(compared)._noting_compared([ours for ours, _ in wanted])
         if not wanted:
             raise CountError("ignore_columns leaves no column to compare")
@@ -361,10 +369,8 @@ class Pair:
     def _measured_columns(self) -> list[Partners]:
         ours = self.source.dates
         theirs = self.target.dates
-        is_own = (
-            ours and theirs and not any(dataset.relation.day_column for dataset in self.datasets)
-        )
-        dates = [(ours.column, theirs.column)] if ours and theirs and is_own else []
+        is_dated_by_path = any(dataset.relation.day_column for dataset in self.datasets)
+        dates = [(ours.column, theirs.column)] if ours and theirs and not is_dated_by_path else []
         return [*dates, *self.segment_and_sum_columns]
 
     @property

@@ -21,11 +21,11 @@ class Traits:
 
     generated: Collection[str] = ()
     not_null: Collection[str] = ()
-    # Those that an INSERT may leave out, although they are NOT NULL.
+    # The columns that an INSERT may leave out, although they are NOT NULL.
     self_filling: Collection[str] = ()
     # Identities that an INSERT must override, and that no UPDATE can set.
     fixed_identities: Collection[str] = ()
-    # Those that take the current time in each UPDATE that does not set them.
+    # The columns that take the current time in each UPDATE that does not set them.
     self_updating: Collection[str] = ()
     # The tables with a foreign key to this one, and those of them whose rows a delete would change.
     children: Collection[str] = ()
@@ -96,7 +96,7 @@ class Dialect:
         raise NotImplementedError
 
     def is_as_seen(self, column: Column, seen: Stored) -> str:
-        """Does as `holds`, for a value that `printed` has given."""
+        """Gives the same test as `holds`, for a value that was fetched through `printed`."""
         return self.holds(column, seen)
 
     def narrows_to(self, column: Column, value: Stored) -> str | None:
