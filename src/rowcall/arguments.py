@@ -13,7 +13,8 @@ from rowcall.core.model.results import DATELESS, TOTAL, Slot
 from rowcall.errors import UsageError
 from rowcall.selection import EVERY_CHECK, Selection
 
-EARLIEST, LATEST = date(1900, 1, 1), date(9000, 1, 1)
+EARLIEST = date(1900, 1, 1)
+LATEST = date(9000, 1, 1)
 RECENT = 30 * DAY
 LONGEST_MUTE = 366 * DAY
 RELATIVE = re.compile(r"today|yesterday|(\d{1,5}) ?(d|days?|w|weeks?)", re.IGNORECASE)
@@ -32,25 +33,31 @@ class When:
     @property
     def calendar(self) -> Calendar:
         """The calendar of the selected checks. Of several, the one whose day is furthest ahead."""
-        config, names = self.config, self.selection.names
-        named = [one for one in config.entries if not names or names_check(one.name, names)]
+        config = self.config
+        names = self.selection.names
+        named = [check for check in config.entries if not names or names_check(check.name, names)]
         named += filter(None, map(config.check_named, names))
         # A glob may mean any pattern's tables, which only a run could list, so all patterns count.
-        named += [one.template for one in config.patterns if any(map(glob.has_magic, names))]
+        named += [
+            pattern.template for pattern in config.patterns if any(map(glob.has_magic, names))
+        ]
         own = dict.fromkeys(
-            one.rules.calendar for one in named if self.selection.fits_labels_of(one)
+            check.rules.calendar for check in named if self.selection.fits_labels_of(check)
         )
-        calendars = sorted(own, key=lambda one: one != config.calendar) or [config.calendar]
-        return max(calendars, key=lambda one: one.day_of(self.now))
+        calendars = sorted(own, key=lambda calendar: calendar != config.calendar) or [
+            config.calendar
+        ]
+        return max(calendars, key=lambda calendar: calendar.day_of(self.now))
 
     def day(self, value: date | str) -> date:
         relative = RELATIVE.fullmatch(value.strip()) if isinstance(value, str) else None
         if not relative:
             return parse_day(value)
-        if relative[1]:
-            age = int(relative[1]) * (7 if relative[2].lower().startswith("w") else 1)
+        number, unit = relative.groups()
+        if number:
+            age = int(number) * (7 if unit.lower().startswith("w") else 1)
         else:
-            age = int(relative[0].lower() == "yesterday")
+            age = 1 if relative[0].lower() == "yesterday" else 0
         today = self.calendar.day_of(self.now)
         return parse_day(today - min(age, (today - date.min).days) * DAY)
 
@@ -70,8 +77,10 @@ class When:
             raise UsageError("Give either one date, or a range with --from and --to")
         if start is None and end is not None:
             raise UsageError("--to needs --from")
-        first, last = map(self.perhaps_day, (start, end) if day is None else (day, day))
-        return first, last
+        if day is not None:
+            start = day
+            end = day
+        return self.perhaps_day(start), self.perhaps_day(end)
 
     def closed(self, day: Day, start: Day, end: Day) -> Period | None:
         """Reads one date, a range that ends today unless it says, or nothing."""
@@ -80,7 +89,8 @@ class When:
 
     def recent(self, start: Day = None, end: Day = None) -> Period:
         """Gives the days that a view shows: without dates, the last 30 closed days and today."""
-        first, today = self.perhaps_day(start), latest_today(self.config, self.now)
+        first = self.perhaps_day(start)
+        today = latest_today(self.config, self.now)
         last = self.perhaps_day(end) or max(today, first or today)
         first = first or last - RECENT
         refuse_bad_range(first, last)
@@ -88,11 +98,16 @@ class When:
 
     def month(self, text: str) -> Period:
         """Reads 2026-11, `this` or `last`."""
-        word, this = text.strip().lower(), self.day("today").replace(day=1)
-        first = {"this": this, "last": (this - DAY).replace(day=1)}.get(word)
-        if not first and not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", word):
+        word = text.strip().lower()
+        this = self.day("today").replace(day=1)
+        if word == "this":
+            first = this
+        elif word == "last":
+            first = (this - DAY).replace(day=1)
+        elif re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", word):
+            first = parse_day(f"{word}-01")
+        else:
             raise UsageError(f"{text!r} is not a month; write it as YYYY-MM, this or last")
-        first = first or parse_day(f"{word}-01")
         if first > this:
             raise UsageError(f"{first:%Y-%m} is in the future")
         return first, (first + 31 * DAY).replace(day=1) - DAY
@@ -108,7 +123,8 @@ class When:
         return until.replace(microsecond=0)
 
     def _moment_ahead(self, text: str) -> datetime:
-        calendar, words = self.calendar, {"today": 0, "yesterday": -1, "tomorrow": 1}
+        calendar = self.calendar
+        words = {"today": 0, "yesterday": -1, "tomorrow": 1}
         try:
             if text.lower() in words:
                 return calendar.end_of(self.day("today") + words[text.lower()] * DAY)
@@ -146,7 +162,9 @@ def parse_day(value: date | str) -> date:
 
 def latest_today(config: Config, now: datetime) -> date:
     """Gives the latest business date that has begun, since checks may keep different calendars."""
-    return max(calendar.day_of(now) for calendar in {c.rules.calendar for c in config.entries})
+    return max(
+        calendar.day_of(now) for calendar in {check.rules.calendar for check in config.entries}
+    )
 
 
 def refuse_bad_range(first: date, last: date) -> None:

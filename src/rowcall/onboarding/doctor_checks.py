@@ -19,7 +19,6 @@ from rowcall.errors import CountError
 from rowcall.export import some
 from rowcall.measure.counting import count_queries, planner
 from rowcall.measure.counting.count_queries import has
-from rowcall.measure.equality.choice import Fields
 from rowcall.measure.equality.narrowing import what_is_not_kept
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.dates import Dates, day_spans
@@ -116,7 +115,8 @@ def _rehearse(dataset: Dataset, now: datetime) -> None:
 
 
 def _how_it_is_read(side: Side, dates: Dates) -> Finding:
-    where, days = f"In {side.connection}", f"days are cut in {dates.calendar.zone}"
+    where = f"In {side.connection}"
+    days = f"days are cut in {dates.calendar.zone}"
     if not dates.has_times:
         return Finding(Level.OK, None, f"{where}, dates are the business date as they stand")
     if dates.column.kind is Kind.INSTANT or (dates.date_format or "").startswith("epoch"):
@@ -128,7 +128,9 @@ def _how_it_is_read(side: Side, dates: Dates) -> Finding:
 
 
 def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
-    relation, column, scan = dataset.relation, dates.column, f"Full scan in {side.connection}"
+    relation = dataset.relation
+    column = dates.column
+    scan = f"Full scan in {side.connection}"
     if side.files:
         if not side.files.has_date:
             remedy = "If each file holds one day, put {date} in the path."
@@ -154,9 +156,8 @@ def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
         )
     elif dates.date_format == "yyyymmdd":
         remedy = "For a very large table, use a column of a real date type."
-        yield Finding(
-            Level.NOTE, None, f"{scan}, of the index: for numbers that are no date", remedy
-        )
+        words = f"{scan}, of the index: for numbers that are no date"
+        yield Finding(Level.NOTE, None, words, remedy)
 
 
 def _partial_dates(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
@@ -179,14 +180,15 @@ def _implausible_dates(dataset: Dataset, dates: Dates) -> Iterator[Finding]:
     if values and not samples.are_mostly_plausible(parsed):
         better = next(filter(None, samples.fitting_formats(dates, values)), None)
         example = next(
-            f"{v} reads as {when}" for v, when in zip(values, parsed, strict=True) if when
+            f"{value} reads as {when}" for value, when in zip(values, parsed, strict=True) if when
         )
         remedy = f"Set date_format: {better}." if better else "Check date_format."
         yield Finding(Level.WARNING, None, "The dates look wrong", remedy, example)
 
 
 def _of_pair(pair: Pair) -> Iterator[Finding]:
-    check, (source, target) = pair.check, pair.datasets
+    check = pair.check
+    source, target = pair.datasets
     for side, dataset, other in ((check.source, source, target), (check.target, target, source)):
         marks = marks_of(dataset.relation, other.relation, names.SOFT_DELETE_MARKS)
         if marks and not (side.deleted_column or side.where):
@@ -203,20 +205,20 @@ def _of_pair(pair: Pair) -> Iterator[Finding]:
 def _unknown_columns(task: Task, pair: Pair, connections: Connections) -> Iterator[Finding]:
     """Finds the optional columns that no table has, which a run would pass over without a word."""
     sides = list(zip(pair.check.sides, pair.datasets, strict=True))
+
+    def some_table_has(side: Side, dataset: Dataset, wanted: tuple[str, ...]) -> bool:
+        if any(map(dataset.relation.find, wanted)):
+            return True
+        catalog = connections.catalog(side.connection)
+        return catalog.has_column(task.tables[side.connection], wanted)
+
     for key in ("deleted_column", "updated_column"):
         for wanted in {getattr(side, key) for side, _ in sides} - {()}:
-            if not any(
-                any(map(dataset.relation.find, wanted))
-                or connections.catalog(side.connection).has_column(
-                    task.tables[side.connection], wanted
-                )
-                for side, dataset in sides
-                if getattr(side, key) == wanted
-            ):
+            naming_it = [(side, dataset) for side, dataset in sides if getattr(side, key) == wanted]
+            if not any(some_table_has(side, dataset, wanted) for side, dataset in naming_it):
                 words = f"No table has the {key} {' or '.join(wanted)}"
-                yield Finding(
-                    Level.WARNING, None, words, "Correct it; until then it has no effect."
-                )
+                remedy = "Correct it; until then it has no effect."
+                yield Finding(Level.WARNING, None, words, remedy)
     side, source = sides[0]
     if not source.updated and any(map(source.relation.find, side.updated_column)):
         remedy = "It needs a date or time type, and stored_in if it carries no zone."
@@ -243,9 +245,8 @@ def _of_compared_columns(pair: Pair) -> Iterator[Finding]:
 
 
 def _narrower_types(pair: Pair) -> Iterator[Finding]:
-    ours, theirs = (dataset.values.fields if dataset.values else () for dataset in pair.datasets)
     by_loss = defaultdict(list)
-    for fields in map(Fields, ours, theirs):
+    for fields in pair.compared:
         source = fields.source.column
         types = f"{source.type_name} to {fields.target.column.type_name}"
         by_loss[what_is_not_kept(fields)].append(f"{source.name} ({types})")
@@ -270,7 +271,8 @@ def _idle_ignores(pair: Pair) -> list[str]:
 
 
 def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
-    check, key = pair.check, pair.source.key
+    check = pair.check
+    key = pair.source.key
     if remark := pair.key_remark:
         words = remark[0].upper() + remark[1:]
         yield Finding(Level.NOTE, None, words, "If some columns identify a row, name them in key.")
@@ -281,18 +283,19 @@ def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
     if by_python := planner.cells_of(pair.source, all_cells=False):
         words = "Every value of a column is fetched, since the engines cannot hash it alike"
         remedy = "Fine for a small table. For a large one, leave it out, or lower sweep_rows."
-        yield Finding(Level.NOTE, None, words, remedy, some([f.column.name for f in by_python]))
+        columns = [field.column.name for field in by_python]
+        yield Finding(Level.NOTE, None, words, remedy, some(columns))
     if not pair.source.dates:
         return
-    both = [one.connector.connection for one in pair.datasets]
-    if not check.rules.sweep and (billed := [one.name for one in both if one.bills_by_bytes]):
+    connections = [dataset.connector.connection for dataset in pair.datasets]
+    billed = [connection.name for connection in connections if connection.bills_by_bytes]
+    if billed and not check.rules.sweep:
         words = f"History is not compared, since {billed[0]} bills by the bytes that are read"
         yield Finding(Level.NOTE, None, words, "To compare it, set sweep: all, or an age: 90d.")
     elif check.has_a_file_a_day and check.rules.sweep == SWEEP_ALL:
         words = "History is not compared, since each day has a file of its own"
-        yield Finding(
-            Level.NOTE, None, words, "To count older files again, set an age: sweep: 90d."
-        )
+        remedy = "To count older files again, set an age: sweep: 90d."
+        yield Finding(Level.NOTE, None, words, remedy)
 
 
 def _unsuitable_dates(source: str, target: str) -> Iterator[Finding]:

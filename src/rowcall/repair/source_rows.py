@@ -10,11 +10,9 @@ import sqlalchemy as sa
 from rowcall.connectors.connections import blaming
 from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.connectors.relations import Column, Kind
-from rowcall.core.model.results import TOTAL, UNDATED, Slot
 from rowcall.measure.counting import planner
 from rowcall.measure.diff.unequal_keys import matcher_of
 from rowcall.measure.equality.numbers import shortest_narrow, without_currency
-from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.pair import Pair
 from rowcall.repair.cargo import Cargo
 from rowcall.repair.dialects import dialect_of
@@ -35,7 +33,7 @@ class SourceRows:
         self._pair = pair
         source = pair.source
         own = dialect_of(source.spelling)
-        # Its sessions give text that is no UTF-8 in a form that other text may have too.
+        # SQLite's sessions escape text that is no UTF-8, and only its dialect can undo that.
         self._sqlite = own if isinstance(own, SQLite) else None
         self.columns = [
             without_currency(source.spelling, column)
@@ -46,13 +44,9 @@ class SourceRows:
         self._surplus = 0
 
     @property
-    def _is_of_an_aggregate(self) -> bool:
-        return any(dataset.weight for dataset in self._pair.datasets)
-
-    @property
     def notes(self) -> list[str]:
         notes = [f"{self._scope}: {self._given:,} of the source's rows to load."]
-        if self._is_of_an_aggregate:
+        if self._pair.has_an_aggregate:
             notes.append(WHOLE_DAYS)
         if self._surplus:
             notes.append(
@@ -62,7 +56,8 @@ class SourceRows:
         return notes
 
     def __iter__(self) -> Iterator[Sequence[Any]]:
-        for row in self._of_whole_days() if self._is_of_an_aggregate else self._of_keys():
+        rows = self._of_whole_days() if self._pair.has_an_aggregate else self._of_keys()
+        for row in rows:
             self._given += 1
             yield list(map(self._read, self.columns, row))
 
@@ -123,11 +118,4 @@ class SourceRows:
         labelled = [value.label(source.alias(str(n))) for n, value in enumerate(values)]
         with blaming(pair.check.source):
             rows = source.stream(source.spelling.render(source.select(*labelled, where=where)))
-            yield from (row[1:] for row in rows if _slot_of(source, row[0]) in slots)
-
-
-def _slot_of(dataset: Dataset, raw: Any) -> Slot:
-    if not dataset.dates:
-        return TOTAL
-    day = None if raw is None else dataset.dates.day_of(raw)
-    return Slot.of(day) if day else UNDATED
+            yield from (row[1:] for row in rows if source.slot_of(row[0]) in slots)

@@ -16,7 +16,8 @@ from rowcall.measure.equality.times import FINEST_DIGITS
 ISO_TIME = re.compile(r"(?P<day>\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[-+.:Z\d]*")
 # Each engine's word for a record, and the bracket after it.
 RECORD = re.compile(r"\b(struct|row|tuple)[(<]")
-NARROW_FLOAT, ANY_FLOAT = re.compile(r"\b(real|float32)\b"), re.compile(r"\b(real|float|double)")
+NARROW_FLOAT = re.compile(r"\b(real|float32)\b")
+ANY_FLOAT = re.compile(r"\b(real|float|double)")
 ANY_DECIMAL = re.compile(r"\b(decimal|numeric)\b")
 DECIMAL = re.compile(r"\b(?:decimal|numeric)\(\d+, ?(\d+)\)")
 TIME = re.compile(r"\b(datetime\b|(?:date)?time(?:stamp)?(?:64)?(?:\((\d)|_(s|ms)\b)?)")
@@ -64,7 +65,10 @@ class Elements:
     def _digits(self) -> list[int]:
         """The digits of a second, of each time that the two types declare."""
         times = TIME.findall(f"{self.source} {self.target}")
-        return [int(n) if n else DIGITS.get(unit or word, FINEST_DIGITS) for word, n, unit in times]
+        return [
+            int(digits) if digits else DIGITS.get(unit or word, FINEST_DIGITS)
+            for word, digits, unit in times
+        ]
 
     @cached_property
     def is_loose(self) -> bool:
@@ -106,15 +110,19 @@ def _member(type_name: str, name: str) -> str:
     record = RECORD.search(type_name)
     if not record:
         return type_name
-    members, depth = [""], 0
+    members = [""]
+    depth = 0
     for character in type_name[record.end() :]:
-        depth += (character in "(<") - (character in ")>")
+        if character in "(<":
+            depth += 1
+        elif character in ")>":
+            depth -= 1
         if depth < 0:
             break
         if character == "," and not depth:
             members.append("")
         else:
             members[-1] += character
-    named = (re.match(rf'\s*["`]?{re.escape(name)}["`]?[ :](.*)', one) for one in members)
+    named = (re.match(rf'\s*["`]?{re.escape(name)}["`]?[ :](.*)', member) for member in members)
     # The key of a map whose values are records names no member.
     return next((found[1] for found in named if found), type_name)

@@ -24,7 +24,8 @@ EPOCH_DIGITS = {"epoch_s": 0, "epoch_ms": 3, "epoch_us": 6, "epoch_ns": 9}
 FORMATS_OF_DAYS = ("epoch_days", "yyyymmdd")
 # Nanoseconds outgrow 64 bits in 2262, and some engines refuse a larger literal.
 LARGEST_INTEGER = 2**63 - 1
-EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
+EARLIEST = datetime(1, 1, 3, tzinfo=UTC)
+LATEST = datetime(9999, 12, 29, tzinfo=UTC)
 # Spans that lie closer than this share one test of text dates.
 LONGEST_GAP = 31 * DAY
 WINTER_AND_SUMMER = date(2024, 1, 15), date(2024, 7, 15)
@@ -162,17 +163,18 @@ class Dates:
 
     def _bounds(self, span: Span) -> Bounds:
         low = None if span.day == date.min else self._edge(span.day, span.start, 0)
-        return low, None if span.last == date.max else self._edge(span.last, span.end, 1)
+        high = None if span.last == date.max else self._edge(span.last, span.end, 1)
+        return low, high
 
-    def _edge(self, day: date, instant: datetime, after: int) -> str:
+    def _edge(self, day: date, instant: datetime, days_after: int) -> str:
         if self.date_format == "yyyymmdd":
             # The upper bound is the number plus one, and not the next day: 20240230 lies between
             # February 29 and March 1, and must count as undated.
-            return str(int(f"{day:%Y%m%d}") + after)
+            return str(int(f"{day:%Y%m%d}") + days_after)
         if self.date_format == "epoch_days":
-            return str((day - EPOCH.date()).days + after)
+            return str((day - EPOCH.date()).days + days_after)
         if not self.has_times:
-            return self.spelling.time_literal(day + after * DAY, self.column)
+            return self.spelling.time_literal(day + days_after * DAY, self.column)
         return self._time_literal(instant)
 
     def strays_within(self, span: Span) -> Expression | None:
@@ -261,7 +263,9 @@ class Dates:
         if self.date_format is None:
             if not ISO_DATE.match(text):
                 return None
-            text = text.upper().removesuffix(" UTC") + "Z" * text.upper().endswith(" UTC")
+            text = text.upper()
+            if text.endswith(" UTC"):
+                text = text.removesuffix(" UTC") + "Z"
             return date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
         if self.date_format in EPOCH_DIGITS:
             microseconds = Decimal(text).scaleb(6 - EPOCH_DIGITS[self.date_format])

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from itertools import combinations, product
+from typing import NamedTuple
 
 from rowcall.config.connection import Connection
 from rowcall.config.file_settings import real_path
@@ -19,23 +20,31 @@ from rowcall.measure.sides.shards import Shard
 WITH_A_DATABASE_PER_LOGIN = ("clickhousedb", "mssql", "snowflake")
 
 
+class _ShardOfSide(NamedTuple):
+    """A shard as the file gives it, and as it was looked up."""
+
+    side: Side
+    shard: Shard
+
+
 def refuse_self_comparison(
     check: Check, datasets: tuple[Dataset, Dataset], connections: Connections
 ) -> None:
     """Raises if both sides are one. Where that is in doubt, they are taken to differ."""
     source, target = datasets
     ours, theirs = (
-        list(zip(side.shards, dataset.shards, strict=True))
+        [_ShardOfSide(*both) for both in zip(side.shards, dataset.shards, strict=True)]
         for side, dataset in zip(check.sides, datasets, strict=True)
     )
-    for one, other in (*combinations(ours, 2), *combinations(theirs, 2)):
-        if _are_same(one, other, connections):
+    for first, second in (*combinations(ours, 2), *combinations(theirs, 2)):
+        if _are_same(first, second, connections):
             raise CountError(
-                f"The shards {one[1].name} and {other[1].name} have the same rows, which would "
-                "be counted twice; take one out"
+                f"The shards {first.shard.name} and {second.shard.name} have the same rows, which "
+                "would be counted twice; take one out"
             )
     if check.source.files and check.target.files:
-        what, is_same = "files", _are_same_files(check, source.relation, target.relation)
+        what = "files"
+        is_same = _are_same_files(check, source.relation, target.relation)
     else:
         what = "table" if check.source.table else "query"
         is_same = any(_are_same(*both, connections) for both in product(ours, theirs))
@@ -49,28 +58,30 @@ def refuse_self_comparison(
 def _are_same_files(check: Check, source: Relation, target: Relation) -> bool:
     """Tells whether two patterns are spelt alike, or find the same files on each day."""
     files = [side.files for side in check.sides if side.files]
-    patterns = {real_path(one.location) for one in files}
+    patterns = {real_path(pattern.location) for pattern in files}
     ours, theirs = (
-        {(day, real_path(path)) for day, paths in one.paths.items() for path in paths}
-        for one in (source, target)
+        {(day, real_path(path)) for day, paths in relation.paths.items() for path in paths}
+        for relation in (source, target)
     )
     are_read_alike = files[0].csv == files[1].csv and files[0].server == files[1].server
     return are_read_alike and (len(patterns) == 1 or (ours == theirs and bool(ours)))
 
 
-def _are_same(one: tuple[Side, Shard], other: tuple[Side, Shard], connections: Connections) -> bool:
-    ours, theirs = one[1].connector, other[1].connector
+def _are_same(first: _ShardOfSide, second: _ShardOfSide, connections: Connections) -> bool:
+    ours = first.shard.connector
+    theirs = second.shard.connector
     return (
         # This cheap test comes first, since it is false for nearly every check.
         ours.place.server == theirs.place.server
-        and _address(*one, connections) == _address(*other, connections)
+        and _address(*first, connections) == _address(*second, connections)
         and not _may_see_other_rows(ours, theirs)
     )
 
 
 def _address(side: Side, shard: Shard, connections: Connections) -> tuple[object, ...]:
     """Says which table or query a side reads, however its connection and its name are spelt."""
-    place, relation = shard.connector.place, shard.relation
+    place = shard.connector.place
+    relation = shard.relation
     if place.engine in FILE_DATABASES:
         place = replace(place, database=os.path.realpath(place.database))
     if not side.table:
@@ -82,7 +93,8 @@ def _address(side: Side, shard: Shard, connections: Connections) -> tuple[object
 
 def _may_see_other_rows(source: Connector, target: Connector) -> bool:
     """Tells whether two connections to what looks like one place may still give other rows."""
-    ours, theirs = source.connection, target.connection
+    ours = source.connection
+    theirs = target.connection
     place = source.place
     other_login = ours.url.username != theirs.url.username
     other_arguments = _arguments(ours) != _arguments(theirs)
