@@ -1,6 +1,11 @@
 #!/usr/bin/env bash
 # Makes three databases on the server that PGHOST, PGPORT and PGUSER name, which needs
 # wal_level = logical: pgbench's `bank`, its logical `replica`, and an empty change `log`.
+#
+# Then start debezium_log.py and the workload, and compare either copy:
+#   pgbench -n -T 600 -R 50 -b tpcb-like@9 -f accounts.sql@1 bank &
+#   rowcall init postgresql://$PGUSER@$PGHOST:$PGPORT/bank postgresql://$PGUSER@$PGHOST:$PGPORT/log
+#   rowcall run
 set -euo pipefail
 sql() { psql --quiet --no-psqlrc --set ON_ERROR_STOP=1 --output /dev/null "$@"; }
 
