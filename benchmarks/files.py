@@ -1,63 +1,121 @@
-"""Times whole `rowcall run` processes on two files, beside DuckDB alone on the same two.
+"""Times whole `rowcall run` processes on two copies of some rows, beside DuckDB alone on the same.
 
-Run it as `python -m benchmarks.files [ROWS]`. The files take 90 MB for each million rows.
+Run it as `python -m benchmarks.files [ROWS [FORMAT ...]]`. It prints the manual's table. The files
+take up to 150 MB for each million rows.
 """
 
 import json
+import os
+import resource
+import shutil
 import sys
 from functools import partial
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.rig import ROWCALL, compile_rowcall, once, race
 
-DAY = "2026-05-01"
+FIRST, LAST = "2026-05-01", "2026-05-05"
+ROLES = "source", "target"
 ORDERS = f"""
-SELECT i AS id, TIMESTAMP '{DAY}' + INTERVAL (i % 86400) SECOND AS created_at,
+SELECT i AS id, TIMESTAMP '{FIRST}' + INTERVAL (i * 5 * 86400 // {{0}}) SECOND AS created_at,
     'customer ' || i % 9973 AS name, ['eu', 'us', 'ap'][1 + i % 3] AS region,
     CAST(i % 99991 / 100 AS DECIMAL(10, 2)) AS amount, md5(CAST(i AS TEXT)) AS note
-FROM range({{}}) t(i)"""
+FROM range({{0}}) t(i)"""
+# All of these run in processes of their own, since a child's peak memory starts at its parent's.
 DUCKDB = "import duckdb, sys; print(*(duckdb.execute(q).fetchone()[0] for q in sys.argv[1:]))"
+ROWS = "import duckdb, os, sys; rows = duckdb.sql(sys.argv[1]).to_arrow_table(); "
+DELTA = "from deltalake import write_deltalake; write_deltalake('source/orders', rows)"
+ICEBERG = """from pyiceberg.catalog import load_catalog
+catalog = load_catalog('lake', uri='sqlite:///catalog.db')
+catalog.create_namespace('shop')
+catalog.create_table('shop.orders', rows.schema, os.path.abspath('source/orders')).append(rows)"""
+# By format: what rowcall is given, what writes it, and what DuckDB alone reads. Of a lake table
+# that is its Parquet files, which here are all current.
+FORMATS = {
+    "CSV": ("orders.csv", None, "orders.csv"),
+    "JSON Lines": ("orders.jsonl", None, "orders.jsonl"),
+    "Parquet": ("orders.parquet", None, "orders.parquet"),
+    "Delta": ("orders", DELTA, "orders/*.parquet"),
+    "Iceberg": ("orders", ICEBERG, "orders/data/*.parquet"),
+}
+BY_DAY = "SELECT SUM(n) FROM (SELECT COUNT(*) AS n{} FROM '{}' GROUP BY CAST(created_at AS DATE))"
+KEY_AND_SUMS = ", COUNT(DISTINCT id) AS keys, SUM(amount) AS amount"
+
+
+def counted(source, target):
+    return [BY_DAY.format("", path) for path in (source, target)]
+
+
+def with_key_and_sums(source, target):
+    statements = (BY_DAY.format(KEY_AND_SUMS, path) for path in (source, target))
+    return [f"{statement} WHERE keys = n AND amount > 0" for statement in statements]
+
+
+def joined(source, target):
+    return [f"SELECT COUNT(*) FILTER (a = b) FROM '{source}' a FULL JOIN '{target}' b USING (id)"]
+
+
 # What each depth has rowcall compare, and DuckDB select.
 DEPTHS = {
-    "counts": ({}, "COUNT(*)"),
-    "key and sums": ({"key": "id", "sums": "amount"}, "COUNT(*), COUNT(DISTINCT id), SUM(amount)"),
+    "counted": ({}, counted),
+    "`key`, `sums`": ({"key": "id", "sums": "amount"}, with_key_and_sums),
+    "`compare: all`": ({"key": "id", "compare": "all"}, joined),
 }
 
 
-def duckdb(folder, *statements):
-    """Runs in a process of its own, since a child's peak memory starts at that of its parent."""
-    return once([sys.executable, "-c", DUCKDB, *statements], folder)
+def python(folder, *arguments):
+    return once([sys.executable, "-c", *arguments], folder)
 
 
-def measure(folder, rows, suffix):
-    paths = [folder / f"{role}-{DAY}.{suffix}" for role in ("source", "target")]
-    duckdb(folder, f"COPY ({ORDERS.format(rows)}) TO '{paths[0]}'")
-    paths[1].hardlink_to(paths[0])
-    sides = {role: {"files": f"{role}-{{date}}.{suffix}"} for role in ("source", "target")}
-    for depth, (keys, items) in DEPTHS.items():
-        check = {"name": f"{suffix}, {depth}", **sides, **keys}
+def noting_cpu(seconds, run):
+    def used():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before = used()
+    timing = run()
+    seconds.append(used() - before)
+    return timing
+
+
+def measure(folder, rows, name):
+    given, writer, read_alone = FORMATS[name]
+    (folder / "source").mkdir()
+    if writer:
+        python(folder, ROWS + writer, ORDERS.format(rows))
+    else:
+        python(folder, DUCKDB, f"COPY ({ORDERS.format(rows)}) TO 'source/{given}'")
+    shutil.copytree(folder / "source", folder / "target", copy_function=os.link)
+    sides = {role: {"files": f"{role}/{given}"} for role in ROLES}
+    command = [*ROWCALL, "run", "--from", FIRST, "--to", LAST, "--format", "json"]
+    for number, (depth, (keys, statements)) in enumerate(DEPTHS.items()):
+        check = {"name": f"orders{number}", "date_column": "created_at", **sides, **keys}
         (folder / "rowcall.yml").write_text(json.dumps({"checks": [check]}))
+        selects = statements(*(f"{role}/{read_alone}" for role in ROLES))
+        cpu = [], []
         ours, alone = race(
-            partial(once, [*ROWCALL, "run", "--date", DAY, "--format", "json"], folder),
-            partial(duckdb, folder, *(f"SELECT {items} FROM '{path}'" for path in paths)),
-            rounds=3 if rows <= 5_000_000 else 1,
+            partial(noting_cpu, cpu[0], partial(once, command, folder)),
+            partial(noting_cpu, cpu[1], partial(python, folder, DUCKDB, *selects)),
+            rounds=int(os.environ.get("ROUNDS", "3")),
         )
-        (result,) = json.loads(ours.stdout)["results"]
-        assert [result["source"], result["target"]] == [rows] * 2
-        assert alone.stdout.split()[-2:] == [str(rows)] * 2
+        results = json.loads(ours.stdout)["results"]
+        assert [sum(result[role] for result in results) for role in ROLES] == [rows] * 2
+        assert alone.stdout.split()[-1] == str(rows)
+        our_cpu, their_cpu = (median(seconds[1:]) for seconds in cpu)
         print(
-            f"{rows:,} rows of {check['name']:22} {ours.seconds:6.2f} s, {ours.megabytes:4.0f} MB; "
-            f"DuckDB {alone.seconds:6.2f} s, {alone.megabytes:5.0f} MB: "
-            f"{ours.seconds / alone.seconds:.2f} times",
+            f"| {name}, {depth} | {ours.seconds:.2f} s, {ours.megabytes:.0f} MB "
+            f"| {alone.seconds:.2f} s, {alone.megabytes:,.0f} MB "
+            f"| {ours.seconds / alone.seconds:.1f} "
+            f"| {our_cpu:.2f} s, {their_cpu:.2f} s: {our_cpu / their_cpu:.1f} |",
             flush=True,
         )
-    for path in paths:
-        path.unlink()
 
 
 if __name__ == "__main__":
     compile_rowcall()
-    for suffix in ("csv", "parquet"):
+    print("| work | rowcall | DuckDB alone | times | by CPU |\n|---|---|---|---|---|")
+    for name in sys.argv[2:] or FORMATS:
         with TemporaryDirectory() as folder:
-            measure(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 5_000_000, suffix)
+            measure(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 5_000_000, name)

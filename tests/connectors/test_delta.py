@@ -1,9 +1,11 @@
 """A lake table gives its current rows or an error, on a disk and in a bucket alike."""
 
 import json
+import struct
 import sys
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from string import ascii_letters, digits
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -11,16 +13,23 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from tests.support.files import compare, export, write
+from tests.support.iceberg import deletion_vector
+from tests.support.lakes import FIRST, SECOND, assert_has, compared_with, orders
 from tests.support.project import at, but_history, by_day, counts
 
-FIRST, SECOND = "2026-05-01", "2026-05-02"
-COLUMNS = {"id": "int", "day": "date", "status": "text"}
+# The example of Delta's protocol: how the log names a file of deletion vectors.
+VECTOR = "ab^-aqEH.-t@S}K{vb[*k^", "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin"
+Z85 = f"{digits}{ascii_letters}.-:+=^!/*?&<>()[]{{}}@%$#"
 
 
-def orders(*rows):
-    ids, days, statuses = zip(*rows, strict=True)
-    days = [day and date.fromisoformat(day) for day in days]
-    return pa.table({"id": ids, "day": pa.array(days, pa.date32()), "status": statuses})
+def with_features(*names):
+    versions = {"minReaderVersion": 3, "minWriterVersion": 7}
+    return {"protocol": versions | {"readerFeatures": names, "writerFeatures": names}}
+
+
+def in_z85(data):
+    words = struct.iter_unpack(">I", data + bytes(-len(data) % 4))
+    return "".join(Z85[word // 85**power % 85] for (word,) in words for power in range(4, -1, -1))
 
 
 class Lake:
@@ -38,9 +47,25 @@ class Lake:
         name = f"{len(list(log.glob('*.json'))):020}.json"
         (log / name).write_text("\n".join(map(json.dumps, actions)))
 
-    def action(self, kind):
+    def action(self, kind, where=""):
         lines = min(self.folder.glob("_delta_log/*.json")).read_text().splitlines()
-        return next(one[kind] for one in map(json.loads, lines) if kind in one)
+        actions = (json.loads(line) for line in lines if where in line)
+        return next(action[kind] for action in actions if kind in action)
+
+    def delete_by_vector(self, positions, *, is_inline=False, where=""):
+        """Deletes rows of the first file as Databricks does. deltalake would rewrite it."""
+        stored = deletion_vector(positions)
+        bitmap = stored[4:-4]
+        vector = {"storageType": "i", "pathOrInlineDv": in_z85(bitmap)}
+        if not is_inline:
+            vector = {"storageType": "u", "pathOrInlineDv": VECTOR[0], "offset": 1}
+            (self.folder / VECTOR[1]).parent.mkdir()
+            (self.folder / VECTOR[1]).write_bytes(b"\x01" + stored)
+        vector |= {"sizeInBytes": len(bitmap), "cardinality": len(positions)}
+        file = self.action("add", where)
+        removed = {"remove": {"path": file["path"], "dataChange": True}}
+        added = {"add": file | {"deletionVector": vector}}
+        self.commit(with_features("deletionVectors"), removed, added)
 
     def side(self, pattern="lake/orders", **options):
         if not self.bucket:
@@ -52,16 +77,6 @@ class Lake:
 @pytest.fixture(params=["disk", pytest.param("bucket", marks=pytest.mark.slow)])
 def lake(request, project):
     return Lake(project, request.getfixturevalue("bucket") if request.param == "bucket" else None)
-
-
-@pytest.fixture
-def against(project, source):
-    def configure(side, rows, columns=COLUMNS, **keys):
-        source.create("orders", columns, rows)
-        check = {"name": "orders", "source": {"table": "orders"}, "target": side}
-        project.configure(source, source, check | {"date_column": "day"} | keys)
-
-    return configure
 
 
 @pytest.mark.parametrize(
@@ -103,8 +118,7 @@ def test_other_partitions_are_not_read(project, bucket, against):
         against(lake.side(endpoint_url=proxy.url), [*rows, (6, None, "new")], key="id")
         assert counts(project.run("2026-05-03")) == {"2026-05-03": (1, 1), "undated": (1, 1)}
     read = {line.split("day=")[1][:10] for line in proxy.requests if "day=" in line}
-    # DuckDB opens the first file of any list that it is given.
-    assert read - {FIRST} == {"2026-05-03", "__HIVE_DEF"}
+    assert read == {"2026-05-03", "__HIVE_DEF"}
 
 
 def test_partition_values_and_types_are_those_of_the_log(project, lake):
@@ -188,34 +202,96 @@ def test_each_day_may_be_a_table_of_its_own(project, lake, against):
     assert counts(project.run(FIRST)) == {FIRST: (1, 1)}
 
 
-def test_deletion_vectors_are_an_error_once_a_file_has_one(project, lake, against):
-    rows = [(1, FIRST, "new"), (2, FIRST, "new")]
-    lake.write(orders(*rows), configuration={"delta.enableDeletionVectors": "true"})
-    against(lake.side(), rows)
-    assert project.run(FIRST)[0].verdict == "ok"
-    file = lake.action("add")
-    vector = {"storageType": "u", "pathOrInlineDv": "0" * 20, "sizeInBytes": 34, "cardinality": 1}
-    removed = {"path": file["path"], "dataChange": True}
-    lake.commit({"remove": removed}, {"add": file | {"deletionVector": vector | {"offset": 1}}})
-    lake.side()
-    assert "has deletion vectors" in project.run(FIRST)[0].detail
+@pytest.mark.parametrize("is_inline", [False, True])
+def test_rows_in_a_deletion_vector_do_not_count(project, lake, is_inline):
+    rows = orders(*((number, FIRST, "a/b %20é") for number in range(5)))
+    lake.write(rows, partition_by=["status"])
+    lake.write(orders((5, FIRST, "new")), mode="append")
+    lake.delete_by_vector([0, 3], is_inline=is_inline)
+    left = pa.concat_tables([rows.take([1, 2, 4]), orders((5, FIRST, "new"))])
+    assert_has(project, lake.side(), left)
 
 
-def with_mapped_columns(lake):
-    schema = json.loads((metadata := lake.action("metaData"))["schemaString"])
-    for number, field in enumerate(schema["fields"], start=1):
-        own = {"id": number, "physicalName": field["name"]}
-        field["metadata"] = {f"delta.columnMapping.{key}": value for key, value in own.items()}
-    mode = {"delta.columnMapping.mode": "name", "delta.columnMapping.maxColumnId": "3"}
+@pytest.mark.parametrize("mode", ["name", "id"])
+def test_mapped_columns_are_read_under_their_names_of_today(project, lake, mode):
+    def rows(name):
+        member = pa.struct([(name, pa.int64())])
+        nested = {
+            "to": [{name: 1}, None],
+            "lines": [[{name: 2}, None], None],
+            "tags": pa.array([[("k", {name: 3})], None], pa.map_(pa.string(), member)),
+        }
+        return pa.table({"id": [1, 2], name: ["x", None], f"{name}_part": ["p", None], **nested})
+
+    mapping = {"delta.columnMapping.mode": mode}
+    lake.write(rows("former"), partition_by=["former_part"], configuration=mapping)
+    renamed = json.dumps(lake.action("metaData")).replace("former", "today's")
+    lake.commit({"metaData": json.loads(renamed)})
+    assert_has(project, lake.side(), rows("today's"))
+
+
+def test_older_files_are_read_in_the_widened_types(project, lake):
+    narrow = {
+        "id": pa.array([1], pa.int32()),
+        "price": pa.array([Decimal("1.5")], pa.decimal128(3, 1)),
+        "ratio": pa.array([0.5], pa.float32()),
+        "made": [date(2026, 5, 1)],
+    }
+    lake.write(pa.table(narrow))
+    metadata = lake.action("metaData")
+    schema = json.loads(metadata["schemaString"])
+    types = "long", "decimal(20,3)", "double", "timestamp_ntz"
+    for field, wider in zip(schema["fields"], types, strict=True):
+        field["type"] = wider
+    wide = {
+        "id": [1, 2**40],
+        "price": pa.array([Decimal("1.5"), Decimal("0.001")], pa.decimal128(20, 3)),
+        "ratio": [0.5, 0.1],
+        "made": [datetime(2026, 5, 1), datetime(2026, 5, 1, 12)],
+    }
+    pa.parquet.write_table(pa.table(wide)[1:], lake.folder / "wide.parquet")
     lake.commit(
-        {"protocol": {"minReaderVersion": 2, "minWriterVersion": 5}},
-        {"metaData": metadata | {"configuration": mode, "schemaString": json.dumps(schema)}},
+        with_features("typeWidening", "timestampNtz"),
+        {"metaData": metadata | {"schemaString": json.dumps(schema)}},
+        {"add": lake.action("add") | {"path": "wide.parquet", "stats": None}},
     )
+    compared_with(project, pa.table(wide), lake.side(), date_column="made")
+    assert by_day(project.run(FIRST), "verdict", "target") == {FIRST: ("ok", 2)}
+
+
+def test_a_merge_leaves_only_its_result(project, lake):
+    table = lake.write(orders((1, FIRST, "new"), (2, FIRST, "new")), partition_by=["day"])
+    changes = orders((2, SECOND, "paid"), (3, FIRST, "new"))
+    merge = table.merge(changes, "s.id = t.id", source_alias="s", target_alias="t")
+    merge.when_matched_update_all().when_not_matched_insert_all().execute()
+    assert_has(project, lake.side(), pa.concat_tables([orders((1, FIRST, "new")), changes]))
+
+
+def test_a_night_skips_files_by_the_extremes_of_their_dates(project):
+    lake = Lake(project, None)
+    last = datetime(2026, 5, 1, 23, 59, 59, 999999, UTC)
+    made = [last.replace(month=4), last, last + timedelta.resolution, None]
+    rows = pa.table({"id": range(4), "made": made, "batch": range(4)})
+    lake.write(rows, partition_by=["batch"])
+    lake.delete_by_vector([0], where="batch=2")
+    for path in lake.folder.glob("batch=[02]/*"):
+        path.unlink()
+    compared_with(project, rows, lake.side(), date_column="made")
+    assert counts(project.run(FIRST)) == {FIRST: (1, 1), "undated": (1, 1)}
+
+
+def with_a_lost_vector(lake):
+    lake.delete_by_vector([0])
+    next(lake.folder.glob("*/*.bin")).unlink()
+
+
+def with_vectors_and_widening(lake):
+    lake.delete_by_vector([0])
+    lake.commit(with_features("deletionVectors", "typeWidening"))
 
 
 def with_a_new_feature(lake):
-    versions = {"minReaderVersion": 3, "minWriterVersion": 7}
-    lake.commit({"protocol": versions | {"readerFeatures": ["x"], "writerFeatures": ["x"]}})
+    lake.commit(with_features("x"))
 
 
 def with_a_gap_in_the_log(lake):
@@ -227,7 +303,8 @@ def with_a_gap_in_the_log(lake):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (with_mapped_columns, "column mapping"),
+        (with_a_lost_vector, "deletion vectors are whole"),
+        (with_vectors_and_widening, "both deletion vectors and type widening"),
         (with_a_new_feature, "Databricks or Trino"),
         (with_a_gap_in_the_log, "cannot be read"),
         (lambda lake: lake.commit({"add": lake.action("add") | {"path": "s3://x/y"}}), "outside"),
@@ -249,19 +326,15 @@ def test_a_table_that_cannot_be_read_rightly_is_an_error(project, lake, against,
 def test_a_pattern_that_reaches_into_a_table_is_an_error(project, lake, against, pattern):
     lake.write(orders((1, FIRST, "new")))
     against(lake.side(pattern), [(1, FIRST, "new")])
-    assert "lake/orders is a Delta table" in project.run(FIRST)[0].detail
+    assert "lake/orders is a table of Delta" in project.run(FIRST)[0].detail
 
 
 @pytest.mark.parametrize("pattern", ["lake/orders", "lake/orders/data/day={date}/*", "lake/**"])
-@pytest.mark.parametrize(
-    ("mark", "kind"),
-    [("metadata/00001-ab.metadata.json", "Iceberg"), (".hoodie/hoodie.properties", "Hudi")],
-)
-def test_iceberg_and_hudi_are_errors(project, lake, pattern, mark, kind):
+def test_hudi_is_an_error(project, lake, pattern):
     export(project, f"lake/orders/data/day={FIRST}/0.parquet")
-    write(project, f"lake/orders/{mark}", "{}")
+    write(project, "lake/orders/.hoodie/hoodie.properties", "{}")
     compare(project, lake.side(pattern))
-    assert f"is a table of {kind}" in project.run(FIRST)[0].detail
+    assert "is a table of Hudi" in project.run(FIRST)[0].detail
 
 
 def test_an_error_of_the_log_quotes_no_value(project):
@@ -281,7 +354,7 @@ def test_a_link_into_a_table_leads_to_its_log(project, against):
     against({"files": "link"}, [(1, FIRST, "a")])
     assert counts(project.run(FIRST)) == {FIRST: (1, 1)}
     compare(project, "l[i]nk/*.parquet")
-    assert "is a Delta table" in project.run(FIRST)[0].detail
+    assert "is a table of Delta" in project.run(FIRST)[0].detail
 
 
 def test_a_key_that_sees_only_a_tables_partitions_is_an_error(project, bucket):
@@ -289,7 +362,7 @@ def test_a_key_that_sees_only_a_tables_partitions_is_an_error(project, bucket):
     lake.write(orders((1, FIRST, "new")), partition_by=["day"])
     bucket.open_to_all("lake/orders/day=*")
     compare(project, lake.side("lake/orders/day={date}", anon=True))
-    assert "s3:ListBucket on" in project.run(FIRST)[0].detail
+    assert "may be a part of a lake table" in project.run(FIRST)[0].detail
 
 
 def test_without_the_extra_a_table_is_an_error_that_names_it(project, against, monkeypatch):

@@ -10,7 +10,7 @@ from tests.support.project import READ_APART, Project, at, by_day, counts
 from tests.support.receivers import HttpReceiver
 
 FIRST, SECOND = "2026-05-01", "2026-05-02"
-FORMATS = ("csv", "csv.gz", "parquet")
+FORMATS = ("csv", "csv.gz", "jsonl", "parquet")
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -113,6 +113,23 @@ def test_a_file_without_rows_has_none_and_is_not_missing(project, suffix):
     (result,) = project.run(FIRST)
     assert (result.verdict, result.source, result.target) == ("failed", 0, 3)
     assert result.cause != "missing_file"
+
+
+def test_parquet_is_known_by_its_bytes(project):
+    rows = export(project, f"in/{FIRST}.parquet")
+    write(project, f"out/day={FIRST}/000001_0", "")
+    athenas = project.folder / f"out/day={FIRST}/20260502_010203_00042_ab1cd_bucket-00000"
+    athenas.write_bytes(rows)
+    compare(project, "in/{date}.parquet", "out/day={date}", key="id", compare="all")
+    assert by_day(project.run(FIRST), "verdict", "target") == {FIRST: ("ok", 3)}
+    athenas.write_bytes(rows[:-4])
+    assert "is no whole Parquet file" in project.run(FIRST)[0].detail
+
+
+def test_a_header_that_starts_like_parquet_is_csv(project):
+    write(project, "golf", "PAR1,PAR2\n4,5\n")
+    compare(project, "golf")
+    assert counts(project.run()) == {"total": (1, 1)}
 
 
 def test_an_empty_partition_folder_fails_its_day(project):

@@ -13,7 +13,7 @@ from tests.support.project import at, by_day, counts
 from tests.support.receivers import HttpReceiver
 
 FIRST, SECOND = "2026-05-01", "2026-05-02"
-FORMATS = ("csv", "csv.gz", "parquet")
+FORMATS = ("csv", "csv.gz", "jsonl", "parquet")
 ONE_ROW = b"id\n1\n"
 
 
@@ -258,7 +258,7 @@ def test_no_secret_is_stored_or_shown(project, bucket):
 @pytest.mark.parametrize(
     ("side", "words"),
     [
-        ({"files": "gs://exports/{date}.csv"}, "start with s3://"),
+        ({"files": "ftp://exports/{date}.csv"}, "start with s3://"),
         ({"files": "s3://exports-*/{date}.csv"}, "must name its bucket"),
         ({"files": "s3://b/x", "storage_options": {"secrett": "x"}}, "secret?"),
         ({"files": "s3://b/x", "storage_options": {"endpoint_url": "minio:9000"}}, "https://"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from rowcall.config.buckets import Buckets, server_of
+from rowcall.config.buckets import Buckets
 from rowcall.config.columns import ColumnRule, renamed, renames_of
 from rowcall.config.connection import LOCAL_FILES, Connection
 from rowcall.config.document import Document, Location, did_you_mean
@@ -315,9 +315,16 @@ class _Entry:
             raise self.error("retention", message, role)
         csv = CsvOptions(**{f.name: keys.pop(f.name) for f in fields(CsvOptions) if f.name in keys})
         storage = keys.pop("storage_options", StorageKeys()).model_dump(exclude_none=True)
+        catalog = keys.pop("catalog", None)
+        are_plain = keys.pop("plain_files", False)
         others: Sequence[Connection] = ()
         if "files" in keys:
-            keys["files"], connection = self._files(keys["files"], csv, storage)
+            folder = self.document.path.absolute().parent
+            files = Files(folder, keys["files"], csv, are_plain=are_plain)
+            try:
+                keys["files"], connection = self.buckets.place(files, storage, catalog)
+            except ValueError as error:
+                raise self.error("files", str(error), role if "files" in own else None) from None
         else:
             connection, *others = self._shards(role, named, keys)
         keys["where"] = tuple(filter(None, (shared.get("where"), own.get("where"))))
@@ -339,17 +346,6 @@ class _Entry:
             keys["inherits_schema"] = True
         shards = tuple(ShardConnection(one.name, one.schema) for one in others)
         return Side(role=role, connection=connection.name, other_shards=shards, **keys)
-
-    def _files(
-        self, typed: str, csv: CsvOptions, storage: dict[str, Any]
-    ) -> tuple[Files, Connection]:
-        files = Files(self.document.path.absolute().parent, typed, csv)
-        if not files.bucket:
-            return files, LOCAL_FILES
-        if authority := storage.get("client_kwargs", {}).get("verify"):
-            storage["client_kwargs"]["verify"] = str(files.folder / authority)
-        connection = self.buckets.connection(files.bucket, storage)
-        return replace(files, server=server_of(storage)), connection
 
     def _shards(self, role: str, names: Sequence[str], keys: dict[str, Any]) -> list[Connection]:
         """Gives a side's connections. All get the same SQL, so they must read it alike."""

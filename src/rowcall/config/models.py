@@ -86,12 +86,17 @@ class ClientKeys(Keys):
 class StorageKeys(Keys):
     key: Text | None = _key("The access key's id.")
     secret: Text | None = _key("The secret access key; best as ${VAR}.")
-    token: Text | None = _key("The session token of a temporary key.")
+    token: Text | None = _key("S3: a temporary key's session token. GCS: the file of a key.")
     profile: Text | None = _key("A profile in AWS's own configuration files.")
     anon: bool | None = _key("Read a public bucket without a key.")
     requester_pays: bool | None = _key("Agree to pay for reading a bucket that asks for it.")
-    endpoint_url: Endpoint | None = _key("The server, if it is not AWS.")
+    endpoint_url: Endpoint | None = _key("The server, if it is not AWS's or Google's.")
     client_kwargs: ClientKeys | None = _key("Further settings of the client.")
+    project: Text | None = _key("GCS: the project that pays under requester_pays.")
+    account_name: Text | None = _key("Azure: the storage account.")
+    account_key: Text | None = _key("Azure: the account's key; best as ${VAR}.")
+    sas_token: Text | None = _key("Azure: a shared access signature; best as ${VAR}.")
+    connection_string: Text | None = _key("Azure: the account, its key and its server in one.")
 
 
 class SideKeys(Keys):
@@ -100,9 +105,13 @@ class SideKeys(Keys):
     )
     query: Text | None = _key("A SELECT whose rows are counted.")
     files: Annotated[str, _from(values.files)] | None = _key(
-        "CSV, Parquet or Delta, here or on s3://; {date} in the glob gives the business date."
+        "Files or a lake table, here or in a bucket; {date} in the glob gives the business date."
     )
-    storage_options: StorageKeys | None = _key("Of files on S3; default: as the AWS tools do.")
+    storage_options: StorageKeys | None = _key("Of a bucket; default: as its cloud's tools do.")
+    catalog: str | dict[str, Scalar | bool] | None = _key(
+        "The name or the properties of a pyiceberg catalog; files then names a table in it."
+    )
+    plain_files: bool | None = _key("Vouches that the files are no part of a lake table.")
     delimiter: Annotated[str, _from(values.delimiter)] | None = _key("Of CSV files: , ; | or tab.")
     encoding: Annotated[str, _from(values.encoding)] | None = _key("Of CSV files; default utf-8.")
     skip_rows: int | None = _key("Of CSV files: the lines above the header.", ge=0, le=1000)

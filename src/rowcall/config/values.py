@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from rowcall.clock import utc_now
 from rowcall.config.columns import Unit, Within
 from rowcall.config.document import did_you_mean
-from rowcall.config.file_settings import DATE_IN_PATH, S3
+from rowcall.config.file_settings import DATE_IN_PATH, SCHEMES, with_plain_scheme
 from rowcall.config.settings import TableName
 from rowcall.core.days import MOST_DAYS
 from rowcall.core.due import FURTHEST_AHEAD
@@ -243,12 +243,12 @@ def date_format(value: object) -> str:
 
 
 def files(value: object) -> str:
-    pattern = text(value).strip()
-    # Spark and Hadoop spell it s3a:// or s3n://.
-    pattern = re.sub(r"(?i)^s3[an]?://", S3, pattern)
-    if "://" in pattern and not pattern.startswith(S3):
-        raise ValueError("must be a local path or start with s3://")
-    if pattern.startswith(S3) and not re.match(rf"{S3}\w[\w.-]*(/|$)", pattern):
+    pattern = with_plain_scheme(text(value).strip())
+    scheme, is_in_a_bucket, _ = pattern.partition("://")
+    if is_in_a_bucket and scheme not in SCHEMES:
+        raise ValueError("must be a local path or start with s3://, gs:// or az://")
+    # Azure's tools may put the account after the container: orders@shop.dfs.core.windows.net.
+    if is_in_a_bucket and not re.match(r"(\w+://|az://[\w-]+@)\w[\w.-]*(/|$)", pattern):
         raise ValueError("must name its bucket, as in s3://exports/orders/{date}.csv")
     formats = [found[1] or "%F" for found in DATE_IN_PATH.finditer(pattern)]
     days = date(2024, 11, 12), date(2025, 11, 12), date(2024, 12, 12), date(2024, 11, 19)

@@ -19,6 +19,17 @@ SEE_THE_HEADER = (
 )
 
 
+class FileRange(NamedTuple):
+    """Columns that say of a row's file between which values its dates lie, and if any is NULL."""
+
+    first: str = "rowcall_first"
+    last: str = "rowcall_last"
+    has_nulls: str = "rowcall_has_nulls"
+
+
+FILE_RANGE = FileRange()
+
+
 class Kind(Enum):
     DATE = auto()
     TIMESTAMP = auto()  # a wall time, in a zone that the column does not say
@@ -65,6 +76,8 @@ class Column:
     lacks_utf8: bool = False
     # The SQL in brackets that gives its value, if that is not what the table has under its name.
     sql: str | None = None
+    # Whether its relation also has the columns of FILE_RANGE, by which files can be skipped.
+    has_file_range: bool = False
 
     @property
     def scale(self) -> int | None:
@@ -136,6 +149,8 @@ class Relation:
     unreadable_days: Mapping[date, str] = field(default_factory=dict)
     # The first lines of CSV files that gave the columns' names, each by the path of one such file.
     headers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Whether a column that it lacks is NULL, as writers of JSON leave out the keys of NULLs.
+    omits_nulls: bool = False
 
     @cached_property
     def _by_name(self) -> dict[str | None, Column]:
@@ -150,7 +165,10 @@ class Relation:
 
     def partner(self, column: Column, other: "Relation") -> Column | None:
         """Finds the other relation's column for one of its own."""
-        return other._by_name.get(self._names.partner(column.name, other._names))
+        found = other._by_name.get(self._names.partner(column.name, other._names))
+        if not found and other.omits_nulls:
+            return Column(column.name, Kind.UNTYPED, sql="(CAST(NULL AS VARCHAR))")
+        return found
 
     def column(self, name: str) -> Column:
         if found := self.find(name):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from rowcall.config.buckets import Buckets
 from rowcall.config.connection import LOCAL_FILES, Connection
+from rowcall.config.file_settings import SCHEMES
 from rowcall.config.globs import matches
 from rowcall.config.settings import PLACEHOLDER, Check, TableName
 from rowcall.config.values import table_name
@@ -32,7 +33,6 @@ from rowcall.onboarding.table_profile import TableProfile, profile_rows
 from rowcall.onboarding.trial import Keys, resolved, typed_name
 
 ROLES = ("source", "target")
-SCHEMES_OF_FILES = ("s3", "s3a", "s3n")
 # On these engines, the other schemas are other databases of the server.
 SCHEMAS_ARE_DATABASES = ("mysql", "mariadb", "clickhousedb", "bigquery")
 DATABASE_FILES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
@@ -50,7 +50,7 @@ def settings_of(request: DiffRequest) -> Given:
     sides = (request.source, request.source_schema), (request.target, request.target_schema)
     for role, (typed, schema) in zip(ROLES, sides, strict=True):
         scheme, is_a_url, _ = (typed or "").partition("://")
-        if is_a_url and scheme.lower() not in SCHEMES_OF_FILES:
+        if is_a_url and scheme.lower() not in SCHEMES:
             url = typed_url(role, typed or "")
             connections[role] = Connection(name=role, url=url, schema=schema)
         elif not is_a_url and "@" in scheme and not glob.glob(scheme):

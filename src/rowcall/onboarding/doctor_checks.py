@@ -14,7 +14,6 @@ from rowcall.config.globs import matches
 from rowcall.config.settings import Side
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import TEMPORAL, Form, Kind
-from rowcall.core.model.rules import SWEEP_ALL
 from rowcall.errors import CountError
 from rowcall.export import some
 from rowcall.measure.counting import count_queries, planner
@@ -130,7 +129,7 @@ def _how_it_is_read(side: Side, dates: Dates) -> Finding:
 def _full_scan(side: Side, dataset: Dataset, dates: Dates) -> Iterator[Finding]:
     relation, column, scan = dataset.relation, dates.column, f"Full scan in {side.connection}"
     if side.files:
-        if not side.files.has_date:
+        if not side.files.has_date and not column.has_file_range:
             remedy = "If each file holds one day, put {date} in the path."
             yield Finding(Level.NOTE, None, "Every file is read at every run", remedy)
     elif side.latest_by:
@@ -288,11 +287,6 @@ def _what_is_not_compared(pair: Pair) -> Iterator[Finding]:
     if not check.rules.sweep and (billed := [one.name for one in both if one.bills_by_bytes]):
         words = f"History is not compared, since {billed[0]} bills by the bytes that are read"
         yield Finding(Level.NOTE, None, words, "To compare it, set sweep: all, or an age: 90d.")
-    elif check.has_a_file_a_day and check.rules.sweep == SWEEP_ALL:
-        words = "History is not compared, since each day has a file of its own"
-        yield Finding(
-            Level.NOTE, None, words, "To count older files again, set an age: sweep: 90d."
-        )
 
 
 def _unsuitable_dates(source: str, target: str) -> Iterator[Finding]:

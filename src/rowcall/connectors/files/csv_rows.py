@@ -2,29 +2,24 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
-from uuid import uuid4
 
 from rowcall.connectors.files.columns import positions
 from rowcall.connectors.files.csv_layout import AROUND_A_NAME, BOM, LONGEST_ROW, Layout
 from rowcall.connectors.files.csv_text import Plain, plain_file, tidied
-from rowcall.connectors.files.csv_types import ColumnTypes
 from rowcall.connectors.files.job import DAY_COLUMN, ByDay, Job, Rows, day_sql
+from rowcall.connectors.files.text_files import batches, keep_as_parquet, unless_refused
+from rowcall.connectors.files.text_types import ColumnTypes
 from rowcall.connectors.relations import SEE_THE_HEADER, Column, Kind
-from rowcall.errors import CountError, TooMuchError
+from rowcall.errors import CountError
 
-# So many files may lie unpacked in the temporary folder at a time.
-BATCH = 64
 # The most bytes of one file that DuckDB holds at a time.
 BUFFER = 2**24
-# A copy of more columns has no dictionaries, since DuckDB sets a megabyte aside for each.
-MOST_DICTIONARIES = 40
 # What a record of a file can be.
 ROW, BLANK, HEADER = 0, 1, 2
 
@@ -75,7 +70,7 @@ def csv_rows(job: Job, by_day: ByDay) -> Rows:
     # Spaces around a value that is compared are its own, unless the header has some too.
     trimmed = {name for name in (*used, *compared) if is_padded or not job.wanted.is_a_value(name)}
     typed = [
-        types.item(f"c{i}", name, is_used=name in used, is_trimmed=name in trimmed)
+        types.csv_item(f"c{i}", name, is_used=name in used, is_trimmed=name in trimmed)
         for i, name in enumerate((*used, *compared))
     ]
     sql = f"SELECT {', '.join([DAY_COLUMN.name, *typed])} FROM {types.source}"
@@ -117,64 +112,42 @@ def _with_a_header(found: PartsByDay) -> list[_Part]:
 
 
 def _parts(job: Job, day: date | None, paths: Sequence[str]) -> list[_Part]:
-    batches = (paths[start : start + BATCH] for start in range(0, len(paths), BATCH))
-    return [part for batch in batches for part in _parts_of_batch(job, day, batch)]
-
-
-def _parts_of_batch(job: Job, day: date | None, paths: Sequence[str]) -> list[_Part]:
-    with TemporaryDirectory(dir=job.scratch) as folder:
-        scratch, alike = Path(folder), defaultdict(list)
-        plains = job.several_at_once(lambda path: plain_file(job, path, scratch), paths)
+    parts = []
+    for batch, scratch in batches(job, paths):
+        alike = defaultdict(list)
+        plains = job.several_at_once(partial(plain_file, job, scratch=scratch), batch)
         for plain in filter(None, plains):
             alike[plain.layout.delimiter, plain.layout.columns].append(plain)
-        return [part for files in alike.values() for part in _read(job, day, files, scratch)]
+        parts += [part for files in alike.values() for part in _read(job, day, files, scratch)]
+    return parts
 
 
 def _read(job: Job, day: date | None, files: Sequence[Plain], scratch: Path) -> list[_Part]:
     """Reads files in one go. If DuckDB refuses that, it halves them until it has the odd one."""
     half = len(files) // 2
     together = partial(_copy, job, day, files, in_parallel=True)
-    if part := _unless_refused(job, together, may_shrink=half > 0):
+    if part := unless_refused(job, together, may_shrink=half > 0):
         return [part]
     if half:
         return _read(job, day, files[:half], scratch) + _read(job, day, files[half:], scratch)
     tidy, records = tidied(job, files[0], scratch)
     # Several threads may take a value's own lines for rows. One alone overlooks an open quote,
     # so it gets only a file that has been gone through, and must find as many records.
-    part = _unless_refused(job, lambda: _copy(job, day, [tidy], in_parallel=False))
+    part = unless_refused(job, lambda: _copy(job, day, [tidy], in_parallel=False))
     if not part or part.records != records:
         raise CountError(f"{tidy.path}: it is unclear where its quotes end; set quote or escape")
     return [part]
 
 
-def _unless_refused(
-    job: Job, copy: Callable[[], _Part], *, may_shrink: bool = False
-) -> _Part | None:
-    """Gives None if DuckDB refuses, or runs into a limit that fewer files might not."""
-    try:
-        return copy()
-    except CountError as error:
-        job.connector.raise_if_cancelled()
-        if isinstance(error, TooMuchError) and not may_shrink:
-            raise
-        return None
-
-
 def _copy(job: Job, day: date | None, files: Sequence[Plain], *, in_parallel: bool) -> _Part:
     """Copies the wanted columns of files with one layout to a Parquet file."""
-    layout, text = files[0].layout, job.connector.spelling.text_literal
+    layout = files[0].layout
     # Given many files in one call, DuckDB would read each on one thread.
     source = " UNION ALL ".join(f"FROM {_read_csv(job, one, in_parallel)}" for one in files)
     kept = [f"p{place}" for place, name in enumerate(layout.columns) if job.wanted.needs(name)]
     items = ", ".join([day_sql(day), f"{_kind(job, layout)} AS kind", *kept])
-    parquet = job.scratch / f"{uuid4().hex}.parquet"
-    options = "FORMAT parquet, ROW_GROUP_SIZE_BYTES '8MB'"
-    if len(kept) > MOST_DICTIONARIES:
-        options += ", DICTIONARY_SIZE_LIMIT 0"
     with job.sessions.room_for(len(layout.columns)):
-        job.connector.rows(
-            f"COPY (SELECT {items} FROM ({source})) TO {text(str(parquet))} ({options})"
-        )
+        parquet = keep_as_parquet(job, f"SELECT {items} FROM ({source})", len(kept))
     ((rows, headers),) = job.connector.rows(
         f"SELECT COUNT(*) FILTER (kind = {ROW}), COUNT(*) FILTER (kind = {HEADER}) "
         f"FROM read_parquet({job.path_list([parquet])}, hive_partitioning = false)"

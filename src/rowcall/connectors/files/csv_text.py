@@ -1,18 +1,10 @@
-"""Gives DuckDB a CSV file as the plain UTF-8 that it reads, and says what is wrong with one.
-
-DuckDB's own reader knows few encodings, and takes a cut-off gzip file for a whole one.
-"""
+"""Gives DuckDB a CSV file that starts with its first record, and says what is wrong with one."""
 
 import csv
-import gzip
-import io
 import os
-import shutil
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePath
-from tempfile import mkstemp
+from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from rowcall.config.file_settings import CsvOptions
@@ -28,6 +20,14 @@ from rowcall.connectors.files.csv_layout import (
     row_too_long,
 )
 from rowcall.connectors.files.job import Job
+from rowcall.connectors.files.text_files import (
+    copied,
+    decoded,
+    naming,
+    needs_a_copy,
+    new_file,
+    open_plain,
+)
 from rowcall.errors import CountError
 
 # So many bytes at the end of a file are searched for its last lines.
@@ -47,15 +47,13 @@ def plain_file(job: Job, path: str, scratch: Path) -> Plain | None:
     """Copies a file only if DuckDB cannot read it as it lies. An empty one gives None."""
     options, text = job.files.csv, path
     job.connector.raise_if_cancelled()
-    with _naming(path, options):
-        is_packed = PurePath(path).suffix.lower() in (".gz", ".gzip")
-        if job.store.is_remote or is_packed or options.encoding != "utf-8" or options.skip_footer:
-            with job.store.open(path) as stored:
-                data = gzip.GzipFile(fileobj=stored) if is_packed else stored
-                text = _copy(io.TextIOWrapper(data, options.encoding, newline=""), scratch)
+    with _naming(job, path):
+        if needs_a_copy(job, path) or options.skip_footer:
+            with decoded(job, path) as stored:
+                text = copied(stored, scratch)
         if options.skip_footer:
             os.truncate(text, _last_lines(text, options.skip_footer)[0])
-        with _open(text) as file:
+        with open_plain(text) as file:
             layout = layout_of(file, options)
         if layout is None:
             return None
@@ -63,10 +61,10 @@ def plain_file(job: Job, path: str, scratch: Path) -> Plain | None:
         if options.skip_footer is None:
             refuse_a_total(_last_lines(text, 1)[1], layout, options)
         if layout.lines_above:
-            with _open(text) as file:
+            with open_plain(text) as file:
                 for _ in range(layout.lines_above):
                     file.readline()
-                text = _copy(file, scratch)
+                text = copied(file, scratch)
     return Plain(path, text, layout)
 
 
@@ -83,7 +81,7 @@ def _refuse_overlong_lines(path: str) -> None:
                 break
         else:
             return
-    with _open(path) as file:
+    with open_plain(path) as file:
         for _ in lines_of(file):
             pass
 
@@ -96,7 +94,11 @@ def tidied(job: Job, plain: Plain, scratch: Path) -> tuple[Plain, int]:
     its records.
     """
     options, layout, records = job.files.csv, plain.layout, 0
-    with _naming(plain.path, options), _open(plain.text) as file, _new(scratch) as (name, copy):
+    with (
+        _naming(job, plain.path),
+        open_plain(plain.text) as file,
+        new_file(scratch) as (name, copy),
+    ):
         # DuckDB expects the first line break that it meets, even if that is inside quotes.
         copy.write("\n")
         for text in _rows_as_typed(file, layout, options):
@@ -153,35 +155,12 @@ def _rows_as_typed(file: TextIO, layout: Layout, options: CsvOptions) -> Iterato
 
 
 @contextmanager
-def _naming(path: str, options: CsvOptions) -> Iterator[None]:
+def _naming(job: Job, path: str) -> Iterator[None]:
     try:
-        yield
-    except UnicodeError:
-        remedy = "name its encoding, as in encoding: cp1252 or encoding: utf-16"
-        raise CountError(f"{path} is not {options.encoding} text; {remedy}") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise CountError(f"{path} is cut off, or is no gzip file; export it again") from None
-    except OSError as error:
-        raise CountError(f"{path} cannot be read or copied: {error.strerror}") from None
+        with naming(job, path):
+            yield
     except (Unclear, csv.Error) as error:
         raise CountError(f"{path}: {error}") from None
-
-
-def _open(path: str) -> TextIO:
-    return open(path, encoding="utf-8-sig", newline="")
-
-
-@contextmanager
-def _new(scratch: Path) -> Iterator[tuple[str, TextIO]]:
-    descriptor, name = mkstemp(dir=scratch)
-    with open(descriptor, "w", encoding="utf-8", newline="") as file:
-        yield name, file
-
-
-def _copy(source: TextIO, scratch: Path) -> str:
-    with _new(scratch) as (name, copy):
-        shutil.copyfileobj(source, copy, 2**20)
-    return name
 
 
 def _last_lines(path: str, number: int) -> tuple[int, str]:

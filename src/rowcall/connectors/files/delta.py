@@ -1,32 +1,45 @@
-"""A Delta table at its current version: `deltalake` reads the log, and DuckDB the files."""
+"""A Delta table at its current version, whose files and deleted rows `deltalake` names."""
 
 import json
 import re
 import shutil
+from base64 import b85decode
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date, datetime, timedelta
+from itertools import compress, count
+from operator import not_
 from pathlib import Path
+from string import ascii_lowercase, ascii_uppercase, digits
 from tempfile import mkdtemp
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
+from uuid import UUID
 
 from deltalake import DeltaTable
-from deltalake.exceptions import DeltaError
 
-from rowcall.connectors.engines.base.spelling import Spelling
-from rowcall.connectors.files.job import Job, Rows, day_sql
-from rowcall.connectors.files.lakes import Listing
-from rowcall.connectors.files.number_types import Select, union_of
-from rowcall.connectors.files.partitions import BYTES, value_sql
+from rowcall.connectors.files.job import Job
+from rowcall.connectors.files.partitions import BYTES
+from rowcall.connectors.files.tables import (
+    THROUGH_AN_ENGINE,
+    DataFile,
+    DateRange,
+    Field,
+    Nested,
+    Table,
+    UnknownType,
+    date_column_of,
+    deleted_rows,
+    readable_columns,
+    refusal,
+)
 from rowcall.errors import CountError
 
-# With these, the files still hold just the table's rows. Deletion vectors and column mapping are
-# refused only where they are in use.
-HARMLESS_FEATURES = {
+KIND = "Delta"
+# deltalake lists the files of a table with any feature that it has heard of.
+KNOWN_FEATURES = {
     *("timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "deletionVectors", "columnMapping"),
-    *("variantType", "variantType-preview"),
+    *("variantType", "variantType-preview", "typeWidening", "typeWidening-preview"),
 }
 # Delta's types that DuckDB spells otherwise.
 TYPES = {
@@ -41,137 +54,193 @@ CHECKPOINT = re.compile(
 )
 # In the log, Spark writes a partition's bytes as UTF-8. delta-rs spells each out, as in \u00FF.
 SPELT_OUT_BYTES = re.compile(rb"(\\u00[0-9A-F]{2})+")
-THROUGH_AN_ENGINE = "count it through a connection to Databricks or Trino"
+# The log names the file of a deletion vector by its folder and a UUID in Z85, a kind of Base85.
+UUID_LENGTH = 20
+Z85_TO_BASE85 = str.maketrans(
+    f"{digits}{ascii_lowercase}{ascii_uppercase}.-:+=^!/*?&<>()[]{{}}@%$#",
+    f"{digits}{ascii_uppercase}{ascii_lowercase}!#$%&()*+-;<=>?@^_`{{|}}~",
+)
 
 
-@dataclass(frozen=True)
-class DeltaVersion:
-    root: str
-    # DuckDB's type of each column.
-    types: Mapping[str, str]
-    partition_columns: list[str]
-    # By the path of each current file, its values of the partition columns.
-    partitions: Mapping[str, list[object]]
-
-
-def current_version(job: Job, root: str) -> DeltaVersion:
-    """Reads the log, and refuses a table whose files alone would give other rows than it has."""
-    log = _copy_of_log(job, root) if job.store.is_remote else root
+def current_version(job: Job, root: str) -> Table:
+    log = _Log(job, root)
     try:
-        return job.connector.apart_from_sql(lambda: _read(job, root, DeltaTable(Path(log))))
-    except (DeltaError, OSError) as error:
+        return job.connector.apart_from_sql(log.table)
+    except CountError:
+        raise
+    except Exception as error:
         # Its words may quote the log, which has values of partitions and each file's extremes.
         raise CountError(
-            f"The log of {root} cannot be read ({type(error).__name__}); "
-            f"see that it is whole and readable, or {THROUGH_AN_ENGINE}"
+            f"The log of {root} cannot be read ({type(error).__name__}); see that it and its "
+            f"deletion vectors are whole and readable, or {THROUGH_AN_ENGINE}"
         ) from None
 
 
-def _copy_of_log(job: Job, root: str) -> str:
-    """Fetches the log from its last checkpoint on, so that one client reads all of the bucket."""
-    store, log = job.store, f"{root}/_delta_log"
-    names = [found.name for found in store.glob(log, "**") if not found.is_folder]
-    first = _last_whole_checkpoint(names)
-    copy = mkdtemp(dir=job.scratch)
+class _Log:
+    """Gives deltalake a copy of a log in a bucket, so that one client reads all of the bucket."""
 
-    def fetch(name: str) -> None:
-        target = Path(copy, "_delta_log", name)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with store.open(f"{log}/{name}") as remote, target.open("wb") as local:
-            shutil.copyfileobj(remote, local)
+    def __init__(self, job: Job, root: str) -> None:
+        self._job = job
+        self._root = root
+        self._folder = Path(mkdtemp(dir=job.scratch) if job.store.is_remote else root)
 
-    versions = [n for n in names if re.fullmatch(r"\d{20}\.[^/]*(json|parquet)", n)]
-    sidecars = [name for name in names if re.fullmatch(r"_sidecars/[^/]+", name)]
-    job.several_at_once(fetch, [*(n for n in versions if int(n[:20]) >= first), *sidecars])
-    return copy
+    def table(self) -> Table:
+        job, root = self._job, self._root
+        if job.store.is_remote:
+            self._fetch(f"_delta_log/{name}" for name in self._current_names())
+        table = DeltaTable(self._folder)
+        features = set(table.protocol().reader_features or ())
+        if unknown := features - KNOWN_FEATURES:
+            raise refusal(KIND, root, f"the feature {min(unknown)}")
+        added = _AddedFiles(table)
+        if any(re.match(r"\w+:/|/", name) for name in added.names):
+            raise refusal(KIND, root, "files outside its folder, as a shallow clone has")
+        metadata = table.metadata()
+        mode = metadata.configuration.get("delta.columnMapping.mode", "none").lower()
+        fields = {it["name"]: it for it in json.loads(table.schema().to_json())["fields"]}
+        columns = readable_columns(job, KIND, root, fields, lambda it: _column(it, mode))
+        dated = date_column_of(job, columns)
+        if not dated:
+            ranges = [DateRange()] * len(added.names)
+        elif dated.name in metadata.partition_columns:
+            ranges = [DateRange(it, it, it is None) for it in added[f"partition.{dated.name}"]]
+        else:
+            ranges = added.ranges(_physical_name(fields[dated.name], mode))
+        partitions = {name: added[f"partition.{name}"] for name in metadata.partition_columns}
+        files = {}
+        for place, name in enumerate(added.names):
+            constants = {column: _value(values[place]) for column, values in partitions.items()}
+            files[f"{root}/{name}"] = DataFile(columns, constants, ranges[place])
+        has_vectors = any(added["deletion_vector.storageType"])
+        if has_vectors and any(feature.startswith("typeWidening") for feature in features):
+            what = "both deletion vectors and type widening"
+            raise refusal(KIND, root, what, f"purge the vectors, or {THROUGH_AN_ENGINE}")
+        return Table(
+            root=root,
+            store=job.store,
+            files=files,
+            date_column=dated.name if dated else None,
+            deleted=deleted_rows(job, self._deleted(table, added)) if has_vectors else None,
+            sql_for_people=f"delta_scan({job.connector.spelling.text_literal(root)})",
+        )
+
+    def _deleted(self, table: DeltaTable, added: "_AddedFiles") -> Iterator[tuple[str, list[int]]]:
+        kinds = added["deletion_vector.storageType"]
+        if self._job.store.is_remote:
+            if "p" in kinds:
+                raise refusal(KIND, self._root, "deletion vectors outside its folder")
+            vectors = zip(kinds, added["deletion_vector.pathOrInlineDv"], strict=True)
+            self._fetch({_file_of_vector(text) for kind, text in vectors if kind == "u"})
+        sizes = zip(added.names, added["deletion_vector.cardinality"], strict=True)
+        expected = {name: size for name, size in sizes if size}
+        folder = unquote(table.table_uri).rstrip("/")
+        for batch in table.deletion_vectors():
+            for row in range(batch.num_rows):
+                name = unquote(batch["filepath"][row].as_py()).removeprefix(f"{folder}/")
+                are_kept = batch["selection_vector"][row].as_py()
+                positions = list(compress(count(), map(not_, are_kept)))
+                if len(positions) != expected.pop(name, 0):
+                    raise ValueError
+                yield f"{self._root}/{name}", positions
+        if expected:
+            raise ValueError
+
+    def _current_names(self) -> list[str]:
+        """Names the log's files from its last checkpoint on."""
+        found = self._job.store.glob(f"{self._root}/_delta_log", "**")
+        names = [match.name for match in found if not match.is_folder]
+        first = _last_whole_checkpoint(names)
+        versions = [name for name in names if re.fullmatch(r"\d{20}\.[^/]*(json|parquet)", name)]
+        sidecars = [name for name in names if re.fullmatch(r"_sidecars/[^/]+", name)]
+        return [*(name for name in versions if int(name[:20]) >= first), *sidecars]
+
+    def _fetch(self, names: Iterable[str]) -> None:
+        def fetch(name: str) -> None:
+            copy = self._folder / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with self._job.store.open(f"{self._root}/{name}") as remote, copy.open("wb") as local:
+                shutil.copyfileobj(remote, local)
+
+        self._job.several_at_once(fetch, names)
+
+
+class _AddedFiles:
+    """What the log says of each current file, by deltalake's name for it."""
+
+    def __init__(self, table: DeltaTable) -> None:
+        self._facts = table.get_add_actions(flatten=True)
+        self.names = [unquote(path) for path in self._facts["path"].to_pylist()]
+
+    def __getitem__(self, fact: str) -> list[Any]:
+        if fact not in self._facts.column_names:
+            return [None] * len(self.names)
+        return list(self._facts[fact].to_pylist())
+
+    def ranges(self, column: str) -> list[DateRange]:
+        facts = [self[f"{fact}.{column}"] for fact in ("min", "max", "null_count")]
+        return [
+            DateRange(least, _rounded_up(greatest), nulls != 0)
+            for least, greatest, nulls in zip(*facts, strict=True)
+        ]
+
+
+def _rounded_up(greatest: date | None) -> date | None:
+    """The log cuts a time down to its millisecond."""
+    if not isinstance(greatest, datetime):
+        return greatest
+    return greatest + timedelta(milliseconds=1) if greatest.year < date.max.year else None
 
 
 def _last_whole_checkpoint(names: Iterable[str]) -> int:
     """Gives the version of the last checkpoint that has all of its parts, or else 0."""
-    found = (CHECKPOINT.fullmatch(name) for name in names)
-    parts = Counter((int(one["version"]), int(one["parts"] or 1)) for one in found if one)
+    found = filter(None, map(CHECKPOINT.fullmatch, names))
+    parts = Counter((int(match["version"]), int(match["parts"] or 1)) for match in found)
     return max((version for (version, all_), has in parts.items() if has >= all_), default=0)
 
 
-def _read(job: Job, root: str, table: DeltaTable) -> DeltaVersion:
-    def refusal(what: str, remedy: str = THROUGH_AN_ENGINE) -> CountError:
-        return CountError(f"The Delta table {root} has {what}, which rowcall cannot read; {remedy}")
-
-    features, metadata = set(table.protocol().reader_features or ()), table.metadata()
-    if unknown := features - HARMLESS_FEATURES:
-        raise refusal(f"the feature {min(unknown)}")
-    if metadata.configuration.get("delta.columnMapping.mode", "none").lower() != "none":
-        raise refusal("column mapping")
-    added = table.get_add_actions(flatten=True)
-    if "deletionVectors" in features and any(added["deletion_vector.storageType"].to_pylist()):
-        raise refusal("deletion vectors", f"purge them, or {THROUGH_AN_ENGINE}")
-    names = added["path"].to_pylist()
-    if any(re.match(r"\w+:/|/", name) for name in names):
-        raise refusal("files outside its folder, as a shallow clone has")
-    columns = metadata.partition_columns
-    values = [added[f"partition.{column}"].to_pylist() for column in columns]
-    fields = json.loads(table.schema().to_json())["fields"]
-    try:
-        types = {one["name"]: _type(job.connector.spelling, one["type"]) for one in fields}
-    except KeyError as unknown_type:
-        raise refusal(f"a column of type {unknown_type}") from None
-    partitions = {f"{root}/{unquote(name)}": own for name, *own in zip(names, *values, strict=True)}
-    return DeltaVersion(root, types, columns, partitions)
+def _file_of_vector(text: str) -> str:
+    folder = text[:-UUID_LENGTH]
+    if not re.fullmatch(r"[\w-]*", folder):
+        raise ValueError
+    uuid = UUID(bytes=b85decode(text[-UUID_LENGTH:].translate(Z85_TO_BASE85)))
+    return f"{folder}/deletion_vector_{uuid}.bin".lstrip("/")
 
 
-def _type(spelling: Spelling, kind: Any) -> str:
-    match kind:
+def _column(field: Mapping[str, Any], mode: str) -> Field:
+    column = _member(field, mode)
+    if mode == "id":
+        return column._replace(stored_as=field["metadata"]["delta.columnMapping.id"])
+    return column
+
+
+def _physical_name(field: Mapping[str, Any], mode: str) -> str:
+    is_mapped = mode != "none" and "metadata" in field
+    return str(
+        field["metadata"]["delta.columnMapping.physicalName"] if is_mapped else field["name"]
+    )
+
+
+def _member(field: Mapping[str, Any], mode: str) -> Field:
+    def nested(kind: Nested, members: Iterable[Mapping[str, Any]]) -> Field:
+        own = tuple(_member(member, mode) for member in members)
+        return Field(field["name"], kind, _physical_name(field, mode), own)
+
+    match field["type"]:
         case {"fields": fields}:
-            members = (f"{spelling.quote(f['name'])} {_type(spelling, f['type'])}" for f in fields)
-            return f"STRUCT({', '.join(members)})"
+            return nested(Nested.STRUCT, fields)
         case {"elementType": element}:
-            return f"{_type(spelling, element)}[]"
+            return nested(Nested.LIST, [{"name": "element", "type": element}])
         case {"keyType": key, "valueType": value}:
-            return f"MAP({_type(spelling, key)}, {_type(spelling, value)})"
-    return str(kind).upper() if SAME_TYPES.fullmatch(kind) else TYPES[kind]
+            return nested(
+                Nested.MAP, [{"name": "key", "type": key}, {"name": "value", "type": value}]
+            )
+        case kind if kind in TYPES or SAME_TYPES.fullmatch(kind):
+            return Field(field["name"], TYPES.get(kind, kind.upper()), _physical_name(field, mode))
+    raise UnknownType(field["type"])
 
 
-def delta_rows(job: Job, found: Mapping[date | None, Listing]) -> Rows:
-    filled = [(day, one.table, one.paths) for day, one in found.items() if one.table and one.paths]
-    sql = union_of(job, [_select(job, *of_day) for of_day in filled])
-    roots = map(job.connector.spelling.text_literal, sorted({table.root for _, table, _ in filled}))
-    scans = " UNION ALL BY NAME ".join(f"FROM delta_scan({root})" for root in roots)
-    return Rows(sql, job.describe(sql)[1:], f"({scans})")
-
-
-def _select(job: Job, day: date | None, table: DeltaVersion, paths: list[str]) -> Select:
-    """Writes each file's partition into its name, so that DuckDB skips the files that it can.
-
-    The folders of a table may be named so already, but they need not be.
-    """
-    spelling = job.connector.spelling
-    names = {
-        "/".join([*map(_as_folder, table.partitions[path]), f"{number}.parquet"]): path
-        for number, path in enumerate(paths)
-    }
-    items, stored = [day_sql(day)], []
-    for number, (name, kind) in enumerate(table.types.items()):
-        value = f"c{number}"
-        if name in table.partition_columns:
-            # After rowcall://N/ comes the first of them.
-            folder = f"split_part(filename, '/', {4 + table.partition_columns.index(name)})"
-            value = value_sql(f"{folder}[2:]", kind, null_words=[""])
-        else:
-            column = f"name: '{value}', type: {spelling.text_literal(kind)}, default_value: NULL"
-            stored.append(f"{spelling.text_literal(name)}: {{{column}}}")
-        items.append(f"{value} AS {spelling.quote(name)}")
-    options = "filename = true, hive_partitioning = false"
-    options += f", schema = MAP {{{', '.join(stored)}}}" * bool(stored)
-    sql = f"SELECT {', '.join(items)} FROM read_parquet('{job.offer(names)}/**', {options})"
-    return Select(sql, table.root, table.types)
-
-
-def _as_folder(value: object) -> str:
+def _value(of_partition: object) -> object:
     """To Delta, an empty value of a partition column is NULL."""
-    if value is None:
-        return "@"
-    if not isinstance(value, bytes):
-        return "@" + quote(str(value), safe="")
-    if SPELT_OUT_BYTES.fullmatch(value):
-        return "@" + value.decode().replace("\\u00", "%")
-    return "@" + quote(value, safe="")
+    if isinstance(of_partition, bytes) and SPELT_OUT_BYTES.fullmatch(of_partition):
+        return bytes.fromhex(of_partition.decode().replace("\\u00", ""))
+    return None if of_partition in ("", b"") else of_partition

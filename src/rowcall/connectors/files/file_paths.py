@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath, PurePosixPath
 from typing import NamedTuple
 
-from rowcall.config.file_settings import DATE_IN_PATH, S3, Files
+from rowcall.config.file_settings import DATE_IN_PATH, Files, split_scheme
+from rowcall.connectors.files.formats import Format, format_by_name
 from rowcall.connectors.files.stores import Match, Searchable
 
 # What Hive, Spark and others write in a partition's name for NULL.
@@ -41,12 +42,11 @@ class Search(NamedTuple):
 
     @classmethod
     def _for(cls, files: Files, pattern: str) -> "Search":
-        parts = PurePath(pattern.removeprefix(S3)).parts
+        scheme, rest = split_scheme(pattern)
+        parts = PurePath(rest).parts
         fixed = next((i for i, part in enumerate(parts) if glob.has_magic(part)), len(parts))
-        if files.bucket:
-            path = S3 + "/".join(parts[:fixed])
-        else:
-            path = str(files.folder.joinpath(*parts[:fixed]))
+        start = parts[:fixed]
+        path = scheme + "/".join(start) if scheme else str(files.folder.joinpath(*start))
         is_open = glob.has_magic(PurePath(DATE_IN_PATH.sub("x", files.pattern)).name)
         return cls(path, parts[fixed:], not is_open)
 
@@ -62,7 +62,7 @@ class Search(NamedTuple):
                 continue
             if not is_folder:
                 yield path
-            elif self.takes_folders or is_parquet(path):
+            elif self.takes_folders or format_by_name(path) is Format.PARQUET:
                 yield from _inside(store, path)
 
 
@@ -79,8 +79,9 @@ def _itself(store: Searchable, path: str) -> list[str]:
 
 def folders_above(path: str) -> Iterator[str]:
     """Yields the folders that a path lies in, the nearest first, up to its bucket or its disk."""
-    if path.startswith(S3):
-        return (f"{S3}{one}" for one in PurePosixPath(path.removeprefix(S3)).parents[:-1])
+    scheme, rest = split_scheme(path)
+    if scheme:
+        return (f"{scheme}{folder}" for folder in PurePosixPath(rest).parents[:-1])
     return map(str, PurePath(path).parents)
 
 
@@ -106,7 +107,3 @@ def _is_writers_own(name: str, pattern: str) -> bool:
         part.startswith("_") and "=" not in part and not any(fnmatchcase(part, a) for a in asked)
         for part in PurePath(name).parts
     )
-
-
-def is_parquet(path: str) -> bool:
-    return any(suffix.lower() in (".parquet", ".parq", ".pq") for suffix in PurePath(path).suffixes)

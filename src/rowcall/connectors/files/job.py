@@ -7,10 +7,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple, TypeVar
 
-from rowcall.config.file_settings import Files
+from rowcall.config.file_settings import Files, split_scheme
 from rowcall.config.settings import Side
 from rowcall.connectors.connector import Connector
 from rowcall.connectors.engines.files import Sessions
@@ -24,6 +26,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 DAY_COLUMN = Column("rowcall_day", Kind.DATE, "DATE")
 FILES_AT_ONCE = 8
+# The extra that reads each kind of bucket.
+CLOUDS = {"s3://": "s3", "gs://": "gcs", "az://": "azure"}
 # Under None are the files whose path gives no date. Without {date} in the pattern, that is all.
 ByDay = Mapping[date | None, Sequence[str]]
 
@@ -35,6 +39,7 @@ class Rows(NamedTuple):
     columns: list[Column]
     sql_for_people: str | None = None
     headers: Mapping[str, Sequence[str]] = {}
+    omits_nulls: bool = False
 
 
 @dataclass
@@ -66,11 +71,11 @@ class Job:
     def store(self) -> Store:
         if not self.files.bucket:
             return LocalDisk()
-        try:
-            from rowcall.connectors.files import s3
-        except ImportError:
-            raise lacks_extra("s3", "Files on S3") from None
-        return s3.Bucket(self.connector, self.sessions.client(s3.file_system), self.scratch)
+        scheme, _ = split_scheme(self.files.bucket)
+        cloud = with_extra(CLOUDS[scheme], f"Files on {scheme}")
+        client = self.connector.apart_from_sql(lambda: self.sessions.client(cloud.file_system))
+        bucket: Store = cloud.Bucket(self.connector, client, self.scratch)
+        return bucket
 
     def per_day(
         self, given: Mapping[date | None, T], work: Callable[[date | None, T], R]
@@ -93,9 +98,9 @@ class Job:
         with ThreadPoolExecutor(FILES_AT_ONCE, "rowcall-file") as pool:
             return list(pool.map(work, paths))
 
-    def offer(self, paths: Mapping[str, str]) -> str:
-        """Lets DuckDB read files of the store under other names, and gives their folder."""
-        return self.cleanup.enter_context(self.sessions.gateway().offering(self.store, paths))
+    def offer(self, paths: Mapping[str, str], store: Store) -> str:
+        """Lets DuckDB read a store's files under other names, and gives their folder."""
+        return self.cleanup.enter_context(self.sessions.gateway().offering(store, paths))
 
     def make_room_for(self, columns: int) -> None:
         """Lets DuckDB take the memory for rows of this width, until the check is counted."""
@@ -113,5 +118,9 @@ def day_sql(day: date | None) -> str:
     return f"{value} AS {DAY_COLUMN.name}"
 
 
-def lacks_extra(extra: str, what: str) -> CountError:
-    return CountError(f"{what} need an extra; {how_to_install_extra(extra)}")
+def with_extra(extra: str, what: str) -> ModuleType:
+    """Imports the module that is named like the extra whose libraries it needs."""
+    try:
+        return import_module(f"{__package__}.{extra}")
+    except ImportError:
+        raise CountError(f"{what} need an extra; {how_to_install_extra(extra)}") from None

@@ -7,28 +7,34 @@ only the log says which count.
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import PurePath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rowcall.config.file_settings import real_path
 from rowcall.connectors.files import spark_log
-from rowcall.connectors.files.file_paths import Search, folders_above, is_parquet
-from rowcall.connectors.files.job import Job, lacks_extra
-from rowcall.connectors.files.stores import KnownFiles
+from rowcall.connectors.files.dated_paths import days_in_names
+from rowcall.connectors.files.file_paths import Search, folders_above
+from rowcall.connectors.files.formats import Format, format_by_name, format_of, is_packed
+from rowcall.connectors.files.job import Job, with_extra
+from rowcall.connectors.files.stores import KnownFiles, Searchable
+from rowcall.connectors.files.tables import Table
 from rowcall.errors import CountError, DeniedError
-
-if TYPE_CHECKING:
-    from rowcall.connectors.files.delta import DeltaVersion
 
 # What each format keeps in a table's folder. A table that is in two counts as the first.
 MARKS = {"Delta": "_delta_log/*", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie/*"}
-NAMES_TEXT = re.compile(r"\.(csv|tsv|txt|gz)$", re.IGNORECASE)
+READABLE = ("Delta", "Iceberg")
+METADATA_FILE = re.compile(r"(?P<root>.*)/[^/]+/[^/]+\.metadata\.json(\.gz)?")
+# The folder in which Iceberg keeps a table's rows, beside its metadata.
+ICEBERGS_DATA = "data"
 
 
 class Listing(NamedTuple):
     paths: list[str]
-    # Set if they are the current files of a Delta table.
-    table: "DeltaVersion | None" = None
+    # Set if they are the current files of a lake table.
+    table: Table | None = None
+    # Of other files: the formats that they have.
+    formats: frozenset[Format] = frozenset()
 
 
 @dataclass
@@ -36,44 +42,89 @@ class Lakes:
     job: Job
     _formats: dict[str, str | None] = field(default_factory=dict)
     # Each table is read once, so that all days are of one version.
-    _tables: dict[str, tuple["DeltaVersion", KnownFiles]] = field(default_factory=dict)
+    _tables: dict[str, tuple[Table, KnownFiles]] = field(default_factory=dict)
     # The same for the folders of Spark streams.
     _has_log: dict[str, bool] = field(default_factory=dict)
     _streams: dict[str, tuple[set[str], KnownFiles]] = field(default_factory=dict)
 
     def listing(self, search: Search) -> Listing:
-        pattern = self.job.files.pattern
-        may_be_a_table = is_parquet(pattern) or not NAMES_TEXT.search(pattern)
         real = self._without_links(search)
-        root = self._table_around(real.path) if may_be_a_table else None
-        if root and self._formats[root] == "Delta":
-            return self._of_table(real, *self._delta(root))
+        if table := self._named_table(real):
+            return Listing(sorted(table.files), table)
+        if root := self._readable_table_around(real):
+            return self._of_table(real, *self._table(root))
         if stream := self._stream_around(real.path):
             _, committed = self._stream(stream)
             paths = sorted(set(real.matching(committed)))
         else:
             paths = self._without_uncommitted(sorted(set(search.matching(self.job.store))))
-        folders = {_real_folder(path) for path in paths if may_be_a_table and is_parquet(path)}
-        for root in filter(None, self.job.several_at_once(self._table_around, sorted(folders))):
+        return self._of_plain_files(paths)
+
+    def days(self) -> set[date]:
+        """Gives the days for which a path with {date} may have files."""
+        search = self._without_links(Search.of(self.job.files, None))
+        # A log still knows the files that have vanished.
+        tree: Searchable = self.job.store
+        if root := self._readable_table_around(search):
+            _, tree = self._table(root)
+        elif stream := self._stream_around(search.path):
+            _, tree = self._stream(stream)
+        return set(days_in_names(self.job.files, search, tree))
+
+    def _named_table(self, search: Search) -> Table | None:
+        """Reads an Iceberg table that is named in a catalog, or by its metadata file."""
+        named = None if search.rest else METADATA_FILE.fullmatch(search.path)
+        if not named and not self.job.files.is_in_a_catalog:
+            return None
+        iceberg = with_extra("iceberg", "Iceberg tables")
+        table: Table = (
+            iceberg.current_version(self.job, named["root"], search.path)
+            if named
+            else iceberg.from_catalog(self.job)
+        )
+        return table
+
+    def _of_plain_files(self, paths: list[str]) -> Listing:
+        """Refuses the files of a table that a search has reached from outside."""
+        job = self.job
+        formats = {path: format_by_name(path) for path in paths}
+        unnamed = [path for path in paths if not formats[path]]
+        by_bytes = job.several_at_once(lambda path: format_of(job.store, path), unnamed)
+        formats.update(zip(unnamed, by_bytes, strict=True))
+        folders = {_real_folder(path) for path in paths if formats[path] is Format.PARQUET}
+        for root in filter(None, job.several_at_once(self._table_around, sorted(folders))):
             raise self._refusal(root)
-        return Listing(paths)
+        found = frozenset(filter(None, formats.values()))
+        if found and found != {Format.CSV}:
+            # Hive leaves empty files beside the others.
+            paths = [path for path in paths if formats[path]]
+        return Listing(paths, formats=found)
+
+    def _readable_table_around(self, search: Search) -> str | None:
+        pattern = self.job.files.pattern
+        if format_by_name(pattern) not in (None, Format.PARQUET) or is_packed(pattern):
+            return None
+        root = self._table_around(search.path)
+        if root and self._formats[root] not in READABLE:
+            raise self._refusal(root)
+        return root
 
     def _without_links(self, search: Search) -> Search:
         return search._replace(path=real_path(search.path))
 
-    def _of_table(self, search: Search, table: "DeltaVersion", current: KnownFiles) -> Listing:
+    def _of_table(self, search: Search, table: Table, current: KnownFiles) -> Listing:
         if search.path == table.root and not search.rest:
-            return Listing(sorted(table.partitions), table)
+            return Listing(sorted(table.files), table)
         files, paths = self.job.files, sorted(set(search.matching(current)))
         any_day = self._without_links(Search.of(files, None))
-        if table.partitions and not paths and not any(any_day.matching(current)):
+        if table.files and not paths and not any(any_day.matching(current)):
             where = f"{files.location}{' on any date' * files.has_date}"
-            raise CountError(f"No current file of the Delta table {table.root} matches {where}")
+            raise CountError(f"No current file of the table {table.root} matches {where}")
         return Listing(paths, table)
 
     def _table_around(self, path: str) -> str | None:
         """Finds the lake table that a path is, or lies in."""
-        return _first_marked([path, *folders_above(path)], self._format_of)
+        return self._first_marked([path, *folders_above(path)], self._format_of)
 
     def _format_of(self, folder: str) -> str | None:
         if folder not in self._formats:
@@ -84,21 +135,19 @@ class Lakes:
         return self._formats[folder]
 
     def _refusal(self, root: str) -> CountError:
-        if (kind := self._formats[root]) == "Delta":
-            return CountError(f"{root} is a Delta table; name that folder in files, without a *")
+        if (kind := self._formats[root]) in READABLE:
+            return CountError(f"{root} is a table of {kind}; name its folder in files, without a *")
         return CountError(
             f"{root} is a table of {kind}, whose files include rows that are no longer in it; "
             "count it through a connection to Trino, Databricks or another engine"
         )
 
-    def _delta(self, root: str) -> tuple["DeltaVersion", KnownFiles]:
+    def _table(self, root: str) -> tuple[Table, KnownFiles]:
         if root not in self._tables:
-            try:
-                from rowcall.connectors.files.delta import current_version
-            except ImportError:
-                raise lacks_extra("delta", f"Delta tables, such as {root},") from None
-            table = current_version(self.job, root)
-            names = (path.removeprefix(f"{root}/") for path in table.partitions)
+            kind = str(self._formats[root])
+            library = with_extra(kind.lower(), f"{kind} tables, such as {root},")
+            table = library.current_version(self.job, root)
+            names = (path.removeprefix(f"{root}/") for path in table.files)
             self._tables[root] = table, KnownFiles(root, names)
         return self._tables[root]
 
@@ -109,7 +158,7 @@ class Lakes:
             folders.append(folder)
             if not _is_a_partition(folder):
                 break
-        return _first_marked(folders, self._is_a_stream)
+        return self._first_marked(folders, self._is_a_stream)
 
     def _is_a_stream(self, folder: str) -> bool:
         if folder not in self._has_log:
@@ -136,25 +185,28 @@ class Lakes:
 
         return list(filter(counts, paths))
 
+    def _first_marked(
+        self, folders: Iterable[str], is_marked: Callable[[str], object]
+    ) -> str | None:
+        """Goes up through folders until one has the mark of a table or a stream.
 
-def _first_marked(folders: Iterable[str], is_marked: Callable[[str], object]) -> str | None:
-    """Goes up through folders until one has the mark of a table or a stream.
-
-    A key is often limited to one prefix, so the search may end at a folder that it must not
-    list. Right above a partition such as day=1 it may not, since a log would be there.
-    """
-    is_above_partitions = False
-    for folder in folders:
-        try:
-            if is_marked(folder):
-                return folder
-        except DeniedError:
-            if is_above_partitions:
-                why = f"It takes s3:ListBucket on {folder} to see that this is no lake table"
-                raise DeniedError(f"{why}; allow that to rowcall's key") from None
-            return None
-        is_above_partitions = _is_a_partition(folder)
-    return None
+        A key is often limited to one prefix, so the search may end at a folder that it must not
+        list. Right above a partition such as day=1, or above `data`, a log may be there.
+        """
+        may_have_a_log = False
+        for folder in folders:
+            try:
+                if is_marked(folder):
+                    return folder
+            except DeniedError:
+                if may_have_a_log and not self.job.files.are_plain:
+                    raise DeniedError(
+                        f"The files may be a part of a lake table at {folder}, which rowcall's key "
+                        "must not list; allow that, or if they are none, set plain_files: true"
+                    ) from None
+                return None
+            may_have_a_log = _is_a_partition(folder) or PurePath(folder).name == ICEBERGS_DATA
+        return None
 
 
 def _is_a_partition(folder: str) -> bool:

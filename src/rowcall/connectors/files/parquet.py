@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from rowcall.config.file_settings import S3
+from rowcall.config.file_settings import split_scheme
 from rowcall.connectors.files.file_paths import NULL_PARTITION
 from rowcall.connectors.files.job import ByDay, Job, Rows, day_sql
 from rowcall.connectors.files.number_types import Select, union_of
@@ -194,7 +194,8 @@ def _digits_by_column(schema: Schema) -> Iterator[tuple[_Node, int]]:
 def _source(job: Job, paths: Sequence[str]) -> str:
     if not job.store.is_remote:
         return job.path_list(paths)
-    return f"'{job.offer({path.removeprefix(S3): path for path in paths})}/**'"
+    names = {split_scheme(path)[1]: path for path in paths}
+    return f"'{job.offer(names, job.store)}/**'"
 
 
 def _by_columns(job: Job, paths: Sequence[str]) -> list[_Alike]:
@@ -236,5 +237,6 @@ def _schemas(job: Job, paths: Sequence[str]) -> list[tuple[str, Schema]]:
         why = f"{paths[0]} is no whole Parquet file; write it again"
         raise (error if job.store.is_remote else CountError(why)) from None
     if job.store.is_remote:
-        rows = [(S3 + name.split("/", 3)[3], nodes) for name, nodes in rows]
+        scheme, _ = split_scheme(paths[0])
+        rows = [(scheme + name.split("/", 3)[3], nodes) for name, nodes in rows]
     return [(path, tuple(map(_Node._make, nodes))) for path, nodes in rows]

@@ -2,18 +2,25 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import date
 
 from rowcall.config.file_settings import Files
 from rowcall.config.settings import Side
 from rowcall.connectors.connector import Connector
 from rowcall.connectors.files.csv_rows import csv_rows
-from rowcall.connectors.files.file_paths import Search, for_day, is_parquet
+from rowcall.connectors.files.file_paths import Search, for_day
+from rowcall.connectors.files.formats import Format
 from rowcall.connectors.files.job import DAY_COLUMN, Job, Rows
+from rowcall.connectors.files.json_rows import json_rows
 from rowcall.connectors.files.lakes import Lakes, Listing
 from rowcall.connectors.files.parquet import parquet_rows
+from rowcall.connectors.files.table_rows import table_rows
 from rowcall.connectors.relations import Relation
 from rowcall.errors import CountError
+
+MOST_DAYS_TRIED = 7
+READERS = {Format.CSV: csv_rows, Format.JSON_LINES: json_rows, Format.PARQUET: parquet_rows}
 
 
 def read_files(
@@ -27,11 +34,14 @@ def read_files(
     if not job.unreadable and not any(one.paths or one.table for one in found.values()):
         _refuse_a_pattern_without_files(job)
     rows = _rows(job, found)
+    if not rows.sql:
+        made_up = rows._replace(columns=job.wanted.made_up(rows.columns))
+        rows = _like_another_day(lakes, days) or made_up
     job.make_room_for(sum(job.wanted.needs(column.name) for column in rows.columns))
     return Relation(
         label=files.pattern,
         sql=f"({rows.sql}) rowcall_files",
-        columns=rows.columns if rows.sql else job.wanted.made_up(rows.columns),
+        columns=rows.columns,
         is_empty=not rows.sql,
         paths={day: one.paths for day, one in found.items()},
         sql_for_people=rows.sql_for_people,
@@ -41,7 +51,15 @@ def read_files(
         },
         unreadable_days=job.unreadable,
         headers=rows.headers,
+        omits_nulls=rows.omits_nulls,
     )
+
+
+def days_with_files(connector: Connector, side: Side) -> list[date]:
+    """Gives the days for which a side with {date} in its path may have files."""
+    assert side.files
+    with ExitStack() as cleanup:
+        return sorted(Lakes(Job(connector, side, side.files, cleanup)).days())
 
 
 def _searches(files: Files, days: Sequence[date]) -> dict[date | None, Search]:
@@ -59,17 +77,33 @@ def _refuse_a_pattern_without_files(job: Job) -> None:
         raise CountError(f"No file matches {files.location}{' on any date' * files.has_date}")
 
 
-def _rows(job: Job, found: dict[date | None, Listing]) -> Rows:
-    formats = {
-        "Delta" if one.table else "Parquet" if is_parquet(path) else "other files"
-        for one in found.values()
-        for path in one.paths
-    }
-    if len(formats) > 1:
-        raise CountError(f"{job.files.pattern} matches {' and '.join(sorted(formats))}; narrow it")
-    if formats == {"Delta"}:
-        from rowcall.connectors.files.delta import delta_rows
+def _like_another_day(lakes: Lakes, empty_days: Sequence[date]) -> Rows | None:
+    """Gives no rows, but the columns of a file of the latest day that has one with rows.
 
-        return delta_rows(job, found)
-    by_day = {day: one.paths for day, one in found.items() if one.paths}
-    return parquet_rows(job, by_day) if formats == {"Parquet"} else csv_rows(job, by_day)
+    How the other side's rows are hashed depends on these types. If they changed once a day's files
+    are gone, so would that side's checksum, as if its rows had.
+    """
+    job = replace(lakes.job, unreadable={})
+    if not (empty_days and job.files.has_date and (job.side.has_key or job.side.compares_values)):
+        return None
+    for day in sorted(lakes.days().difference(empty_days), reverse=True)[:MOST_DAYS_TRIED]:
+        found = job.per_day({day: Search.of(job.files, day)}, lambda _, it: lakes.listing(it))
+        rows = _rows(job, {key: it._replace(paths=it.paths[:1]) for key, it in found.items()})
+        if rows.sql:
+            return rows._replace(sql="", sql_for_people=None)
+    return None
+
+
+def _rows(job: Job, found: dict[date | None, Listing]) -> Rows:
+    filled = {day: listing for day, listing in found.items() if listing.paths}
+    of_tables = {day: (it.table, it.paths) for day, it in filled.items() if it.table}
+    formats = {format_ for listing in filled.values() for format_ in listing.formats}
+    kinds = sorted(format_.value for format_ in formats)
+    if of_tables:
+        kinds.append("a lake table")
+    if len(kinds) > 1:
+        raise CountError(f"{job.files.pattern} matches {' and '.join(kinds)}; narrow it")
+    if of_tables:
+        return table_rows(job, of_tables)
+    by_day = {day: listing.paths for day, listing in filled.items() if listing.formats}
+    return READERS[formats.pop() if formats else Format.CSV](job, by_day)

@@ -1,35 +1,19 @@
-"""A bucket of S3 as a store of files.
+"""A bucket of S3 as a store of files."""
 
-It asks for listings itself, since fsspec's own searches take some failures for an empty folder.
-"""
-
-import io
-import os
 import re
-import threading
-from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
-from tempfile import mkstemp
-from typing import Any, BinaryIO, TypeVar
 
 from botocore.exceptions import NoCredentialsError, PartialCredentialsError, ProfileNotFound
 from s3fs import S3FileSystem
 from s3fs.utils import FileExpired
 
 from rowcall.config.connection import Connection
-from rowcall.config.file_settings import S3
-from rowcall.connectors.connector import Connector
-from rowcall.connectors.files.stores import KnownFiles, Match, Tree
+from rowcall.connectors.files.remote import Object, Page, Remote, gone_or_replaced
 from rowcall.driver_errors import describe
-from rowcall.errors import ConnectionDownError, CountError, DeniedError
+from rowcall.errors import CountError, DeniedError
 
-T = TypeVar("T")
-STREAMED_AT_ONCE, BLOCK = 8 * 2**20, 2**18
 # Both s3fs and botocore try again, so a request is made up to the square of this many times.
 TRIES = 2
-# S3 has no folders, so some writers leave an empty object for each.
-FOLDER_MARKS = ("/", "_$folder$")
 LOGIN = "give it a key as the AWS tools take one, or key and secret in storage_options"
 # By S3's code for an error that holds for the whole bucket.
 REMEDIES = {
@@ -56,74 +40,34 @@ def file_system(connection: Connection) -> S3FileSystem:
     return made
 
 
-class Bucket(Tree):
-    is_remote = True
+class Bucket(Remote):
+    def _page(self, bucket: str, prefix: str, delimiter: str | None, token: str | None) -> Page:
+        optional = {"Delimiter": delimiter, "ContinuationToken": token}
+        given = {name: value for name, value in optional.items() if value}
+        page = self._client.call_s3(
+            "list_objects_v2", Bucket=bucket, Prefix=prefix, **given, **self._client.req_kw
+        )
+        return Page(
+            [found["Prefix"] for found in page.get("CommonPrefixes", ())],
+            [found["Key"] for found in page.get("Contents", ())],
+            page["NextContinuationToken"] if page["IsTruncated"] else None,
+        )
 
-    def __init__(self, connector: Connector, client: S3FileSystem, scratch: Path) -> None:
-        self._connector, self._client, self._scratch = connector, client, scratch
-        self._kept: dict[str, _KeptBlocks] = {}
+    def _object(self, path: str) -> Object:
+        remote = self._client.open(path, cache_type="none")
+        return Object(remote.size, lambda start, end: remote.cache.fetcher(start, end))
 
-    def children(self, folder: str, start: str) -> Iterator[Match]:
-        return self._listing(folder, start, Delimiter="/")
-
-    def whole(self, folder: str) -> Tree:
-        return KnownFiles(folder, (found.name for found in self._listing(folder, "")))
-
-    def open(self, path: str) -> BinaryIO:
-        return io.BufferedReader(_Cursor(*self._object(path)), STREAMED_AT_ONCE)
-
-    def open_at_random(self, path: str) -> BinaryIO:
-        if path not in self._kept:
-            self._kept.setdefault(path, _KeptBlocks(*self._object(path), self._scratch))
-        kept = self._kept[path]
-        return io.BufferedReader(_Cursor(kept.size, kept.read))
-
-    def _listing(self, folder: str, start: str, **more: str) -> Iterator[Match]:
-        bucket, _, prefix = f"{folder}/".removeprefix(S3).partition("/")
-        request = {"Bucket": bucket, "Prefix": prefix + start, **self._client.req_kw, **more}
-        while True:
-            page = self._ask(folder, lambda: self._client.call_s3("list_objects_v2", **request))
-            for found in page.get("CommonPrefixes", ()):
-                yield Match(found["Prefix"][len(prefix) : -1], True)
-            for found in page.get("Contents", ()):
-                if not found["Key"].endswith(FOLDER_MARKS):
-                    yield Match(found["Key"][len(prefix) :], False)
-            if not page["IsTruncated"]:
-                return
-            request["ContinuationToken"] = page["NextContinuationToken"]
-
-    def _object(self, path: str) -> tuple[int, Callable[[int, int], bytes]]:
-        """Gives an object's size, and a way to fetch a range that fails once it is replaced."""
-        remote = self._ask(path, lambda: self._client.open(path, cache_type="none"))
-
-        def fetch(start: int, end: int) -> bytes:
-            return bytes(self._ask(path, lambda: remote.cache.fetcher(start, end)))
-
-        return remote.size, fetch
-
-    def _ask(self, path: str, request: Callable[[], T]) -> T:
-        def ask() -> T:
-            try:
-                return request()
-            except Exception as error:
-                raise self._explained(path, error) from None
-
-        return self._connector.apart_from_sql(ask)
-
-    def _explained(self, path: str, error: Exception) -> CountError:
-        connection = self._connector.connection
+    def _explained(self, path: str, error: Exception, *, is_a_listing: bool) -> CountError:
         code = ""
         with suppress(AttributeError, KeyError, TypeError):
             code = error.__cause__.response["Error"]["Code"]  # type: ignore[union-attr]
         if code in REMEDIES:
-            why = REMEDIES[code]
-        elif of_path := _fault_of_path(path, code, error):
+            return self._down(REMEDIES[code])
+        if of_path := _fault_of_path(path, code, error):
             return of_path
-        else:
-            lacks_key = NoCredentialsError | PartialCredentialsError | ProfileNotFound
-            remedy = LOGIN if isinstance(error, lacks_key) else "check the network and endpoint_url"
-            why = f"{describe(error, connection.secrets)}; {remedy}"
-        return ConnectionDownError(connection.name, f"Cannot read {connection.name}: {why}")
+        lacks_key = NoCredentialsError | PartialCredentialsError | ProfileNotFound
+        remedy = LOGIN if isinstance(error, lacks_key) else "check the network and endpoint_url"
+        return self._down(f"{describe(error, self._connector.connection.secrets)}; {remedy}")
 
 
 def _fault_of_path(path: str, code: str, error: Exception) -> CountError | None:
@@ -138,52 +82,5 @@ def _fault_of_path(path: str, code: str, error: Exception) -> CountError | None:
         rights = "s3:ListBucket and s3:GetObject there, and kms:Decrypt if KMS encrypts it"
         return DeniedError(f"Access to {path} is denied; allow rowcall's key {rights}")
     if isinstance(error, FileExpired | FileNotFoundError):
-        remedy = "run again once its writer is done, or restore it"
-        return CountError(f"{path} is gone, or was replaced while it was read; {remedy}")
+        return gone_or_replaced(path)
     return None
-
-
-class _KeptBlocks:
-    """Keeps on disk what has been fetched of an object, so that no byte is fetched twice."""
-
-    def __init__(self, size: int, fetch: Callable[[int, int], bytes], scratch: Path) -> None:
-        self.size, self._fetch = size, fetch
-        descriptor, self._copy = mkstemp(dir=scratch)
-        os.close(descriptor)
-        self._blocks: set[int] = set()
-        self._lock = threading.Lock()
-
-    def read(self, start: int, end: int) -> bytes:
-        with self._lock, open(self._copy, "r+b") as copy:
-            wanted = range(start // BLOCK, (end - 1) // BLOCK + 1)
-            if lacking := [block for block in wanted if block not in self._blocks]:
-                first = lacking[0] * BLOCK
-                copy.seek(first)
-                copy.write(self._fetch(first, min((lacking[-1] + 1) * BLOCK, self.size)))
-                self._blocks.update(lacking)
-            copy.seek(start)
-            return copy.read(end - start)
-
-
-class _Cursor(io.RawIOBase):
-    """Makes a file of a function that gives the bytes between two offsets."""
-
-    def __init__(self, size: int, read: Callable[[int, int], bytes]) -> None:
-        self._size, self._read, self._offset = size, read, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._offset = offset + (0, self._offset, self._size)[whence]
-        return self._offset
-
-    def readinto(self, buffer: Any) -> int:
-        end = min(self._offset + len(buffer), self._size)
-        data = self._read(self._offset, end) if end > self._offset else b""
-        buffer[: len(data)] = data
-        self._offset += len(data)
-        return len(data)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from typing import NamedTuple
 
 from rowcall.core.history.coverage import Piece
 from rowcall.core.model.measurements import Counted
 from rowcall.measure.counting.planner import MOST_CELLS, MOST_SEGMENTS, SPANS_PER_INDEXED_STATEMENT
 from rowcall.measure.counting.reading import Part, Reading
+from rowcall.measure.history.dated_files import MOST_DAYS_OPEN, Opener, Stretch
 from rowcall.measure.sides.pair import Pair
 
 DAYS_AT_ONCE = 3660
@@ -18,16 +19,21 @@ CELLS_AT_ONCE = MOST_CELLS // 4
 MANY_ROWS, MANY_A_DAY = 500_000, 500
 
 
+class Batch(NamedTuple):
+    pieces: list[Piece]
+    # It has their days until the next batch is asked for.
+    pair: Pair
+    counted: Counted
+
+
 @dataclass
 class DayByDay:
     reading: Reading
-    pair: Pair
+    opener: Opener
     # The most segments that a day was seen to have; None if none has been counted yet.
     segments: int | None
 
-    def count(
-        self, pieces: Sequence[Piece], far: Sequence[tuple[date, date]], rows: int
-    ) -> Iterator[tuple[list[Piece], Counted]]:
+    def count(self, pieces: Sequence[Piece], far: Sequence[Stretch], rows: int) -> Iterator[Batch]:
         """Counts pieces of about `rows` rows in batches, and the `far` stretches with the first.
 
         The newest go first, since they tend to have the most segments.
@@ -38,24 +44,30 @@ class DayByDay:
         while left or far:
             batch = self._newest_of(left)
             stretches = [*far, *(stretch for piece in batch for stretch in piece.stretches)]
-            pair = self.pair
-            if batch and batch[-1].first <= pair.check.rules.last_purged_day(self.reading.clock()):
-                # No source is left to show that a purged day's keys repeat.
-                pair = replace(pair, target=pair.target.counting_keys())
-            if not is_busy and len(stretches) > SPANS_PER_INDEXED_STATEMENT:
-                pair = pair.each(lambda dataset: replace(dataset, has_sparse_days=True))
-            counted = self.reading.count(pair, Part.of_stretches(pair, stretches))
-            if self.pair.source.by:
-                cells = (*counted.source.values(), *counted.target.values())
-                self.segments = max([self.segments or 0, *map(len, cells)]) or None
-            yield batch, counted
+            with self.opener.opened(stretches) as pair:
+                yield Batch(batch, pair, self._count(pair, batch, stretches, is_busy=is_busy))
             del left[len(left) - len(batch) :]
             far = ()
 
+    def _count(
+        self, pair: Pair, batch: Sequence[Piece], stretches: Sequence[Stretch], *, is_busy: bool
+    ) -> Counted:
+        if batch and batch[-1].first <= pair.check.rules.last_purged_day(self.reading.clock()):
+            # No source is left to show that a purged day's keys repeat.
+            pair = replace(pair, target=pair.target.counting_keys())
+        if not is_busy and len(stretches) > SPANS_PER_INDEXED_STATEMENT:
+            pair = pair.each(lambda dataset: replace(dataset, has_sparse_days=True))
+        counted = self.reading.count(pair, Part.of_stretches(pair, stretches))
+        if pair.source.by:
+            cells = (*counted.source.values(), *counted.target.values())
+            self.segments = max([self.segments or 0, *map(len, cells)]) or None
+        return counted
+
     def _newest_of(self, pieces: Sequence[Piece]) -> list[Piece]:
         """Gives as many of the last pieces as can be counted at once, and at least one."""
-        segments = (self.segments or MOST_SEGMENTS) if self.pair.source.by else 1
-        room = min(CELLS_AT_ONCE // segments, DAYS_AT_ONCE)
+        segments = (self.segments or MOST_SEGMENTS) if self.opener.pair.source.by else 1
+        days = MOST_DAYS_OPEN if self.opener.dated_sides else DAYS_AT_ONCE
+        room = min(CELLS_AT_ONCE // segments, days)
         batch: list[Piece] = []
         for piece in reversed(pieces):
             room -= len(piece.stretches)

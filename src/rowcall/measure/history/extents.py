@@ -11,6 +11,7 @@ from sqlalchemy.sql.elements import ClauseElement
 from rowcall.core.days import DAY
 from rowcall.core.history.coverage import Piece, months
 from rowcall.measure.counting import count_queries, planner
+from rowcall.measure.counting.file_ranges import in_needed_files
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.dates import Dates, Span
 
@@ -89,7 +90,8 @@ class Extents:
 
     def _values(self, dataset: Dataset, first: date, last: date) -> sa.Select[tuple[object]]:
         span = Span.of(self.dates.calendar, first, last)
-        return dataset.select(self.dates.value, where=planner.within(self.dates, [span]))
+        values = dataset.select(self.dates.value, where=planner.within(self.dates, [span]))
+        return values.where(*in_needed_files(self.dates, [span], undated=False))
 
     @cached_property
     def _by_day(self) -> Counter[date]:

@@ -12,6 +12,7 @@ from rowcall.measure.counting.reading import Part
 from rowcall.measure.counting.tally import add_to
 from rowcall.measure.diff.suspects import look_again
 from rowcall.measure.history.turns import Turn
+from rowcall.measure.sides.pair import Pair
 from rowcall.measure.sides.segments import BySegment
 
 # So many days ahead are counted one by one, so that a later turn knows what has left the group.
@@ -27,6 +28,7 @@ class FarOff:
         self._next_days = days_between(turn.today + DAY, turn.today + NEXT_DAYS)
         later = turn.today + NEXT_DAYS + DAY, date.max
         self._stretches = [*self._past, *((day, day) for day in self._next_days), later]
+        self._whole = [*self._past, (self._next_days[0], date.max)]
         self._counted: Counted | None = None
 
     def stretches_to_add(self) -> list[tuple[date, date]]:
@@ -39,8 +41,11 @@ class FarOff:
 
     def group(self) -> tuple[Counted, Piece]:
         """Gives their count under the slot HISTORY with what differs in it, and the next days."""
+        with self._turn.opener.opened(self._whole) as pair:
+            return self._group(pair)
+
+    def _group(self, pair: Pair) -> tuple[Counted, Piece]:
         reading = self._turn.reading
-        pair = self._turn.pair
         counted = self._counted or reading.count(pair, Part.of_stretches(pair, self._stretches))
         next_days = Piece(self._next_days[0], self._next_days[-1], self._turn.at)
         group = replace(
@@ -52,7 +57,7 @@ class FarOff:
             target={HISTORY: self._added_up(counted.target)},
             remarks={HISTORY: REMARK},
         )
-        spans = Part.of_stretches(pair, [*self._past, (next_days.first, date.max)]).spans
+        spans = Part.of_stretches(pair, self._whole).spans
         group = look_again(
             reading, pair, Part(spans, dict.fromkeys(range(len(spans)), HISTORY)), group, {}
         )

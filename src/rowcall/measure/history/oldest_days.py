@@ -8,6 +8,7 @@ from rowcall.core.model.movement import Sides
 from rowcall.core.model.rules import EPOCH_DAYS
 from rowcall.errors import TooMuchError
 from rowcall.measure.counting.reading import Part
+from rowcall.measure.history.dated_files import FileExtents
 from rowcall.measure.history.extents import Extents
 from rowcall.measure.history.turns import Turn
 
@@ -68,7 +69,7 @@ class OldestDays:
         last = self._end_of_surplus(first) if oldest.surplus >= oldest.source.rows else first
         return (first, last) if last > first else None
 
-    def _oldest(self, extents: Extents) -> date | None:
+    def _oldest(self, extents: Extents | FileExtents) -> date | None:
         """Finds a side's oldest day, but not 1970-01-01, which only stands for "no date"."""
         ends = extents.within(self._turn.first_kept, self._turn.today)
         if ends and ends[0] in EPOCH_DAYS:
@@ -98,5 +99,6 @@ class OldestDays:
         unknown = [day for day in days if day not in known]
         if not unknown:
             return known
-        counted = turn.reading.count(turn.pair, Part.of(turn.pair, unknown))
+        with turn.opener.opened((day, day) for day in unknown) as pair:
+            counted = turn.reading.count(pair, Part.of(pair, unknown))
         return known | counted.days_with_rows(unknown)

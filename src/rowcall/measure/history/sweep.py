@@ -68,10 +68,11 @@ class Sweep:
 
     def _compare(self, pieces: Sequence[Piece]) -> Iterator[Counted]:
         turn = self._turn
-        for batch, counted in turn.count(pieces, self._far_off.stretches_to_add()):
+        for batch, pair, counted in turn.count(pieces, self._far_off.stretches_to_add()):
             self._far_off.take(counted)
             days = [day for day in self._days_of(batch) if not self._is_lopsided(day, counted)]
-            found = self._to_judge(counted.only([d for d in days if d not in self._counted_days]))
+            others = [day for day in days if day not in self._counted_days]
+            found = self._to_judge(pair, counted.only(others))
             turn.note_compared(batch)
             self._judged.update(found.days, self._counted_days.intersection(days))
             if found.days:
@@ -103,13 +104,13 @@ class Sweep:
             return True
         return source != target and day in self._oldest.lopsided()
 
-    def _to_judge(self, counted: Counted) -> Counted:
+    def _to_judge(self, pair: Pair, counted: Counted) -> Counted:
         """Keeps the days that differ, that wait for a count, or that may have lost rows."""
         own = self._plan.own.without(self._plan.lapsed)
         unsettled = {Slot.of(day): () for day in counted.days if day in own}
-        part = Part.of(self._pair, counted.days)
-        found = look_again(self._reading, self._pair, part, counted, unsettled)
-        shifts = find_shifts(self._pair, found, self._reading.connections)
+        part = Part.of(pair, counted.days)
+        found = look_again(self._reading, pair, part, counted, unsettled)
+        shifts = find_shifts(pair, found, self._reading.connections)
         waiting = self._plan.own | self._plan.lapsed
         wanted = [
             day

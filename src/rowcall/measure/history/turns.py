@@ -7,16 +7,18 @@ from datetime import date
 from itertools import islice, takewhile
 from typing import TypeVar
 
+from rowcall.config.settings import Side
 from rowcall.core.days import DAY, DaySet
 from rowcall.core.due import FIRST_PLAUSIBLE, history_days
 from rowcall.core.history.coverage import Coverage, Piece, days_of, months
-from rowcall.core.model.measurements import Counted
 from rowcall.core.model.rules import EPOCH_DAYS
 from rowcall.errors import TooMuchError
 from rowcall.measure.counting.reading import Reading
-from rowcall.measure.history.day_by_day import DayByDay
+from rowcall.measure.history.dated_files import FileExtents, Opener, Stretch
+from rowcall.measure.history.day_by_day import Batch, DayByDay
 from rowcall.measure.history.extents import Extents
 from rowcall.measure.sides.both_sides import on_both_sides
+from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.pair import Pair
 
 T = TypeVar("T")
@@ -53,8 +55,16 @@ class Turn:
         self._reserve = min(self._room, self.size // 2 + 1)
         # The rows that the last cut was made for, including those that a filter leaves out.
         self._rows_read = 0
-        self._by_day = DayByDay(reading, pair, pace.segments)
-        self._extents = [Extents(side, side.dates) for side in pair.datasets if side.dates]
+        self._extents = list(map(self._extents_of, pair.check.sides, pair.datasets))
+        dated_sides = [side for side in self._extents if isinstance(side, FileExtents)]
+        self.opener = Opener(pair, reading.connections, dated_sides)
+        self._by_day = DayByDay(reading, self.opener, pace.segments)
+
+    def _extents_of(self, side: Side, dataset: Dataset) -> Extents | FileExtents:
+        assert dataset.dates
+        if dataset.relation.day_column:
+            return FileExtents(side, dataset, self.rules.calendar)
+        return Extents(dataset, dataset.dates)
 
     def rounds(self) -> Iterator[list[Piece]]:
         """Yields what to compare next. A stuck piece is tried once a day, and alone."""
@@ -153,22 +163,20 @@ class Turn:
         empty = [Piece(piece.first, oldest - DAY), Piece(newest + DAY, piece.last)]
         return [*months(start, newest), *(end for end in empty if end.length > 0)]
 
-    def count(
-        self, pieces: Sequence[Piece], more: Sequence[tuple[date, date]]
-    ) -> Iterator[tuple[list[Piece], Counted]]:
+    def count(self, pieces: Sequence[Piece], more: Sequence[Stretch]) -> Iterator[Batch]:
         """Counts pieces in batches, and gives each with what it holds. `more` go with the first."""
         rows = 0
         filled = []
         expected = sum(piece.rows for piece in pieces) + self._rows_read
-        for batch, counted in self._by_day.count(pieces, more, expected):
+        for batch in self._by_day.count(pieces, more, expected):
             seen = []
-            for piece in batch:
-                days = counted.days_with_rows(first for first, _ in piece.stretches)
+            for piece in batch.pieces:
+                days = batch.counted.days_with_rows(first for first, _ in piece.stretches)
                 if days and not piece.is_within_a_month:
                     filled.append(piece)
                 else:
                     seen.append(Piece(piece.first, piece.last, self.at).holding(days))
-            yield seen, counted
+            yield batch._replace(pieces=seen)
             rows += sum(piece.rows for piece in seen)
         self._spend(rows)
         # A long piece that was empty has rows now, and is cut up at once.
@@ -193,7 +201,7 @@ class Turn:
         self._room -= rows
         self._rows_read = 0
 
-    def on_both(self, ask: Callable[[Extents], T]) -> tuple[T, T]:
+    def on_both(self, ask: Callable[[Extents | FileExtents], T]) -> tuple[T, T]:
         connections = self.reading.connections
         return on_both_sides(self.pair.check, connections, lambda side: ask(self._extents[side]))
 

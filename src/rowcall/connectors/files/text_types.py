@@ -1,4 +1,4 @@
-"""Gives a CSV column the first type that all of its values fit, or else leaves it text."""
+"""Gives a column of CSV or JSON Lines the first type that all of its values fit, if any does."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from rowcall.errors import CountError
 # A number with a leading zero, such as 007, stays text.
 WHOLE = {"BIGINT": "-?(0|[1-9][0-9]{0,17})", "BOOLEAN": "(?i)true|false"}
 FRACTIONAL = {
-    "DECIMAL": "[-+]?((0|[1-9][0-9]{0,19})([.][0-9]{0,18})?|[.][0-9]{1,18})",
+    "DECIMAL": "[-+]?((0|[1-9][0-9]{0,37})([.][0-9]{0,38})?|[.][0-9]{1,38})",
     "DOUBLE": "[-+]?(0|[1-9][0-9]*)([.][0-9]*)?([eE][-+]?[0-9]+)?",
 }
 ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -27,6 +27,8 @@ NUMBERS = ("BIGINT", *FRACTIONAL)
 ALWAYS_CAST = ("BIGINT", "BOOLEAN", "DECIMAL")
 # DuckDB reads a decimal of up to so many digits a hundred times as fast as a longer one.
 QUICK_DIGITS = 18
+MOST_DIGITS = 38
+EXACT = {"BIGINT": WHOLE["BIGINT"], "DECIMAL": FRACTIONAL["DECIMAL"]}
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,10 @@ class ColumnTypes:
     # What follows FROM. All of its columns are text.
     source: str
 
-    def item(self, column: str, name: str, *, is_used: bool, is_trimmed: bool) -> str:
+    def csv_item(self, column: str, name: str, *, is_used: bool, is_trimmed: bool) -> str:
         """Writes the select item that gives a column its type and its name."""
-        side, options, spelling = self.job.side, self.job.files.csv, self.job.connector.spelling
+        options = self.job.files.csv
+        spelling = self.job.connector.spelling
         # Looking for a space first is several times as fast as trimming every value.
         has_spaces = f"{column} LIKE ' %' OR {column} LIKE '% '"
         bare = f"CASE WHEN {has_spaces} THEN trim({column}, ' ') ELSE {column} END"
@@ -50,21 +53,35 @@ class ColumnTypes:
         # A quoted empty value is empty text, and only an unquoted one is NULL.
         text = f"CASE WHEN {column} = '' THEN '' ELSE {value} END" if is_trimmed else column
         # As a segment or a key, 1.10 is not 1.1.
-        names_rows = self.job.wanted.names_rows(name)
-        number = value if names_rows else self._as_plain_number(value)
-        candidates = self._candidates(name, names_rows=names_rows) if is_used else {}
+        number = value if self.job.wanted.names_rows(name) else self._as_plain_number(value)
+        typed = self._typed(name, value, number, self._candidates(name) if is_used else {})
+        return f"{typed or text} AS {spelling.quote(name)}"
+
+    def json_item(self, column: str, name: str, *, is_used: bool, has_numbers: bool) -> str:
+        """Does as `csv_item`. A string that is only compared stays one, whatever it looks like."""
+        candidates = self._candidates(name) if is_used else EXACT if has_numbers else {}
+        typed = self._typed(name, column, column, candidates)
+        if not typed and self._is_nested(column) and not self.job.wanted.names_rows(name):
+            typed = f"CAST({column} AS JSON)"
+        return f"{typed or column} AS {self.job.connector.spelling.quote(name)}"
+
+    def _is_nested(self, column: str) -> bool:
+        is_nested = f"{column}[1] IN ('{{', '[') AND json_valid({column})"
+        return not self._any(f"NOT ({is_nested})") and self._any(f"{column} IS NOT NULL")
+
+    def _typed(self, name: str, value: str, number: str, candidates: dict[str, str]) -> str | None:
         if candidates and not self._any(f"{value} IS NOT NULL"):
-            return f"NULL AS {spelling.quote(name)}"
+            return "NULL"
         for kind, pattern in candidates.items():
             if typed := self._cast(number if kind in NUMBERS else value, kind, pattern):
-                return f"{typed} AS {spelling.quote(name)}"
-        if is_among(name, side.sums):
+                return typed
+        if is_among(name, self.job.side.sums):
             self._refuse_non_numbers(value, number, name)
-        return f"{text} AS {spelling.quote(name)}"
+        return None
 
-    def _candidates(self, name: str, *, names_rows: bool) -> dict[str, str]:
+    def _candidates(self, name: str) -> dict[str, str]:
         side = self.job.side
-        if names_rows:
+        if self.job.wanted.names_rows(name):
             return WHOLE
         is_dated = is_among(name, side.date_column) and not side.date_format
         return (TEMPORAL if is_dated or is_among(name, side.latest_by) else {}) | WHOLE | FRACTIONAL
@@ -89,12 +106,14 @@ class ColumnTypes:
             return f"CAST({value} AS {kind})"
         point = "coalesce(nullif(strpos(v, '.'), 0), strlen(v) + 1)"
         ((whole, scale),) = self.job.connector.rows(
-            f"SELECT max({point}) - 1, greatest(max(strlen(v) - {point}), 0) "
-            f"FROM (SELECT {value} AS v FROM {self.source})"
+            f"SELECT max({point} - 1 - CAST(v < '.' AS INT)), greatest(max(strlen(v) - {point}), 0)"
+            f" FROM (SELECT {value} AS v FROM {self.source})"
         )
+        if whole + scale > MOST_DIGITS:
+            return None
         if whole + scale <= QUICK_DIGITS:
             value = f"CAST({value} AS DECIMAL({QUICK_DIGITS}, {scale}))"
-        return f"CAST({value} AS DECIMAL(38, {scale}))"
+        return f"CAST({value} AS DECIMAL({MOST_DIGITS}, {scale}))"
 
     def _any(self, test: str) -> bool:
         return bool(self.job.connector.rows(f"SELECT 1 FROM {self.source} WHERE {test} LIMIT 1"))

@@ -1,0 +1,148 @@
+"""JSON Lines as loaders write it give the rows of the clean file, or an error with the line."""
+
+import gzip
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+from tests.support.files import compare, write
+from tests.support.lakes import assert_has, compared_with
+from tests.support.project import by_day
+
+ONE, TWO = '{"id": 1, "name": "é"}', '{"id": 2, "name": null}'
+TWO_ROWS = pa.table({"id": [1, 2], "name": ["é", None]})
+VARIANTS = {
+    "plain": f"{ONE}\n{TWO}\n",
+    "no last line break": f"{ONE}\n{TWO}",
+    "CRLF": f"{ONE}\r\n{TWO}\r\n",
+    "CR": f"{ONE}\r{TWO}\r",
+    "BOM": f"\ufeff{ONE}\n{TWO}\n",
+    "joined files with BOMs": f"\ufeff{ONE}\n\ufeff{TWO}\n",
+    "blank lines and spaces": f"\n \t{ONE} \n  \n\r\n{TWO}\n\n",
+    "keys in another order": f'{{"name": "é", "id": 1}}\n{TWO}\n',
+    "a missing key": f'{{"id": 2}}\n{ONE}\n',
+    "a key in another case": f'{{"ID": 1, "Name": "é"}}\n{TWO}\n',
+    "escapes": f'{{"\\u0069d": 1, "name": "\\u00e9"}}\n{TWO}\n',
+    "numbers as strings": f'{{"id": "1", "name": "é"}}\n{TWO}\n',
+}
+REFUSED = {
+    "cut off": (f'{ONE}\n\n{{"id": 2, "name": "Lovel', "line 3 is cut off"),
+    "cut off far down": (f"{ONE}\n" * 30_000 + f'{{"id": 2,\n{TWO}\n', "line 30001 is cut off"),
+    "two objects on a line": (f"{ONE}{TWO}\n", "line 1"),
+    "one array": (f"[{ONE},\n{TWO}]\n", "one JSON object on each line"),
+    "an indented object": ('{\n  "id": 1\n}\n', "line 1"),
+    "a list": (f'{ONE}\n["Lovelace"]\n', "line 2"),
+    "null": (f"{ONE}\nnull\n", "line 2"),
+    "a footer": (f"{ONE}\n1 row of Lovelace\n", "line 2"),
+    "a key twice": (f'{ONE}\n{{"id": 2, "id": 3}}\n', "line 2 has a key twice"),
+    "half of a character": (f'{ONE}\n{{"id": 2, "name": "\\ud83d"}}\n', "line 2 has half"),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_file_as_it_is_written_has_the_rows_of_the_clean_one(project, variant):
+    write(project, "orders.jsonl", VARIANTS[variant])
+    assert_has(project, "orders.jsonl", TWO_ROWS)
+
+
+@pytest.mark.parametrize("name", ["a.ndjson", "a.json", "a.JSONL.gz", "firehose-1", "firehose.gz"])
+def test_a_file_is_known_by_its_name_or_by_its_bytes(project, name):
+    data = VARIANTS["BOM"].encode()
+    (project.folder / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    assert_has(project, name, TWO_ROWS)
+
+
+def test_another_encoding_must_be_named(project):
+    (project.folder / "orders.jsonl").write_bytes(VARIANTS["CRLF"].encode("utf-16"))
+    compare(project, "orders.jsonl")
+    assert "name its encoding" in project.run()[0].detail
+    assert_has(project, {"files": "orders.jsonl", "encoding": "utf-16"}, TWO_ROWS)
+
+
+@pytest.mark.parametrize("fault", REFUSED)
+def test_a_bad_line_is_an_error_that_names_the_file_and_the_line(project, fault):
+    text, words = REFUSED[fault]
+    write(project, "in/good.jsonl", ONE)
+    write(project, "in/odd.jsonl", text)
+    compare(project, "in", key="id")
+    (result,) = project.run()
+    assert result.verdict == "error"
+    assert words in result.detail.partition("odd.jsonl")[2]
+    assert "Lovel" not in result.detail
+
+
+def test_a_cut_off_packed_file_is_an_error(project):
+    (project.folder / "a.jsonl.gz").write_bytes(gzip.compress(VARIANTS["plain"].encode())[:-8])
+    compare(project, "a.jsonl.gz")
+    assert "a.jsonl.gz is cut off" in project.run()[0].detail
+
+
+def test_a_key_that_first_comes_far_down_is_a_column(project):
+    lines = [f'{{"id": {number}}}\n' for number in range(30_000)]
+    write(project, "in.jsonl", "".join(lines) + '{"id": -1, "a/b~c.d": "late"}')
+    write(project, "out.jsonl", "".join(lines) + '{"id": -1, "a/b~c.d": "other"}')
+    compare(project, "in.jsonl", "out.jsonl", key="id", compare="all")
+    assert by_day(project.run(), "cause") == {"total": ("values_differ",)}
+
+
+@pytest.mark.parametrize(("note", "verdict"), [(None, "ok"), ("", "failed")])
+def test_a_key_that_no_line_has_is_null(project, note, verdict):
+    write(project, "orders.jsonl", '{"id": 1}')
+    rows = pa.table({"id": [1], "note": pa.array([note], pa.string()), "n": pa.nulls(1, pa.int8())})
+    compared_with(project, rows, "orders.jsonl")
+    assert project.run()[0].verdict == verdict
+
+
+@pytest.mark.parametrize("keys", [{}, {"sums": ["n"]}], ids=["compared", "summed too"])
+@pytest.mark.parametrize(
+    ("written", "near"),
+    [
+        ("12345678901234567890123456789", "12345678901234567890123456788"),
+        ("10000000000000000.01", "10000000000000000.02"),
+        ("-0.12345678901234567890123", "-0.12345678901234567890124"),
+        ("0.0000001", "0.0000002"),
+    ],
+)
+def test_a_number_keeps_every_digit(project, written, near, keys):
+    note = f"{written}, {written}]"
+    compared_with(
+        project, pa.table({"id": [1], "n": [Decimal(written)], "note": [note]}), "*.jsonl", **keys
+    )
+    for number, verdict in ((written, "ok"), (near, "failed")):
+        write(project, "orders.jsonl", f'{{"id": 1, "n": {number} , "note": "{note}"}}')
+        assert project.run()[0].verdict == verdict
+
+
+@pytest.mark.parametrize("written", ["1.2345678901234567890123E-7", "1.2345678901234567890123e25"])
+def test_so_does_one_with_an_exponent(project, written):
+    write(project, "orders.jsonl", f'{{"id": 1, "n": {written}}}')
+    assert_has(project, "orders.jsonl", pa.table({"id": [1], "n": [Decimal(written)]}))
+
+
+def test_nested_values_equal_structs_and_lists(project):
+    lines = '"lines": [{"n": 1, "price": 0.123456789012345678901}]'
+    write(project, "orders.jsonl", f'{{"id": 1, "to": {{"zip": "007", "city": "Oslo"}}, {lines}}}')
+    line = {"price": Decimal("0.123456789012345678901"), "n": 1}
+    rows = pa.table({"id": [1], "to": [{"city": "Oslo", "zip": "007"}], "lines": [[line]]})
+    assert_has(project, "orders.jsonl", rows)
+    compare(project, "orders.jsonl", where="(\"to\" ->> 'city') = 'Oslo'")
+    assert project.run()[0].source == 1
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "verdict"),
+    [
+        ("1.50", "1.5", "ok"),
+        ("1", "1.0", "ok"),
+        ('{"a": 1, "b": 2}', '{"b":2,"a":1}', "ok"),
+        ('"1.10"', '"1.1"', "failed"),
+        ('" a"', '"a"', "failed"),
+        ('""', "null", "failed"),
+    ],
+)
+def test_two_files_are_compared_by_value_and_strings_stay_text(project, ours, theirs, verdict):
+    write(project, "in.jsonl", f'{{"id": 1, "value": {ours}}}')
+    write(project, "out.jsonl", f'{{"value": {theirs}, "id": 1}}')
+    compare(project, "in.jsonl", "out.jsonl", key="id", compare="all")
+    assert project.run()[0].verdict == verdict
