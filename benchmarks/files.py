@@ -40,29 +40,20 @@ FORMATS = {
     "Delta": ("orders", DELTA, "orders/*.parquet"),
     "Iceberg": ("orders", ICEBERG, "orders/data/*.parquet"),
 }
-BY_DAY = "SELECT SUM(n) FROM (SELECT COUNT(*) AS n{} FROM '{}' GROUP BY CAST(created_at AS DATE))"
-KEY_AND_SUMS = ", COUNT(DISTINCT id) AS keys, SUM(amount) AS amount"
-
-
-def counted(source, target):
-    return [BY_DAY.format("", path) for path in (source, target)]
-
-
-def with_key_and_sums(source, target):
-    statements = (BY_DAY.format(KEY_AND_SUMS, path) for path in (source, target))
-    return [f"{statement} WHERE keys = n AND amount > 0" for statement in statements]
-
-
-def joined(source, target):
-    return [f"SELECT COUNT(*) FILTER (a = b) FROM '{source}' a FULL JOIN '{target}' b USING (id)"]
-
-
-# What each depth has rowcall compare, and DuckDB select.
+ROW_HASH = "CAST('0x' || left(sha256(concat_ws('|', *COLUMNS(*))), 10) AS BIGINT)"
+# What each depth has rowcall compare, and DuckDB add up for each day. Like rowcall, DuckDB counts
+# distinct keys only in the target.
 DEPTHS = {
-    "counted": ({}, counted),
-    "`key`, `sums`": ({"key": "id", "sums": "amount"}, with_key_and_sums),
-    "`compare: all`": ({"key": "id", "compare": "all"}, joined),
+    "counted": ({}, "0"),
+    "`key`, `sums`": ({"key": "id", "sums": "amount"}, "SUM(id) + SUM(amount)"),
+    "`compare: all`": ({"key": "id", "compare": "all"}, f"SUM({ROW_HASH})"),
 }
+
+
+def by_day(path, totals, *, counts_keys):
+    rows = "COUNT(DISTINCT id)" if counts_keys else "COUNT(*)"
+    days = f"SELECT {rows} AS n, {totals} AS totals FROM '{path}' GROUP BY CAST(created_at AS DATE)"
+    return f"SELECT SUM(n), SUM(totals) FROM ({days})"
 
 
 def python(folder, *arguments):
@@ -90,19 +81,22 @@ def measure(folder, rows, name):
     shutil.copytree(folder / "source", folder / "target", copy_function=os.link)
     sides = {role: {"files": f"{role}/{given}"} for role in ROLES}
     command = [*ROWCALL, "run", "--from", FIRST, "--to", LAST, "--format", "json"]
-    for number, (depth, (keys, statements)) in enumerate(DEPTHS.items()):
+    for number, (depth, (keys, totals)) in enumerate(DEPTHS.items()):
         check = {"name": f"orders{number}", "date_column": "created_at", **sides, **keys}
         (folder / "rowcall.yml").write_text(json.dumps({"checks": [check]}))
-        selects = statements(*(f"{role}/{read_alone}" for role in ROLES))
+        selects = [
+            by_day(f"{role}/{read_alone}", totals, counts_keys=bool(keys) and role == "target")
+            for role in ROLES
+        ]
         cpu = [], []
         ours, alone = race(
             partial(noting_cpu, cpu[0], partial(once, command, folder)),
             partial(noting_cpu, cpu[1], partial(python, folder, DUCKDB, *selects)),
-            rounds=int(os.environ.get("ROUNDS", "3")),
+            rounds=3 if rows <= 5_000_000 else 1,
         )
         results = json.loads(ours.stdout)["results"]
         assert [sum(result[role] for result in results) for role in ROLES] == [rows] * 2
-        assert alone.stdout.split()[-1] == str(rows)
+        assert alone.stdout.split()[-2:] == [str(rows)] * 2
         our_cpu, their_cpu = (median(seconds[1:]) for seconds in cpu)
         print(
             f"| {name}, {depth} | {ours.seconds:.2f} s, {ours.megabytes:.0f} MB "

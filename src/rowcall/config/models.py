@@ -108,7 +108,7 @@ class SideKeys(Keys):
         "Files or a lake table, here or in a bucket; {date} in the glob gives the business date."
     )
     storage_options: StorageKeys | None = _key("Of a bucket; default: as its cloud's tools do.")
-    catalog: str | dict[str, Scalar | bool] | None = _key(
+    catalog: str | dict[str, Scalar | int | bool] | None = _key(
         "The name or the properties of a pyiceberg catalog; files then names a table in it."
     )
     plain_files: bool | None = _key("Vouches that the files are no part of a lake table.")

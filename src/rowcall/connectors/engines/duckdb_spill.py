@@ -34,7 +34,9 @@ def _hold_folder(driver: sa.PoolProxiedConnection, record: sa.pool.ConnectionPoo
             _FOLDERS_BY_PATH[str(folder.path)] = folder
             # The user's settings may forbid a change, as enable_external_access=false does.
             with suppress(duckdb.Error):
-                cursor.execute("SET temp_directory = ?", [str(folder.path)])
+                # For a parameter, DuckDB would import pandas, which takes as long as a short run.
+                escaped = str(folder.path).replace("'", "''")
+                cursor.execute(f"SET temp_directory = '{escaped}'")
         record.info["spill"] = folder
 
 

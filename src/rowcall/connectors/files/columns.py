@@ -26,6 +26,18 @@ class WantedColumns:
     def needs(self, name: str) -> bool:
         return bool(name) and (self._is_used(name) or self.side.compares(name))
 
+    def are_all_among(self, names: Collection[str]) -> bool:
+        """Tells whether no other column could matter to the check."""
+        side = self.side
+        is_open = side.compares_values or side.where or side.column_sql
+        return not is_open and all(is_among(name, names) for name in self._named)
+
+    @property
+    def _named(self) -> tuple[str, ...]:
+        side = self.side
+        dates = () if self.dates_are_in_paths else side.date_column
+        return *dates, *side.named_columns, *side.deleted_column, *side.updated_column
+
     def names_rows(self, name: str) -> bool:
         """Tells whether a column is part of a segment or of a key."""
         return is_among(name, (*self.side.by, *self.side.key, *self.side.versions_of))
@@ -36,10 +48,8 @@ class WantedColumns:
     def _is_used(self, name: str) -> bool:
         side = self.side
         sql = " ".join((*side.where, *side.column_sql)).casefold()
-        dates = () if self.dates_are_in_paths else side.date_column
-        keys = *dates, *side.named_columns, *side.deleted_column, *side.updated_column
         in_sql = re.search(rf"(?<![\w']){re.escape(name.casefold())}(?![\w'])", sql)
-        return is_among(name, keys) or bool(in_sql)
+        return is_among(name, self._named) or bool(in_sql)
 
     def refuse_lacking(
         self, path: str, columns: Sequence[str], used: Sequence[str], remedy: str

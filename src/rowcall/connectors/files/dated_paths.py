@@ -44,7 +44,7 @@ def days_in_names(files: Files, search: Search, store: Searchable) -> Iterator[d
 
 
 def _marked(placeholder: re.Match[str]) -> str:
-    spelling = (placeholder[1] or "%F").replace("%F", "%Y-%m-%d").replace("%D", "%m/%d/%y")
+    spelling = (placeholder[1] or "%F").replace("%F", "%Y-%m-%d")
     return re.sub("%-?.", lambda field: MARK + field[0], spelling)
 
 

@@ -1,8 +1,9 @@
 """JSON Lines as rows. DuckDB finds all keys, and keeps the values of those in use as Parquet."""
 
+import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from rowcall.connectors.files.csv_layout import LONGEST_ROW
 from rowcall.connectors.files.job import DAY_COLUMN, ByDay, Job, Rows, day_sql
-from rowcall.connectors.files.json_text import REMEDY, Plain, keys_of_numbers, plain_file, tidied
+from rowcall.connectors.files.json_text import REMEDY, Plain, first_keys, plain_file, tidied
 from rowcall.connectors.files.text_files import batches, keep_as_parquet, unless_refused
 from rowcall.connectors.files.text_types import ColumnTypes
 from rowcall.connectors.relations import Column, Kind
@@ -28,6 +29,8 @@ LONG_FRACTION = r"[0-9]{10}\.[0-9]+|\.[0-9]{5,}"
 END = r"\s*[],}]"
 # The ways in which an exponent starts, by that digit. 0 stands for none.
 EXPONENTS = dict(enumerate(("e-", "E-", "e+", "E+", "e", "E"), start=1))
+# Gives the SQL that takes some keys out of a line, and that which then gives each one's value.
+Extractor = Callable[[str, Sequence[str]], tuple[str, list[str]]]
 
 
 class _Part(NamedTuple):
@@ -100,37 +103,53 @@ def _read(job: Job, day: date | None, files: Sequence[Plain], scratch: Path) -> 
 
 
 def _copy(job: Job, day: date | None, files: Sequence[Plain]) -> _Part:
+    """Copies the values in use. It seeks all keys only if a line lacks one, or any may matter."""
     literal = job.connector.spelling.text_literal
     lines = (
         f"read_ndjson_objects({job.path_list(file.text for file in files)}, "
-        "compression = 'uncompressed', "
-        f"hive_partitioning = false, maximum_object_size = {LONGEST_ROW})"
+        f"compression = 'uncompressed', hive_partitioning = false, "
+        f"maximum_object_size = {LONGEST_ROW})"
     )
-    keys = _keys(job, files[0].path, lines)
-    kept = [key for key in keys if job.wanted.needs(key)]
-    pointers = [literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in kept]
-    values = [f"found[{place + 1}]" for place in range(len(kept))]
-    found = f"json_extract_string(json, [{', '.join(pointers)}])" if kept else "NULL"
-    if not all(is_among(key, job.side.date_column) for key in kept):
-        found = f"json_extract_string({_with_huge_exponents()}, [{', '.join(pointers)}])"
-        values = list(map(_without_huge_exponents, values))
-    items = [day_sql(day), *(f"{value} AS p{place}" for place, value in enumerate(values))]
-    select = f"SELECT {', '.join(items)} FROM (SELECT {found} AS found FROM {lines})"
-    with job.sessions.room_for(len(kept)):
-        parquet = keep_as_parquet(job, select, len(kept))
-    ((rows,),) = job.connector.rows(
-        f"SELECT COUNT(*) FROM read_parquet({job.path_list([parquet])})"
-    )
-    return _Part(keys, kept, set().union(*map(keys_of_numbers, files)), parquet, rows)
+    first = first_keys(files)
+
+    def copy(keys: list[str], extract: Extractor) -> _Part:
+        kept = [key for key in keys if job.wanted.needs(key)]
+        # No date has more digits than a double.
+        has_numbers = not all(is_among(key, job.side.date_column) for key in kept)
+        found, values = extract(_with_huge_exponents() if has_numbers else "json", kept)
+        values = list(map(_without_huge_exponents, values)) if has_numbers else values
+        items = [day_sql(day), *(f"{value} AS p{place}" for place, value in enumerate(values))]
+        of_objects = "starts_with(json, '{') OR error('no object')"
+        source = f"(SELECT {found if kept else 'NULL'} AS found FROM {lines} WHERE {of_objects})"
+        with job.sessions.room_for(len(kept)):
+            parquet = keep_as_parquet(job, f"SELECT {', '.join(items)} FROM {source}", len(kept))
+        ((rows,),) = job.connector.rows(
+            f"SELECT COUNT(*) FROM read_parquet({job.path_list([parquet])})"
+        )
+        return _Part(keys, kept, first.of_numbers, parquet, rows)
+
+    def each_once(line: str, keys: Sequence[str]) -> tuple[str, list[str]]:
+        structure = literal(json.dumps(dict.fromkeys(keys, "VARCHAR")))
+        return f"json_transform_strict({line}, {structure})", [f"found[{literal(k)}]" for k in keys]
+
+    def where_present(line: str, keys: Sequence[str]) -> tuple[str, list[str]]:
+        pointers = (literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
+        values = [f"found[{place + 1}]" for place in range(len(keys))]
+        return f"json_extract_string({line}, [{', '.join(pointers)}])", values
+
+    if job.wanted.are_all_among(first.keys) and (
+        part := unless_refused(job, partial(copy, sorted(first.keys), each_once))
+    ):
+        return part
+    return copy(_keys(job, files[0].path, lines), where_present)
 
 
 def _keys(job: Job, first_path: str, lines: str) -> list[str]:
-    """Gives all keys. It refuses a line that is no object, or that has a needed key twice."""
-    of_a_line = "CASE WHEN starts_with(json, '{') THEN json_keys(json) ELSE [NULL] END"
+    """Gives all keys, and refuses a line that has a needed one twice."""
     folded = "list_transform(keys, lambda it: lower(it))"
     is_twice = "len(list_filter(twins, lambda it: it = lower(key))) > 1"
     found = job.connector.rows(
-        f"WITH lists AS (SELECT DISTINCT {of_a_line} AS keys FROM {lines}), "
+        f"WITH lists AS (SELECT DISTINCT json_keys(json) AS keys FROM {lines}), "
         f"pairs AS (SELECT unnest(keys) AS key, "
         f"CASE WHEN list_unique({folded}) < len(keys) THEN {folded} END AS twins FROM lists) "
         f"SELECT key, bool_or({is_twice}) FROM pairs "
@@ -138,8 +157,8 @@ def _keys(job: Job, first_path: str, lines: str) -> list[str]:
     )
     if len(found) > MOST_KEYS:
         raise CountError(f"{first_path} has over {MOST_KEYS:,} keys; give each line the same ones")
-    if any(key is None or (is_twice and job.wanted.needs(key)) for key, is_twice in found):
-        raise CountError(f"{first_path} has a line that is no row; {REMEDY}")
+    if any(is_twice and job.wanted.needs(key) for key, is_twice in found):
+        raise CountError(f"{first_path} has a line with a key twice; {REMEDY}")
     return [key for key, _ in found]
 
 

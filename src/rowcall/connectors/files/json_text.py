@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from itertools import islice
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,8 +19,8 @@ from rowcall.connectors.files.text_files import (
 )
 from rowcall.errors import CountError
 
-# So many lines tell which keys hold numbers, and which strings that only look like them.
-SAMPLE = 100
+# So many characters at the start of each file are looked at before DuckDB reads it.
+SAMPLE = 2**15
 REMEDY = "export it again, with one JSON object on each line"
 
 
@@ -27,6 +28,14 @@ class Plain(NamedTuple):
     # The user's file, and the one to read, which may be the same.
     path: str
     text: str
+
+
+class FirstKeys(NamedTuple):
+    """The keys in the first lines of some files."""
+
+    keys: set[str]
+    # DuckDB gives a number as it gives a string that only looks like one.
+    of_numbers: set[str]
 
 
 class _Pairs(list[tuple[str, Any]]):
@@ -41,14 +50,17 @@ def plain_file(job: Job, path: str, scratch: Path) -> Plain:
         return Plain(path, copied(text, scratch))
 
 
-def keys_of_numbers(plain: Plain) -> set[str]:
-    """Names the keys that have a number in the first lines of a file that DuckDB has read."""
-    keys = set[str]()
-    with open_plain(plain.text) as lines:
-        for line in islice(lines, SAMPLE):
-            pairs = _parsed(line) or ()
-            keys.update(key for key, value in pairs if type(value) is float)
-    return keys
+def first_keys(files: Iterable[Plain]) -> FirstKeys:
+    found = FirstKeys(set(), set())
+    for file in files:
+        # What is wrong with a file is said once DuckDB has refused it.
+        with suppress(OSError, UnicodeError), open_plain(file.text) as text:
+            for line in text.read(SAMPLE).split("\n"):
+                for key, value in _parsed(line) or ():
+                    found.keys.add(key)
+                    if isinstance(value, float):
+                        found.of_numbers.add(key)
+    return found
 
 
 def tidied(job: Job, plain: Plain, scratch: Path) -> Plain:

@@ -104,7 +104,10 @@ class Lakes:
         pattern = self.job.files.pattern
         if format_by_name(pattern) not in (None, Format.PARQUET) or is_packed(pattern):
             return None
-        root = self._table_around(search.path)
+        try:
+            root = self._table_around(search.path)
+        except DeniedError:
+            return None  # That matters only if the files are Parquet, and is asked again then.
         if root and self._formats[root] not in READABLE:
             raise self._refusal(root)
         return root

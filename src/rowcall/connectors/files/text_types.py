@@ -98,10 +98,18 @@ class ColumnTypes:
     def _cast(self, value: str, kind: str, pattern: str) -> str | None:
         """Writes the cast if every value fits. The search ends at the first that does not."""
         misfits = f"NOT regexp_full_match({value}, '{pattern}')"
+        if kind == "TIMESTAMP":
+            # The usual form is known without the pattern, which costs twice as much as the cast.
+            is_usual = f"{value} LIKE '____-__-_____:__:__' AND NOT contains({value}, '24:00:00')"
+            misfits = f"CASE WHEN {is_usual} THEN false ELSE {misfits} END"
         if kind not in ALWAYS_CAST:
             misfits += f" OR ({value} IS NOT NULL AND TRY_CAST({value} AS {kind}) IS NULL)"
         if self._any(misfits):
             return None
+        if kind in TEMPORAL:
+            # DuckDB would repeat a plain cast for each test of the date. It copies no error().
+            never = f"CASE WHEN {value} IS NOT NULL THEN error('no date') END"
+            return f"coalesce(TRY_CAST({value} AS {kind}), {never})"
         if kind != "DECIMAL":
             return f"CAST({value} AS {kind})"
         point = "coalesce(nullif(strpos(v, '.'), 0), strlen(v) + 1)"

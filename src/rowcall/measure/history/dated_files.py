@@ -9,7 +9,7 @@ from functools import cached_property
 from rowcall.config.settings import Side
 from rowcall.connectors.connections import Connections
 from rowcall.core.days import DAY, Calendar
-from rowcall.errors import CountError, TooMuchError
+from rowcall.errors import ConnectionDownError, CountError, TooMuchError
 from rowcall.measure.counting.count_queries import rows_by_span
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.dates import day_spans
@@ -91,11 +91,19 @@ class Opener:
             yield self.pair
             return
         days = {day for stretch in stretches for day in self._days_of(*stretch)}
-        with look_up(self.pair.check, sorted(days), self.connections) as found:
+        with ExitStack() as cleanup:
+            # After TooMuchError, the turn singles out the day at fault and compares the others.
+            try:
+                found = cleanup.enter_context(
+                    look_up(self.pair.check, sorted(days), self.connections)
+                )
+            except ConnectionDownError:
+                raise
+            except CountError as error:
+                raise TooMuchError(str(error)) from None
             if isinstance(found, Half):
                 raise CountError(f"Only the {found.side.role} still has the table")
             for why in found.unreadable_days.values():
-                # As after a timeout, the turn then singles out this day and compares the others.
                 raise TooMuchError(why)
             yield found
 
