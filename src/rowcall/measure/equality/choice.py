@@ -116,7 +116,10 @@ def _hold_bits(ends: Sequence[End]) -> bool:
     """Tells whether one column has bits, and the other may spell them otherwise."""
     families = {end.family for end in ends}
     if Family.BITS in families:
-        return bool(families & {Family.NUMBER, Family.BOOLEAN, Family.BYTES})
+        # Without a fixed width, zeros at the start count, which a number would not have.
+        has_a_width = any(re.match(r"(?i)bit\(", end.column.type_name) for end in ends)
+        is_spelt = has_a_width and Family.TEXT in families
+        return is_spelt or bool(families & {Family.NUMBER, Family.BOOLEAN, Family.BYTES})
     # MySQL's bits are read as a number.
     has_bits = any(end.is_typed and binary.BITS.match(end.column.type_name) for end in ends)
     is_spelt = Family.BYTES in families or families == {Family.NUMBER, Family.TEXT}
@@ -224,8 +227,9 @@ def _moments(ends: Sequence[End]) -> Fields:
     readers = [Dates(e.spelling, e.column, e.date_format, None, e.calendar) for e in ends]
     target = ends[1]
     is_in_a_database = target.column.kind in TEMPORAL and not target.side.files
-    keeps_infinity = is_in_a_database and bool(target.spelling.functions.infinity)
-    own = [{"dates": reader, "keeps_infinity": keeps_infinity} for reader in readers]
+    has_infinity = is_in_a_database and bool(target.spelling.functions.infinity)
+    own = [{"dates": reader, "target_has_infinity": has_infinity} for reader in readers]
+    own[0]["is_of_source"] = True
     if any(end.is_a_date for end in ends):
         known = [end.side.stored_in for end in ends]
         zones = tuple(dict.fromkeys([ends[0].calendar.zone, *filter(None, known), UTC]))
