@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from tests.support.files import compare, write
+from tests.support.files import compare, export, write
 from tests.support.project import at, by_day
 
 LAST = date(2026, 5, 1)
@@ -107,6 +107,15 @@ def test_a_broken_old_file_is_named_and_holds_up_no_other_day(project, exports):
     assert history(night(project, 1)).verdict == "pending"
     write(project, f"out/{OLD}.csv", ROWS)
     assert not not_ok(night(project, 2))
+
+
+def test_exports_that_have_changed_their_format_are_all_compared(project, exports):
+    exports("day={date}", "day={}/0.csv")
+    for day in DAYS[:3]:
+        (project.folder / f"out/day={day}/0.csv").unlink()
+        export(project, f"out/day={day}/0.parquet", "SELECT unnest([1, 2]) AS id")
+    result = history(night(project))
+    assert (result.verdict, result.target) == ("ok", 12)
 
 
 def test_a_file_dated_after_today_is_seen(project, exports):

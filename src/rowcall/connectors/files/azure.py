@@ -21,7 +21,7 @@ LOGIN = (
     "log in as Azure's tools do and name account_name in storage_options, or give it "
     "account_key, sas_token or connection_string there"
 )
-# By default, the client waits for over a minute before it gives up.
+# The client waits 15 seconds or more before each further try.
 RETRIES = {"retry_total": 1}
 # By Azure's code for an error that holds for the whole container.
 REMEDIES = {

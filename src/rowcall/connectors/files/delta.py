@@ -85,7 +85,8 @@ class _Log:
         self._folder = Path(mkdtemp(dir=job.scratch) if job.store.is_remote else root)
 
     def table(self) -> Table:
-        job, root = self._job, self._root
+        job = self._job
+        root = self._root
         if job.store.is_remote:
             self._fetch(f"_delta_log/{name}" for name in self._current_names())
         table = DeltaTable(self._folder)

@@ -94,9 +94,11 @@ class Columns:
         for schema in self._metadata.schemas:
             earlier = {field.field_id: field for field in schema.fields}
             for field in (field for field in needed if field.field_id in earlier):
-                now, then = _members(field), _members(earlier[field.field_id])
+                now = _members(field)
+                then = _members(earlier[field.field_id])
                 same = now.items() & then.items()
-                ids, names = now.keys() & then.keys(), {*now.values()} & {*then.values()}
+                ids = now.keys() & then.keys()
+                names = {*now.values()} & {*then.values()}
                 if len(ids) > len(same) or len(names) > len(same):
                     return True
         return False

@@ -1,9 +1,8 @@
 """JSON Lines as rows. DuckDB finds all keys, and keeps the values of those in use as Parquet."""
 
 import json
-import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 from rowcall.connectors.files.csv_layout import LONGEST_ROW
 from rowcall.connectors.files.job import DAY_COLUMN, ByDay, Job, Rows, day_sql
+from rowcall.connectors.files.json_fractions import protected, restored
 from rowcall.connectors.files.json_text import REMEDY, Plain, first_keys, plain_file, tidied
 from rowcall.connectors.files.text_files import batches, keep_as_parquet, unless_refused
 from rowcall.connectors.files.text_types import ColumnTypes
@@ -21,16 +21,6 @@ from rowcall.errors import CountError
 
 # More are rather the values of a row, as when ids serve as keys.
 MOST_KEYS = 10_000
-# DuckDB makes a double of a fraction, but keeps the text of one that is too large for that. So a
-# fraction that a double might change gets this exponent for the while. Its last digit says which
-# exponent it had. Text that only looks like such a number is restored in the same way.
-HUGE = "e9081726354"
-LONG_FRACTION = r"[0-9]{10}\.[0-9]+|\.[0-9]{5,}"
-END = r"\s*[],}]"
-# The ways in which an exponent starts, by that digit. 0 stands for none.
-EXPONENTS = dict(enumerate(("e-", "E-", "e+", "E+", "e", "E"), start=1))
-# Gives the SQL that takes some keys out of a line, and that which then gives each one's value.
-Extractor = Callable[[str, Sequence[str]], tuple[str, list[str]]]
 
 
 class _Part(NamedTuple):
@@ -95,53 +85,56 @@ def _parts(job: Job, day: date | None, paths: Sequence[str]) -> list[_Part]:
 def _read(job: Job, day: date | None, files: Sequence[Plain], scratch: Path) -> list[_Part]:
     """Reads files in one go. If DuckDB refuses that, it halves them until it has the odd one."""
     half = len(files) // 2
-    if part := unless_refused(job, partial(_copy, job, day, files), may_shrink=half > 0):
+    if part := unless_refused(job, partial(_part, job, day, files), may_shrink=half > 0):
         return [part]
     if half:
         return _read(job, day, files[:half], scratch) + _read(job, day, files[half:], scratch)
-    return [_copy(job, day, [tidied(job, files[0], scratch)])]
+    return [_part(job, day, [tidied(job, files[0], scratch)])]
 
 
-def _copy(job: Job, day: date | None, files: Sequence[Plain]) -> _Part:
-    """Copies the values in use. It seeks all keys only if a line lacks one, or any may matter."""
-    literal = job.connector.spelling.text_literal
+def _part(job: Job, day: date | None, files: Sequence[Plain]) -> _Part:
+    """Finding all keys takes a pass, which is spared if each line has all that the check names."""
+    first = first_keys(files)
     lines = (
         f"read_ndjson_objects({job.path_list(file.text for file in files)}, "
-        f"compression = 'uncompressed', hive_partitioning = false, "
+        "compression = 'uncompressed', hive_partitioning = false, "
         f"maximum_object_size = {LONGEST_ROW})"
     )
-    first = first_keys(files)
 
-    def copy(keys: list[str], extract: Extractor) -> _Part:
+    def copy(keys: list[str], *, is_strict: bool) -> _Part:
         kept = [key for key in keys if job.wanted.needs(key)]
-        # No date has more digits than a double.
-        has_numbers = not all(is_among(key, job.side.date_column) for key in kept)
-        found, values = extract(_with_huge_exponents() if has_numbers else "json", kept)
-        values = list(map(_without_huge_exponents, values)) if has_numbers else values
-        items = [day_sql(day), *(f"{value} AS p{place}" for place, value in enumerate(values))]
-        of_objects = "starts_with(json, '{') OR error('no object')"
-        source = f"(SELECT {found if kept else 'NULL'} AS found FROM {lines} WHERE {of_objects})"
         with job.sessions.room_for(len(kept)):
-            parquet = keep_as_parquet(job, f"SELECT {', '.join(items)} FROM {source}", len(kept))
-        ((rows,),) = job.connector.rows(
-            f"SELECT COUNT(*) FROM read_parquet({job.path_list([parquet])})"
-        )
-        return _Part(keys, kept, first.of_numbers, parquet, rows)
+            parquet = keep_as_parquet(job, _select(job, day, lines, kept, is_strict), len(kept))
+        counted = f"SELECT COUNT(*) FROM read_parquet({job.path_list([parquet])})"
+        return _Part(keys, kept, first.of_numbers, parquet, job.connector.rows(counted)[0][0])
 
-    def each_once(line: str, keys: Sequence[str]) -> tuple[str, list[str]]:
+    part = None
+    if job.wanted.are_all_among(first.keys):
+        part = unless_refused(job, partial(copy, sorted(first.keys), is_strict=True))
+    return part or copy(_keys(job, files[0].path, lines), is_strict=False)
+
+
+def _select(job: Job, day: date | None, lines: str, keys: Sequence[str], is_strict: bool) -> str:
+    """Selects the values of some keys. If it is strict, a line must have each exactly once."""
+    literal = job.connector.spelling.text_literal
+    # No date has more digits than a double.
+    has_fractions = not all(is_among(key, job.side.date_column) for key in keys)
+    line = protected("json") if has_fractions else "json"
+    if is_strict:
         structure = literal(json.dumps(dict.fromkeys(keys, "VARCHAR")))
-        return f"json_transform_strict({line}, {structure})", [f"found[{literal(k)}]" for k in keys]
-
-    def where_present(line: str, keys: Sequence[str]) -> tuple[str, list[str]]:
+        found = f"json_transform_strict({line}, {structure})"
+        values = [f"found[{literal(key)}]" for key in keys]
+    else:
         pointers = (literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
+        found = f"json_extract_string({line}, [{', '.join(pointers)}])"
         values = [f"found[{place + 1}]" for place in range(len(keys))]
-        return f"json_extract_string({line}, [{', '.join(pointers)}])", values
-
-    if job.wanted.are_all_among(first.keys) and (
-        part := unless_refused(job, partial(copy, sorted(first.keys), each_once))
-    ):
-        return part
-    return copy(_keys(job, files[0].path, lines), where_present)
+    if has_fractions:
+        values = list(map(restored, values))
+    items = [day_sql(day), *(f"{value} AS p{place}" for place, value in enumerate(values))]
+    return (
+        f"SELECT {', '.join(items)} FROM (SELECT {found if keys else 'NULL'} AS found "
+        f"FROM {lines} WHERE starts_with(json, '{{') OR error('no object'))"
+    )
 
 
 def _keys(job: Job, first_path: str, lines: str) -> list[str]:
@@ -160,21 +153,3 @@ def _keys(job: Job, first_path: str, lines: str) -> list[str]:
     if any(is_twice and job.wanted.needs(key) for key, is_twice in found):
         raise CountError(f"{first_path} has a line with a key twice; {REMEDY}")
     return [key for key, _ in found]
-
-
-def _with_huge_exponents() -> str:
-    marked = "json"
-    for digit, start in EXPONENTS.items():
-        # An exponent has at most three digits, so one that is marked already does not fit.
-        number = rf"({LONG_FRACTION}){re.escape(start)}([0-9]{{1,3}}{END})"
-        marked = rf"regexp_replace({marked}, '{number}', '\1{HUGE}{digit}\2', 'g')"
-    marked = rf"regexp_replace({marked}, '({LONG_FRACTION})({END})', '\1{HUGE}0\2', 'g')"
-    has_one = f"regexp_matches(json, '({LONG_FRACTION})[]eE,}}\\s]')"
-    return f"CASE WHEN {has_one} THEN {marked} ELSE CAST(json AS VARCHAR) END"
-
-
-def _without_huge_exponents(value: str) -> str:
-    restored = f"replace({value}, '{HUGE}0', '')"
-    for digit, exponent in EXPONENTS.items():
-        restored = f"replace({restored}, '{HUGE}{digit}', '{exponent}')"
-    return f"CASE WHEN contains({value}, '{HUGE}') THEN {restored} ELSE {value} END"

@@ -118,7 +118,8 @@ class Lakes:
     def _of_table(self, search: Search, table: Table, current: KnownFiles) -> Listing:
         if search.path == table.root and not search.rest:
             return Listing(sorted(table.files), table)
-        files, paths = self.job.files, sorted(set(search.matching(current)))
+        files = self.job.files
+        paths = sorted(set(search.matching(current)))
         any_day = self._without_links(Search.of(files, None))
         if table.files and not paths and not any(any_day.matching(current)):
             where = f"{files.location}{' on any date' * files.has_date}"

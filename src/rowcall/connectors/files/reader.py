@@ -1,4 +1,4 @@
-"""Makes of a side's files a relation that DuckDB counts. Only the due days' files are opened."""
+"""Makes of a side's files a relation that DuckDB counts. Only the given days' files are opened."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -17,6 +17,7 @@ from rowcall.connectors.files.lakes import Lakes, Listing
 from rowcall.connectors.files.parquet import parquet_rows
 from rowcall.connectors.files.table_rows import table_rows
 from rowcall.connectors.relations import Relation
+from rowcall.core.names import is_among
 from rowcall.errors import CountError
 
 MOST_DAYS_TRIED = 7
@@ -28,10 +29,11 @@ def read_files(
 ) -> Relation:
     """The relation can be counted until `cleanup` is closed."""
     assert side.files
-    files, job = side.files, Job(connector, side, side.files, cleanup)
+    files = side.files
+    job = Job(connector, side, files, cleanup)
     lakes = Lakes(job)
     found = job.per_day(_searches(files, days), lambda _, search: lakes.listing(search))
-    if not job.unreadable and not any(one.paths or one.table for one in found.values()):
+    if not job.unreadable and not any(listing.paths or listing.table for listing in found.values()):
         _refuse_a_pattern_without_files(job)
     rows = _rows(job, found)
     if not rows.sql:
@@ -43,11 +45,11 @@ def read_files(
         sql=f"({rows.sql}) rowcall_files",
         columns=rows.columns,
         is_empty=not rows.sql,
-        paths={day: one.paths for day, one in found.items()},
+        paths={day: listing.paths for day, listing in found.items()},
         sql_for_people=rows.sql_for_people,
         day_column=DAY_COLUMN if files.has_date else None,
         days_without_file={
-            day: for_day(files, day) for day, one in found.items() if day and not one.paths
+            day: for_day(files, day) for day, listing in found.items() if day and not listing.paths
         },
         unreadable_days=job.unreadable,
         headers=rows.headers,
@@ -86,11 +88,16 @@ def _like_another_day(lakes: Lakes, empty_days: Sequence[date]) -> Rows | None:
     job = replace(lakes.job, unreadable={})
     if not (empty_days and job.files.has_date and (job.side.has_key or job.side.compares_values)):
         return None
+
+    def of_first_file(day: date | None, search: Search) -> Rows:
+        listing = lakes.listing(search)
+        return _rows(job, {day: listing._replace(paths=listing.paths[:1])})
+
     for day in sorted(lakes.days().difference(empty_days), reverse=True)[:MOST_DAYS_TRIED]:
-        found = job.per_day({day: Search.of(job.files, day)}, lambda _, it: lakes.listing(it))
-        rows = _rows(job, {key: it._replace(paths=it.paths[:1]) for key, it in found.items()})
-        if rows.sql:
-            return rows._replace(sql="", sql_for_people=None)
+        for rows in job.per_day({day: Search.of(job.files, day)}, of_first_file).values():
+            names = [column.name for column in rows.columns]
+            if rows.sql and all(is_among(name, names) for name in job.side.named_columns):
+                return rows._replace(sql="", sql_for_people=None)
     return None
 
 

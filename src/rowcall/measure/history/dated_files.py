@@ -57,10 +57,20 @@ class FileExtents:
         """Counts days as they are asked for, in ever larger steps, so that few are read in vain."""
         for place, day in enumerate(days):
             if day not in self._rows:
-                self._count(sorted(days[place:][: min(1 + place // 4, MOST_DAYS_OPEN)]))
+                self._note_sizes(sorted(days[place:][: min(1 + place // 4, MOST_DAYS_OPEN)]))
             yield day, self._rows[day]
 
-    def _count(self, days: Sequence[date]) -> None:
+    def _note_sizes(self, days: Sequence[date]) -> None:
+        # A day that cannot be read must not pass for one without rows. Comparing it will say why.
+        self._rows.update(dict.fromkeys(days, 1))
+        try:
+            self._rows.update(self._readable_sizes(days))
+        except ConnectionDownError:
+            raise
+        except CountError:
+            self.dataset.connector.raise_if_cancelled()
+
+    def _readable_sizes(self, days: Sequence[date]) -> dict[date, int]:
         from rowcall.connectors.files.reader import read_files
 
         # No column is needed, since the rows that a filter leaves out are read too.
@@ -72,9 +82,8 @@ class FileExtents:
             shards = [shard._replace(relation=relation)]
             dataset = Dataset.of(shards, side, relation.day_column.name, self.calendar)
             sizes = rows_by_span(dataset, day_spans(self.calendar, days))
-        self._rows.update(zip(days, sizes, strict=True))
-        # A day that cannot be read must not pass for one without rows.
-        self._rows.update(dict.fromkeys(relation.unreadable_days, 1))
+        counted = zip(days, sizes, strict=True)
+        return {day: rows for day, rows in counted if day not in relation.unreadable_days}
 
 
 @dataclass(frozen=True)
@@ -100,6 +109,7 @@ class Opener:
             except ConnectionDownError:
                 raise
             except CountError as error:
+                self.pair.source.connector.raise_if_cancelled()
                 raise TooMuchError(str(error)) from None
             if isinstance(found, Half):
                 raise CountError(f"Only the {found.side.role} still has the table")
