@@ -27,6 +27,7 @@ from tests.support.iceberg import Warehouse, commit_deletes
 from tests.support.lakes import FIRST, SECOND, assert_has, compared_with, orders
 from tests.support.project import at, but_history, by_day, counts
 
+pytestmark = pytest.mark.usefixtures("slow")
 FOLDER = "lake/orders"
 BY_DAY = [("day", IdentityTransform())]
 THREE = orders(*((number, FIRST, "new") for number in (1, 2, 3)))

@@ -7,6 +7,7 @@ import pytest
 from tests.support.files import compare, export, write
 from tests.support.project import at, by_day
 
+pytestmark = pytest.mark.usefixtures("slow")
 LAST = date(2026, 5, 1)
 DAYS = [LAST - timedelta(days=age) for age in (400, 70, 69, 68, 30, 1, 0)]
 OLD = str(DAYS[2])

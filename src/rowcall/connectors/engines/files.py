@@ -95,7 +95,8 @@ class Sessions(duckdb.Sessions):
             "preserve_insertion_order": False,
             # By default it would keep up to 512 MB that it has freed, beyond the limit.
             "allocator_flush_threshold": "8MB",
-            "allocator_bulk_deallocation_flush_threshold": "8MB",
+            # This is more than a buffer of CSV, which would else be asked of the system each time.
+            "allocator_bulk_deallocation_flush_threshold": "20MB",
             "autoinstall_known_extensions": False,
         }
         url = sa.URL.create("duckdb", database=":memory:")

@@ -147,7 +147,7 @@ def _copy(job: Job, day: date | None, files: Sequence[Plain], *, in_parallel: bo
     kept = [f"p{place}" for place, name in enumerate(layout.columns) if job.wanted.needs(name)]
     items = ", ".join([day_sql(day), f"{_kind(job, layout)} AS kind", *kept])
     with job.sessions.room_for(len(layout.columns)):
-        parquet = keep_as_parquet(job, f"SELECT {items} FROM ({source})", len(kept))
+        parquet = keep_as_parquet(job, f"SELECT {items} FROM ({source})")
     ((rows, headers),) = job.connector.rows(
         f"SELECT COUNT(*) FILTER (kind = {ROW}), COUNT(*) FILTER (kind = {HEADER}) "
         f"FROM read_parquet({job.path_list([parquet])}, hive_partitioning = false)"

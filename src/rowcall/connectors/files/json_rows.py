@@ -104,7 +104,7 @@ def _part(job: Job, day: date | None, files: Sequence[Plain]) -> _Part:
     def copy(keys: list[str], *, is_strict: bool) -> _Part:
         kept = [key for key in keys if job.wanted.needs(key)]
         with job.sessions.room_for(len(kept)):
-            parquet = keep_as_parquet(job, _select(job, day, lines, kept, is_strict), len(kept))
+            parquet = keep_as_parquet(job, _select(job, day, lines, kept, is_strict))
         counted = f"SELECT COUNT(*) FROM read_parquet({job.path_list([parquet])})"
         return _Part(keys, kept, first.of_numbers, parquet, job.connector.rows(counted)[0][0])
 

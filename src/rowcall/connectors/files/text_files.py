@@ -21,8 +21,10 @@ from rowcall.errors import CountError, TooMuchError
 T = TypeVar("T")
 # So many files may lie unpacked in the temporary folder at a time.
 BATCH = 64
-# A copy of more columns has no dictionaries, since DuckDB sets a megabyte aside for each.
-MOST_DICTIONARIES = 40
+# Dictionaries would cost time, and DuckDB sets a megabyte aside for that of each column.
+COPY_OPTIONS = (
+    "FORMAT parquet, ROW_GROUP_SIZE_BYTES '8MB', COMPRESSION lz4, DICTIONARY_SIZE_LIMIT 0"
+)
 
 
 def batches(job: Job, paths: Sequence[str]) -> Iterator[tuple[Sequence[str], Path]]:
@@ -84,12 +86,9 @@ def unless_refused(job: Job, read: Callable[[], T], *, may_shrink: bool = False)
         return None
 
 
-def keep_as_parquet(job: Job, select: str, columns: int) -> Path:
+def keep_as_parquet(job: Job, select: str) -> Path:
     """Copies rows to the temporary folder, so that their text is parsed only once."""
     parquet = job.scratch / f"{uuid4().hex}.parquet"
-    options = "FORMAT parquet, ROW_GROUP_SIZE_BYTES '8MB', COMPRESSION lz4"
-    if columns > MOST_DICTIONARIES:
-        options += ", DICTIONARY_SIZE_LIMIT 0"
     target = job.connector.spelling.text_literal(str(parquet))
-    job.connector.rows(f"COPY ({select}) TO {target} ({options})")
+    job.connector.rows(f"COPY ({select}) TO {target} ({COPY_OPTIONS})")
     return parquet
