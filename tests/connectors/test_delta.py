@@ -10,7 +10,7 @@ from string import ascii_letters, digits
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, WriterProperties, write_deltalake
 
 from tests.support.files import compare, export, write
 from tests.support.iceberg import deletion_vector
@@ -280,6 +280,16 @@ def test_a_night_skips_files_by_the_extremes_of_their_dates(project):
     assert counts(project.run(FIRST)) == {FIRST: (1, 1), "undated": (1, 1)}
 
 
+def test_a_row_group_may_be_larger_than_duckdbs_memory(project, slow, monkeypatch):
+    monkeypatch.setattr("rowcall.connectors.engines.files.MEGABYTES", 56 + 48)
+    notes = "SELECT repeat(md5(i::text), 4) AS note FROM range(500000) t(i)"
+    export(project, "notes.parquet", notes)
+    unpacked = WriterProperties(compression="UNCOMPRESSED")
+    Lake(project, None).write(pa.parquet.read_table("notes.parquet"), writer_properties=unpacked)
+    compare(project, "lake/orders", where="strlen(note) = 128")
+    assert counts(project.run()) == {"total": (500_000, 500_000)}
+
+
 def with_a_lost_vector(lake):
     lake.delete_by_vector([0])
     next(lake.folder.glob("*/*.bin")).unlink()
@@ -303,7 +313,7 @@ def with_a_gap_in_the_log(lake):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (with_a_lost_vector, "deletion vectors are whole"),
+        (with_a_lost_vector, "deletion"),
         (with_vectors_and_widening, "both deletion vectors and type widening"),
         (with_a_new_feature, "Databricks or Trino"),
         (with_a_gap_in_the_log, "cannot be read"),

@@ -26,6 +26,8 @@ THREADS = 2
 # DuckDB holds 2,048 values for each step of each column's SQL, and cannot spill those. So wider
 # rows than this get another megabyte for each further column.
 MOST_NARROW_COLUMNS = 100
+# The library of a lake table takes about so many megabytes, which narrower rows can spare.
+MEGABYTES_OF_A_LIBRARY = 56
 
 
 class Sessions(duckdb.Sessions):
@@ -42,6 +44,7 @@ class Sessions(duckdb.Sessions):
         self._making = threading.Lock()
         # The numbers of columns of the files that are being read.
         self._widths: list[int] = []
+        self.reads_lake_tables = False
 
     @contextmanager
     def room_for(self, columns: int) -> Iterator[None]:
@@ -53,7 +56,9 @@ class Sessions(duckdb.Sessions):
             self._widths.remove(columns)
 
     def _limit_memory(self, session: sa.Connection) -> None:
-        megabytes = MEGABYTES + max([MOST_NARROW_COLUMNS, *self._widths]) - MOST_NARROW_COLUMNS
+        spared = MEGABYTES_OF_A_LIBRARY if self.reads_lake_tables else 0
+        width = max([MOST_NARROW_COLUMNS - spared, *self._widths])
+        megabytes = MEGABYTES + width - MOST_NARROW_COLUMNS
         notes = session.connection.info
         if notes.get("megabytes", MEGABYTES) != megabytes:
             session.connection.cursor().execute(f"SET memory_limit = '{megabytes}MB'")
@@ -80,6 +85,8 @@ class Sessions(duckdb.Sessions):
             gateway.failure, notes = None, session.connection.info
             if not notes.get("has_gateway"):
                 session.connection.driver_connection.register_filesystem(gateway)  # type: ignore[union-attr]
+                # DuckDB would hold whole row groups of such files, which may outgrow its memory.
+                session.connection.cursor().execute("SET disable_parquet_prefetching = true")
                 notes["has_gateway"] = True
         try:
             with super()._executed(session, sql) as cursor:

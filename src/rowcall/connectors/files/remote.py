@@ -7,7 +7,8 @@ folder.
 import io
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from tempfile import mkstemp
 from typing import Any, BinaryIO, NamedTuple, TypeVar
@@ -144,12 +145,20 @@ class _KeptBlocks:
         with self._lock, open(self._copy, "r+b") as copy:
             wanted = range(start // BLOCK, (end - 1) // BLOCK + 1)
             if lacking := [block for block in wanted if block not in self._blocks]:
+                lacking += self._ahead_of(lacking)
                 first = lacking[0] * BLOCK
                 copy.seek(first)
                 copy.write(self._fetch(first, min((lacking[-1] + 1) * BLOCK, self.size)))
                 self._blocks.update(lacking)
             copy.seek(start)
             return copy.read(end - start)
+
+    def _ahead_of(self, lacking: Sequence[int]) -> list[int]:
+        """A column is read page by page, so this goes on for as far as the reading has come."""
+        before = range(lacking[0] - 1, lacking[0] - 1 - STREAMED_AT_ONCE // BLOCK, -1)
+        read = len(list(takewhile(self._blocks.__contains__, before)))
+        after = range(lacking[-1] + 1, lacking[-1] + 1 + read)
+        return list(takewhile(lambda block: block not in self._blocks, after))
 
 
 class _Cursor(io.RawIOBase):

@@ -32,6 +32,7 @@ class _Alike(NamedTuple):
 
 
 def table_rows(job: Job, found: Mapping[date | None, tuple[Table, Sequence[str]]]) -> Rows:
+    job.sessions.reads_lake_tables = True
     selects = [
         _select(job, day, table, alike, files)
         for day, (table, paths) in found.items()
