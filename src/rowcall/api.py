@@ -1,6 +1,5 @@
 """rowcall from Python."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 
@@ -15,14 +14,12 @@ from rowcall.config import ConfigSource, load_config, load_for_audit
 from rowcall.connectors.connections import Connections
 from rowcall.core.model.results import Result
 from rowcall.errors import UsageError
-from rowcall.selection import Selection
+from rowcall.selection import Names, Selection, as_list
 from rowcall.service.announce import run_and_announce
 from rowcall.views import history as stored
 from rowcall.views.standing import StatusReport, standing
 
 __all__ = ["Explanation", "RunReport", "StatusReport", "explain", "history", "run", "status"]
-
-Names = str | Iterable[str] | None
 
 
 def run(
@@ -40,7 +37,8 @@ def run(
     clock: Clock | None = None,
 ) -> RunReport:
     """Does what `rowcall run` does. A check that fails is a result, not an exception."""
-    settings, selection = load_config(config), _selection(tables, owners, tags)
+    settings = load_config(config)
+    selection = _selection(tables, owners, tags)
     clock = clock or utc_now
     first, last = When(settings, clock(), selection).asked(date, start, end)
     request = Request(
@@ -65,7 +63,8 @@ def history(
     clock: Clock | None = None,
 ) -> list[Result]:
     """Gives the current result per day, or every attempt, oldest first; by default of 30 days."""
-    settings, selection = load_for_audit(config), _selection(tables, owners, tags)
+    settings = load_for_audit(config)
+    selection = _selection(tables, owners, tags)
     now = (clock or utc_now)()
     first, last = When(settings, now, selection).recent(start, end)
     with Audit(settings) as audit:
@@ -84,7 +83,8 @@ def status(
     clock: Clock | None = None,
 ) -> StatusReport:
     """Does what `rowcall status` does. With `require`, its exit code is the gate's answer."""
-    settings, selection = load_for_audit(config), _selection(tables, owners, tags)
+    settings = load_for_audit(config)
+    selection = _selection(tables, owners, tags)
     when = When(settings, (clock or utc_now)(), selection)
     day = when.perhaps_day(require)
     with Audit(settings) as audit, audit.read() as tx:
@@ -104,11 +104,12 @@ def explain(
     budget: timedelta | None = BUDGET,
 ) -> Explanation:
     """Does what `rowcall explain` does: finds the hours, the keys and the values that differ."""
-    settings, now = load_config(config), utc_now()
+    settings = load_config(config)
+    now = utc_now()
     explainer = Explainer.asked(When(settings, now, Selection([table])), date, start, end)
     with Connections(settings, shows_values=True) as connections:
         return replace(explainer, limit=limit, budget=budget).explain(connections, now)
 
 
-def _selection(*lists: Names) -> Selection:
-    return Selection(*([one] if isinstance(one, str) else list(one or ()) for one in lists))
+def _selection(tables: Names, owners: Names, tags: Names) -> Selection:
+    return Selection(as_list(tables), as_list(owners), as_list(tags))

@@ -60,10 +60,12 @@ def prune(
     from rowcall.audit.runs import current_user
 
     with opened(config) as (settings, audit), progress("Pruning checks") as on_progress:
-        when, who = asking(settings), by or current_user()
+        when = asking(settings)
+        who = by or current_user()
         day = when.day(before)
         gone = remove_repeats(
             settings, audit, day, who, when.now, dry_run=dry_run, on_progress=on_progress
         )
-    what = f"{gone.attempts:,} repeated attempt{'s' * (gone.attempts != 1)} from before {day}"
+    attempts = "attempt" if gone.attempts == 1 else "attempts"
+    what = f"{gone.attempts:,} repeated {attempts} from before {day}"
     say(f"{'Would remove' if dry_run else 'Removed'} {what}: {gone.rows:,} of recon_audit's rows.")

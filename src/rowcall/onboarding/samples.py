@@ -14,16 +14,16 @@ PLAUSIBLE_YEARS = range(1980, 2100)
 
 def sample(dataset: Dataset, column: Column) -> list[object]:
     """Fetches some of a column's values, unfiltered, since a filter could read the whole table."""
-    spelling, bare = dataset.spelling, replace(dataset, dates=None, filters=[])
+    spelling = dataset.spelling
+    bare = replace(dataset, dates=None, filters=[])
     statement = bare.select(spelling.column(column), where=spelling.partition_filter(column))
     rows = dataset.rows(spelling.render(statement.limit(ROWS)))
     return [value for (value,) in rows if value is not None and str(value).strip()]
 
 
 def are_mostly_plausible(parsed: Sequence[date | None]) -> bool:
-    return 2 * sum(when is not None and when.year in PLAUSIBLE_YEARS for when in parsed) > len(
-        parsed
-    )
+    plausible = sum(when is not None and when.year in PLAUSIBLE_YEARS for when in parsed)
+    return 2 * plausible > len(parsed)
 
 
 def fitting_formats(dates: Dates, values: Sequence[object]) -> list[str | None]:
@@ -35,4 +35,8 @@ def fitting_formats(dates: Dates, values: Sequence[object]) -> list[str | None]:
         replace(dates, date_format=date_format, stored_in=UTC)
         for date_format in (None, "yyyymmdd", *EPOCH_DIGITS, "epoch_days")
     ]
-    return [r.date_format for r in readers if are_mostly_plausible([r.parse(v) for v in values])]
+    return [
+        reader.date_format
+        for reader in readers
+        if are_mostly_plausible([reader.parse(value) for value in values])
+    ]

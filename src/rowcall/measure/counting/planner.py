@@ -20,7 +20,8 @@ from rowcall.measure.sides.dates import Bounds, Dates, Span
 
 UNDATED_BUCKET = -1
 # The most segments of one day, and the most rows in the answer to one statement.
-MOST_SEGMENTS, MOST_CELLS = 1000, 200_000
+MOST_SEGMENTS = 1000
+MOST_CELLS = 200_000
 # With an index, a statement costs only what its days cost, so many small ones do no harm. Without
 # one, each statement scans the whole table.
 SPANS_PER_INDEXED_STATEMENT = 31
@@ -74,7 +75,8 @@ def narrowed(dataset: Dataset, tests: Sequence[str]) -> Dataset:
 
 def counting(dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> list[Statement]:
     """Gives the statements that measure these spans, and with `undated` the rows without a date."""
-    dates, numbered = dataset.dates, list(enumerate(spans))
+    dates = dataset.dates
+    numbered = list(enumerate(spans))
     if dataset.relation.is_empty:
         return []
     if dates is None or not dates.is_ordered:
@@ -179,13 +181,15 @@ def in_slices(
 ) -> Expression:
     """Gives the test for these slices of these buckets. Under text dates it ignores the bucket."""
     assert dataset.key
-    dates, own = dataset.dates, dataset.key.hash % _number(dataset.slices)
+    dates = dataset.dates
+    own = dataset.key.hash % _number(dataset.slices)
     if not dates or not dates.is_ordered or len(slices) == 1:
         return _is_among(own, {number for some in slices.values() for number in some})
     # The slice and the bucket are combined into one number, so that a single IN tests both. A test
     # for each day would repeat the hash's SQL.
     numbered = [(index, span) for index, span in enumerate(spans) if index in slices]
-    bucket, buckets = _selection(dataset, numbered, UNDATED_BUCKET in slices).bucket, len(spans) + 1
+    bucket = _selection(dataset, numbered, UNDATED_BUCKET in slices).bucket
+    buckets = len(spans) + 1
     wanted = (number * buckets + index for index, some in slices.items() for number in some)
     return _is_among(own * _number(buckets) + bucket.self_group(), wanted)
 
@@ -225,8 +229,10 @@ def within(dates: Dates, spans: Sequence[Span]) -> Expression:
             low = ranges.pop()[0]
         ranges.append((low, high))
     test = sa.or_(*(_between(dates, *bounds) for bounds in ranges))
-    stray = next((one for one in map(dates.strays_within, spans) if one is not None), None)
-    return test if stray is None else sa.and_(test, ~stray)
+    for span in spans:
+        if (stray := dates.strays_within(span)) is not None:
+            return sa.and_(test, ~stray)
+    return test
 
 
 def perhaps_within(dates: Dates, spans: Sequence[Span]) -> Expression | None:
@@ -239,18 +245,24 @@ def perhaps_within(dates: Dates, spans: Sequence[Span]) -> Expression | None:
 
 def _between(dates: Dates, low: str | None, high: str | None) -> Expression:
     tests = [dates.value >= sa.literal_column(low)] if low else []
-    tests += [dates.value < sa.literal_column(high)] if high else []
+    if high:
+        tests.append(dates.value < sa.literal_column(high))
     return sa.and_(*tests) if tests else dates.value.is_not(None)
 
 
 def _range_per_span(dataset: Dataset, spans: Numbered, undated: bool) -> str:
     """Counts each span by its own range. It joins text, since compiling a SELECT a day is slow."""
-    spelling, table, dates = dataset.spelling, dataset.relation.sql, dataset.dates
+    spelling = dataset.spelling
+    table = dataset.relation.sql
+    dates = dataset.dates
     assert dates
-    column, tests = spelling.quote(dates.column.name), []
+    column = spelling.quote(dates.column.name)
+    tests = []
     for index, span in spans:
         low, high = dates.bounds(span)
-        parts = [f"{column} >= {low}"] * bool(low) + [f"{column} < {high}"] * bool(high)
+        parts = [f"{column} >= {low}"] if low else []
+        if high:
+            parts.append(f"{column} < {high}")
         if (stray := dates.strays_within(span)) is not None:
             parts.append(f"NOT ({spelling.sql_of(stray)})")
         tests.append((index, " AND ".join(parts)))
@@ -269,9 +281,9 @@ def _one_pass(dataset: Dataset, spans: Numbered, undated: bool) -> str:
     if dataset.key and dataset.counts_keys:
         # In the order of their keys, so that counting the distinct ones needs no memory.
         columns = list(rows.subquery("rowcall_rows").c)
-        rows = sa.select(*columns).order_by(
-            *columns[1 + len(dataset.by) :][: len(dataset.key.parts)]
-        )
+        key_start = 1 + len(dataset.by)
+        key_end = key_start + len(dataset.key.parts)
+        rows = sa.select(*columns).order_by(*columns[key_start:key_end])
     return dataset.spelling.render(rows)
 
 
@@ -285,7 +297,8 @@ def _selection(dataset: Dataset, spans: Numbered, undated: bool) -> Selection:
 @lru_cache(16)
 def _selection_by(dates: Dates, spans: Numbered, undated: bool) -> Selection:
     if not dates.is_ordered:
-        return Selection(dates.value, perhaps_within(dates, [span for _, span in spans]), False)
+        where = perhaps_within(dates, [span for _, span in spans])
+        return Selection(dates.value, where, has_few_buckets=False)
     tests = [within(dates, [span for _, span in spans])] if spans else []
     lows = [(dates.bounds(span)[0], str(index)) for index, span in spans]
     column = dates.spelling.sql_of(dates.value)
@@ -313,12 +326,14 @@ def _grouped(dataset: Dataset, selection: Selection) -> sa.Select[Any]:
     COUNT(DISTINCT) treats NULLs and several columns differently on each engine.
     """
     key_values = dataset.key.values() if dataset.key and dataset.counts_keys else []
-    rows, width = _rows(dataset, selection, key_values), 1 + len(dataset.by)
+    rows = _rows(dataset, selection, key_values)
+    width = 1 + len(dataset.by)
     if dataset.slices and _hashes_before_grouping(dataset):
         # A limit keeps the subquery from being merged.
         rows = rows.limit(_number(NO_LIMIT))
     columns: list[Expression] = list(rows.subquery("rowcall_rows").c)
-    cell, key = columns[:width], columns[width : width + len(key_values)]
+    cell = columns[:width]
+    key = columns[width : width + len(key_values)]
     if dataset.slices:
         cell.append((columns[-1] % _number(dataset.slices)).label(dataset.alias("slice")))
     inputs = iter(columns[width + len(key) :])
@@ -330,9 +345,9 @@ def _grouped(dataset: Dataset, selection: Selection) -> sa.Select[Any]:
         totals = map(sa.func.sum, per_key[len(cell) :])
         cell = list(per_key[: len(cell)])
         statement = sa.select(*cell, *totals, sa.func.count()).group_by(*cell)
-    return (
-        statement.limit(MOST_CELLS + 1) if dataset.by and selection.has_few_buckets else statement
-    )
+    if dataset.by and selection.has_few_buckets:
+        return statement.limit(MOST_CELLS + 1)
+    return statement
 
 
 def _hashes_before_grouping(dataset: Dataset) -> bool:

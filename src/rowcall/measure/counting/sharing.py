@@ -35,7 +35,8 @@ class Question(NamedTuple):
 
     @classmethod
     def of(cls, dataset: Dataset, spans: Sequence[Span], *, undated: bool) -> "Question":
-        key, values = dataset.key, dataset.values
+        key = dataset.key
+        values = dataset.values
         rows = dataset.relation.sql, dataset.dates, tuple(spans), undated, tuple(dataset.by)
         in_sql = key and key.is_hashed_in_sql and dataset.spelling.sql_of(key.hash)
         both = zip(values.texts, values.fields, strict=True) if values else ()
@@ -57,13 +58,15 @@ class SharedDatasets:
     """Keeps the answers for the sides that several of a run's checks have, until all are done."""
 
     def __init__(self, checks: Iterable[Check]) -> None:
-        readers, sides = defaultdict[Side, set[str]](set), list[tuple[Side, Side]]()
+        readers = defaultdict[Side, set[str]](set)
+        sides = list[tuple[Side, Side]]()
         for check in checks:
             for side in check.sides:
-                readers[rows := _rows_of(side)].add(check.name)
+                rows = _rows_of(side)
+                readers[rows].add(check.name)
                 sides.append((side, rows))
         # Each set of rows that several checks read gets a number, under which its answers are kept.
-        numbers = {rows: n for n, (rows, names) in enumerate(readers.items()) if len(names) > 1}
+        numbers = {rows: number for number, rows in enumerate(readers) if len(readers[rows]) > 1}
         self._numbers = {side: numbers[rows] for side, rows in sides if rows in numbers}
         self._readers = {number: readers[rows] for rows, number in numbers.items()}
         self._answers: dict[int, dict[Question, Future[Answer]]] = defaultdict(dict)
@@ -126,9 +129,10 @@ def _narrowed(buckets: Buckets, answered: Question, asked: Question) -> Buckets:
     has_keys = asked.key and asked.counts_keys == answered.counts_keys
     narrowed: Buckets = {}
     for bucket, cell in buckets.items():
-        own = narrowed[bucket] = {}
+        narrowed[bucket] = {}
         for values, found in cell.items():
-            values = values[:-1] if answered.slices and not asked.slices else values
+            if answered.slices and not asked.slices:
+                values = values[:-1]
             measures = Measures(
                 found.rows,
                 found.keys if has_keys else None,
@@ -136,5 +140,5 @@ def _narrowed(buckets: Buckets, answered: Question, asked: Question) -> Buckets:
                 found.checksum if asked.key else None,
                 found.values if asked.values else None,
             )
-            add_to(own, values, measures)
+            add_to(narrowed[bucket], values, measures)
     return narrowed

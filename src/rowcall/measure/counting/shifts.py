@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from math import ceil
 
 from rowcall.connectors.connections import Connections
 from rowcall.core.days import DAY
@@ -13,13 +14,12 @@ from rowcall.core.model.results import Slot
 from rowcall.core.shift import Recut, Shift, Step, days_to_test
 from rowcall.errors import CountError
 from rowcall.measure.counting import count_queries, planner
-from rowcall.measure.sides.both_sides import on_both_sides
+from rowcall.measure.sides.both_sides import SOURCE, TARGET, on_both_sides
 from rowcall.measure.sides.dates import Span
 from rowcall.measure.sides.pair import Pair
 
 log = logging.getLogger(__name__)
 
-SOURCE, TARGET = 0, 1
 # Each day is 96 ranges in the statement.
 DAYS_AT_ONCE = 32
 
@@ -48,7 +48,7 @@ def find_shifts(pair: Pair, counted: Counted, connections: Connections) -> dict[
 
 def _windows(days: Sequence[date]) -> list[Sequence[date]]:
     """Splits the days into windows of even length, since a few days alone could fit by luck."""
-    count = -(-len(days) // DAYS_AT_ONCE)
+    count = ceil(len(days) / DAYS_AT_ONCE)
     return [days[len(days) * n // count : len(days) * (n + 1) // count] for n in range(count)]
 
 
@@ -65,7 +65,8 @@ def _fits(
     for window in _windows(days):
         steps = Recut(rules.calendar, window).steps
         by_step = _count(pair, steps, connections)
-        so_far, fits = Recut(rules.calendar, [day for day in days if day <= window[-1]]), {}
+        so_far = Recut(rules.calendar, [day for day in days if day <= window[-1]])
+        fits = {}
         for side, known in rows.items():
             known.update(zip(steps, by_step[side], strict=True))
             other = {day: counted.rows_on(day)[1 - side] for day in so_far.days}
@@ -89,21 +90,27 @@ def _holds_for_every_measure(
 ) -> bool:
     """Checks that segments, keys and sums agree too, or the shift would hide a second fault."""
     # The rows' values cannot agree, since the shifted times are among them.
-    dataset, rules = replace(pair.datasets[side], values=None), pair.check.rules
+    dataset = replace(pair.datasets[side], values=None)
+    rules = pair.check.rules
     if dataset.counts_only_rows:
         return True
     start_of = rules.calendar.start_of
-    spans = [Span(d, start_of(d) + shift[d], start_of(d + DAY) + shift[d + DAY]) for d in days]
+    spans = [
+        Span(day, start_of(day) + shift[day], start_of(day + DAY) + shift[day + DAY])
+        for day in days
+    ]
     buckets = count_queries.count(dataset, spans, planner.counting(dataset, spans, undated=False))
     recounted = {
-        Slot.of(day): pair.segments(buckets.get(i, {}), {})[0] for i, day in enumerate(days)
+        Slot.of(day): pair.segments(buckets.get(bucket, {}), {})[0]
+        for bucket, day in enumerate(days)
     }
     shifted = (
         replace(counted, target=recounted) if side == TARGET else replace(counted, source=recounted)
     )
     # Where a few rows are lost within tolerance, the checksums cannot be equal.
-    return not any(
-        sides_differ(a._replace(values=b.values), b, rules, abs(a.rows - b.rows) or None)
-        for day in days
-        for a, b in shifted.pairs(Slot.of(day)).values()
-    )
+    for day in days:
+        for ours, theirs in shifted.pairs(Slot.of(day)).values():
+            lost = abs(ours.rows - theirs.rows) or None
+            if sides_differ(ours._replace(values=theirs.values), theirs, rules, lost):
+                return False
+    return True

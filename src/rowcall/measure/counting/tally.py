@@ -27,13 +27,15 @@ class Tally:
 
     def __init__(self, dataset: Dataset, spans: Sequence[Span]) -> None:
         self.buckets: Buckets = defaultdict(dict)
-        self._dataset, self._cells = dataset, 0
+        self._dataset = dataset
+        self._cells = 0
         are_days = not dataset.slices and not any(span.later_days for span in spans)
         self._most_segments = MOST_SEGMENTS if are_days else MOST_CELLS
 
     def add(self, bucket: int, values: Values, measures: Measures) -> None:
         cell = self.buckets[bucket]
-        self._cells += values not in cell
+        if values not in cell:
+            self._cells += 1
         add_to(cell, values, measures)
         if len(cell) > self._most_segments or self._cells > MOST_CELLS:
             names = ", ".join(field.column.name for field in self._dataset.by)

@@ -8,7 +8,8 @@ from itertools import pairwise
 
 from rowcall.measure.balanced_case import balanced_case
 
-SECOND, WEEK = 1_000_000, 7 * 86400
+SECOND = 1_000_000
+WEEK = 7 * 86400
 # Instants outside these years get no wall time in SQL, and are compared by Python.
 FIRST, END = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) for year in (1970, 2040))
 
@@ -33,4 +34,4 @@ def _offsets(zone: tzinfo) -> Sequence[tuple[int, int]]:
             week = range(start, end + 1)
             change = week[bisect_left(week, True, key=lambda s: offset_at(s) == offset)]
             found.append((change, offset))
-    return [one for one in found if one[0] < END]
+    return [(second, offset) for second, offset in found if second < END]

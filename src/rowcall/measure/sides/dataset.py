@@ -19,6 +19,7 @@ from rowcall.connectors.engines.base.spelling import Expression, Spelling
 from rowcall.connectors.relations import NUMBERS, TEMPORAL, Column, Kind, Relation
 from rowcall.core.days import Calendar
 from rowcall.core.model.measures import ControlTotal, Measures
+from rowcall.core.model.results import TOTAL, UNDATED, Slot
 from rowcall.errors import CountError
 from rowcall.measure.equality.field import Field
 from rowcall.measure.sides.dates import Dates
@@ -76,9 +77,11 @@ class Dataset:
         calendar: Calendar,
         auto_key: Sequence[str] = (),
     ) -> "Dataset":
-        spelling, relation = shards[0].connector.spelling, as_one(shards)
+        spelling = shards[0].connector.spelling
+        relation = as_one(shards)
         if side.latest_by:
-            if not (key := side.versions_of or auto_key):
+            key = side.versions_of or auto_key
+            if not key:
                 raise CountError(
                     "latest_by needs a key, and the source has no primary key; set key"
                 )
@@ -109,15 +112,21 @@ class Dataset:
         return [self.weight or RowCount(), *self.sums, *values, *key]
 
     @property
+    def compared(self) -> Sequence[Field]:
+        """The fields whose values are compared. If there are any, the key's come first."""
+        return self.values.fields if self.values else ()
+
+    @property
     def fields(self) -> list[Field]:
         """The fields of its segments, its key and its compared values."""
-        key, values = self.key.parts if self.key else (), self.values.fields if self.values else ()
-        return [*self.by, *key, *values]
+        key = self.key.parts if self.key else ()
+        return [*self.by, *key, *self.compared]
 
     @property
     def nothing(self) -> Measures:
         """The measures of no rows."""
-        keys, values = 0 if self.key else None, 0 if self.values else None
+        keys = 0 if self.key else None
+        values = 0 if self.values else None
         return Measures(0, keys, (ControlTotal(),) * len(self.sums), keys, values)
 
     @property
@@ -130,9 +139,16 @@ class Dataset:
         if self.values and self.values.hashed_by_python:
             return True
         has_text_dates = self.dates is not None and not self.dates.is_ordered
-        return self.key is not None and (
-            not self.key.is_hashed_in_sql or (self.counts_keys and has_text_dates)
-        )
+        if self.key is None:
+            return False
+        return not self.key.is_hashed_in_sql or (self.counts_keys and has_text_dates)
+
+    def slot_of(self, raw_date: object) -> Slot:
+        """Tells where a row is counted, by the fetched value of its date column."""
+        if not self.dates:
+            return TOTAL
+        day = None if raw_date is None else self.dates.day_of(raw_date)
+        return Slot.of(day) if day else UNDATED
 
     def bare(self) -> "Dataset":
         """Gives the same rows, of which only the number is measured."""
@@ -148,7 +164,8 @@ class Dataset:
 
     def read(self, values: Iterable[Any]) -> Measures:
         """Turns the measures' aggregates into one result. Distinct keys follow them, if counted."""
-        found, rest = Measures(), iter(values)
+        found = Measures()
+        rest = iter(values)
         for measure in self.measures:
             found = measure.read(rest, found)
         keys = next(rest, None)
@@ -157,7 +174,9 @@ class Dataset:
     def add_up(self, inputs: Sequence[Sequence[Any]], times: Sequence[int]) -> Measures:
         """Measures fetched rows, from the inputs of each and how often it is there."""
         columns = iter(zip(*inputs, strict=True))
-        return self.read(v for measure in self.measures for v in measure.add_up(columns, times))
+        return self.read(
+            value for measure in self.measures for value in measure.add_up(columns, times)
+        )
 
     @property
     def connector(self) -> Connector:
@@ -169,7 +188,7 @@ class Dataset:
         return [row for rows in self._on_each(sql, Connector.rows) for row in rows]
 
     def stream(self, sql: str) -> Iterator[Row]:
-        """Does as `rows`, for an answer that may be too large to hold."""
+        """Gives the same as `rows` bit by bit, for an answer that may be too large to hold."""
         chunks = chain.from_iterable(self._on_each(sql, Connector.stream))
         return chain.from_iterable(chunks)
 
