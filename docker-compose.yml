@@ -1,5 +1,6 @@
 # A MySQL shop, a PostgreSQL warehouse and audit with demo data, and the service:
-#   ROWCALL_TOKEN=$(openssl rand -hex 16) docker compose up --build
+#   echo "ROWCALL_TOKEN=$(openssl rand -hex 16)" | tee -a .env
+#   docker compose up --build
 # The database passwords are for this demo; its ports are open on loopback only.
 name: rowcall
 
@@ -56,7 +57,7 @@ services:
     <<: *rowcall
     environment:
       ROWCALL_CONFIG: /etc/rowcall/rowcall.yml
-      ROWCALL_TOKEN: ${ROWCALL_TOKEN:?set it to a long secret}
+      ROWCALL_TOKEN: ${ROWCALL_TOKEN:?put a long secret into .env}
     ports: ["127.0.0.1:8787:8787"]
     restart: unless-stopped
     depends_on:

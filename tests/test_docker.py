@@ -1,5 +1,6 @@
 """What the Dockerfile and docker-compose.yml do, on servers of our own and without Docker."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,14 @@ SERVICES = YAML().load(ROOT / "docker-compose.yml")["services"]
 def test_every_port_is_on_loopback():
     ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
     assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
+
+
+def test_the_manuals_first_line_shows_the_token_and_keeps_it_for_compose(tmp_path):
+    manual = (ROOT / "docs" / "operating.md").read_text().splitlines()
+    line = manual[manual.index("docker compose up --build") - 1]
+    shown = subprocess.check_output(["/bin/sh", "-c", line], cwd=tmp_path, text=True)
+    assert re.fullmatch(r"ROWCALL_TOKEN=\w{32}\n", shown)
+    assert (tmp_path / ".env").read_text() == shown
 
 
 @pytest.mark.parametrize(
