@@ -5,6 +5,8 @@ rewritten. Each keeps the deadlines that it had.
 
 It lets runs share their SQL. The table recon_query may be most of an audit, so it is renamed and
 not rewritten, and a view takes its name.
+
+It tells the failures that healed from those that an edit of their check ended.
 """
 
 import json
@@ -53,6 +55,8 @@ NEW_COLUMNS: dict[str, dict[str, Any]] = {
         "columns_compared": sa.Integer,
     },
     "recon_event": {"column_name": Text},
+    "recon_definition": {"typed_sql": Text},
+    "recon_incident": {"terms": Text},
     "recon_query_sent": {"source_text_id": Id, "warehouse_text_id": Id},
 }
 
@@ -122,6 +126,17 @@ day_states = sa.table(
     *map(sa.column, ("check_id", "slot", "lapse", "memory", "last_look", "pieces", "under_way")),
     sa.column("due_at", Instant),
 )
+FAILURE = "project", "table_name", "scope", "business_date"
+incidents = sa.table(
+    "recon_incident",
+    *map(sa.column, ("id", *FAILURE, "kind", "opened_at", "ended_at", "resolution", "terms")),
+)
+attempts = sa.table(
+    "recon_audit", *map(sa.column, ("id", *FAILURE, "verdict", "checked_at", "definition"))
+)
+definitions = sa.table(
+    "recon_definition", *map(sa.column, ("id", "project", "table_name", "definition", "defined_at"))
+)
 
 
 def upgrade() -> None:
@@ -157,6 +172,50 @@ def upgrade() -> None:
         this_check = day_states.c.check_id == check_id, is_history
         row = connection.execute(sa.select(day_states).where(*this_check)).one()
         connection.execute(day_states.update().where(*this_check).values(_as_coverage(row)))
+    _find_edited_failures(connection)
+
+
+def _find_edited_failures(connection: sa.Connection) -> None:
+    """Marks as redefined what passed under another definition than it last failed by.
+
+    A failure that is open or accepted gets that definition as its terms, for its later end.
+    """
+    own = [definitions.c[name] == incidents.c[name] for name in ("project", "table_name")]
+    of_check = sa.select(definitions.c.definition).where(*own).limit(1)
+    first = of_check.order_by(definitions.c.id)
+    before_the_end = of_check.where(definitions.c.defined_at <= incidents.c.ended_at)
+    at_the_end = before_the_end.order_by(definitions.c.id.desc())
+    is_its_day = sa.or_(
+        attempts.c.business_date == incidents.c.business_date,
+        attempts.c.business_date.is_(None) & incidents.c.business_date.is_(None),
+    )
+    failed_by = sa.select(attempts.c.definition).where(
+        *(attempts.c[name] == incidents.c[name] for name in ("project", "table_name", "scope")),
+        is_its_day,
+        attempts.c.verdict == "failed",
+        attempts.c.checked_at <= sa.func.coalesce(incidents.c.ended_at, attempts.c.checked_at),
+    )
+    last_failed_by = failed_by.order_by(attempts.c.id.desc()).limit(1).scalar_subquery()
+    was_edited = of_check.where(
+        definitions.c.defined_at.between(incidents.c.opened_at, incidents.c.ended_at)
+    ).exists()
+    outcome = sa.func.coalesce(incidents.c.resolution, "open")
+    query = sa.select(
+        incidents.c.id,
+        outcome,
+        # Results of format 0001 have no definition, and belong to the check's first.
+        sa.func.coalesce(last_failed_by, first.scalar_subquery()),
+        at_the_end.scalar_subquery(),
+    ).where(
+        incidents.c.kind == "difference",
+        outcome.in_(["open", "accepted"]) | ((outcome == "healed") & was_edited),
+    )
+    for incident_id, resolution, failed_under, ended_under in connection.execute(query).all():
+        this = incidents.update().where(incidents.c.id == incident_id)
+        if resolution != "healed" and failed_under:
+            connection.execute(this.values(terms=json.dumps({"definition": failed_under})))
+        elif resolution == "healed" and failed_under != ended_under:
+            connection.execute(this.values(resolution="redefined"))
 
 
 def _rename_queries(connection: sa.Connection) -> list[str]:

@@ -25,6 +25,11 @@ def signed(delta: int) -> str:
     return f"{delta:+,}" if delta else "0"
 
 
+def counted(number: int, noun: str) -> str:
+    """Writes a number with its noun, as in "1 day" and "1,200 rows"."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def link(page: str, /, **parameters: object) -> str:
     """Makes a relative link to a dashboard page. Names go in the query, where any text is safe."""
     query = urlencode({key: value for key, value in parameters.items() if value}, errors="replace")

@@ -75,6 +75,7 @@ def assert_is_whole(audit, before):
     assert audit.rows("SELECT * FROM recon_version") == [(VERSION,)]
     assert content(audit) == before | {
         "recon_audit": [(*row, *[None] * 8) for row in before["recon_audit"]],
+        "recon_incident": [(*row, None) for row in before["recon_incident"]],
         "daily_recon": [(*row, "counts", *[None] * 6) for row in before["daily_recon"]],
     }
     columns = "kind, table_name, scope, segment, decided_by, note"

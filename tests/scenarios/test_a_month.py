@@ -243,7 +243,7 @@ def the_manuals_sql_gives_the_same(team, reports, rows):
         assert [one[0] for one in decisions] == DECIDED[name]
 
 
-FATES = "right_first_time", "healed", "accepted", "open", "expired", "never_verified"
+FATES = "right_first_time", "healed", "redefined", "accepted", "open", "expired", "never_verified"
 DECIDED = {
     "clicks": [],
     "rates": ["mute"],

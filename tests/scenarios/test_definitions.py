@@ -95,7 +95,7 @@ def test_a_failure_is_settled_by_a_count_that_is_not_held_against_the_old_ones(s
     assert shop.incidents() == [("orders", None)]
     report = shop.run(night="2024-04-20")
     assert {r.verdict for r in report if r.business_date == OLD} == {"ok"}
-    assert shop.incidents() == [("orders", "healed")]
+    assert shop.incidents() == [("orders", "redefined")]
 
 
 def test_an_acceptance_lapses_with_its_definition(shop):

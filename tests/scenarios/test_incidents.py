@@ -227,6 +227,7 @@ def test_report_puts_each_day_under_one_fate(project, source, target, short_day)
             "days": 4,
             "right_first_time": 1,
             "healed": 1,
+            "redefined": 0,
             "accepted": 1,
             "open": 1,
             "expired": 0,

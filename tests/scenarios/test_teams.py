@@ -348,4 +348,4 @@ def test_a_check_that_was_not_counted_to_the_months_end_does_not_look_clean(shop
     shop.configure(whole, ORDERS)
     table = shop.project.cli("report", "--month", "this", "--format", "csv").stdout
     rows = [(row["table"], row["verdict"]) for row in csv.DictReader(io.StringIO(table))]
-    assert rows == [("orders", "never_counted"), ("whole", "ok"), ("whole", "never_counted")]
+    assert rows == [("orders", "never_counted"), ("whole", "never_counted")]

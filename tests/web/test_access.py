@@ -128,6 +128,15 @@ def test_instances_behind_one_public_url_share_a_login(project, source, target, 
     assert serve(token=SECRET).get("/api/status", cookies=cookies).status_code == 200
 
 
+def test_another_public_url_ends_a_login_under_any_cookie_name(project, source, target, serve):
+    project.configure(source, target, ORDERS, public_url=PUBLIC)
+    (old,) = log_in(serve(token=SECRET)).cookies.values()
+    project.configure(source, target, ORDERS, public_url=f"{PUBLIC}/moved")
+    site = serve(token=SECRET)
+    (name,) = log_in(site).cookies.keys()
+    assert site.get("/api/status", headers={"Cookie": f"{name}={old}"}).status_code == 401
+
+
 def test_without_a_token_only_our_own_host_names_are_answered(project, source, target, serve):
     project.configure(source, target, ORDERS, public_url=PUBLIC, proxy_signs_in=True)
     site = serve()
@@ -262,7 +271,7 @@ def test_names_segments_notes_and_errors_stay_text_everywhere(project, source, t
     for text in (download, project.cli("history", name, *period, "--format", "csv").stdout):
         rows = list(csv.DictReader(io.StringIO(text)))
         assert [(row["table"], row["delta"]) for row in rows] == [
-            (f"'{name}", delta) for delta in ("-1", "-1", "0")
+            (f"'{name}", delta) for delta in ("-1", "-1")
         ]
         assert "\x1b" not in text
 

@@ -62,8 +62,9 @@ def test_every_list_gives_in_pages_what_its_command_gives(
         return project.cli(*words, "--from", MARCH_1, "--to", MARCH_3, "--format", "json").json
 
     results = in_pages(site, "/api/results", "results", **period)
-    assert len(results) == 16
-    assert results == command("history")["results"] == in_pages(site, run["url"], "results")
+    assert len(results) == 14
+    of_run = [r for r in in_pages(site, run["url"], "results") if r["scope"] != "history"]
+    assert results == command("history")["results"] == of_run
     assert in_pages(site, "/api/loads", "loads", **period) == command("loads")["loads"]
     assert in_pages(site, "/api/report", "checks", **period) == command("report")["checks"]
     assert fields(in_pages(site, "/api/status", "checks"), "table", "verdict") == [
@@ -77,7 +78,7 @@ def test_every_list_gives_in_pages_what_its_command_gives(
     accepted = {"table": "orders", "date": MARCH_1, "note": "nul \0 and 🙂", "by": "\0"}
     assert site.post("/api/acceptances", json=accepted).status_code == 200
     attempts = in_pages(site, "/api/results", "results", attempts="true", table="o*", **period)
-    assert len(attempts) == 6
+    assert len(attempts) == 5
     assert attempts == command("history", "o*", "--attempts")["results"]
     for odd in ({"table": "a\0"}, {"batch": "\0"}, {"reasons": {"\0": 1}}):
         assert site.post("/api/loads", json=LOAD | odd).status_code in (201, 422)

@@ -100,7 +100,7 @@ def test_people_see_how_many_columns_were_compared(project, source, target, serv
     assert lines(project.cli("report", *PERIOD))[2].startswith(f"orders {FOUR_OF_FIVE} 5")
     evidence = project.cli("report", "--month", "2024-03", "--format", "html").stdout
     assert f"at depth {FOUR_OF_FIVE}." in evidence
-    assert "all of these counts: note." in evidence
+    assert "note (in some or all of these counts)" in evidence
     run = lines(project.cli("run", "--date", DAYS[0]))
     assert run[1] == f"✓ ok orders {DAYS[0]} {FOUR_OF_FIVE} 10 10 0"
     assert run[-1].endswith(f"verified at depth: {FOUR_OF_FIVE}")
@@ -119,8 +119,7 @@ def test_programs_get_the_names_and_the_numbers(project, source, target, serve):
         assert (first["columns_left_out"], first["columns_compared"]) == (["note"], 4)
     for command in (("history", *PERIOD), ("report", "--month", "2024-03")):
         row = csv_rows(project.cli(*command, "--format", "csv"))[0]
-        last_cells = list(row.items())[-2:]
-        assert last_cells == [("columns_left_out", '["note"]'), ("columns_compared", "4")]
+        assert (row["columns_left_out"], row["columns_compared"]) == ('["note"]', "4")
     for path in ("/api/status", "/api/report"):
         [check] = site.get(path).json()["checks"]
         assert (check["columns_compared"], check["columns_in_source"]) == (4, 5)

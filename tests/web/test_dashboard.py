@@ -104,8 +104,8 @@ def test_the_report_gives_each_day_one_fate(project, source, target, new_databas
     site.post("/accept", data={"check": "orders", "day": MARCH_3, "note": "Known"})
     assert rowcall.status(clock=MARCH_4)[0].failed == ["2024-01-01", "2024-02-29", "history"]
     assert (
-        "Days of all checks 30 Without a date 1 Right first time 1 Healed 1 Accepted 1 Open 2 "
-        "Expired 0 Never verified 26"
+        "Days of all checks 30 Without a date 1 Right first time 1 Healed 1 Redefined 0 "
+        "Accepted 1 Open 2 Expired 0 Never verified 26"
     ) in site.words("/report")
 
 

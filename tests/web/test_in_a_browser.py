@@ -86,7 +86,7 @@ def test_logging_in_and_accepting_a_day_by_keyboard_alone(serve, visit):
     expect(page.locator("h1")).to_have_text("Log in")
 
 
-def test_nothing_is_cut_or_hidden_at_any_width(project, source, target, serve, visit):
+def test_nothing_is_cut_or_hidden_at_any_width(project, source, target, serve, visit, browser):
     name, old = "a_very_long_name_" * 5, "2024-02-05"
     create_orders(source, EQUAL | {old: 383, MARCH_2: 1234}, name)
     create_orders(target, EQUAL, name)
@@ -105,9 +105,41 @@ def test_nothing_is_cut_or_hidden_at_any_width(project, source, target, serve, v
             page.emulate_media(color_scheme=scheme)
             assert page.evaluate(CUT_OFF) == [], (width, path)
             assert page.evaluate("document.documentElement.scrollWidth") == width, path
+        with browser.new_page(viewport={"width": width, "height": 800}) as file:
+            file.set_content(site.get("/evidence?month=2024-03").text)
+            assert file.evaluate("document.documentElement.scrollWidth") == width
         page = visit(site)
         expect(page.locator(f'[title="{old}: failed"]')).to_be_visible()
         expect(page.get_by_role("link", name="failed: Feb 5")).to_be_visible()
+
+
+@pytest.mark.usefixtures("short_day")
+def test_a_phone_shows_what_is_wrong_without_scrolling(serve, visit):
+    page = visit(serve(), "/check?name=orders")
+    page.set_viewport_size({"width": 360, "height": 640})
+    expect(page.get_by_text("2 short: the source has 6")).to_be_in_viewport(ratio=1)
+
+
+def test_a_download_follows_the_login_and_the_owner_that_is_chosen(
+    project, source, target, serve, visit
+):
+    for side in (source, target):
+        create_orders(side, EQUAL)
+    checks = (THREE_DAYS | {"name": owner, "owner": owner} for owner in ("sales", "support"))
+    project.configure(source, target, *checks)
+    project.run(clock=MARCH_4)
+    site = serve(token="secret")
+    page = visit(site, "/evidence?month=2024-03")
+    with page.expect_download() as waiting:
+        page.locator("#token").press_sequentially("secret\n")
+    assert waiting.value.suggested_filename == "evidence-2024-03.html"
+    expect(page.locator("h1")).to_have_text("You are logged in")
+
+    page = visit(site, "/report")
+    page.get_by_label("Owner").select_option("sales")
+    with page.expect_download() as waiting:
+        click(page, "button", "As CSV")
+    assert waiting.value.suggested_filename == "evidence-sales-2024-02.csv"
 
 
 def test_a_group_is_finished_by_keyboard_and_its_keys_are_downloaded(

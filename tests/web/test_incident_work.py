@@ -357,7 +357,7 @@ def test_an_old_failure_shows_on_the_report_and_in_history_until_it_is_settled(
     project.configure(source, target, ORDERS | {"lookback": 1})
     project.run(clock=MARCH_4)
     site = serve(LATER)
-    assert "Failed days outside this period: 1" in site.words("/report")
+    assert "Failures outside this period: 1" in site.words("/report")
     assert "Failed: see the days" in words(day_page(site, "history"))
     site.press(day_page(site, "2024-01-20"), "Accept", note="known")
     assert "outside this period" not in site.words("/report")

@@ -74,12 +74,20 @@ def unaccept(
         return undone if dry_run else _save(found, decision, journal, undone)
 
 
+def as_it_stands(config: Config, audit: Audit, asked: Asked, kind: DecisionKind) -> Asked:
+    """Ties what a dry run is asked to what is there now, so that its results fit its `shown`."""
+    if asked.shown is not None:
+        return asked
+    with audit.read() as tx:
+        return asked._replace(shown=ToDecide.read(tx, config, asked, kind).fingerprint)
+
+
 def _without_acceptances(found: ToDecide) -> dict[tuple[str, Slot], dict[Segment, Result]]:
     """Gives, by check and day, the accepted results as they would read had nobody accepted them."""
     restored: dict[tuple[str, Slot], dict[Segment, Result]] = defaultdict(dict)
     for result, acceptance in found.acceptances:
         if result.verdict is Verdict.ACCEPTED:
-            was = results.attempt_before(found.tx, found.ids[result.table], acceptance.result)
+            was = results.count_before(found.tx, found.ids[result.table], acceptance.result)
             was = was or replace(result, verdict=Verdict.FAILED)
             result = replace(result, verdict=was.verdict, detail=was.detail)
         restored[result.table, result.slot][result.segment_key] = result

@@ -16,6 +16,7 @@ from rowcall.core.incident_rules import Ending, OpenIncidents
 from rowcall.core.incidents import IncidentKind, Resolution
 from rowcall.core.model.decisions import Decision, DecisionKind
 from rowcall.core.verification import DaySummary
+from rowcall.views.definitions import typed_sql
 from rowcall.views.watched import former_record, in_file
 
 log = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ def align(
                 "%s takes over nothing: no check %s has left", check.name, check.renamed_from
             )
     records = register(tx, ours.values(), now)
+    checks.add_typed_sql(tx, records.values(), lambda name: typed_sql(config, ours[name]))
     not_over = undo_a_fast_clock(tx, ours, records, now)
     # A pattern is named after its list of tables, so editing that makes a new pattern. The old
     # one's error could never heal, and is ended here.

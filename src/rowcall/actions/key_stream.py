@@ -22,16 +22,17 @@ ESCAPED = (
 class KeyStream:
     """Writes every key as soon as it is found: as CSV, or as one JSON object a line."""
 
-    def __init__(self, out: TextIO, *, as_json: bool = False) -> None:
+    def __init__(self, out: TextIO, *, as_json: bool = False, show_values: bool = True) -> None:
         self._out = out
         self._as_json = as_json
+        self._show_values = show_values
         self._is_on_a_terminal = out.isatty()
         self._has_header = False
-        self._has_escaped = False
+        self.has_escaped = False
 
     def write(self, found: Explanation, findings: Sequence[Finding]) -> None:
         if self._as_json:
-            self._write_lines([_json_line(found.key, finding) for finding in findings])
+            self._write_lines([self._json_line(found.key, finding) for finding in findings])
             return
         if not self._has_header:
             self._write_lines([self._csv_line(_header(found.key))])
@@ -39,12 +40,20 @@ class KeyStream:
         self._write_lines([self._csv_line(_csv_row(finding)) for finding in findings])
 
     def cut(self, why: str) -> None:
-        """Ends a CSV file that lacks some keys with a row that says so."""
-        self._write_lines([self._csv_line(["cut", why])])
+        """Ends a file that lacks some keys with a line that says so."""
+        if self._as_json:
+            self._write_lines([json.dumps({"kind": "cut", "note": why}) + "\n"])
+        else:
+            self._write_lines([self._csv_line(["cut", why])])
 
     def _write_lines(self, lines: Sequence[str]) -> None:
         self._out.write("".join(lines))
         self._out.flush()
+
+    def _json_line(self, key_names: Sequence[str], finding: Finding) -> str:
+        key = dict(zip(key_names, finding.key, strict=True))
+        record = finding.as_record(show_values=self._show_values)
+        return json.dumps({"kind": finding.kind} | record | {"key": key}, default=str) + "\n"
 
     def _csv_line(self, values: Sequence[object]) -> str:
         return ",".join(map(self._cell, values)) + "\n"
@@ -56,9 +65,9 @@ class KeyStream:
         text = printable(str(value)) if self._is_on_a_terminal else str(value)
         if FORMULA.match(text):
             text = f"'{text}"
-            if not self._has_escaped:
+            if not self.has_escaped:
                 log.warning(ESCAPED)
-            self._has_escaped = True
+            self.has_escaped = True
         needs_quotes = not text or text != text.strip() or SPECIAL.search(text)
         return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
@@ -73,9 +82,3 @@ def _header(key_names: Sequence[str]) -> list[str]:
 def _csv_row(finding: Finding) -> list[object]:
     columns = ", ".join([values.column for values in finding.values]) or None
     return [finding.kind, *finding.key, finding.slot.day, columns, finding.in_target]
-
-
-def _json_line(key_names: Sequence[str], finding: Finding) -> str:
-    key = dict(zip(key_names, finding.key, strict=True))
-    record = {"kind": finding.kind} | finding.as_record(show_values=True) | {"key": key}
-    return json.dumps(record, default=str) + "\n"

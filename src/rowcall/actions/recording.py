@@ -103,10 +103,13 @@ def record(
     journal = Journal(tx, subjects, records, days, now, far_reaching)
     accepted = decisions.acceptances(tx, [record.id for record in records.values()], _slots(days))
     muted = decisions.mutes(tx, now) if announce else {}
+    with_acceptances = [name for name in subjects if accepted[records[name].id]]
+    ended = incidents.last_accepted(tx, with_acceptances) if with_acceptances else {}
     for check, measurement, _ in attempts:
+        state = replace(journal.state_of(check.name), accepted=ended)
         own = accepted[records[check.name].id]
         tells = announce and check.name not in muted
-        journal.add(step(journal.state_of(check.name), measurement, own, now, announce=tells))
+        journal.add(step(state, measurement, own, now, announce=tells))
     stored = journal.save(run_id)
     if announce:
         events.add(tx, run_id, _untold_warnings(tx, [r for r in stored if r.table not in muted]))

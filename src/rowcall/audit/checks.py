@@ -1,9 +1,10 @@
 """recon_check and recon_definition: the checks that the audit has seen, and what they measured."""
 
-from collections.abc import Collection, Iterable, Mapping
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -16,6 +17,8 @@ from rowcall.audit.encoding import (
     load_days,
     load_days_by_columns,
     load_findings,
+    storable,
+    to_json,
 )
 from rowcall.audit.schema import checks, definitions
 from rowcall.audit.store import Transaction
@@ -41,6 +44,14 @@ class KnownCheck:
     @property
     def is_pattern(self) -> bool:
         return self.found_as == ""
+
+
+class StoredDefinition(NamedTuple):
+    fingerprint: str
+    settings: Mapping[str, Any]
+    # The SQL that `settings` has as hashes, as it was typed, by names such as "source where".
+    typed_sql: Mapping[str, str]
+    since: datetime
 
 
 def known(tx: Transaction, names: Collection[str] | None = None) -> dict[str, KnownCheck]:
@@ -107,11 +118,33 @@ def add_definitions(tx: Transaction, new: Mapping[KnownCheck, Definition], at: d
     tx.insert(definitions, rows)
 
 
-def definitions_of(tx: Transaction, check_id: int) -> list[tuple[Definition, datetime]]:
-    """Gives each definition that a check has had, with the time from which it had it."""
+def add_typed_sql(
+    tx: Transaction, records: Iterable[KnownCheck], sql_of: Callable[[str], Mapping[str, str]]
+) -> None:
+    """Gives its SQL to each check's present definition that lacks it. `sql_of` takes a name."""
+    names = {(record.id, record.definition): record.name for record in records}
+    query = sa.select(definitions.c.id, definitions.c.check_id, definitions.c.definition)
+    lacking = tx.db.execute(query.where(tx.ours(definitions), definitions.c.typed_sql.is_(None)))
+    rows = {
+        row_id: {"typed_sql": storable(to_json(sql_of(name)))}
+        for row_id, check_id, fingerprint in lacking.all()
+        if (name := names.get((check_id, fingerprint)))
+    }
+    tx.update(definitions, rows)
+
+
+def definitions_of(tx: Transaction, check_id: int) -> list[StoredDefinition]:
+    """Gives each definition that a check has had, the oldest first."""
     query = sa.select(definitions).where(definitions.c.check_id == check_id)
-    rows = tx.db.execute(query.order_by(definitions.c.id))
-    return [(Definition(row.definition, row.settings), row.defined_at) for row in rows]
+    return [
+        StoredDefinition(
+            row.definition,
+            json.loads(row.settings),
+            json.loads(row.typed_sql or "{}"),
+            row.defined_at,
+        )
+        for row in tx.db.execute(query.order_by(definitions.c.id))
+    ]
 
 
 def _row(check: KnownCheck) -> dict[str, Any]:

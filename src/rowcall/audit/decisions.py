@@ -78,8 +78,10 @@ def of_days(
     return read(tx, decisions.c.check_id.in_(check_ids), is_of_the_days)
 
 
-def of_check(tx: Transaction, name: str) -> list[tuple[Decision, About]]:
-    return read(tx, decisions.c.table_name == name)
+def of_check(
+    tx: Transaction, name: str, connections: Collection[str]
+) -> list[tuple[Decision, About]]:
+    return read(tx, (decisions.c.table_name == name) | decisions.c.connection.in_(connections))
 
 
 def acceptances(

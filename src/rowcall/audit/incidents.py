@@ -1,12 +1,13 @@
 """recon_incident: when each incident opened, and when and how it ended."""
 
+import json
 from collections.abc import Collection, Iterable
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from rowcall.audit.encoding import storable
+from rowcall.audit.encoding import storable, to_json
 from rowcall.audit.schema import incidents
 from rowcall.audit.store import Transaction
 from rowcall.core.incident_rules import OpenIncidents
@@ -136,6 +137,7 @@ def _incident(row: sa.Row[Any]) -> Incident:
         ended_at=row.ended_at,
         resolution=row.resolution and Resolution(row.resolution),
         announced=row.announced,
+        terms=tuple(json.loads(row.terms).items()) if row.terms else (),
     )
 
 
@@ -152,4 +154,5 @@ def _row(incident: Incident) -> dict[str, Any]:
         "ended_at": incident.ended_at,
         "resolution": incident.resolution and incident.resolution.value,
         "announced": incident.announced,
+        "terms": to_json(dict(incident.terms)) if incident.terms else None,
     }

@@ -27,7 +27,6 @@ from rowcall.core.model.results import DATELESS, Cause, Depth, Result, Scope, Sl
 from rowcall.core.verification import lapsed
 
 Query: TypeAlias = "sa.Select[Any] | sa.CompoundSelect[Any]"
-WITHOUT_A_DAY = list(map(str, DATELESS))
 IS_CURRENT = sa.and_(
     results.c.check_id == day_states.c.check_id,
     results.c.slot == day_states.c.slot,
@@ -51,14 +50,16 @@ def current(
     rows: range | None = None,
     *,
     now: datetime | None = None,
+    dateless: Collection[Slot] = DATELESS,
 ) -> list[Result]:
-    """Reads the current results of these days and of no day; with `rows`, that part of them.
+    """Reads the current results of these days and of `dateless`; with `rows`, that part of them.
 
     With `now`, a result lapses if its rows under way have come due by then.
     """
     query = _current(now).where(day_states.c.check_id.in_(check_ids))
     days = query.where(day_states.c.slot.between(str(first), str(last)))
-    return _part(tx, sa.union_all(days, query.where(day_states.c.slot.in_(WITHOUT_A_DAY))), rows)
+    of_no_day = query.where(day_states.c.slot.in_(list(map(str, dateless))))
+    return _part(tx, sa.union_all(days, of_no_day), rows)
 
 
 def current_at(
@@ -90,25 +91,32 @@ def _current(now: datetime | None = None) -> sa.Select[Any]:
 
 
 def attempts(
-    tx: Transaction, check_ids: Collection[int], first: date, last: date, rows: range | None = None
+    tx: Transaction,
+    check_ids: Collection[int],
+    first: date,
+    last: date,
+    rows: range | None = None,
+    *,
+    dateless: Collection[Slot] = DATELESS,
 ) -> list[Result]:
-    """Reads every attempt at these days, and those without a date made since the first day."""
+    """Reads every attempt at these days, and those at `dateless` made since the first day."""
     query = sa.select(results).where(results.c.check_id.in_(check_ids))
     since = results.c.checked_at >= datetime.combine(first, time(0), UTC)
     days = query.where(results.c.slot.between(str(first), str(last)))
-    return _part(
-        tx, sa.union_all(days, query.where(results.c.slot.in_(WITHOUT_A_DAY), since)), rows
-    )
+    of_no_day = query.where(results.c.slot.in_(list(map(str, dateless))), since)
+    return _part(tx, sa.union_all(days, of_no_day), rows)
 
 
-def attempts_at(
-    tx: Transaction, check_id: int, slot: Slot, rows: range
-) -> tuple[list[Result], int]:
-    """Reads these rows of one day's attempts, the latest first, and gives the number of all."""
+def attempts_at(tx: Transaction, check_id: int, slot: Slot, rows: range) -> list[Result]:
+    """Reads these rows of one day's attempts, the latest first."""
     own = results.c.check_id == check_id, results.c.slot == str(slot)
     query = sa.select(results).where(*own).order_by(results.c.attempt.desc(), results.c.id)
-    found = tx.db.execute(query.limit(len(rows)).offset(rows.start))
-    return list(map(result_of, found)), tx.db.scalar(sa.select(sa.func.count()).where(*own)) or 0
+    return list(map(result_of, tx.db.execute(query.limit(len(rows)).offset(rows.start))))
+
+
+def count_at(tx: Transaction, check_id: int, slot: Slot) -> int:
+    own = results.c.check_id == check_id, results.c.slot == str(slot)
+    return tx.db.execute(sa.select(sa.func.count()).where(*own)).scalar_one()
 
 
 def of_attempts(
@@ -118,20 +126,46 @@ def of_attempts(
     return _part(tx, sa.select(results).where(*own, results.c.attempt.in_(numbers)), None)
 
 
-def last_before(tx: Transaction, check_id: int, slot: Slot, until: datetime) -> list[Result]:
-    """Reads the last attempt at one slot that was counted before this time."""
+def last_within(
+    tx: Transaction, check_id: int, slot: Slot, since: datetime, until: datetime
+) -> list[Result]:
+    """Reads the last count of one slot between these times. Only without one is it an error.
+
+    If a later attempt before `until` could not count, the results have that as their `last_error`.
+    """
+    query = sa.select(results.c.attempt, results.c.verdict, results.c.detail).where(
+        results.c.check_id == check_id,
+        results.c.slot == str(slot),
+        results.c.checked_at >= since,
+        results.c.checked_at < until,
+    )
+    # An acceptance repeats its count's time, so it may have a higher number than a later error.
+    query = query.order_by(results.c.checked_at.desc(), results.c.attempt.desc()).limit(1)
+    last = tx.db.execute(query).first()
+    if last is None:
+        return []
+    if last.verdict != Verdict.ERROR:
+        return of_attempts(tx, check_id, slot, [last.attempt])
+    counted = tx.db.execute(query.where(results.c.verdict != Verdict.ERROR.value)).first() or last
+    found = of_attempts(tx, check_id, slot, [counted.attempt])
+    return [replace(result, last_error=last.detail) for result in found]
+
+
+def has_any_before(tx: Transaction, check_id: int, slot: Slot, until: datetime) -> bool:
     own = results.c.check_id == check_id, results.c.slot == str(slot)
-    last = sa.select(results.c.attempt).where(*own, results.c.checked_at < until)
-    number = tx.db.scalar(last.order_by(results.c.attempt.desc()).limit(1))
-    return of_attempts(tx, check_id, slot, [number] if number else [])
+    query = sa.select(results.c.id).where(*own, results.c.checked_at < until)
+    return tx.db.scalar(query.limit(1)) is not None
 
 
-def attempt_before(tx: Transaction, check_id: int, result: Result) -> Result | None:
-    """Reads a segment's attempt before this one."""
+def count_before(tx: Transaction, check_id: int, result: Result) -> Result | None:
+    """Reads a segment's attempt before this one, passing over those that could not count."""
     row = row_of(result)
     same = (results.c[name] == row[name] for name in ("slot", "segment_hash"))
     query = sa.select(results).where(
-        results.c.check_id == check_id, results.c.attempt < result.attempt, *same
+        results.c.check_id == check_id,
+        results.c.attempt < result.attempt,
+        results.c.verdict != Verdict.ERROR.value,
+        *same,
     )
     earlier = tx.db.execute(query.order_by(results.c.attempt.desc()).limit(1)).first()
     return result_of(earlier) if earlier else None

@@ -85,6 +85,8 @@ definitions = _table(
     _required("definition", Hash),
     _required("settings", Text),
     _required("defined_at", Instant),
+    # As JSON: the SQL that `settings` has as hashes, as it was typed. NULL until a run adds it.
+    sa.Column("typed_sql", Text),
 )
 
 places = _table(
@@ -254,6 +256,8 @@ incidents = _table(
     sa.Column("ended_at", Instant),
     sa.Column("resolution", Word),
     sa.Column("announced", Word),
+    # As JSON: the settings under which a difference last failed.
+    sa.Column("terms", Text),
     sa.Index("recon_incident_open", "project", "ended_at"),
 )
 

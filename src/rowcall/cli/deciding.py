@@ -1,16 +1,27 @@
 """The commands by which a person decides something. Each leaves rows in recon_decision."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rowcall.cli.options import By, ConfigFile, DryRun, From, Owners, Tags, To, asking, opened
+from rowcall.cli.options import (
+    By,
+    ConfigFile,
+    DryRun,
+    From,
+    Owners,
+    Tags,
+    To,
+    asking,
+    complain,
+    opened,
+)
 from rowcall.cli.overviews import departure
 from rowcall.cli.terminal import say
 from rowcall.core.incidents import cause_of
-from rowcall.core.model.results import DATELESS, Result
+from rowcall.core.model.decisions import DecisionKind
+from rowcall.core.model.results import DATELESS
 from rowcall.errors import UsageError
 from rowcall.export import some
 
@@ -28,7 +39,17 @@ Day = Annotated[
 Cause = Annotated[
     str | None, typer.Option("--cause", metavar="CAUSE", help="Only the results with this cause.")
 ]
+Shown = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Act only on what the dry run with this showed.")
+]
 MOST_NAMED = 20
+# By the decision, and by whether it is a dry run.
+VERBS = {
+    (DecisionKind.ACCEPT, False): "Accepted",
+    (DecisionKind.ACCEPT, True): "Would accept",
+    (DecisionKind.UNACCEPT, False): "Took back",
+    (DecisionKind.UNACCEPT, True): "Would take back",
+}
 
 
 def _signature(by: str | None, note: str) -> "Signature":
@@ -49,6 +70,7 @@ def accept(
     end: To = None,
     cause: Cause = None,
     dry_run: DryRun = False,
+    shown: Shown = None,
     by: By = None,
     config: ConfigFile = None,
 ) -> None:
@@ -56,10 +78,8 @@ def accept(
 
     It needs --note. A range with more than one cause needs --cause too.
     """
-    from rowcall.actions.accept import accept as decide
-
-    changed = _decide(decide, config, table, (date, start, end), cause, by, note, dry_run=dry_run)
-    _print_results("Would accept" if dry_run else "Accepted", changed)
+    dates = date, start, end
+    _decide(DecisionKind.ACCEPT, config, table, dates, cause, by, note, shown, dry_run=dry_run)
 
 
 def unaccept(
@@ -70,6 +90,7 @@ def unaccept(
     end: To = None,
     cause: Cause = None,
     dry_run: DryRun = False,
+    shown: Shown = None,
     by: By = None,
     config: ConfigFile = None,
 ) -> None:
@@ -77,23 +98,23 @@ def unaccept(
 
     It needs --note.
     """
-    from rowcall.actions.accept import unaccept as decide
-
-    changed = _decide(decide, config, table, (date, start, end), cause, by, note, dry_run=dry_run)
-    _print_results("Would take back" if dry_run else "Took back", changed)
+    dates = date, start, end
+    _decide(DecisionKind.UNACCEPT, config, table, dates, cause, by, note, shown, dry_run=dry_run)
 
 
 def _decide(
-    decide: Callable[..., list[Result]],
+    kind: DecisionKind,
     config: Path | None,
     table: str,
     dates: tuple[str | None, str | None, str | None],
     cause: str | None,
     by: str | None,
     note: str | None,
+    shown: str | None,
     *,
     dry_run: bool,
-) -> list[Result]:
+) -> None:
+    from rowcall.actions import accept as deciding
     from rowcall.actions.to_decide import Asked
 
     if note is None and not dry_run:
@@ -104,14 +125,17 @@ def _decide(
             asked = Asked(table, None, cause, [when.slot(dates[0])])
         else:
             asked = Asked(table, when.closed(*dates), cause)
+        asked = asked._replace(shown=shown)
+        if dry_run:
+            asked = deciding.as_it_stands(settings, audit, asked, kind)
+        decide = deciding.accept if kind is DecisionKind.ACCEPT else deciding.unaccept
         signature = _signature(by, "..." if note is None else note)
-        return decide(settings, audit, asked, signature, dry_run=dry_run)
-
-
-def _print_results(verb: str, changed: list[Result]) -> None:
+        changed = decide(settings, audit, asked, signature, dry_run=dry_run)
     for result in changed:
         subject = f"{result.table} {result.slot} {result.segment_label}".rstrip()
-        say(f"{verb} {subject}: {result.detail} [{cause_of(result)}]")
+        say(f"{VERBS[kind, dry_run]} {subject}: {result.detail} [{cause_of(result)}]")
+    if dry_run:
+        complain(f"To act on exactly this, give --shown {asked.shown} in place of --dry-run.")
 
 
 def mute(

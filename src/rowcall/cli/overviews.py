@@ -8,10 +8,11 @@ from rowcall.cli.terminal import Cell, Styled, badge, print_columns, say
 from rowcall.core.days import span_words
 from rowcall.core.model.measured_depth import measured_depth
 from rowcall.core.model.results import Slot, Verdict, spans
-from rowcall.export import some, spoken
+from rowcall.export import counted, some, spoken
 from rowcall.views.depths import depth_text, depth_words
 
 if TYPE_CHECKING:
+    from rowcall.core.incidents import Incident
     from rowcall.views.gate import Gate
     from rowcall.views.incidents import ShownIncident
     from rowcall.views.report import CheckReport
@@ -54,7 +55,7 @@ def print_status(
 
 def departure(one: "Departed") -> str:
     amounts = (one.open_incidents, "open incident"), (one.unsent_alerts, "unsent alert")
-    what = " and ".join(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in amounts if n)
+    what = " and ".join(counted(n, noun) for n, noun in amounts if n)
     return f"{one.table or f'connection {one.connection}'}, with {what}"
 
 
@@ -77,7 +78,7 @@ def _status_row(one: "CheckStatus", now: datetime) -> list[Cell]:
         "error": _spans(one.errors),
     }
     still_open = "; ".join(f"{kind}: {some(slots)}" for kind, slots in kinds.items() if slots)
-    behind = f"{one.days_behind:,} day{'s' * (one.days_behind != 1)} behind"
+    behind = f"{counted(one.days_behind, 'day')} behind"
     why = "not started" if one.starts_on else behind if one.days_behind else "never counted"
     unverified = Styled(f"· {why}", "magenta")
     history, at = one.history_words, one.history_compared_at
@@ -134,9 +135,14 @@ def _failure_words(failures: Mapping[str, Sequence[Slot]]) -> str:
     return some(by_check)
 
 
-def print_report(reports: Sequence["CheckReport"], first: date, last: date) -> None:
-    fates = ("right first time", "healed", "accepted", "open", "expired", "never verified")
-    counts = ("days", "dateless", *fates, "outages")
+def print_report(
+    reports: Sequence["CheckReport"],
+    outside: Mapping[str, Sequence["Incident"]],
+    first: date,
+    last: date,
+) -> None:
+    passed = ("right first time", "healed", "redefined", "accepted")
+    counts = ("days", "dateless", *passed, "open", "expired", "never verified", "outages")
     say(f"From {first} through {last}:")
     print_columns(
         ("check", "depth", *counts, ">median time to heal", ">longest"),
@@ -151,6 +157,9 @@ def print_report(reports: Sequence["CheckReport"], first: date, last: date) -> N
             for one in reports
         ),
     )
+    if outside:
+        slots = {name: [i.slot for i in failures if i.slot] for name, failures in outside.items()}
+        say(f"Failures outside this period are open: {_failure_words(slots)}")
 
 
 def _seconds(seconds: int | None) -> str | None:

@@ -46,12 +46,20 @@ def history(
 
     Without --from and --to, of the last 30 days.
     """
-    from rowcall import api
+    from rowcall.views import history as stored
     from rowcall.views.history import FIELDS, as_record
 
-    results = api.history(
-        config, tables, start=start, end=end, owners=owners, tags=tags, attempts=attempts
-    )
+    with opened(config) as (settings, audit):
+        when = asking(settings, tables, owners, tags)
+        results = stored.history(
+            settings,
+            audit,
+            when.selection,
+            *when.recent(start, end),
+            when.now,
+            attempts=attempts,
+            is_a_range=bool(start or end),
+        )
     if output is not Format.TABLE:
         print_records(output, "results", FIELDS, map(as_record, results))
     elif results:
@@ -139,23 +147,25 @@ def report(
     """
     from rowcall.views import report as reliability
     from rowcall.views.evidence import evidence
+    from rowcall.views.period import open_outside, period_of
     from rowcall.views.watched import watched
 
     if month and (start or end):
         raise UsageError("Give either --month, or a range with --from and --to")
     with opened(config) as (settings, audit):
         when = asking(settings, tables, owners, tags)
-        first, last = when.month(month) if month else when.recent(start, end)
+        first, last = when.month(month) if month else period_of(when, start, end)
         with audit.read() as tx:
             if output is ReportFormat.HTML or (month and output is ReportFormat.CSV):
                 found = evidence(tx, settings, when.selection, first, last, when.now)
             else:
                 found, chosen = None, watched(tx, settings, when.selection)
                 reports = reliability.report(tx, chosen, first, last, when.now)
+                outside = open_outside(tx, chosen, first, last)
     if found:
         _print_evidence(found, output)
     elif output is ReportFormat.TABLE:
-        overviews.print_report(reports, first, last)
+        overviews.print_report(reports, outside, first, last)
     else:
         period = {"from": first, "to": last}
         print_objects(Format(output), "checks", reliability.CheckReport, reports, period)
@@ -191,7 +201,7 @@ def incidents(
             tx, settings, (stored.everything if everything else stored.still_open)(tx, about)
         )
     if output is not Format.TABLE:
-        print_objects(output, "incidents", ShownIncident, found, without=["announced"])
+        print_objects(output, "incidents", ShownIncident, found, without=["announced", "terms"])
     elif found:
         overviews.print_incidents(in_lines(found))
     else:

@@ -10,7 +10,7 @@ from rowcall.cli.terminal import MARKS, Cell, badge, count_bar, print_columns, s
 from rowcall.core.days import DAY, days_between
 from rowcall.core.incidents import cause_of
 from rowcall.core.model.results import Depth, Result, Verdict, worst
-from rowcall.export import printable, signed, some
+from rowcall.export import counted, printable, signed, some
 from rowcall.views.columns import column_labels, differing_columns, rows_words
 from rowcall.views.depths import depth_text, verified_depth
 
@@ -54,7 +54,7 @@ def _rows(results: Sequence[Result], attempts: bool) -> list[list[Cell]]:
     for result in results:
         day = result.business_date
         if day and previous and (day - previous).days > 1:
-            gap = f"{(day - previous).days - 1} day(s) from {previous + DAY}"
+            gap = f"{counted((day - previous).days - 1, 'day')} from {previous + DAY}"
             cells = {"verdict": f"{NEVER_COUNTED} never counted", "note": gap}
             rows.append([cells.get(heading) for heading in HEADINGS])
         previous = day

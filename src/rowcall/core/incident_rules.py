@@ -1,7 +1,7 @@
 """When incidents open, change and end, and what people are told of that."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from rowcall.core.incidents import (
     IncidentKey,
     IncidentKind,
     Resolution,
+    Terms,
     cause_of,
     summary,
 )
@@ -79,10 +80,17 @@ def healed(kind: IncidentKind, subject: str, at: datetime, slot: Slot | None = N
     return Ending((kind, subject, slot), Resolution.HEALED, at)
 
 
-def apply(before: OpenIncidents, news: Iterable[News], *, announce: bool) -> Transition:
+def apply(
+    before: OpenIncidents,
+    news: Iterable[News],
+    *,
+    announce: bool,
+    terms_of: Callable[[Slot], Terms] | None = None,
+) -> Transition:
     """Gives the incidents after this news, and the events that follow from it.
 
     Without `announce` no bad news is told; a later run announces what is still open then.
+    `terms_of` gives the terms under which the days of this news were judged.
     """
     still_open = dict(before)
     ended = []
@@ -93,12 +101,17 @@ def apply(before: OpenIncidents, news: Iterable[News], *, announce: bool) -> Tra
         elif isinstance(item, Ending):
             incident = still_open.get(item.key)
             if incident and not _is_older_news(item, incident):
-                ended.append(_ended(still_open.pop(item.key), item))
-                events += _told_of_ending(incident, item, announce)
+                ending = item
+                if terms_of and incident.slot:
+                    ending = in_view_of_edits(item, incident, terms_of(incident.slot))
+                ended.append(ended_by(still_open.pop(item.key), ending))
+                events += _told_of_ending(incident, ending, announce)
         else:
             seen = _difference(item, still_open) if isinstance(item, Failure) else item
             of_day = item.of_day if isinstance(item, Failure) else ()
             incident = replace(still_open.get(seen.key, seen), cause=seen.cause, detail=seen.detail)
+            if terms_of and incident.slot:
+                incident = replace(incident, terms=terms_of(incident.slot))
             if announce and incident.announced != incident.cause:
                 change = Change.OPENED if incident.announced in (None, MUTED) else Change.CHANGED
                 incident = replace(incident, announced=incident.cause)
@@ -133,12 +146,25 @@ def _is_older_news(ending: Ending, incident: Incident) -> bool:
     return is_error and ending.resolution is Resolution.HEALED and ending.at < incident.opened_at
 
 
-def _ended(incident: Incident, ending: Ending) -> Incident:
-    # An accepted incident keeps who accepted it, and why.
-    detail = ending.detail if ending.resolution is Resolution.ACCEPTED else None
+def in_view_of_edits(ending: Ending, incident: Incident, terms: Terms) -> Ending:
+    """Lets a failure heal only under the terms by which it failed. Otherwise an edit ended it."""
+    edited = [name for name, value in incident.terms if (name, value) not in terms]
+    if ending.resolution is not Resolution.HEALED or not edited:
+        return ending
+    detail = f"It passed only once the check's {' and '.join(edited)} had changed."
+    return ending._replace(resolution=Resolution.REDEFINED, detail=detail)
+
+
+def ended_by(incident: Incident, ending: Ending) -> Incident:
+    detail = incident.detail
+    if ending.resolution is Resolution.ACCEPTED:
+        # This says who accepted it, and why.
+        detail = ending.detail or detail
+    elif ending.resolution is Resolution.REDEFINED:
+        detail = f"{detail.removesuffix('.')}. {ending.detail}"
     return replace(
         incident,
-        detail=detail or incident.detail,
+        detail=detail,
         ended_at=max(ending.at, incident.opened_at),
         resolution=ending.resolution,
     )
@@ -147,11 +173,11 @@ def _ended(incident: Incident, ending: Ending) -> Incident:
 def _told_of_ending(incident: Incident, ending: Ending, announce: bool) -> list[Event]:
     """Gives the event for an incident's end, if there is one to tell.
 
-    Whoever was told of a problem hears that it healed or expired, even from a run that announces
-    nothing.
+    Whoever was told of a problem hears that it passes or has expired, even from a run that
+    announces nothing.
     """
     detail = ending.detail or RECOVERED[incident.kind]
-    if ending.resolution is Resolution.HEALED and incident.announced:
+    if ending.resolution in (Resolution.HEALED, Resolution.REDEFINED) and incident.announced:
         return [_event(Change.HEALED, incident, detail, ending.at, ending.of_day)]
     if ending.resolution is Resolution.EXPIRED and (incident.announced or announce):
         return [_event(Change.EXPIRED, incident, detail, ending.at)]

@@ -21,9 +21,15 @@ class IncidentKind(StrEnum):
 
 class Resolution(StrEnum):
     HEALED = "healed"
+    # It passed only once the check was edited, so nobody knows that the data was mended.
+    REDEFINED = "redefined"
     ACCEPTED = "accepted"
     EXPIRED = "expired"
     REMOVED = "removed"
+
+
+# The settings that can make a failure pass, each by its name and with its value as text.
+Terms = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,6 +50,8 @@ class Incident:
     resolution: Resolution | None = None
     # The cause that people were last told of, or MUTED; None while nobody has been told.
     announced: str | None = None
+    # Of a difference: the terms under which it last failed.
+    terms: Terms = ()
 
     @property
     def slot(self) -> Slot | None:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
@@ -61,8 +61,10 @@ class Explaining:
     slot: Slot
     # Random, so that a link from before a restart leads to no other explanation.
     id: str = field(default_factory=lambda: uuid4().hex)
-    # If all keys were asked for, they go into this file, which has no name and ends with the job.
-    key_file: TextIO | None = None
+    # If all keys were asked for, they go into these files, which have no name and end with the job.
+    key_files: Mapping[str, TextIO] = field(default_factory=dict)
+    # Whether the CSV file has an apostrophe before some key.
+    has_escaped_keys: bool = False
     progress: Progress = field(default_factory=Progress)
     explanation: Explanation | None = None
     error: str | None = None
@@ -132,15 +134,27 @@ class Background:
         self._runs.add(prepare)
         return run_id
 
+    def run(self, run_id: int) -> runs.Run:
+        """Reads a run. One that nobody works on is ended first, so that nobody waits for it.
+
+        The scheduler does that too, but only after a pause if the audit database has been down.
+        """
+        if run_id not in self._waiting:
+            self.service.end_abandoned_runs()
+        with self.service.audit.read() as tx:
+            return runs.get(tx, run_id)
+
     def start_explaining(
         self, table: str, slot: Slot, *, with_all_keys: bool = False
     ) -> Explaining:
         self._refuse_mistakes(Request(selection=Selection([table]), start=slot.day, end=slot.day))
         for job in list(self._explaining.values()):
-            is_same = (job.table, job.slot, bool(job.key_file)) == (table, slot, with_all_keys)
+            is_same = (job.table, job.slot, bool(job.key_files)) == (table, slot, with_all_keys)
             if is_same and not job.finished:
                 return job
-        job = Explaining(table, slot, key_file=_unnamed_file() if with_all_keys else None)
+        job = Explaining(table, slot)
+        if with_all_keys:
+            job.key_files = {"csv": _unnamed_file(), "jsonl": _unnamed_file()}
         self._explanations.add(lambda: partial(self._explain, job))
         self._explaining[job.id] = job
         for old in list(self._explaining)[:-EXPLANATIONS_KEPT]:
@@ -213,22 +227,27 @@ class Background:
         config = self.service.config
         explainer = Explainer(config, job.table, job.slot, on_progress=job.progress.update)
         explainer.for_the_rest = "the download of all keys gets more time"
-        stream = job.key_file and KeyStream(job.key_file)
+        streams = [
+            KeyStream(file, as_json=kind == "jsonl", show_values=config.show_values)
+            for kind, file in job.key_files.items()
+        ]
 
         def write(found: Explanation, findings: Sequence[Finding]) -> None:
             if found.lists_rows and not config.show_values:
                 raise UsageError(ROWS_ARE_VALUES)
-            assert stream
-            stream.write(found, findings)
+            for stream in streams:
+                stream.write(found, findings)
 
-        if stream:
+        if streams:
             explainer.on_found, explainer.budget = write, BUDGET_FOR_ALL_KEYS
             explainer.for_the_rest = "`rowcall explain --all` has no limit"
         try:
             with Connections(config, shows_values=config.show_values) as self._in_use:
                 found = explainer.explain(self._in_use, self.service.clock())
-            if stream and found.partial:
-                stream.cut(found.note or "")
+            if found.partial:
+                for stream in streams:
+                    stream.cut(found.note or "")
+            job.has_escaped_keys = any(stream.has_escaped for stream in streams)
             job.explanation = found
         except Exception as error:
             job.error = _words(error)

@@ -1,16 +1,20 @@
 """All that is known of one day of one check."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from rowcall.audit import day_states, decisions, incidents, queries
+from rowcall.audit import day_states, decisions, queries, results
 from rowcall.audit.store import Transaction
+from rowcall.config.settings import Check, Config
 from rowcall.core.incidents import Incident, Resolution
 from rowcall.core.judging.accepting import decidable, is_its_own
+from rowcall.core.model.compare import Status
 from rowcall.core.model.decisions import Decision
-from rowcall.core.model.results import HISTORY, Result, Slot
+from rowcall.core.model.results import HISTORY, TOTAL, Result, Slot
 from rowcall.core.model.state import DayState
+from rowcall.views.day_story import DayStory, day_story
 from rowcall.views.marks import Mark, mark, rated
 from rowcall.views.status import status
 from rowcall.views.watched import Watched
@@ -28,7 +32,11 @@ class DayView:
     ended: Incident | None
     # Each decision, with the number of segments that it was about.
     decisions: list[tuple[Decision, int]]
-    under_way: int
+    story: DayStory
+    # Why no run could give it a result, if none could.
+    why_uncounted: str | None
+    can_be_explained: bool
+    is_past_retention: bool
 
     @property
     def lead(self) -> Result | None:
@@ -49,16 +57,53 @@ class DayView:
     def decidable(self) -> list[Result]:
         return decidable(self.day.results)
 
+    @property
+    def repair_command(self) -> str | None:
+        return self.day.repair_command if self.can_be_explained else None
 
-def day_view(tx: Transaction, one: Watched, slot: Slot, now: datetime) -> DayView:
+
+def day_view(tx: Transaction, config: Config, one: Watched, slot: Slot, now: datetime) -> DayView:
     (day,) = whole_days(tx, one, [slot], now)
-    last = None if day.results else incidents.last_of(tx, one.known.name, slot)
+    story = day_story(tx, config, one, slot, now)
+    last = None if day.results else story.last_incident
     ended = last if last and last.resolution else None
     decided = Counter(decision for decision, _ in decisions.of_days(tx, [one.known.id], [slot]))
     state = day_states.at(tx, [one.known.id], [slot], segments=False)[one.known.id].get(slot)
-    shown = _mark_of_page(tx, one, day, state, ended, now)
-    under_way = one.verify(slot, state, now).under_way
-    return DayView(day, shown, ended, list(decided.items()), under_way)
+    why_uncounted = _why_uncounted(one, slot, now)
+    return DayView(
+        day=day,
+        mark=_mark_of_page(tx, one, day, state, ended, now),
+        ended=ended,
+        decisions=list(decided.items()),
+        story=story,
+        why_uncounted=why_uncounted,
+        can_be_explained=not why_uncounted and _has_rows_to_compare(tx, one, slot),
+        is_past_retention=one.check.rules.is_purged(slot.day, now),
+    )
+
+
+def _why_uncounted(watched: Watched, slot: Slot, now: datetime) -> str | None:
+    rules = watched.check.rules
+    if watched.is_counted_whole:
+        return None if slot == TOTAL else "This table is counted whole."
+    if slot == TOTAL and TOTAL not in watched.dateless:
+        return "This table is counted by day."
+    if slot == HISTORY and not rules.sweep:
+        return "This check has sweep: off."
+    if slot.day and slot.day > rules.calendar.day_of(now):
+        return "This day has not begun."
+    if slot.day < rules.first_day(now) if slot.day else not watched.check.has_started(now):
+        return f"This check is counted since {rules.first_day(now)}."
+    return None
+
+
+def _has_rows_to_compare(tx: Transaction, watched: Watched, slot: Slot) -> bool:
+    if slot == HISTORY or not isinstance(watched.check, Check):
+        return False
+    if slot == TOTAL and not watched.is_counted_whole:
+        return False
+    total = results.current_at(tx, watched.known.id, [TOTAL]) if watched.total else []
+    return not any(r.status in (Status.ONLY_IN_SOURCE, Status.ONLY_IN_TARGET) for r in total)
 
 
 def _mark_of_page(
@@ -79,7 +124,7 @@ def _mark_of_page(
         # History's state leaves out its days, so its result's verdict holds while any is open.
         (check,) = status(tx, [one], now)
         if check.failed or check.errors or check.pending:
-            return Mark(day.verdict, own.depth)
+            return own._replace(state=day.verdict)
     return own
 
 
@@ -87,6 +132,6 @@ def _is_back(ended: Incident | None) -> bool:
     return ended is not None and ended.resolution in (Resolution.HEALED, Resolution.ACCEPTED)
 
 
-def latest_queries(tx: Transaction, attempts: list[Result]) -> list[queries.Queries]:
+def latest_queries(tx: Transaction, attempts: Sequence[Result]) -> list[queries.Queries]:
     recent = list({result.run_id: result.table for result in attempts if result.run_id}.items())
     return next(filter(None, (queries.of_run(tx, *run) for run in recent[:RUNS_LOOKED_AT])), [])

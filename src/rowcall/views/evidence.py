@@ -1,71 +1,102 @@
 """A period's evidence: what was compared, what it came to, and each exception with its outcome."""
 
-import json
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, NamedTuple
 
-from rowcall.audit import checks, decisions, results
+from rowcall.audit import checks, decisions, incidents, places, results
+from rowcall.audit.checks import StoredDefinition
 from rowcall.audit.decisions import About
 from rowcall.audit.store import Transaction
 from rowcall.config.settings import Config, Subject
-from rowcall.core.days import days_between, in_a_row
-from rowcall.core.incidents import Incident
-from rowcall.core.model.decisions import Decision
-from rowcall.core.model.results import TOTAL, UNDATED, Result, Slot, Verdict
+from rowcall.core.days import in_a_row
+from rowcall.core.incidents import Incident, Resolution
+from rowcall.core.model.decisions import Decision, DecisionKind
+from rowcall.core.model.results import TOTAL, Result, Verdict
 from rowcall.selection import Selection
-from rowcall.views.history import as_it_reads
-from rowcall.views.incidents import in_lines
-from rowcall.views.report import CheckReport, Window, incidents_of, report_from
+from rowcall.views.definitions import ROLES, Edit, edit_in_file, edits
+from rowcall.views.evidence_lines import Line, of_days, of_no_day
+from rowcall.views.period import (
+    Window,
+    incidents_of,
+    latest_failures,
+    open_outside,
+)
+from rowcall.views.report import CheckReport, report_from
+from rowcall.views.status import CheckStatus, status
 from rowcall.views.watched import Watched, watched
 from rowcall.views.whole_day import Figures, WholeDay
-
-
-class Defined(NamedTuple):
-    since: datetime
-    settings: Mapping[str, Any]
-    # Whether it is the one that the file has now.
-    is_current: bool
 
 
 @dataclass(frozen=True)
 class CheckEvidence:
     check: Subject
     report: CheckReport
+    # How it stands now, which says how much of its history is compared.
+    status: CheckStatus
     window: Window
-    definitions: Sequence[Defined]
-    days: Sequence[WholeDay]
-    dateless: Sequence[WholeDay]
+    days: Sequence[Line]
+    dateless: Sequence[Line]
     incidents: Sequence[Incident]
+    open_outside: Sequence[Incident]
     decisions: Sequence[tuple[Decision, About]]
+    # Those under which the lines were measured and the failures were found, the oldest first.
+    definitions: Sequence[StoredDefinition]
+    edits: Sequence[Edit]
+    # By the fingerprint of a definition, where its source and its target are.
+    databases: Mapping[str | None, Mapping[str, str]]
+
+    @property
+    def lines(self) -> list[Line]:
+        return [*self.days, *self.dateless]
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for line in self.lines for result in line.counted.results]
 
     @property
     def days_verified(self) -> int:
-        return sum(bool(line.verdict and line.verdict.is_settled) for line in self.days)
+        return sum(line.is_verified for line in self.days)
+
+    @property
+    def counted_days(self) -> list[WholeDay]:
+        return [line.counted for line in self.days if line.counted.figures]
 
     @property
     def of_days(self) -> Figures | None:
-        counted = [result for line in self.days if line.figures for result in line.results]
+        counted = [result for day in self.counted_days for result in day.results]
         return Figures.of(counted) if counted else None
+
+    @property
+    def has_only_empty_days(self) -> bool:
+        figures = self.of_days
+        return figures is not None and not figures.source and not figures.target
 
     @property
     def columns_left_out(self) -> list[str]:
         """The columns that any count of the period is known to have left out."""
-        results = (result for line in (*self.days, *self.dateless) for result in line.results)
-        names = (name for result in results for name in result.columns_left_out or ())
+        names = (name for result in self.results for name in result.columns_left_out or ())
         return list(dict.fromkeys(names))
 
     @property
-    def incident_lines(self) -> list[list[Incident]]:
-        return in_lines(self.incidents)
+    def not_ok(self) -> list[list[Line]]:
+        """What does not read ok, with the days in a row that read alike as one entry."""
+        odd = (line for line in self.lines if line.verdict is not Verdict.OK)
+        return in_a_row(odd, _day_of, lambda line: (line.verdict, line.counted.cause))
 
     @property
-    def not_ok(self) -> list[list[WholeDay]]:
-        """What does not read ok, with the days in a row that read alike as one entry."""
-        odd = (line for line in (*self.days, *self.dateless) if line.verdict is not Verdict.OK)
-        return in_a_row(odd, lambda line: line.slot.day, lambda line: (line.verdict, line.cause))
+    def not_counted_again(self) -> list[list[Line]]:
+        beside_an_error = (line for line in self.lines if line.last_error)
+        return in_a_row(beside_an_error, _day_of, lambda line: line.last_error)
+
+    def databases_of(self, side: str) -> list[str]:
+        used = (self.databases[definition.fingerprint] for definition in self.definitions)
+        return list(dict.fromkeys(own[side] for own in used))
+
+    def edits_that_ended(self, incident: Incident) -> list[Edit]:
+        if incident.resolution is not Resolution.REDEFINED or not incident.ended_at:
+            return []
+        return [e for e in self.edits if e.at and incident.opened_at <= e.at <= incident.ended_at]
 
 
 @dataclass(frozen=True)
@@ -76,7 +107,7 @@ class Evidence:
     made_at: datetime
     selection: Selection
     checks: Sequence[CheckEvidence]
-    # The checks that have days in the period, and are no longer in the file.
+    # The checks that are no longer in the file, and have results in the period or an open failure.
     departed: Sequence[str]
 
 
@@ -85,109 +116,138 @@ def evidence(
 ) -> Evidence:
     chosen = watched(tx, config, selection)
     happened = incidents_of(tx, chosen, first, last)
+    outside = open_outside(tx, chosen, first, last)
     reports = report_from(tx, chosen, happened, first, last, now)
-    found = [
-        _of_check(tx, one, figures, happened[one.check.name], (first, last), now)
-        for one, figures in zip(chosen, reports, strict=True)
-    ]
-    others = {} if any(selection) else checks.known(tx)
-    names = {name for name, one in others.items() if one.days.attempted.between(first, last)}
-    departed = sorted(names - {one.known.name for one in chosen})
+    place_of = {known.known_as: known.place for known in places.known(tx).values()}
+    found = []
+    for check, figures, standing in zip(chosen, reports, status(tx, chosen, now), strict=True):
+        own = happened[figures.table]
+        window = Window.of(check.check.rules.calendar, first, last)
+        days = of_days(tx, check, figures, (first, last), now)
+        dateless = list(of_no_day(tx, check, window, latest_failures(own), now))
+        if not (days or dateless or own):
+            # A check that was not counted must not look clean.
+            dateless.append(Line.of(WholeDay(TOTAL, ())))
+        every = checks.definitions_of(tx, check.known.id)
+        since = min([window.since, *(incident.opened_at for incident in own if incident.slot)])
+        edited = [edit for edit in edits(every) if edit.at and edit.at >= since]
+        if check.is_redefined and every:
+            edited += edit_in_file(tx, config, check.check, every[-1])
+        found.append(
+            CheckEvidence(
+                check=check.check,
+                report=figures,
+                status=standing,
+                window=window,
+                days=days,
+                dateless=dateless,
+                incidents=own,
+                open_outside=outside.get(figures.table, []),
+                decisions=_decisions(tx, check, (first, last), window, dateless, own),
+                definitions=_in_use(every, [*days, *dateless], own),
+                edits=edited,
+                databases=_databases(every, place_of),
+            )
+        )
+    departed = [] if any(selection) else _departed(tx, config, chosen, first, last)
     return Evidence(config, first, last, now, selection, found, departed)
 
 
-def _of_check(
-    tx: Transaction,
-    one: Watched,
-    figures: CheckReport,
-    happened: Sequence[Incident],
-    period: tuple[date, date],
-    now: datetime,
-) -> CheckEvidence:
-    calendar, (first, last) = one.check.rules.calendar, period
-    window, by_slot = Window.of(calendar, first, last), defaultdict[Slot, list[Result]](list)
-    for result in results.current(
-        tx, [one.known.id], first, min(last, calendar.last_closed(now)), now=now
-    ):
-        by_slot[result.slot].append(as_it_reads(result, one))
-    days = {slot.day for slot in by_slot if slot.day and one.check.has_days}
-    if figures.first_day and figures.last_day:
-        days.update(days_between(figures.first_day, figures.last_day))
-    lines = [WholeDay(slot, by_slot[slot]) for slot in map(Slot.of, sorted(days))]
-    dateless = list(_dateless(tx, one, window, by_slot))
-    # A whole table that lacks its last count, or a check that has none, must not look clean.
-    if (one.is_counted_whole and figures.never_verified) or not (lines or dateless or happened):
-        dateless.append(WholeDay(TOTAL, ()))
-    used = {result.definition for line in (*lines, *dateless) for result in line.results}
-    return CheckEvidence(
-        check=one.check,
-        report=figures,
-        window=window,
-        definitions=_definitions(tx, one, used),
-        days=lines,
-        dateless=dateless,
-        incidents=happened,
-        decisions=_decisions(tx, one, period, window, dateless),
-    )
+def _day_of(line: Line) -> date | None:
+    return line.slot.day
 
 
-def _dateless(
-    tx: Transaction, one: Watched, window: Window, current: Mapping[Slot, Sequence[Result]]
-) -> Iterator[WholeDay]:
-    """Gives the last count in the window of the whole table, and that of the undated rows."""
-    for slot in (TOTAL, UNDATED):
-        last = results.last_before(tx, one.known.id, slot, window.until)
-        if last and last[0].checked_at >= window.since:
-            is_current = current.get(slot) and current[slot][0].attempt == last[0].attempt
-            # An old `total` of a table with days is left out. It told of a missing table or column,
-            # and only its incident says that this has ended.
-            if slot == UNDATED or one.is_counted_whole or is_current:
-                yield WholeDay(slot, current[slot] if is_current and one.is_redefined else last)
-
-
-def _definitions(tx: Transaction, one: Watched, used: set[str | None]) -> list[Defined]:
-    """Gives the definitions that these results were measured under.
+def _in_use(
+    every: Sequence[StoredDefinition], lines: Sequence[Line], happened: Sequence[Incident]
+) -> list[StoredDefinition]:
+    """Picks the definitions under which these lines were measured, or these failures were found.
 
     Results of format 0001 have none, and count as measured under the check's first.
     """
-    every = checks.definitions_of(tx, one.known.id)
-    used |= {every[0][0].fingerprint} if every and None in used else set()
-    current = None if one.is_redefined else one.known.definition
-    found: dict[str, Defined] = {}
-    for (fingerprint, settings), at in every:
-        if fingerprint in used:
-            found.setdefault(fingerprint, Defined(at, json.loads(settings), fingerprint == current))
-    return list(found.values())
+    if not every:
+        return []
+    used = {
+        result.definition or every[0].fingerprint
+        for line in lines
+        for result in line.counted.results
+    }
+    for failure in (incident for incident in happened if incident.slot):
+        in_force = [definition for definition in every if definition.since <= failure.opened_at]
+        used.add((in_force[-1] if in_force else every[0]).fingerprint)
+    first_of_each: dict[str, StoredDefinition] = {}
+    for definition in every:
+        if definition.fingerprint in used:
+            first_of_each.setdefault(definition.fingerprint, definition)
+    return list(first_of_each.values())
+
+
+def _databases(
+    every: Sequence[StoredDefinition], place_of: Mapping[str, str]
+) -> dict[str | None, Mapping[str, str]]:
+    def where(side: Mapping[str, str]) -> str:
+        if "files" in side:
+            return " at ".join(side[key] for key in ("files", "server") if key in side)
+        return ", ".join(place_of.get(name, name) for name in side["connection"].split(", "))
+
+    found: dict[str | None, Mapping[str, str]] = {
+        definition.fingerprint: {role: where(definition.settings[role]) for role in ROLES}
+        for definition in every
+    }
+    # This is for the results of format 0001, which belong to the first definition.
+    return found | {None: next(iter(found.values()), {})}
 
 
 def _decisions(
     tx: Transaction,
-    one: Watched,
+    check: Watched,
     period: tuple[date, date],
     window: Window,
-    dateless: Sequence[WholeDay],
+    dateless: Sequence[Line],
+    happened: Sequence[Incident],
 ) -> list[tuple[Decision, About]]:
     """Picks the decisions that belong to the period.
 
-    Those are the ones about its days, the ones made or in force within its window, and the
-    acceptances that its results without a date still stand on.
+    Those are the ones about its days and its incidents, the ones made or in force within its
+    window, the acceptances that its counts without a date stood on, and the moves since its start.
     """
-    every = decisions.of_check(tx, one.known.name)
-    latest = {(about.slot, str(about.segment)): decision for decision, about in every}
+    every = decisions.of_check(tx, check.known.name, check.check.connections)
+    latest = {(a.slot, str(a.segment)): made for made, a in every if made.at < window.until}
     accepted = {
         (result.slot, str(result.segment))
         for line in dateless
-        for result in line.results
+        for result in line.counted.results
         if result.verdict is Verdict.ACCEPTED
     }
 
     def belongs(decision: Decision, about: About) -> bool:
         if about.slot and about.slot.day:
             return period[0] <= about.slot.day <= period[1]
+        if decision.kind is DecisionKind.MOVED:
+            return decision.at >= window.since
+        if decision.at < window.until and (decision.until or decision.at) >= window.since:
+            return True
         key = about.slot, str(about.segment)
-        is_in_window = (
-            decision.at < window.until and (decision.until or decision.at) >= window.since
+        is_about_an_incident = about.slot is not None and any(
+            incident.opened_at <= decision.at <= (incident.ended_at or decision.at)
+            for incident in happened
+            if incident.slot == about.slot
         )
-        return is_in_window or (key in accepted and latest[key] is decision)
+        return is_about_an_incident or (key in accepted and latest.get(key) is decision)
 
-    return [both for both in every if belongs(*both)]
+    return [(decision, about) for decision, about in every if belongs(decision, about)]
+
+
+def _departed(
+    tx: Transaction, config: Config, chosen: Sequence[Watched], first: date, last: date
+) -> list[str]:
+    in_file = {check.known.name for check in chosen}
+    failing = {incident.table for incident in incidents.still_open(tx) if incident.slot}
+    window = Window.of(config.calendar, first, last)
+    return sorted(
+        name
+        for name, record in checks.known(tx).items()
+        if name not in in_file and not record.is_pattern
+        if name in failing
+        or record.days.attempted.between(first, last)
+        or results.last_within(tx, record.id, TOTAL, *window)
+    )

@@ -1,8 +1,8 @@
 """What is open or stands accepted, grouped by check and cause, so that one action can end it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from rowcall.audit import decisions, incidents, results
@@ -28,13 +28,22 @@ class Group:
     # The detail of its latest day.
     detail: str
     since: datetime
-    muted_until: datetime | None = None
+    # For each check that it concerns, when its mute ends; None if it has none.
+    mutes: Mapping[str, datetime | None] = field(default_factory=dict)
     # Whether the check has changed. Its days must then be counted again before any is accepted.
     is_redefined: bool = False
 
     @property
     def incidents(self) -> int:
         return max(1, len(self.slots))
+
+    @property
+    def ends_of_mutes(self) -> list[datetime]:
+        return sorted(filter(None, self.mutes.values()))
+
+    @property
+    def is_muted(self) -> bool:
+        return bool(self.mutes) and all(self.mutes.values())
 
     @property
     def spans(self) -> list[list[Slot]]:
@@ -50,7 +59,8 @@ def open_groups(
 ) -> list[Group]:
     """Gives the outages first, and then the groups that have grown last."""
     chosen = watched(tx, config, selection)
-    by_name, mutes = {one.known.name: one for one in chosen}, decisions.mutes(tx, now)
+    by_name = {one.known.name: one for one in chosen}
+    muted_until = {name: mute.until for name, mute in decisions.mutes(tx, now).items()}
     alike = defaultdict[tuple[object, ...], list[Incident]](list)
     for new in reversed(incidents.still_open(tx, concerning(chosen) if any(selection) else None)):
         # History gets a group of its own, since it takes a run of the due days to rerun it.
@@ -59,7 +69,11 @@ def open_groups(
     for own in alike.values():
         own.sort(key=lambda incident: str(incident.slot))
         last, one = own[-1], by_name.get(own[-1].table or "")
-        mute = mutes.get(last.table or "")
+        concerned = [last.table or ""]
+        if last.connection:
+            # Its buttons act on all checks that need it, whichever are selected.
+            every = watched(tx, config) if any(selection) else chosen
+            concerned = [c.known.name for c in every if last.connection in c.check.connections]
         groups.append(
             Group(
                 table=one.check.name if one else last.table,
@@ -71,7 +85,7 @@ def open_groups(
                 slots=[incident.slot for incident in own if incident.slot],
                 detail=last.detail,
                 since=min(incident.opened_at for incident in own),
-                muted_until=mute.until if mute else None,
+                mutes={name: muted_until.get(name) for name in concerned},
                 is_redefined=bool(one and one.is_redefined),
             )
         )

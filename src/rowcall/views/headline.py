@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rowcall.core.model.measured_depth import measured_depth
 from rowcall.core.model.results import HISTORY, Slot
-from rowcall.export import day_words, some
+from rowcall.export import counted, day_words, some
 from rowcall.views.depths import depth_words
 from rowcall.views.marks import UNVERIFIED, Rated
 from rowcall.views.status import CheckStatus, HistoryCovered
@@ -41,7 +41,7 @@ def headline(
     statuses = [one.status for one in checks]
     if trouble := _trouble(problems, statuses, departed, down):
         found = [f"{problems[key]:,} {words}" for key, words in PROBLEMS.items() if problems[key]]
-        detail = f"{_checks(len(checks))}: {', '.join(found) or 'none differs'}."
+        detail = f"{counted(len(checks), 'check')}: {', '.join(found) or 'none differs'}."
         state, title = trouble
         return Headline(
             state,
@@ -118,8 +118,4 @@ def _reach(statuses: Sequence[CheckStatus]) -> str:
         return words + " All of history has been compared." * bool(dated)
     least = min(short, key=lambda one: one.history_share or 0).history_words
     how_much = f"at the least: {least}" if len(short) > 1 else least
-    return f"{words} History is not all compared in {_checks(len(short))} ({how_much})."
-
-
-def _checks(number: int) -> str:
-    return f"{number:,} check{'s' * (number != 1)}"
+    return f"{words} History is not all compared in {counted(len(short), 'check')} ({how_much})."

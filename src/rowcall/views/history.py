@@ -8,7 +8,7 @@ from rowcall.audit import checks, results
 from rowcall.audit.store import Audit
 from rowcall.config.settings import Config
 from rowcall.core.model.lapses import Lapse
-from rowcall.core.model.results import Result
+from rowcall.core.model.results import DATELESS, TOTAL, UNDATED, Result
 from rowcall.core.verification import lapsed
 from rowcall.selection import Selection, choose
 from rowcall.views.watched import Watched, watched
@@ -52,8 +52,13 @@ def history(
     *,
     attempts: bool = False,
     rows: range | None = None,
+    is_a_range: bool = False,
 ) -> list[Result]:
-    """Gives results, oldest first. Checks that have left the file keep their history."""
+    """Gives results, oldest first. Checks that have left the file keep their history.
+
+    A range that somebody asked for has no `history` result, since that is about other days.
+    """
+    dateless = (TOTAL, UNDATED) if is_a_range else DATELESS
     with audit.read() as tx:
         of_file = {one.known.name: one for one in watched(tx, config)}
         ids = {name: record.id for name, record in checks.known(tx).items() if name not in of_file}
@@ -63,9 +68,9 @@ def history(
             names = [one.check.name for one in watched(tx, config, selection)]
         chosen = [ids[name] for name in names]
         if attempts:
-            found = results.attempts(tx, chosen, first, last, rows)
+            found = results.attempts(tx, chosen, first, last, rows, dateless=dateless)
         else:
-            found = results.current(tx, chosen, first, last, rows, now=now)
+            found = results.current(tx, chosen, first, last, rows, now=now, dateless=dateless)
     return [as_it_reads(result, of_file.get(result.table), attempts=attempts) for result in found]
 
 

@@ -1,10 +1,10 @@
 """The one word that a page shows for a day or for a check. It follows what `status` says."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
-from rowcall.audit import trends
+from rowcall.audit import day_states, trends
 from rowcall.audit.store import Transaction
 from rowcall.core.days import DAY, Calendar
 from rowcall.core.model.measured_depth import MeasuredDepth, measured_depth
@@ -19,9 +19,18 @@ STATES = ("error", "failed", UNVERIFIED, "pending", "warning", "ok")
 RECENT_DAYS = 30
 
 
+class UnderWay(NamedTuple):
+    """Rows that differ and are not due yet."""
+
+    rows: int
+    # The first of their deadlines.
+    due_at: datetime | None
+
+
 class Mark(NamedTuple):
     state: str
     depth: MeasuredDepth | None = None
+    under_way: UnderWay | None = None
 
 
 class Rated(NamedTuple):
@@ -30,6 +39,14 @@ class Rated(NamedTuple):
     state: str
     # Whether something recent of it stands accepted.
     has_accepted: bool
+    # The marks of its days that are open, or have rows under way.
+    unresolved: Mapping[Slot, Mark]
+
+    @property
+    def under_way(self) -> UnderWay | None:
+        parts = [own.under_way for own in self.unresolved.values() if own.under_way]
+        first_due = min((part.due_at for part in parts if part.due_at), default=None)
+        return UnderWay(sum(part.rows for part in parts), first_due) if parts else None
 
     @property
     def states(self) -> set[str]:
@@ -44,10 +61,11 @@ def mark(one: Watched, slot: Slot, state: DayState | None, now: datetime) -> Mar
     check.
     """
     is_compared = slot.day is None or slot.day >= one.first_day(now)
-    if state and state.verdict is Verdict.FAILED and is_compared:
-        return Mark(Verdict.FAILED)
     read = one.verify(slot, state, now)
-    return Mark(read.verdict or UNVERIFIED, measured_depth(read))
+    under_way = UnderWay(read.under_way, state.due_at) if state and read.under_way else None
+    if state and state.verdict is Verdict.FAILED and is_compared:
+        return Mark(Verdict.FAILED, under_way=under_way)
+    return Mark(read.verdict or UNVERIFIED, measured_depth(read), under_way)
 
 
 def dateless_marks(one: Watched, now: datetime) -> dict[Slot, Mark]:
@@ -69,6 +87,7 @@ def rated(tx: Transaction, chosen: Sequence[Watched], now: datetime) -> list[Rat
         return []
     days = recent_days({one.check.rules.calendar for one in chosen}, now)
     remarks = trends.remarkable(tx, [one.known.id for one in chosen], *days)
+    unresolved = day_states.unresolved(tx)
     found = []
     for one, own in zip(chosen, status(tx, chosen, now), strict=True):
         dateless = [state.verdict for state in one.dateless.values()]
@@ -76,7 +95,9 @@ def rated(tx: Transaction, chosen: Sequence[Watched], now: datetime) -> list[Rat
             verdict in dateless or (one.check.has_days and (one.known.id, verdict) in remarks)
             for verdict in (Verdict.WARNING, Verdict.ACCEPTED)
         )
-        found.append(Rated(one, own, _state(own, is_odd=is_odd), has_accepted))
+        states = unresolved[one.known.id]
+        marks = {slot: mark(one, slot, state, now) for slot, state in states.items()}
+        found.append(Rated(one, own, _state(own, is_odd=is_odd), has_accepted, marks))
     return found
 
 

@@ -1,5 +1,6 @@
 """One check over a period: a point for each day, whether or not its table has dates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import NamedTuple
@@ -10,8 +11,7 @@ from rowcall.audit.trends import DayTotal
 from rowcall.core.days import DAY, days_between
 from rowcall.core.model.results import TOTAL, Result, Slot, Verdict
 from rowcall.views.history import as_it_reads
-from rowcall.views.marks import UNVERIFIED, Mark, mark
-from rowcall.views.status import CheckStatus
+from rowcall.views.marks import UNVERIFIED, Mark, Rated, dateless_marks, mark
 from rowcall.views.watched import Watched
 
 
@@ -43,13 +43,19 @@ class Trend:
     def last(self) -> date:
         return self.points[-1].day
 
+    @property
+    def states(self) -> set[str]:
+        return {point.mark.state for point in self.points}
+
     def results(self, tx: Transaction, now: datetime) -> list[Result]:
-        """Reads the results that the points add up, and a dated table's that have no day."""
+        """Reads the results that the points add up."""
         one = self.one
         if one.is_counted_whole:
             stored = results.of_attempts(tx, one.known.id, TOTAL, self.attempts)
         else:
-            stored = results.current(tx, [one.known.id], self.first, self.last, now=now)
+            stored = results.current(
+                tx, [one.known.id], self.first, self.last, now=now, dateless=()
+            )
         return [as_it_reads(result, one, attempts=one.is_counted_whole) for result in stored]
 
 
@@ -59,13 +65,17 @@ def trend(tx: Transaction, one: Watched, length: int, now: datetime) -> Trend:
     last = calendar.day_of(now) if has_today else calendar.last_closed(now)
     days = days_between(last - (length - 1) * DAY, last)
     since = calendar.start_of(days[0])
-    changes = [at for _, at in checks.definitions_of(tx, check_id)[1:] if at >= since]
+    edited = (definition.since for definition in checks.definitions_of(tx, check_id)[1:])
+    changes = [at for at in edited if at >= since]
     if not one.is_counted_whole:
         stored = day_states.between(tx, [check_id], days[0], last)[check_id]
         totals = trends.by_day(tx, check_id, days[0], last)
         marks = (mark(one, slot, stored.get(slot), now) for slot in map(Slot.of, days))
         return Trend(one, list(map(Point, days, marks, map(totals.get, days))), changes)
-    counts = {calendar.day_of(c.at): c for c in trends.of_whole_table(tx, check_id, since)}
+    attempts = trends.of_whole_table(tx, check_id, since)
+    # The last of a day wins, but an error takes the place of no count.
+    attempts.sort(key=lambda attempt: attempt.verdict is not Verdict.ERROR)
+    counts = {calendar.day_of(attempt.at): attempt for attempt in attempts}
     points = [
         Point(day, Mark(counts[day].verdict), counts[day].total)
         if day in counts
@@ -75,9 +85,26 @@ def trend(tx: Transaction, one: Watched, length: int, now: datetime) -> Trend:
     return Trend(one, points, changes, [counts[day].attempt for day in days if day in counts])
 
 
-def days_to_look_at(found: Trend, status: CheckStatus) -> list[Slot]:
-    """Lists every open day, however old, and then the period's odd and accepted ones."""
-    odd = [str(p.day) for p in found.points if p.mark.state in (Verdict.WARNING, Verdict.ACCEPTED)]
-    kinds = status.failed, status.errors, status.pending, [] if found.one.is_counted_whole else odd
-    slots = (Slot.parse(text) for kind in kinds for text in reversed(kind))
-    return [slot for slot in dict.fromkeys(slots) if slot.day]
+def to_look_at(found: Trend, check: Rated, now: datetime) -> dict[Slot, Mark]:
+    """Gives all that is open, however old, and then what is odd, accepted or still under way."""
+    status = check.status
+    marks = {}
+    for texts in (status.failed, status.errors, status.pending):
+        for slot in map(Slot.parse, reversed(texts)):
+            # A verified day that has lapsed is not among the unresolved ones.
+            marks[slot] = check.unresolved.get(slot, Mark(Verdict.PENDING))
+    others = dateless_marks(check.watched, now)
+    if not check.watched.is_counted_whole:
+        others |= {Slot.of(point.day): point.mark for point in reversed(found.points)}
+    for slot, own in (others | dict(check.unresolved)).items():
+        if own.under_way or own.state in (Verdict.WARNING, Verdict.ACCEPTED):
+            marks.setdefault(slot, own)
+    return marks
+
+
+def columns_left_out(tx: Transaction, found: Trend) -> Sequence[str]:
+    """Names the columns that the last count of both sides did not compare."""
+    last = next((point.day for point in reversed(found.points) if point.total), None)
+    slot = TOTAL if found.one.is_counted_whole or not last else Slot.of(last)
+    current = results.current_at(tx, found.one.known.id, [slot])
+    return next((result.columns_left_out for result in current if result.columns_left_out), ())

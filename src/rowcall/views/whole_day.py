@@ -1,5 +1,6 @@
 """A day's current results with its segments as one."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,9 +12,11 @@ from rowcall.audit import results
 from rowcall.audit.store import Transaction
 from rowcall.core.incidents import cause_of, summary
 from rowcall.core.model.measures import EXACT
-from rowcall.core.model.results import Depth, Result, Slot, Verdict
+from rowcall.core.model.results import TOTAL, Depth, Result, Slot, Verdict
+from rowcall.core.next_steps import commands_for
 from rowcall.views.columns import DifferingColumn, differing_columns
 from rowcall.views.history import as_it_reads
+from rowcall.views.marks import UNVERIFIED, Mark
 from rowcall.views.watched import Watched
 
 
@@ -62,6 +65,12 @@ class WholeDay(NamedTuple):
         return self.worst[0].latest_verdict if self.results else None
 
     @property
+    def mark(self) -> Mark:
+        """Its word by these results alone. A later error does not hide that they have failed."""
+        has_failed = any(result.verdict is Verdict.FAILED for result in self.results)
+        return Mark(Verdict.FAILED if has_failed else self.verdict or UNVERIFIED)
+
+    @property
     def cause(self) -> str | None:
         cause = cause_of(self.worst[0]) if self.results else None
         return None if cause in tuple(Verdict) else cause
@@ -75,6 +84,16 @@ class WholeDay(NamedTuple):
     @property
     def depth(self) -> Depth | None:
         return self.results[0].depth if self.results else None
+
+    @property
+    def repair_command(self) -> str | None:
+        lead = next(iter(self.by_weight), None)
+        if lead is None or lead.verdict is not Verdict.FAILED or lead.delta is None:
+            return None
+        if "repair" not in commands_for(lead.cause, lead.scope):
+            return None
+        when = [] if self.slot == TOTAL else [str(self.slot)]
+        return shlex.join(["rowcall", "repair", lead.table, *when])
 
     @property
     def figures(self) -> Figures | None:

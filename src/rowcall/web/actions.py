@@ -11,7 +11,7 @@ from rowcall.actions.request import Request as RunRequest
 from rowcall.actions.request import refuse_bad_days
 from rowcall.actions.signature import Signature
 from rowcall.actions.to_decide import Asked
-from rowcall.audit import results, runs
+from rowcall.audit import results
 from rowcall.config.settings import Check
 from rowcall.errors import OutdatedError, UsageError
 from rowcall.export import link
@@ -114,8 +114,8 @@ def run_page(
     run_id: Annotated[int, Query(alias="id", ge=1, lt=2**53)],
     form: Sent,
 ) -> Response:
+    run = background.run(run_id)
     with background.service.audit.read() as tx:
-        run = runs.get(tx, run_id)
         has_results = bool(results.verdicts_of_run(tx, run_id))
     if run.finished_at and has_results and not run.error:
         return redirect(form.back)

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query, Response
 
 from rowcall.actions import log
-from rowcall.actions.accept import accept, unaccept
+from rowcall.actions.accept import accept, as_it_stands, unaccept
 from rowcall.actions.mute import mute, unmute
 from rowcall.actions.request import Request
 from rowcall.actions.signature import Signature
-from rowcall.actions.to_decide import Asked, ToDecide
-from rowcall.audit import incidents, results, runs
+from rowcall.actions.to_decide import Asked
+from rowcall.audit import incidents, results
 from rowcall.core.model.decisions import DecisionKind
 from rowcall.core.model.loads import Load
 from rowcall.core.model.results import Result
@@ -23,6 +22,7 @@ from rowcall.service.scheduler import Service
 from rowcall.views import loads
 from rowcall.views.history import as_record, history
 from rowcall.views.incidents import concerned, shown
+from rowcall.views.period import period_of
 from rowcall.views.report import report
 from rowcall.views.status import status
 from rowcall.views.watched import departed, watched
@@ -83,32 +83,33 @@ def _selection(
 
 
 Tables = Annotated[Selection, Depends(_selection)]
-
-
-def _period(
-    service: TheService,
-    tables: Tables,
-    start: Annotated[doc.Day | None, Query(alias="from")] = None,
-    end: Annotated[doc.Day | None, Query(alias="to")] = None,
-) -> tuple[date, date]:
-    return service.when(tables).recent(start, end)
-
-
+From = Annotated[doc.Day | None, Query(alias="from")]
+To = Annotated[doc.Day | None, Query(alias="to")]
 Window = Annotated[_Window, Depends(_Window)]
-Period = Annotated[tuple[date, date], Depends(_period)]
 
 
 @router.get("/results", response_model=doc.Results)
 def list_results(
-    service: TheService, tables: Tables, period: Period, window: Window, attempts: bool = False
+    service: TheService,
+    tables: Tables,
+    window: Window,
+    start: From = None,
+    end: To = None,
+    attempts: bool = False,
 ) -> object:
     """As `rowcall history`: oldest first; without from and to, of the last 30 days."""
-    config, audit = service.config, service.audit
-    return window.of_results(
-        history(
-            config, audit, tables, *period, service.clock(), attempts=attempts, rows=window.rows
-        )
+    when = service.when(tables)
+    found = history(
+        service.config,
+        service.audit,
+        tables,
+        *when.recent(start, end),
+        when.now,
+        attempts=attempts,
+        rows=window.rows,
+        is_a_range=bool(start or end),
     )
+    return window.of_results(found)
 
 
 @router.get("/status", response_model=doc.Statuses)
@@ -121,8 +122,11 @@ def list_statuses(service: TheService, tables: Tables, window: Window) -> object
 
 
 @router.get("/report", response_model=doc.Reports)
-def list_reports(service: TheService, tables: Tables, period: Period, window: Window) -> object:
+def list_reports(
+    service: TheService, tables: Tables, window: Window, start: From = None, end: To = None
+) -> object:
     """As `rowcall report`."""
+    period = period_of(service.when(tables), start, end)
     with service.audit.read() as tx:
         chosen = watched(tx, service.config, tables)
         reports = window.cut("checks", report(tx, chosen, *period, service.clock()))
@@ -161,8 +165,9 @@ def get_run(background: TheBackground, run_id: Number, window: Window) -> object
 
 
 def _run(background: Background, run_id: int, window: _Window) -> dict[str, Any]:
+    run = background.run(run_id)
     with background.service.audit.read() as tx:
-        run, stored = runs.get(tx, run_id), results.of_run(tx, run_id, window.rows)
+        stored = results.of_run(tx, run_id, window.rows)
     progress = background.progress_of_run.get(run_id)
     return window.of_results(stored) | {
         "run_id": run_id,
@@ -216,10 +221,8 @@ def take_acceptance_back(service: TheService, asked: doc.AcceptanceAsked) -> obj
 def _decided(kind: DecisionKind, service: Service, asked: doc.AcceptanceAsked) -> object:
     days = service.when(Selection([asked.table])).closed(asked.date, asked.start, asked.end)
     about = Asked(asked.table, days, asked.cause, shown=asked.shown)
-    if asked.dry_run and about.shown is None:
-        # The dry run is held to this fingerprint too, so that its results are those it stands for.
-        with service.audit.read() as tx:
-            about = about._replace(shown=ToDecide.read(tx, service.config, about, kind).fingerprint)
+    if asked.dry_run:
+        about = as_it_stands(service.config, service.audit, about, kind)
     decide = accept if kind is DecisionKind.ACCEPT else unaccept
     signature = _signature(service, asked)
     changed = decide(service.config, service.audit, about, signature, dry_run=asked.dry_run)
@@ -251,8 +254,11 @@ def end_mute(service: TheService, asked: doc.UnmuteAsked) -> doc.Muted:
 
 
 @router.get("/loads", response_model=doc.Loads)
-def list_loads(service: TheService, tables: Tables, period: Period, window: Window) -> object:
+def list_loads(
+    service: TheService, tables: Tables, window: Window, start: From = None, end: To = None
+) -> object:
     """As `rowcall loads`."""
+    period = service.when(tables).recent(start, end)
     return window.cut("loads", loads.logged(service.config, service.audit, tables, *period))
 
 

@@ -1,6 +1,8 @@
 """Builds the web application, and turns each kind of error into an HTTP answer."""
 
+from collections.abc import Mapping
 from importlib.metadata import version
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
@@ -27,6 +29,15 @@ from rowcall.web.rendering import render, way_to_root
 
 STATUS: dict[type, int] = {NotFoundError: 404, OutdatedError: 409, BusyError: 429, AuditError: 503}
 FOR_PROGRAMS = ("/api/", "/metrics", "/healthz", "/openapi.json")
+# What is wrong with a page's parameter, by pydantic's type of error.
+PROBLEMS = {
+    "missing": "is missing",
+    "int_parsing": "must be a whole number",
+    "greater_than_equal": "must be at least {ge:,}",
+    "less_than_equal": "must be at most {le:,}",
+    "literal_error": "must be {expected}",
+    "bool_parsing": "must be true or false",
+}
 
 
 def create_app(background: Background, token: str | None) -> FastAPI:
@@ -54,9 +65,23 @@ def _answer(request: Request, error: Exception) -> Response:
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, RequestValidationError):
-        mistakes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
-        return _refuse(request, 422, "; ".join(mistakes))
+        in_words = _for_a_program if _is_for_programs(request) else _for_a_person
+        return _refuse(request, 422, "; ".join(map(in_words, error.errors()[:5])))
     return _refuse(request, STATUS.get(type(error), 422), str(error))
+
+
+def _is_for_programs(request: Request) -> bool:
+    path: str = request.scope["path"]
+    return path.startswith(FOR_PROGRAMS)
+
+
+def _for_a_program(mistake: Mapping[str, Any]) -> str:
+    return f"{'.'.join(map(str, mistake['loc']))}: {mistake['msg']}"
+
+
+def _for_a_person(mistake: Mapping[str, Any]) -> str:
+    problem = PROBLEMS.get(mistake["type"], "cannot be read").format(**mistake.get("ctx", {}))
+    return f"In this address, {mistake['loc'][-1]} {problem}"
 
 
 def _without_trailing_slash(request: Request) -> Response:
@@ -67,7 +92,7 @@ def _without_trailing_slash(request: Request) -> Response:
 
 def _refuse(request: Request, status: int, reason: str) -> Response:
     """Answers a program with JSON, and a person with the login form or an error page."""
-    if request.scope["path"].startswith(FOR_PROGRAMS):
+    if _is_for_programs(request):
         response: Response = JSONResponse({"detail": printable(reason)}, status)
     elif status == 401:
         response = login.form(request, back=login.here(request, previews.PREVIEWS))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
-from itertools import groupby
+from itertools import count, groupby
 from typing import NamedTuple
 
 from rowcall.core.model.results import Verdict
@@ -45,7 +45,9 @@ class Chart:
 def counts_chart(trend: Trend) -> Chart:
     """Charts each day's rows, with bars for the source and a line for the target."""
     totals = {point.day: point.total for point in trend.points if point.total}
-    top = _round_up(max((max(one.source, one.target) for one in totals.values()), default=1))
+    top = _round_up(
+        max((max(one.source, one.target) for one in totals.values()), default=1), parts=2
+    )
 
     def y(rows: float) -> float:
         return round(100 - 100 * rows / top, 2)
@@ -74,7 +76,7 @@ def difference_chart(trend: Trend) -> Chart:
             tolerated = float(trend.one.check.rules.tolerance.allowance(total.source))
             allowed[day] = max(tolerated, abs(delta) * is_ok)
     reach = _round_up(
-        max([*(abs(end) for bar in bars.values() for end in bar), *allowed.values(), 4])
+        max([*(abs(end) for bar in bars.values() for end in bar), *allowed.values(), 4]), parts=4
     )
 
     def y(rows: float) -> float:
@@ -125,12 +127,10 @@ def _steps(trend: Trend, heights: Mapping[date, float]) -> list[list[str]]:
     ]
 
 
-def _round_up(value: float) -> float:
-    """Rounds up to a number that suits the end of an axis."""
-    power = 10 ** math.floor(math.log10(max(value, 1)))
-    return float(
-        next(step * power for step in (1.2, 1.6, 2, 4, 6, 8, 10) if step * power >= max(value, 2))
-    )
+def _round_up(value: float, parts: int) -> int:
+    """Rounds up to a number that suits the end of an axis, and has so many parts of whole rows."""
+    ends = (step * int(10**power) for power in count() for step in (2, 4, 6, 8, 10, 12, 16))
+    return next(end for end in ends if end >= value and end % parts == 0)
 
 
 def _short(value: float) -> str:

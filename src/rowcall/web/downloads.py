@@ -53,20 +53,25 @@ def evidence_file(
     return Response(as_html(found), 200, _attachment(name, "html"), "text/html")
 
 
-@router.get("/keys.csv")
-def keys_csv(background: TheBackground, job_id: Annotated[str, Query(alias="id")]) -> Response:
+@router.get("/keys.{kind}")
+def key_file(
+    background: TheBackground,
+    kind: Literal["csv", "jsonl"],
+    job_id: Annotated[str, Query(alias="id")],
+) -> Response:
     job = background.explaining(job_id)
-    if not job.key_file or not job.explanation:
+    if not job.key_files or not job.explanation:
         raise NotFoundError("These keys have not been listed; ask for them on the day's page")
-    file = job.key_file
+    file = job.key_files[kind]
 
     def chunks() -> Iterator[bytes]:
         # Read by position and not from the file's cursor, since two people may download it at once.
         for start in range(0, os.fstat(file.fileno()).st_size, CHUNK):
             yield os.pread(file.fileno(), CHUNK, start)
 
-    headers = _attachment(f"{job.table} {job.slot} keys", "csv")
-    return StreamingResponse(chunks(), 200, headers, "text/csv")
+    headers = _attachment(f"{job.table} {job.slot} keys", kind)
+    media_type = "text/csv" if kind == "csv" else "application/jsonl"
+    return StreamingResponse(chunks(), 200, headers, media_type)
 
 
 @router.get("/repair-file")

@@ -14,6 +14,7 @@ SESSION_SECONDS = 30 * 86400
 # The prefix of the cookie for a login over HTTPS. That needs a name of its own, since a browser
 # does not let a page without TLS replace a secure cookie.
 SECURE = "__Secure-"
+DOWNLOADS = ("check.csv", "evidence", "keys.csv", "keys.jsonl", "repair-file")
 
 router = APIRouter()
 
@@ -28,8 +29,9 @@ def is_logged_in(request: Request) -> bool:
 
 
 def _signer(request: Request) -> TimestampSigner:
-    """Signs with the token, so that changing it logs everyone out."""
-    return TimestampSigner(request.app.state.token, salt="rowcall login")
+    """Signs with the token and `public_url`, so that changing either logs everyone out."""
+    public_url = request.app.state.background.service.config.public_url
+    return TimestampSigner(request.app.state.token, salt=f"rowcall login{public_url or ''}")
 
 
 def _cookie_name(request: Request) -> str:
@@ -86,8 +88,12 @@ def log_in(
     expected: str | None = request.app.state.token
     if not expected or not is_token(token, expected):
         return form(request, back, was_wrong=True)
-    is_a_page = re.fullmatch(r"([a-z][a-z.]*)?\?[!-~]*", back)
-    response = redirect(back.rstrip("?") if is_a_page else "")
+    is_a_page = re.fullmatch(r"([a-z][a-z.-]*)?\?[!-~]*", back)
+    if is_a_page and back.partition("?")[0] in DOWNLOADS:
+        # A browser that is sent to a file keeps the form on screen, so a page leads to it.
+        response = render(request, "download.html", file=back)
+    else:
+        response = redirect(back.rstrip("?") if is_a_page else "")
     # Behind a proxy that ends TLS, the browser's Origin may be all that shows HTTPS to be in use.
     origin = request.headers.get("origin", "")
     prefix = SECURE if request.scope["scheme"] == "https" or origin.startswith("https") else ""

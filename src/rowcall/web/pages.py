@@ -1,32 +1,36 @@
 """The pages that only read. What they say of a day or a check comes from the views."""
 
-import shlex
+from collections import Counter
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from rowcall.actions.to_decide import Asked, ToDecide
-from rowcall.audit import incidents, results, trends
+from rowcall.audit import decisions, incidents, results, trends
 from rowcall.audit.incidents import Concerned
+from rowcall.audit.store import Transaction
+from rowcall.config.settings import Config
 from rowcall.core.days import DAY
 from rowcall.core.model.decisions import DecisionKind
 from rowcall.core.model.measured_depth import measured_depth, weakest
-from rowcall.core.model.results import TOTAL, Depth, Result, Slot, Verdict
-from rowcall.core.next_steps import commands_for
+from rowcall.core.model.results import TOTAL, Depth, Result, Slot
+from rowcall.selection import EVERY_CHECK
 from rowcall.views import loads
-from rowcall.views.chain import links
+from rowcall.views.chain import branches
 from rowcall.views.day import day_view, latest_queries
 from rowcall.views.groups import accepted_groups, open_groups
-from rowcall.views.incidents import concerned, shown
+from rowcall.views.incidents import ShownIncident, concerned, shown
 from rowcall.views.marks import STATES, dateless_marks, rated
 from rowcall.views.overview import count_states, lines, overview
-from rowcall.views.report import open_outside, report
-from rowcall.views.trend import days_to_look_at, trend
+from rowcall.views.period import open_outside, period_of
+from rowcall.views.report import report
+from rowcall.views.trend import columns_left_out, to_look_at, trend
 from rowcall.views.watched import Watched, the_check, watched
 from rowcall.views.whole_day import whole_days
 from rowcall.web import charts
 from rowcall.web.context import Filter, TheService
-from rowcall.web.paging import Page, PageNumber, rows_of
+from rowcall.web.paging import Page, PageNumber
 from rowcall.web.rendering import render
 
 router = APIRouter()
@@ -58,6 +62,7 @@ def overview_page(
         next_run=service.next_run(),
         states={state: states[state] for state in STATES},
         matching=len(matching),
+        without_filters=len(found.matching(q, EVERY_CHECK)),
         page=listed,
         lines=own,
         unseen=unseen,
@@ -78,15 +83,17 @@ def check_page(
     with service.audit.read() as tx:
         one, now = the_check(tx, service.config, name), service.clock()
         (check,), found = rated(tx, [one], now), trend(tx, one, days, now)
-        odd = Page.of(days_to_look_at(found, check.status), odd_page)
+        marks = to_look_at(found, check, now)
+        odd = Page.of(list(marks), odd_page)
         period = None if one.is_counted_whole else (found.first, found.last)
-        whole = results.attempts_at(tx, one.known.id, TOTAL, rows_of(attempts_page))
         logged = loads.of_check(tx, service.config, one, found.first, found.last + DAY)
         return render(
             request,
             "check.html",
             check=check,
-            links=links(tx, service.config, one.check.hop, None, now),
+            branches=branches(tx, service.config, one.check.hop, None, now),
+            mute=decisions.mutes(tx, now).get(one.known.name),
+            left_out=columns_left_out(tx, found),
             days=days,
             trend=found,
             dateless=dateless_marks(one, now),
@@ -97,12 +104,13 @@ def check_page(
             counts=charts.counts_chart(found),
             differences=charts.difference_chart(found),
             odd=odd,
+            marks=marks,
             odd_days=whole_days(tx, one, odd.items, now),
             segments=Page.of(
                 trends.by_segment(tx, one.known.id, period) if one.check.sides[0].by else [],
                 segments_page,
             ),
-            attempts=Page(whole[0], attempts_page, whole[1]) if TOTAL in one.dateless else None,
+            attempts=_attempts(tx, one, TOTAL, attempts_page) if TOTAL in one.dateless else None,
             loads=Page.of(logged, loads_page),
         )
 
@@ -123,10 +131,10 @@ def day_page(
         # The fingerprint is taken first, so that it is never newer than what the page shows.
         asked = Asked(check, None, slots=[slot])
         fingerprint = ToDecide.read(tx, service.config, asked, DecisionKind.ACCEPT).fingerprint
-        found = day_view(tx, one, slot, now)
-        attempts, total = results.attempts_at(tx, one.known.id, slot, rows_of(attempts_page))
-        queries = latest_queries(tx, attempts)
-        chain = links(tx, service.config, one.check.hop, slot, now)
+        found = day_view(tx, service.config, one, slot, now)
+        attempts = _attempts(tx, one, slot, attempts_page)
+        queries = latest_queries(tx, attempts.items)
+        chain = branches(tx, service.config, one.check.hop, slot, now)
         logged = loads.of_check(tx, service.config, one, slot.day, slot.day) if slot.day else []
     return render(
         request,
@@ -134,25 +142,20 @@ def day_page(
         one=one,
         slot=slot,
         view=found,
-        links=chain,
+        branches=chain,
         shown=fingerprint,
         can_list_keys=_can_list_keys(one, found.lead, show_values=service.config.show_values),
-        repair_command=_repair_command(one.check.name, slot, found.lead),
         today=one.check.rules.calendar.day_of(now),
         segments=Page.of([r for r in found.day.by_weight if r.segment], segments_page),
-        attempts=Page(attempts, attempts_page, total),
+        attempts=attempts,
         queries=queries,
         loads=Page.of(logged, loads_page),
     )
 
 
-def _repair_command(name: str, slot: Slot, result: Result | None) -> str | None:
-    if result is None or result.verdict is not Verdict.FAILED:
-        return None
-    is_compared = result.source is not None and result.target is not None
-    if not is_compared or "repair" not in commands_for(result.cause, slot.scope):
-        return None
-    return shlex.join(["rowcall", "repair", name, *[str(slot)] * (slot != TOTAL)])
+def _attempts(tx: Transaction, watched: Watched, slot: Slot, number: int) -> Page[Result]:
+    fetch = partial(results.attempts_at, tx, watched.known.id, slot)
+    return Page.read(fetch, number, results.count_at(tx, watched.known.id, slot))
 
 
 def _can_list_keys(one: Watched, result: Result | None, *, show_values: bool) -> bool:
@@ -182,11 +185,7 @@ def incidents_page(
     config, groups, ended, each = service.config, None, None, None
     with service.audit.read() as tx:
         if past and of:
-            found = incidents.latest(
-                tx, about := Concerned([of], [of]), is_open=False, rows=rows_of(page)
-            )
-            total = sum(one.number for one in incidents.ended_alike(tx, about))
-            each = Page(shown(tx, config, found), page, total)
+            each = _past_incidents(tx, config, of, page)
         elif past:
             ended = Page.of(incidents.ended_alike(tx, concerned(tx, config, chosen)), page)
         elif accepted:
@@ -200,6 +199,15 @@ def incidents_page(
     )
 
 
+def _past_incidents(tx: Transaction, config: Config, name: str, number: int) -> Page[ShownIncident]:
+    about = Concerned([name], [name])
+
+    def fetch(rows: range) -> list[ShownIncident]:
+        return shown(tx, config, incidents.latest(tx, about, is_open=False, rows=rows))
+
+    return Page.read(fetch, number, sum(alike.number for alike in incidents.ended_alike(tx, about)))
+
+
 @router.get("/report")
 def report_page(
     request: Request,
@@ -211,11 +219,12 @@ def report_page(
     page: PageNumber = 1,
 ) -> Response:
     when = service.when(chosen)
-    first, last = when.recent(start or None, end or None)
-    first = first if start else last - days * DAY
+    first, last = period_of(when, start or None, end or None, days)
     with service.audit.read() as tx:
-        reports = report(tx, watched(tx, service.config, chosen), first, last, when.now)
-        outside = open_outside(tx, {one.table for one in reports}, first, last)
+        checks = watched(tx, service.config, chosen)
+        reports = report(tx, checks, first, last, when.now)
+        failures = open_outside(tx, checks, first, last)
+    outside = Counter({name: len(own) for name, own in failures.items()})
     reports.sort(
         key=lambda one: (
             -one.open - outside[one.table],

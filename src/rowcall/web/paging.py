@@ -1,6 +1,6 @@
 """Splits the dashboard's long lists into pages, each of which says how long its list is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
@@ -19,10 +19,13 @@ class Page(Generic[T]):
 
     @classmethod
     def of(cls, everything: Sequence[T], number: int) -> "Page[T]":
-        """Cuts out one page, or the last if the list has shrunk since the link was made."""
-        number = min(number, max(1, -(-len(everything) // SIZE)))
-        rows = rows_of(number)
-        return cls(everything[rows.start : rows.stop], number, len(everything))
+        return cls.read(lambda rows: everything[rows.start : rows.stop], number, len(everything))
+
+    @classmethod
+    def read(cls, fetch: Callable[[range], Sequence[T]], number: int, total: int) -> "Page[T]":
+        """Fetches one page, or the last if the list has shrunk since the link was made."""
+        number = min(number, max(1, -(-total // SIZE)))
+        return cls(fetch(rows_of(number)), number, total)
 
     @property
     def rows(self) -> range:

@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from datetime import date, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
@@ -18,7 +18,7 @@ from rowcall.core.model.column_words import MEANINGS
 from rowcall.core.model.measured_depth import MeasuredDepth
 from rowcall.core.model.measures import EXACT
 from rowcall.core.model.results import Slot, segment_label, spans
-from rowcall.export import day_words, link, printable, signed, some, spoken
+from rowcall.export import counted, day_words, link, printable, signed, some, spoken
 from rowcall.selection import labels_in
 from rowcall.views.columns import column_labels, rows_words
 from rowcall.views.depths import depth_text
@@ -103,10 +103,14 @@ def _icon(state: str) -> Markup:
     return Markup('<svg class="mark {0}" aria-hidden="true"><use href="#{0}"/></svg>').format(state)
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _mark_words(mark: Mark) -> Markup:
-    state = "not counted" if mark.state == UNVERIFIED else mark.state
-    return escape(f"{state}, {_compared(mark.depth)}" if mark.depth else state)
+    words = ["not counted" if mark.state == UNVERIFIED else mark.state]
+    if mark.depth:
+        words.append(_compared(mark.depth))
+    if mark.under_way:
+        words.append(f"{counted(mark.under_way.rows, 'row')} under way")
+    return escape(", ".join(words))
 
 
 def _compared(measured: MeasuredDepth) -> str:
@@ -145,6 +149,7 @@ environment.filters.update(
     less=lambda value, other: f"{EXACT.subtract(value, other):+,f}" if value != other else "0",
     signed=lambda value: "" if value is None else signed(value),
     seconds=lambda value: "" if value is None else spoken(timedelta(seconds=value)),
+    counted=counted,
     icon=_icon,
     words=_mark_words,
     compared=_compared,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rowcall.core.history.coverage import Coverage
 from rowcall.core.incident_rules import News, OpenIncidents
+from rowcall.core.incidents import Incident, IncidentKey, Terms
 from rowcall.core.judging.baseline import Baselines
 from rowcall.core.model.count import Count
 from rowcall.core.model.loads import Drops
@@ -31,6 +32,8 @@ class CheckState:
     days: DayStates = field(default_factory=dict)
     # Its own open incidents, and those of connections.
     incidents: OpenIncidents = field(default_factory=dict)
+    # The incidents that an acceptance has ended, and that no later one has followed.
+    accepted: Mapping[IncidentKey, Incident] = field(default_factory=dict)
     baselines: Baselines = field(default_factory=dict)
     drops: Mapping[date, Drops] = field(default_factory=dict)
     # Whether the file gives it days, and some have been counted.
@@ -42,6 +45,18 @@ class CheckState:
     @property
     def coverage(self) -> Coverage:
         return coverage_of(self.days.get(HISTORY), self.definition)
+
+    def terms_of(self, slot: Slot) -> Terms:
+        """Gives its definition, and the settings outside of that which can make a failure pass."""
+        rules = self.rules
+        terms = {
+            "definition": self.definition,
+            "allow_empty or holidays": rules.may_be_empty(slot.day or date.min),
+            "volume": rules.volume,
+            "retention": rules.retention,
+            "max_lag": rules.max_lag,
+        }
+        return tuple((name, str(value)) for name, value in terms.items())
 
     def is_live(self, slot: Slot) -> bool:
         """Whether the slot has a current attempt."""

@@ -151,7 +151,7 @@ def _end_uncounted(state: CheckState, slot: Slot, at: datetime) -> Ending:
     heal.
     """
     key = IncidentKind.DIFFERENCE, state.name, slot
-    incident = state.incidents.get(key)
+    incident = state.incidents.get(key) or state.accepted.get(key)
     absences = Status.ONLY_IN_SOURCE, Status.ONLY_IN_TARGET, Cause.MISSING_COLUMN
     if incident and incident.cause in absences:
         return Ending(key, Resolution.HEALED, at)

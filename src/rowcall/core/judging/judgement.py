@@ -11,8 +11,8 @@ from typing import NamedTuple
 from rowcall.core import incident_rules
 from rowcall.core.due import STALE_AFTER
 from rowcall.core.history.swept_history import after_sweep
-from rowcall.core.incident_rules import News, healed
-from rowcall.core.incidents import Event, Incident, IncidentKind
+from rowcall.core.incident_rules import Ending, News, ended_by, healed, in_view_of_edits
+from rowcall.core.incidents import Event, Incident, IncidentKind, Resolution
 from rowcall.core.judging.acceptances import Acceptances, is_as_accepted, still_holding
 from rowcall.core.judging.check_findings import tell_once, with_columns_of
 from rowcall.core.judging.check_state import CheckState, Judged, Move
@@ -81,7 +81,10 @@ def step(
 def stepped(state: CheckState, moves: Sequence[Move], news: list[News], *, announce: bool) -> Step:
     """Puts the days' moves and the check's own news together into one step."""
     all_news = [*news, *(item for move in moves for item in move.news)]
-    incidents, ended, events = incident_rules.apply(state.incidents, all_news, announce=announce)
+    incidents, ended, events = incident_rules.apply(
+        state.incidents, all_news, announce=announce, terms_of=state.terms_of
+    )
+    ended += _no_longer_accepted(state, moves)
     dated = {move.slot.day: move.state for move in moves if move.slot.day}
     counted = {d: own.baselines for d, own in dated.items() if own.definition == state.definition}
     in_error = {day for day, own in dated.items() if own.last_error}
@@ -93,6 +96,21 @@ def stepped(state: CheckState, moves: Sequence[Move], news: list[News], *, annou
         days_in_error=state.days_in_error.difference(dated) | in_error,
     )
     return Step(after, [result for move in moves for result in move.results], ended, events)
+
+
+def _no_longer_accepted(state: CheckState, moves: Sequence[Move]) -> Iterator[Incident]:
+    """Gives their true end to the accepted incidents whose days now pass without an acceptance."""
+    for move in moves:
+        key = IncidentKind.DIFFERENCE, state.name, move.slot
+        if key not in state.accepted or key in state.incidents:
+            continue
+        if any(segment.verdict is Verdict.ACCEPTED for segment in move.state.segments.values()):
+            continue
+        incident = state.accepted[key]
+        for item in move.news:
+            if isinstance(item, Ending) and item.resolution is Resolution.HEALED:
+                ending = in_view_of_edits(item, incident, state.terms_of(move.slot))
+                yield ended_by(incident, ending)
 
 
 def _awaits_retry(state: CheckState, counted: Counted, now: datetime) -> bool:
