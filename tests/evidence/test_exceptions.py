@@ -82,8 +82,8 @@ def month(project, source, target, monkeypatch):
 @pytest.mark.parametrize(
     ("edit", "change"),
     [
-        ({"tolerance": "1 row"}, "tolerance was 0, and is 1 rows"),
-        ({"where": "status <> '${KIND}'"}, "where was not set, and is (status <> '${KIND}')"),
+        ({"tolerance": "1 row"}, "tolerance was 0, and became 1 rows"),
+        ({"where": "status <> '${KIND}'"}, "where was not set, and became (status <> '${KIND}')"),
     ],
 )
 def test_a_failure_that_an_edit_ended_is_redefined(month, monkeypatch, edit, change):

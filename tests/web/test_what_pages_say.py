@@ -81,12 +81,12 @@ class TestAShortDay:
         project.configure(source, target, THREE_DAYS | {"tolerance": "3 rows"})
         site.service.reload()
         assert f"{lapsed}check has changed since" in words(day_page(site))
-        assert "not run yet tolerance was 0, and is 3 rows" in words(day_page(site))
+        assert "not run yet tolerance was 0, and became 3 rows" in words(day_page(site))
         project.run(clock=at("2024-03-04 02:50"))
         site.press(site.get("/mute?check=orders"), "Mute", until="1h", note="reload", by="bo")
         said = words(day_page(site))
         assert "Its failure was redefined on Mar 4, 02:50 UTC" in said
-        assert "Mar 4, 02:50 UTC tolerance was 0, and is 3 rows" in said
+        assert "Mar 4, 02:50 UTC tolerance was 0, and became 3 rows" in said
         assert "Muted until Mar 4, 03:40 UTC. Nothing is announced, as bo asked: “reload”" in said
 
     def test_an_accepted_day_that_is_repaired_has_healed(self, project, target, serve):

@@ -27,7 +27,7 @@ class Change(NamedTuple):
     def __str__(self) -> str:
         if self.was == self.now:
             return f"{self.setting} has another value in a variable of {self.now}"
-        return f"{self.setting} was {self.was or 'not set'}, and is {self.now or 'not set'}"
+        return f"{self.setting} was {self.was or 'not set'}, and became {self.now or 'not set'}"
 
 
 class Edit(NamedTuple):
