@@ -68,7 +68,10 @@ def history(
     now = (clock or utc_now)()
     first, last = When(settings, now, selection).recent(start, end)
     with Audit(settings) as audit:
-        return stored.history(settings, audit, selection, first, last, now, attempts=attempts)
+        is_a_range = bool(start or end)
+        return stored.history(
+            settings, audit, selection, first, last, now, attempts=attempts, is_a_range=is_a_range
+        )
 
 
 def status(

@@ -61,7 +61,8 @@ def test_history_is_covered_to_its_ends_and_narrowed_to_the_day(project, sides):
     project.configure(*sides, check)
     for night in ("2024-03-01", "2024-03-02"):
         project.run(clock=at(f"{night} 02:00"))
-        *of_days, history = project.history(start=days[0], end=night)
+        of_days = project.history(start=days[0], end=night)
+        history = project.history(clock=at(f"{night} 02:00"))[-1]
         assert (history.source, history.target, history.verdict) == (152, 152, "failed")
         assert {r.business_date: r.cause for r in of_days if r.verdict != "ok"} == {
             days[39]: "keys_differ",

@@ -152,8 +152,8 @@ def test_a_deleted_extra_segment_and_a_created_table_leave_nothing_open(project,
     create_orders(target, {MARCH_3: 1}, "refunds")
     run(project, "03:00")
     assert sorted(incidents(project)) == [("extra_rows", "healed"), ("only_in_source", "healed")]
-    # A day and history for each check.
-    assert [r.verdict for r in project.history(start=MARCH_1, end=MARCH_3)] == ["ok"] * 4
+    # A range has a day for each check, and no history.
+    assert [r.verdict for r in project.history(start=MARCH_1, end=MARCH_3)] == ["ok"] * 2
 
 
 def test_a_pattern_in_a_wrong_schema_closes_nothing_and_sends_no_heartbeat(project, source, target):

@@ -44,4 +44,8 @@ def read_standings(path, now):
     standings = defaultdict(Standing)
     for result in rowcall.history(path, start=LONG_AGO, end=now.date() - DAY, clock=lambda: now):
         standings[result.table].add(result)
+    # A range of dates has no result of history.
+    for result in rowcall.history(path, clock=lambda: now):
+        if result.scope == "history":
+            standings[result.table].add(result)
     return standings
