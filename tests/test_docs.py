@@ -96,7 +96,7 @@ def test_the_least_privileges_are_enough(project, new_database, target, engine):
 
 @pytest.mark.parametrize(
     "code",
-    blocks("python", *(ROOT / "docs" / n for n in ("python-and-http.md", "loads.md"))),
+    blocks("python", *(ROOT / "docs" / n for n in ("python-and-http.md", "pipelines.md"))),
 )
 def test_the_python_runs_without_a_warning_of_its_own(project, source, target, capsys, code):
     for database in (source, target):
