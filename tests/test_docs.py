@@ -15,6 +15,7 @@ from rowcall.config.models import CheckKeys, ConnectionKeys, FileKeys
 from tests.config.test_config import example_value
 from tests.support.databases import AUDIT_ENGINES
 from tests.support.orders import create_orders
+from tests.support.transcripts import DOCS, fenced, sections
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -73,7 +74,8 @@ def test_the_ready_sql_finds_a_failed_day(project, source, target, new_database,
     create_orders(target, {"2024-03-01": 2})
     project.configure(source, target, ORDERS, audit=audit)
     project.run("2024-03-01")
-    answers = [audit.rows(sql.values[0]) for sql in blocks("sql", ROOT / "docs" / "audit.md")]
+    ready_sql = fenced("sql", sections(DOCS / "reports.md")["Ready SQL"])
+    answers = [audit.rows(sql) for sql in ready_sql]
     assert [len(rows) for rows in answers] == [1, 1, 1, 1]
     assert answers[0][0][1:] == (3, 2)
 
@@ -96,7 +98,12 @@ def test_the_least_privileges_are_enough(project, new_database, target, engine):
 
 @pytest.mark.parametrize(
     "code",
-    blocks("python", *(ROOT / "docs" / n for n in ("python-and-http.md", "loads.md"))),
+    [
+        # Dagster's lines are a fragment of examples/dagster, which has tests of its own.
+        block
+        for block in blocks("python", DOCS / "integrations.md", DOCS / "loads.md")
+        if "rowcall.dagster" not in block.values[0]
+    ],
 )
 def test_the_python_runs_without_a_warning_of_its_own(project, source, target, capsys, code):
     for database in (source, target):

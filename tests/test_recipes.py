@@ -49,8 +49,9 @@ def warehouse(tmp_path):
 @pytest.fixture
 def reader(request, project, monkeypatch, shop, warehouse):
     reader = Reader(PAGE, request.param, monkeypatch, utc(NOW))
-    for configuration in fenced("yaml", reader.text):
-        project.write(configuration)
+    starting_file = fenced("yaml", PAGE.read_text())[0]
+    own_lines = "".join(fenced("yaml", reader.text))
+    project.write(own_lines if "checks:" in own_lines else starting_file + own_lines)
     monkeypatch.setenv("SHOP_URL", shop.url)
     monkeypatch.setenv("WAREHOUSE_URL", warehouse.url)
     monkeypatch.delenv("ROWCALL_PROJECT", raising=False)
@@ -143,7 +144,7 @@ def test_a_change_log_that_skips_an_update_or_stops_fails(reader, project, shop,
     warehouse.execute(
         "DELETE FROM orders_changes WHERE op = 'u' OR created_at > '2026-05-04 06:00'"
     )
-    assert reader.next_block() == [1, 0]
+    assert reader.next_block() == [1]
     assert not_ok(project) == {
         "2026-05-01": ("failed", "values_differ", 0),
         # The orders of 06:30 and 07:30. That of 08:30 is within `max_lag`.
@@ -165,7 +166,7 @@ def test_a_version_that_was_left_open_fails(reader, project, shop, warehouse):
     assert trial(reader, project) == 0
 
     warehouse.execute("UPDATE dim_customers SET valid_to = NULL")
-    assert reader.next_block() == [1, 0]
+    assert reader.next_block() == [1]
     assert not_ok(project) == {"2026-04-10": ("failed", "duplicate_load", 1)}
 
     add_to_check(project, "  latest_by: valid_from")

@@ -93,7 +93,7 @@ def files_to_copy():
     for pattern in ("config/*.yml", "docker/rowcall.yml", "examples/*/rowcall.yml"):
         for path in sorted(ROOT.glob(pattern)):
             yield pytest.param(path.read_text(), id=str(path.relative_to(ROOT)))
-    for page in ("getting-started.md", "pipelines.md", "recipes.md", "teams.md"):
+    for page in ("getting-started.md", "pipelines.md", "recipes.md"):
         for number, text in enumerate(fenced("yaml", (DOCS / page).read_text())):
             if "checks:" in text:
                 yield pytest.param(text, id=f"{page}-{number}")

@@ -17,7 +17,7 @@ from rowcall.config import load_config
 from rowcall.service.scheduler import Service
 from tests.support.databases import AUDIT_ENGINES, utc
 from tests.support.receivers import HttpReceiver
-from tests.test_docs import ROOT, blocks
+from tests.support.transcripts import DOCS, fenced, sections
 
 COLUMNS = {"id": "int", "amount": "DECIMAL(9, 2)", "at": "timestamp"}
 SIX_HOURS = timedelta(hours=6)
@@ -215,10 +215,8 @@ def the_evidence_has_what_happened(team, reports, rows):
 
 def the_manuals_sql_gives_the_same(team, reports, rows):
     def ask(name):
-        for block in blocks("sql", ROOT / "docs" / "reports.md"):
-            sql = (
-                block.values[0].replace("'orders'", f"'{name}'").replace("2026-11-30", "2024-03-31")
-            )
+        for block in fenced("sql", sections(DOCS / "reports.md")["The SQL behind the figures"]):
+            sql = block.replace("'orders'", f"'{name}'").replace("2026-11-30", "2024-03-31")
             yield team.audit.rows(sql.replace("2026-11", "2024-03").replace("2026-12", "2024-04"))
 
     for name, report in reports.items():
