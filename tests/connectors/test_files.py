@@ -219,6 +219,7 @@ def test_a_partition_folder_is_a_column_of_parquet_files(project):
     "times",
     [
         ("2026-05-01", "2026-05-02"),
+        ("2026-05-01 23:59:59", " 2026-05-02T00:00:00 "),
         ("2026-05-01 23:59:59.9999999", "2026-05-02T00:00:00"),
         ("2026-05-02T01:59:59+02:00", "2026-05-02T00:00:00Z"),
         ("2026-05-02T01:59:59+02:00", "2026-05-02"),
@@ -228,6 +229,13 @@ def test_iso_dates_in_a_csv_fall_on_their_day(project, times):
     write(project, "all.csv", "id,made\n1,{}\n2,{}\n".format(*times))
     compare(project, "all.csv", date_column="made", key="id")
     assert counts(both_days(project)) == {FIRST: (1, 1), SECOND: (1, 1)}
+
+
+@pytest.mark.parametrize("odd", ["2026-02-30 12:00:00", "2026-04-30 24:00:00", ""])
+def test_a_time_that_never_was_is_undated(project, odd):
+    write(project, "all.csv", f"id,made\n1,{FIRST} 12:00:00\n2,{FIRST} 13:00:00\n3,{odd}\n")
+    compare(project, "all.csv", date_column="made")
+    assert counts(project.run(FIRST)) == {FIRST: (2, 2), "undated": (1, 1)}
 
 
 @pytest.mark.parametrize(("stray", "form"), [("N/A", "x/x"), ("1,5", "9,9")])

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rowcall.connectors.decimal_marks import THOUSANDS, number_pattern
 from rowcall.connectors.files.job import Job
@@ -23,12 +24,20 @@ TEMPORAL = {
     "TIMESTAMPTZ": ISO_TIME + "(Z|[-+][0-9]{2}(:?[0-9]{2})?)",
 }
 NUMBERS = ("BIGINT", *FRACTIONAL)
-# Whatever fits the pattern of these can be cast. A date such as 30 February cannot.
+# Whatever fits the pattern of these can be cast.
 ALWAYS_CAST = ("BIGINT", "BOOLEAN", "DECIMAL")
 # DuckDB reads a decimal of up to so many digits a hundred times as fast as a longer one.
 QUICK_DIGITS = 18
 MOST_DIGITS = 38
 EXACT = {"BIGINT": WHOLE["BIGINT"], "DECIMAL": FRACTIONAL["DECIMAL"]}
+
+
+class _Forms(NamedTuple):
+    """The SQL of a column as it is, without its spaces, and spelt as a plain number."""
+
+    column: str
+    value: str
+    number: str
 
 
 @dataclass(frozen=True)
@@ -54,13 +63,15 @@ class ColumnTypes:
         text = f"CASE WHEN {column} = '' THEN '' ELSE {value} END" if is_trimmed else column
         # As a segment or a key, 1.10 is not 1.1.
         number = value if self.job.wanted.names_rows(name) else self._as_plain_number(value)
-        typed = self._typed(name, value, number, self._candidates(name) if is_used else {})
+        typed = self._typed(
+            name, _Forms(column, value, number), self._candidates(name) if is_used else {}
+        )
         return f"{typed or text} AS {spelling.quote(name)}"
 
     def json_item(self, column: str, name: str, *, is_used: bool, has_numbers: bool) -> str:
         """Does as `csv_item`. A string that is only compared stays one, whatever it looks like."""
         candidates = self._candidates(name) if is_used else EXACT if has_numbers else {}
-        typed = self._typed(name, column, column, candidates)
+        typed = self._typed(name, _Forms(column, column, column), candidates)
         if not typed and self._is_nested(column) and not self.job.wanted.names_rows(name):
             typed = f"CAST({column} AS JSON)"
         return f"{typed or column} AS {self.job.connector.spelling.quote(name)}"
@@ -69,11 +80,16 @@ class ColumnTypes:
         is_nested = f"{column}[1] IN ('{{', '[') AND json_valid({column})"
         return not self._any(f"NOT ({is_nested})") and self._any(f"{column} IS NOT NULL")
 
-    def _typed(self, name: str, value: str, number: str, candidates: dict[str, str]) -> str | None:
+    def _typed(self, name: str, forms: _Forms, candidates: dict[str, str]) -> str | None:
+        column, value, number = forms
         if candidates and not self._any(f"{value} IS NOT NULL"):
             return "NULL"
         for kind, pattern in candidates.items():
-            if typed := self._cast(number if kind in NUMBERS else value, kind, pattern):
+            if kind in TEMPORAL:
+                typed = self._as_time(column, value, kind, pattern)
+            else:
+                typed = self._cast(number if kind in NUMBERS else value, kind, pattern)
+            if typed:
                 return typed
         if is_among(name, self.job.side.sums):
             self._refuse_non_numbers(value, number, name)
@@ -95,21 +111,27 @@ class ColumnTypes:
         fits = f"regexp_full_match({value}, {text(number_pattern(mark))})"
         return f"CASE WHEN {fits} THEN {plain} ELSE '?' || {value} END"
 
+    def _as_time(self, column: str, value: str, kind: str, pattern: str) -> str | None:
+        """Does as `_cast`. `column` is the value untrimmed, which is quicker to look at."""
+        time = f"coalesce(TRY_CAST({column} AS {kind}), TRY_CAST({value} AS {kind}))"
+        misfits = f"NOT regexp_full_match({value}, '{pattern}')"
+        misfits += f" OR ({value} IS NOT NULL AND {time} IS NULL)"
+        if kind == "TIMESTAMP":
+            # The usual form is known without the pattern, which costs twice as much as the cast.
+            is_usual = f"{column} LIKE '____-__-_____:__:__' AND NOT suffix({column}, '24:00:00')"
+            misfits = f"CASE WHEN {is_usual} THEN {time} IS NULL ELSE {misfits} END"
+        if self._any(misfits):
+            return None
+        # DuckDB would repeat a plain cast for each test of the date. It copies no error().
+        return f"coalesce({time}, CASE WHEN {value} IS NOT NULL THEN error('no date') END)"
+
     def _cast(self, value: str, kind: str, pattern: str) -> str | None:
         """Writes the cast if every value fits. The search ends at the first that does not."""
         misfits = f"NOT regexp_full_match({value}, '{pattern}')"
-        if kind == "TIMESTAMP":
-            # The usual form is known without the pattern, which costs twice as much as the cast.
-            is_usual = f"{value} LIKE '____-__-_____:__:__' AND NOT contains({value}, '24:00:00')"
-            misfits = f"CASE WHEN {is_usual} THEN false ELSE {misfits} END"
         if kind not in ALWAYS_CAST:
             misfits += f" OR ({value} IS NOT NULL AND TRY_CAST({value} AS {kind}) IS NULL)"
         if self._any(misfits):
             return None
-        if kind in TEMPORAL:
-            # DuckDB would repeat a plain cast for each test of the date. It copies no error().
-            never = f"CASE WHEN {value} IS NOT NULL THEN error('no date') END"
-            return f"coalesce(TRY_CAST({value} AS {kind}), {never})"
         if kind != "DECIMAL":
             return f"CAST({value} AS {kind})"
         point = "coalesce(nullif(strpos(v, '.'), 0), strlen(v) + 1)"
