@@ -18,7 +18,7 @@ from tests.support.orders import create_orders
 from tests.support.transcripts import DOCS, fenced, sections
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 HEAD_OF_REFERENCE = """\
 # Commands
 

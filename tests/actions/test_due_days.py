@@ -77,16 +77,6 @@ def test_a_day_in_error_is_due_until_it_is_counted(project, configure):
 
 
 @pytest.mark.parametrize(
-    ("sweep", "days"), [("16d", ["03-04", "03-11", "03-18", "03-19"]), ("5d", ["03-15", "03-19"])]
-)
-def test_a_sweep_of_daily_files_takes_every_seventh_day_as_far_back_as_it_says(
-    project, configure, sweep, days
-):
-    configure(sweep=sweep, source={"files": "{date}.csv"})
-    assert due(project, "03-20") == days
-
-
-@pytest.mark.parametrize(
     ("sweep", "days"), [("16d", ["03-04", "03-14", "03-15"]), ("5d", ["03-15"]), ("off", [])]
 )
 def test_a_sweep_takes_the_old_days_that_differ_as_far_back_as_it_says(

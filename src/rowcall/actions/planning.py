@@ -23,7 +23,6 @@ from rowcall.core.due import (
     lapsed_days,
     last_scheduled_day,
     nightly_days,
-    swept_files,
 )
 from rowcall.core.model.decisions import Decision
 from rowcall.core.model.results import HISTORY, Slot
@@ -146,9 +145,8 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
     # belong to the next one, which comes after their load.
     is_scheduled = request.trigger in (Trigger.SCHEDULE, Trigger.RECOUNT)
     last = last_scheduled_day(rules, now) if is_scheduled else date.max
-    files = swept_files(rules, now) if _has_a_file_a_day(check) else []
     if not (one := past.watched.get(check.name)):
-        return sorted({*nightly_days(rules, DaySet(), {}, now, last), *files})
+        return nightly_days(rules, DaySet(), {}, now, last)
     unresolved = past.unresolved.get(one.known.id, {})
     due = nightly_days(rules, one.counted, unresolved, now, last)
     if (mute := past.mutes.get(one.known.name)) and mute.until and mute.until <= now:
@@ -165,9 +163,7 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
         # History counts the lapsed days that it reaches.
         first, _ = history_days(rules, now)
         lapsed = lapsed.between(date.min, first - DAY) if first > date.min else DaySet()
-    return sorted(
-        {*due, *files, *lapsed_days(rules, lapsed, past.sizes.get(one.known.id, {}), now)}
-    )
+    return sorted({*due, *lapsed_days(rules, lapsed, past.sizes.get(one.known.id, {}), now)})
 
 
 def _unsettled(check: Subject, past: Past) -> Unsettled:
@@ -182,12 +178,8 @@ def _unsettled(check: Subject, past: Past) -> Unsettled:
     }
 
 
-def _has_a_file_a_day(check: Subject) -> bool:
-    return isinstance(check, Check) and check.has_a_file_a_day
-
-
 def _is_swept(check: Subject) -> bool:
-    return check.has_days and bool(check.rules.sweep) and not _has_a_file_a_day(check)
+    return check.has_days and bool(check.rules.sweep)
 
 
 def _history(check: Subject, request: Request, past: Past) -> HistoryPlan | None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rowcall.config.file_settings import S3, Files
+from rowcall.config.file_settings import Files
 from rowcall.config.places import Place
 from rowcall.config.settings import Check, Config, TableName
 from rowcall.config.urls import FILE_DATABASES
@@ -87,8 +87,9 @@ def _namespace(place: Place) -> str:
 
 def of_files(files: Files) -> DatasetName:
     """Names files by their path, up to its first part with a wildcard or the date."""
+    if files.is_in_a_catalog:
+        return DatasetName("iceberg", files.typed)
     path = Search.of(files, None).path
     if not files.bucket:
         return DatasetName("file", os.path.normpath(path))
-    key = path.removeprefix(S3).partition("/")[2]
-    return DatasetName(f"{S3}{files.bucket}", key or "/")
+    return DatasetName(files.bucket, path.removeprefix(files.bucket).lstrip("/") or "/")

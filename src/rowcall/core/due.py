@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rowcall.core.days import DAY, DaySet, days_between
 from rowcall.core.model.results import Verdict
-from rowcall.core.model.rules import SWEEP_ALL, Rules
+from rowcall.core.model.rules import Rules
 from rowcall.core.model.state import DayStates
 
 # How far back a run makes up for days that no run has attempted.
@@ -112,13 +112,3 @@ def _skipped(attempted: DaySet, today: date) -> list[date]:
         return []
     first = max(attempted.stretches[0][0], today - CATCH_UP)
     return [day for day in days_between(first, today - DAY) if day not in attempted]
-
-
-def swept_files(rules: Rules, now: datetime) -> list[date]:
-    """Gives tonight's older days of a check that has a file for each, if `sweep` says how far back.
-
-    Each day has a turn once a week, and its last on the night it is `sweep` old.
-    """
-    today, oldest = rules.calendar.day_of(now), 0 if rules.sweep == SWEEP_ALL else rules.sweep.days
-    days = (today - age * DAY for age in range(oldest, 0, -WEEK.days))
-    return [day for day in days if day >= rules.first_day(now)]

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from rowcall.connectors.engines.base.spelling import PRIME, Expression
 from rowcall.measure.balanced_case import balanced_case
+from rowcall.measure.counting.file_ranges import in_needed_files
 from rowcall.measure.equality.field import Field
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.dates import Bounds, Dates, Span
@@ -308,7 +309,8 @@ def _selection_by(dates: Dates, spans: Numbered, undated: bool) -> Selection:
     if undated and (no_date := dates.undated) is not None:
         tests.append(no_date)
         bucket = sa.case((no_date, _number(UNDATED_BUCKET)), else_=bucket)
-    return Selection(bucket, sa.or_(*tests))
+    files = in_needed_files(dates, [span for _, span in spans], undated=undated)
+    return Selection(bucket, sa.and_(sa.or_(*tests), *files))
 
 
 def _rows(dataset: Dataset, selection: Selection, more: Sequence[Expression]) -> sa.Select[Any]:
