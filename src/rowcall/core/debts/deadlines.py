@@ -1,4 +1,4 @@
-"""When a new debt is due. Each rule is one line of the table in docs/live-sources.md."""
+"""When a new debt is due. Each rule is one line of the list in docs/live-sources.md."""
 
 from datetime import datetime
 from typing import NamedTuple
