@@ -1,6 +1,7 @@
 """Lets projects of live tables live through nights, and judges what rowcall says of them.
 
-It has two parts: `live` is about rows that change, and `old-rows` about purges and `init`.
+The part `live` is about rows that change. `change-logs`, `files` and `stages` play the same in
+other layouts, and `old-rows` is about purges and `init`.
 Run it as `python -m benchmarks.simulation`. It exits 1 if a promise is broken.
 """
 
@@ -12,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import SimpleQueue
 from pathlib import Path
 from tempfile import mkdtemp
@@ -31,7 +33,7 @@ from tests.support.servers import Server
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", choices=PARTS, help="run this part alone")
+    parser.add_argument("--only", choices=PARTS, nargs="+", help="run these parts alone")
     parser.add_argument("--projects", type=int, help="of each part")
     parser.add_argument("--tables", type=int, help="of a project that is not troubled")
     parser.add_argument("--nights", type=int)
@@ -50,7 +52,7 @@ def prepare_worker(worker_numbers):
         os.sched_setaffinity(0, [cores[worker_numbers.get() % len(cores)]])
 
 
-def simulate_live_rows(number, options, servers, folder):
+def simulate_live_rows(layout, number, options, servers, folder):
     started = time.monotonic()
     is_troubled = number % 4 == 3
     setup = SETUPS[number % len(SETUPS)]
@@ -62,13 +64,15 @@ def simulate_live_rows(number, options, servers, folder):
         tables=max(6, options.tables // 8) if is_troubled else options.tables,
         nights=options.nights,
         seed=f"{options.seed} {number}",
+        layout=layout,
         returning=options.returning,
     )
     findings = world.live()
     for database in databases:
         database.drop()
     seconds = time.monotonic() - started
-    lines = [f"Project {number}, {'troubled' if is_troubled else 'calm'}, {setup}: {seconds:.0f} s"]
+    luck = "troubled" if is_troubled else "calm"
+    lines = [f"Project {number}, {layout}, {luck}, {setup}: {seconds:.0f} s"]
     for story in findings.stories:
         if story.is_breach or story.has_key or options.keyless:
             lines.append(str(story))
@@ -102,8 +106,15 @@ class Part(NamedTuple):
     full_size: dict
 
 
+def live_part(layout, **full_size):
+    return Part(partial(simulate_live_rows, layout), Findings, full_size)
+
+
 PARTS = {
-    "live": Part(simulate_live_rows, Findings, {"projects": 20, "tables": 90, "nights": 20}),
+    "live": live_part("live", projects=20, tables=90, nights=20),
+    "change-logs": live_part("change-logs", projects=5, tables=40, nights=14),
+    "files": live_part("files", projects=5, tables=20, nights=14),
+    "stages": live_part("stages", projects=5, tables=15, nights=14),
     "old-rows": Part(
         simulate_old_rows, OldRowsFindings, {"projects": 8, "tables": 40, "nights": 9}
     ),
@@ -127,7 +138,7 @@ def run_part(part, options, pool, running):
 
 def main():
     options = parse_options()
-    names = [options.only] if options.only else list(PARTS)
+    names = options.only or list(PARTS)
     worker_numbers = SimpleQueue()
     for number in range(options.jobs):
         worker_numbers.put(number)

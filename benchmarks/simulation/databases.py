@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from datetime import date, datetime
+from itertools import count
 from typing import NamedTuple
 
 from benchmarks.simulation.tables import unequal_keys
@@ -24,14 +25,19 @@ def statements_to_rewrite(database, table_name, written, wanted, width=None):
 
 
 class Side:
-    """The source's database, or the target's."""
+    """The tables of the source's database, or of the target's."""
 
-    def __init__(self, database, *, is_source):
+    def __init__(self, database, tables, *, is_source):
         self.database = database
+        self.tables = tables
         self.is_source = is_source
         self.written = defaultdict(dict)
 
-    def create(self, table):
+    def create(self):
+        for table in self.tables:
+            self.database.create(table.name, self.columns_of(table))
+
+    def columns_of(self, table):
         """As in most warehouses, the target declares no primary key."""
         is_keyless = table.variant.method in (Method.KEYLESS_VALUES, Method.KEYLESS_COUNTS)
         time = "timestamp" if self.is_source else "instant"
@@ -43,19 +49,46 @@ class Side:
         }
         if table.variant.has_version:
             columns["updated_at"] = time
-        self.database.create(table.name, columns)
+        return columns
 
-    def write(self, tables, now):
+    def write(self, now):
         """Writes all that has changed since the last time, in one transaction."""
         statements = []
-        for table in tables:
+        for table in self.tables:
             sides = table.sides_at(now)
             wanted = sides.source if self.is_source else sides.target
             width = None if table.variant.has_version else -1
-            written = self.written[table]
-            statements += statements_to_rewrite(self.database, table.name, written, wanted, width)
+            statements += self.statements(table, wanted, width, now)
             self.written[table] = wanted
         self.database.execute("BEGIN", *statements, "COMMIT")
+
+    def statements(self, table, wanted, width, now):
+        return statements_to_rewrite(self.database, table.name, self.written[table], wanted, width)
+
+
+class ChangeLogs(Side):
+    """Targets that get a new row for each change, and one with a mark for a delete."""
+
+    def __init__(self, database, tables):
+        super().__init__(database, tables, is_source=False)
+        self.positions = count(1)
+
+    def columns_of(self, table):
+        return {"lsn": "int", "deleted": "bool"} | super().columns_of(table)
+
+    def statements(self, table, wanted, width, now):
+        """A row that a fault loses leaves the log. Some changes come twice, as after a restart."""
+        written = self.written[table]
+        statements = []
+        entries = []
+        for key in sorted(unequal_keys(written, wanted)):
+            is_gone = key not in wanted
+            if is_gone and key in table.sides_at(now).faithful:
+                statements.append(f"DELETE FROM {table.name} WHERE id = {key}")
+            else:
+                [row] = wanted.get(key) or written[key]
+                entries.append((next(self.positions), is_gone, *row[:width]))
+        return statements + self.database.inserts(table.name, entries + entries[::5])
 
 
 class Result(NamedTuple):

@@ -8,6 +8,7 @@ from benchmarks.simulation.sources import STATUSES
 from benchmarks.simulation.times import DAY, INSTALLED, START, moment_within
 
 STRAY_KEYS = 1_000_000
+FAULTY_LAG = 3 * DAY
 
 
 class Kind(StrEnum):
@@ -60,7 +61,7 @@ class Fault:
             case Kind.DEAD_UPDATES:
                 return [life.row_at(max(inserted_at, min(loaded_through, self.began)))]
             case Kind.DAYS_BEHIND:
-                stuck_at = max(self.began, loaded_through - 3 * DAY)
+                stuck_at = max(self.began, loaded_through - FAULTY_LAG)
                 return [life.row_at(max(inserted_at, min(loaded_through, stuck_at)))]
             case Kind.SPOILT_VERSIONS | Kind.SPOILT_HOT_ROWS:
                 is_new = life.between(max(self.began, inserted_at), loaded_through)
@@ -68,12 +69,15 @@ class Fault:
         return [row]
 
 
-def plan_faults(variant, lives, end, random):
+def plan_faults(variant, lives, end, random, *, may_repeat):
     """Gives faults that follow each other. All are repaired by `end`."""
+    kinds = [kind for kind in Kind if kind is not Kind.SPOILT_HOT_ROWS]
+    if not may_repeat:
+        kinds.remove(Kind.REPEATED_ROWS)
     faults = []
     began = moment_within(INSTALLED + DAY, 2 * DAY, random)
     while began + 2 * DAY <= end:
-        kind = random.choice([kind for kind in Kind if kind is not Kind.SPOILT_HOT_ROWS])
+        kind = random.choice(kinds)
         if variant.has_hot_rows and variant.has_history and random.random() < 0.6:
             kind = Kind.SPOILT_HOT_ROWS
         days = random.choice(DAYS_UNTIL_REPAIR.get(kind, (3, 4, 5)))

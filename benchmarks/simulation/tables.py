@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import NamedTuple
 
-from benchmarks.simulation.faults import plan_faults
-from benchmarks.simulation.sources import Application
-from benchmarks.simulation.variants import KEYED_METHODS, KEYLESS_METHODS, Variant
+from benchmarks.simulation.faults import FAULTY_LAG, plan_faults
+from benchmarks.simulation.sources import Application, Change, Life
+from benchmarks.simulation.variants import Form, Variant
 
 
 class Sides(NamedTuple):
@@ -26,19 +27,59 @@ class Difference(NamedTuple):
 
 @dataclass(eq=False)
 class Table:
+    """What one check compares. In a chain that is one hop, whose source is the stage before."""
+
     name: str
     variant: Variant
+    # The life of each row in the source, by its key.
     lives: dict
     faults: list
     # The names that its check has had, the present one last.
     check_names: list
+    # The same rows' lives in the application that made them.
+    origins: dict
+    later: "Table | None" = None
     _last_sides: dict = field(default_factory=dict, init=False)
 
-    def check(self):
-        names = {"table": self.name, "name": self.check_names[-1], "owner": self.name}
-        if len(self.check_names) > 1:
-            names["renamed_from"] = self.check_names[-2]
-        return names | self.variant.settings()
+    @property
+    def source_folder(self):
+        return f"exports/{self.name}"
+
+    @property
+    def target_folder(self):
+        return f"lake/{self.name}"
+
+    def plan_faults(self, end, random):
+        """A change log may hold a change twice, and a later hop's source holds each key once."""
+        may_repeat = self.variant.target_form is not Form.CHANGE_LOG and not self.later
+        self.faults = plan_faults(self.variant, self.lives, end, random, may_repeat=may_repeat)
+        self.pass_rows_on()
+
+    def pass_rows_on(self):
+        """Gives the later hops, as their source, all that happens to this hop's target."""
+        if self.later:
+            copied = (self._lives_of_copies(key) for key in self.lives)
+            self.later.lives = {key: life for lives in copied for key, life in lives.items()}
+            self.later.pass_rows_on()
+
+    def _lives_of_copies(self, key):
+        loader = self.variant.loader
+        life = self.lives[key]
+        changes = [change.made_at + lag for change in life for lag in (timedelta(), FAULTY_LAG)]
+        turns = [moment for fault in self.faults for moment in (fault.began, fault.repaired)]
+        lives = defaultdict(Life)
+        before = {}
+        for moment in sorted({*map(loader.arrival_of, changes), *turns}):
+            fault = self.fault_at(moment)
+            loaded_through = loader.loaded_through(moment)
+            rows = [life.row_at(loaded_through)]
+            if fault and key in fault.victims:
+                rows = fault.copies(life, loaded_through)
+            copies = {row.id: row for row in rows if row}
+            for changed_key in unequal_keys(before, copies):
+                lives[changed_key].append(Change(moment, copies.get(changed_key)))
+            before = copies
+        return lives
 
     def fault_at(self, now):
         return next((fault for fault in self.faults if fault.began <= now < fault.repaired), None)
@@ -63,18 +104,12 @@ class Table:
         return target
 
 
-def draw_tables(number, faulty_share, end, random, returning):
-    """Gives tables that change until `end`. One in eight has no key."""
-    tables = []
-    for index in range(number):
-        name = f"t{index:03}"
-        variant = Variant.draw(KEYLESS_METHODS if index % 8 == 5 else KEYED_METHODS, random)
-        variant.has_returning_rows = returning
-        lives = Application(variant, random).work_until(end)
-        tables.append(Table(name, variant, lives, faults=[], check_names=[name]))
-    for table in random.sample(tables, round(number * faulty_share)):
-        table.faults = plan_faults(table.variant, table.lives, end, random)
-    return tables
+def draw_table(name, methods, end, random, returning):
+    """Gives a table that changes until `end`."""
+    variant = Variant.draw(methods, random)
+    variant.has_returning_rows = returning
+    lives = Application(variant, random).work_until(end)
+    return Table(name, variant, lives, faults=[], check_names=[name], origins=lives)
 
 
 def unequal_keys(left, right):

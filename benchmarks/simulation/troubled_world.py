@@ -1,10 +1,12 @@
 """A project that also has bad luck, and people who edit its file and decide on its failures."""
 
 from functools import partial
+from itertools import combinations_with_replacement
 from unittest.mock import patch
 
 import rowcall
 from benchmarks.simulation.findings import Promise
+from benchmarks.simulation.layouts import check_of
 from benchmarks.simulation.mishaps import Door, Mishap, Trap
 from benchmarks.simulation.times import DAY, HOUR, INSTALLED, MINUTE
 from benchmarks.simulation.world import World
@@ -15,7 +17,7 @@ AFTERNOON = 13 * HOUR
 
 
 class TroubledWorld(World):
-    faulty_share = 0.7
+    least_faulty_share = 0.7
     quiet_nights = 4
 
     def install(self):
@@ -78,8 +80,11 @@ class TroubledWorld(World):
         return self.chat.attempts > attempts_before
 
     def _try_the_gates(self, now):
-        for table in self.tables:
-            self.judges[table.name].judge_gate(partial(self._is_open, table.check_names[-1], now))
+        """What closes a hop's gate must close those of the hops after it."""
+        for chain in self.chains:
+            for earlier, later in combinations_with_replacement(chain, 2):
+                is_open = partial(self._is_open, later.check_names[-1], now)
+                self.judges[earlier.name].judge_gate(is_open)
 
     def _is_open(self, name, now, day):
         day = day or now.date() - DAY
@@ -91,12 +96,13 @@ class TroubledWorld(World):
 
     def let_people_work(self):
         self._try_the_gates(self.now)
-        checks_before = [table.check() for table in self.tables]
-        for table in self.tables:
-            self._decide_on_failures(table)
-            if self.now < self.quiet_from:
-                self._tinker_with(table)
-        if checks_before != [table.check() for table in self.tables]:
+        checks_before = list(map(check_of, self.chains))
+        for chain in self.chains:
+            for table in chain:
+                self._decide_on_failures(table)
+            if self.now < self.quiet_from and len(chain) == 1:
+                self._tinker_with(chain[0])
+        if checks_before != list(map(check_of, self.chains)):
             self.write_the_file()
 
     def _command(self, *arguments):

@@ -48,6 +48,10 @@ class Truth:
         """A stray row has no life in the source."""
         return self.table.lives.get(key, Life())
 
+    def origin_of(self, key):
+        """Gives the row's life in the application, which is the source only of a first hop."""
+        return self.table.origins.get(key, Life())
+
     def days_of_a_whole_run(self):
         if not self.variant.is_dated:
             return [None]
@@ -76,11 +80,12 @@ class Truth:
         before = known.wrong_rows.get(key)
         if before and self._lasts(key, before):
             return before
-        life = self.life_of(key)
         due = deadline_of(self.now)
-        if day and key in known.never_came and not life.between(start_of(day) + DAY, self.now):
+        has_changed_since = day and self.origin_of(key).between(start_of(day) + DAY, self.now)
+        if day and key in known.never_came and not has_changed_since:
             due = deadline_of(start_of(day))
-        return WrongRow(self.now, due, life.row_at(self.now), bool(before and before.is_accepted))
+        owed = self.life_of(key).row_at(self.now)
+        return WrongRow(self.now, due, owed, bool(before and before.is_accepted))
 
     def _lasts(self, key, wrong):
         """Whether the source's row is unchanged, or the target is still older than it was."""
@@ -105,7 +110,8 @@ class Truth:
         if self.variant.has_version or not day:
             return set()
         end = start_of(day) + DAY
-        return {key for key in self.days[day].never_came if self.life_of(key)[0].made_at >= end}
+        keys = self.days[day].never_came & self.table.origins.keys()
+        return {key for key in keys if self.origin_of(key)[0].made_at >= end}
 
     def story_of(self, key):
         """Says what happened to a row lately, and what each side has of it now."""

@@ -5,7 +5,7 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from benchmarks.simulation.times import HOUR, SECOND, start_of
+from benchmarks.simulation.times import DAY, HOUR, SECOND, start_of
 
 
 class Loader(NamedTuple):
@@ -18,6 +18,13 @@ class Loader(NamedTuple):
         if self.kind == "stream":
             return now - self.delay
         return start_of((now - self.delay).date()) + self.delay
+
+    def arrival_of(self, made_at):
+        """Gives when it loads a change that was made at this time."""
+        if self.kind == "stream":
+            return made_at + self.delay
+        last_load = self.loaded_through(made_at)
+        return last_load if last_load == made_at else last_load + DAY
 
 
 LOADERS = (
@@ -36,6 +43,18 @@ class Method(StrEnum):
 
 KEYED_METHODS = (Method.KEYS, Method.VALUES)
 KEYLESS_METHODS = (Method.KEYLESS_VALUES, Method.COUNTS, Method.KEYLESS_COUNTS)
+
+
+class Form(StrEnum):
+    """How a side keeps its rows."""
+
+    TABLE = "table"
+    CHANGE_LOG = "change log"
+    CSV = "csv"
+    PARQUET = "parquet"
+
+
+FILE_FORMS = (Form.CSV, Form.PARQUET)
 
 
 @dataclass
@@ -59,6 +78,8 @@ class Variant:
     has_filter: bool = False
     # Whether a row may return to what it was, which no count can tell from standing still.
     has_returning_rows: bool = False
+    source_form: Form = Form.TABLE
+    target_form: Form = Form.TABLE
 
     @classmethod
     def draw(cls, methods, random):
@@ -81,7 +102,8 @@ class Variant:
     def __str__(self):
         traits = [field.name for field in fields(self) if getattr(self, field.name) is True]
         loader = f"{self.loader.kind}, {self.loader.delay}"
-        return f"{self.method}; {loader}; lookback {self.lookback}; {', '.join(traits)}"
+        method = f"{self.source_form} to {self.target_form}; {self.method}"
+        return f"{method}; {loader}; lookback {self.lookback}; {', '.join(traits)}"
 
     @property
     def has_key(self):
@@ -104,8 +126,10 @@ class Variant:
 
     def settings(self):
         """Gives the keys of its check in the file."""
+        # Files have no primary key to look up.
+        names_key = self.has_key if self.source_form in FILE_FORMS else self.method is Method.KEYS
         wanted = {
-            "key": self.method is Method.KEYS and "id",
+            "key": names_key and "id",
             "compare": self.compares_values and "all",
             "date_column": self.is_dated and "created_at",
             "lookback": self.is_dated and self.lookback,
@@ -117,3 +141,10 @@ class Variant:
             "where": self.has_filter and "id > 0",
         }
         return {key: value for key, value in wanted.items() if value}
+
+    def side_settings(self, form, folder):
+        """Gives the keys of a side. With `{date}` in its path, old days would not be compared."""
+        if form in FILE_FORMS:
+            name = "{date}" if self.is_dated and not self.has_history else "*"
+            return {"files": f"{folder}/{name}.{form}"}
+        return {"latest_by": "lsn", "deleted_column": "deleted"} if form is Form.CHANGE_LOG else {}

@@ -5,12 +5,14 @@ from random import Random
 from typing import NamedTuple
 
 import rowcall
-from benchmarks.simulation.databases import AuditReader, Side
+from benchmarks.simulation.databases import AuditReader, ChangeLogs, Side
+from benchmarks.simulation.exports import Exports
 from benchmarks.simulation.findings import Findings
 from benchmarks.simulation.judge import Judge
+from benchmarks.simulation.layouts import LAYOUTS, check_of, draw_chains
 from benchmarks.simulation.listener import Listener
-from benchmarks.simulation.tables import draw_tables
 from benchmarks.simulation.times import DAY, GRACE, HOUR, INSTALLED, moment_within
+from benchmarks.simulation.variants import FILE_FORMS, Form
 from rowcall.audit.store import Audit
 from rowcall.config import load_config
 from rowcall.service.scheduler import Service
@@ -53,28 +55,46 @@ SETUPS = (
 
 
 class World:
-    """The source is a MariaDB database. The target and the audit are on PostgreSQL."""
+    """The source is a MariaDB database. Later tables and the audit are on PostgreSQL."""
 
-    faulty_share = 0.14
+    least_faulty_share = 0
     # The sources stop changing, and every fault is repaired, so many nights before the end.
     quiet_nights = 0
 
-    def __init__(self, project, databases, setup, *, tables, nights, seed, returning=False):
+    def __init__(
+        self, project, databases, setup, *, tables, nights, seed, layout="live", returning=False
+    ):
         self.project = project
         self.source, self.target, self.audit = databases
         self.setup = setup
         self.nights = nights
         self.random = Random(seed)
         self.quiet_from = INSTALLED + (nights - self.quiet_nights) * DAY
-        self.tables = draw_tables(
-            tables, self.faulty_share, self.quiet_from, self.random, returning
+        routes, faulty_share = LAYOUTS[layout]
+        faulty_share = max(faulty_share, self.least_faulty_share)
+        self.chains = draw_chains(
+            routes, tables, faulty_share, self.quiet_from, self.random, returning
         )
+        self.tables = [hop for chain in self.chains for hop in chain]
         self.findings = Findings()
         self.judges = {table.name: Judge(table, self.findings) for table in self.tables}
         self.listeners = {name: Listener(judge) for name, judge in self.judges.items()}
-        self.sides = [Side(self.source, is_source=True), Side(self.target, is_source=False)]
+        self.sides = [
+            Side(self.source, self._with_source_in(Form.TABLE), is_source=True),
+            Side(self.target, self._with_target_in(Form.TABLE), is_source=False),
+            ChangeLogs(self.target, self._with_target_in(Form.CHANGE_LOG)),
+            Exports(project.folder, self._with_source_in(*FILE_FORMS), is_source=True),
+            Exports(project.folder, self._with_target_in(*FILE_FORMS), is_source=False),
+        ]
         self.results = AuditReader(self.audit)
         self.was_server_down = False
+
+    def _with_source_in(self, *forms):
+        """A later hop's source is written as the target of the hop before it."""
+        return [first for first, *_ in self.chains if first.variant.source_form in forms]
+
+    def _with_target_in(self, *forms):
+        return [table for table in self.tables if table.variant.target_form in forms]
 
     def live(self):
         with HttpReceiver() as self.chat:
@@ -86,16 +106,16 @@ class World:
 
     def install(self):
         for side in self.sides:
-            for table in self.tables:
-                side.create(table)
-        self.source_url = self.source.add_reader(PASSWORD, list(self.judges))
+            side.create()
+        names = [table.name for table in self._with_source_in(Form.TABLE)]
+        self.source_url = self.source.add_reader(PASSWORD, names)
         self.write_the_file()
 
     def write_the_file(self):
         self.project.configure(
             {"url": self.source_url, "password": PASSWORD},
             self.target,
-            *(table.check() for table in self.tables),
+            *map(check_of, self.chains),
             defaults={"grace": f"{GRACE // HOUR}h", "allow_empty": True},
             schedule=f"0 {','.join(map(str, self.setup.hours))} * * *",
             audit=self.audit,
@@ -144,7 +164,7 @@ class World:
 
     def write_the_rows(self):
         for side in self.sides:
-            side.write(self.tables, self.now)
+            side.write(self.now)
 
     def judge_what_was_said(self, *, is_whole_run, is_server_down=False):
         results = self.results.new_results()
