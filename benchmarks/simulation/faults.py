@@ -6,9 +6,9 @@ from enum import StrEnum
 
 from benchmarks.simulation.sources import STATUSES
 from benchmarks.simulation.times import DAY, INSTALLED, START, moment_within
+from benchmarks.simulation.variants import Form
 
 STRAY_KEYS = 1_000_000
-FAULTY_LAG = 3 * DAY
 
 
 class Kind(StrEnum):
@@ -61,7 +61,7 @@ class Fault:
             case Kind.DEAD_UPDATES:
                 return [life.row_at(max(inserted_at, min(loaded_through, self.began)))]
             case Kind.DAYS_BEHIND:
-                stuck_at = max(self.began, loaded_through - FAULTY_LAG)
+                stuck_at = max(self.began, loaded_through - 3 * DAY)
                 return [life.row_at(max(inserted_at, min(loaded_through, stuck_at)))]
             case Kind.SPOILT_VERSIONS | Kind.SPOILT_HOT_ROWS:
                 is_new = life.between(max(self.began, inserted_at), loaded_through)
@@ -69,10 +69,11 @@ class Fault:
         return [row]
 
 
-def plan_faults(variant, lives, end, random, *, may_repeat):
+def plan_faults(variant, lives, end, random):
     """Gives faults that follow each other. All are repaired by `end`."""
     kinds = [kind for kind in Kind if kind is not Kind.SPOILT_HOT_ROWS]
-    if not may_repeat:
+    if variant.target_form is Form.CHANGE_LOG:
+        # A change that a log holds twice is no fault.
         kinds.remove(Kind.REPEATED_ROWS)
     faults = []
     began = moment_within(INSTALLED + DAY, 2 * DAY, random)

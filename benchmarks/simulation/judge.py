@@ -46,7 +46,12 @@ class Judge:
             return
         self._told.add((subject, day))
         now = self.truth.now
-        faults = [fault for fault in self.table.faults if fault.began <= now]
+        faults = [
+            f"{fault}, in {hop.name}"
+            for hop in self.table.hops_so_far
+            for fault in hop.faults
+            if fault.began <= now
+        ]
         lines = [
             f"{self.table.name}, {day or 'the whole table'}, at {now:%m-%d %H:%M}. {words}",
             f"variant: {self.variant}",

@@ -4,6 +4,8 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
+from benchmarks.simulation.faults import plan_faults
+from benchmarks.simulation.sources import Change, Life
 from benchmarks.simulation.tables import Table, draw_table
 from benchmarks.simulation.times import GRACE, INSTALLED
 from benchmarks.simulation.variants import KEYED_METHODS, KEYLESS_METHODS, LOADERS, Form
@@ -49,10 +51,10 @@ def draw_chains(routes, number, faulty_share, end, random, returning):
         methods = KEYLESS_METHODS if is_keyless else KEYED_METHODS
         table = draw_table(f"t{index:03}", methods, end, random, returning)
         table.variant.source_form, table.variant.target_form = route[:2]
-        chains.append(_with_later_hops(table, route, random) if route[2:] else [table])
+        chains.append(_with_later_hops(table, route, random) if len(route) > 2 else [table])
     for chain in random.sample(chains, round(number * faulty_share)):
-        faulty = random.choice(chain) if chain[1:] else chain[0]
-        faulty.plan_faults(end, random)
+        faulty = random.choice(chain) if len(chain) > 1 else chain[0]
+        faulty.faults = plan_faults(faulty.variant, faulty.lives, end, random)
     return chains
 
 
@@ -66,11 +68,16 @@ def _with_later_hops(first, route, random):
         variant = replace(
             first.variant, source_form=earlier.variant.target_form, target_form=form, loader=loader
         )
-        name = f"{first.name}_{stage}"
-        earlier.later = Table(name, variant, {}, [], [f"{first.name}/{stage}"], first.origins)
-        earlier.pass_rows_on()
-        hops.append(earlier.later)
+        lives = {
+            key: _as_loaded(life, earlier.variant.loader) for key, life in earlier.lives.items()
+        }
+        check_names = [f"{first.name}/{stage}"]
+        hops.append(Table(f"{first.name}_{stage}", variant, lives, [], check_names, earlier))
     return hops
+
+
+def _as_loaded(life, loader):
+    return Life(Change(loader.arrival_of(made_at), row) for made_at, row in life)
 
 
 def _loaders_in_time(number):
@@ -91,9 +98,7 @@ def check_of(chain):
     variant = first.variant
     source = variant.side_settings(variant.source_form, first.source_folder)
     check = variant.settings()
-    if any(hop.variant.target_form is CHANGE_LOG for hop in chain[:-1]) and "compare" in check:
-        check["ignore_columns"] = ["lsn", "deleted"]
-    if first.later:
+    if len(chain) > 1:
         stages = [{"name": "shop"} | _with_table(source, first), *map(_stage_of, chain)]
         return check | {"name": first.name, "stages": stages}
     names = {"table": first.name, "name": first.check_names[-1], "owner": first.name}
@@ -105,7 +110,10 @@ def check_of(chain):
 
 def _stage_of(hop):
     side = hop.variant.side_settings(hop.variant.target_form, hop.target_folder)
-    return {"name": hop.check_names[-1].split("/")[1], "owner": hop.name} | _with_table(side, hop)
+    stage = {"name": hop.check_names[-1].split("/")[1], "owner": hop.name}
+    if hop.variant.source_form is CHANGE_LOG and hop.variant.compares_values:
+        stage["ignore_columns"] = ["lsn", "deleted"]
+    return stage | _with_table(side, hop)
 
 
 def _with_table(side, hop):

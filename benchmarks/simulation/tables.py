@@ -2,12 +2,10 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import NamedTuple
 
-from benchmarks.simulation.faults import FAULTY_LAG, plan_faults
-from benchmarks.simulation.sources import Application, Change, Life
-from benchmarks.simulation.variants import Form, Variant
+from benchmarks.simulation.sources import Application
+from benchmarks.simulation.variants import Variant
 
 
 class Sides(NamedTuple):
@@ -31,14 +29,12 @@ class Table:
 
     name: str
     variant: Variant
-    # The life of each row in the source, by its key.
+    # The life of each row in the source, by its key, if no earlier hop has a fault.
     lives: dict
     faults: list
     # The names that its check has had, the present one last.
     check_names: list
-    # The same rows' lives in the application that made them.
-    origins: dict
-    later: "Table | None" = None
+    earlier: "Table | None" = None
     _last_sides: dict = field(default_factory=dict, init=False)
 
     @property
@@ -49,52 +45,30 @@ class Table:
     def target_folder(self):
         return f"lake/{self.name}"
 
-    def plan_faults(self, end, random):
-        """A change log may hold a change twice, and a later hop's source holds each key once."""
-        may_repeat = self.variant.target_form is not Form.CHANGE_LOG and not self.later
-        self.faults = plan_faults(self.variant, self.lives, end, random, may_repeat=may_repeat)
-        self.pass_rows_on()
-
-    def pass_rows_on(self):
-        """Gives the later hops, as their source, all that happens to this hop's target."""
-        if self.later:
-            copied = (self._lives_of_copies(key) for key in self.lives)
-            self.later.lives = {key: life for lives in copied for key, life in lives.items()}
-            self.later.pass_rows_on()
-
-    def _lives_of_copies(self, key):
-        loader = self.variant.loader
-        life = self.lives[key]
-        changes = [change.made_at + lag for change in life for lag in (timedelta(), FAULTY_LAG)]
-        turns = [moment for fault in self.faults for moment in (fault.began, fault.repaired)]
-        lives = defaultdict(Life)
-        before = {}
-        for moment in sorted({*map(loader.arrival_of, changes), *turns}):
-            fault = self.fault_at(moment)
-            loaded_through = loader.loaded_through(moment)
-            rows = [life.row_at(loaded_through)]
-            if fault and key in fault.victims:
-                rows = fault.copies(life, loaded_through)
-            copies = {row.id: row for row in rows if row}
-            for changed_key in unequal_keys(before, copies):
-                lives[changed_key].append(Change(moment, copies.get(changed_key)))
-            before = copies
-        return lives
+    @property
+    def hops_so_far(self):
+        return [*self.earlier.hops_so_far, self] if self.earlier else [self]
 
     def fault_at(self, now):
         return next((fault for fault in self.faults if fault.began <= now < fault.repaired), None)
 
     def sides_at(self, now):
         if now not in self._last_sides:
-            loaded_through = self.variant.loader.loaded_through(now)
-            faithful = self.rows_at(loaded_through)
-            fault = self.fault_at(now)
-            target = self._spoil(faithful, fault, loaded_through) if fault else faithful
-            self._last_sides = {now: Sides(self.rows_at(now), faithful, target)}
+            self._last_sides = {now: Sides(self._source_at(now), *self._targets_at(now))}
         return self._last_sides[now]
 
-    def rows_at(self, moment):
+    def _source_at(self, moment):
+        if self.earlier:
+            _, stage = self.earlier._targets_at(moment)
+            return stage
         return {key: [row] for key, life in self.lives.items() if (row := life.row_at(moment))}
+
+    def _targets_at(self, moment):
+        """Gives the target without this hop's fault, and with it."""
+        loaded_through = self.variant.loader.loaded_through(moment)
+        faithful = self._source_at(loaded_through)
+        fault = self.fault_at(moment)
+        return faithful, self._spoil(faithful, fault, loaded_through) if fault else faithful
 
     def _spoil(self, faithful, fault, loaded_through):
         target = {key: rows for key, rows in faithful.items() if key not in fault.victims}
@@ -109,7 +83,7 @@ def draw_table(name, methods, end, random, returning):
     variant = Variant.draw(methods, random)
     variant.has_returning_rows = returning
     lives = Application(variant, random).work_until(end)
-    return Table(name, variant, lives, faults=[], check_names=[name], origins=lives)
+    return Table(name, variant, lives, faults=[], check_names=[name])
 
 
 def unequal_keys(left, right):

@@ -50,7 +50,7 @@ class Truth:
 
     def origin_of(self, key):
         """Gives the row's life in the application, which is the source only of a first hop."""
-        return self.table.origins.get(key, Life())
+        return self.table.hops_so_far[0].lives.get(key, Life())
 
     def days_of_a_whole_run(self):
         if not self.variant.is_dated:
@@ -110,8 +110,8 @@ class Truth:
         if self.variant.has_version or not day:
             return set()
         end = start_of(day) + DAY
-        keys = self.days[day].never_came & self.table.origins.keys()
-        return {key for key in keys if self.origin_of(key)[0].made_at >= end}
+        origins = {key: self.origin_of(key) for key in self.days[day].never_came}
+        return {key for key, life in origins.items() if life and life[0].made_at >= end}
 
     def story_of(self, key):
         """Says what happened to a row lately, and what each side has of it now."""
