@@ -17,6 +17,7 @@ from benchmarks.simulation.world import Setup, World
 
 CRON = Setup(is_served=False, hours=(2, 6))
 SERVE = Setup(is_served=True, hours=(2,))
+AT_SIX = Setup(is_served=False, hours=(6,))
 
 
 @pytest.fixture
@@ -71,6 +72,32 @@ def test_the_judge_objects_to_passes_of_rows_that_it_takes_for_lost(new_world):
         world.judges[table.name].truth.table = replace(table, faults=[lost_rows(table)])
     broken = {story.subject for story in world.live().breaches}
     assert broken == {Promise.NOTHING_HIDDEN, Promise.ON_TIME, Promise.ANNOUNCED, Promise.GATE}
+
+
+@pytest.mark.parametrize(("layout", "tables"), [("change-logs", 3), ("files", 4), ("stages", 3)])
+def test_a_loss_fails_where_it_happened_in_each_layout(new_world, layout, tables):
+    world = new_world(World, AT_SIX, layout=layout, tables=tables, nights=4)
+    for table in world.tables:
+        table.faults = []
+    # The first chain loses rows at its first hop, and the last at its last.
+    faulty = [world.tables[0], world.tables[-1]]
+    for table in faulty:
+        table.faults = [lost_rows(table)]
+    findings = world.live()
+    assert not findings.breaches, stories(findings)
+    assert findings.figures["faults that lasted: failed on time", True] == len(faulty)
+    assert findings.figures["right data: check-days", True] >= 4 * (len(world.tables) - len(faulty))
+
+
+def test_the_judge_objects_to_a_failure_at_another_hop_than_the_faulty_one(new_world):
+    world = new_world(World, AT_SIX, layout="stages", tables=1, nights=3)
+    [[raw, clean]] = world.chains
+    raw.faults = [lost_rows(raw)]
+    right_raw = replace(raw, faults=[])
+    world.judges[raw.name].truth.table = right_raw
+    world.judges[clean.name].truth.table = replace(clean, faults=raw.faults, earlier=right_raw)
+    broken = {(story.text.split(",")[0], story.subject) for story in world.live().breaches}
+    assert {(raw.name, Promise.NO_FALSE_FAILURE), (clean.name, Promise.ON_TIME)} <= broken
 
 
 @pytest.fixture
