@@ -112,9 +112,9 @@ def live_part(layout, **full_size):
 
 PARTS = {
     "live": live_part("live", projects=20, tables=90, nights=20),
-    "change-logs": live_part("change-logs", projects=5, tables=40, nights=14),
-    "files": live_part("files", projects=5, tables=20, nights=14),
-    "stages": live_part("stages", projects=5, tables=15, nights=14),
+    "change-logs": live_part("change-logs", projects=5, tables=24, nights=12),
+    "files": live_part("files", projects=5, tables=10, nights=12),
+    "stages": live_part("stages", projects=5, tables=10, nights=12),
     "old-rows": Part(
         simulate_old_rows, OldRowsFindings, {"projects": 8, "tables": 40, "nights": 9}
     ),

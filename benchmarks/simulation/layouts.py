@@ -53,6 +53,7 @@ def draw_chains(routes, number, faulty_share, end, random, returning):
         table.variant.source_form, table.variant.target_form = route[:2]
         chains.append(_with_later_hops(table, route, random) if len(route) > 2 else [table])
     for chain in random.sample(chains, round(number * faulty_share)):
+        # A choice among one would still use up a draw, and change what each seed plays.
         faulty = random.choice(chain) if len(chain) > 1 else chain[0]
         faulty.faults = plan_faults(faulty.variant, faulty.lives, end, random)
     return chains

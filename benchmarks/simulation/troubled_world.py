@@ -95,6 +95,7 @@ class TroubledWorld(World):
     # People
 
     def let_people_work(self):
+        """They decide on the failures of every hop, but leave a chain's entry as it is."""
         self._try_the_gates(self.now)
         checks_before = list(map(check_of, self.chains))
         for chain in self.chains:
