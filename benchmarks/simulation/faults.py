@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from benchmarks.simulation.sources import STATUSES
 from benchmarks.simulation.times import DAY, INSTALLED, START, moment_within
+from benchmarks.simulation.variants import Form
 
 STRAY_KEYS = 1_000_000
 
@@ -70,10 +71,14 @@ class Fault:
 
 def plan_faults(variant, lives, end, random):
     """Gives faults that follow each other. All are repaired by `end`."""
+    kinds = [kind for kind in Kind if kind is not Kind.SPOILT_HOT_ROWS]
+    if variant.target_form is Form.CHANGE_LOG:
+        # A change that a log holds twice is no fault.
+        kinds.remove(Kind.REPEATED_ROWS)
     faults = []
     began = moment_within(INSTALLED + DAY, 2 * DAY, random)
     while began + 2 * DAY <= end:
-        kind = random.choice([kind for kind in Kind if kind is not Kind.SPOILT_HOT_ROWS])
+        kind = random.choice(kinds)
         if variant.has_hot_rows and variant.has_history and random.random() < 0.6:
             kind = Kind.SPOILT_HOT_ROWS
         days = random.choice(DAYS_UNTIL_REPAIR.get(kind, (3, 4, 5)))

@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from benchmarks.simulation.faults import plan_faults
 from benchmarks.simulation.sources import Application
-from benchmarks.simulation.variants import KEYED_METHODS, KEYLESS_METHODS, Variant
+from benchmarks.simulation.variants import Variant
 
 
 class Sides(NamedTuple):
@@ -26,34 +25,50 @@ class Difference(NamedTuple):
 
 @dataclass(eq=False)
 class Table:
+    """What one check compares. In a chain that is one hop, whose source is the stage before."""
+
     name: str
     variant: Variant
+    # The life of each row in the source, by its key, if no earlier hop has a fault.
     lives: dict
     faults: list
     # The names that its check has had, the present one last.
     check_names: list
+    earlier: "Table | None" = None
     _last_sides: dict = field(default_factory=dict, init=False)
 
-    def check(self):
-        names = {"table": self.name, "name": self.check_names[-1], "owner": self.name}
-        if len(self.check_names) > 1:
-            names["renamed_from"] = self.check_names[-2]
-        return names | self.variant.settings()
+    @property
+    def source_folder(self):
+        return f"exports/{self.name}"
+
+    @property
+    def target_folder(self):
+        return f"lake/{self.name}"
+
+    @property
+    def hops_so_far(self):
+        return [*self.earlier.hops_so_far, self] if self.earlier else [self]
 
     def fault_at(self, now):
         return next((fault for fault in self.faults if fault.began <= now < fault.repaired), None)
 
     def sides_at(self, now):
         if now not in self._last_sides:
-            loaded_through = self.variant.loader.loaded_through(now)
-            faithful = self.rows_at(loaded_through)
-            fault = self.fault_at(now)
-            target = self._spoil(faithful, fault, loaded_through) if fault else faithful
-            self._last_sides = {now: Sides(self.rows_at(now), faithful, target)}
+            self._last_sides = {now: Sides(self._source_at(now), *self._targets_at(now))}
         return self._last_sides[now]
 
-    def rows_at(self, moment):
+    def _source_at(self, moment):
+        if self.earlier:
+            _, stage = self.earlier._targets_at(moment)
+            return stage
         return {key: [row] for key, life in self.lives.items() if (row := life.row_at(moment))}
+
+    def _targets_at(self, moment):
+        """Gives the target without this hop's fault, and with it."""
+        loaded_through = self.variant.loader.loaded_through(moment)
+        faithful = self._source_at(loaded_through)
+        fault = self.fault_at(moment)
+        return faithful, self._spoil(faithful, fault, loaded_through) if fault else faithful
 
     def _spoil(self, faithful, fault, loaded_through):
         target = {key: rows for key, rows in faithful.items() if key not in fault.victims}
@@ -63,18 +78,12 @@ class Table:
         return target
 
 
-def draw_tables(number, faulty_share, end, random, returning):
-    """Gives tables that change until `end`. One in eight has no key."""
-    tables = []
-    for index in range(number):
-        name = f"t{index:03}"
-        variant = Variant.draw(KEYLESS_METHODS if index % 8 == 5 else KEYED_METHODS, random)
-        variant.has_returning_rows = returning
-        lives = Application(variant, random).work_until(end)
-        tables.append(Table(name, variant, lives, faults=[], check_names=[name]))
-    for table in random.sample(tables, round(number * faulty_share)):
-        table.faults = plan_faults(table.variant, table.lives, end, random)
-    return tables
+def draw_table(name, methods, end, random, returning):
+    """Gives a table that changes until `end`."""
+    variant = Variant.draw(methods, random)
+    variant.has_returning_rows = returning
+    lives = Application(variant, random).work_until(end)
+    return Table(name, variant, lives, faults=[], check_names=[name])
 
 
 def unequal_keys(left, right):
