@@ -396,6 +396,7 @@ class _Entry:
             given["retention"] = self.keys["source"].get("retention")
         if sides[0].compares_values:
             given.setdefault("sweep_rows", SWEEP_ROWS_WITH_VALUES)
+        given["is_source_a_copy"] = bool(self.ends and self.ends[0])
         return replace(self.common, calendar=Calendar(zone, day_start), **given)
 
 

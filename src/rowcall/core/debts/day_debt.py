@@ -21,7 +21,7 @@ def carried_over(count: Count) -> DayDebt:
     if before.waived_gap and before.waived_gap.equals(count.sides.gap):
         return DayDebt(count.at, count.sides, _lacks_rows(count))
     old = _debt_of(before, was_failed=count.was_failed)
-    if not old or _is_repeated(count):
+    if not old or (_is_repeated(count) and count.moved.target):
         return _new(count, has_agreed=not old)
     if _has_a_row_as_old(old, count):
         return old

@@ -30,6 +30,16 @@ def deadline_of(symptoms: Symptoms, count: Count) -> datetime:
     return deadline
 
 
+def mended_in_the_stage_before(symptoms: Symptoms, count: Count) -> datetime | None:
+    """A copy may be repaired at any time. Its updated_column does not say when that was."""
+    if not count.rules.is_source_a_copy:
+        return None
+    moved = count.moved
+    may_have_caught_up = symptoms.is_older and (not moved or moved.source)
+    may_have_shed_repeats = symptoms.is_repeated and moved and moved.source_growth < 0
+    return count.first_seen_deadline if may_have_caught_up or may_have_shed_repeats else None
+
+
 def repeated(symptoms: Symptoms, count: Count) -> datetime | None:
     return count.at if symptoms.is_repeated else None
 
@@ -103,6 +113,7 @@ def taken_for_a_change(symptoms: Symptoms, count: Count) -> datetime:
 
 
 RULES = (
+    mended_in_the_stage_before,
     repeated,
     missing_from_the_open_day,
     spoilt_beside_an_unchanged_source,

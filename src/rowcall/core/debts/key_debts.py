@@ -16,7 +16,7 @@ def carried_over(key: DifferingKey, count: Count) -> Debt:
     before = count.before
     old = before.debts.get(key.hash) if before else None
     is_waived = old is not None and old.is_waived and old.gap == key.gap
-    if not old or key.is_repeated:
+    if not old or (key.is_repeated and key.target_state != old.target):
         has_agreed = not (old or (before and before.day_debt))
         debt = _debt(key, [_present_version(key, count, has_agreed=has_agreed)])
     elif is_waived:

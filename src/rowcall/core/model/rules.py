@@ -43,6 +43,8 @@ class Rules:
     holidays: Container[date] = frozenset()
     allow_dropped: Tolerance = field(default_factory=Tolerance)
     volume: Fraction | None = Fraction(3, 10)
+    # Whether the source is a later stage of a chain, and so itself a copy.
+    is_source_a_copy: bool = False
 
     @property
     def timetable(self) -> Timetable:
