@@ -12,7 +12,7 @@ from rowcall.config.settings import Config, Subject
 from rowcall.core.days import in_a_row
 from rowcall.core.incidents import Incident, Resolution
 from rowcall.core.model.decisions import Decision, DecisionKind
-from rowcall.core.model.results import TOTAL, Result, Verdict
+from rowcall.core.model.results import HISTORY, TOTAL, Result, Verdict
 from rowcall.selection import Selection
 from rowcall.views.definitions import ROLES, Edit, edit_in_file, edits
 from rowcall.views.evidence_lines import Line, of_days, of_no_day
@@ -143,7 +143,7 @@ def evidence(
                 dateless=dateless,
                 incidents=own,
                 open_outside=outside.get(figures.table, []),
-                decisions=_decisions(tx, check, (first, last), window, dateless, own),
+                decisions=_decisions(tx, check, (first, last), window, days, dateless, own),
                 definitions=_in_use(every, [*days, *dateless], own),
                 edits=edited,
                 databases=_databases(every, place_of),
@@ -202,13 +202,14 @@ def _decisions(
     check: Watched,
     period: tuple[date, date],
     window: Window,
+    days: Sequence[Line],
     dateless: Sequence[Line],
     happened: Sequence[Incident],
 ) -> list[tuple[Decision, About]]:
     """Picks the decisions that belong to the period.
 
     Those are the ones about its days and its incidents, the ones made or in force within its
-    window, the acceptances that its counts without a date stood on, and the moves since its start.
+    window, the acceptances without a date that its lines stand on, and the moves since its start.
     """
     every = decisions.of_check(tx, check.known.name, check.check.connections)
     latest = {(a.slot, str(a.segment)): made for made, a in every if made.at < window.until}
@@ -218,8 +219,11 @@ def _decisions(
         for result in line.counted.results
         if result.verdict is Verdict.ACCEPTED
     }
+    of_history = {line.accepted_with_history for line in days}
 
     def belongs(decision: Decision, about: About) -> bool:
+        if about.slot == HISTORY and decision in of_history:
+            return True
         if about.slot and about.slot.day:
             return period[0] <= about.slot.day <= period[1]
         if decision.kind is DecisionKind.MOVED:

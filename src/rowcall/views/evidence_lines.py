@@ -9,8 +9,9 @@ from rowcall.audit import results
 from rowcall.audit.store import Transaction
 from rowcall.core.days import days_between
 from rowcall.core.incidents import Incident, Resolution
+from rowcall.core.model.decisions import Decision
 from rowcall.core.model.results import TOTAL, UNDATED, Slot, Verdict
-from rowcall.views.history import as_it_reads
+from rowcall.views.accepted_stretch import AcceptedStretch, accepted_stretch
 from rowcall.views.period import (
     Outcome,
     Window,
@@ -20,7 +21,7 @@ from rowcall.views.period import (
 )
 from rowcall.views.report import CheckReport
 from rowcall.views.watched import Watched
-from rowcall.views.whole_day import WholeDay, grouped
+from rowcall.views.whole_day import WholeDay, as_they_read
 
 TOO_EARLY = "Its last count was made before the period's end, and the one that was owed is missing."
 
@@ -33,6 +34,8 @@ class Line(NamedTuple):
     detail: str
     # Why a later attempt could not count. That stands beside the verdict.
     last_error: str | None
+    # The acceptance of history that answers for a day without a result of its own.
+    accepted_with_history: Decision | None = None
 
     @classmethod
     def of(cls, day: WholeDay) -> "Line":
@@ -63,8 +66,16 @@ def of_days(
     days = {result.business_date for result in stored if result.business_date}
     if figures.first_day and figures.last_day:
         days.update(days_between(figures.first_day, figures.last_day))
-    current = (as_it_reads(result, check) for result in stored)
-    return list(map(Line.of, grouped(current, list(map(Slot.of, sorted(days))))))
+    stretch = accepted_stretch(tx, check)
+    slots = list(map(Slot.of, sorted(days)))
+    return [_of_day(counted, stretch) for counted in as_they_read(stored, check, slots)]
+
+
+def _of_day(counted: WholeDay, stretch: AcceptedStretch | None) -> Line:
+    day = counted.slot.day
+    if day and stretch and not counted.results and day in stretch.coverage.lopsided.accepted:
+        return Line(counted, Verdict.ACCEPTED, stretch.words_for(day), None, stretch.decision)
+    return Line.of(counted)
 
 
 def of_no_day(

@@ -48,7 +48,9 @@ def _rows(check: CheckEvidence) -> Iterator[Row]:
         row = _of_line(check, line)
         if line.slot in failures:
             row |= _of_incident(check, failures[line.slot])
-        if line.slot in accepted and _stands_accepted(line):
+        if line.accepted_with_history:
+            row |= _of_acceptance(line.accepted_with_history)
+        elif line.slot in accepted and _stands_accepted(line):
             row |= _of_acceptance(accepted[line.slot])
         yield row
     shown = {failures.get(line.slot) for line in check.lines}

@@ -8,10 +8,12 @@ from statistics import median
 
 from rowcall.audit import day_states
 from rowcall.audit.store import Transaction
+from rowcall.core.days import DaySet
 from rowcall.core.incidents import Incident, IncidentKind, Resolution
 from rowcall.core.model.measured_depth import measured_depth, weakest
 from rowcall.core.model.results import TOTAL, ColumnCount, Depth, Slot, Verdict
 from rowcall.core.model.state import DayStates
+from rowcall.views.accepted_stretch import accepted_stretches
 from rowcall.views.depths import depth_fields
 from rowcall.views.period import (
     Closing,
@@ -84,6 +86,7 @@ def report_from(
 ) -> list[CheckReport]:
     """Gives the report for a caller that has read the period's incidents with `incidents_of`."""
     unresolved, accepted = day_states.unresolved(tx), day_states.accepted_days(tx)
+    stretches = accepted_stretches(tx, chosen)
     reports = []
     for as_stored in chosen:
         watched, states = _apart_from_outages(as_stored, unresolved[as_stored.known.id])
@@ -95,6 +98,11 @@ def report_from(
         of_days = _fates_of_days(
             watched, days, owed_from, states, accepted[watched.known.id], failures, now
         )
+        with_results = DaySet.of((slot.day, slot.day) for slot in states if slot.day)
+        with_results |= watched.days.verified | watched.days.lapsed
+        stretch = stretches[watched.known.id].between(owed_from, days[1])
+        with_history = len(stretch.without(with_results))
+        of_days.update(accepted=with_history, never_verified=-with_history)
         whole = whole_table(tx, watched, Window.of(calendar, first, last), failures, now)
         dateless = _fates_of_no_day(whole, failures)
         healed = (i.duration for i in own if i.slot and i.resolution is Resolution.HEALED)
@@ -172,7 +180,8 @@ def _fates_of_days(
 
 
 def _once_passed(failure: Incident) -> str:
-    return "redefined" if failure.resolution is Resolution.REDEFINED else "healed"
+    is_unrepaired = failure.resolution in (Resolution.REDEFINED, Resolution.ACCEPTED)
+    return FATES[failure.resolution] if is_unrepaired else "healed"
 
 
 def _fates_of_no_day(whole: Closing | None, failures: Mapping[Slot, Incident]) -> Counter[str]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from rowcall.audit import results
 from rowcall.audit.store import Transaction
 from rowcall.core.incidents import cause_of, summary
+from rowcall.core.model.lapses import Lapse
 from rowcall.core.model.measures import EXACT
 from rowcall.core.model.results import TOTAL, Depth, Result, Slot, Verdict
 from rowcall.core.next_steps import commands_for
@@ -45,6 +46,8 @@ class WholeDay(NamedTuple):
 
     slot: Slot
     results: Sequence[Result]
+    # Whether it has had attempts. They may no longer apply, so that it has no results.
+    was_attempted: bool = False
 
     @property
     def by_weight(self) -> list[Result]:
@@ -78,7 +81,7 @@ class WholeDay(NamedTuple):
     @property
     def detail(self) -> str:
         if not self.results:
-            return "This was never counted."
+            return Lapse.LEFT_OUT.reason if self.was_attempted else "This was never counted."
         return self.worst[0].last_error or summary(self.worst)
 
     @property
@@ -106,7 +109,15 @@ def whole_days(
     tx: Transaction, one: Watched, slots: Sequence[Slot], now: datetime
 ) -> list[WholeDay]:
     stored = results.current_at(tx, one.known.id, slots, now=now)
-    return grouped((as_it_reads(result, one) for result in stored), slots)
+    return as_they_read(stored, one, slots)
+
+
+def as_they_read(stored: Iterable[Result], check: Watched, slots: Sequence[Slot]) -> list[WholeDay]:
+    attempted = check.days.attempted
+    return [
+        day._replace(was_attempted=day.slot.day is not None and day.slot.day in attempted)
+        for day in grouped((as_it_reads(result, check) for result in stored), slots)
+    ]
 
 
 def grouped(some: Iterable[Result], slots: Sequence[Slot] | None = None) -> list[WholeDay]:

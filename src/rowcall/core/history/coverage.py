@@ -127,7 +127,8 @@ class Coverage:
     counted_from: date | None = None
     pace: Pace = field(default_factory=Pace)
     lopsided: Lopsided = field(default_factory=Lopsided)
-    # The first days after the last turn's date, which will leave the group of later rows.
+    # The first days after the last turn's date, which will leave the group of later rows. It
+    # also holds that date itself, if its rows had failed in the group and await their own count.
     next_days: Piece | None = None
     # The business date from which each turn has had to give something up.
     stuck_since: date | None = None
@@ -150,7 +151,8 @@ class Coverage:
             return Sides()
         if today > self.next_days.last:
             return None
-        return Sides.of_all(sides for day, sides in self.next_days.days.items() if day <= today)
+        ahead = self.next_days.days.items()
+        return Sides.of_all(sides for day, sides in ahead if self.next_days.first <= day <= today)
 
     def parts(self, first: date, last: date) -> list[Piece]:
         inside = (

@@ -11,9 +11,10 @@ from dataclasses import replace
 from rowcall.core import incident_rules
 from rowcall.core.days import DAY, span_words
 from rowcall.core.history.coverage import days_of
+from rowcall.core.history.failed_ahead import days_failed_ahead, remembering
 from rowcall.core.history.oldest_days import finding_of
 from rowcall.core.incident_rules import Ending
-from rowcall.core.incidents import Resolution, summary
+from rowcall.core.incidents import IncidentKind, Resolution, summary
 from rowcall.core.judging.acceptances import Acceptances
 from rowcall.core.judging.check_state import CheckState, Judged, Move
 from rowcall.core.judging.day_moves import JudgedDay, judge_day, judged_move
@@ -27,6 +28,8 @@ from rowcall.core.model.state import SegmentState
 from rowcall.core.verification import verify
 
 LEFT_BEHIND = "This was never mended, and its days are no longer compared."
+HANDED_ON = "This was not mended; its rows now fail on their own day."
+AWAITS_ITS_DAY = "Rows that failed while dated ahead are of today, and are judged once it is over."
 # History is an error on the third night in a row on which it has to give something up.
 LONGEST_STUCK = 2 * DAY
 
@@ -37,9 +40,13 @@ def after_sweep(state: CheckState, swept: Swept, decisions: Acceptances) -> Iter
     The result has the worst verdict of all that was compared. The state has only that of
     history's own findings, so that a day which is mended or accepted later leaves nothing open.
     """
-    coverage = swept.coverage
+    today = state.rules.calendar.day_of(swept.at)
+    failed_ahead = days_failed_ahead(state, swept.at)
+    coverage = remembering(swept.coverage, failed_ahead, today)
     far_off = _of_rows_far_off(state, swept, decisions)
     own = _own_finding(state, swept, far_off, decisions)
+    if today in failed_ahead:
+        own = _still_failed(state, swept, own)
     move = judged_move(state, HISTORY, far_off._replace(segments={UNSPLIT: own}), swept.at)
     result = _of_all(state, swept, own.result)
     if state.is_overtaken(HISTORY, swept.at):
@@ -55,9 +62,13 @@ def after_sweep(state: CheckState, swept: Swept, decisions: Acceptances) -> Iter
     )
     # Days that `since` or `sweep` have cut off were not seen to heal.
     was_cut = bool(state.coverage.lopsided.days.without(days_of(coverage.pieces)))
+    goes_on = today in failed_ahead or any(
+        (IncidentKind.DIFFERENCE, state.name, Slot.of(day)) in state.incidents
+        for day in failed_ahead
+    )
     news = [
-        item._replace(resolution=Resolution.EXPIRED, detail=LEFT_BEHIND)
-        if isinstance(item, Ending) and was_cut
+        item._replace(resolution=Resolution.EXPIRED, detail=LEFT_BEHIND if was_cut else HANDED_ON)
+        if isinstance(item, Ending) and (was_cut or goes_on)
         else item
         for item in move.news
     ]
@@ -110,6 +121,17 @@ def _own_finding(
     verdict = Verdict.ACCEPTED if stands_accepted else lead.verdict
     due_at = min(filter(None, (own.due_at for own in far_off.segments.values())), default=None)
     return Judged(lead, unsplit._replace(verdict=verdict, cause=lead.cause), due_at)
+
+
+def _still_failed(state: CheckState, swept: Swept, own: Judged) -> Judged:
+    """Keeps history's failure standing, since today's rows cannot be seen to heal yet."""
+    before = state.day_before(HISTORY, swept.at).segments.get(UNSPLIT, SegmentState())
+    if before.verdict is not Verdict.FAILED or own.result.verdict is Verdict.FAILED:
+        return own
+    result = replace(own.result, verdict=Verdict.FAILED, cause=before.cause, detail=AWAITS_ITS_DAY)
+    return Judged(
+        result, own.state._replace(verdict=Verdict.FAILED, cause=before.cause), own.due_at
+    )
 
 
 def _summed_up(state: CheckState, swept: Swept, far_off: JudgedDay) -> Result:

@@ -21,7 +21,16 @@ from rowcall.core.judging.day_moves import JudgedDay, judged_move, retire
 from rowcall.core.model.compare import Status, classify
 from rowcall.core.model.lapses import Lapse
 from rowcall.core.model.measurements import Counted, Measurement, OneSided, Swept, Uncounted
-from rowcall.core.model.results import HISTORY, TOTAL, UNDATED, UNSPLIT, Result, Slot, Verdict
+from rowcall.core.model.results import (
+    HISTORY,
+    TOTAL,
+    UNDATED,
+    UNSPLIT,
+    Cause,
+    Result,
+    Slot,
+    Verdict,
+)
 from rowcall.core.model.state import DayState, SegmentState
 
 # The pause before a retry, which doubles with each error in a row.
@@ -104,13 +113,33 @@ def _no_longer_accepted(state: CheckState, moves: Sequence[Move]) -> Iterator[In
         key = IncidentKind.DIFFERENCE, state.name, move.slot
         if key not in state.accepted or key in state.incidents:
             continue
-        if any(segment.verdict is Verdict.ACCEPTED for segment in move.state.segments.values()):
-            continue
         incident = state.accepted[key]
+        before = state.days.get(move.slot)
+        if not before or not _has_acceptance(before) or _has_acceptance(move.state):
+            continue
+        if _stays_lost(incident, before, move.state):
+            continue
         for item in move.news:
             if isinstance(item, Ending) and item.resolution is Resolution.HEALED:
                 ending = in_view_of_edits(item, incident, state.terms_of(move.slot))
                 yield ended_by(incident, ending)
+
+
+def _has_acceptance(day: DayState) -> bool:
+    return any(segment.verdict is Verdict.ACCEPTED for segment in day.segments.values())
+
+
+def _stays_lost(incident: Incident, before: DayState, after: DayState) -> bool:
+    """Tells whether the sides agree only because the source lost rows, which repairs nothing."""
+    has_shrunk = incident.cause == Cause.SOURCE_SHRANK
+    if not before.snapshot or not after.snapshot or before.definition != after.definition:
+        return has_shrunk
+    then = before.snapshot.sides
+    now = after.snapshot.sides
+    if has_shrunk:
+        # Only on a finished day can new rows be taken for the lost ones.
+        return not incident.business_date or now.target.rows <= then.target.rows
+    return then.has_lost_owed_rows_by(now)
 
 
 def _awaits_retry(state: CheckState, counted: Counted, now: datetime) -> bool:
