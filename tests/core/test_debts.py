@@ -15,7 +15,7 @@ from rowcall.core.debts import ledger_of
 from rowcall.core.debts.ledger import Doubt
 from rowcall.core.model.compare import Tolerance
 from rowcall.core.model.count import Count
-from rowcall.core.model.differences import Differences, DifferingKey
+from rowcall.core.model.differences import Changes, Differences, DifferingKey
 from rowcall.core.model.measurements import Counted
 from rowcall.core.model.measures import Measures, digest, total
 from rowcall.core.model.results import TOTAL, UNSPLIT, Slot
@@ -45,7 +45,7 @@ class Day:
         self.rules = Rules(**{"grace": timedelta(hours=6)} | rules)
         self.snapshot = None
 
-    def count(self, when, in_source=(), in_target=()):
+    def count(self, when, in_source=(), in_target=(), **found):
         """Each side has ROWS, but for the rows that are given. None is a row that it lacks."""
         sides = ROWS | dict(in_source), ROWS | dict(in_target)
         keys = sorted({*sides[0], *sides[1]})
@@ -58,7 +58,7 @@ class Day:
             {self.slot: {UNSPLIT: total(m for k in side for m in measured(k, side[k]).values())}}
             for side in sides
         )
-        differences = {self.slot: Differences(len(listed), listed=listed)}
+        differences = {self.slot: Differences(len(listed), **{"listed": listed} | found)}
         counted = Counted(
             at=moment(when),
             days=[],
@@ -249,3 +249,23 @@ def test_only_the_debts_that_are_due_count_against_the_tolerance(overdue, is_due
     day = Day(tolerance=Tolerance(share=Fraction(1, 10)))
     balance = day.count("02 07:00", changed(10) | changed(overdue, "01 23:00"))
     assert (balance.is_due, balance.under_way) == (is_due, 10 - overdue)
+
+
+@pytest.mark.parametrize(("is_exact", "doubt"), [(True, None), (False, Doubt.NO_PROOF)])
+def test_a_search_that_ended_early_does_not_show_that_few_rows_are_under_way(is_exact, doubt):
+    day = Day(allow_under_way=Tolerance(rows=5))
+    assert day.count("02 02:00", {0: UNVERSIONED}, listed=None, is_exact=is_exact).doubt == doubt
+
+
+def test_a_new_change_is_not_due_with_rows_that_were_too_many_to_list():
+    day = Day()
+    day.count("02 02:00", {1: UNVERSIONED}, listed=None, changes={UNSPLIT: Changes()})
+    day.count("03 02:00", {0: (1, "03 01:00"), 1: UNVERSIONED}, {1: UNVERSIONED})
+    assert day.due == "04 06:00"
+
+
+def test_a_row_written_after_the_missing_ones_were_counted_has_its_own_time():
+    day = Day()
+    day.count("02 02:00", {}, MOSTLY_LOST, listed=None)
+    day.count("03 02:00", {0: (1, "03 01:00")}, {0: None})
+    assert day.due == "04 06:00"

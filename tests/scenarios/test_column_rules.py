@@ -247,3 +247,12 @@ def test_a_changed_rule_is_another_definition(project, source, target):
         results = but_history(project.run(start=MARCH_1, end=MARCH_2))
         definitions |= {result.definition for result in results}
     assert len(definitions) == 2
+
+
+def test_a_changed_row_within_tolerance_is_named(project, source, target):
+    fill(source, target)
+    target.execute("UPDATE orders SET note = 'other' WHERE order_id = 1")
+    check = CHECK | {"key": "id", "compare": "all", "tolerance": "2 rows"}
+    project.configure(source, target, check)
+    [result] = project.run(MARCH_1)
+    assert (result.verdict, result.detail.split(",")[0]) == ("ok", "1 row changed")

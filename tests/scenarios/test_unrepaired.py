@@ -22,13 +22,13 @@ def rows_of(text):
 
 
 @pytest.mark.parametrize(
-    ("check", "day"), [(KEYED, RECENT), ({"table": "orders"}, "total")], ids=["day", "whole"]
+    ("check", "day"), [(KEYED, [RECENT]), ({"table": "orders"}, [])], ids=["day", "whole"]
 )
 def test_an_accepted_shortfall_stays_so_when_the_source_loses_those_rows(shop, check, day):
     shop.configure(check)
     delete(shop.target, TEST_ORDERS)
-    assert [shop.run(night=night).exit_code for night in ("2024-03-31", "2024-03-31")][-1] == 1
-    shop.accept(*[day] if day == RECENT else [])
+    assert shop.run().exit_code == 1
+    shop.accept(*day)
     delete(shop.source, TEST_ORDERS)
     assert [shop.run().exit_code for _ in range(2)] == [0, 0]
     assert shop.incidents("resolution") == [("accepted",)]
@@ -57,6 +57,8 @@ def test_the_evidence_shows_the_accepted_loss_of_days_that_had_passed(shop):
         ("accepted", "ana", "known")
     }
     assert all(f"the target lacks {ROWS} of {ROWS} rows" in row["detail"] for row in lost)
+    [figures] = shop.project.cli("report", "--month", "2024-03", "--format", "json").json["checks"]
+    assert figures["accepted"] == 3  # The two days, and history's own failure.
     assert "accepted by ana: known" in report(shop, "html")
     assert shop.gate(MARCH[0], "--day-only") != 0
     assert shop.project.cli("unaccept", "orders", "--note", "no").exit_code == 0
