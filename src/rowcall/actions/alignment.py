@@ -67,7 +67,8 @@ def register(
     tx: Transaction, subjects: Collection[Subject], now: datetime
 ) -> dict[str, KnownCheck]:
     """Gives each check a record, under the definition that the file has for it."""
-    known_as, names = places.first_names(tx), [subject.name for subject in subjects]
+    known_as = places.first_names(tx)
+    names = [subject.name for subject in subjects]
     stored = checks.known(tx, names)
     # Results of format 0001 have no definition and no place. They are given those of this run.
     if untied := [s for s in subjects if s.name in stored and not stored[s.name].definition]:
@@ -113,7 +114,8 @@ def _take_over(
         renaming.absorb(tx, former, own, now)
         former = replace(former, days=_summary(tx, former))
     renaming.rename(tx, former, check.name)
-    by, note = runs.this_login(), f"Renamed from {former.name}"
+    by = runs.this_login()
+    note = f"Renamed from {former.name}"
     decisions.add(
         tx, [Decision(kind=DecisionKind.RENAME, table=check.name, by=by, at=now, note=note)]
     )
@@ -124,7 +126,8 @@ def _expired(
 ) -> Iterator[Ending]:
     """Ends the incidents of what no run will count again, since nothing could heal them."""
     for key, incident in still_open.items():
-        check, day = ours.get(incident.table or ""), incident.business_date or date.max
+        check = ours.get(incident.table or "")
+        day = incident.business_date or date.max
         if check is None:
             continue
         if not check.has_days and incident.business_date:

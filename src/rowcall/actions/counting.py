@@ -105,8 +105,10 @@ def _needs_usual_counts(task: Task, counted: Counted) -> bool:
 
 def _countable_days(task: Task, pair: Pair, reading: Reading) -> tuple[Task, dict[date, str]]:
     """Takes out of a task the days that cannot be counted, and gives them with the reason."""
-    unreadable, left_out = pair.unreadable_days, None
-    today, until = task.open_day, task.open_until
+    unreadable = pair.unreadable_days
+    left_out = None
+    today = task.open_day
+    until = task.open_until
     if today and until and (why := why_it_cannot_be_cut(reading, pair, today, until)):
         task, left_out = task._replace(open_until=None), None if task.is_by_date else today
         # That is an error for a written check only. A pattern's max_lag covers all of its tables,
@@ -200,7 +202,9 @@ def _count_pair(reading: Reading, pair: Pair, stint: Stint, task: Task) -> Count
 def _count_half(task: Task, half: Half, clock: Clock) -> Attempt:
     """Counts a table that only one side has."""
     check = task.countable()
-    at, started, in_source = clock(), time.monotonic(), half.side.role == "source"
+    at = clock()
+    started = time.monotonic()
+    in_source = half.side.role == "source"
     # The open day is left out. Its rows grow all the time, and an acceptance of a missing table
     # holds only while the count stays the same.
     closed = [day for day in task.days if task.is_by_date or day != task.open_day]

@@ -43,7 +43,8 @@ def discover(
 ) -> Found:
     """Finds the checks that a request asks for. No `refused` connection is opened."""
     request.selection.refuse_unknown_labels(config)
-    found, asked = Found({check.name: check for check in config.checks}), request.selection.names
+    found = Found({check.name: check for check in config.checks})
+    asked = request.selection.names
     if not asked or not all(name in found.checks for name in asked):
         for pattern in _patterns_for(config, known, request):
             _expand(config, pattern, known, connections, refused, found)
@@ -104,7 +105,8 @@ def _expand(
         found.blind += [(pattern, error)] if affected else []
         for subject in affected or [pattern]:
             if subject.name not in found.checks:
-                found.checks[subject.name], found.errors[subject.name] = subject, error
+                found.checks[subject.name] = subject
+                found.errors[subject.name] = error
         return
     for check in checks:
         found.checks.setdefault(check.name, check)
@@ -174,7 +176,8 @@ def _spellings(*listings: Collection[str]) -> list[list[str]]:
     """
     groups: dict[str, list[str]] = {}
     for listing in listings:
-        known, own = Names(groups), Names(listing)
+        known = Names(groups)
+        own = Names(listing)
         for name in sorted(listing):
             alike = [first for first in known.closest(name) if name in own.closest(first)]
             for first in alike or [name]:

@@ -180,7 +180,8 @@ class Explainer:
             has_rows = not any(dataset.weight for dataset in pair.datasets)
             found.notes += [_sentence(pair.lacks_key or ""), *[remedy] * has_rows]
             return
-        found.lists_rows, values = pair.source.key.is_makeshift, pair.source.values
+        found.lists_rows = pair.source.key.is_makeshift
+        values = pair.source.values
         found.compares_values = bool(values and len(values.fields) > values.key_parts)
         named = values.fields if values and found.lists_rows else pair.source.key.parts
         found.key = [field.column.name for field in named]

@@ -198,7 +198,8 @@ class Explanation:
         )
 
     def _record_of(self, kind: Kind, show_values: bool) -> dict[str, Any]:
-        keys, listed = self.findings[kind], self.listed(kind, show_values=show_values)
+        keys = self.findings[kind]
+        listed = self.listed(kind, show_values=show_values)
         return {
             "count": keys.count,
             "is_cut": len(listed) < (keys.count or 0),

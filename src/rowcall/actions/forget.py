@@ -18,9 +18,12 @@ from rowcall.views.watched import Departed, Known, departed, in_file
 
 def forget(config: Config, audit: Audit, name: str, signature: Signature) -> list[Departed]:
     """Ends the incidents and the unsent alerts of what has left the file. Its results stay."""
-    decision, by, now = signature.on(DecisionKind.FORGET), signature.by, signature.at
+    decision = signature.on(DecisionKind.FORGET)
+    by = signature.by
+    now = signature.at
     with audit.write() as tx:
-        known, left = checks.known(tx), departed(tx, config)
+        known = checks.known(tx)
+        left = departed(tx, config)
         if not matching([one.name for one in left], name):
             _refuse_to_forget(name, {*in_file(config, known), *config.connections_in_use}, known)
         names = choose([one.name for one in left], [name], "check that has left the file")

@@ -49,9 +49,11 @@ class LaterHops:
         after = day_states.at(tx, ids.values(), every)
         known = checks.known(tx, [one.name for name in slots for one in self._following[name]])
         for name, own in slots.items():
-            was, now = before[ids[name]], after[ids[name]]
+            was = before[ids[name]]
+            now = after[ids[name]]
             for check in (one for one in self._following[name] if one.name in known):
-                record, lapsed = known[check.name], {}
+                record = known[check.name]
+                lapsed = {}
                 states = day_states.at(tx, [record.id], {*own, TOTAL})[record.id]
                 for slot in own & now.keys():
                     theirs = slot if check.has_days else TOTAL

@@ -13,7 +13,8 @@ from rowcall.errors import UsageError
 
 # A pipeline waits no longer than this for each step of storing its line.
 PATIENCE = timedelta(seconds=10)
-MOST_ROWS, MOST_REASONS = 2**63 - 1, 100
+MOST_ROWS = 2**63 - 1
+MOST_REASONS = 100
 
 
 def checked(load: Load) -> Load:

@@ -57,7 +57,8 @@ class Past:
         lapsed = [w for w in found.values() if w.days.lapsed.between(w.first_day(now), date.max)]
         sizes = day_states.sizes(tx, [one.known.id for one in lapsed])
         history = day_states.at(tx, [one.known.id for one in found.values()], [HISTORY])
-        accepted, mutes = day_states.accepted_days(tx), decisions.mutes(tx, now - WEEK)
+        accepted = day_states.accepted_days(tx)
+        mutes = decisions.mutes(tx, now - WEEK)
         unresolved = day_states.unresolved(tx)
         return cls(found, unresolved, sizes, history, accepted, mutes, day_states.awaited_rows(tx))
 
@@ -111,7 +112,8 @@ def plan(found: Found, request: Request, past: Past, now: datetime) -> list[Task
 
 
 def _task(check: Subject, found: Found, request: Request, past: Past, now: datetime) -> Task:
-    days, today = _days(check, request, past, now), check.rules.calendar.day_of(now)
+    days = _days(check, request, past, now)
+    today = check.rules.calendar.day_of(now)
     open_until = check.rules.open_until(now) if check.has_days else None
     if open_until and not request.start and check.name not in (request.recount or ()):
         days = sorted({*days, today})

@@ -40,7 +40,8 @@ class Journal:
         with_every_day: Collection[int] = (),
     ) -> None:
         """Reads the states of these days, and all states of the checks in `with_every_day`."""
-        self._tx, self._records = tx, records
+        self._tx = tx
+        self._records = records
         stored = day_states.at(tx, [record.id for record in records.values()], _slots(days))
         stored |= day_states.everything(tx, with_every_day) if with_every_day else {}
         self._before = _read_states(tx, subjects, records, stored, days, now)
@@ -53,11 +54,13 @@ class Journal:
         return replace(self._states[name], incidents=self._open)
 
     def add(self, step: Step) -> None:
-        self._states[step.state.name], self._open = step.state, step.state.incidents
+        self._states[step.state.name] = step.state
+        self._open = step.state.incidents
         self._steps.append(step)
 
     def save(self, run_id: int) -> list[Result]:
-        tx, steps = self._tx, self._steps
+        tx = self._tx
+        steps = self._steps
         ids = {name: record.id for name, record in self._records.items()}
         new = [replace(result, run_id=run_id) for one in steps for result in one.results]
         changed = {

@@ -42,7 +42,8 @@ from rowcall.views.watched import watched, with_earlier_hops
 
 log = logging.getLogger(__name__)
 # Checks that finish close together are stored together; each is still whole or absent.
-BATCH_SECONDS, BATCH_SIZE = 0.5, 200
+BATCH_SECONDS = 0.5
+BATCH_SIZE = 200
 # After an attempt with more results than this, counting waits until it is stored, or a backfill
 # would pile up in memory.
 LARGE_ATTEMPT = 5000
@@ -94,7 +95,8 @@ class Reconciliation:
 
     def __post_init__(self) -> None:
         refuse_bad_days(self.config, self.request, self.clock())
-        self._connections, self._later_hops = Connections(self.config), LaterHops(self.config)
+        self._connections = Connections(self.config)
+        self._later_hops = LaterHops(self.config)
 
     @property
     def _announces(self) -> bool:
@@ -137,7 +139,8 @@ class Reconciliation:
 
     def _discover(self) -> Found:
         with self.audit.read() as tx:
-            known, moved = checks.known(tx), moves(self.config, places.known(tx))
+            known = checks.known(tx)
+            moved = moves(self.config, places.known(tx))
         refused = [] if self.request.moved else [move.connection for move in moved]
         return discover(self.config, known, self._connections, self.request, refused)
 
@@ -146,7 +149,9 @@ class Reconciliation:
 
         Gives the run's id, its tasks, and the moves for which it leaves checks out.
         """
-        config, request, now = self.config, self.request, self.clock()
+        config = self.config
+        request = self.request
+        now = self.clock()
         with self.audit.write() as tx:
             run_id = self.run_id or runs.add(
                 tx,
@@ -183,7 +188,8 @@ class Reconciliation:
         done = 0
         while batch or done < len(tasks):
             self.on_progress(done, len(tasks))
-            deadline, waiting = monotonic() + BATCH_SECONDS, list[Event]()
+            deadline = monotonic() + BATCH_SECONDS
+            waiting = list[Event]()
             with suppress(Empty):
                 while done < len(tasks) and len(batch) < BATCH_SIZE and not waiting:
                     if arrival := queue.get(timeout=max(0, deadline - monotonic())):
@@ -228,7 +234,8 @@ class Reconciliation:
         try:
             return self._record(run_id, [attempt])
         except AuditError as error:
-            days, is_swept = attempt.measurement.days, isinstance(attempt.measurement, Swept)
+            days = attempt.measurement.days
+            is_swept = isinstance(attempt.measurement, Swept)
             failure = counting.failed(
                 attempt.check, days, error, self.clock, is_of_history=is_swept
             )
@@ -238,7 +245,8 @@ class Reconciliation:
         subjects = {attempt.check.name: attempt.check for attempt in batch}
         measured = [a.check for a in batch if isinstance(a.measurement, Counted | OneSided)]
         with self.audit.write() as tx:
-            now, self._stored_at = self.clock(), monotonic()
+            now = self.clock()
+            self._stored_at = monotonic()
             # Register them again: a run of another version of the file may have come in between.
             records = register(tx, subjects.values(), now)
             places.note_results(tx, {name for check in measured for name in check.connections})
@@ -254,7 +262,8 @@ class Reconciliation:
         results: list[Result],
         refused: Sequence[MovedConnection],
     ) -> RunReport:
-        request, now = self.request, self.clock()
+        request = self.request
+        now = self.clock()
         news: list[News] = [
             healed(IncidentKind.CONNECTION, connector.connection.name, now)
             for connector in self._connections.connectors
@@ -289,7 +298,8 @@ class Reconciliation:
 
         A run by date ends as the gate would for its days alone, and a strict one as `status` would.
         """
-        request, now = self.request, self.clock()
+        request = self.request
+        now = self.clock()
         if not request.start and not request.strict:
             return []
         names = {task.check.name for task in tasks}

@@ -35,13 +35,15 @@ def undo_a_fast_clock(
     Days that are not over are as if never counted. Those that may not have been over when they
     were counted are due again.
     """
-    horizon, endings = now + CLOCK_SKEW, []
+    horizon = now + CLOCK_SKEW
+    endings = []
     if not (had_passed := runs.unschedule_those_after(tx, horizon)):
         return []
     incidents.bring_back_to(tx, now, opened_after=horizon)
     ahead = day_states.checked_after(tx, horizon)
     for name, record in records.items():
-        calendar, states = ours[name].rules.calendar, {}
+        calendar = ours[name].rules.calendar
+        states = {}
         for slot, state in ahead.get(record.id, {}).items():
             end = slot.day and calendar.end_of(slot.day)
             if slot == HISTORY:

@@ -29,7 +29,8 @@ ByCheck = dict[int, dict[Slot, DayState]]
 WITHOUT_SEGMENTS = [c for c in day_states.c if c.name not in ("memory", "last_look", "pieces")]
 # NULL is from format 0001, which compared counts. Empty means that the sides were not compared.
 STORED_DEPTHS = {None: Depth.COUNTS, "": None} | {depth.value: depth for depth in Depth}
-CHECK, SLOT = day_states.c.check_id, day_states.c.slot
+CHECK = day_states.c.check_id
+SLOT = day_states.c.slot
 
 
 def at(

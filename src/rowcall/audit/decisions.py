@@ -97,7 +97,8 @@ def acceptances(
     )
     found: dict[int, dict[Slot, dict[Segment, Acceptance]]] = defaultdict(dict)
     for row in tx.db.execute(query.order_by(decisions.c.id)):
-        result, kind = result_of(row), DecisionKind.ACCEPT
+        result = result_of(row)
+        kind = DecisionKind.ACCEPT
         decision = Decision(
             kind=kind, table=result.table, by=row.decided_by, at=row.decided_at, note=row.note
         )

@@ -101,7 +101,8 @@ def ended_alike(tx: Transaction, about: Concerned | None) -> list[EndedAlike]:
 def _of(about: Concerned | None) -> list[sa.ColumnElement[bool]]:
     if about is None:
         return []
-    tables, connections = incidents.c.table_name, incidents.c.connection
+    tables = incidents.c.table_name
+    connections = incidents.c.connection
     return [sa.or_(tables.in_(about.tables), connections.in_(about.connections))]
 
 

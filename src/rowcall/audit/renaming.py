@@ -31,7 +31,8 @@ def absorb(tx: Transaction, check: KnownCheck, other: KnownCheck, now: datetime)
     stays, with its acceptances and its incident, but vouches for nothing until the next count.
     """
     both = day_states.everything(tx, [check.id, other.id])
-    ours, merged = both[check.id], {}
+    ours = both[check.id]
+    merged = {}
     for slot, theirs in both[other.id].items():
         own = ours.get(slot)
         earlier = own.attempts if own else 0

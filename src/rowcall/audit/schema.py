@@ -28,7 +28,9 @@ class Instant(sa.TypeDecorator[datetime]):
 
 
 Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-Name, Word, Hash = sa.String(255), sa.String(32), sa.String(32)
+Name = sa.String(255)
+Word = sa.String(32)
+Hash = sa.String(32)
 Text = sa.Text().with_variant(mysql.MEDIUMTEXT(), "mysql", "mariadb")
 
 metadata = sa.MetaData()

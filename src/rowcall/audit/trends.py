@@ -12,7 +12,8 @@ from rowcall.audit.schema import day_states, results
 from rowcall.audit.store import Transaction
 from rowcall.core.model.results import TOTAL, Verdict
 
-SOURCE, TARGET = results.c.source_count, results.c.warehouse_count
+SOURCE = results.c.source_count
+TARGET = results.c.warehouse_count
 SUMS = (
     sa.func.sum(SOURCE),
     sa.func.sum(TARGET),

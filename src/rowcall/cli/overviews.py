@@ -81,7 +81,8 @@ def _status_row(one: "CheckStatus", now: datetime) -> list[Cell]:
     behind = f"{counted(one.days_behind, 'day')} behind"
     why = "not started" if one.starts_on else behind if one.days_behind else "never counted"
     unverified = Styled(f"· {why}", "magenta")
-    history, at = one.history_words, one.history_compared_at
+    history = one.history_words
+    at = one.history_compared_at
     if at and one.history_share:
         history = f"{history}, {spoken(max(now - at, timedelta(0)))} ago"
     verdict = badge(one.verdict) if one.verdict else unverified
@@ -172,7 +173,9 @@ def print_incidents(lines: Sequence[Sequence["ShownIncident"]]) -> None:
 
 
 def _incident_row(days: Sequence["ShownIncident"]) -> list[Cell]:
-    first, last, opened_at = days[0], days[-1], min(one.opened_at for one in days)
+    first = days[0]
+    last = days[-1]
+    opened_at = min(one.opened_at for one in days)
     ended_at = max((one.ended_at for one in days if one.ended_at), default=None)
     return [
         last.resolution or badge(last.verdict),

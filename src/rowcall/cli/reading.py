@@ -106,7 +106,8 @@ def status(
                 strict=strict,
                 day_only=day_only,
             )
-    left, unsent = found.no_longer_in_file, found.unsent_alerts
+    left = found.no_longer_in_file
+    unsent = found.unsent_alerts
     if output.is_document:
         documents.print_status(found, str(day), when.now, output, strict=strict)
     elif output is ResultFormat.TABLE:
@@ -159,7 +160,8 @@ def report(
             if output is ReportFormat.HTML or (month and output is ReportFormat.CSV):
                 found = evidence(tx, settings, when.selection, first, last, when.now)
             else:
-                found, chosen = None, watched(tx, settings, when.selection)
+                found = None
+                chosen = watched(tx, settings, when.selection)
                 reports = reliability.report(tx, chosen, first, last, when.now)
                 outside = open_outside(tx, chosen, first, last)
     if found:

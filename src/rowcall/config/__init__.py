@@ -13,7 +13,8 @@ from rowcall.config.settings import Config
 DEFAULT_FILE = "rowcall.yml"
 ANNOUNCING = ("alerts", "heartbeat", "openlineage", "public_url", "proxy_signs_in")
 # These take the place of a URL whose variable is not set, for commands that never connect to it.
-NOWHERE, NO_RECEIVER = "unset://", "json://unset.invalid"
+NOWHERE = "unset://"
+NO_RECEIVER = "json://unset.invalid"
 # A file's path, or what a file would hold.
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 

@@ -85,7 +85,8 @@ def _inherit(defaults: CheckKeys | None, own: CheckKeys) -> dict[str, Any]:
     inherited = defaults.given() if defaults else {}
     merged = override(inherited, own.given())
     for role in ROLES:
-        parent, child = inherited.get(role), getattr(own, role)
+        parent = inherited.get(role)
+        child = getattr(own, role)
         merged[role] = override(parent.given() if parent else {}, child.given() if child else {})
     return merged
 
@@ -185,7 +186,8 @@ class _Entry:
         if table:
             if PLACEHOLDER in table.name:
                 raise self.error("table", "this check needs a table, or tables, to fill {table}")
-            source, target = source.for_table(table.name), target.for_table(table.name)
+            source = source.for_table(table.name)
+            target = target.for_table(table.name)
             name = name.replace(PLACEHOLDER, table.name)
             former = former and former.replace(PLACEHOLDER, table.name)
         return self._check(name, former, source, target)

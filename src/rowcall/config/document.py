@@ -53,7 +53,8 @@ def _is_sql(location: Location) -> bool:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Offers the choice that a slip of the finger would explain, if there is one."""
-    by_folded, typed = {choice.casefold(): choice for choice in choices}, word.casefold()
+    by_folded = {choice.casefold(): choice for choice in choices}
+    typed = word.casefold()
     close = get_close_matches(typed, by_folded, n=1, cutoff=NEAR_MISS)
     # Two swapped letters make a short word too unlike, so the same letters in any order count.
     close = close or [one for one in by_folded if sorted(one) == sorted(typed)]

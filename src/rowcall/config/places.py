@@ -64,7 +64,8 @@ class Place:
         if engine in FILE_DATABASES:
             return cls(engine, database=os.path.abspath(url.database or ""))
         given = dict(_arguments(connection))
-        host, port = given.get("host", url.host or ""), given.get("port", str(url.port or ""))
+        host = given.get("host", url.host or "")
+        port = given.get("port", str(url.port or ""))
         if engine == "mssql":
             # ODBC writes a server as tcp:host,port.
             host, _, own_port = host.removeprefix("tcp:").partition(",")
@@ -86,7 +87,8 @@ class Place:
         Two connections that differ only in that default reach the same tables.
         """
         details = dict(self.details)
-        database, default = self.database, details.pop("search_path", "")
+        database = self.database
+        default = details.pop("search_path", "")
         if self.engine in FILE_DATABASES:
             default = "main"
         elif self.engine in ("mysql", "clickhousedb", "bigquery"):

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 PLAIN = r"'[^']*'", r'"[^"]*"'
 ESCAPED = r"'(?:\\.|[^'\\])*'", r'"(?:\\.|[^"\\])*"'
-BACKTICKS, ESCAPED_BACKTICKS = r"`[^`]*`", r"`(?:\\.|[^`\\])*`"
+BACKTICKS = r"`[^`]*`"
+ESCAPED_BACKTICKS = r"`(?:\\.|[^`\\])*`"
 DOLLARS = r"\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?\$(?P=tag)\$"
 TRIPLE = r"'{3}(?:\\.|[^\\])*?'{3}", r'"{3}(?:\\.|[^\\])*?"{3}'
 
@@ -57,7 +58,8 @@ def refuse_escapes(sql: str, engine: str) -> None:
 
     The message is worded to follow the key's name, as in "where has a ( that is never closed".
     """
-    syntax, text = SYNTAX.get(engine, Syntax()), _bare(sql)
+    syntax = SYNTAX.get(engine, Syntax())
+    text = _bare(sql)
     position = depth = 0
     while token := _tokens(syntax).search(text, position):
         position = token.end()

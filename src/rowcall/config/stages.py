@@ -60,7 +60,8 @@ def hop_entries(check: Mapping[str, Any], chain: str, mistake: Mistake) -> Itera
             if own.get("latest_by") and (key := own.get("key") or keys.get("key")) != "auto":
                 own["versions_of"] = key
             keys[role] = own | dict.fromkeys(lacking) | {"stage": end["name"]}
-        path, later = [index], [index]
+        path = [index]
+        later = [index]
         while path[0]:
             path.insert(0, parents[path[0]])
         while child := next((one for one in parents if parents[one] == later[-1]), None):

@@ -31,7 +31,8 @@ NUMBER = r"\d+(?:\.\d+)?|\.\d+"
 WHOLE_NUMBER = r"\d+|\d{1,3}(?:[,_]\d{3})+"
 NUMBER_FORMATS = ("epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "epoch_days", "yyyymmdd")
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-LONGEST_LABEL, LONGEST_DESCRIPTION = 100, 1000
+LONGEST_LABEL = 100
+LONGEST_DESCRIPTION = 1000
 OFF = ("off", "false", "no")
 
 
@@ -187,7 +188,8 @@ def day(typed: str) -> date:
 
 
 def tolerance(value: object) -> Tolerance:
-    rows, share = 0, Fraction(0)
+    rows = 0
+    share = Fraction(0)
     for typed in texts(value):
         typed = typed.strip()
         if found := re.fullmatch(rf"({WHOLE_NUMBER})\s*rows?", typed, re.IGNORECASE):

@@ -111,7 +111,8 @@ class Catalog:
         """Reads what stands before a table's name: another database, if any, and the schema."""
         if not schema:
             return None, None
-        spelling, schemas = self.connector.spelling, self.schemas()
+        spelling = self.connector.spelling
+        schemas = self.schemas()
         catalog, has_dot, own = schema.partition(".")
         if has_dot and not pick(schema, schemas):
             if catalog.casefold() == spelling.own_catalog.casefold():

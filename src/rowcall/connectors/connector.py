@@ -62,7 +62,8 @@ class Connector:
         self._shows_values = shows_values
         self.place = Place.of(connection)
         sessions, self._catalog_reader, spelling = classes_for(connection.url)
-        self.sessions, self.spelling = sessions(connection), spelling(connection.url)
+        self.sessions = sessions(connection)
+        self.spelling = spelling(connection.url)
         self.answered = False
         self.down: str | None = None
         # When a login or a statement last ended, on the monotonic clock.
@@ -212,7 +213,8 @@ class Connector:
         `sql` is its statement, unless it only reads the catalogue.
         """
         self._raise_if_stopped()
-        session, started = self._connect(), time.monotonic()
+        session = self._connect()
+        started = time.monotonic()
 
         def unless_stopped(session: sa.Connection) -> T:
             self._raise_if_stopped()
@@ -252,7 +254,8 @@ class Connector:
 
     def _connect(self) -> sa.Connection:
         # A warehouse that was suspended may need as long to start as a query may take.
-        started, seconds = time.monotonic(), self.sessions.seconds + CONNECT_SECONDS
+        started = time.monotonic()
+        seconds = self.sessions.seconds + CONNECT_SECONDS
         login = in_background(self._log_in)
         self._wait_for(login, seconds)
         self.raise_if_cancelled()
@@ -363,7 +366,8 @@ class Connector:
 
     def _stop(self, call: Future[Any], driver: Any) -> bool:
         """Asks the server to stop a statement. Without effect, it warns and gives False."""
-        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.05
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        pause = 0.05
         # Interrupt again and again, since the statement may not have reached the server yet.
         while True:
             interrupt = self._interrupt(driver)

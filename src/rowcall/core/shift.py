@@ -12,7 +12,8 @@ from rowcall.core.days import DAY, Calendar, days_between
 from rowcall.core.model.compare import Tolerance
 
 # Shifts are tried in steps of this size, up to this far in each direction.
-STEP, REACH = timedelta(minutes=15), timedelta(hours=14)
+STEP = timedelta(minutes=15)
+REACH = timedelta(hours=14)
 HOUR = timedelta(hours=1)
 # With fewer rows, some shift would fit by chance.
 FEWEST_ROWS = 100
@@ -67,9 +68,11 @@ class Recut:
     def find(
         self, rows_by_step: Mapping[Step, int], other: Mapping[date, int], tolerance: Tolerance
     ) -> Shift | None:
-        rows_before, total = {}, 0
+        rows_before = {}
+        total = 0
         for start, end in self.steps:
-            rows_before[start], total = total, total + rows_by_step[start, end]
+            rows_before[start] = total
+            total = total + rows_by_step[start, end]
             rows_before[end] = total
 
         def counts(shift: Shift) -> Iterator[tuple[int, int]]:

@@ -52,7 +52,8 @@ class Progress:
     total: int = 0
 
     def update(self, done: int, total: int) -> None:
-        self.done, self.total = done, total
+        self.done = done
+        self.total = total
 
 
 @dataclass
@@ -96,7 +97,8 @@ class Background:
     def __init__(self, service: Service) -> None:
         self.service = service
         self.progress_of_run: dict[int, Progress] = {}
-        self._runs, self._explanations = Queue("runs"), Queue("explanations")
+        self._runs = Queue("runs")
+        self._explanations = Queue("explanations")
         self._explaining: dict[str, Explaining] = {}
         self._repairing: dict[str, Repairing] = {}
         self._waiting: dict[int, Request] = {}
@@ -112,7 +114,8 @@ class Background:
 
     def start_run(self, request: Request) -> int:
         """Queues a run. It is in recon_run at once, so any instance can answer for it."""
-        service, request = self.service, replace(request, trigger=Trigger.API)
+        service = self.service
+        request = replace(request, trigger=Trigger.API)
         self._refuse_mistakes(request)
         run_id = 0
 
@@ -126,7 +129,8 @@ class Background:
                     service.clock(),
                     all_checks=request.all_checks,
                 )
-            self.progress_of_run[run_id], self._waiting[run_id] = Progress(), request
+            self.progress_of_run[run_id] = Progress()
+            self._waiting[run_id] = request
             waiting = ExitStack()
             waiting.enter_context(runs.kept_alive(service.audit, run_id))
             return lambda: self._run(run_id, request, waiting)
@@ -207,7 +211,8 @@ class Background:
             watched(tx, self.service.config, request.selection)
 
     def _run(self, run_id: int, request: Request, waiting: ExitStack) -> None:
-        service, progress = self.service, self.progress_of_run[run_id]
+        service = self.service
+        progress = self.progress_of_run[run_id]
         try:
             service.run_in_turn(
                 Reconciliation(
@@ -239,7 +244,8 @@ class Background:
                 stream.write(found, findings)
 
         if streams:
-            explainer.on_found, explainer.budget = write, BUDGET_FOR_ALL_KEYS
+            explainer.on_found = write
+            explainer.budget = BUDGET_FOR_ALL_KEYS
             explainer.for_the_rest = "`rowcall explain --all` has no limit"
         try:
             with Connections(config, shows_values=config.show_values) as self._in_use:

@@ -43,13 +43,15 @@ class Job:
 
     def _try(self) -> None:
         try:
-            succeeded, self.problem = self.step() is not False, None
+            succeeded = self.step() is not False
+            self.problem = None
         except RunStoppedError:
             log.warning("The run was stopped; it will be taken up again")
             return
         except Exception as error:
             known = isinstance(error, RowcallError)
-            succeeded, self.problem = False, str(error) if known else type(error).__name__
+            succeeded = False
+            self.problem = str(error) if known else type(error).__name__
             log.error("%s failed: %s", self.name, self.problem, exc_info=not known)
         self.failures = 0 if succeeded else self.failures + 1
         pause = min(self.first_pause * (2 ** min(self.failures, 10) - 1), LONGEST_PAUSE_SECONDS)

@@ -17,7 +17,8 @@ class DifferingColumn(NamedTuple):
 
 def differing_columns(of_day: Iterable[Result]) -> list[DifferingColumn]:
     """Adds up each column's faults. Missing columns come first, and then the commonest."""
-    parts, at_least = defaultdict(list), False
+    parts = defaultdict(list)
+    at_least = False
     for result in of_day:
         # A search that has ended early may have left out rows of any segment.
         at_least |= result.at_least

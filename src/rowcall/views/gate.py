@@ -138,7 +138,8 @@ def _days(one: Watched, first: date, last: date | None, now: datetime) -> list[d
 
 
 def _of_day(one: Watched, day: date, states: DayStates, now: datetime) -> list[Verification]:
-    slot, total = Slot.of(day), one.total
+    slot = Slot.of(day)
+    total = one.total
     own = one.verify(slot, states.get(slot), now) if day >= one.first_day(now) else NEVER_COUNTED
     is_covered = total is not None and _covers(one, total.checked_at, day, now)
     if own.verdict is None and not is_covered:

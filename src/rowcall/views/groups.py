@@ -68,7 +68,8 @@ def open_groups(
     groups = []
     for own in alike.values():
         own.sort(key=lambda incident: str(incident.slot))
-        last, one = own[-1], by_name.get(own[-1].table or "")
+        last = own[-1]
+        one = by_name.get(own[-1].table or "")
         concerned = [last.table or ""]
         if last.connection:
             # Its buttons act on all checks that need it, whichever are selected.

@@ -113,7 +113,8 @@ def _oldest(statuses: Sequence[CheckStatus], now: datetime) -> str:
 def _reach(statuses: Sequence[CheckStatus]) -> str:
     """Says at which depth, and over how much of history, the data is verified."""
     depth = depth_words({status.table: measured_depth(status) for status in statuses})
-    words, dated = f" Depth: {depth}." * bool(depth), [one for one in statuses if one.history]
+    words = f" Depth: {depth}." * bool(depth)
+    dated = [one for one in statuses if one.history]
     if not (short := [one for one in dated if one.history is not HistoryCovered.ALL]):
         return words + " All of history has been compared." * bool(dated)
     least = min(short, key=lambda one: one.history_share or 0).history_words

@@ -89,7 +89,8 @@ def lines(
 
 
 def _line(check: Rated, stored: DayStates, slots: Sequence[Slot], now: datetime) -> Line:
-    one, agreed = check.watched, None
+    one = check.watched
+    agreed = None
     first = one.check.rules.first_day(now)
     cells = [
         mark(one, slot, stored.get(slot), now)

@@ -83,7 +83,8 @@ def report_from(
     now: datetime,
 ) -> list[CheckReport]:
     """Gives the report for a caller that has read the period's incidents with `incidents_of`."""
-    unresolved, accepted = day_states.unresolved(tx), day_states.accepted_days(tx)
+    unresolved = day_states.unresolved(tx)
+    accepted = day_states.accepted_days(tx)
     reports = []
     for as_stored in chosen:
         watched, states = _apart_from_outages(as_stored, unresolved[as_stored.known.id])

@@ -58,5 +58,6 @@ def standing(
         answer = gate(
             tx, chosen, selection.names, require, now, strict=strict, day_only=day_only, moved=moved
         )
-    left, unsent = departed(tx, config, chosen), len(events.unsent(tx))
+    left = departed(tx, config, chosen)
+    unsent = len(events.unsent(tx))
     return StatusReport(status(tx, chosen, now), left, unsent, answer)

@@ -92,7 +92,8 @@ class CheckStatus:
 
 
 def status(tx: Transaction, chosen: Sequence[Watched], now: datetime) -> list[CheckStatus]:
-    unresolved, mutes = day_states.unresolved(tx), decisions.mutes(tx, now)
+    unresolved = day_states.unresolved(tx)
+    mutes = decisions.mutes(tx, now)
     still_open = per_check(incidents.still_open(tx))
     unsent = per_check([one.event for one in events.unsent(tx)])
     return [
@@ -116,7 +117,9 @@ def _status(
     mute: Decision | None,
     now: datetime,
 ) -> CheckStatus:
-    has_started, first, days = one.check.has_started(now), one.first_day(now), one.days
+    has_started = one.check.has_started(now)
+    first = one.first_day(now)
+    days = one.days
     states = {slot: state for slot, state in unresolved.items() if slot.day and slot.day >= first}
     states |= one.dateless if has_started else {}
     # History that no longer vouches is not covered, which is said apart from the verdict.
@@ -200,7 +203,8 @@ def _in_a_word(share: float, limited_to: date | None) -> HistoryCovered:
 
 def _days_behind(one: Watched, now: datetime) -> int:
     """Counts the days that had ended by its last scheduled time, after the last one attempted."""
-    calendar, scheduled = one.check.rules.calendar, one.check.rules.timetable.latest(now)
+    calendar = one.check.rules.calendar
+    scheduled = one.check.rules.timetable.latest(now)
     covered = [last for _, last in one.days.attempted.stretches]
     if one.total:
         covered.append(calendar.last_closed(one.total.checked_at))

@@ -60,7 +60,8 @@ class Trend:
 
 
 def trend(tx: Transaction, one: Watched, length: int, now: datetime) -> Trend:
-    calendar, check_id = one.check.rules.calendar, one.known.id
+    calendar = one.check.rules.calendar
+    check_id = one.known.id
     has_today = one.is_counted_whole or one.check.rules.max_lag
     last = calendar.day_of(now) if has_today else calendar.last_closed(now)
     days = days_between(last - (length - 1) * DAY, last)

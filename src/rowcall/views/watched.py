@@ -112,7 +112,8 @@ def watched(tx: Transaction, config: Config, selection: Selection = EVERY_CHECK)
     A pattern is among them while it has an error of its own, or has yet to list its tables.
     """
     selection.refuse_unknown_labels(config)
-    known, known_as = checks.known(tx), places.first_names(tx)
+    known = checks.known(tx)
+    known_as = places.first_names(tx)
     subjects = in_file(config, known)
     for name in selection.names:
         if not matching(subjects, name) and (expected := config.check_named(name)):
@@ -194,7 +195,8 @@ def record_of(subject: Subject, known: Known, subjects: Mapping[str, Subject]) -
 
 def presence(config: Config, known: Known) -> Callable[[Incident | Event | PagerAlert], bool]:
     """Gives a test of whether an incident, an event or an alert is about something in the file."""
-    subjects, connections = in_file(config, known), config.connections_in_use
+    subjects = in_file(config, known)
+    connections = config.connections_in_use
     names = {record_of(subject, known, subjects).name for subject in subjects.values()}
     return lambda about: about.table in names or about.connection in connections
 
@@ -214,7 +216,8 @@ def departed(tx: Transaction, config: Config, present: Sequence[Watched] = ()) -
     def by_subject(things: Iterable[Incident | Event]) -> Counter[tuple[str | None, str | None]]:
         return Counter((one.table, one.connection) for one in things if not is_in_file(one))
 
-    opened, owed = by_subject(still_open), by_subject(unsent)
+    opened = by_subject(still_open)
+    owed = by_subject(unsent)
     return [
         Departed(
             table=key[0], connection=key[1], open_incidents=opened[key], unsent_alerts=owed[key]

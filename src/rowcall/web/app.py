@@ -46,7 +46,8 @@ def create_app(background: Background, token: str | None) -> FastAPI:
     app = FastAPI(title="rowcall", version=version("rowcall"), docs_url=None, redoc_url=None)
     # Its own redirect for a trailing slash is absolute, and would lose a proxy's host and prefix.
     app.router.redirect_slashes = False
-    app.state.background, app.state.token = background, token
+    app.state.background = background
+    app.state.token = token
     app.add_middleware(Guard, token=token, service=service, refuse=_refuse)
     app.include_router(api.router)
     app.include_router(monitoring.routes(service))
@@ -85,7 +86,8 @@ def _for_a_person(mistake: Mapping[str, Any]) -> str:
 
 
 def _without_trailing_slash(request: Request) -> Response:
-    page, query = quote(request.scope["path"].strip("/")), request.scope["query_string"]
+    page = quote(request.scope["path"].strip("/"))
+    query = request.scope["query_string"]
     after = f"?{query.decode('latin-1')}" if query else ""
     return RedirectResponse(f"./{way_to_root(request)}{page}{after}", 307)
 

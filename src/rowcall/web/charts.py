@@ -66,10 +66,12 @@ def difference_chart(trend: Trend) -> Chart:
 
     The scale is a square root, so that one lost day does not flatten the band and the small misses.
     """
-    bars, allowed = {}, {}
+    bars = {}
+    allowed = {}
     for day, mark, total in trend.points:
         if total:
-            delta, is_ok = total.target - total.source, mark.state == Verdict.OK
+            delta = total.target - total.source
+            is_ok = mark.state == Verdict.OK
             # Segments that are off in both directions must not cancel out on a day that is not ok.
             bars[day] = (max(delta, 0), min(delta, 0)) if is_ok else (total.over, -total.short)
             # Logged drops, changes under way and an earlier tolerance allow more on their day.
@@ -98,7 +100,8 @@ def _chart(
     y_ticks: list[Tick],
     path: str,
 ) -> Chart:
-    width, columns = 100 / len(trend.points), []
+    width = 100 / len(trend.points)
+    columns = []
     for index, point in enumerate(trend.points):
         top, bottom = bars.get(point.day, (0, 0))
         bar = Bar(top, round(bottom - top, 2)) if bottom > top else None
@@ -114,7 +117,8 @@ def _chart(
 
 def _steps(trend: Trend, heights: Mapping[date, float]) -> list[list[str]]:
     """Gives the points of a stepped line, in pieces: a day that was not counted leaves a gap."""
-    days, width = [point.day for point in trend.points], 100 / len(trend.points)
+    days = [point.day for point in trend.points]
+    width = 100 / len(trend.points)
     stretches = groupby(enumerate(days), key=lambda pair: pair[1] in heights)
     return [
         [

@@ -22,7 +22,8 @@ from rowcall.web.pages import Days
 from rowcall.web.rendering import HEADERS
 
 router = APIRouter()
-CHUNK, LONGEST_NAME = 2**16, 150
+CHUNK = 2**16
+LONGEST_NAME = 150
 
 
 @router.get("/check.csv")

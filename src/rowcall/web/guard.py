@@ -62,7 +62,8 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        request, body = Request(scope), b""
+        request = Request(scope)
+        body = b""
         objection = self._objection(request)
         # A form that is refused only for want of a login is still read, so that the login page can
         # keep what the person typed.

@@ -62,7 +62,8 @@ def here(request: Request, previews: Collection[str]) -> str:
 
     A form that was sent to one of the `previews` is shown again as it was filled in, and not done.
     """
-    path, query = request.scope["path"], request.scope["query_string"]
+    path = request.scope["path"]
+    query = request.scope["query_string"]
     if request.method != "GET":
         if path not in previews:
             return ""

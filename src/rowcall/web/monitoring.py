@@ -21,7 +21,8 @@ HEALTH_SECONDS = 5
 
 
 def routes(service: Service) -> APIRouter:
-    router, registry = APIRouter(tags=["monitoring"]), CollectorRegistry()
+    router = APIRouter(tags=["monitoring"])
+    registry = CollectorRegistry()
     registry.register(AuditCollector(service))
     # The probe has its own thread, so that a hanging audit database blocks no other request.
     prober = ThreadPoolExecutor(1, "rowcall-health")
@@ -58,7 +59,8 @@ class AuditCollector(Collector):
             last = runs.last_of_all_checks(tx)
             success = runs.last_of_all_checks(tx, without_error=True)
             verdicts = results.verdicts_of_run(tx, last.id) if last else {}
-            open_incidents, unsent = incidents.count_open(tx), len(events.unsent(tx))
+            open_incidents = incidents.count_open(tx)
+            unsent = len(events.unsent(tx))
             checks = watched(tx, self._service.config)
             statuses = status(tx, checks, self._service.clock())
         yield Gauge(

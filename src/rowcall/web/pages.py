@@ -53,7 +53,8 @@ def overview_page(
         own = lines(tx, listed.items, found.days, now)
     # Count the checks that a filter or the paging hides, so that the page can mention their
     # failures.
-    unseen, states = count_states(found.checks) - count_states(listed.items), count_states(matching)
+    unseen = count_states(found.checks) - count_states(listed.items)
+    states = count_states(matching)
     return render(
         request,
         "overview.html",
@@ -81,8 +82,10 @@ def check_page(
     loads_page: PageNumber = 1,
 ) -> Response:
     with service.audit.read() as tx:
-        one, now = the_check(tx, service.config, name), service.clock()
-        (check,), found = rated(tx, [one], now), trend(tx, one, days, now)
+        one = the_check(tx, service.config, name)
+        now = service.clock()
+        (check,) = rated(tx, [one], now)
+        found = trend(tx, one, days, now)
         marks = to_look_at(found, check, now)
         odd = Page.of(list(marks), odd_page)
         period = None if one.is_counted_whole else (found.first, found.last)
@@ -125,7 +128,8 @@ def day_page(
     attempts_page: PageNumber = 1,
     loads_page: PageNumber = 1,
 ) -> Response:
-    slot, now = service.when().slot(day), service.clock()
+    slot = service.when().slot(day)
+    now = service.clock()
     with service.audit.read() as tx:
         one = the_check(tx, service.config, check)
         # The fingerprint is taken first, so that it is never newer than what the page shows.
@@ -182,7 +186,10 @@ def incidents_page(
     page: PageNumber = 1,
 ) -> Response:
     """With `of`, the past incidents of that check or connection are listed one by one."""
-    config, groups, ended, each = service.config, None, None, None
+    config = service.config
+    groups = None
+    ended = None
+    each = None
     with service.audit.read() as tx:
         if past and of:
             each = _past_incidents(tx, config, of, page)

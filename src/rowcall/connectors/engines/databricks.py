@@ -35,7 +35,8 @@ OPENS_A_BROWSER = {"databricks-oauth": True, "azure-oauth": True, "azure-sp-m2m"
 # The driver reads a service principal's OAuth credentials only through its kernel, an extra.
 NEED_THE_KERNEL = ("oauth_client_secret", "oauth_jwt_key_file")
 # The driver allows no shorter pause between retries, and no more of them.
-SHORTEST_PAUSE, MOST_RETRIES = 5, 60
+SHORTEST_PAUSE = 5
+MOST_RETRIES = 60
 # The driver gives a map as a list of pairs, and a variant in its binary form.
 HAS_NO_PYTHON_TYPE = re.compile(r"\bmap<|(^|[<:])variant\b")
 # Without these, to_json leaves out a field that is NULL and cuts times to milliseconds.

@@ -82,7 +82,8 @@ class Sessions(duckdb.Sessions):
     def _executed(self, session: sa.Connection, sql: str) -> Iterator[Any]:
         self._limit_memory(session)
         if gateway := self._gateway:
-            gateway.failure, notes = None, session.connection.info
+            gateway.failure = None
+            notes = session.connection.info
             if not notes.get("has_gateway"):
                 session.connection.driver_connection.register_filesystem(gateway)  # type: ignore[union-attr]
                 # DuckDB would hold whole row groups of such files, which may outgrow its memory.

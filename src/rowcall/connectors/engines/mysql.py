@@ -56,7 +56,8 @@ FIELD_TYPES = {
     ),
 }
 # The fields of a query tell text from bytes only by this character set.
-BINARY, AS_BYTES = 63, {"char": "binary", "varchar": "varbinary", "text": "blob"}
+BINARY = 63
+AS_BYTES = {"char": "binary", "varchar": "varbinary", "text": "blob"}
 FAULTS = {
     1146: Fault.MISSING_TABLE,
     # Without a grant, a table that is missing gets the same answer.
@@ -232,7 +233,8 @@ class CatalogReader(base.SqlCatalogReader):
         driver: Any = self.session.connection.dbapi_connection
         if not tables or "mariadb" not in driver.get_server_info().lower():
             return set()
-        schema, names = self.schema_sql(entries[0].schema), self.spelling.text_list(sorted(tables))
+        schema = self.schema_sql(entries[0].schema)
+        names = self.spelling.text_list(sorted(tables))
         return set(self.rows(CHECKS.format(schema, names)))
 
     def _indexes(self, where: str) -> _Indexes:

@@ -112,7 +112,8 @@ class CatalogReader(base.SqlCatalogReader):
     columns_query = COLUMNS
 
     def described(self, field: Row) -> Column:
-        name, type_name = field[0], field[1].replace(", ", ",")
+        name = field[0]
+        type_name = field[1].replace(", ", ",")
         if type_name.startswith("timestamp") and type_name.endswith("with time zone"):
             return Column(name, Kind.INSTANT, type_name)
         return super().described((name, type_name))

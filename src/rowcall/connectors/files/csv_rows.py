@@ -21,7 +21,9 @@ from rowcall.errors import CountError
 # The most bytes of one file that DuckDB holds at a time.
 BUFFER = 2**24
 # What a record of a file can be.
-ROW, BLANK, HEADER = 0, 1, 2
+ROW = 0
+BLANK = 1
+HEADER = 2
 
 
 class _Part(NamedTuple):
@@ -43,7 +45,8 @@ def csv_rows(job: Job, by_day: ByDay) -> Rows:
     found = _with_needed_columns(job, job.per_day(by_day, partial(_parts, job)))
     names = _names(found)
     headers = {part.first_path: part.layout.columns for part in _with_a_header(found)}
-    used, compared = job.wanted.used(names), job.wanted.only_compared(names)
+    used = job.wanted.used(names)
+    compared = job.wanted.only_compared(names)
 
     def select(part: _Part) -> str:
         places = positions(part.first_path, part.layout.columns, [*used, *compared])
@@ -51,7 +54,8 @@ def csv_rows(job: Job, by_day: ByDay) -> Rows:
         return ", ".join([DAY_COLUMN.name, *(f"{one} AS c{i}" for i, one in enumerate(values))])
 
     selects = job.per_day(found, lambda _, parts: list(map(select, parts)))
-    alike, is_padded = defaultdict[str, list[Path]](list), False
+    alike = defaultdict[str, list[Path]](list)
+    is_padded = False
     for day, own in selects.items():
         for items, part in zip(own, found[day], strict=True):
             alike[items] += [part.parquet] * bool(part.rows)
@@ -161,7 +165,9 @@ def _copy(job: Job, day: date | None, files: Sequence[Plain], *, in_parallel: bo
 
 def _read_csv(job: Job, file: Plain, in_parallel: bool) -> str:
     """Reads the header as a record too. Told to skip it, DuckDB may skip a whole odd file."""
-    layout, options, text = file.layout, job.files.csv, job.connector.spelling.text_literal
+    layout = file.layout
+    options = job.files.csv
+    text = job.connector.spelling.text_literal
     columns = ", ".join(f"p{place}: 'VARCHAR'" for place in range(len(layout.columns)))
     # DuckDB needs room for the longest row, and by default takes 16 times that.
     room = min(2 ** max(12, (2 * os.path.getsize(file.text)).bit_length()), BUFFER)
@@ -180,9 +186,11 @@ def _kind(job: Job, layout: Layout) -> str:
 
     Nearly every row is known by its first value alone, which spares looking at the others.
     """
-    text, names = job.connector.spelling.text_literal, layout.columns
+    text = job.connector.spelling.text_literal
+    names = layout.columns
     values = [f"p{place}" for place in range(len(names))]
-    is_plain, is_header = f"p0 >= '!' AND p0 < '{BOM}'", "false"
+    is_plain = f"p0 >= '!' AND p0 < '{BOM}'"
+    is_header = "false"
     if layout.has_header:
         around = text(AROUND_A_NAME)
         bare = [f"coalesce(trim({value}, {around}), '')" for value in values]

@@ -45,7 +45,8 @@ class Plain(NamedTuple):
 
 def plain_file(job: Job, path: str, scratch: Path) -> Plain | None:
     """Copies a file only if DuckDB cannot read it as it lies. An empty one gives None."""
-    options, text = job.files.csv, path
+    options = job.files.csv
+    text = path
     job.connector.raise_if_cancelled()
     with _naming(job, path):
         if needs_a_copy(job, path) or options.skip_footer:
@@ -93,7 +94,9 @@ def tidied(job: Job, plain: Plain, scratch: Path) -> tuple[Plain, int]:
     empty values at the end of a row, and gets a copy without those. It comes with the number of
     its records.
     """
-    options, layout, records = job.files.csv, plain.layout, 0
+    options = job.files.csv
+    layout = plain.layout
+    records = 0
     with (
         _naming(job, plain.path),
         open_plain(plain.text) as file,
@@ -124,12 +127,14 @@ def _rows_as_typed(file: TextIO, layout: Layout, options: CsvOptions) -> Iterato
                 raise row_too_long(line + 1)
             yield text
 
-    width, mark = len(layout.columns), layout.delimiter
+    width = len(layout.columns)
+    mark = layout.delimiter
     named = max((i + 1 for i, name in enumerate(layout.columns) if name), default=width)
     is_first = True
     try:
         for record in records_of(lines(), mark, options, strict=True):
-            text, line = "".join(typed).rstrip("\r\n"), line + len(typed)
+            text = "".join(typed).rstrip("\r\n")
+            line = line + len(typed)
             typed.clear()
             size = 0
             is_empty_text = width == 1 and record == [""] and text.strip()
@@ -145,7 +150,8 @@ def _rows_as_typed(file: TextIO, layout: Layout, options: CsvOptions) -> Iterato
                     f"line {line} is a value or the header again; "
                     "if it is a value, set header: false and skip_rows: 1"
                 )
-            is_first, surplus = False, len(record) - width
+            is_first = False
+            surplus = len(record) - width
             yield text.rsplit(mark, surplus)[0] if surplus > 0 else text + mark * -surplus
     except csv.Error as error:
         raise Unclear(
@@ -172,5 +178,6 @@ def _last_lines(path: str, number: int) -> tuple[int, str]:
     line = b""
     while lines and number:
         line = lines.pop()
-        offset, number = offset - len(line), number - bool(line.strip(b' \t\r\n,;|"'))
+        offset = offset - len(line)
+        number = number - bool(line.strip(b' \t\r\n,;|"'))
     return offset, line.decode(errors="replace")

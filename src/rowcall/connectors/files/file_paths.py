@@ -73,7 +73,8 @@ def _inside(store: Searchable, folder: str) -> Iterator[str]:
 
 
 def _itself(store: Searchable, path: str) -> list[str]:
-    folder, name = next(folders_above(path), None), PurePath(path).name
+    folder = next(folders_above(path), None)
+    name = PurePath(path).name
     return [path] if folder and Match(name, False) in store.glob(folder, glob.escape(name)) else []
 
 

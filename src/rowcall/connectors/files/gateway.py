@@ -89,8 +89,11 @@ class Gateway(AbstractFileSystem):  # type: ignore[misc]
 
 class _File:
     def __init__(self, gateway: Gateway, inner: BinaryIO) -> None:
-        self._gateway, self.inner = gateway, inner
-        self.seek, self.tell, self.close = inner.seek, inner.tell, inner.close
+        self._gateway = gateway
+        self.inner = inner
+        self.seek = inner.seek
+        self.tell = inner.tell
+        self.close = inner.close
 
     def read(self, size: int) -> bytes:
         return self._gateway.noting(lambda: self.inner.read(size))

@@ -135,7 +135,8 @@ class _KeptBlocks:
     """Keeps on disk what has been fetched of an object, so that no byte is fetched twice."""
 
     def __init__(self, size: int, fetch: Callable[[int, int], bytes], scratch: Path) -> None:
-        self.size, self._fetch = size, fetch
+        self.size = size
+        self._fetch = fetch
         descriptor, self._copy = mkstemp(dir=scratch)
         os.close(descriptor)
         self._blocks: set[int] = set()
@@ -165,7 +166,9 @@ class _Cursor(io.RawIOBase):
     """Makes a file of a function that gives the bytes between two offsets."""
 
     def __init__(self, size: int, read: Callable[[int, int], bytes]) -> None:
-        self._size, self._read, self._offset = size, read, 0
+        self._size = size
+        self._read = read
+        self._offset = 0
 
     def readable(self) -> bool:
         return True

@@ -88,7 +88,8 @@ class KnownFiles(Tree):
     def __init__(self, folder: str, names: Iterable[str]) -> None:
         self._children: dict[str, dict[Match, None]] = defaultdict(dict)
         for name in names:
-            parent, (*folders, last) = folder, name.split("/")
+            parent = folder
+            (*folders, last) = name.split("/")
             for one in folders:
                 self._children[parent][Match(one, True)] = None
                 parent = f"{parent}/{one}"

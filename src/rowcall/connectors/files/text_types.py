@@ -106,7 +106,8 @@ class ColumnTypes:
         """Spells 1.234,5 as 1234.5 under `decimal_mark`, and spoils what is no number there."""
         if not (mark := self.job.files.csv.decimal_mark):
             return value
-        text, apart = self.job.connector.spelling.text_literal, THOUSANDS[mark]
+        text = self.job.connector.spelling.text_literal
+        apart = THOUSANDS[mark]
         plain = f"replace(regexp_replace({value}, {text(apart)}, '', 'g'), ',', '.')"
         fits = f"regexp_full_match({value}, {text(number_pattern(mark))})"
         return f"CASE WHEN {fits} THEN {plain} ELSE '?' || {value} END"

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from rowcall.core.model.differences import Changes
 from rowcall.core.model.results import ColumnDifference, How
 
-MOST_FAULTS, MOST_NAMES = 3, 4
+MOST_FAULTS = 3
+MOST_NAMES = 4
 # The usual names of the column that says when a row last changed.
 TIME_OF_CHANGE = re.compile(r"(?i)updat|modif|chang|edited")
 MEANINGS = {

@@ -63,7 +63,8 @@ def compare_row_counts(
 ) -> list[dict[str, Any]]:
     """Compare row counts by table name. `tolerance` is a share of the source: 0.01 is 1%."""
     share = _exact_share(tolerance)
-    source, target = _checked(source), _checked(target)
+    source = _checked(source)
+    target = _checked(target)
     return [
         _compare(table, source.get(table), target.get(table), share)
         for table in sorted(source.keys() | target.keys())

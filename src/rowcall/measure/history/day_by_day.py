@@ -16,7 +16,8 @@ DAYS_AT_ONCE = 3660
 CELLS_AT_ONCE = MOST_CELLS // 4
 # With an index the planner writes a statement for each month. That costs the server less for each
 # row and more for each day, so it is used only from so many rows in all, and a day.
-MANY_ROWS, MANY_A_DAY = 500_000, 500
+MANY_ROWS = 500_000
+MANY_A_DAY = 500
 
 
 class Batch(NamedTuple):

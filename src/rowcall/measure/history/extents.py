@@ -62,7 +62,8 @@ class Extents:
         return list(zip(pieces, count_queries.rows_by_span(self.dataset, spans), strict=True))[::-1]
 
     def _ask(self, first: date, last: date) -> tuple[date, date] | None:
-        dataset, value = self.dataset, self.dates.value
+        dataset = self.dataset
+        value = self.dates.value
         if dataset.relation.is_empty:
             return None
         if not self.dates.is_ordered:

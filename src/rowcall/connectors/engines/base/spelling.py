@@ -14,7 +14,8 @@ from rowcall.database import APPLICATION
 
 Expression = sa.ColumnElement[Any]
 # The first prime above 2^31: as a literal it is a 64-bit integer on every engine.
-PRIME, SCRAMBLE = 2_147_483_659, 715_827_883
+PRIME = 2_147_483_659
+SCRAMBLE = 715_827_883
 # The values that `partition_filter` compares with. Any would do that every time type can hold.
 PIVOTS = {
     Kind.DATE: date(2000, 1, 1),
@@ -140,7 +141,8 @@ class Spelling:
             pivot = self.time_literal(PIVOTS[column.kind], column)
         else:
             pivot = "0" if column.kind in NUMBERS else "'2000'"
-        value, edge = self.column(column), sa.literal_column(pivot, sa.types.NullType())
+        value = self.column(column)
+        edge = sa.literal_column(pivot, sa.types.NullType())
         return sa.or_(value >= edge, value < edge, value.is_(None))
 
     def matches(self, text: Expression, pattern: str) -> Expression:
