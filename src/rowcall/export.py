@@ -38,7 +38,8 @@ def link(page: str, /, **parameters: object) -> str:
 
 def day_words(day: date, now: date, month: str = "%b") -> str:
     """Writes a day as May 3, and with its year if that is not this one."""
-    return f"{day:{month}} {day.day}" + f", {day.year}" * (day.year != now.year)
+    words = f"{day:{month}} {day.day}"
+    return words if day.year == now.year else f"{words}, {day.year}"
 
 
 def spoken(duration: timedelta) -> str:
@@ -61,7 +62,8 @@ def json_parts(beside: Record, name: str, records: Iterable[Record]) -> Iterator
     yield to_json({**beside, name: []}).removesuffix("]\n}")
     end = "]"
     for number, record in enumerate(records):
-        yield f"{',' * bool(number)}\n{indent(to_json(record), '    ')}"
+        comma = "," if number else ""
+        yield f"{comma}\n{indent(to_json(record), '    ')}"
         end = "\n  ]"
     yield f"{end}\n}}\n"
 
@@ -88,8 +90,10 @@ def _cell(value: object) -> object:
         return value
     # A leading apostrophe keeps a spreadsheet from running such text as a formula.
     is_formula = value.lstrip().startswith(("=", "+", "-", "@"))
-    return "'" * is_formula + printable(value)
+    text = printable(value)
+    return f"'{text}" if is_formula else text
 
 
 def some(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed

@@ -56,10 +56,12 @@ def align(
     not_over = undo_a_fast_clock(tx, ours, records, now)
     # A pattern is named after its list of tables, so editing that makes a new pattern. The old
     # one's error could never heal, and is ended here.
-    edited = [name for name, one in known.items() if one.is_pattern and name not in subjects]
+    edited = [name for name, record in known.items() if record.is_pattern and name not in subjects]
     removed = [Ending((IncidentKind.ERROR, name, None), Resolution.REMOVED, now) for name in edited]
     still_open = incidents.open_about(tx, [*ours, *edited])
-    news = [*not_over, *_expired(still_open, ours, now), *([] if refused else removed)]
+    news = [*not_over, *_expired(still_open, ours, now)]
+    if not refused:
+        news += removed
     tell(tx, run_id, still_open, news, announce=announce)
 
 
@@ -86,17 +88,25 @@ def _define(
     tx: Transaction, wanted: Mapping[KnownCheck, Definition], now: datetime
 ) -> dict[str, KnownCheck]:
     """Lets counts lapse where the definition has changed. The caller saves the records."""
-    new = {record: one for record, one in wanted.items() if record.definition != one.fingerprint}
-    changed = {record.id: one.fingerprint for record, one in new.items() if record.definition}
+    new = {
+        record: definition
+        for record, definition in wanted.items()
+        if record.definition != definition.fingerprint
+    }
+    changed = {
+        record.id: definition.fingerprint for record, definition in new.items() if record.definition
+    }
     checks.add_definitions(tx, new, now)
-    day_states.adopt(tx, {r.id: one.fingerprint for r, one in new.items() if not r.definition})
+    day_states.adopt(
+        tx, {r.id: definition.fingerprint for r, definition in new.items() if not r.definition}
+    )
     day_states.redefine(tx, changed)
     records = {}
-    for record, one in wanted.items():
+    for record, definition in wanted.items():
         if record.id in changed:
             untold = record.findings._replace(warnings=())
             record = replace(record, days=_summary(tx, record), findings=untold)
-        records[record.name] = replace(record, definition=one.fingerprint)
+        records[record.name] = replace(record, definition=definition.fingerprint)
     return records
 
 

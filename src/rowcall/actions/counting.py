@@ -50,7 +50,7 @@ class Attempt(NamedTuple):
         return sum(map(len, counted.source.values())) if isinstance(counted, Counted) else 1
 
 
-class Stint(NamedTuple):
+class DayGroup(NamedTuple):
     """Some of a check's days, with their statements by side. Each is stored by itself."""
 
     days: Sequence[date]
@@ -74,12 +74,12 @@ def attempt(task: Task, reading: Reading) -> Iterator[Attempt]:
             left = task.days
             for day, why in unreadable.items():
                 yield failed(check, [day], CountError(why), reading.clock)
-            for stint in stints(task, found) if left or not unreadable else ():
+            for group in day_groups(task, found) if left or not unreadable else ():
                 started = time.monotonic()
-                counted = _count_pair(reading, found, stint, task)
-                left = left[len(stint.days) :]
+                counted = _count_pair(reading, found, group, task)
+                left = left[len(group.days) :]
                 counted = replace(counted, ends_errors=not left and not unreadable)
-                done = Attempt(check, counted, _queries(check, stint, time.monotonic() - started))
+                done = Attempt(check, counted, _queries(check, group, time.monotonic() - started))
                 if not left and _needs_usual_counts(task, counted):
                     held.append(done)
                 else:
@@ -87,7 +87,7 @@ def attempt(task: Task, reading: Reading) -> Iterator[Attempt]:
             if task.history and found.source.dates:
                 is_in_history = True
                 sweep = Sweep(reading, found, task.history, task.days)
-                yield from (Attempt(check, one) for one in sweep.measurements())
+                yield from (Attempt(check, swept) for swept in sweep.measurements())
     except CountError as error:
         yield failed(task.check, left, error, reading.clock, is_of_history=is_in_history)
     except Exception as error:
@@ -110,10 +110,13 @@ def _countable_days(task: Task, pair: Pair, reading: Reading) -> tuple[Task, dic
     today = task.open_day
     until = task.open_until
     if today and until and (why := why_it_cannot_be_cut(reading, pair, today, until)):
-        task, left_out = task._replace(open_until=None), None if task.is_by_date else today
+        task = task._replace(open_until=None)
+        if not task.is_by_date:
+            left_out = today
         # That is an error for a written check only. A pattern's max_lag covers all of its tables,
         # and some of them may have no times.
-        unreadable |= {} if task.check.found_as else {today: why}
+        if not task.check.found_as:
+            unreadable |= {today: why}
     days = [day for day in task.days if day not in unreadable and day != left_out]
     return task._replace(days=days), unreadable
 
@@ -156,30 +159,32 @@ def refuse_misspelt_columns(task: Task, found: Pair, connections: Connections) -
         raise CountError(f"No table has a column {names}; correct date_column")
 
 
-def stints(task: Task, found: Pair | Half) -> Iterator[Stint]:
+def day_groups(task: Task, found: Pair | Half) -> Iterator[DayGroup]:
     days = task.days
     if isinstance(found, Half):
         part = Part(day_spans(task.check.rules.calendar, days), {})
         sql = part.statements(found.dataset)
-        yield Stint(days, part, (sql, []) if found.side.role == "source" else ([], sql))
+        yield DayGroup(days, part, (sql, []) if found.side.role == "source" else ([], sql))
         return
     size = found.days_at_once if found.source.dates else len(days)
     for start in range(0, len(days), size) if days else [0]:
         some = days[start : start + size]
         part = cut_at(Part.of(found, some, undated=start == 0), task.open_until)
-        yield Stint(some, part, [part.statements(one) for one in _at_first(found, part).datasets])
+        yield DayGroup(
+            some, part, [part.statements(dataset) for dataset in _at_first(found, part).datasets]
+        )
 
 
 def _at_first(pair: Pair, part: Part) -> Pair:
     return coarsely_sliced(for_first_count(pair), part)
 
 
-def _count_pair(reading: Reading, pair: Pair, stint: Stint, task: Task) -> Counted:
-    first = _at_first(pair, stint.part)
-    sliced = Sliced.read(reading, first, stint.part, stint.sql) if first.source.slices else None
-    counted = sliced.counted if sliced else reading.count(first, stint.part, stint.sql)
-    counted = replace(counted, days=stint.days)
-    if (today := task.open_day) and task.open_until and today in stint.days:
+def _count_pair(reading: Reading, pair: Pair, group: DayGroup, task: Task) -> Counted:
+    first = _at_first(pair, group.part)
+    sliced = Sliced.read(reading, first, group.part, group.sql) if first.source.slices else None
+    counted = sliced.counted if sliced else reading.count(first, group.part, group.sql)
+    counted = replace(counted, days=group.days)
+    if (today := task.open_day) and task.open_until and today in group.days:
         # If the day has ended since the run began, this is still a count of only a part of it.
         at = min(counted.at, pair.check.rules.calendar.end_of(today) - timedelta.resolution)
         counted = replace(counted, at=at, open_until={today: task.open_until})
@@ -188,7 +193,7 @@ def _count_pair(reading: Reading, pair: Pair, stint: Stint, task: Task) -> Count
     may_look = not pair.check.has_a_file_a_day or len(task.days) >= pair.check.rules.lookback
     if may_look and not any(slot != UNDATED for slot in counted.source):
         counted = replace(counted, are_tables_empty=are_both_empty(reading, pair))
-    counted = look_again(reading, pair, stint.part, counted, task.unsettled, sliced)
+    counted = look_again(reading, pair, group.part, counted, task.unsettled, sliced)
     if counted.sides(UNDATED).surplus < 0 and (where := where_undated_rows_are(reading, pair)):
         counted = replace(counted, remarks={**counted.remarks, UNDATED: where})
     counted = with_misdated_days(pair, counted)
@@ -208,10 +213,10 @@ def _count_half(task: Task, half: Half, clock: Clock) -> Attempt:
     # The open day is left out. Its rows grow all the time, and an acceptance of a missing table
     # holds only while the count stays the same.
     closed = [day for day in task.days if task.is_by_date or day != task.open_day]
-    (stint,) = stints(task._replace(days=closed), half)
+    (group,) = day_groups(task._replace(days=closed), half)
     with blaming(half.side):
-        sql = stint.sql[0 if in_source else 1]
-        buckets = count_queries.count(half.dataset, stint.part.spans, sql)
+        sql = group.sql[0 if in_source else 1]
+        buckets = count_queries.count(half.dataset, group.part.spans, sql)
         is_empty_source = half.is_empty_source()
     buckets.pop(UNDATED_BUCKET, None)
     rows = sum(measures.rows for cell in buckets.values() for measures in cell.values())
@@ -219,19 +224,19 @@ def _count_half(task: Task, half: Half, clock: Clock) -> Attempt:
     remedy = "create it, or exclude it" if check.found_as else "create it, or correct the name"
     found = OneSided(
         at=at,
-        days=stint.days,
+        days=group.days,
         source=rows if in_source else None,
         target=None if in_source else rows,
         is_whole=half.dataset.dates is None,
         is_empty_source=is_empty_source,
         detail=f"The {missing.role} has no table {missing.table}; {remedy}.",
     )
-    return Attempt(check, found, _queries(check, stint, time.monotonic() - started))
+    return Attempt(check, found, _queries(check, group, time.monotonic() - started))
 
 
-def _queries(check: Check, stint: Stint, seconds: float) -> Queries:
+def _queries(check: Check, group: DayGroup, seconds: float) -> Queries:
     source_sql, target_sql = (
-        "\n".join(f"{statement.sql};" for statement in side) for side in stint.sql
+        "\n".join(f"{statement.sql};" for statement in side) for side in group.sql
     )
     return Queries(
         table=check.name,

@@ -102,7 +102,8 @@ def _expand(
         _refuse_name_clashes(checks, earlier)
     except CountError as error:
         affected: list[Subject] = [pattern.check_for(table) for table in before]
-        found.blind += [(pattern, error)] if affected else []
+        if affected:
+            found.blind.append((pattern, error))
         for subject in affected or [pattern]:
             if subject.name not in found.checks:
                 found.checks[subject.name] = subject
@@ -142,7 +143,8 @@ def _tables(
     covered = {
         name: spellings
         for spellings in _spellings(before, *sides)
-        if spellings[0] in before or not any(matches(one, pattern.exclude) for one in spellings)
+        if spellings[0] in before
+        or not any(matches(spelling, pattern.exclude) for spelling in spellings)
         for name in islice(filter(pattern.covers, spellings), 1)
     }
     if not covered:

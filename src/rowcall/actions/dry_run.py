@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 from datetime import datetime
 
-from rowcall.actions.counting import stints
+from rowcall.actions.counting import day_groups
 from rowcall.actions.planning import Rehearsal, Task
 from rowcall.actions.request import Request, refuse_bad_days
 from rowcall.audit.store import Audit
@@ -48,8 +48,8 @@ def _statements(config: Config, task: Task, connections: Connections) -> list[St
                 Statement(
                     check.name, side.role, ", ".join(side.connections), config.as_typed(sent.sql)
                 )
-                for stint in stints(task, found)
-                for side, statements in zip(check.sides, stint.sql, strict=True)
+                for group in day_groups(task, found)
+                for side, statements in zip(check.sides, group.sql, strict=True)
                 for sent in statements
             ]
     except CountError as error:

@@ -89,18 +89,8 @@ class Explainer:
         return cls(when.config, when.selection.names[0], own, is_range=bool(first), last_day=last)
 
     def explain(self, connections: Connections, now: datetime) -> Explanation:
-        day = self.slot.day
-        last = self.last_day if self.is_range else day
-        refuse_bad_days(self.config, Request(start=day, end=last), now)
-        if self.slot == HISTORY:
-            raise UsageError("History is explained by its days; name one, or use --from and --to")
-        check = self.check(connections)
-        days = (
-            days_between(day, last or max(day, check.rules.calendar.last_closed(now)))
-            if day
-            else []
-        )
-        found = Explanation(table=check.name, scope=self.slot.scope, business_date=day)
+        check, days = self.check_and_days(connections, now, verb="explain")
+        found = Explanation(table=check.name, scope=self.slot.scope, business_date=self.slot.day)
         reading = Reading(connections, SharedDatasets(()), lambda: now)
         with (
             self._within_budget(connections, found),
@@ -108,6 +98,21 @@ class Explainer:
         ):
             self._compare(reading, row_by_row(self._comparable(looked_up)), days, found)
         return found
+
+    def check_and_days(
+        self, connections: Connections, now: datetime, *, verb: str
+    ) -> tuple[Check, list[date]]:
+        """Finds the check and the days that are asked for. A refusal names the command's `verb`."""
+        first = self.slot.day
+        last = self.last_day if self.is_range else first
+        refuse_bad_days(self.config, Request(start=first, end=last), now)
+        if self.slot == HISTORY:
+            raise UsageError(f"History is {verb}ed by its days; name one, or use --from and --to")
+        check = self.check(connections)
+        if first is None:
+            return check, []
+        last_closed = check.rules.calendar.last_closed(now)
+        return check, days_between(first, last or max(first, last_closed))
 
     @property
     def selection(self) -> Selection:
@@ -152,10 +157,7 @@ class Explainer:
             raise CountError(f"{self.table} exists only in the {pair.side.role}")
         for why in pair.unreadable_days.values():
             raise CountError(why)
-        if pair.source.dates and self.slot == TOTAL:
-            raise UsageError(f"{self.table} is counted by day; name the day to explain")
-        if not pair.source.dates and self.slot == UNDATED:
-            raise UsageError(f"{self.table} is counted whole, so it has no undated rows")
+        refuse_wrong_slot(self.table, pair, self.slot, verb="explain")
         return pair
 
     def _compare(
@@ -176,15 +178,14 @@ class Explainer:
         for name, types in pair.incomparable_columns.items():
             found.notes.append(f"The column {name} cannot be compared, as it is {types}.")
         if not pair.source.key:
-            remedy = "To see which rows differ, set key or compare on the check."
-            has_rows = not any(dataset.weight for dataset in pair.datasets)
-            found.notes += [_sentence(pair.lacks_key or ""), *[remedy] * has_rows]
+            found.notes.append(_sentence(pair.lacks_key or ""))
+            if not pair.has_an_aggregate:
+                found.notes.append("To see which rows differ, set key or compare on the check.")
             return
         found.lists_rows = pair.source.key.is_makeshift
         values = pair.source.values
         found.compares_values = bool(values and len(values.fields) > values.key_parts)
-        named = values.fields if values and found.lists_rows else pair.source.key.parts
-        found.key = [field.column.name for field in named]
+        found.key = key_names(pair)
         try:
             self._compare_keys(reading, pair, part, sizes, found)
         finally:
@@ -217,15 +218,18 @@ class Explainer:
                 for findings in sorter.batches(keys):
                     self._add(found, findings)
                 found.columns = _columns(faults, keys)
-                found.notes += [NOT_LOOKED_FOR] * (sorter.lookups < 0)
+                if sorter.lookups < 0:
+                    found.notes.append(NOT_LOOKED_FOR)
 
     def _add(self, found: Explanation, findings: Sequence[Finding]) -> None:
-        for kind, keys in found.findings.items():
-            keys.add([one for one in findings if one.kind is kind], self.limit)
-        for one in findings:
-            for day in {one.slot.day, one.in_target and one.in_target.day} & found.days.keys():
+        found.add(findings, self.limit)
+        for finding in findings:
+            for day in {
+                finding.slot.day,
+                finding.in_target and finding.in_target.day,
+            } & found.days.keys():
                 assert day
-                found.days[day].keys[one.kind] += 1
+                found.days[day].keys[finding.kind] += 1
         if self.on_found:
             self.on_found(found, findings)
 
@@ -233,10 +237,28 @@ class Explainer:
         days = [span.day for span in part.spans]
         span = Span.of(pair.check.rules.calendar, days[0], days[-1]) if days else None
         for kind, keys in found.findings.items():
-            if stored := list(dict.fromkeys(row for one in keys.listed for row in one.stored)):
+            if stored := list(
+                dict.fromkeys(row for finding in keys.listed for row in finding.stored)
+            ):
                 slots = {finding.in_target or finding.slot for finding in keys.listed}
                 bounds = span if slots <= set(part.slots.values()) else None
                 keys.sql = self.config.as_typed(rows_sql(pair.datasets[kind.side], bounds, stored))
+
+
+def refuse_wrong_slot(name: str, pair: Pair, slot: Slot, *, verb: str) -> None:
+    """Refuses the whole of a table that has days, and the undated rows of one that has none."""
+    if pair.source.dates and slot == TOTAL:
+        raise UsageError(f"{name} is counted by day; name the day to {verb}")
+    if not pair.source.dates and slot == UNDATED:
+        raise UsageError(f"{name} is counted whole, so it has no undated rows")
+
+
+def key_names(pair: Pair) -> list[str]:
+    """Names the columns that identify a row: the key's, or without one all that are compared."""
+    source = pair.source
+    assert source.key
+    fields = source.compared if source.values and source.key.is_makeshift else source.key.parts
+    return [field.column.name for field in fields]
 
 
 def keeping(long_texts: LongTexts, dataset: Dataset) -> Dataset:

@@ -91,7 +91,7 @@ class Finding(NamedTuple):
         return {
             "key": self.plain_key,
             "business_date": self.slot.day,
-            "columns": [{name: getattr(one, name) for name in shown} for one in self.values],
+            "columns": [{name: getattr(values, name) for name in shown} for values in self.values],
             "target_date": self.in_target and str(self.in_target),
         }
 
@@ -171,8 +171,13 @@ class Explanation:
             return None
         if self.lists_rows:
             return "Both sides have the same rows."
-        values = ", with the same values in the compared columns" * self.compares_values
+        values = ", with the same values in the compared columns" if self.compares_values else ""
         return f"Both sides have the same keys ({', '.join(self.key)}){values}."
+
+    def add(self, findings: Sequence[Finding], limit: int) -> None:
+        """Counts these keys by kind, and lists up to `limit` of each kind."""
+        for kind, keys in self.findings.items():
+            keys.add([finding for finding in findings if finding.kind is kind], limit)
 
     def listed(self, kind: Kind, *, show_values: bool) -> Sequence[Finding]:
         return self.findings[kind].listed if show_values or not self.lists_rows else ()
@@ -193,7 +198,7 @@ class Explanation:
             {name: getattr(self, name) for name in plain}
             | {"hours": hours, "days": days, "key": self.key}
             | {kind.value: self._record_of(kind, show_values) for kind in Kind}
-            | {"columns": [one._asdict() for one in self.columns]}
+            | {"columns": [column._asdict() for column in self.columns]}
             | {"partial": self.partial, "note": self.note}
         )
 
@@ -203,12 +208,18 @@ class Explanation:
         return {
             "count": keys.count,
             "is_cut": len(listed) < (keys.count or 0),
-            "keys": [one.plain_key for one in listed],
-            "rows": [one.as_record(show_values=show_values) for one in listed],
+            "keys": [finding.plain_key for finding in listed],
+            "rows": [finding.as_record(show_values=show_values) for finding in listed],
             "sql": keys.sql,
         }
 
 
 def _order(finding: Finding) -> tuple[list[tuple[int, int | str]], str]:
-    parts = [(0, 0) if v is None else (1, v) if isinstance(v, int) else (2, v) for v in finding.key]
-    return list(parts), str(finding.slot)
+    return list(map(_order_of_part, finding.key)), str(finding.slot)
+
+
+def _order_of_part(part: Plain) -> tuple[int, int | str]:
+    """Puts NULL first, then numbers, then text."""
+    if part is None:
+        return 0, 0
+    return (1, part) if isinstance(part, int) else (2, part)

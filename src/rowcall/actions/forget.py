@@ -24,11 +24,11 @@ def forget(config: Config, audit: Audit, name: str, signature: Signature) -> lis
     with audit.write() as tx:
         known = checks.known(tx)
         left = departed(tx, config)
-        if not matching([one.name for one in left], name):
+        if not matching([subject.name for subject in left], name):
             _refuse_to_forget(name, {*in_file(config, known), *config.connections_in_use}, known)
-        names = choose([one.name for one in left], [name], "check that has left the file")
-        gone = [one for one in left if one.name in names]
-        subjects = {(one.table, one.connection) for one in gone}
+        names = choose([subject.name for subject in left], [name], "check that has left the file")
+        gone = [subject for subject in left if subject.name in names]
+        subjects = {(subject.table, subject.connection) for subject in gone}
         still_open = incidents.open_about(tx, names)
         endings = [
             Ending(key, Resolution.REMOVED, now)
@@ -39,10 +39,18 @@ def forget(config: Config, audit: Audit, name: str, signature: Signature) -> lis
         tell(tx, run_id, still_open, endings, announce=False)
         unsent = events.unsent(tx)
         events.drop(
-            tx, [one for one in unsent if (one.event.table, one.event.connection) in subjects]
+            tx,
+            [alert for alert in unsent if (alert.event.table, alert.event.connection) in subjects],
         )
-        checks.save(tx, [replace(known[one.table], forgotten_at=now) for one in gone if one.table])
-        decisions.add(tx, [replace(decision, table=o.table, connection=o.connection) for o in gone])
+        checks.save(
+            tx,
+            [replace(known[subject.table], forgotten_at=now) for subject in gone if subject.table],
+        )
+        signed = [
+            replace(decision, table=subject.table, connection=subject.connection)
+            for subject in gone
+        ]
+        decisions.add(tx, signed)
         runs.finish(tx, run_id, RunOutcome.OK, now)
     return gone
 

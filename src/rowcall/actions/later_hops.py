@@ -47,11 +47,11 @@ class LaterHops:
         before = day_states.at(tx, ids.values(), every)
         yield
         after = day_states.at(tx, ids.values(), every)
-        known = checks.known(tx, [one.name for name in slots for one in self._following[name]])
+        known = checks.known(tx, [hop.name for name in slots for hop in self._following[name]])
         for name, own in slots.items():
             was = before[ids[name]]
             now = after[ids[name]]
-            for check in (one for one in self._following[name] if one.name in known):
+            for check in (hop for hop in self._following[name] if hop.name in known):
                 record = known[check.name]
                 lapsed = {}
                 states = day_states.at(tx, [record.id], {*own, TOTAL})[record.id]

@@ -98,8 +98,8 @@ def _chosen(tx: Transaction, config: Config, selection: Selection) -> list[Watch
     if not any(selection):
         raise UsageError("Name the checks, or give --owner or --tag; '*' stands for all")
     chosen = watched(tx, config, selection)
-    for one in chosen:
+    for check in chosen:
         # A pattern would make a check of any name, also of a misspelt one.
-        if one.is_only_expected:
-            raise NotFoundError(f"No run has found a table for {one.check.name}; check the name")
+        if check.is_only_expected:
+            raise NotFoundError(f"No run has found a table for {check.check.name}; check the name")
     return chosen

@@ -21,7 +21,9 @@ def remember(
     found = moves(config, known)
     refused = [] if has_moved else found
     # A new name for the place of a name that has left the file is that connection, renamed.
-    unused = {one.place: one for name, one in known.items() if name not in config.connections}
+    unused = {
+        stored.place: stored for name, stored in known.items() if name not in config.connections
+    }
     changed = []
     for name, place in places_in_file(config).items():
         before = known.get(name) or unused.get(place)

@@ -53,10 +53,10 @@ class Past:
 
     @classmethod
     def read(cls, tx: Transaction, config: Config, now: datetime) -> "Past":
-        found = {one.check.name: one for one in watched(tx, config)}
+        found = {check.check.name: check for check in watched(tx, config)}
         lapsed = [w for w in found.values() if w.days.lapsed.between(w.first_day(now), date.max)]
-        sizes = day_states.sizes(tx, [one.known.id for one in lapsed])
-        history = day_states.at(tx, [one.known.id for one in found.values()], [HISTORY])
+        sizes = day_states.sizes(tx, [check.known.id for check in lapsed])
+        history = day_states.at(tx, [check.known.id for check in found.values()], [HISTORY])
         accepted = day_states.accepted_days(tx)
         mutes = decisions.mutes(tx, now - WEEK)
         unresolved = day_states.unresolved(tx)
@@ -147,25 +147,27 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
     # belong to the next one, which comes after their load.
     is_scheduled = request.trigger in (Trigger.SCHEDULE, Trigger.RECOUNT)
     last = last_scheduled_day(rules, now) if is_scheduled else date.max
-    if not (one := past.watched.get(check.name)):
+    if not (watched_check := past.watched.get(check.name)):
         return nightly_days(rules, DaySet(), {}, now, last)
-    unresolved = past.unresolved.get(one.known.id, {})
-    due = nightly_days(rules, one.counted, unresolved, now, last)
-    if (mute := past.mutes.get(one.known.name)) and mute.until and mute.until <= now:
+    unresolved = past.unresolved.get(watched_check.known.id, {})
+    due = nightly_days(rules, watched_check.counted, unresolved, now, last)
+    if (mute := past.mutes.get(watched_check.known.name)) and mute.until and mute.until <= now:
         # Only a count announces a failure, so each that has outlasted a mute is due, however old.
         untold = (
             s.day for s, state in unresolved.items() if s.day and state.checked_at < mute.until
         )
         due = sorted({*due, *(day for day in untold if rules.first_day(now) <= day <= last)})
-    if one.total:
+    if watched_check.total:
         # A table that is missing on one side has no old days to count.
         return due
-    lapsed = one.days.lapsed
+    lapsed = watched_check.days.lapsed
     if _is_swept(check) and lapsed:
         # History counts the lapsed days that it reaches.
         first, _ = history_days(rules, now)
         lapsed = lapsed.between(date.min, first - DAY) if first > date.min else DaySet()
-    return sorted({*due, *lapsed_days(rules, lapsed, past.sizes.get(one.known.id, {}), now)})
+    return sorted(
+        {*due, *lapsed_days(rules, lapsed, past.sizes.get(watched_check.known.id, {}), now)}
+    )
 
 
 def _unsettled(check: Subject, past: Past) -> Unsettled:
@@ -187,18 +189,18 @@ def _is_swept(check: Subject) -> bool:
 def _history(check: Subject, request: Request, past: Past) -> HistoryPlan | None:
     if request.start or request.recount is not None or not _is_swept(check):
         return None
-    if not (one := past.watched.get(check.name)):
+    if not (watched_check := past.watched.get(check.name)):
         return HistoryPlan()
-    state = past.history.get(one.known.id, {}).get(HISTORY)
-    own = {slot.day for slot in past.unresolved.get(one.known.id, {}) if slot.day}
-    own |= past.accepted.get(one.known.id, set())
+    state = past.history.get(watched_check.known.id, {}).get(HISTORY)
+    own = {slot.day for slot in past.unresolved.get(watched_check.known.id, {}) if slot.day}
+    own |= past.accepted.get(watched_check.known.id, set())
     return HistoryPlan(
-        coverage_of(state, one.known.definition),
+        coverage_of(state, watched_check.known.definition),
         is_open=state is not None and state.current is not None and not verify(state).is_verified,
         own=DaySet.of((day, day) for day in own),
-        attempted=one.days.attempted,
-        lapsed=one.days.lapsed,
-        counted_from=next(iter(one.counted), None),
+        attempted=watched_check.days.attempted,
+        lapsed=watched_check.days.lapsed,
+        counted_from=next(iter(watched_check.counted), None),
     )
 
 

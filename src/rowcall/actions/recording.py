@@ -43,11 +43,13 @@ class Journal:
         self._tx = tx
         self._records = records
         stored = day_states.at(tx, [record.id for record in records.values()], _slots(days))
-        stored |= day_states.everything(tx, with_every_day) if with_every_day else {}
+        if with_every_day:
+            stored |= day_states.everything(tx, with_every_day)
         self._before = _read_states(tx, subjects, records, stored, days, now)
         self._states = dict(self._before)
         # One connection's incident concerns many checks, so all of their states share these.
-        self._were_open = self._open = incidents.open_about(tx, records)
+        self._open = incidents.open_about(tx, records)
+        self._were_open = self._open
         self._steps: list[Step] = []
 
     def state_of(self, name: str) -> CheckState:
@@ -62,7 +64,7 @@ class Journal:
         tx = self._tx
         steps = self._steps
         ids = {name: record.id for name, record in self._records.items()}
-        new = [replace(result, run_id=run_id) for one in steps for result in one.results]
+        new = [replace(result, run_id=run_id) for step in steps for result in step.results]
         changed = {
             name: {
                 s: day for s, day in state.days.items() if day is not self._before[name].days.get(s)
@@ -80,9 +82,9 @@ class Journal:
             for name, record in self._records.items()
         ]
         checks.save(tx, [record for record in records if record != self._records[record.name]])
-        ended = [incident for one in steps for incident in one.ended]
+        ended = [incident for step in steps for incident in step.ended]
         incidents.save(tx, self._were_open, [*ended, *self._open.values()])
-        events.add(tx, run_id, [event for one in steps for event in one.events])
+        events.add(tx, run_id, [event for step in steps for event in step.events])
         return new
 
 

@@ -43,7 +43,7 @@ class Request:
 
     def __str__(self) -> str:
         names = str(self.selection) or " ".join(self.recount or ())
-        schedules = sorted(f"checks at {one.schedule.text}" for one in self.timetables)
+        schedules = sorted(f"checks at {timetable.schedule.text}" for timetable in self.timetables)
         names = names or ", ".join([*schedules, *sorted(self.unmuted)]) or "all checks"
         if self.recount and any(self.selection):
             return f"{names}, {sum(map(len, self.recount.values())):,} days"

@@ -105,7 +105,9 @@ class Reconciliation:
     @property
     def active_at(self) -> float:
         """When a call to a database last ended, on the monotonic clock."""
-        return max([self._stored_at, *(one.active_at for one in self._connections.connectors)])
+        return max(
+            [self._stored_at, *(connector.active_at for connector in self._connections.connectors)]
+        )
 
     def stop(self) -> None:
         """Cancels the queries from another thread, which makes `run` raise RunStoppedError."""
@@ -122,7 +124,7 @@ class Reconciliation:
             try:
                 with runs.kept_alive(self.audit, run_id):
                     batches = self._batches(tasks, listed)
-                    results = [one for batch in batches for one in self._store(run_id, batch)]
+                    results = [result for batch in batches for result in self._store(run_id, batch)]
                     if self.config.openlineage:
                         counted = [task.check for task in tasks if isinstance(task.check, Check)]
                         self.datasets = target_datasets(counted, self.config, self._connections)
@@ -193,8 +195,10 @@ class Reconciliation:
             with suppress(Empty):
                 while done < len(tasks) and len(batch) < BATCH_SIZE and not waiting:
                     if arrival := queue.get(timeout=max(0, deadline - monotonic())):
-                        batch.append(arrival[0])
-                        waiting += filter(None, arrival[1:])
+                        attempt, stored = arrival
+                        batch.append(attempt)
+                        if stored:
+                            waiting.append(stored)
                     else:
                         done += 1
             self._raise_if_stopped()
@@ -289,7 +293,8 @@ class Reconciliation:
             code_of = partial(exit_code, by_date=request.start is not None, strict=request.strict)
             code = code_of([*verdicts, *self._stored_verdicts(tx, tasks)])
             caveat = None if code == code_of(verdicts) else NOT_COUNTED_HERE
-            code = ExitCode.USAGE if refusal else code
+            if refusal:
+                code = ExitCode.USAGE
             runs.finish(tx, run_id, OUTCOMES[code], now, refusal)
         return RunReport(run_id, results, code, refusal, refusal or caveat)
 
@@ -303,10 +308,10 @@ class Reconciliation:
         if not request.start and not request.strict:
             return []
         names = {task.check.name for task in tasks}
-        chosen = [one for one in watched(tx, self.config) if one.check.name in names]
+        chosen = [check for check in watched(tx, self.config) if check.check.name in names]
         if not request.start:
-            return [one.verdict for one in status(tx, chosen, now)]
+            return [check_status.verdict for check_status in status(tx, chosen, now)]
         read = verifications(
             tx, with_earlier_hops(tx, self.config, chosen), request.start, request.end, now
         )
-        return [one.verdict for own in read.values() for one in own]
+        return [verification.verdict for own in read.values() for verification in own]

@@ -37,7 +37,8 @@ def undo_a_fast_clock(
     """
     horizon = now + CLOCK_SKEW
     endings = []
-    if not (had_passed := runs.unschedule_those_after(tx, horizon)):
+    had_passed = runs.unschedule_those_after(tx, horizon)
+    if not had_passed:
         return []
     incidents.bring_back_to(tx, now, opened_after=horizon)
     ahead = day_states.checked_after(tx, horizon)
@@ -63,7 +64,11 @@ def undo_a_fast_clock(
 
 def _uncounted(state: DayState, now: datetime) -> DayState:
     """Gives the state of a day as never counted, but keeps its acceptances for its next count."""
-    accepted = {key: one for key, one in state.segments.items() if one.verdict is Verdict.ACCEPTED}
+    accepted = {
+        key: segment
+        for key, segment in state.segments.items()
+        if segment.verdict is Verdict.ACCEPTED
+    }
     return replace(state.retired(now), definition=state.definition, segments=accepted)
 
 

@@ -107,7 +107,9 @@ def baselines(
     found: dict[int, Baselines] = defaultdict(dict)
     for check_id, slot, definition, baseline, text in tx.db.execute(query).all():
         if have_same_source_rows(definition, definitions[check_id]):
-            parts = {key: one.baseline for key, one in load_segments(text).items()} if text else {}
+            parts = (
+                {key: state.baseline for key, state in load_segments(text).items()} if text else {}
+            )
             found[check_id][by_slot[slot]] = parts | {UNSPLIT: baseline}
     return found
 
@@ -171,7 +173,9 @@ def save(tx: Transaction, changed: Mapping[int, Mapping[Slot, DayState]]) -> Non
     for slots, check_ids in checks_by_slots.items():
         where = CHECK.in_(check_ids), SLOT.in_(slots)
         tx.db.execute(day_states.delete().where(*where))
-    rows = [_row(i, slot, one) for i, by_slot in changed.items() for slot, one in by_slot.items()]
+    rows = [
+        _row(i, slot, state) for i, by_slot in changed.items() for slot, state in by_slot.items()
+    ]
     tx.insert(day_states, rows)
 
 

@@ -48,8 +48,8 @@ def mutes(tx: Transaction, ending_after: datetime) -> dict[str, Decision]:
     )
     # An unmute may end a mute before that time.
     where = decisions.c.id >= first.scalar_subquery(), decisions.c.muted_until.is_not(None)
-    latest = {one.table or "": one for one, _ in read(tx, *where)}
-    return {name: one for name, one in latest.items() if one.until and one.until > ending_after}
+    latest = {mute.table or "": mute for mute, _ in read(tx, *where)}
+    return {name: mute for name, mute in latest.items() if mute.until and mute.until > ending_after}
 
 
 def read(tx: Transaction, *where: sa.ColumnElement[bool]) -> list[tuple[Decision, About]]:

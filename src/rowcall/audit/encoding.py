@@ -86,12 +86,14 @@ def load_sums(text: str | None) -> tuple[SumPair, ...]:
 
 
 def dump_columns(columns: Sequence[ColumnDifference]) -> str | None:
-    return storable(to_json([one._asdict() for one in columns])) if columns else None
+    return storable(to_json([column._asdict() for column in columns])) if columns else None
 
 
 def load_columns(text: str | None) -> tuple[ColumnDifference, ...]:
     stored = json.loads(text) if text else ()
-    return tuple(ColumnDifference(one["column"], one["rows"], How(one["how"])) for one in stored)
+    return tuple(
+        ColumnDifference(entry["column"], entry["rows"], How(entry["how"])) for entry in stored
+    )
 
 
 def dump_findings(findings: Findings) -> str | None:
@@ -103,21 +105,21 @@ def load_findings(text: str | None) -> Findings:
 
 
 def dump_segments(segments: Mapping[Segment, SegmentState]) -> str:
-    entries = ({"segment": key, **one._asdict()} for key, one in segments.items())
+    entries = ({"segment": key, **state._asdict()} for key, state in segments.items())
     return to_json([{STORED_AS.get(k, k): v for k, v in entry.items() if v} for entry in entries])
 
 
 def load_segments(text: str) -> dict[Segment, SegmentState]:
     return {
-        tuple(map(tuple, one.get("segment", ()))): SegmentState(
-            verdict=Verdict(one["verdict"]),
-            cause=Cause(one["cause"]) if "cause" in one else None,
-            baseline=one.get(STORED_AS["baseline"], 0),
-            shift_minutes=one.get("shift_minutes", 0),
-            passed=_counts_at(one.get("passed")),
-            differed=_counts_at(one.get("differed")),
+        tuple(map(tuple, entry.get("segment", ()))): SegmentState(
+            verdict=Verdict(entry["verdict"]),
+            cause=Cause(entry["cause"]) if "cause" in entry else None,
+            baseline=entry.get(STORED_AS["baseline"], 0),
+            shift_minutes=entry.get("shift_minutes", 0),
+            passed=_counts_at(entry.get("passed")),
+            differed=_counts_at(entry.get("differed")),
         )
-        for one in json.loads(text)
+        for entry in json.loads(text)
     }
 
 

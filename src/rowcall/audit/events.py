@@ -98,11 +98,17 @@ def delivered(tx: Transaction, still_open: Sequence[Incident]) -> list[tuple[Inc
     for row in tx.db.execute(query):
         told[row.verdict, row.table_name, row.connection, row.scope, row.business_date].append(row)
     found = []
-    for one in still_open:
-        alike = told[one.verdict, one.table, one.connection, one.scope, one.business_date]
-        own = [row for row in alike if row.happened_at >= one.opened_at]
+    for incident in still_open:
+        alike = told[
+            incident.verdict,
+            incident.table,
+            incident.connection,
+            incident.scope,
+            incident.business_date,
+        ]
+        own = [row for row in alike if row.happened_at >= incident.opened_at]
         if all(row.sent_at for row in own):
-            found.append((one, {name for row in own for name in row.delivered_to.split()}))
+            found.append((incident, {name for row in own for name in row.delivered_to.split()}))
     return found
 
 
@@ -140,4 +146,4 @@ def drop(tx: Transaction, some: Sequence[Unsent]) -> None:
     """Deletes events that nobody is to be told, so that they never read as sent."""
     if some:
         statement = events.delete().where(events.c.id == sa.bindparam("event_id"))
-        tx.db.execute(statement, [{"event_id": one.id} for one in some])
+        tx.db.execute(statement, [{"event_id": event.id} for event in some])

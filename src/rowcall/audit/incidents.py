@@ -43,8 +43,8 @@ def open_about(tx: Transaction, tables: Collection[str]) -> OpenIncidents:
 
 def save(tx: Transaction, before: OpenIncidents, after: Iterable[Incident]) -> None:
     changed = [incident for incident in after if incident != before.get(incident.key)]
-    tx.update(incidents, {one.id: _row(one) for one in changed if one.id})
-    tx.insert(incidents, [_row(one) for one in changed if not one.id])
+    tx.update(incidents, {incident.id: _row(incident) for incident in changed if incident.id})
+    tx.insert(incidents, [_row(incident) for incident in changed if not incident.id])
 
 
 def bring_back_to(tx: Transaction, now: datetime, opened_after: datetime) -> None:
@@ -63,8 +63,12 @@ def everything(tx: Transaction, about: Concerned | None = None) -> list[Incident
 
 def last_accepted(tx: Transaction, tables: Collection[str]) -> dict[IncidentKey, Incident]:
     """Gives of each day of these checks the latest incident, if an acceptance has ended it."""
-    latest = {one.key: one for one in _read(tx, incidents.c.table_name.in_(tables))}
-    return {key: one for key, one in latest.items() if one.resolution is Resolution.ACCEPTED}
+    latest = {incident.key: incident for incident in _read(tx, incidents.c.table_name.in_(tables))}
+    return {
+        key: incident
+        for key, incident in latest.items()
+        if incident.resolution is Resolution.ACCEPTED
+    }
 
 
 def count_open(tx: Transaction) -> int:

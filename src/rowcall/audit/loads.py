@@ -30,7 +30,7 @@ def add(tx: Transaction, load: Load) -> None:
 def add_once(tx: Transaction, load: Load) -> None:
     """Adds a load unless it is there, as it is if only the answer to its first commit was lost."""
     stored = between(tx, load.business_date, load.business_date, [load.table])
-    if not any((one.batch, one.logged_at) == (load.batch, load.logged_at) for one in stored):
+    if not any((other.batch, other.logged_at) == (load.batch, load.logged_at) for other in stored):
         add(tx, load)
 
 

@@ -26,13 +26,15 @@ def known(tx: Transaction) -> dict[str, KnownPlace]:
 
 
 def first_names(tx: Transaction) -> dict[str, str]:
-    return {name: one.known_as for name, one in known(tx).items()}
+    return {name: place.known_as for name, place in known(tx).items()}
 
 
 def save(tx: Transaction, changed: Iterable[KnownPlace]) -> None:
-    for one in changed:
-        tx.db.execute(places.delete().where(tx.ours(places), places.c.connection == one.connection))
-        tx.insert(places, [asdict(one)])
+    for place in changed:
+        tx.db.execute(
+            places.delete().where(tx.ours(places), places.c.connection == place.connection)
+        )
+        tx.insert(places, [asdict(place)])
 
 
 def note_results(tx: Transaction, connections: Collection[str]) -> None:

@@ -43,11 +43,12 @@ def repeated(
     )
     kept = set(map(tuple, tx.db.execute(needed)))
     return [
-        one._replace(content=frozenset())
-        for one, later in pairwise(_attempts(tx, check_id))
-        if one.at < before and (one.slot, one.content) == (later.slot, later.content)
-        if (one.slot, one.number) not in kept
-        if one.slot not in KEPT_DAILY or calendar.day_of(one.at) == calendar.day_of(later.at)
+        attempt._replace(content=frozenset())
+        for attempt, later in pairwise(_attempts(tx, check_id))
+        if attempt.at < before and (attempt.slot, attempt.content) == (later.slot, later.content)
+        if (attempt.slot, attempt.number) not in kept
+        if attempt.slot not in KEPT_DAILY
+        or calendar.day_of(attempt.at) == calendar.day_of(later.at)
     ]
 
 
@@ -70,4 +71,4 @@ def delete(tx: Transaction, check_id: int, name: str, attempts: Sequence[StoredA
     left = sa.select(results.c.run_id).where(results.c.check_id == check_id).distinct()
     if emptied := {attempt.run_id for attempt in attempts} - set(tx.db.scalars(left)):
         of_run = queries.c.run_id == sa.bindparam("run"), queries.c.table_name == name
-        tx.db.execute(queries.delete().where(*of_run), [{"run": one} for one in emptied])
+        tx.db.execute(queries.delete().where(*of_run), [{"run": run_id} for run_id in emptied])

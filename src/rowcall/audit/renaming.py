@@ -53,8 +53,8 @@ def absorb(tx: Transaction, check: KnownCheck, other: KnownCheck, now: datetime)
 
     still_open = incidents.open_about(tx, [check.name, other.name])
     twins = [
-        replace(one, ended_at=max(now, one.opened_at), resolution=Resolution.REMOVED)
-        for one in still_open.values()
-        if one.table == other.name and replace(one, table=check.name).key in still_open
+        replace(incident, ended_at=max(now, incident.opened_at), resolution=Resolution.REMOVED)
+        for incident in still_open.values()
+        if incident.table == other.name and replace(incident, table=check.name).key in still_open
     ]
     incidents.save(tx, still_open, twins)

@@ -198,5 +198,5 @@ def forget(
 
     with opened(config) as (settings, audit):
         gone = end_what_is_left(settings, audit, name, _signature(by, note))
-    for one in gone:
-        say(f"Forgot {departure(one)}.")
+    for departed in gone:
+        say(f"Forgot {departure(departed)}.")

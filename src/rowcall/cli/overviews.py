@@ -30,20 +30,20 @@ def print_status(
 ) -> None:
     print_columns(STATUS_HEADINGS, status_rows(statuses, now))
     checks_by_error: dict[str, list[str]] = {}
-    for one in statuses:
-        if one.last_error:
-            checks_by_error.setdefault(one.last_error, []).append(one.table)
+    for status in statuses:
+        if status.last_error:
+            checks_by_error.setdefault(status.last_error, []).append(status.table)
     for error, names in checks_by_error.items():
         say()
         say(f"Last error of {some(names)}: {error}")
-    for until in sorted({one.muted_until for one in statuses if one.muted_until}):
-        muted = [one.table for one in statuses if one.muted_until == until]
+    for until in sorted({status.muted_until for status in statuses if status.muted_until}):
+        muted = [status.table for status in statuses if status.muted_until == until]
         say()
         say(f"Muted until {until:%Y-%m-%d %H:%M} UTC: {some(muted)}.")
-    if waiting := [one.table for one in statuses if one.awaits_recount]:
+    if waiting := [status.table for status in statuses if status.awaits_recount]:
         say()
         say(f"Earlier counts of {some(waiting)} no longer vouch. `rowcall run` counts them again.")
-    if to_send := unsent_alerts - sum(one.unsent_alerts for one in departed):
+    if to_send := unsent_alerts - sum(gone.unsent_alerts for gone in departed):
         say()
         say(f"Unsent alerts: {to_send:,}. The next run, or `rowcall serve`, sends them.")
     if departed:
@@ -53,10 +53,10 @@ def print_status(
         say("Bring it back, name it in renamed_from, or end it: rowcall forget NAME --note TEXT")
 
 
-def departure(one: "Departed") -> str:
-    amounts = (one.open_incidents, "open incident"), (one.unsent_alerts, "unsent alert")
+def departure(gone: "Departed") -> str:
+    amounts = (gone.open_incidents, "open incident"), (gone.unsent_alerts, "unsent alert")
     what = " and ".join(counted(n, noun) for n, noun in amounts if n)
-    return f"{one.table or f'connection {one.connection}'}, with {what}"
+    return f"{gone.table or f'connection {gone.connection}'}, with {what}"
 
 
 def status_rows(statuses: Sequence["CheckStatus"], now: datetime) -> list[list[Cell]]:
@@ -64,29 +64,32 @@ def status_rows(statuses: Sequence["CheckStatus"], now: datetime) -> list[list[C
     return [_status_row(status, now) for status in worst_first]
 
 
-def _status_row(one: "CheckStatus", now: datetime) -> list[Cell]:
+def _status_row(status: "CheckStatus", now: datetime) -> list[Cell]:
     verified = "nothing"
-    if one.starts_on:
-        verified = f"nothing; its first day is {one.starts_on}"
-    elif one.verified_at:
-        verified = f"whole table, {one.verified_at:%Y-%m-%d %H:%M} UTC"
-    elif one.verified_from:
-        verified = f"{one.verified_from} through {one.verified_through}"
+    if status.starts_on:
+        verified = f"nothing; its first day is {status.starts_on}"
+    elif status.verified_at:
+        verified = f"whole table, {status.verified_at:%Y-%m-%d %H:%M} UTC"
+    elif status.verified_from:
+        verified = f"{status.verified_from} through {status.verified_through}"
     kinds = {
-        "failed": list(map(str, one.failures)),
-        "pending": _spans(one.pending),
-        "error": _spans(one.errors),
+        "failed": list(map(str, status.failures)),
+        "pending": _spans(status.pending),
+        "error": _spans(status.errors),
     }
     still_open = "; ".join(f"{kind}: {some(slots)}" for kind, slots in kinds.items() if slots)
-    behind = f"{counted(one.days_behind, 'day')} behind"
-    why = "not started" if one.starts_on else behind if one.days_behind else "never counted"
+    why = "never counted"
+    if status.starts_on:
+        why = "not started"
+    elif status.days_behind:
+        why = f"{counted(status.days_behind, 'day')} behind"
     unverified = Styled(f"· {why}", "magenta")
-    history = one.history_words
-    at = one.history_compared_at
-    if at and one.history_share:
+    history = status.history_words
+    at = status.history_compared_at
+    if at and status.history_share:
         history = f"{history}, {spoken(max(now - at, timedelta(0)))} ago"
-    verdict = badge(one.verdict) if one.verdict else unverified
-    return [verdict, one.table, one.owner, verified, depth_text(one), history, still_open]
+    verdict = badge(status.verdict) if status.verdict else unverified
+    return [verdict, status.table, status.owner, verified, depth_text(status), history, still_open]
 
 
 def _spans(slots: Sequence[str]) -> list[str]:
@@ -95,9 +98,9 @@ def _spans(slots: Sequence[str]) -> list[str]:
 
 def gate_summary(day: str, gate: "Gate") -> str:
     names: dict[str, list[str]] = {}
-    for name, one in gate.checks.items():
-        if one.verdict is not Verdict.OK:
-            names.setdefault(one.verdict or "never counted", []).append(name)
+    for name, verification in gate.checks.items():
+        if verification.verdict is not Verdict.OK:
+            names.setdefault(verification.verdict or "never counted", []).append(name)
     parts = [f"{word}: {some(checks)}" for word, checks in names.items()]
     if gate.counted_elsewhere:
         parts.append(f"counted at another place: {some(gate.counted_elsewhere)}")
@@ -149,13 +152,13 @@ def print_report(
         ("check", "depth", *counts, ">median time to heal", ">longest"),
         (
             [
-                one.table,
-                depth_text(one),
-                *(getattr(one, count.replace(" ", "_")) for count in counts),
-                _seconds(one.median_seconds_to_heal),
-                _seconds(one.longest_seconds_to_heal),
+                report.table,
+                depth_text(report),
+                *(getattr(report, count.replace(" ", "_")) for count in counts),
+                _seconds(report.median_seconds_to_heal),
+                _seconds(report.longest_seconds_to_heal),
             ]
-            for one in reports
+            for report in reports
         ),
     )
     if outside:
@@ -175,8 +178,8 @@ def print_incidents(lines: Sequence[Sequence["ShownIncident"]]) -> None:
 def _incident_row(days: Sequence["ShownIncident"]) -> list[Cell]:
     first = days[0]
     last = days[-1]
-    opened_at = min(one.opened_at for one in days)
-    ended_at = max((one.ended_at for one in days if one.ended_at), default=None)
+    opened_at = min(incident.opened_at for incident in days)
+    ended_at = max((incident.ended_at for incident in days if incident.ended_at), default=None)
     return [
         last.resolution or badge(last.verdict),
         last.subject if last.in_file else f"{last.subject} (no longer in the file)",

@@ -113,7 +113,7 @@ def status(
     elif output is ResultFormat.TABLE:
         overviews.print_status(found.checks, left, unsent, when.now)
     else:
-        beside = {"unsent_alerts": unsent, "no_longer_in_file": [asdict(one) for one in left]}
+        beside = {"unsent_alerts": unsent, "no_longer_in_file": [asdict(gone) for gone in left]}
         print_objects(Format(output), "checks", CheckStatus, found.checks, beside)
     if found.gate:
         complain(overviews.gate_summary(str(day), found.gate))

@@ -42,7 +42,9 @@ def print_history(results: Sequence[Result], *, attempts: bool) -> None:
         _print_strips(by_check, [r.business_date for r in results if r.business_date])
         return
     for number, (name, own) in enumerate(sorted(by_check.items())):
-        typer.secho("\n" * bool(number) + printable(name), bold=True)
+        if number:
+            typer.echo()
+        typer.secho(printable(name), bold=True)
         print_columns(HEADINGS, _rows(own, attempts))
 
 

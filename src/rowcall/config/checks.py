@@ -141,7 +141,8 @@ class _Entry:
         side: Location = (role,) if role else ()
         if self.ends:
             side = "stages", self.ends[role != "source"]
-        return self._error_at([(*side, key), *[side] * bool(role), (key,)], message)
+        locations: list[Location] = [(*side, key), side, (key,)] if role else [(*side, key), (key,)]
+        return self._error_at(locations, message)
 
     def _error_at(self, endings: Sequence[Location], message: str) -> ConfigError:
         places = [(*base, *end) for end in endings for base in (self.location, ("defaults",))]
@@ -345,14 +346,14 @@ class _Entry:
         if "table" in keys and keys["table"].schema is None:
             keys["table"] = keys["table"]._replace(schema=connection.schema)
             keys["inherits_schema"] = True
-        shards = tuple(ShardConnection(one.name, one.schema) for one in others)
+        shards = tuple(ShardConnection(shard.name, shard.schema) for shard in others)
         return Side(role=role, connection=connection.name, other_shards=shards, **keys)
 
     def _shards(self, role: str, names: Sequence[str], keys: dict[str, Any]) -> list[Connection]:
         """Gives a side's connections. All get the same SQL, so they must read it alike."""
         shards = [self._connection(role, name) for name in names]
-        engines = {Place.of(one).engine for one in shards}
-        zones = {str(keys.get("stored_in") or one.stored_in) for one in shards}
+        engines = {Place.of(shard).engine for shard in shards}
+        zones = {str(keys.get("stored_in") or shard.stored_in) for shard in shards}
         for is_wrong, message in (
             (not names, "connection is empty; give it a name or take it out"),
             (len(set(names)) < len(names), "connection has the same shard twice"),

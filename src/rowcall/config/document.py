@@ -57,7 +57,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     typed = word.casefold()
     close = get_close_matches(typed, by_folded, n=1, cutoff=NEAR_MISS)
     # Two swapped letters make a short word too unlike, so the same letters in any order count.
-    close = close or [one for one in by_folded if sorted(one) == sorted(typed)]
+    close = close or [choice for choice in by_folded if sorted(choice) == sorted(typed)]
     return f" Did you mean {by_folded[close[0]]}?" if close else ""
 
 
@@ -101,9 +101,10 @@ class Document:
         # `connections`, since checks inherit, but never those of another connection.
         variables = {
             value: name
-            for one in self.expansions
-            if one.location[0] != "connections" or one.location[:2] == tuple(location[:2])
-            for name, value in one.values.items()
+            for expansion in self.expansions
+            if expansion.location[0] != "connections"
+            or expansion.location[:2] == tuple(location[:2])
+            for name, value in expansion.values.items()
         }
         message = Secrets(variables).hide_whole(message)
         if not self.is_a_file:

@@ -92,7 +92,8 @@ class Place:
         if self.engine in FILE_DATABASES:
             default = "main"
         elif self.engine in ("mysql", "clickhousedb", "bigquery"):
-            database, default = "", database
+            default = database
+            database = ""
         elif self.engine in ("trino", "snowflake"):
             database, _, default = database.partition("/")
         default = details.pop("schema", default)

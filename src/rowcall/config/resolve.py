@@ -44,7 +44,8 @@ def resolve(document: Document) -> Config:
         project=(keys.project or "default").strip(),
         calendar=calendar,
         audit=_audit(document, keys.audit or "sqlite:///rowcall.db", connections),
-        connections=connections | {n: with_secrets(document, one) for n, one in of_files.items()},
+        connections=connections
+        | {n: with_secrets(document, store) for n, store in of_files.items()},
         checks=checks,
         patterns=patterns,
         alerts=_destinations(keys.alerts or []),

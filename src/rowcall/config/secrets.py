@@ -29,16 +29,18 @@ def with_secrets(document: Document, connection: Connection) -> Connection:
     names = url.host, str(url.port), url.database
     in_login = {
         value: variable
-        for one in document.expansions
-        for variable, value in one.values.items()
+        for expansion in document.expansions
+        for variable, value in expansion.values.items()
         # Of a whole URL, only the password is a secret. People need to read the host.
-        if _is_of(connection, one) and value not in names and not _is_whole_url(one, value)
+        if _is_of(connection, expansion)
+        and value not in names
+        and not _is_whole_url(expansion, value)
     }
     in_sql = {
         form: variable
-        for one in document.expansions
-        for variable, value in one.values.items()
-        if one.is_sql
+        for expansion in document.expansions
+        for variable, value in expansion.values.items()
+        if expansion.is_sql
         # A server's error may quote the value without its SQL escapes, so that form counts too.
         for form in (value, re.sub(r"[\\'](['\"\\])", r"\1", value))
     }
@@ -50,7 +52,11 @@ def typed_sql(expansions: Iterable[Expansion]) -> dict[str, str]:
 
     The longest come first, since one may hold another.
     """
-    typed = {bracketed(one.text): bracketed(one.typed) for one in expansions if one.is_sql}
+    typed = {
+        bracketed(expansion.text): bracketed(expansion.typed)
+        for expansion in expansions
+        if expansion.is_sql
+    }
     return {sent: typed[sent] for sent in sorted(typed, key=len, reverse=True)}
 
 

@@ -40,7 +40,7 @@ SYNTAX = {
     "snowflake": Syntax((ESCAPED[0], PLAIN[1], r"\$\$.*?\$\$"), "--|//"),
     "bigquery": Syntax((*TRIPLE, *ESCAPED, ESCAPED_BACKTICKS), "--|#"),
     "databricks": Syntax(
-        (*(f"[rR]{one}" for one in PLAIN), *ESCAPED, BACKTICKS), nests_comments=True
+        (*(f"[rR]{quoted}" for quoted in PLAIN), *ESCAPED, BACKTICKS), nests_comments=True
     ),
     "clickhousedb": Syntax(
         (*ESCAPED, ESCAPED_BACKTICKS, DOLLARS), "--|//|#[ !]", nests_comments=True

@@ -64,7 +64,7 @@ def hop_entries(check: Mapping[str, Any], chain: str, mistake: Mistake) -> Itera
         later = [index]
         while path[0]:
             path.insert(0, parents[path[0]])
-        while child := next((one for one in parents if parents[one] == later[-1]), None):
+        while child := next((stage for stage in parents if parents[stage] == later[-1]), None):
             later.append(child)
         before = tuple(stages[stage].name for stage in path)
         after = tuple(stages[stage].name for stage in later[1:])

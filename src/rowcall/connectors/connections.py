@@ -67,9 +67,10 @@ class Connections:
 
     def expect(self, checks: Iterable[Check]) -> None:
         for check in checks:
-            for shard in (one for side in (*check.sides, check.origin) for one in side.shards):
-                if shard.table:
-                    self.catalog(shard.connection).expect([shard.table])
+            for side in (*check.sides, check.origin):
+                for shard in side.shards:
+                    if shard.table:
+                        self.catalog(shard.connection).expect([shard.table])
 
     def cancel(self) -> None:
         with self._lock:

@@ -247,7 +247,9 @@ class Connector:
             raise self._noted(transient.final) from None
         sql = self.spelling.render(sa.select(1))
         try:
-            self._watched(session, CONNECT_SECONDS, lambda one: list(self.sessions.rows(one, sql)))
+            self._watched(
+                session, CONNECT_SECONDS, lambda opened: list(self.sessions.rows(opened, sql))
+            )
         except Exception as error:
             self._raise_if_stopped()
             raise self._noted(self._unreachable(error, "check the server")) from None

@@ -106,6 +106,12 @@ class Form(Enum):
     VIEW = auto()
     PART = auto()  # a partition, or a table that belongs to an extension
 
+    @classmethod
+    def of(cls, *, is_part: bool, is_view: bool) -> "Form":
+        if is_part:
+            return cls.PART
+        return cls.VIEW if is_view else cls.TABLE
+
 
 class Entry(NamedTuple):
     """A table or a view, as the catalogue lists it."""

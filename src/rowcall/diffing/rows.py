@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from rowcall.actions.explain import keeping, row_by_row
+from rowcall.actions.explain import keeping, key_names, row_by_row
 from rowcall.actions.explanation import Explanation, Kind
 from rowcall.actions.findings import Sorter
 from rowcall.core.model.column_words import changes_in_words, rows_in_words
@@ -131,14 +131,12 @@ class _Tally:
 
     def __init__(self, pair: Pair, long_texts: LongTexts, limit: int) -> None:
         key = pair.source.key
-        values = pair.source.values
         assert key
-        named = values.fields if values and key.is_makeshift else key.parts
         self.found = Explanation(
             table=pair.check.name,
             scope=TOTAL.scope,
             business_date=None,
-            key=[field.column.name for field in named],
+            key=key_names(pair),
             lists_rows=key.is_makeshift,
         )
         self._pair = pair
@@ -151,8 +149,7 @@ class _Tally:
 
     def add(self, keys: Sequence[UnequalKey]) -> None:
         for findings in self._sorter.batches(keys):
-            for kind, listed in self.found.findings.items():
-                listed.add([finding for finding in findings if finding.kind is kind], self._limit)
+            self.found.add(findings, self._limit)
         for key in keys:
             if self.found.lists_rows:
                 self._hold(key)

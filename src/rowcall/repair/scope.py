@@ -5,12 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
-from rowcall.actions.explain import Explainer, with_some_key
-from rowcall.actions.request import Request, refuse_bad_days
+from rowcall.actions.explain import Explainer, refuse_wrong_slot, with_some_key
 from rowcall.config.settings import Check, Side
 from rowcall.connectors.connections import Connections
-from rowcall.core.days import days_between
-from rowcall.core.model.results import HISTORY, TOTAL, UNDATED, Slot
+from rowcall.core.model.results import TOTAL, Slot
 from rowcall.errors import UsageError
 from rowcall.measure.counting.reading import Part, Reading
 from rowcall.measure.counting.sharing import SharedDatasets
@@ -33,14 +31,7 @@ class Scope:
     @classmethod
     def of(cls, asked: Explainer, connections: Connections, now: datetime) -> "Scope":
         """Takes the very rows that `explain` would compare."""
-        first = asked.slot.day
-        last = asked.last_day if asked.is_range else first
-        refuse_bad_days(asked.config, Request(start=first, end=last), now)
-        if asked.slot == HISTORY:
-            raise UsageError("History is repaired by its days; name one, or use --from and --to")
-        check = asked.check(connections)
-        last_closed = check.rules.calendar.last_closed(now)
-        days = days_between(first, last or max(first, last_closed)) if first else []
+        check, days = asked.check_and_days(connections, now, verb="repair")
         return cls(check, connections, now, asked.slot, days, asked.on_progress)
 
     def __str__(self) -> str:
@@ -75,10 +66,7 @@ class Scope:
             raise NotWholeError(name, f"it exists only in the {pair.side.role}")
         for why in pair.unreadable_days.values():
             raise NotWholeError(name, f"a day cannot be read. {why}")
-        if pair.source.dates and self.slot == TOTAL:
-            raise UsageError(f"{name} is counted by day; name the day to repair")
-        if not pair.source.dates and self.slot == UNDATED:
-            raise UsageError(f"{name} is counted whole, so it has no undated rows")
+        refuse_wrong_slot(name, pair, self.slot, verb="repair")
         if not pair.source.dates and self.days:
             raise UsageError(f"{name} is counted whole; leave out the date to repair all of it")
         return pair

@@ -28,12 +28,14 @@ def differing_columns(of_day: Iterable[Result]) -> list[DifferingColumn]:
         DifferingColumn(column, sum(rows) or None, how, at_least)
         for (column, how), rows in parts.items()
     )
-    return sorted(found, key=lambda one: (one.rows is not None, -(one.rows or 0)))
+    return sorted(found, key=lambda column: (column.rows is not None, -(column.rows or 0)))
 
 
 def column_labels(columns: Iterable[DifferingColumn]) -> list[str]:
-    return [f"{one.column} ({one.how})" for one in columns]
+    return [f"{column.column} ({column.how})" for column in columns]
 
 
 def rows_words(rows: int | None, at_least: bool) -> str:
-    return "" if rows is None else f"{'at least ' * at_least}{rows:,}"
+    if rows is None:
+        return ""
+    return f"at least {rows:,}" if at_least else f"{rows:,}"

@@ -62,23 +62,27 @@ class DayView:
         return self.day.repair_command if self.can_be_explained else None
 
 
-def day_view(tx: Transaction, config: Config, one: Watched, slot: Slot, now: datetime) -> DayView:
-    (day,) = whole_days(tx, one, [slot], now)
-    story = day_story(tx, config, one, slot, now)
+def day_view(
+    tx: Transaction, config: Config, watched: Watched, slot: Slot, now: datetime
+) -> DayView:
+    (day,) = whole_days(tx, watched, [slot], now)
+    story = day_story(tx, config, watched, slot, now)
     last = None if day.results else story.last_incident
     ended = last if last and last.resolution else None
-    decided = Counter(decision for decision, _ in decisions.of_days(tx, [one.known.id], [slot]))
-    state = day_states.at(tx, [one.known.id], [slot], segments=False)[one.known.id].get(slot)
-    why_uncounted = _why_uncounted(one, slot, now)
+    decided = Counter(decision for decision, _ in decisions.of_days(tx, [watched.known.id], [slot]))
+    state = day_states.at(tx, [watched.known.id], [slot], segments=False)[watched.known.id].get(
+        slot
+    )
+    why_uncounted = _why_uncounted(watched, slot, now)
     return DayView(
         day=day,
-        mark=_mark_of_page(tx, one, day, state, ended, now),
+        mark=_mark_of_page(tx, watched, day, state, ended, now),
         ended=ended,
         decisions=list(decided.items()),
         story=story,
         why_uncounted=why_uncounted,
-        can_be_explained=not why_uncounted and _has_rows_to_compare(tx, one, slot),
-        is_past_retention=one.check.rules.is_purged(slot.day, now),
+        can_be_explained=not why_uncounted and _has_rows_to_compare(tx, watched, slot),
+        is_past_retention=watched.check.rules.is_purged(slot.day, now),
     )
 
 
@@ -92,7 +96,10 @@ def _why_uncounted(watched: Watched, slot: Slot, now: datetime) -> str | None:
         return "This check has sweep: off."
     if slot.day and slot.day > rules.calendar.day_of(now):
         return "This day has not begun."
-    if slot.day < rules.first_day(now) if slot.day else not watched.check.has_started(now):
+    is_too_early = (
+        slot.day < rules.first_day(now) if slot.day else not watched.check.has_started(now)
+    )
+    if is_too_early:
         return f"This check is counted since {rules.first_day(now)}."
     return None
 
@@ -108,7 +115,7 @@ def _has_rows_to_compare(tx: Transaction, watched: Watched, slot: Slot) -> bool:
 
 def _mark_of_page(
     tx: Transaction,
-    one: Watched,
+    watched: Watched,
     day: WholeDay,
     state: DayState | None,
     ended: Incident | None,
@@ -117,12 +124,12 @@ def _mark_of_page(
     """Gives the day's own mark, or the check's where the day's alone would promise too much."""
     if _is_back(ended):
         # A table that is back may still lack its rows.
-        return Mark(rated(tx, [one], now)[0].state)
-    own = mark(one, day.slot, state, now)
+        return Mark(rated(tx, [watched], now)[0].state)
+    own = mark(watched, day.slot, state, now)
     only_sums_up_days = day.slot == HISTORY and not any(map(is_its_own, day.results))
     if only_sums_up_days and day.verdict and own.state == "ok":
         # History's state leaves out its days, so its result's verdict holds while any is open.
-        (check,) = status(tx, [one], now)
+        (check,) = status(tx, [watched], now)
         if check.failed or check.errors or check.pending:
             return own._replace(state=day.verdict)
     return own
@@ -134,4 +141,5 @@ def _is_back(ended: Incident | None) -> bool:
 
 def latest_queries(tx: Transaction, attempts: Sequence[Result]) -> list[queries.Queries]:
     recent = list({result.run_id: result.table for result in attempts if result.run_id}.items())
-    return next(filter(None, (queries.of_run(tx, *run) for run in recent[:RUNS_LOOKED_AT])), [])
+    of_runs = (queries.of_run(tx, run_id, table) for run_id, table in recent[:RUNS_LOOKED_AT])
+    return next(filter(None, of_runs), [])

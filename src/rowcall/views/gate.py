@@ -106,7 +106,7 @@ def _other_failures(
 
 
 def _worst(read: Sequence[Verification]) -> Verification:
-    worst = min(read, key=lambda one: ORDER.index(one.verdict))
+    worst = min(read, key=lambda verification: ORDER.index(verification.verdict))
     worst = worst._replace(under_way=sum(own.under_way for own in read))
     if worst.is_verified and (weakest := weakest_of(read)):
         return worst._replace(depth=weakest.depth, column_count=weakest.column_count)
@@ -120,36 +120,42 @@ def verifications(
 
     Without `last`, they run through each check's last closed day.
     """
-    states = day_states.between(tx, [one.known.id for one in chosen], first, last or date.max)
+    states = day_states.between(
+        tx, [watched.known.id for watched in chosen], first, last or date.max
+    )
     return {
-        one.check.name: [
+        watched.check.name: [
             verification
-            for day in _days(one, first, last, now)
-            for verification in _of_day(one, day, states[one.known.id], now)
+            for day in _days(watched, first, last, now)
+            for verification in _of_day(watched, day, states[watched.known.id], now)
         ]
-        for one in chosen
+        for watched in chosen
     }
 
 
-def _days(one: Watched, first: date, last: date | None, now: datetime) -> list[date]:
+def _days(watched: Watched, first: date, last: date | None, now: datetime) -> list[date]:
     """Leaves out the days before `since`, unless there are no others. A whole table needs one."""
-    last = last or max(first, one.check.rules.calendar.last_closed(now))
-    return days_between(min(max(first, one.first_day(now)), last), last)
+    last = last or max(first, watched.check.rules.calendar.last_closed(now))
+    return days_between(min(max(first, watched.first_day(now)), last), last)
 
 
-def _of_day(one: Watched, day: date, states: DayStates, now: datetime) -> list[Verification]:
+def _of_day(watched: Watched, day: date, states: DayStates, now: datetime) -> list[Verification]:
     slot = Slot.of(day)
-    total = one.total
-    own = one.verify(slot, states.get(slot), now) if day >= one.first_day(now) else NEVER_COUNTED
-    is_covered = total is not None and _covers(one, total.checked_at, day, now)
+    total = watched.total
+    own = (
+        watched.verify(slot, states.get(slot), now)
+        if day >= watched.first_day(now)
+        else NEVER_COUNTED
+    )
+    is_covered = total is not None and _covers(watched, total.checked_at, day, now)
     if own.verdict is None and not is_covered:
         return [NEVER_COUNTED]
-    dateless = [one.verify(slot, state, now) for slot, state in one.dateless.items()]
-    return dateless if own.verdict is None and one.is_counted_whole else [own, *dateless]
+    dateless = [watched.verify(slot, state, now) for slot, state in watched.dateless.items()]
+    return dateless if own.verdict is None and watched.is_counted_whole else [own, *dateless]
 
 
-def _covers(one: Watched, counted_at: datetime, day: date, now: datetime) -> bool:
+def _covers(watched: Watched, counted_at: datetime, day: date, now: datetime) -> bool:
     """A count of the whole table speaks for a day that had ended, and for today if made today."""
-    calendar = one.check.rules.calendar
+    calendar = watched.check.rules.calendar
     today = calendar.day_of(now)
     return day <= today and calendar.day_of(counted_at) >= min(day + DAY, today)

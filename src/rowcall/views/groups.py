@@ -59,7 +59,7 @@ def open_groups(
 ) -> list[Group]:
     """Gives the outages first, and then the groups that have grown last."""
     chosen = watched(tx, config, selection)
-    by_name = {one.known.name: one for one in chosen}
+    by_name = {check.known.name: check for check in chosen}
     muted_until = {name: mute.until for name, mute in decisions.mutes(tx, now).items()}
     alike = defaultdict[tuple[object, ...], list[Incident]](list)
     for new in reversed(incidents.still_open(tx, concerning(chosen) if any(selection) else None)):
@@ -69,7 +69,7 @@ def open_groups(
     for own in alike.values():
         own.sort(key=lambda incident: str(incident.slot))
         last = own[-1]
-        one = by_name.get(own[-1].table or "")
+        check = by_name.get(own[-1].table or "")
         concerned = [last.table or ""]
         if last.connection:
             # Its buttons act on all checks that need it, whichever are selected.
@@ -77,25 +77,25 @@ def open_groups(
             concerned = [c.known.name for c in every if last.connection in c.check.connections]
         groups.append(
             Group(
-                table=one.check.name if one else last.table,
+                table=check.check.name if check else last.table,
                 connection=last.connection,
-                check=one.check if one else None,
-                is_in_file=bool(one) or last.connection in config.connections_in_use,
+                check=check.check if check else None,
+                is_in_file=bool(check) or last.connection in config.connections_in_use,
                 verdict=last.verdict,
                 cause=last.cause,
                 slots=[incident.slot for incident in own if incident.slot],
                 detail=last.detail,
                 since=min(incident.opened_at for incident in own),
                 mutes={name: muted_until.get(name) for name in concerned},
-                is_redefined=bool(one and one.is_redefined),
+                is_redefined=bool(check and check.is_redefined),
             )
         )
     return sorted(groups, key=lambda group: not group.connection)
 
 
 def accepted_groups(tx: Transaction, config: Config, selection: Selection) -> list[Group]:
-    chosen = (one for one in watched(tx, config, selection) if not one.is_redefined)
-    by_name: dict[str, Watched] = {one.known.name: one for one in chosen}
+    chosen = (check for check in watched(tx, config, selection) if not check.is_redefined)
+    by_name: dict[str, Watched] = {check.known.name: check for check in chosen}
     alike = defaultdict[tuple[str, str], list[Result]](list)
     for result in results.accepted(tx):
         if result.table in by_name and is_its_own(result):

@@ -37,42 +37,44 @@ def headline(
     now: datetime,
 ) -> Headline:
     """Sums up all checks. `down` has the names of the connections that cannot be used."""
-    problems = Counter(problem for one in checks for problem in _problems(one, now))
-    statuses = [one.status for one in checks]
+    problems = Counter(problem for check in checks for problem in _problems(check, now))
+    statuses = [check.status for check in checks]
     if trouble := _trouble(problems, statuses, departed, down):
         found = [f"{problems[key]:,} {words}" for key, words in PROBLEMS.items() if problems[key]]
         detail = f"{counted(len(checks), 'check')}: {', '.join(found) or 'none differs'}."
+        if problems["older"]:
+            detail += _oldest(statuses, now)
         state, title = trouble
-        return Headline(
-            state,
-            title,
-            detail + _oldest(statuses, now) * bool(problems["older"]) + _reach(statuses),
-        )
+        return Headline(state, title, detail + _reach(statuses))
     every = "The one check agrees" if len(checks) == 1 else f"All {len(checks):,} checks agree"
     first = max((s.verified_from for s in statuses if s.verified_from), default=None)
     last = min((s.verified_through for s in statuses if s.verified_through), default=None)
     if first and last and (first := max(first, first_shown)) <= last:
         every += f" on every day from {first} through {last}"
-    detail = every + ", apart from accepted differences" * any(c.has_accepted for c in checks) + "."
-    if odd := sum(one.state == "warning" for one in checks):
+    if any(check.has_accepted for check in checks):
+        every += ", apart from accepted differences"
+    detail = f"{every}."
+    if odd := sum(check.state == "warning" for check in checks):
         detail += f" {odd:,} {'has' if odd == 1 else 'have'} a day that looks odd."
-    is_all = all(one.history in (None, HistoryCovered.ALL) for one in statuses)
+    is_all = all(status.history in (None, HistoryCovered.ALL) for status in statuses)
     through = f" through {day_words(last, now, month='%B')}" if last else ""
     title = f"The {'data' if is_all else 'recent data'} is complete{through}"
     return Headline("ok", title, detail + _reach(statuses))
 
 
-def _problems(one: Rated, now: datetime) -> list[str]:
-    last_closed = one.watched.check.rules.calendar.last_closed(now)
-    failed = [slot for slot in map(Slot.parse, one.status.failed) if slot != HISTORY]
+def _problems(check: Rated, now: datetime) -> list[str]:
+    last_closed = check.watched.check.rules.calendar.last_closed(now)
+    failed = [slot for slot in map(Slot.parse, check.status.failed) if slot != HISTORY]
     is_recent = any((slot.day or last_closed) >= last_closed for slot in failed)
-    failing = ["last night" if is_recent else "older"] if one.status.failed else []
-    if one.status.starts_on:
+    failing = ["last night" if is_recent else "older"] if check.status.failed else []
+    if check.status.starts_on:
         return ["not started"]
     # Old failures must not hide that last night was never counted.
-    is_behind = one.state == "failed" and one.status.days_behind
-    is_waiting = one.state == "failed" and not is_recent and one.status.pending
-    return [*failing, UNVERIFIED if is_behind else "pending" if is_waiting else one.state]
+    if check.state == "failed" and check.status.days_behind:
+        return [*failing, UNVERIFIED]
+    if check.state == "failed" and not is_recent and check.status.pending:
+        return [*failing, "pending"]
+    return [*failing, check.state]
 
 
 def _trouble(
@@ -84,8 +86,10 @@ def _trouble(
     if down:
         what = f"connection {down[0]}" if len(down) == 1 else f"connections {some(down)}"
         failing = problems["last night"] or problems["older"]
-        title = f"The {what} cannot be used" + ", and some data is incomplete" * bool(failing)
-        return "failed" if failing else "error", title
+        title = f"The {what} cannot be used"
+        if failing:
+            return "failed", f"{title}, and some data is incomplete"
+        return "error", title
     is_unsure = problems["error"] or problems[UNVERIFIED] or problems["pending"]
     causes = (
         (problems["last night"], "failed", "Some data is incomplete"),
@@ -96,7 +100,7 @@ def _trouble(
         (any(s.awaits_recount for s in statuses), "pending", "Some data has to be counted again"),
         (problems["pending"], "pending", "Some data is still arriving"),
         (
-            any(one.open_incidents for one in departed),
+            any(gone.open_incidents for gone in departed),
             "warning",
             "A check has left the file with an open incident",
         ),
@@ -106,17 +110,20 @@ def _trouble(
 
 
 def _oldest(statuses: Sequence[CheckStatus], now: datetime) -> str:
-    days = [day for one in statuses for slot in one.failed if (day := Slot.parse(slot).day)]
+    days = [day for status in statuses for slot in status.failed if (day := Slot.parse(slot).day)]
     return f" The oldest failed day is {day_words(min(days), now, month='%B')}." if days else ""
 
 
 def _reach(statuses: Sequence[CheckStatus]) -> str:
     """Says at which depth, and over how much of history, the data is verified."""
     depth = depth_words({status.table: measured_depth(status) for status in statuses})
-    words = f" Depth: {depth}." * bool(depth)
-    dated = [one for one in statuses if one.history]
-    if not (short := [one for one in dated if one.history is not HistoryCovered.ALL]):
-        return words + " All of history has been compared." * bool(dated)
-    least = min(short, key=lambda one: one.history_share or 0).history_words
+    words = f" Depth: {depth}." if depth else ""
+    dated = [status for status in statuses if status.history]
+    if not dated:
+        return words
+    short = [status for status in dated if status.history is not HistoryCovered.ALL]
+    if not short:
+        return f"{words} All of history has been compared."
+    least = min(short, key=lambda status: status.history_share or 0).history_words
     how_much = f"at the least: {least}" if len(short) > 1 else least
     return f"{words} History is not all compared in {counted(len(short), 'check')} ({how_much})."

@@ -60,12 +60,12 @@ def history(
     """
     dateless = (TOTAL, UNDATED) if is_a_range else DATELESS
     with audit.read() as tx:
-        of_file = {one.known.name: one for one in watched(tx, config)}
+        of_file = {check.known.name: check for check in watched(tx, config)}
         ids = {name: record.id for name, record in checks.known(tx).items() if name not in of_file}
-        ids |= {one.check.name: one.known.id for one in of_file.values()}
+        ids |= {check.check.name: check.known.id for check in of_file.values()}
         names = choose(ids, selection.names)
         if selection.goes_by_labels:
-            names = [one.check.name for one in watched(tx, config, selection)]
+            names = [check.check.name for check in watched(tx, config, selection)]
         chosen = [ids[name] for name in names]
         if attempts:
             found = results.attempts(tx, chosen, first, last, rows, dateless=dateless)
@@ -74,15 +74,17 @@ def history(
     return [as_it_reads(result, of_file.get(result.table), attempts=attempts) for result in found]
 
 
-def as_it_reads(result: Result, one: Watched | None, *, attempts: bool = False) -> Result:
+def as_it_reads(result: Result, check: Watched | None, *, attempts: bool = False) -> Result:
     """Applies to a stored result what the file has changed since the last run."""
-    if one and one.check.name != result.table:
-        result = replace(result, table=one.check.name)
-    return lapsed(result, Lapse.REDEFINED) if one and one.is_redefined and not attempts else result
+    if check and check.check.name != result.table:
+        result = replace(result, table=check.check.name)
+    if check and check.is_redefined and not attempts:
+        return lapsed(result, Lapse.REDEFINED)
+    return result
 
 
 def as_record(result: Result) -> dict[str, Any]:
     """Gives a result's fields for JSON and CSV. Totals are text, so that no digit is lost."""
     sums = {s.column: {"source": f"{s.source:f}", "target": f"{s.target:f}"} for s in result.sums}
-    plain = {"sums": sums or None, "columns": [one._asdict() for one in result.columns]}
+    plain = {"sums": sums or None, "columns": [column._asdict() for column in result.columns]}
     return {name: getattr(result, name) for name in FIELDS} | plain

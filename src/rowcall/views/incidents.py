@@ -32,11 +32,15 @@ def concerned(tx: Transaction, config: Config, selection: Selection) -> Concerne
 def in_lines(incidents: Sequence[Listed]) -> list[list[Listed]]:
     """Groups one check's days in a row that have one cause and one outcome, as they opened."""
     groups = in_a_row(
-        incidents, lambda one: one.business_date, lambda one: (one.table, one.cause, one.resolution)
+        incidents,
+        lambda incident: incident.business_date,
+        lambda incident: (incident.table, incident.cause, incident.resolution),
     )
-    return sorted(groups, key=lambda group: min(one.id or 0 for one in group))
+    return sorted(groups, key=lambda group: min(incident.id or 0 for incident in group))
 
 
 def shown(tx: Transaction, config: Config, incidents: Sequence[Incident]) -> list[ShownIncident]:
     is_in_file = presence(config, checks.known(tx))
-    return [ShownIncident(**asdict(one), in_file=is_in_file(one)) for one in incidents]
+    return [
+        ShownIncident(**asdict(incident), in_file=is_in_file(incident)) for incident in incidents
+    ]

@@ -44,11 +44,11 @@ def flag_of(load: Load, config: Config | None) -> str | None:
 
 
 def of_check(
-    tx: Transaction, config: Config, one: Watched, first: date, last: date
+    tx: Transaction, config: Config, check: Watched, first: date, last: date
 ) -> list[LoggedLoad]:
     """Gives a check's loads: first those that a person should look at, then the rest."""
-    stored = reversed(loads.between(tx, first, last, {one.check.name, one.known.name}))
-    found = [LoggedLoad.of(replace(load, table=one.check.name), config) for load in stored]
+    stored = reversed(loads.between(tx, first, last, {check.check.name, check.known.name}))
+    found = [LoggedLoad.of(replace(load, table=check.check.name), config) for load in stored]
     return sorted(found, key=lambda load: load.superseded or not load.flag)
 
 
@@ -61,6 +61,6 @@ def logged(
         names |= {check.name for check in config.checks}
         found = loads.between(tx, first, last, choose(names, tables, "table") if tables else None)
         if selection.goes_by_labels:
-            chosen = {one.known.name for one in watched(tx, config, selection)}
+            chosen = {check.known.name for check in watched(tx, config, selection)}
             found = [load for load in found if load.table in chosen]
     return [LoggedLoad.of(load, config) for load in found]

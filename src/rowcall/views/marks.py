@@ -54,26 +54,26 @@ class Rated(NamedTuple):
         return {self.state, "failed"} if self.status.failed else {self.state}
 
 
-def mark(one: Watched, slot: Slot, state: DayState | None, now: datetime) -> Mark:
+def mark(watched: Watched, slot: Slot, state: DayState | None, now: datetime) -> Mark:
     """Gives the word for one day.
 
     A failed day stays failed until a count settles it, even after an error or a change of the
     check.
     """
-    is_compared = slot.day is None or slot.day >= one.first_day(now)
-    read = one.verify(slot, state, now)
+    is_compared = slot.day is None or slot.day >= watched.first_day(now)
+    read = watched.verify(slot, state, now)
     under_way = UnderWay(read.under_way, state.due_at) if state and read.under_way else None
     if state and state.verdict is Verdict.FAILED and is_compared:
         return Mark(Verdict.FAILED, under_way=under_way)
     return Mark(read.verdict or UNVERIFIED, measured_depth(read), under_way)
 
 
-def dateless_marks(one: Watched, now: datetime) -> dict[Slot, Mark]:
+def dateless_marks(watched: Watched, now: datetime) -> dict[Slot, Mark]:
     """Gives the marks of a check's whole table and undated rows, and of its history if open."""
-    marks = {slot: mark(one, slot, state, now) for slot, state in one.dateless.items()}
-    history = one.history
+    marks = {slot: mark(watched, slot, state, now) for slot, state in watched.dateless.items()}
+    history = watched.history
     if history and (history.last_error or not (history.verdict and history.verdict.is_settled)):
-        marks[HISTORY] = mark(one, HISTORY, history, now)
+        marks[HISTORY] = mark(watched, HISTORY, history, now)
     return marks
 
 
@@ -85,19 +85,20 @@ def recent_days(calendars: Iterable[Calendar], now: datetime) -> tuple[date, dat
 def rated(tx: Transaction, chosen: Sequence[Watched], now: datetime) -> list[Rated]:
     if not chosen:
         return []
-    days = recent_days({one.check.rules.calendar for one in chosen}, now)
-    remarks = trends.remarkable(tx, [one.known.id for one in chosen], *days)
+    days = recent_days({watched.check.rules.calendar for watched in chosen}, now)
+    remarks = trends.remarkable(tx, [watched.known.id for watched in chosen], *days)
     unresolved = day_states.unresolved(tx)
     found = []
-    for one, own in zip(chosen, status(tx, chosen, now), strict=True):
-        dateless = [state.verdict for state in one.dateless.values()]
+    for watched, own in zip(chosen, status(tx, chosen, now), strict=True):
+        dateless = [state.verdict for state in watched.dateless.values()]
         is_odd, has_accepted = (
-            verdict in dateless or (one.check.has_days and (one.known.id, verdict) in remarks)
+            verdict in dateless
+            or (watched.check.has_days and (watched.known.id, verdict) in remarks)
             for verdict in (Verdict.WARNING, Verdict.ACCEPTED)
         )
-        states = unresolved[one.known.id]
-        marks = {slot: mark(one, slot, state, now) for slot, state in states.items()}
-        found.append(Rated(one, own, _state(own, is_odd=is_odd), has_accepted, marks))
+        states = unresolved[watched.known.id]
+        marks = {slot: mark(watched, slot, state, now) for slot, state in states.items()}
+        found.append(Rated(watched, own, _state(own, is_odd=is_odd), has_accepted, marks))
     return found
 
 

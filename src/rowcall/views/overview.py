@@ -52,21 +52,23 @@ class Overview:
         """Finds the checks whose names have this text in them, or fit it as a glob."""
         text = search.strip().casefold()
         return [
-            one
-            for one in self.checks
-            if text in one.status.table.casefold() or matches(one.status.table, [text])
-            if selection.fits_labels_of(one.watched.check)
+            check
+            for check in self.checks
+            if text in check.status.table.casefold() or matches(check.status.table, [text])
+            if selection.fits_labels_of(check.watched.check)
         ]
 
 
 def overview(tx: Transaction, config: Config, now: datetime) -> Overview:
     everything = watched(tx, config)
-    checks = sorted(rated(tx, everything, now), key=lambda one: STATES.index(one.state))
+    checks = sorted(rated(tx, everything, now), key=lambda check: STATES.index(check.state))
     first, last = recent_days({check.rules.calendar for check in config.entries}, now)
     left = departed(tx, config, everything)
     outages = incidents.still_open(tx, Concerned((), config.connections_in_use))
     return Overview(
-        headline=headline(checks, left, [one.connection or "" for one in outages], first, now),
+        headline=headline(
+            checks, left, [outage.connection or "" for outage in outages], first, now
+        ),
         days=days_between(first, last),
         checks=checks,
         outages=outages,
@@ -77,36 +79,42 @@ def overview(tx: Transaction, config: Config, now: datetime) -> Overview:
 
 
 def count_states(checks: Sequence[Rated]) -> Counter[str]:
-    return Counter(state for one in checks for state in one.states)
+    return Counter(state for check in checks for state in check.states)
 
 
 def lines(
     tx: Transaction, checks: Sequence[Rated], days: Sequence[date], now: datetime
 ) -> list[Line]:
-    stored = day_states.between(tx, [one.watched.known.id for one in checks], days[0], days[-1])
+    stored = day_states.between(tx, [check.watched.known.id for check in checks], days[0], days[-1])
     slots = list(map(Slot.of, days))
-    return [_line(one, stored[one.watched.known.id], slots, now) for one in checks]
+    return [_line(check, stored[check.watched.known.id], slots, now) for check in checks]
 
 
 def _line(check: Rated, stored: DayStates, slots: Sequence[Slot], now: datetime) -> Line:
-    one = check.watched
+    watched_check = check.watched
     agreed = None
-    first = one.check.rules.first_day(now)
+    first = watched_check.check.rules.first_day(now)
     cells = [
-        mark(one, slot, stored.get(slot), now)
+        mark(watched_check, slot, stored.get(slot), now)
         if slot in stored or (slot.day and slot.day >= first)
         else None
         for slot in slots
     ]
     for slot in (slot for slot in slots if slot in stored) if check.status.errors else ():
         state = stored[slot]
-        if not (state.verdict and state.verdict.is_settled) or state.lapse or one.is_redefined:
+        if (
+            not (state.verdict and state.verdict.is_settled)
+            or state.lapse
+            or watched_check.is_redefined
+        ):
             break
         agreed = slot.day if state.last_error else None
-    has_days = one.check.has_days and (bool(stored) or not one.total)
+    has_days = watched_check.check.has_days and (bool(stored) or not watched_check.total)
     of_cells = (cell.depth for cell in cells if cell and has_days)
     depth = weakest([measured_depth(check.status), *of_cells])
-    return Line(check, cells if has_days else None, dateless_marks(one, now), depth, agreed)
+    return Line(
+        check, cells if has_days else None, dateless_marks(watched_check, now), depth, agreed
+    )
 
 
 def _overdue(tx: Transaction, config: Config, now: datetime) -> datetime | None:

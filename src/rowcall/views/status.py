@@ -35,7 +35,8 @@ class Failures:
     cause: str | None
 
     def __str__(self) -> str:
-        return span_words(self.first, self.last) + f" ({self.cause})" * bool(self.cause)
+        days = span_words(self.first, self.last)
+        return f"{days} ({self.cause})" if self.cause else days
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -95,65 +96,70 @@ def status(tx: Transaction, chosen: Sequence[Watched], now: datetime) -> list[Ch
     unresolved = day_states.unresolved(tx)
     mutes = decisions.mutes(tx, now)
     still_open = per_check(incidents.still_open(tx))
-    unsent = per_check([one.event for one in events.unsent(tx)])
+    unsent = per_check([alert.event for alert in events.unsent(tx)])
     return [
         _status(
-            one,
-            unresolved[one.known.id],
-            still_open(one),
-            len(unsent(one)),
-            mutes.get(one.known.name),
+            watched,
+            unresolved[watched.known.id],
+            still_open(watched),
+            len(unsent(watched)),
+            mutes.get(watched.known.name),
             now,
         )
-        for one in chosen
+        for watched in chosen
     ]
 
 
 def _status(
-    one: Watched,
+    watched: Watched,
     unresolved: DayStates,
     open_incidents: Sequence[Incident],
     unsent: int,
     mute: Decision | None,
     now: datetime,
 ) -> CheckStatus:
-    has_started = one.check.has_started(now)
-    first = one.first_day(now)
-    days = one.days
+    has_started = watched.check.has_started(now)
+    first = watched.first_day(now)
+    days = watched.days
     states = {slot: state for slot, state in unresolved.items() if slot.day and slot.day >= first}
-    states |= one.dateless if has_started else {}
+    if has_started:
+        states |= watched.dateless
     # History that no longer vouches is not covered, which is said apart from the verdict.
     if has_started and HISTORY in unresolved:
         states[HISTORY] = unresolved[HISTORY]
     lapsed = days.lapsed.between(first, date.max) if days.lapsed else ()
     reads = dict.fromkeys(map(Slot.of, lapsed), Verdict.PENDING)
-    reads |= {s: v for s, state in states.items() if (v := one.verify(s, state, now).verdict)}
+    for slot, state in states.items():
+        if verdict := watched.verify(slot, state, now).verdict:
+            reads[slot] = verdict
     still_open = {
         slot: verdict
         for slot, verdict in reads.items()
         # A running day that has kept up so far is nothing to wait for.
         if not verdict.is_settled
-        and not (verdict is Verdict.PENDING and one.is_open_day(slot, now))
+        and not (verdict is Verdict.PENDING and watched.is_open_day(slot, now))
     }
     # Whatever else has become of a day, its failure stays open until a count settles it.
     failed = [slot for slot, state in states.items() if state.verdict is Verdict.FAILED]
     errored = [states[slot] for slot, verdict in still_open.items() if verdict is Verdict.ERROR]
 
     # Readers take `through` as a watermark, so it stops short of a day that is open or not over.
-    today = one.check.rules.calendar.day_of(now)
+    today = watched.check.rules.calendar.day_of(now)
     first_open = min((slot.day for slot in still_open if slot.day), default=today)
     stretches = days.verified.between(date.min, min(first_open, today) - DAY).stretches
     verified_from, verified_through = stretches[-1] if stretches and has_started else (None, None)
-    is_whole = one.is_counted_whole and TOTAL in reads and TOTAL not in still_open
-    behind = _days_behind(one, now) + _days_skipped(one, now) if has_started else 0
-    verdicts = [*still_open.values(), *[Verdict.FAILED] * bool(failed)]
+    is_whole = watched.is_counted_whole and TOTAL in reads and TOTAL not in still_open
+    behind = _days_behind(watched, now) + _days_skipped(watched, now) if has_started else 0
+    verdicts = list(still_open.values())
+    if failed:
+        verdicts.append(Verdict.FAILED)
     if not behind and (verified_from or is_whole):
         verdicts.append(reads.get(TOTAL, Verdict.OK))
     depth = days.depth_between(*stretches[-1]) if verified_from else None
-    covered = _covered(one)
+    covered = _covered(watched)
     limited_to = covered and covered.limited_to(first)
     return CheckStatus(
-        table=one.check.name,
+        table=watched.check.name,
         verdict=worst(verdicts) if verdicts else None,
         verified_from=verified_from,
         verified_through=verified_through,
@@ -165,18 +171,18 @@ def _status(
         open_incidents=len(open_incidents),
         last_error=max(errored, key=lambda s: s.checked_at).last_error if errored else None,
         unsent_alerts=unsent,
-        starts_on=None if has_started else one.check.rules.first_day(now),
+        starts_on=None if has_started else watched.check.rules.first_day(now),
         awaits_recount=(bool(lapsed) and HISTORY not in still_open)
-        or any(one.is_redefined or s.lapse for s in states.values()),
+        or any(watched.is_redefined or s.lapse for s in states.values()),
         history=covered and _in_a_word(covered.share, limited_to),
         history_share=covered and covered.share,
         history_from=limited_to,
         history_compared_at=covered and covered.at,
         **depth_fields(measured_depth(states[TOTAL]) if is_whole else depth),
         failures=_failures(failed, open_incidents) if failed else [],
-        owner=one.check.labels.owner,
-        tags=list(one.check.labels.tags),
-        description=one.check.labels.description,
+        owner=watched.check.labels.owner,
+        tags=list(watched.check.labels.tags),
+        description=watched.check.labels.description,
         muted_until=mute.until if mute else None,
     )
 
@@ -187,11 +193,11 @@ def _failures(failed: Sequence[Slot], open_incidents: Sequence[Incident]) -> lis
     return [Failures(str(own[0]), str(own[-1]), causes.get(own[0])) for own in groups]
 
 
-def _covered(one: Watched) -> Covered | None:
-    if one.is_counted_whole:
+def _covered(watched: Watched) -> Covered | None:
+    if watched.is_counted_whole:
         return None
-    state = one.history
-    vouches = state and not (one.is_redefined or state.lapse)
+    state = watched.history
+    vouches = state and not (watched.is_redefined or state.lapse)
     return (state.covered if state and vouches else None) or Covered(0, None)
 
 
@@ -201,22 +207,22 @@ def _in_a_word(share: float, limited_to: date | None) -> HistoryCovered:
     return HistoryCovered.PART if share else HistoryCovered.NONE
 
 
-def _days_behind(one: Watched, now: datetime) -> int:
+def _days_behind(watched: Watched, now: datetime) -> int:
     """Counts the days that had ended by its last scheduled time, after the last one attempted."""
-    calendar = one.check.rules.calendar
-    scheduled = one.check.rules.timetable.latest(now)
-    covered = [last for _, last in one.days.attempted.stretches]
-    if one.total:
-        covered.append(calendar.last_closed(one.total.checked_at))
+    calendar = watched.check.rules.calendar
+    scheduled = watched.check.rules.timetable.latest(now)
+    covered = [last for _, last in watched.days.attempted.stretches]
+    if watched.total:
+        covered.append(calendar.last_closed(watched.total.checked_at))
     return max(0, (calendar.last_closed(scheduled) - max(covered)).days) if covered else 0
 
 
-def _days_skipped(one: Watched, now: datetime) -> int:
+def _days_skipped(watched: Watched, now: datetime) -> int:
     """Counts the days between attempted ones, as far back as a run would catch up on them."""
-    if one.total:
+    if watched.total:
         return 0
-    first = max(one.first_day(now), one.check.rules.calendar.day_of(now) - CATCH_UP)
+    first = max(watched.first_day(now), watched.check.rules.calendar.day_of(now) - CATCH_UP)
     return sum(
         max(0, (resumed - max(stopped + DAY, first)).days)
-        for (_, stopped), (resumed, _) in pairwise(one.counted.stretches)
+        for (_, stopped), (resumed, _) in pairwise(watched.counted.stretches)
     )

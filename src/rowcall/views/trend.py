@@ -28,7 +28,7 @@ class Trend:
     For a table that is counted whole, each point is the last count that was made on its day.
     """
 
-    one: Watched
+    watched: Watched
     points: list[Point]
     # When its definition was changed, within the period.
     changes: list[datetime]
@@ -49,30 +49,32 @@ class Trend:
 
     def results(self, tx: Transaction, now: datetime) -> list[Result]:
         """Reads the results that the points add up."""
-        one = self.one
-        if one.is_counted_whole:
-            stored = results.of_attempts(tx, one.known.id, TOTAL, self.attempts)
+        watched = self.watched
+        if watched.is_counted_whole:
+            stored = results.of_attempts(tx, watched.known.id, TOTAL, self.attempts)
         else:
             stored = results.current(
-                tx, [one.known.id], self.first, self.last, now=now, dateless=()
+                tx, [watched.known.id], self.first, self.last, now=now, dateless=()
             )
-        return [as_it_reads(result, one, attempts=one.is_counted_whole) for result in stored]
+        return [
+            as_it_reads(result, watched, attempts=watched.is_counted_whole) for result in stored
+        ]
 
 
-def trend(tx: Transaction, one: Watched, length: int, now: datetime) -> Trend:
-    calendar = one.check.rules.calendar
-    check_id = one.known.id
-    has_today = one.is_counted_whole or one.check.rules.max_lag
+def trend(tx: Transaction, watched: Watched, length: int, now: datetime) -> Trend:
+    calendar = watched.check.rules.calendar
+    check_id = watched.known.id
+    has_today = watched.is_counted_whole or watched.check.rules.max_lag
     last = calendar.day_of(now) if has_today else calendar.last_closed(now)
     days = days_between(last - (length - 1) * DAY, last)
     since = calendar.start_of(days[0])
     edited = (definition.since for definition in checks.definitions_of(tx, check_id)[1:])
     changes = [at for at in edited if at >= since]
-    if not one.is_counted_whole:
+    if not watched.is_counted_whole:
         stored = day_states.between(tx, [check_id], days[0], last)[check_id]
         totals = trends.by_day(tx, check_id, days[0], last)
-        marks = (mark(one, slot, stored.get(slot), now) for slot in map(Slot.of, days))
-        return Trend(one, list(map(Point, days, marks, map(totals.get, days))), changes)
+        marks = (mark(watched, slot, stored.get(slot), now) for slot in map(Slot.of, days))
+        return Trend(watched, list(map(Point, days, marks, map(totals.get, days))), changes)
     attempts = trends.of_whole_table(tx, check_id, since)
     # The last of a day wins, but an error takes the place of no count.
     attempts.sort(key=lambda attempt: attempt.verdict is not Verdict.ERROR)
@@ -83,7 +85,7 @@ def trend(tx: Transaction, one: Watched, length: int, now: datetime) -> Trend:
         else Point(day, Mark(UNVERIFIED), None)
         for day in days
     ]
-    return Trend(one, points, changes, [counts[day].attempt for day in days if day in counts])
+    return Trend(watched, points, changes, [counts[day].attempt for day in days if day in counts])
 
 
 def to_look_at(found: Trend, check: Rated, now: datetime) -> dict[Slot, Mark]:
@@ -106,6 +108,6 @@ def to_look_at(found: Trend, check: Rated, now: datetime) -> dict[Slot, Mark]:
 def columns_left_out(tx: Transaction, found: Trend) -> Sequence[str]:
     """Names the columns that the last count of both sides did not compare."""
     last = next((point.day for point in reversed(found.points) if point.total), None)
-    slot = TOTAL if found.one.is_counted_whole or not last else Slot.of(last)
-    current = results.current_at(tx, found.one.known.id, [slot])
+    slot = TOTAL if found.watched.is_counted_whole or not last else Slot.of(last)
+    current = results.current_at(tx, found.watched.known.id, [slot])
     return next((result.columns_left_out for result in current if result.columns_left_out), ())

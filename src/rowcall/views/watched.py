@@ -122,7 +122,9 @@ def watched(tx: Transaction, config: Config, selection: Selection = EVERY_CHECK)
     fitting = [matching(subjects, name) for name in selection.names]
     wanted = {name for names in fitting for name in names} if fitting and all(fitting) else subjects
     records = {name: record_of(subjects[name], known, subjects) for name in wanted}
-    dateless = day_states.at(tx, [one.id for one in records.values()], DATELESS, segments=False)
+    dateless = day_states.at(
+        tx, [record.id for record in records.values()], DATELESS, segments=False
+    )
     found = {}
     for name, record in records.items():
         subject = subjects[name]
@@ -132,29 +134,31 @@ def watched(tx: Transaction, config: Config, selection: Selection = EVERY_CHECK)
             history = live.pop(HISTORY, None)
             found[name] = Watched(subject, record, is_redefined, live, history)
     named = (found[name] for name in choose(found, selection.names))
-    chosen = [one for one in named if selection.fits_labels_of(one.check)]
+    chosen = [check for check in named if selection.fits_labels_of(check.check)]
     selection.refuse_none(chosen)
     return chosen
 
 
 def with_earlier_hops(tx: Transaction, config: Config, chosen: list[Watched]) -> list[Watched]:
     """Adds the hops that lead up to these, since a faithful copy of broken data is broken."""
-    names = {one.check.name for one in chosen}
-    needed = {name for one in chosen if one.check.hop for name in one.check.hop.earlier} - names
+    names = {check.check.name for check in chosen}
+    needed = {
+        name for check in chosen if check.check.hop for name in check.check.hop.earlier
+    } - names
     return [*watched(tx, config, Selection.of(*needed)), *chosen] if needed else chosen
 
 
 def concerning(chosen: Sequence[Watched]) -> Concerned:
-    connections = {name for one in chosen for name in one.check.connections}
-    return Concerned([one.known.name for one in chosen], connections)
+    connections = {name for check in chosen for name in check.check.connections}
+    return Concerned([check.known.name for check in chosen], connections)
 
 
 def the_check(tx: Transaction, config: Config, name: str) -> Watched:
     """Gives the check with this very name. A pattern would make one of any, so it must be known."""
     with suppress(NotFoundError):
-        for one in watched(tx, config, Selection.of(name)):
-            if one.check.name == name and not one.is_only_expected:
-                return one
+        for check in watched(tx, config, Selection.of(name)):
+            if check.check.name == name and not check.is_only_expected:
+                return check
     raise NotFoundError(f"There is no check named {name}")
 
 
@@ -163,10 +167,13 @@ def per_check(things: Iterable[About]) -> Callable[[Watched], list[About]]:
     by_table: dict[str | None, list[About]] = defaultdict(list)
     by_connection: dict[str | None, list[About]] = defaultdict(list)
     for thing in things:
-        (by_table[thing.table] if thing.table else by_connection[thing.connection]).append(thing)
-    return lambda one: [
-        *by_table[one.known.name],
-        *(thing for name in sorted(one.check.connections) for thing in by_connection[name]),
+        if thing.table:
+            by_table[thing.table].append(thing)
+        else:
+            by_connection[thing.connection].append(thing)
+    return lambda check: [
+        *by_table[check.known.name],
+        *(thing for name in sorted(check.check.connections) for thing in by_connection[name]),
     ]
 
 
@@ -206,15 +213,15 @@ def departed(tx: Transaction, config: Config, present: Sequence[Watched] = ()) -
 
     `present` only saves time: if all that is open is about these checks, no others are read.
     """
-    names = {one.known.name for one in present}
+    names = {check.known.name for check in present}
     still_open = [incident for incident in incidents.still_open(tx) if incident.table not in names]
-    unsent = [one.event for one in events.unsent(tx) if one.event.table not in names]
+    unsent = [alert.event for alert in events.unsent(tx) if alert.event.table not in names]
     if not still_open and not unsent:
         return []
     is_in_file = presence(config, checks.known(tx))
 
     def by_subject(things: Iterable[Incident | Event]) -> Counter[tuple[str | None, str | None]]:
-        return Counter((one.table, one.connection) for one in things if not is_in_file(one))
+        return Counter((thing.table, thing.connection) for thing in things if not is_in_file(thing))
 
     opened = by_subject(still_open)
     owed = by_subject(unsent)
@@ -229,15 +236,14 @@ def departed(tx: Transaction, config: Config, present: Sequence[Watched] = ()) -
 def found_before(config: Config, pattern: Pattern, known: Known) -> list[str]:
     """Lists the tables that this pattern has found in earlier runs, and still covers."""
     is_taken = taken(config, pattern)
-    tables = (
-        record.found_as
-        for record in known.values()
-        if record.found_as
-        and not record.forgotten_at
-        and pattern.covers(record.found_as)
-        and record.name in ((check := pattern.check_for(record.found_as)).name, check.renamed_from)
-        and not is_taken(record.found_as)
-    )
+    tables = []
+    for record in known.values():
+        table = record.found_as
+        if not table or record.forgotten_at or not pattern.covers(table):
+            continue
+        check = pattern.check_for(table)
+        if record.name in (check.name, check.renamed_from) and not is_taken(table):
+            tables.append(table)
     return list(dict.fromkeys(tables))
 
 

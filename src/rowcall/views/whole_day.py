@@ -103,10 +103,10 @@ class WholeDay(NamedTuple):
 
 
 def whole_days(
-    tx: Transaction, one: Watched, slots: Sequence[Slot], now: datetime
+    tx: Transaction, watched: Watched, slots: Sequence[Slot], now: datetime
 ) -> list[WholeDay]:
-    stored = results.current_at(tx, one.known.id, slots, now=now)
-    return grouped((as_it_reads(result, one) for result in stored), slots)
+    stored = results.current_at(tx, watched.known.id, slots, now=now)
+    return grouped((as_it_reads(result, watched) for result in stored), slots)
 
 
 def grouped(some: Iterable[Result], slots: Sequence[Slot] | None = None) -> list[WholeDay]:

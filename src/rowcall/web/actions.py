@@ -91,10 +91,10 @@ def rerun(request: Request, background: TheBackground, form: Sent) -> Response:
     if form.shown not in (None, fingerprint_of_checks(found)):
         refusal = OutdatedError("These checks are not as shown, so nothing was done")
         return show_preview(request, service, form, refusal)
-    chosen = [one.check for one in found]
+    chosen = [watched.check for watched in found]
     # A pattern that has yet to list its tables stands for whatever it finds.
-    globs = [one.name_for("*") for one in chosen if not isinstance(one, Check)]
-    names = Selection.of(*(one.name for one in chosen if isinstance(one, Check))).names
+    globs = [check.name_for("*") for check in chosen if not isinstance(check, Check)]
+    names = Selection.of(*(check.name for check in chosen if isinstance(check, Check))).names
     selection = Selection([*names, *globs])
     days = sorted(slot.day for slot in form.slots(service.when()) if slot.day)
     if len(days) > 1:

@@ -46,7 +46,7 @@ def counts_chart(trend: Trend) -> Chart:
     """Charts each day's rows, with bars for the source and a line for the target."""
     totals = {point.day: point.total for point in trend.points if point.total}
     top = _round_up(
-        max((max(one.source, one.target) for one in totals.values()), default=1), parts=2
+        max((max(total.source, total.target) for total in totals.values()), default=1), parts=2
     )
 
     def y(rows: float) -> float:
@@ -75,8 +75,8 @@ def difference_chart(trend: Trend) -> Chart:
             # Segments that are off in both directions must not cancel out on a day that is not ok.
             bars[day] = (max(delta, 0), min(delta, 0)) if is_ok else (total.over, -total.short)
             # Logged drops, changes under way and an earlier tolerance allow more on their day.
-            tolerated = float(trend.one.check.rules.tolerance.allowance(total.source))
-            allowed[day] = max(tolerated, abs(delta) * is_ok)
+            tolerated = float(trend.watched.check.rules.tolerance.allowance(total.source))
+            allowed[day] = max(tolerated, abs(delta)) if is_ok else tolerated
     reach = _round_up(
         max([*(abs(end) for bar in bars.values() for end in bar), *allowed.values(), 4]), parts=4
     )
@@ -89,7 +89,7 @@ def difference_chart(trend: Trend) -> Chart:
     return _chart(
         trend,
         {day: (y(over), y(short)) for day, (over, short) in bars.items()},
-        [Tick(y(rows), "+" * (rows > 0) + _short(rows)) for rows in marks],
+        [Tick(y(rows), f"+{_short(rows)}" if rows > 0 else _short(rows)) for rows in marks],
         "".join("M" + "L".join(a + b[::-1]) + "Z" for a, b in zip(upper, lower, strict=True)),
     )
 
@@ -110,7 +110,7 @@ def _chart(
     x_ticks = [
         Tick(round(c.x + width / 2, 2), day_words(c.point.day, c.point.day)) for c in labelled
     ]
-    days = map(trend.one.check.rules.calendar.day_of, trend.changes)
+    days = map(trend.watched.check.rules.calendar.day_of, trend.changes)
     changes = [round(min(100, (day - trend.first).days * width), 3) for day in days]
     return Chart(columns, round(width, 3), x_ticks, y_ticks, path, changes)
 

@@ -23,7 +23,9 @@ TheService = Annotated[Service, Depends(_service)]
 
 
 async def _filter(owner: str = "", tag: str = "") -> Selection:
-    return Selection((), [owner] * bool(owner), [tag] * bool(tag))
+    owners = [owner] if owner else []
+    tags = [tag] if tag else []
+    return Selection((), owners, tags)
 
 
 Filter = Annotated[Selection, Depends(_filter)]

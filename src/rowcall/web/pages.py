@@ -49,7 +49,7 @@ def overview_page(
     with service.audit.read() as tx:
         found = overview(tx, service.config, now := service.clock())
         matching = found.matching(q, chosen)
-        listed = Page.of([one for one in matching if not show or show in one.states], page)
+        listed = Page.of([check for check in matching if not show or show in check.states], page)
         own = lines(tx, listed.items, found.days, now)
     # Count the checks that a filter or the paging hides, so that the page can mention their
     # failures.
@@ -82,38 +82,42 @@ def check_page(
     loads_page: PageNumber = 1,
 ) -> Response:
     with service.audit.read() as tx:
-        one = the_check(tx, service.config, name)
+        watched_check = the_check(tx, service.config, name)
         now = service.clock()
-        (check,) = rated(tx, [one], now)
-        found = trend(tx, one, days, now)
+        (check,) = rated(tx, [watched_check], now)
+        found = trend(tx, watched_check, days, now)
         marks = to_look_at(found, check, now)
         odd = Page.of(list(marks), odd_page)
-        period = None if one.is_counted_whole else (found.first, found.last)
-        logged = loads.of_check(tx, service.config, one, found.first, found.last + DAY)
+        period = None if watched_check.is_counted_whole else (found.first, found.last)
+        logged = loads.of_check(tx, service.config, watched_check, found.first, found.last + DAY)
         return render(
             request,
             "check.html",
             check=check,
-            branches=branches(tx, service.config, one.check.hop, None, now),
-            mute=decisions.mutes(tx, now).get(one.known.name),
+            branches=branches(tx, service.config, watched_check.check.hop, None, now),
+            mute=decisions.mutes(tx, now).get(watched_check.known.name),
             left_out=columns_left_out(tx, found),
             days=days,
             trend=found,
-            dateless=dateless_marks(one, now),
+            dateless=dateless_marks(watched_check, now),
             depth=weakest(
                 [measured_depth(check.status), *(point.mark.depth for point in found.points)]
             ),
-            record=report(tx, [one], found.first, found.last, now)[0],
+            record=report(tx, [watched_check], found.first, found.last, now)[0],
             counts=charts.counts_chart(found),
             differences=charts.difference_chart(found),
             odd=odd,
             marks=marks,
-            odd_days=whole_days(tx, one, odd.items, now),
+            odd_days=whole_days(tx, watched_check, odd.items, now),
             segments=Page.of(
-                trends.by_segment(tx, one.known.id, period) if one.check.sides[0].by else [],
+                trends.by_segment(tx, watched_check.known.id, period)
+                if watched_check.check.sides[0].by
+                else [],
                 segments_page,
             ),
-            attempts=_attempts(tx, one, TOTAL, attempts_page) if TOTAL in one.dateless else None,
+            attempts=_attempts(tx, watched_check, TOTAL, attempts_page)
+            if TOTAL in watched_check.dateless
+            else None,
             loads=Page.of(logged, loads_page),
         )
 
@@ -131,25 +135,31 @@ def day_page(
     slot = service.when().slot(day)
     now = service.clock()
     with service.audit.read() as tx:
-        one = the_check(tx, service.config, check)
+        watched_check = the_check(tx, service.config, check)
         # The fingerprint is taken first, so that it is never newer than what the page shows.
         asked = Asked(check, None, slots=[slot])
         fingerprint = ToDecide.read(tx, service.config, asked, DecisionKind.ACCEPT).fingerprint
-        found = day_view(tx, service.config, one, slot, now)
-        attempts = _attempts(tx, one, slot, attempts_page)
+        found = day_view(tx, service.config, watched_check, slot, now)
+        attempts = _attempts(tx, watched_check, slot, attempts_page)
         queries = latest_queries(tx, attempts.items)
-        chain = branches(tx, service.config, one.check.hop, slot, now)
-        logged = loads.of_check(tx, service.config, one, slot.day, slot.day) if slot.day else []
+        chain = branches(tx, service.config, watched_check.check.hop, slot, now)
+        logged = (
+            loads.of_check(tx, service.config, watched_check, slot.day, slot.day)
+            if slot.day
+            else []
+        )
     return render(
         request,
         "day.html",
-        one=one,
+        watched=watched_check,
         slot=slot,
         view=found,
         branches=chain,
         shown=fingerprint,
-        can_list_keys=_can_list_keys(one, found.lead, show_values=service.config.show_values),
-        today=one.check.rules.calendar.day_of(now),
+        can_list_keys=_can_list_keys(
+            watched_check, found.lead, show_values=service.config.show_values
+        ),
+        today=watched_check.check.rules.calendar.day_of(now),
         segments=Page.of([r for r in found.day.by_weight if r.segment], segments_page),
         attempts=attempts,
         queries=queries,
@@ -162,7 +172,7 @@ def _attempts(tx: Transaction, watched: Watched, slot: Slot, number: int) -> Pag
     return Page.read(fetch, number, results.count_at(tx, watched.known.id, slot))
 
 
-def _can_list_keys(one: Watched, result: Result | None, *, show_values: bool) -> bool:
+def _can_list_keys(watched_check: Watched, result: Result | None, *, show_values: bool) -> bool:
     """Tells whether the day's page may offer the download of all keys.
 
     Without a key, whole rows are listed, which needs `show_values`. The audit does not know whether
@@ -171,7 +181,9 @@ def _can_list_keys(one: Watched, result: Result | None, *, show_values: bool) ->
     if result is None:
         return False
     has_counted_keys = result.source_keys is not None or result.target_keys is not None
-    has_key = bool(one.check.sides[0].key) or result.depth is Depth.KEYS or has_counted_keys
+    has_key = (
+        bool(watched_check.check.sides[0].key) or result.depth is Depth.KEYS or has_counted_keys
+    )
     return has_key or (show_values and result.depth is Depth.VALUES)
 
 
@@ -192,15 +204,18 @@ def incidents_page(
     each = None
     with service.audit.read() as tx:
         if past and of:
+            tab = "past"
             each = _past_incidents(tx, config, of, page)
         elif past:
+            tab = "past"
             ended = Page.of(incidents.ended_alike(tx, concerned(tx, config, chosen)), page)
         elif accepted:
+            tab = "accepted"
             groups = Page.of(accepted_groups(tx, config, chosen), page)
         else:
+            tab = "open"
             groups = Page.of(open_groups(tx, config, chosen, service.clock()), page)
         open_now = incidents.count_open(tx)
-    tab = "past" if past else "accepted" if accepted else "open"
     return render(
         request, "incidents.html", tab=tab, groups=groups, ended=ended, each=each, open_now=open_now
     )
@@ -233,9 +248,9 @@ def report_page(
         failures = open_outside(tx, checks, first, last)
     outside = Counter({name: len(own) for name, own in failures.items()})
     reports.sort(
-        key=lambda one: (
-            -one.open - outside[one.table],
-            one.right_first_time - one.days - one.dateless,
+        key=lambda figures: (
+            -figures.open - outside[figures.table],
+            figures.right_first_time - figures.days - figures.dateless,
         )
     )
     return render(

@@ -65,10 +65,10 @@ def show_preview(
     return render(
         request,
         "action.html",
-        409 if isinstance(refusal, OutdatedError) else 422 if refusal else 200,
+        _status_code(refusal),
         action=action,
         form=form,
-        checks=[one.check for one in chosen],
+        checks=[check.check for check in chosen],
         days=current if action == "rerun" else grouped(changed),
         current=current,
         segments=sorted((r for r in changed if r.segment), key=lambda result: -result.size),
@@ -81,12 +81,18 @@ def show_preview(
     )
 
 
+def _status_code(refusal: UsageError | None) -> int:
+    if refusal is None:
+        return 200
+    return 409 if isinstance(refusal, OutdatedError) else 422
+
+
 def checks_of(tx: Transaction, service: Service, form: Fields) -> list[Watched]:
     """Gives the check that a form names, or all that need the connection that it names."""
     if form.check:
         return [the_check(tx, service.config, form.check)]
     chosen = [
-        one for one in watched(tx, service.config) if form.connection in one.check.connections
+        check for check in watched(tx, service.config) if form.connection in check.check.connections
     ]
     if not chosen:
         raise NotFoundError("Name a check, or a connection that some check needs")
@@ -99,4 +105,6 @@ def fingerprint_of_checks(chosen: list[Watched]) -> str:
 
 def _mutes_of(tx: Transaction, service: Service, chosen: list[Watched]) -> dict[str, Decision]:
     every = decisions.mutes(tx, service.clock())
-    return {one.check.name: every[one.known.name] for one in chosen if one.known.name in every}
+    return {
+        check.check.name: every[check.known.name] for check in chosen if check.known.name in every
+    }

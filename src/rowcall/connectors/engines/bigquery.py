@@ -117,7 +117,9 @@ class CatalogReader(base.SqlCatalogReader):
     sessions: Sessions
 
     def schemas(self) -> list[str]:
-        return [one.dataset_id for one in self._ask("list_datasets", self.spelling.url.host)]
+        return [
+            dataset.dataset_id for dataset in self._ask("list_datasets", self.spelling.url.host)
+        ]
 
     def entries(self, schema: str | None) -> list[Entry]:
         return self._listed(_dataset(self.spelling.url, schema), schema)

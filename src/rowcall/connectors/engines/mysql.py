@@ -259,7 +259,8 @@ class CatalogReader(base.SqlCatalogReader):
         bare = AS_BYTES.get(bare, bare) if field.charsetnr == BINARY else bare
         bare = "set" if field.flags & FLAG.SET else bare
         full = f"{bare}({field.length})" if bare in ("tinyint", "bit", "binary") else bare
-        full += " zerofill" * bool(field.flags & FLAG.ZEROFILL)
+        if field.flags & FLAG.ZEROFILL:
+            full += " zerofill"
         has_scale = bare in ("decimal", "datetime", "timestamp", "time")
         scale = field.scale if has_scale else None
         return Column(field.name, _kind(bare, full), full, declared_scale=scale)

@@ -219,7 +219,7 @@ class CatalogReader(base.SqlCatalogReader):
     def entries(self, schema: str | None) -> list[Entry]:
         where = f"n.nspname = {self.schema_sql(schema)}" if schema else ON_THE_SEARCH_PATH
         return [
-            Entry(its_schema, name, Form.PART if is_part else Form.VIEW if is_view else Form.TABLE)
+            Entry(its_schema, name, Form.of(is_part=is_part, is_view=is_view))
             for its_schema, name, is_view, is_part in self.rows(ENTRIES.format(where))
         ]
 

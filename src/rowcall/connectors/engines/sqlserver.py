@@ -159,7 +159,7 @@ class CatalogReader(base.SqlCatalogReader):
 
     def entries(self, schema: str | None) -> list[Entry]:
         return [
-            Entry(owner, name, Form.PART if shipped else Form.VIEW if form == "V" else Form.TABLE)
+            Entry(owner, name, Form.of(is_part=shipped, is_view=form == "V"))
             for owner, name, form, shipped in self.rows(ENTRIES.format(self.schema_sql(schema)))
         ]
 

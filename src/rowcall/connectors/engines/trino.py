@@ -193,5 +193,5 @@ def _with_names(value: Any) -> Any:
         names = value.__annotations__["names"]
         value = dict(zip(names, value, strict=True)) if all(names) else list(value)
     if isinstance(value, dict):
-        return {key: _with_names(one) for key, one in value.items()}
+        return {key: _with_names(member) for key, member in value.items()}
     return list(map(_with_names, value)) if isinstance(value, list) else value

@@ -51,14 +51,16 @@ def csv_rows(job: Job, by_day: ByDay) -> Rows:
     def select(part: _Part) -> str:
         places = positions(part.first_path, part.layout.columns, [*used, *compared])
         values = ["CAST(NULL AS VARCHAR)" if place is None else f"p{place}" for place in places]
-        return ", ".join([DAY_COLUMN.name, *(f"{one} AS c{i}" for i, one in enumerate(values))])
+        return ", ".join([DAY_COLUMN.name, *(f"{value} AS c{i}" for i, value in enumerate(values))])
 
     selects = job.per_day(found, lambda _, parts: list(map(select, parts)))
     alike = defaultdict[str, list[Path]](list)
     is_padded = False
     for day, own in selects.items():
         for items, part in zip(own, found[day], strict=True):
-            alike[items] += [part.parquet] * bool(part.rows)
+            paths_alike = alike[items]
+            if part.rows:
+                paths_alike.append(part.parquet)
             is_padded |= part.layout.is_padded
     sources = [
         f"SELECT {items} FROM read_parquet({job.path_list(paths)}, union_by_name = true, "
@@ -81,13 +83,13 @@ def csv_rows(job: Job, by_day: ByDay) -> Rows:
     # Text may stand for anything here, so it is read as the type of its partner.
     columns = [
         replace(
-            one,
-            kind=Kind.UNTYPED if one.kind is Kind.TEXT else one.kind,
+            column,
+            kind=Kind.UNTYPED if column.kind is Kind.TEXT else column.kind,
             empty_is_null=True,
-            is_trimmed=one.name in trimmed,
-            decimal_mark=job.files.csv.decimal_mark if one.kind is Kind.TEXT else None,
+            is_trimmed=column.name in trimmed,
+            decimal_mark=job.files.csv.decimal_mark if column.kind is Kind.TEXT else None,
         )
-        for one in job.describe(sql)[1:]
+        for column in job.describe(sql)[1:]
     ]
     paths = job.path_list(path for day in selects for path in by_day[day])
     return Rows(sql, columns + unused, f"read_csv({paths}, union_by_name = true)", headers)
@@ -147,7 +149,7 @@ def _copy(job: Job, day: date | None, files: Sequence[Plain], *, in_parallel: bo
     """Copies the wanted columns of files with one layout to a Parquet file."""
     layout = files[0].layout
     # Given many files in one call, DuckDB would read each on one thread.
-    source = " UNION ALL ".join(f"FROM {_read_csv(job, one, in_parallel)}" for one in files)
+    source = " UNION ALL ".join(f"FROM {_read_csv(job, file, in_parallel)}" for file in files)
     kept = [f"p{place}" for place, name in enumerate(layout.columns) if job.wanted.needs(name)]
     items = ", ".join([day_sql(day), f"{_kind(job, layout)} AS kind", *kept])
     with job.sessions.room_for(len(layout.columns)):
@@ -157,7 +159,8 @@ def _copy(job: Job, day: date | None, files: Sequence[Plain], *, in_parallel: bo
         f"FROM read_parquet({job.path_list([parquet])}, hive_partitioning = false)"
     )
     # In a file of one column, a second header may as well be a value.
-    surplus = headers - len(files) * layout.has_header
+    expected_headers = len(files) if layout.has_header else 0
+    surplus = headers - expected_headers
     if surplus < 0 or (surplus and len(layout.columns) == 1):
         raise CountError("its header is unclear; set header: false and skip_rows: 1")
     return _Part(files[0].path, layout, parquet, rows, rows + headers)
@@ -195,9 +198,11 @@ def _kind(job: Job, layout: Layout) -> str:
         around = text(AROUND_A_NAME)
         bare = [f"coalesce(trim({value}, {around}), '')" for value in values]
         is_header = " AND ".join(f"{a} = {text(b)}" for a, b in zip(bare, names, strict=True))
-        is_plain += f" AND NOT contains(p0, {text(names[0])})" * bool(names[0])
+        if names[0]:
+            is_plain += f" AND NOT contains(p0, {text(names[0])})"
     is_filled = f"trim(concat({', '.join(values)}), ' \t\r\n') <> ''"
-    is_filled += " OR p0 = ''" * (len(names) == 1)
+    if len(names) == 1:
+        is_filled += " OR p0 = ''"
     return (
         f"CASE WHEN {is_plain} THEN {ROW} WHEN {is_header} THEN {HEADER} "
         f"WHEN {is_filled} THEN {ROW} ELSE {BLANK} END"

@@ -98,13 +98,15 @@ class _Log:
             raise refusal(KIND, root, "files outside its folder, as a shallow clone has")
         metadata = table.metadata()
         mode = metadata.configuration.get("delta.columnMapping.mode", "none").lower()
-        fields = {it["name"]: it for it in json.loads(table.schema().to_json())["fields"]}
-        columns = readable_columns(job, KIND, root, fields, lambda it: _column(it, mode))
+        fields = {field["name"]: field for field in json.loads(table.schema().to_json())["fields"]}
+        columns = readable_columns(job, KIND, root, fields, lambda field: _column(field, mode))
         dated = date_column_of(job, columns)
         if not dated:
             ranges = [DateRange()] * len(added.names)
         elif dated.name in metadata.partition_columns:
-            ranges = [DateRange(it, it, it is None) for it in added[f"partition.{dated.name}"]]
+            ranges = [
+                DateRange(value, value, value is None) for value in added[f"partition.{dated.name}"]
+            ]
         else:
             ranges = added.ranges(_physical_name(fields[dated.name], mode))
         partitions = {name: added[f"partition.{name}"] for name in metadata.partition_columns}

@@ -52,7 +52,7 @@ class Gateway(AbstractFileSystem):  # type: ignore[misc]
 
     def glob(self, path: str, **_: Any) -> list[str]:
         number, offer, name = self._split(path)
-        return [f"{number}/{one}" for one in (offer.paths if name == "**" else [name])]
+        return [f"{number}/{path}" for path in (offer.paths if name == "**" else [name])]
 
     def open(self, path: str, *_: Any, **__: Any) -> "_File":
         _number, offer, name = self._split(path)

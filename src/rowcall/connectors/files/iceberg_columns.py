@@ -90,7 +90,7 @@ class Columns:
 
     def _has_renamed_members(self) -> bool:
         """Tells whether a member of a needed struct had another name, or its name another id."""
-        needed = [it for it in self._schema.fields if self._job.wanted.needs(it.name)]
+        needed = [field for field in self._schema.fields if self._job.wanted.needs(field.name)]
         for schema in self._metadata.schemas:
             earlier = {field.field_id: field for field in schema.fields}
             for field in (field for field in needed if field.field_id in earlier):

@@ -82,10 +82,10 @@ class Job:
     ) -> dict[date | None, R]:
         """Runs `work` for each day that is still readable. A fault spoils only its own day."""
         done = {}
-        for day, one in given.items():
+        for day, of_day in given.items():
             try:
                 if day not in self.unreadable:
-                    done[day] = work(day, one)
+                    done[day] = work(day, of_day)
             except CountError as error:
                 self.connector.raise_if_cancelled()
                 if day is None or isinstance(error, ConnectionDownError):
@@ -110,7 +110,7 @@ class Job:
         return self.connector.read_catalog(lambda reader: reader.columns_of(f"({sql})"))
 
     def path_list(self, paths: Iterable[str | Path]) -> str:
-        return f"[{self.connector.spelling.text_list([glob.escape(str(one)) for one in paths])}]"
+        return f"[{self.connector.spelling.text_list([glob.escape(str(path)) for path in paths])}]"
 
 
 def day_sql(day: date | None) -> str:

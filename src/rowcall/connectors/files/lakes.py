@@ -122,7 +122,7 @@ class Lakes:
         paths = sorted(set(search.matching(current)))
         any_day = self._without_links(Search.of(files, None))
         if table.files and not paths and not any(any_day.matching(current)):
-            where = f"{files.location}{' on any date' * files.has_date}"
+            where = f"{files.location} on any date" if files.has_date else files.location
             raise CountError(f"No current file of the table {table.root} matches {where}")
         return Listing(paths, table)
 

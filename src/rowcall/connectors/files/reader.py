@@ -76,7 +76,8 @@ def _searches(files: Files, days: Sequence[date]) -> dict[date | None, Search]:
 def _refuse_a_pattern_without_files(job: Job) -> None:
     files = job.files
     if not files.has_date or not any(Search.of(files, None).matching(job.store)):
-        raise CountError(f"No file matches {files.location}{' on any date' * files.has_date}")
+        where = f"{files.location} on any date" if files.has_date else files.location
+        raise CountError(f"No file matches {where}")
 
 
 def _like_another_day(lakes: Lakes, empty_days: Sequence[date]) -> Rows | None:
@@ -103,7 +104,9 @@ def _like_another_day(lakes: Lakes, empty_days: Sequence[date]) -> Rows | None:
 
 def _rows(job: Job, found: dict[date | None, Listing]) -> Rows:
     filled = {day: listing for day, listing in found.items() if listing.paths}
-    of_tables = {day: (it.table, it.paths) for day, it in filled.items() if it.table}
+    of_tables = {
+        day: (listing.table, listing.paths) for day, listing in filled.items() if listing.table
+    }
     formats = {format_ for listing in filled.values() for format_ in listing.formats}
     kinds = sorted(format_.value for format_ in formats)
     if of_tables:

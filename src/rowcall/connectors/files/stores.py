@@ -89,10 +89,10 @@ class KnownFiles(Tree):
         self._children: dict[str, dict[Match, None]] = defaultdict(dict)
         for name in names:
             parent = folder
-            (*folders, last) = name.split("/")
-            for one in folders:
-                self._children[parent][Match(one, True)] = None
-                parent = f"{parent}/{one}"
+            *folders, last = name.split("/")
+            for child in folders:
+                self._children[parent][Match(child, True)] = None
+                parent = f"{parent}/{child}"
             self._children[parent][Match(last, False)] = None
 
     def children(self, folder: str, start: str) -> Iterable[Match]:

@@ -130,7 +130,9 @@ def _type(job: Job, field: Field, *, as_stored: bool) -> str:
         case Nested.MAP:
             return f"MAP({', '.join(types)})"
         case Nested.STRUCT:
-            names = (str(it.stored_as) if as_stored else it.name for it in field.members)
+            names = (
+                str(member.stored_as) if as_stored else member.name for member in field.members
+            )
             members = map("{} {}".format, map(job.connector.spelling.quote, names), types)
             return f"STRUCT({', '.join(members)})"
     return field.type
@@ -145,7 +147,8 @@ def _renamed(job: Job, field: Field, value: str, depth: int = 0) -> str:
 
     def struct(of: str, members: Sequence[Field]) -> str:
         values = (
-            _renamed(job, it, f"{of}[{literal(str(it.stored_as))}]", depth + 1) for it in members
+            _renamed(job, member, f"{of}[{literal(str(member.stored_as))}]", depth + 1)
+            for member in members
         )
         names = (literal(member.name) for member in members)
         return f"{{{', '.join(map('{}: {}'.format, names, values))}}}"

@@ -56,7 +56,7 @@ class ColumnTypes:
         if options.null_values:
             is_null = f"{bare} IN ({spelling.text_list(options.null_values)})"
             column, bare = (
-                f"CASE WHEN {is_null} THEN NULL ELSE {one} END" for one in (column, bare)
+                f"CASE WHEN {is_null} THEN NULL ELSE {form} END" for form in (column, bare)
             )
         value = f"NULLIF({bare}, '')"
         # A quoted empty value is empty text, and only an unquoted one is NULL.
@@ -70,7 +70,9 @@ class ColumnTypes:
 
     def json_item(self, column: str, name: str, *, is_used: bool, has_numbers: bool) -> str:
         """Does as `csv_item`. A string that is only compared stays one, whatever it looks like."""
-        candidates = self._candidates(name) if is_used else EXACT if has_numbers else {}
+        candidates = EXACT if has_numbers else {}
+        if is_used:
+            candidates = self._candidates(name)
         typed = self._typed(name, _Forms(column, column, column), candidates)
         if not typed and self._is_nested(column) and not self.job.wanted.names_rows(name):
             typed = f"CAST({column} AS JSON)"
