@@ -73,10 +73,16 @@ def register(
     names = [subject.name for subject in subjects]
     stored = checks.known(tx, names)
     # Results of format 0001 have no definition and no place. They are given those of this run.
-    if untied := [s for s in subjects if s.name in stored and not stored[s.name].definition]:
+    if untied := [
+        subject
+        for subject in subjects
+        if subject.name in stored and not stored[subject.name].definition
+    ]:
         places.note_results(tx, {name for subject in untied for name in subject.connections})
     stored |= checks.add(tx, [name for name in names if name not in stored])
-    records = _define(tx, {stored[s.name]: define(s, known_as) for s in subjects}, now)
+    records = _define(
+        tx, {stored[subject.name]: define(subject, known_as) for subject in subjects}, now
+    )
     for subject in subjects:
         record = replace(records[subject.name], found_as=subject.found_as, forgotten_at=None)
         records[subject.name] = record
@@ -98,7 +104,12 @@ def _define(
     }
     checks.add_definitions(tx, new, now)
     day_states.adopt(
-        tx, {r.id: definition.fingerprint for r, definition in new.items() if not r.definition}
+        tx,
+        {
+            record.id: definition.fingerprint
+            for record, definition in new.items()
+            if not record.definition
+        },
     )
     day_states.redefine(tx, changed)
     records = {}

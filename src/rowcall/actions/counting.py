@@ -150,8 +150,10 @@ def refuse_misspelt_columns(task: Task, found: Pair, connections: Connections) -
     if found.source.dates or not task.check.has_days:
         return
     known = [
-        connections.catalog(s.connection).has_column(task.tables[s.connection], s.date_column)
-        for s in task.check.sides
+        connections.catalog(side.connection).has_column(
+            task.tables[side.connection], side.date_column
+        )
+        for side in task.check.sides
     ]
     lists = [side.date_column for side in task.check.sides]
     if not (any(known) if lists[0] == lists[1] else all(known)):

@@ -48,7 +48,7 @@ def discover(
     if not asked or not all(name in found.checks for name in asked):
         for pattern in _patterns_for(config, known, request):
             _expand(config, pattern, known, connections, refused, found)
-    found.by_patterns = {name: c for name, c in _checks_in(found).items() if c.found_as}
+    found.by_patterns = {name: check for name, check in _checks_in(found).items() if check.found_as}
     found.new = found.by_patterns.keys() - known.keys()
     for side in (side for check in _checks_in(found).values() for side in check.sides):
         found.tables.setdefault(side.connection, []).extend(filter(None, [side.table]))
@@ -64,7 +64,10 @@ def _patterns_for(config: Config, known: Known, request: Request) -> Sequence[Pa
         number
         for number, pattern in enumerate(config.patterns, start=1)
         if request.takes(pattern)
-        or any(request.takes(pattern.check_for(t)) for t in found_before(config, pattern, known))
+        or any(
+            request.takes(pattern.check_for(table))
+            for table in found_before(config, pattern, known)
+        )
     ]
     return config.patterns[: max(wanted, default=0)]
 
@@ -223,9 +226,12 @@ def _stands_for(earlier: Check, check: Check) -> bool:
     # A written check may reach the table through a query or files, but not from elsewhere.
     pairs = list(zip(earlier.sides, check.sides, strict=True))
     is_other_table = all(
-        a.table and b.table and a.table.name.casefold() != b.table.name.casefold() for a, b in pairs
+        ours.table and theirs.table and ours.table.name.casefold() != theirs.table.name.casefold()
+        for ours, theirs in pairs
     )
-    return not is_other_table and any(a.connection == b.connection for a, b in pairs)
+    return not is_other_table and any(
+        ours.connection == theirs.connection for ours, theirs in pairs
+    )
 
 
 def _home(side: Side) -> tuple[str, str | None]:

@@ -224,10 +224,8 @@ class Explainer:
     def _add(self, found: Explanation, findings: Sequence[Finding]) -> None:
         found.add(findings, self.limit)
         for finding in findings:
-            for day in {
-                finding.slot.day,
-                finding.in_target and finding.in_target.day,
-            } & found.days.keys():
+            days = {finding.slot.day, finding.in_target and finding.in_target.day}
+            for day in days & found.days.keys():
                 assert day
                 found.days[day].keys[finding.kind] += 1
         if self.on_found:
@@ -237,9 +235,8 @@ class Explainer:
         days = [span.day for span in part.spans]
         span = Span.of(pair.check.rules.calendar, days[0], days[-1]) if days else None
         for kind, keys in found.findings.items():
-            if stored := list(
-                dict.fromkeys(row for finding in keys.listed for row in finding.stored)
-            ):
+            stored = list(dict.fromkeys(row for finding in keys.listed for row in finding.stored))
+            if stored:
                 slots = {finding.in_target or finding.slot for finding in keys.listed}
                 bounds = span if slots <= set(part.slots.values()) else None
                 keys.sql = self.config.as_typed(rows_sql(pair.datasets[kind.side], bounds, stored))
@@ -278,12 +275,12 @@ def _columns(faults: Faults, keys: Sequence[UnequalKey]) -> Sequence[ColumnDiffe
 
 def row_by_row(pair: Pair) -> Pair:
     """Compares the columns of segments and totals as values, which names the rows behind them."""
-    values = pair.source.values
-    compared = [(field.column, field.other) for field in values.fields] if values else []
+    has_values = bool(pair.source.values)
+    compared = [(field.column, field.other) for field in pair.source.compared]
     partners = [*compared, *pair.segment_and_sum_columns]
     pair = pair.each(lambda dataset: replace(dataset, by=(), sums=()))
     if not pair.source.key:
-        return pair.comparing(partners).with_makeshift_key() if values else pair
+        return pair.comparing(partners).with_makeshift_key() if has_values else pair
     return pair.comparing(partners) if partners else pair
 
 
@@ -327,8 +324,8 @@ def _count_hours(reading: Reading, pair: Pair, span: Span | None, found: Explana
     if source is not None and target is not None:
         zone = pair.check.rules.calendar.zone
         found.hours = [
-            Hour(h.start.astimezone(zone), *rows)
-            for h, *rows in zip(hours, source, target, strict=True)
+            Hour(hour.start.astimezone(zone), *rows)
+            for hour, *rows in zip(hours, source, target, strict=True)
         ]
 
 

@@ -185,8 +185,13 @@ class Explanation:
     def as_record(self, *, show_values: bool) -> dict[str, Any]:
         """Gives plain data, with only the hours and days that differ."""
         hours = [
-            {"start": h.start, "source": h.source, "target": h.target, "delta": h.target - h.source}
-            for h in self.differing_hours
+            {
+                "start": hour.start,
+                "source": hour.source,
+                "target": hour.target,
+                "delta": hour.target - hour.source,
+            }
+            for hour in self.differing_hours
         ]
         days = [
             {"business_date": day.business_date, "source": day.source, "target": day.target}

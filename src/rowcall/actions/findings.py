@@ -93,7 +93,7 @@ class Sorter:
         assert dataset.key
         stored = list({row.key: None for row in sides[side]})
         shown = [part.shown(raw) for part, raw in zip(dataset.key.parts, stored[0], strict=True)]
-        fields = dataset.values.fields if dataset.values else ()
+        fields = dataset.compared
         values = [
             Values(fields[place].column.name, self._whole(source), self._whole(target))
             for place, source, target in (key.changes[0].cells if kind is Kind.CHANGED else ())

@@ -54,7 +54,11 @@ class Past:
     @classmethod
     def read(cls, tx: Transaction, config: Config, now: datetime) -> "Past":
         found = {check.check.name: check for check in watched(tx, config)}
-        lapsed = [w for w in found.values() if w.days.lapsed.between(w.first_day(now), date.max)]
+        lapsed = [
+            check
+            for check in found.values()
+            if check.days.lapsed.between(check.first_day(now), date.max)
+        ]
         sizes = day_states.sizes(tx, [check.known.id for check in lapsed])
         history = day_states.at(tx, [check.known.id for check in found.values()], [HISTORY])
         accepted = day_states.accepted_days(tx)
@@ -147,14 +151,17 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
     # belong to the next one, which comes after their load.
     is_scheduled = request.trigger in (Trigger.SCHEDULE, Trigger.RECOUNT)
     last = last_scheduled_day(rules, now) if is_scheduled else date.max
-    if not (watched_check := past.watched.get(check.name)):
+    watched_check = past.watched.get(check.name)
+    if not watched_check:
         return nightly_days(rules, DaySet(), {}, now, last)
     unresolved = past.unresolved.get(watched_check.known.id, {})
     due = nightly_days(rules, watched_check.counted, unresolved, now, last)
     if (mute := past.mutes.get(watched_check.known.name)) and mute.until and mute.until <= now:
         # Only a count announces a failure, so each that has outlasted a mute is due, however old.
         untold = (
-            s.day for s, state in unresolved.items() if s.day and state.checked_at < mute.until
+            slot.day
+            for slot, state in unresolved.items()
+            if slot.day and state.checked_at < mute.until
         )
         due = sorted({*due, *(day for day in untold if rules.first_day(now) <= day <= last)})
     if watched_check.total:
@@ -189,7 +196,8 @@ def _is_swept(check: Subject) -> bool:
 def _history(check: Subject, request: Request, past: Past) -> HistoryPlan | None:
     if request.start or request.recount is not None or not _is_swept(check):
         return None
-    if not (watched_check := past.watched.get(check.name)):
+    watched_check = past.watched.get(check.name)
+    if not watched_check:
         return HistoryPlan()
     state = past.history.get(watched_check.known.id, {}).get(HISTORY)
     own = {slot.day for slot in past.unresolved.get(watched_check.known.id, {}) if slot.day}

@@ -67,7 +67,9 @@ class Journal:
         new = [replace(result, run_id=run_id) for step in steps for result in step.results]
         changed = {
             name: {
-                s: day for s, day in state.days.items() if day is not self._before[name].days.get(s)
+                slot: day
+                for slot, day in state.days.items()
+                if day is not self._before[name].days.get(slot)
             }
             for name, state in self._states.items()
         }
@@ -117,7 +119,11 @@ def record(
         journal.add(step(state, measurement, own, now, announce=tells))
     stored = journal.save(run_id)
     if announce:
-        events.add(tx, run_id, _untold_warnings(tx, [r for r in stored if r.table not in muted]))
+        events.add(
+            tx,
+            run_id,
+            _untold_warnings(tx, [result for result in stored if result.table not in muted]),
+        )
     return stored
 
 

@@ -247,7 +247,11 @@ class Reconciliation:
 
     def _record(self, run_id: int, batch: list[Attempt]) -> list[Result]:
         subjects = {attempt.check.name: attempt.check for attempt in batch}
-        measured = [a.check for a in batch if isinstance(a.measurement, Counted | OneSided)]
+        measured = [
+            attempt.check
+            for attempt in batch
+            if isinstance(attempt.measurement, Counted | OneSided)
+        ]
         with self.audit.write() as tx:
             now = self.clock()
             self._stored_at = monotonic()
@@ -282,7 +286,9 @@ class Reconciliation:
             tell(tx, run_id, incidents.open_about(tx, []), news, announce=self._announces)
             # Unless it was asked for, an open day that has kept up so far is nothing to wait for.
             open_days = {
-                (t.check.name, t.open_day) for t in tasks if t.open_day and not t.is_by_date
+                (task.check.name, task.open_day)
+                for task in tasks
+                if task.open_day and not task.is_by_date
             }
             verdicts = [
                 result.verdict

@@ -112,7 +112,9 @@ class ToDecide:
         days = {(result.table, result.slot) for result in self.chosen}
         for name, slot in days:
             snapshot = self._states[self.ids[name]][slot].snapshot
-            unequal = [r for r in self.by_day[name, slot] if r.verdict is not Verdict.OK]
+            unequal = [
+                result for result in self.by_day[name, slot] if result.verdict is not Verdict.OK
+            ]
             verdicts = [(result.segment_key, result.verdict) for result in unequal]
             facts.append((name, slot, verdicts, what_is_accepted(unequal, snapshot)))
         slots = {slot for _, slot in days}

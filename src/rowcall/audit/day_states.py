@@ -26,7 +26,9 @@ from rowcall.core.model.state import DayState
 
 ByCheck = dict[int, dict[Slot, DayState]]
 # The columns for views and planning, which read many states and skip what only judgement needs.
-WITHOUT_SEGMENTS = [c for c in day_states.c if c.name not in ("memory", "last_look", "pieces")]
+WITHOUT_SEGMENTS = [
+    column for column in day_states.c if column.name not in ("memory", "last_look", "pieces")
+]
 # NULL is from format 0001, which compared counts. Empty means that the sides were not compared.
 STORED_DEPTHS = {None: Depth.COUNTS, "": None} | {depth.value: depth for depth in Depth}
 CHECK = day_states.c.check_id
@@ -107,9 +109,8 @@ def baselines(
     found: dict[int, Baselines] = defaultdict(dict)
     for check_id, slot, definition, baseline, text in tx.db.execute(query).all():
         if have_same_source_rows(definition, definitions[check_id]):
-            parts = (
-                {key: state.baseline for key, state in load_segments(text).items()} if text else {}
-            )
+            states = load_segments(text) if text else {}
+            parts = {key: state.baseline for key, state in states.items()}
             found[check_id][by_slot[slot]] = parts | {UNSPLIT: baseline}
     return found
 
@@ -162,7 +163,9 @@ def _update_each(
         statement = (
             day_states.update().where(sa.bindparam("its_id") == CHECK, *where).values(values)
         )
-        tx.db.execute(statement, [{"its_id": i, "new": new} for i, new in definitions.items()])
+        tx.db.execute(
+            statement, [{"its_id": check_id, "new": new} for check_id, new in definitions.items()]
+        )
 
 
 def save(tx: Transaction, changed: Mapping[int, Mapping[Slot, DayState]]) -> None:
@@ -174,7 +177,9 @@ def save(tx: Transaction, changed: Mapping[int, Mapping[Slot, DayState]]) -> Non
         where = CHECK.in_(check_ids), SLOT.in_(slots)
         tx.db.execute(day_states.delete().where(*where))
     rows = [
-        _row(i, slot, state) for i, by_slot in changed.items() for slot, state in by_slot.items()
+        _row(check_id, slot, state)
+        for check_id, by_slot in changed.items()
+        for slot, state in by_slot.items()
     ]
     tx.insert(day_states, rows)
 

@@ -98,9 +98,12 @@ def acceptances(
     found: dict[int, dict[Slot, dict[Segment, Acceptance]]] = defaultdict(dict)
     for row in tx.db.execute(query.order_by(decisions.c.id)):
         result = result_of(row)
-        kind = DecisionKind.ACCEPT
         decision = Decision(
-            kind=kind, table=result.table, by=row.decided_by, at=row.decided_at, note=row.note
+            kind=DecisionKind.ACCEPT,
+            table=result.table,
+            by=row.decided_by,
+            at=row.decided_at,
+            note=row.note,
         )
         of_day = found[row.check_id].setdefault(result.slot, {})
         of_day[result.segment_key] = Acceptance(decision, result)

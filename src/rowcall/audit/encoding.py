@@ -51,7 +51,9 @@ def load_days(text: str | None) -> DaySet:
 
 
 def _day_set(stretches: list[list[str]]) -> DaySet:
-    return DaySet(tuple((date.fromisoformat(a), date.fromisoformat(b)) for a, b in stretches))
+    return DaySet(
+        tuple((date.fromisoformat(first), date.fromisoformat(last)) for first, last in stretches)
+    )
 
 
 def dump_days_by_columns(by_columns: Sequence[tuple[ColumnCount, DaySet]]) -> str | None:
@@ -76,13 +78,17 @@ def load_names(text: str | None) -> tuple[str, ...] | None:
 
 def dump_sums(sums: Sequence[SumPair]) -> str | None:
     """Writes control totals as JSON, with the numbers as text so that no digit is lost."""
-    pairs = {s.column: {"source": f"{s.source:f}", "target": f"{s.target:f}"} for s in sums}
+    pairs = {
+        pair.column: {"source": f"{pair.source:f}", "target": f"{pair.target:f}"} for pair in sums
+    }
     return to_json(pairs) if pairs else None
 
 
 def load_sums(text: str | None) -> tuple[SumPair, ...]:
     pairs = json.loads(text).items() if text else ()
-    return tuple(SumPair(name, Decimal(p["source"]), Decimal(p["target"])) for name, p in pairs)
+    return tuple(
+        SumPair(name, Decimal(sides["source"]), Decimal(sides["target"])) for name, sides in pairs
+    )
 
 
 def dump_columns(columns: Sequence[ColumnDifference]) -> str | None:

@@ -135,7 +135,8 @@ class MySQL(AuditEngine):
 
     def _start_session(self, driver: Any, _: object) -> None:
         # The short read timeout was only for logging in. Statements get the connection's timeout.
-        driver._read_timeout = driver._write_timeout = self.seconds
+        driver._read_timeout = self.seconds
+        driver._write_timeout = self.seconds
 
     @contextmanager
     def migration_lock(self, db: sa.Connection) -> Iterator[None]:

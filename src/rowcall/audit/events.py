@@ -139,11 +139,17 @@ def warned_of(tx: Transaction, tables: Collection[str]) -> set[tuple[str, date |
 def save_progress(tx: Transaction, some: Sequence[Unsent], sent_at: datetime | None) -> None:
     """Stores who has had these events. With `sent_at`, no destination is waiting any more."""
     progress = {"sent_at": sent_at}
-    tx.update(events, {e.id: {"delivered_to": " ".join(e.delivered_to), **progress} for e in some})
+    tx.update(
+        events,
+        {
+            unsent_event.id: {"delivered_to": " ".join(unsent_event.delivered_to), **progress}
+            for unsent_event in some
+        },
+    )
 
 
 def drop(tx: Transaction, some: Sequence[Unsent]) -> None:
     """Deletes events that nobody is to be told, so that they never read as sent."""
     if some:
         statement = events.delete().where(events.c.id == sa.bindparam("event_id"))
-        tx.db.execute(statement, [{"event_id": event.id} for event in some])
+        tx.db.execute(statement, [{"event_id": unsent_event.id} for unsent_event in some])

@@ -19,7 +19,7 @@ LEASE_SECONDS = 20.0
 def claim(tx: Transaction, name: str, holder: str) -> bool:
     """Takes a lease that is free or has run out, or the holder's own."""
     now = tx.seconds_now()
-    this = (tx.ours(leases), leases.c.name == name)
+    this = tx.ours(leases), leases.c.name == name
     held = tx.db.execute(sa.select(leases).where(*this)).first()
     if held and held.holder != holder and held.expires > now:
         return False

@@ -38,7 +38,11 @@ def append(
     tx: Transaction, run_id: int, check_ids: Mapping[str, int], new: Sequence[Result]
 ) -> None:
     tx.insert(
-        results, ({"run_id": run_id, "check_id": check_ids[r.table], **row_of(r)} for r in new)
+        results,
+        (
+            {"run_id": run_id, "check_id": check_ids[result.table], **row_of(result)}
+            for result in new
+        ),
     )
 
 
@@ -194,7 +198,9 @@ def _part(tx: Transaction, query: Query, rows: range | None) -> list[Result]:
 def result_of(row: sa.Row[Any]) -> Result:
     """Reads a row of recon_audit as it was stored."""
     # Format 0001 has neither a definition nor a depth. It compared only numbers, also of keys.
-    depth = row.depth or (row.definition is None and row.count_diff is not None and Depth.COUNTS)
+    depth = row.depth
+    if not depth and row.definition is None and row.count_diff is not None:
+        depth = Depth.COUNTS
     return Result(
         table=row.table_name,
         scope=Scope(row.scope),

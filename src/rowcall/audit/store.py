@@ -156,7 +156,8 @@ class Audit:
             yield
         except (sa.exc.SQLAlchemyError, OSError, ImportError) as error:
             # Check it again at the next use: it may come back empty, or as another version.
-            self._is_migrated = self._has_project = False
+            self._is_migrated = False
+            self._has_project = False
             connection = self.engine.connection
             url = connection.url.set(query={}).render_as_string(hide_password=True)
             where = connection.secrets.hide_whole(url)

@@ -119,7 +119,9 @@ def gate_summary(day: str, gate: "Gate") -> str:
     behind = [f"{name} {own.under_way:,}" for name, own in gate.checks.items() if own.under_way]
     if behind:
         parts.append(f"rows under way: {some(behind)}")
-    reasons = dict.fromkeys(o.reason for o in read if o.reason and o.verdict is Verdict.PENDING)
+    reasons = dict.fromkeys(
+        own.reason for own in read if own.reason and own.verdict is Verdict.PENDING
+    )
     lines = [f"{day}: {'; '.join(parts)}", *reasons]
     if gate.recent_failures:
         failures = _failure_words(gate.recent_failures)
@@ -162,7 +164,10 @@ def print_report(
         ),
     )
     if outside:
-        slots = {name: [i.slot for i in failures if i.slot] for name, failures in outside.items()}
+        slots = {
+            name: [failure.slot for failure in failures if failure.slot]
+            for name, failures in outside.items()
+        }
         say(f"Failures outside this period are open: {_failure_words(slots)}")
 
 

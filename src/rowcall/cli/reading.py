@@ -199,9 +199,8 @@ def incidents(
 
     with opened(config) as (settings, audit), audit.read() as tx:
         about = concerned(tx, settings, asking(settings, tables, owners, tags).selection)
-        found = shown(
-            tx, settings, (stored.everything if everything else stored.still_open)(tx, about)
-        )
+        read = stored.everything if everything else stored.still_open
+        found = shown(tx, settings, read(tx, about))
     if output is not Format.TABLE:
         print_objects(output, "incidents", ShownIncident, found, without=["announced", "terms"])
     elif found:

@@ -39,7 +39,9 @@ def print_history(results: Sequence[Result], *, attempts: bool) -> None:
     for result in results:
         by_check[result.table].append(result)
     if len(by_check) > MOST_CHECKS_IN_FULL and not attempts:
-        _print_strips(by_check, [r.business_date for r in results if r.business_date])
+        _print_strips(
+            by_check, [result.business_date for result in results if result.business_date]
+        )
         return
     for number, (name, own) in enumerate(sorted(by_check.items())):
         if number:
@@ -60,6 +62,10 @@ def _rows(results: Sequence[Result], attempts: bool) -> list[list[Cell]]:
             cells = {"verdict": f"{NEVER_COUNTED} never counted", "note": gap}
             rows.append([cells.get(heading) for heading in HEADINGS])
         previous = day
+        bar = None
+        if day or dated is results:
+            _, colour = MARKS[result.verdict]
+            bar = count_bar(result.source or 0, result.target or 0, largest, colour)
         rows.append(
             [
                 f"{day} {day:%a}" if day else result.scope,
@@ -70,9 +76,7 @@ def _rows(results: Sequence[Result], attempts: bool) -> list[list[Cell]]:
                 result.target,
                 None if result.delta is None else signed(result.delta),
                 rows_words(result.rows_differing or None, result.at_least),
-                count_bar(result.source or 0, result.target or 0, largest, MARKS[result.verdict][1])
-                if day or dated is results
-                else None,
+                bar,
                 badge(result.verdict),
                 depth_text(result),
                 _note(result),
@@ -99,12 +103,16 @@ def _print_strips(by_check: dict[str, list[Result]], dates: list[date]) -> None:
     depths = {name: str(verified_depth(own) or "") for name, own in by_check.items()}
     depth_width = max(DEPTH_WIDTH, *map(len, depths.values()))
     typer.secho(f"{'':{width}}  {'depth':{depth_width}}  {labels}".rstrip(), fg="bright_black")
-    ranks = {name: worst(r.latest_verdict for r in own).rank for name, own in by_check.items()}
+    ranks = {
+        name: worst(result.latest_verdict for result in own).rank for name, own in by_check.items()
+    }
     for name in sorted(by_check, key=lambda name: (ranks[name], name)):
         by_slot = defaultdict(list)
         for result in by_check[name]:
             by_slot[result.business_date or result.scope].append(result.latest_verdict)
-        dateless = [f"{s} {_mark(by_slot[s])}" for s in by_slot if not isinstance(s, date)]
+        dateless = [
+            f"{scope} {_mark(by_slot[scope])}" for scope in by_slot if not isinstance(scope, date)
+        ]
         has_days = len(dateless) < len(by_slot)
         strip = "".join(_mark(by_slot.get(day, [])) for day in days) if has_days else ""
         depth = depths[name].ljust(depth_width)

@@ -63,14 +63,17 @@ def resolve_checks(
         for made in entry.hops() if inherited.get("stages") else [entry.resolve()]:
             # A check with a chain's name would take the place of its hops at a gate.
             chain = made.hop and made.hop.chain
-            if (name := chain if chain in names else made.name) in names or name in chains:
+            name = chain if chain in names else made.name
+            if name in names or name in chains:
                 raise entry.error("name", f"two checks are named {name}; give one another name")
             names.add(made.name)
-            chains.update(filter(None, [chain]))
+            if chain:
+                chains.add(chain)
             if made.renamed_from in renamed:
                 message = f"two checks are renamed from {made.renamed_from}"
                 raise entry.error("renamed_from", message)
-            renamed |= dict.fromkeys(filter(None, [made.renamed_from]), entry)
+            if made.renamed_from:
+                renamed[made.renamed_from] = entry
             if isinstance(made, Pattern):
                 patterns.append(made)
             else:
@@ -99,7 +102,9 @@ def _excluded(patterns: Sequence[TableName], *sides: Side) -> Iterator[str]:
     schemas = [side.table.schema for side in sides if side.table and side.table.schema]
     for pattern in patterns:
         yield str(pattern)
-        if pattern.schema and (not schemas or any(matches(s, [pattern.schema]) for s in schemas)):
+        if pattern.schema and (
+            not schemas or any(matches(schema, [pattern.schema]) for schema in schemas)
+        ):
             yield pattern.name
 
 
@@ -259,11 +264,10 @@ class _Entry:
     def _has_own_columns(self) -> bool:
         """Whether `columns` stands on this very check or hop, and is not inherited."""
         stages = self._typed.get("stages")
-        said = [stages[end] for end in self.ends] if self.ends and stages else []
+        ends = [stages[end] for end in self.ends] if self.ends and stages else []
         is_later_hop = self.ends and self.ends[0]
-        return any(
-            "columns" in keys for keys in (said[1:] if is_later_hop else [self._typed, *said])
-        )
+        own_keys = ends[1:] if is_later_hop else [self._typed, *ends]
+        return any("columns" in keys for keys in own_keys)
 
     def _refuse_escapes_in(self, columns: Sequence[ColumnRule], sides: Sequence[Side]) -> None:
         stages: list[Location] = [("stages", end) for end in reversed(self.ends or ())]
@@ -291,8 +295,13 @@ class _Entry:
                 raise self.error("latest_by", message, side.role)
         if source.count or target.count:
             return source.without_keys_or_values(), target.without_keys_or_values()
-        lent = next((s.key for s in (source, target) if s.key and (s.latest_by or self.ends)), ())
-        source, target = (s if s.has_key else replace(s, key=lent) for s in (source, target))
+        lent = next(
+            (side.key for side in (source, target) if side.key and (side.latest_by or self.ends)),
+            (),
+        )
+        source, target = (
+            side if side.has_key else replace(side, key=lent) for side in (source, target)
+        )
         return source, target
 
     def _unlike_sides(self, key: str, source: Side, message: str) -> ConfigError:
@@ -315,7 +324,13 @@ class _Entry:
         if keys.pop("retention", None) and role == "target" and not self.ends:
             message = "retention goes under source; for a target that keeps fewer days, set since"
             raise self.error("retention", message, role)
-        csv = CsvOptions(**{f.name: keys.pop(f.name) for f in fields(CsvOptions) if f.name in keys})
+        csv = CsvOptions(
+            **{
+                option.name: keys.pop(option.name)
+                for option in fields(CsvOptions)
+                if option.name in keys
+            }
+        )
         storage = keys.pop("storage_options", StorageKeys()).model_dump(exclude_none=True)
         catalog = keys.pop("catalog", None)
         are_plain = keys.pop("plain_files", False)
@@ -330,7 +345,10 @@ class _Entry:
         else:
             connection, *others = self._shards(role, named, keys)
         keys["where"] = tuple(filter(None, (shared.get("where"), own.get("where"))))
-        for key, sql in (("query", keys.get("query", "")), *(("where", w) for w in keys["where"])):
+        for key, sql in (
+            ("query", keys.get("query", "")),
+            *(("where", condition) for condition in keys["where"]),
+        ):
             try:
                 refuse_escapes(sql, connection.url.get_backend_name())
             except ValueError as error:
@@ -386,7 +404,7 @@ class _Entry:
         }
         zone = self.keys.get("timezone") or calendar.zone
         day_start = self.keys.get("day_start") or calendar.day_start
-        if any(self.connections.get(s.connection, LOCAL_FILES).bills_by_bytes for s in sides):
+        if any(self.connections.get(side.connection, LOCAL_FILES).bills_by_bytes for side in sides):
             given.setdefault("sweep", SWEEP_OFF)
         if "schedule" in given:
             given["schedule_zone"] = zone

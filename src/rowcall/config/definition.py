@@ -60,7 +60,9 @@ def _define(
     allow_dropped: Tolerance,
     allow_under_way: Tolerance,
 ) -> Definition:
-    source, target = (_rows(s, name, calendar) for s, name in zip(sides, connections, strict=True))
+    source, target = (
+        _rows(side, name, calendar) for side, name in zip(sides, connections, strict=True)
+    )
     settings = _json(
         _given(
             source=source | _measures(sides[0]),

@@ -32,7 +32,9 @@ def validate(document: Document) -> models.FileKeys:
     except ValidationError as error:
         # A misspelt key also shows as a missing one; the misspelling is the cause.
         found = sorted(error.errors(), key=lambda mistake: mistake["type"] == "missing")
-    lines = [str(document.error(m["loc"], _describe(m))) for m in found[:MOST_SHOWN]]
+    lines = [
+        str(document.error(mistake["loc"], _describe(mistake))) for mistake in found[:MOST_SHOWN]
+    ]
     raise ConfigError("\n".join(lines))
 
 

@@ -126,7 +126,9 @@ def _arguments(connection: Connection) -> Iterator[tuple[str, str]]:
         if name == "odbc_connect":
             pairs = [(key, braced or bare) for key, braced, bare in ODBC_PAIR.findall(text)]
         elif name == "options":
-            pairs = [("search_path", re.sub(r"\\ ?", "", p)) for p in SEARCH_PATH.findall(text)]
+            pairs = [
+                ("search_path", re.sub(r"\\ ?", "", path)) for path in SEARCH_PATH.findall(text)
+            ]
         for key, given in pairs:
             # Some drivers take a whole URL as the dsn, password and all.
             if given and (key.lower() != "dsn" or re.fullmatch(r"[\w .-]+", given)):

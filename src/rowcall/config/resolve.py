@@ -39,13 +39,13 @@ def resolve(document: Document) -> Config:
     of_files = {LOCAL_FILES.name: LOCAL_FILES, **buckets.connections}
     if len(keys.project or "") > MAX_NAME:
         raise document.error(("project",), f"project is over the limit of {MAX_NAME} characters")
+    of_files = {name: with_secrets(document, store) for name, store in of_files.items()}
     return Config(
         path=document.path.absolute(),
         project=(keys.project or "default").strip(),
         calendar=calendar,
         audit=_audit(document, keys.audit or "sqlite:///rowcall.db", connections),
-        connections=connections
-        | {n: with_secrets(document, store) for n, store in of_files.items()},
+        connections=connections | of_files,
         checks=checks,
         patterns=patterns,
         alerts=_destinations(keys.alerts or []),

@@ -88,7 +88,8 @@ class Side:
         own = [replace(self, other_shards=())] if self.other_shards else [self]
         for name, schema in self.other_shards:
             table = self.table
-            table = table._replace(schema=schema) if table and self.inherits_schema else table
+            if table and self.inherits_schema:
+                table = table._replace(schema=schema)
             own.append(replace(own[0], connection=name, table=table))
         return own
 
@@ -190,7 +191,9 @@ class Check:
     @property
     def origin(self) -> Side:
         """The side whose primary key `auto` stands for."""
-        is_asked = any(s.has_auto_key or (s.latest_by and not s.versions_of) for s in self.sides)
+        is_asked = any(
+            side.has_auto_key or (side.latest_by and not side.versions_of) for side in self.sides
+        )
         return self.hop.origin if self.hop and self.hop.earlier and is_asked else self.source
 
     @property
@@ -333,7 +336,10 @@ class Config:
         """Gives the name that a check has now, for a pipeline that still logs under the former."""
         renamed = [check for check in self.checks if check.renamed_from == name]
         if not self.check_named(name):
-            made = (p.check_by(p.template.renamed_from or "", name) for p in self.patterns)
+            made = (
+                pattern.check_by(pattern.template.renamed_from or "", name)
+                for pattern in self.patterns
+            )
             renamed += filter(None, made)
         return renamed[0].name if renamed else name
 
@@ -344,4 +350,6 @@ class Config:
     @property
     def databases_in_use(self) -> list[str]:
         """The names of the connections in use, without those of files."""
-        return sorted(n for n in self.connections_in_use if not self.connections[n].holds_files)
+        return sorted(
+            name for name in self.connections_in_use if not self.connections[name].holds_files
+        )

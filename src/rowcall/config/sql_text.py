@@ -60,7 +60,8 @@ def refuse_escapes(sql: str, engine: str) -> None:
     """
     syntax = SYNTAX.get(engine, Syntax())
     text = _bare(sql)
-    position = depth = 0
+    position = 0
+    depth = 0
     while token := _tokens(syntax).search(text, position):
         position = token.end()
         if token.lastgroup == "comment":
@@ -69,7 +70,10 @@ def refuse_escapes(sql: str, engine: str) -> None:
             raise ValueError(f"has a {token[0]} that is never closed")
         elif token[0] == ";":
             raise ValueError("has a ; before its end; it must be one SELECT or one condition")
-        depth += (token[0] == "(") - (token[0] == ")")
+        elif token[0] == "(":
+            depth += 1
+        elif token[0] == ")":
+            depth -= 1
         if depth < 0:
             raise ValueError("has a ) without a (; it must be one SELECT or one condition")
     if depth:

@@ -117,8 +117,10 @@ def whole_days(value: object) -> timedelta:
 
 def sweep(value: object) -> timedelta:
     typed = text(value).strip().lower()
-    if typed == "all" or typed in OFF:
-        return SWEEP_ALL if typed == "all" else SWEEP_OFF
+    if typed == "all":
+        return SWEEP_ALL
+    if typed in OFF:
+        return SWEEP_OFF
     if typed.isalpha():
         raise ValueError(f"is {value!r}; write all, off, or how far back, as in 90d")
     if whole_days(value).days > MOST_DAYS:
@@ -175,7 +177,8 @@ def retention(value: object) -> timedelta:
 
 def row_count(value: object) -> int:
     found = re.fullmatch(rf"({WHOLE_NUMBER})\s*(rows?)?", text(value).strip(), re.IGNORECASE)
-    if not found or not (rows := int(re.sub("[,_]", "", found[1]))):
+    rows = int(re.sub("[,_]", "", found[1])) if found else 0
+    if not rows:
         raise ValueError(f"is {value!r}; write a number of rows above 0, as in 5,000,000")
     return rows
 
@@ -275,13 +278,15 @@ def escape(value: object) -> str:
 
 
 def _mark(value: object, example: str) -> str:
-    if len(mark := text(value)) != 1 or not mark.isascii() or mark.isalnum():
+    mark = text(value)
+    if len(mark) != 1 or not mark.isascii() or mark.isalnum():
         raise ValueError(f"must be one mark, {example}")
     return mark
 
 
 def endpoint(value: object) -> str:
-    if not re.fullmatch(r"https?://[^/@\s]+/?", url := text(value).strip()):
+    url = text(value).strip()
+    if not re.fullmatch(r"https?://[^/@\s]+/?", url):
         raise ValueError("must be a server's address without a login, as in https://s3.example.com")
     return url
 
@@ -315,7 +320,9 @@ def holidays(value: object) -> Holidays:
     entries = [entry.strip() for entry in texts(value)]
     dates = frozenset(day(entry) for entry in entries if entry[0].isdigit())
     words = {entry.lower() for entry in entries if not entry[0].isdigit()}
-    weekdays = {w: n for n, name in enumerate(WEEKDAYS) for w in (name, name[:3]) if w in words}
+    weekdays = {
+        word: n for n, name in enumerate(WEEKDAYS) for word in (name, name[:3]) if word in words
+    }
     countries = map(_country, sorted(words - weekdays.keys()))
     return Holidays(frozenset(weekdays.values()), (dates, *countries))
 

@@ -29,7 +29,9 @@ class Catalog:
             self._expected[schema].add(name)
 
     def schemas(self) -> list[str]:
-        return self._once("schemas", lambda: self.connector.read_catalog(lambda r: r.schemas()))
+        return self._once(
+            "schemas", lambda: self.connector.read_catalog(lambda reader: reader.schemas())
+        )
 
     def entries(self, schema: str | None) -> dict[str, Entry]:
         return self._once(("entries", schema), lambda: self._list(schema))
@@ -132,7 +134,11 @@ class Catalog:
     def _describe(self, schema: str | None) -> dict[str, Relation]:
         closest = self.names(schema).closest
         expected = {name for wanted in self._expected[schema] for name in closest(wanted)}
-        entries = [e for e in self.entries(schema).values() if e.name in expected and not e.catalog]
+        entries = [
+            entry
+            for entry in self.entries(schema).values()
+            if entry.name in expected and not entry.catalog
+        ]
         if not entries:
             return {}
         try:

@@ -350,11 +350,12 @@ class Connector:
                     session.invalidate()
                     raise
 
+        patience = PATIENCE_SECONDS if self.sessions.enforces_timeout else 0
         call = Future[T]()
         try:
             # Ctrl-C can come while the thread starts, when its statement is already on its way.
             in_background(work_and_close, call)
-            self._wait_for(call, seconds + PATIENCE_SECONDS * self.sessions.enforces_timeout)
+            self._wait_for(call, seconds + patience)
         finally:
             # A statement that is still running must be stopped on the server, also after Ctrl-C.
             has_ended = call.done() or self._stop(call, driver)

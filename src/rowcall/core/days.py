@@ -88,7 +88,8 @@ def in_a_row(
         day = day_of(thing)
         kind = kind_of(thing)
         group = ending_on.pop((kind, day - DAY), []) if day else []
-        groups += [] if group else [group]
+        if not group:
+            groups.append(group)
         group.append(thing)
         if day:
             ending_on[kind, day] = group

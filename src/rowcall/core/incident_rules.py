@@ -97,7 +97,8 @@ def apply(
     events = []
     for item in news:
         if isinstance(item, Oddity):
-            events += [warning(*item)] if announce else []
+            if announce:
+                events.append(warning(*item))
         elif isinstance(item, Ending):
             incident = still_open.get(item.key)
             if incident and not _is_older_news(item, incident):
@@ -128,7 +129,7 @@ def _difference(failure: Failure, still_open: OpenIncidents) -> Incident:
     first = failure.results[0]
     known = still_open.get((IncidentKind.DIFFERENCE, first.table, first.slot))
     cause = known and known.cause
-    failed = sorted(failure.results, key=lambda r: (cause_of(r) != cause, -r.size))
+    failed = sorted(failure.results, key=lambda result: (cause_of(result) != cause, -result.size))
     return Incident(
         kind=IncidentKind.DIFFERENCE,
         table=first.table,
@@ -234,7 +235,8 @@ def _leading_column(of_day: Sequence[Result]) -> str | None:
     return max(rows, key=rows.__getitem__, default=None)
 
 
-def _rows(of_day: Sequence[Result]) -> list[int | None]:
+def _rows(of_day: Sequence[Result]) -> tuple[int | None, int | None]:
     """Adds up each side's rows over a day's segments. A side that was not counted has None."""
-    sides = [r.source for r in of_day], [r.target for r in of_day]
-    return [sum(filter(None, rows)) if set(rows) - {None} else None for rows in sides]
+    source = [result.source for result in of_day if result.source is not None]
+    target = [result.target for result in of_day if result.target is not None]
+    return sum(source) if source else None, sum(target) if target else None

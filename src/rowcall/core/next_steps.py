@@ -19,7 +19,7 @@ ONLY_EXPLAINED = (Cause.SOURCE_SHRANK, Cause.DATE_SHIFT)
 
 
 def commands_for(cause: str | None, scope: str | None) -> list[str]:
-    """History has neither, since its days have failures of their own."""
+    """Names the commands that can help. History has none, as its days have their own failures."""
     if scope == "history":
         return []
     if cause in REPAIRABLE:

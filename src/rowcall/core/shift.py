@@ -42,7 +42,8 @@ def days_to_test(
     near = {day + step for day in differing for step in (-DAY, 0 * DAY, DAY)}
     # The counts of a few days in a row may agree by chance.
     for earlier, following in pairwise(sorted(differing)):
-        near.update(days_between(earlier, following) if following - earlier <= LONGEST_LUCK else ())
+        if following - earlier <= LONGEST_LUCK:
+            near.update(days_between(earlier, following))
     days = sorted(near & counts.keys())
     return days if sum(counts[day][0] for day in days) >= FEWEST_ROWS else []
 
@@ -72,7 +73,7 @@ class Recut:
         total = 0
         for start, end in self.steps:
             rows_before[start] = total
-            total = total + rows_by_step[start, end]
+            total += rows_by_step[start, end]
             rows_before[end] = total
 
         def counts(shift: Shift) -> Iterator[tuple[int, int]]:
@@ -125,7 +126,7 @@ class Recut:
 def _oddness(shift: Shift) -> tuple[bool, bool, timedelta]:
     """Ranks shifts that fit equally well: the likeliest is small, and in whole hours."""
     offsets = shift.values()
-    parts = any(o % HOUR for o in offsets), any(o % (HOUR / 2) for o in offsets)
+    parts = any(offset % HOUR for offset in offsets), any(offset % (HOUR / 2) for offset in offsets)
     return *parts, sum(map(abs, offsets), timedelta(0))
 
 

@@ -226,7 +226,8 @@ class Background:
                 runs.finish(tx, run_id, outcome, service.clock(), _words(error))
         finally:
             waiting.close()
-            del self._waiting[run_id], self.progress_of_run[run_id]
+            del self._waiting[run_id]
+            del self.progress_of_run[run_id]
 
     def _explain(self, job: Explaining) -> None:
         config = self.service.config

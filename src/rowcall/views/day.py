@@ -110,7 +110,9 @@ def _has_rows_to_compare(tx: Transaction, watched: Watched, slot: Slot) -> bool:
     if slot == TOTAL and not watched.is_counted_whole:
         return False
     total = results.current_at(tx, watched.known.id, [TOTAL]) if watched.total else []
-    return not any(r.status in (Status.ONLY_IN_SOURCE, Status.ONLY_IN_TARGET) for r in total)
+    return not any(
+        result.status in (Status.ONLY_IN_SOURCE, Status.ONLY_IN_TARGET) for result in total
+    )
 
 
 def _mark_of_page(

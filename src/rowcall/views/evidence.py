@@ -96,7 +96,11 @@ class CheckEvidence:
     def edits_that_ended(self, incident: Incident) -> list[Edit]:
         if incident.resolution is not Resolution.REDEFINED or not incident.ended_at:
             return []
-        return [e for e in self.edits if e.at and incident.opened_at <= e.at <= incident.ended_at]
+        return [
+            edit
+            for edit in self.edits
+            if edit.at and incident.opened_at <= edit.at <= incident.ended_at
+        ]
 
 
 @dataclass(frozen=True)
@@ -211,7 +215,9 @@ def _decisions(
     window, the acceptances that its counts without a date stood on, and the moves since its start.
     """
     every = decisions.of_check(tx, check.known.name, check.check.connections)
-    latest = {(a.slot, str(a.segment)): made for made, a in every if made.at < window.until}
+    latest = {
+        (about.slot, str(about.segment)): made for made, about in every if made.at < window.until
+    }
     accepted = {
         (result.slot, str(result.segment))
         for line in dateless

@@ -43,7 +43,11 @@ def _of_check(check: CheckEvidence) -> Row:
 
 def _rows(check: CheckEvidence) -> Iterator[Row]:
     failures = latest_failures(check.incidents)
-    accepted = {about.slot: d for d, about in check.decisions if d.kind is DecisionKind.ACCEPT}
+    accepted = {
+        about.slot: decision
+        for decision, about in check.decisions
+        if decision.kind is DecisionKind.ACCEPT
+    }
     for line in check.lines:
         row = _of_line(check, line)
         if line.slot in failures:

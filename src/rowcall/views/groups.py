@@ -74,7 +74,9 @@ def open_groups(
         if last.connection:
             # Its buttons act on all checks that need it, whichever are selected.
             every = watched(tx, config) if any(selection) else chosen
-            concerned = [c.known.name for c in every if last.connection in c.check.connections]
+            concerned = [
+                other.known.name for other in every if last.connection in other.check.connections
+            ]
         groups.append(
             Group(
                 table=check.check.name if check else last.table,

@@ -47,9 +47,12 @@ def headline(
         state, title = trouble
         return Headline(state, title, detail + _reach(statuses))
     every = "The one check agrees" if len(checks) == 1 else f"All {len(checks):,} checks agree"
-    first = max((s.verified_from for s in statuses if s.verified_from), default=None)
-    last = min((s.verified_through for s in statuses if s.verified_through), default=None)
-    if first and last and (first := max(first, first_shown)) <= last:
+    first = max((status.verified_from for status in statuses if status.verified_from), default=None)
+    last = min(
+        (status.verified_through for status in statuses if status.verified_through), default=None
+    )
+    first = first and max(first, first_shown)
+    if first and last and first <= last:
         every += f" on every day from {first} through {last}"
     if any(check.has_accepted for check in checks):
         every += ", apart from accepted differences"
@@ -97,7 +100,11 @@ def _trouble(
         (problems["older"], "failed", "The latest data agrees, but some older data is incomplete"),
         (problems["error"], "error", "Some data could not be verified"),
         (problems[UNVERIFIED] or not statuses, UNVERIFIED, "Some data could not be verified"),
-        (any(s.awaits_recount for s in statuses), "pending", "Some data has to be counted again"),
+        (
+            any(status.awaits_recount for status in statuses),
+            "pending",
+            "Some data has to be counted again",
+        ),
         (problems["pending"], "pending", "Some data is still arriving"),
         (
             any(gone.open_incidents for gone in departed),

@@ -85,6 +85,9 @@ def as_it_reads(result: Result, check: Watched | None, *, attempts: bool = False
 
 def as_record(result: Result) -> dict[str, Any]:
     """Gives a result's fields for JSON and CSV. Totals are text, so that no digit is lost."""
-    sums = {s.column: {"source": f"{s.source:f}", "target": f"{s.target:f}"} for s in result.sums}
+    sums = {
+        total.column: {"source": f"{total.source:f}", "target": f"{total.target:f}"}
+        for total in result.sums
+    }
     plain = {"sums": sums or None, "columns": [column._asdict() for column in result.columns]}
     return {name: getattr(result, name) for name in FIELDS} | plain

@@ -100,7 +100,8 @@ def _line(check: Rated, stored: DayStates, slots: Sequence[Slot], now: datetime)
         else None
         for slot in slots
     ]
-    for slot in (slot for slot in slots if slot in stored) if check.status.errors else ():
+    stored_slots = [slot for slot in slots if slot in stored]
+    for slot in stored_slots if check.status.errors else ():
         state = stored[slot]
         if (
             not (state.verdict and state.verdict.is_settled)

@@ -60,16 +60,25 @@ def incidents_of(
     tx: Transaction, chosen: Sequence[Watched], first: date, last: date
 ) -> dict[str, list[Incident]]:
     """Gives by check the incidents of a period, with those of its connections."""
-    windows = {w.check.name: Window.of(w.check.rules.calendar, first, last) for w in chosen}
+    windows = {
+        watched.check.name: Window.of(watched.check.rules.calendar, first, last)
+        for watched in chosen
+    }
     if not windows:
         return {}
-    widest = min(w.since for w in windows.values()), max(w.until for w in windows.values())
+    widest = (
+        min(window.since for window in windows.values()),
+        max(window.until for window in windows.values()),
+    )
     own = per_check(
         incidents.of_period(
             tx, (first, last), *widest, concerning(chosen) if len(chosen) == 1 else None
         )
     )
-    return {w.check.name: list(filter(windows[w.check.name].has, own(w))) for w in chosen}
+    return {
+        watched.check.name: list(filter(windows[watched.check.name].has, own(watched)))
+        for watched in chosen
+    }
 
 
 def open_outside(

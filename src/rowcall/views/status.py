@@ -141,13 +141,18 @@ def _status(
     }
     # Whatever else has become of a day, its failure stays open until a count settles it.
     failed = [slot for slot, state in states.items() if state.verdict is Verdict.FAILED]
-    errored = [states[slot] for slot, verdict in still_open.items() if verdict is Verdict.ERROR]
+    pending = [slot for slot, verdict in still_open.items() if verdict is Verdict.PENDING]
+    errors = [slot for slot, verdict in still_open.items() if verdict is Verdict.ERROR]
+    errored = [states[slot] for slot in errors]
 
     # Readers take `through` as a watermark, so it stops short of a day that is open or not over.
     today = watched.check.rules.calendar.day_of(now)
     first_open = min((slot.day for slot in still_open if slot.day), default=today)
     stretches = days.verified.between(date.min, min(first_open, today) - DAY).stretches
-    verified_from, verified_through = stretches[-1] if stretches and has_started else (None, None)
+    verified_from = None
+    verified_through = None
+    if stretches and has_started:
+        verified_from, verified_through = stretches[-1]
     is_whole = watched.is_counted_whole and TOTAL in reads and TOTAL not in still_open
     behind = _days_behind(watched, now) + _days_skipped(watched, now) if has_started else 0
     verdicts = list(still_open.values())
@@ -166,14 +171,14 @@ def _status(
         verified_at=states[TOTAL].checked_at if is_whole else None,
         days_behind=behind,
         failed=sorted(map(str, failed)),
-        pending=sorted(str(s) for s, verdict in still_open.items() if verdict is Verdict.PENDING),
-        errors=sorted(str(s) for s, verdict in still_open.items() if verdict is Verdict.ERROR),
+        pending=sorted(map(str, pending)),
+        errors=sorted(map(str, errors)),
         open_incidents=len(open_incidents),
-        last_error=max(errored, key=lambda s: s.checked_at).last_error if errored else None,
+        last_error=max(errored, key=lambda state: state.checked_at).last_error if errored else None,
         unsent_alerts=unsent,
         starts_on=None if has_started else watched.check.rules.first_day(now),
         awaits_recount=(bool(lapsed) and HISTORY not in still_open)
-        or any(watched.is_redefined or s.lapse for s in states.values()),
+        or any(watched.is_redefined or state.lapse for state in states.values()),
         history=covered and _in_a_word(covered.share, limited_to),
         history_share=covered and covered.share,
         history_from=limited_to,

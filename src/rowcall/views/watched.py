@@ -255,7 +255,7 @@ def taken(config: Config, pattern: Pattern) -> Callable[[str], bool]:
     own = {
         table_of(side)
         for check in config.checks
-        if all((s.role, s.connection) in connections for s in check.sides if s.table)
+        if all((side.role, side.connection) in connections for side in check.sides if side.table)
         for side in check.sides
         if side.table
     }

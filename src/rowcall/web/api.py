@@ -196,13 +196,12 @@ def get_explanation(background: TheBackground, job_id: str) -> object:
 
 def _explaining(background: Background, job: Explaining) -> dict[str, Any]:
     show_values = background.service.config.show_values
+    explanation = job.explanation.as_record(show_values=show_values) if job.explanation else None
     return {
         "url": f"/api/explanations/{job.id}",
         "finished": job.finished,
         "error": job.error,
-        "explanation": job.explanation.as_record(show_values=show_values)
-        if job.explanation
-        else None,
+        "explanation": explanation,
     }
 
 

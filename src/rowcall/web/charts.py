@@ -45,9 +45,8 @@ class Chart:
 def counts_chart(trend: Trend) -> Chart:
     """Charts each day's rows, with bars for the source and a line for the target."""
     totals = {point.day: point.total for point in trend.points if point.total}
-    top = _round_up(
-        max((max(total.source, total.target) for total in totals.values()), default=1), parts=2
-    )
+    most_rows = max((max(total.source, total.target) for total in totals.values()), default=1)
+    top = _round_up(most_rows, parts=2)
 
     def y(rows: float) -> float:
         return round(100 - 100 * rows / top, 2)
@@ -77,20 +76,23 @@ def difference_chart(trend: Trend) -> Chart:
             # Logged drops, changes under way and an earlier tolerance allow more on their day.
             tolerated = float(trend.watched.check.rules.tolerance.allowance(total.source))
             allowed[day] = max(tolerated, abs(delta)) if is_ok else tolerated
-    reach = _round_up(
-        max([*(abs(end) for bar in bars.values() for end in bar), *allowed.values(), 4]), parts=4
-    )
+    ends = [abs(end) for bar in bars.values() for end in bar]
+    reach = _round_up(max([*ends, *allowed.values(), 4]), parts=4)
 
     def y(rows: float) -> float:
         return round(50 - 50 * math.copysign(math.sqrt(abs(rows) / reach), rows), 2)
 
-    upper, lower = (_steps(trend, {d: y(sign * n) for d, n in allowed.items()}) for sign in (1, -1))
+    upper = _steps(trend, {day: y(rows) for day, rows in allowed.items()})
+    lower = _steps(trend, {day: y(-rows) for day, rows in allowed.items()})
     marks = (-reach, -reach / 4, 0, reach / 4, reach)
     return _chart(
         trend,
         {day: (y(over), y(short)) for day, (over, short) in bars.items()},
         [Tick(y(rows), f"+{_short(rows)}" if rows > 0 else _short(rows)) for rows in marks],
-        "".join("M" + "L".join(a + b[::-1]) + "Z" for a, b in zip(upper, lower, strict=True)),
+        "".join(
+            "M" + "L".join(above + below[::-1]) + "Z"
+            for above, below in zip(upper, lower, strict=True)
+        ),
     )
 
 
@@ -108,7 +110,8 @@ def _chart(
         columns.append(Column(point, round(index * width, 3), bar))
     labelled = columns[len(columns) // 6 :: max(1, len(columns) // 3)]
     x_ticks = [
-        Tick(round(c.x + width / 2, 2), day_words(c.point.day, c.point.day)) for c in labelled
+        Tick(round(column.x + width / 2, 2), day_words(column.point.day, column.point.day))
+        for column in labelled
     ]
     days = map(trend.watched.check.rules.calendar.day_of, trend.changes)
     changes = [round(min(100, (day - trend.first).days * width), 3) for day in days]

@@ -42,7 +42,9 @@ def evidence_file(
     check: str = "",
     kind: Annotated[Literal["html", "csv"], Query(alias="format")] = "html",
 ) -> Response:
-    when = service.when(chosen := Selection.of(check) if check else chosen)
+    if check:
+        chosen = Selection.of(check)
+    when = service.when(chosen)
     first, last = when.month(month)
     with service.audit.read() as tx:
         found = evidence(tx, service.config, chosen, first, last, when.now)

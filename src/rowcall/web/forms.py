@@ -45,9 +45,9 @@ class Fields(BaseModel):
     def slots(self, when: When) -> list[Slot]:
         found: dict[Slot, None] = {}
         for part in filter(None, self.day.split(",")):
-            first, last = (
-                when.slot(text) for text in (part.split(THROUGH)[0], part.split(THROUGH)[-1])
-            )
+            ends = part.split(THROUGH)
+            first = when.slot(ends[0])
+            last = when.slot(ends[-1])
             if first.day and last.day:
                 refuse_bad_range(first.day, last.day)
                 found |= dict.fromkeys(map(Slot.of, days_between(first.day, last.day)))

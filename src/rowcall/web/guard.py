@@ -67,10 +67,10 @@ class Guard:
         objection = self._objection(request)
         # A form that is refused only for want of a login is still read, so that the login page can
         # keep what the person typed.
-        lacks_login = (
-            objection if objection and objection[0] == 401 and _is_a_form(request) else None
-        )
-        objection = None if lacks_login else objection
+        lacks_login = None
+        if objection and objection[0] == 401 and _is_a_form(request):
+            lacks_login = objection
+            objection = None
         while not objection:
             message = await receive()
             if message["type"] == "http.disconnect":

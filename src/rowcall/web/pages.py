@@ -47,7 +47,8 @@ def overview_page(
     page: PageNumber = 1,
 ) -> Response:
     with service.audit.read() as tx:
-        found = overview(tx, service.config, now := service.clock())
+        now = service.clock()
+        found = overview(tx, service.config, now)
         matching = found.matching(q, chosen)
         listed = Page.of([check for check in matching if not show or show in check.states], page)
         own = lines(tx, listed.items, found.days, now)
@@ -90,6 +91,12 @@ def check_page(
         odd = Page.of(list(marks), odd_page)
         period = None if watched_check.is_counted_whole else (found.first, found.last)
         logged = loads.of_check(tx, service.config, watched_check, found.first, found.last + DAY)
+        segments = []
+        if watched_check.check.sides[0].by:
+            segments = trends.by_segment(tx, watched_check.known.id, period)
+        attempts = None
+        if TOTAL in watched_check.dateless:
+            attempts = _attempts(tx, watched_check, TOTAL, attempts_page)
         return render(
             request,
             "check.html",
@@ -109,15 +116,8 @@ def check_page(
             odd=odd,
             marks=marks,
             odd_days=whole_days(tx, watched_check, odd.items, now),
-            segments=Page.of(
-                trends.by_segment(tx, watched_check.known.id, period)
-                if watched_check.check.sides[0].by
-                else [],
-                segments_page,
-            ),
-            attempts=_attempts(tx, watched_check, TOTAL, attempts_page)
-            if TOTAL in watched_check.dateless
-            else None,
+            segments=Page.of(segments, segments_page),
+            attempts=attempts,
             loads=Page.of(logged, loads_page),
         )
 
@@ -143,11 +143,9 @@ def day_page(
         attempts = _attempts(tx, watched_check, slot, attempts_page)
         queries = latest_queries(tx, attempts.items)
         chain = branches(tx, service.config, watched_check.check.hop, slot, now)
-        logged = (
-            loads.of_check(tx, service.config, watched_check, slot.day, slot.day)
-            if slot.day
-            else []
-        )
+        logged = []
+        if slot.day:
+            logged = loads.of_check(tx, service.config, watched_check, slot.day, slot.day)
     return render(
         request,
         "day.html",
@@ -160,7 +158,9 @@ def day_page(
             watched_check, found.lead, show_values=service.config.show_values
         ),
         today=watched_check.check.rules.calendar.day_of(now),
-        segments=Page.of([r for r in found.day.by_weight if r.segment], segments_page),
+        segments=Page.of(
+            [result for result in found.day.by_weight if result.segment], segments_page
+        ),
         attempts=attempts,
         queries=queries,
         loads=Page.of(logged, loads_page),
@@ -172,7 +172,7 @@ def _attempts(tx: Transaction, watched: Watched, slot: Slot, number: int) -> Pag
     return Page.read(fetch, number, results.count_at(tx, watched.known.id, slot))
 
 
-def _can_list_keys(watched_check: Watched, result: Result | None, *, show_values: bool) -> bool:
+def _can_list_keys(check: Watched, result: Result | None, *, show_values: bool) -> bool:
     """Tells whether the day's page may offer the download of all keys.
 
     Without a key, whole rows are listed, which needs `show_values`. The audit does not know whether
@@ -181,9 +181,7 @@ def _can_list_keys(watched_check: Watched, result: Result | None, *, show_values
     if result is None:
         return False
     has_counted_keys = result.source_keys is not None or result.target_keys is not None
-    has_key = (
-        bool(watched_check.check.sides[0].key) or result.depth is Depth.KEYS or has_counted_keys
-    )
+    has_key = bool(check.check.sides[0].key) or result.depth is Depth.KEYS or has_counted_keys
     return has_key or (show_values and result.depth is Depth.VALUES)
 
 

@@ -1,5 +1,6 @@
 """Splits the dashboard's long lists into pages, each of which says how long its list is."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
@@ -24,7 +25,8 @@ class Page(Generic[T]):
     @classmethod
     def read(cls, fetch: Callable[[range], Sequence[T]], number: int, total: int) -> "Page[T]":
         """Fetches one page, or the last if the list has shrunk since the link was made."""
-        number = min(number, max(1, -(-total // SIZE)))
+        last_page = max(1, math.ceil(total / SIZE))
+        number = min(number, last_page)
         return cls(fetch(rows_of(number)), number, total)
 
     @property

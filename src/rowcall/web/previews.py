@@ -71,7 +71,9 @@ def show_preview(
         checks=[check.check for check in chosen],
         days=current if action == "rerun" else grouped(changed),
         current=current,
-        segments=sorted((r for r in changed if r.segment), key=lambda result: -result.size),
+        segments=sorted(
+            (result for result in changed if result.segment), key=lambda result: -result.size
+        ),
         staying=staying if action == "accept" else [],
         mutes=mutes,
         shown=shown,

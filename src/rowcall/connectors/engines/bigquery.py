@@ -158,7 +158,9 @@ class CatalogReader(base.SqlCatalogReader):
 
 class Spelling(base.Spelling):
     reaches_other_catalogs = True
-    has_regexp = can_hash = guards_partitions = True
+    has_regexp = True
+    can_hash = True
+    guards_partitions = True
     null_arrays_are_empty = True
     hex_function = "to_hex"
     functions = Functions(

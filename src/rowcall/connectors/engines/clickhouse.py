@@ -111,7 +111,8 @@ class Sessions(base.Sessions):
             settings["max_bytes_to_read"] = 1
         # `interrupt` finds the query by this id. chDB, the engine in process, ignores the setting,
         # so the id also goes into a comment at the statement's start.
-        query_id = settings["query_id"] = uuid4().hex
+        query_id = uuid4().hex
+        settings["query_id"] = query_id
         marked = f"/* {query_id} */ {sql}"
         with self.interruptible(session, query_id):
             if many:
@@ -219,7 +220,11 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = guards_partitions = has_backslash_escapes = text_is_bytes = True
+    has_regexp = True
+    can_hash = True
+    guards_partitions = True
+    has_backslash_escapes = True
+    text_is_bytes = True
     null_arrays_are_empty = True
     functions = Functions(
         character="unhex('{utf8}')",

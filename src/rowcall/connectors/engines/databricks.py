@@ -164,7 +164,9 @@ class CatalogReader(base.SqlCatalogReader):
 
 class Spelling(base.Spelling):
     reaches_other_catalogs = True
-    has_regexp = can_hash = float_is_narrow = True
+    has_regexp = True
+    can_hash = True
+    float_is_narrow = True
     functions = Functions(
         character="decode(unhex('{utf8}'), 'UTF-8')",
         hex_of_base64="hex(unbase64({}))",

@@ -98,11 +98,17 @@ class CatalogReader(base.SqlCatalogReader):
 
     def relations(self, entries: Sequence[Entry]) -> list[Relation]:
         keys = {table: rows[0][0] for table, rows in self.by_table(KEYS, entries).items()}
-        return [replace(r, primary_key=keys.get(r.label, ())) for r in super().relations(entries)]
+        return [
+            replace(relation, primary_key=keys.get(relation.label, ()))
+            for relation in super().relations(entries)
+        ]
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = prints_any_type = float_is_narrow = True
+    has_regexp = True
+    can_hash = True
+    prints_any_type = True
+    float_is_narrow = True
     functions = Functions(
         size="strlen({})",
         hex_of_base64="hex(from_base64({}))",

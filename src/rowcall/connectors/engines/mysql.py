@@ -267,8 +267,14 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = repeats_expressions = uses_indexes = has_backslash_escapes = True
-    pads_decimals = prints_doubles = clusters_rows = True
+    has_regexp = True
+    can_hash = True
+    repeats_expressions = True
+    uses_indexes = True
+    has_backslash_escapes = True
+    pads_decimals = True
+    prints_doubles = True
+    clusters_rows = True
     has_booleans = False
     functions = Functions(
         digits="{}",

@@ -281,8 +281,14 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = repeats_expressions = uses_indexes = True
-    pads_decimals = prints_doubles = prints_any_type = rounds_times = True
+    has_regexp = True
+    can_hash = True
+    repeats_expressions = True
+    uses_indexes = True
+    pads_decimals = True
+    prints_doubles = True
+    prints_any_type = True
+    rounds_times = True
     sorts_for_slices = True
     functions = Functions(
         hex="encode(convert_to({}, 'UTF8'), 'hex')",

@@ -168,7 +168,9 @@ class CatalogReader(base.SqlCatalogReader):
 
 class Spelling(base.Spelling):
     # Regular expressions stay off: rowcall sends them with SUBSTR, which is refused on a table.
-    can_hash = has_backslash_escapes = rounds_times = True
+    can_hash = True
+    has_backslash_escapes = True
+    rounds_times = True
     functions = Functions(
         digits=CASE_SENSITIVE.format("CAST({} AS VARCHAR)"),
         without_trailing="rtrim({}, '{}')",

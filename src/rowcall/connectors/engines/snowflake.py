@@ -147,7 +147,9 @@ class CatalogReader(base.SqlCatalogReader):
 
 class Spelling(base.Spelling):
     reaches_other_catalogs = True
-    has_regexp = can_hash = has_backslash_escapes = True
+    has_regexp = True
+    can_hash = True
+    has_backslash_escapes = True
     hex_function = "hex_encode"
     functions = Functions(
         without_trailing="rtrim({}, '{}')",

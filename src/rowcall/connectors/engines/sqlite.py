@@ -107,7 +107,10 @@ class CatalogReader(base.CatalogReader):
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = repeats_expressions = uses_indexes = True
+    has_regexp = True
+    can_hash = True
+    repeats_expressions = True
+    uses_indexes = True
     enforces_types = False
     functions = Functions(
         size="length(CAST({} AS BLOB))",

@@ -192,7 +192,10 @@ class PlusFunctions(Functions):
 
 class Spelling(base.Spelling):
     reaches_other_catalogs = True
-    can_hash = pads_decimals = uses_indexes = rounds_times = True
+    can_hash = True
+    pads_decimals = True
+    uses_indexes = True
+    rounds_times = True
     has_booleans = False
     functions = PlusFunctions(
         digits="CAST({} AS VARCHAR(50))",

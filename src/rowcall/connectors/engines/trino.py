@@ -140,7 +140,12 @@ class CompiledFunctions(Functions):
 
 class Spelling(base.Spelling):
     reaches_other_catalogs = True
-    has_regexp = can_hash = guards_partitions = pads_decimals = rounds_times = casts_uuids = True
+    has_regexp = True
+    can_hash = True
+    guards_partitions = True
+    pads_decimals = True
+    rounds_times = True
+    casts_uuids = True
     functions = CompiledFunctions(
         size="length(to_utf8({}))",
         hex="to_hex(to_utf8({}))",

@@ -58,9 +58,9 @@ def csv_rows(job: Job, by_day: ByDay) -> Rows:
     is_padded = False
     for day, own in selects.items():
         for items, part in zip(own, found[day], strict=True):
-            paths_alike = alike[items]
+            parquet_files = alike[items]
             if part.rows:
-                paths_alike.append(part.parquet)
+                parquet_files.append(part.parquet)
             is_padded |= part.layout.is_padded
     sources = [
         f"SELECT {items} FROM read_parquet({job.path_list(paths)}, union_by_name = true, "
@@ -197,7 +197,9 @@ def _kind(job: Job, layout: Layout) -> str:
     if layout.has_header:
         around = text(AROUND_A_NAME)
         bare = [f"coalesce(trim({value}, {around}), '')" for value in values]
-        is_header = " AND ".join(f"{a} = {text(b)}" for a, b in zip(bare, names, strict=True))
+        is_header = " AND ".join(
+            f"{value} = {text(name)}" for value, name in zip(bare, names, strict=True)
+        )
         if names[0]:
             is_plain += f" AND NOT contains(p0, {text(names[0])})"
     is_filled = f"trim(concat({', '.join(values)}), ' \t\r\n') <> ''"

@@ -97,7 +97,6 @@ class Extents:
     @cached_property
     def _by_day(self) -> Counter[date]:
         """Counts the rows of every day. Text dates must all be parsed to tell where any lies."""
-
         value = self.dates.value
         statement = self.dataset.select(value, sa.func.count()).group_by(value)
         found: Counter[date] = Counter()

@@ -58,9 +58,8 @@ class FarOff:
             remarks={HISTORY: REMARK},
         )
         spans = Part.of_stretches(pair, self._whole).spans
-        group = look_again(
-            reading, pair, Part(spans, dict.fromkeys(range(len(spans)), HISTORY)), group, {}
-        )
+        part = Part(spans, dict.fromkeys(range(len(spans)), HISTORY))
+        group = look_again(reading, pair, part, group, {})
         return group, next_days.holding(counted.days_with_rows(self._next_days))
 
     def _added_up(self, side: MeasuresBySlot) -> BySegment:

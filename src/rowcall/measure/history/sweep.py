@@ -130,9 +130,8 @@ class Sweep:
             return day in self._plan.attempted or bool(target and target.measures.repeats)
         if not target:
             return self._rules.is_great_loss(then.sides.most_rows, max(counted.rows_on(day)))
-        is_as_it_was = then.sides.most_rows == target.rows and then.sides.target.may_have_keys_of(
-            target
-        )
+        before = then.sides
+        is_as_it_was = before.most_rows == target.rows and before.target.may_have_keys_of(target)
         return not is_as_it_was or day in self._turn.before.lopsided.days
 
     def _swept(self) -> Swept:

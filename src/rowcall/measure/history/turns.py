@@ -44,7 +44,8 @@ class Turn:
         spent = stored.pace.spent if stored.pace.spent_on == self.today else 0
         pace = stored.pace._replace(spent_on=self.today, spent=spent)
         known = stored.between(max(first, FIRST_PLAUSIBLE), self.last)
-        self.coverage = self.before = replace(known, first=first, pace=pace)
+        self.before = replace(known, first=first, pace=pace)
+        self.coverage = self.before
         self.compared = DaySet()
         self.timeouts: list[str] = []
         # The rows that a whole day's turns may compare, and those that are left of that.
@@ -76,7 +77,8 @@ class Turn:
         urgent = self._urgent()
         self.coverage = self.coverage.with_pieces(urgent)
         for _ in range(MOST_ROUNDS):
-            if not (pieces := self._next_round(urgent)):
+            pieces = self._next_round(urgent)
+            if not pieces:
                 return
             yield pieces
             urgent = []
@@ -102,7 +104,7 @@ class Turn:
         waiting = [piece for piece in self.coverage.queue() if piece.first not in taken]
         chosen = [*urgent, *(piece for piece in waiting if piece.is_empty)]
         planned = sum(piece.rows for piece in urgent)
-        last_read = max((p.last for p in self.before.pieces if p.at), default=date.max)
+        last_read = max((piece.last for piece in self.before.pieces if piece.at), default=date.max)
         for piece in (piece for piece in waiting if not piece.is_empty):
             if piece.first <= last_read and self._reserve > 0:
                 self._room = max(self._room, planned + self._reserve)
@@ -126,8 +128,9 @@ class Turn:
         while waiting:
             some, is_cut = waiting.popleft()
             try:
-                some = some if is_cut else [part for piece in some for part in self._cut(piece)]
-                is_cut = True
+                if not is_cut:
+                    some = [part for piece in some for part in self._cut(piece)]
+                    is_cut = True
                 yield from compare(some)
             except TooMuchError as error:
                 self.timeouts.append(str(error))
@@ -145,17 +148,20 @@ class Turn:
 
     def _cut(self, piece: Piece) -> list[Piece]:
         """Cuts an unread piece into its empty ends, and as many of its newest months as fit."""
-        sides = (
-            self.on_both(lambda s: s.within(piece.first, piece.last)) if _is_uncut(piece) else ()
-        )
-        if not (ends := list(filter(None, sides))):
+        if not _is_uncut(piece):
+            return [piece]
+        sides = self.on_both(lambda side: side.within(piece.first, piece.last))
+        ends = list(filter(None, sides))
+        if not ends:
             return [piece]
         oldest = min(first for first, _ in ends)
         newest = max(last for _, last in ends)
         first = [*islice(months(oldest, newest), MONTHS_AT_ONCE)][-1].first
         room = self._room if self._room > 0 else self.size // 2 + 1
         to_read = round(room / self.coverage.pace.share_passing)
-        reach = self.on_both(lambda s: s.reach(first, newest, to_read if s.is_indexed else room))
+        reach = self.on_both(
+            lambda side: side.reach(first, newest, to_read if side.is_indexed else room)
+        )
         start = max(reach)
         if start > first:
             self._room = 0

@@ -87,10 +87,15 @@ class CatalogReader:
             entries[0].schema, filter_names=[entry.name for entry in entries], kind=ObjectKind.ANY
         )
         columns = {
-            name: [Column(c["name"], _kind_of_type(c["type"]), repr(c["type"])) for c in described]
+            name: [
+                Column(column["name"], _kind_of_type(column["type"]), repr(column["type"]))
+                for column in described
+            ]
             for (_, name), described in found.items()
         }
-        return [self.relation(e, columns[e.name]) for e in entries if e.name in columns]
+        return [
+            self.relation(entry, columns[entry.name]) for entry in entries if entry.name in columns
+        ]
 
     def relation(
         self, entry: Entry, columns: Sequence[Column], key: Sequence[str] = ()
@@ -170,7 +175,9 @@ class SqlCatalogReader(CatalogReader):
 
     def relations(self, entries: Sequence[Entry]) -> list[Relation]:
         found = self.by_table(self.columns_query, entries) if self.columns_query else {}
-        return [self.from_fields(e, found[e.name]) for e in entries if e.name in found]
+        return [
+            self.from_fields(entry, found[entry.name]) for entry in entries if entry.name in found
+        ]
 
     def from_fields(self, entry: Entry, fields: Sequence[Row]) -> Relation:
         return self.relation(entry, [self.described(field) for field in fields])

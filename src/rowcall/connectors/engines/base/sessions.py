@@ -167,10 +167,14 @@ class Sessions:
         return getattr(error, "sqlstate", None)
 
     def fault(self, error: BaseException) -> Fault:
-        return next((f for words, f in self.faults.items() if words in str(error)), Fault.OTHER)
+        return next(
+            (fault for words, fault in self.faults.items() if words in str(error)), Fault.OTHER
+        )
 
     def remedy(self, error: BaseException) -> str | None:
-        return next((r for words, r in self.remedies.items() if words in str(error)), None)
+        return next(
+            (remedy for words, remedy in self.remedies.items() if words in str(error)), None
+        )
 
     def how_to_install(self) -> str:
         if self.extra:
