@@ -56,10 +56,12 @@ def align(
     not_over = undo_a_fast_clock(tx, ours, records, now)
     # A pattern is named after its list of tables, so editing that makes a new pattern. The old
     # one's error could never heal, and is ended here.
-    edited = [name for name, one in known.items() if one.is_pattern and name not in subjects]
+    edited = [name for name, record in known.items() if record.is_pattern and name not in subjects]
     removed = [Ending((IncidentKind.ERROR, name, None), Resolution.REMOVED, now) for name in edited]
     still_open = incidents.open_about(tx, [*ours, *edited])
-    news = [*not_over, *_expired(still_open, ours, now), *([] if refused else removed)]
+    news = [*not_over, *_expired(still_open, ours, now)]
+    if not refused:
+        news += removed
     tell(tx, run_id, still_open, news, announce=announce)
 
 
@@ -67,13 +69,20 @@ def register(
     tx: Transaction, subjects: Collection[Subject], now: datetime
 ) -> dict[str, KnownCheck]:
     """Gives each check a record, under the definition that the file has for it."""
-    known_as, names = places.first_names(tx), [subject.name for subject in subjects]
+    known_as = places.first_names(tx)
+    names = [subject.name for subject in subjects]
     stored = checks.known(tx, names)
     # Results of format 0001 have no definition and no place. They are given those of this run.
-    if untied := [s for s in subjects if s.name in stored and not stored[s.name].definition]:
+    if untied := [
+        subject
+        for subject in subjects
+        if subject.name in stored and not stored[subject.name].definition
+    ]:
         places.note_results(tx, {name for subject in untied for name in subject.connections})
     stored |= checks.add(tx, [name for name in names if name not in stored])
-    records = _define(tx, {stored[s.name]: define(s, known_as) for s in subjects}, now)
+    records = _define(
+        tx, {stored[subject.name]: define(subject, known_as) for subject in subjects}, now
+    )
     for subject in subjects:
         record = replace(records[subject.name], found_as=subject.found_as, forgotten_at=None)
         records[subject.name] = record
@@ -85,17 +94,30 @@ def _define(
     tx: Transaction, wanted: Mapping[KnownCheck, Definition], now: datetime
 ) -> dict[str, KnownCheck]:
     """Lets counts lapse where the definition has changed. The caller saves the records."""
-    new = {record: one for record, one in wanted.items() if record.definition != one.fingerprint}
-    changed = {record.id: one.fingerprint for record, one in new.items() if record.definition}
+    new = {
+        record: definition
+        for record, definition in wanted.items()
+        if record.definition != definition.fingerprint
+    }
+    changed = {
+        record.id: definition.fingerprint for record, definition in new.items() if record.definition
+    }
     checks.add_definitions(tx, new, now)
-    day_states.adopt(tx, {r.id: one.fingerprint for r, one in new.items() if not r.definition})
+    day_states.adopt(
+        tx,
+        {
+            record.id: definition.fingerprint
+            for record, definition in new.items()
+            if not record.definition
+        },
+    )
     day_states.redefine(tx, changed)
     records = {}
-    for record, one in wanted.items():
+    for record, definition in wanted.items():
         if record.id in changed:
             untold = record.findings._replace(warnings=())
             record = replace(record, days=_summary(tx, record), findings=untold)
-        records[record.name] = replace(record, definition=one.fingerprint)
+        records[record.name] = replace(record, definition=definition.fingerprint)
     return records
 
 
@@ -113,7 +135,8 @@ def _take_over(
         renaming.absorb(tx, former, own, now)
         former = replace(former, days=_summary(tx, former))
     renaming.rename(tx, former, check.name)
-    by, note = runs.this_login(), f"Renamed from {former.name}"
+    by = runs.this_login()
+    note = f"Renamed from {former.name}"
     decisions.add(
         tx, [Decision(kind=DecisionKind.RENAME, table=check.name, by=by, at=now, note=note)]
     )
@@ -124,7 +147,8 @@ def _expired(
 ) -> Iterator[Ending]:
     """Ends the incidents of what no run will count again, since nothing could heal them."""
     for key, incident in still_open.items():
-        check, day = ours.get(incident.table or ""), incident.business_date or date.max
+        check = ours.get(incident.table or "")
+        day = incident.business_date or date.max
         if check is None:
             continue
         if not check.has_days and incident.business_date:

@@ -40,29 +40,36 @@ class Journal:
         with_every_day: Collection[int] = (),
     ) -> None:
         """Reads the states of these days, and all states of the checks in `with_every_day`."""
-        self._tx, self._records = tx, records
+        self._tx = tx
+        self._records = records
         stored = day_states.at(tx, [record.id for record in records.values()], _slots(days))
-        stored |= day_states.everything(tx, with_every_day) if with_every_day else {}
+        if with_every_day:
+            stored |= day_states.everything(tx, with_every_day)
         self._before = _read_states(tx, subjects, records, stored, days, now)
         self._states = dict(self._before)
         # One connection's incident concerns many checks, so all of their states share these.
-        self._were_open = self._open = incidents.open_about(tx, records)
+        self._open = incidents.open_about(tx, records)
+        self._were_open = self._open
         self._steps: list[Step] = []
 
     def state_of(self, name: str) -> CheckState:
         return replace(self._states[name], incidents=self._open)
 
     def add(self, step: Step) -> None:
-        self._states[step.state.name], self._open = step.state, step.state.incidents
+        self._states[step.state.name] = step.state
+        self._open = step.state.incidents
         self._steps.append(step)
 
     def save(self, run_id: int) -> list[Result]:
-        tx, steps = self._tx, self._steps
+        tx = self._tx
+        steps = self._steps
         ids = {name: record.id for name, record in self._records.items()}
-        new = [replace(result, run_id=run_id) for one in steps for result in one.results]
+        new = [replace(result, run_id=run_id) for step in steps for result in step.results]
         changed = {
             name: {
-                s: day for s, day in state.days.items() if day is not self._before[name].days.get(s)
+                slot: day
+                for slot, day in state.days.items()
+                if day is not self._before[name].days.get(slot)
             }
             for name, state in self._states.items()
         }
@@ -77,9 +84,9 @@ class Journal:
             for name, record in self._records.items()
         ]
         checks.save(tx, [record for record in records if record != self._records[record.name]])
-        ended = [incident for one in steps for incident in one.ended]
+        ended = [incident for step in steps for incident in step.ended]
         incidents.save(tx, self._were_open, [*ended, *self._open.values()])
-        events.add(tx, run_id, [event for one in steps for event in one.events])
+        events.add(tx, run_id, [event for step in steps for event in step.events])
         return new
 
 
@@ -112,7 +119,11 @@ def record(
         journal.add(step(state, measurement, own, now, announce=tells))
     stored = journal.save(run_id)
     if announce:
-        events.add(tx, run_id, _untold_warnings(tx, [r for r in stored if r.table not in muted]))
+        events.add(
+            tx,
+            run_id,
+            _untold_warnings(tx, [result for result in stored if result.table not in muted]),
+        )
     return stored
 
 

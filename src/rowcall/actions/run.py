@@ -42,7 +42,8 @@ from rowcall.views.watched import watched, with_earlier_hops
 
 log = logging.getLogger(__name__)
 # Checks that finish close together are stored together; each is still whole or absent.
-BATCH_SECONDS, BATCH_SIZE = 0.5, 200
+BATCH_SECONDS = 0.5
+BATCH_SIZE = 200
 # After an attempt with more results than this, counting waits until it is stored, or a backfill
 # would pile up in memory.
 LARGE_ATTEMPT = 5000
@@ -94,7 +95,8 @@ class Reconciliation:
 
     def __post_init__(self) -> None:
         refuse_bad_days(self.config, self.request, self.clock())
-        self._connections, self._later_hops = Connections(self.config), LaterHops(self.config)
+        self._connections = Connections(self.config)
+        self._later_hops = LaterHops(self.config)
 
     @property
     def _announces(self) -> bool:
@@ -103,7 +105,9 @@ class Reconciliation:
     @property
     def active_at(self) -> float:
         """When a call to a database last ended, on the monotonic clock."""
-        return max([self._stored_at, *(one.active_at for one in self._connections.connectors)])
+        return max(
+            [self._stored_at, *(connector.active_at for connector in self._connections.connectors)]
+        )
 
     def stop(self) -> None:
         """Cancels the queries from another thread, which makes `run` raise RunStoppedError."""
@@ -120,7 +124,7 @@ class Reconciliation:
             try:
                 with runs.kept_alive(self.audit, run_id):
                     batches = self._batches(tasks, listed)
-                    results = [one for batch in batches for one in self._store(run_id, batch)]
+                    results = [result for batch in batches for result in self._store(run_id, batch)]
                     if self.config.openlineage:
                         counted = [task.check for task in tasks if isinstance(task.check, Check)]
                         self.datasets = target_datasets(counted, self.config, self._connections)
@@ -137,7 +141,8 @@ class Reconciliation:
 
     def _discover(self) -> Found:
         with self.audit.read() as tx:
-            known, moved = checks.known(tx), moves(self.config, places.known(tx))
+            known = checks.known(tx)
+            moved = moves(self.config, places.known(tx))
         refused = [] if self.request.moved else [move.connection for move in moved]
         return discover(self.config, known, self._connections, self.request, refused)
 
@@ -146,7 +151,9 @@ class Reconciliation:
 
         Gives the run's id, its tasks, and the moves for which it leaves checks out.
         """
-        config, request, now = self.config, self.request, self.clock()
+        config = self.config
+        request = self.request
+        now = self.clock()
         with self.audit.write() as tx:
             run_id = self.run_id or runs.add(
                 tx,
@@ -183,12 +190,15 @@ class Reconciliation:
         done = 0
         while batch or done < len(tasks):
             self.on_progress(done, len(tasks))
-            deadline, waiting = monotonic() + BATCH_SECONDS, list[Event]()
+            deadline = monotonic() + BATCH_SECONDS
+            waiting = list[Event]()
             with suppress(Empty):
                 while done < len(tasks) and len(batch) < BATCH_SIZE and not waiting:
                     if arrival := queue.get(timeout=max(0, deadline - monotonic())):
-                        batch.append(arrival[0])
-                        waiting += filter(None, arrival[1:])
+                        attempt, stored = arrival
+                        batch.append(attempt)
+                        if stored:
+                            waiting.append(stored)
                     else:
                         done += 1
             self._raise_if_stopped()
@@ -228,7 +238,8 @@ class Reconciliation:
         try:
             return self._record(run_id, [attempt])
         except AuditError as error:
-            days, is_swept = attempt.measurement.days, isinstance(attempt.measurement, Swept)
+            days = attempt.measurement.days
+            is_swept = isinstance(attempt.measurement, Swept)
             failure = counting.failed(
                 attempt.check, days, error, self.clock, is_of_history=is_swept
             )
@@ -236,9 +247,14 @@ class Reconciliation:
 
     def _record(self, run_id: int, batch: list[Attempt]) -> list[Result]:
         subjects = {attempt.check.name: attempt.check for attempt in batch}
-        measured = [a.check for a in batch if isinstance(a.measurement, Counted | OneSided)]
+        measured = [
+            attempt.check
+            for attempt in batch
+            if isinstance(attempt.measurement, Counted | OneSided)
+        ]
         with self.audit.write() as tx:
-            now, self._stored_at = self.clock(), monotonic()
+            now = self.clock()
+            self._stored_at = monotonic()
             # Register them again: a run of another version of the file may have come in between.
             records = register(tx, subjects.values(), now)
             places.note_results(tx, {name for check in measured for name in check.connections})
@@ -254,7 +270,8 @@ class Reconciliation:
         results: list[Result],
         refused: Sequence[MovedConnection],
     ) -> RunReport:
-        request, now = self.request, self.clock()
+        request = self.request
+        now = self.clock()
         news: list[News] = [
             healed(IncidentKind.CONNECTION, connector.connection.name, now)
             for connector in self._connections.connectors
@@ -269,7 +286,9 @@ class Reconciliation:
             tell(tx, run_id, incidents.open_about(tx, []), news, announce=self._announces)
             # Unless it was asked for, an open day that has kept up so far is nothing to wait for.
             open_days = {
-                (t.check.name, t.open_day) for t in tasks if t.open_day and not t.is_by_date
+                (task.check.name, task.open_day)
+                for task in tasks
+                if task.open_day and not task.is_by_date
             }
             verdicts = [
                 result.verdict
@@ -280,7 +299,8 @@ class Reconciliation:
             code_of = partial(exit_code, by_date=request.start is not None, strict=request.strict)
             code = code_of([*verdicts, *self._stored_verdicts(tx, tasks)])
             caveat = None if code == code_of(verdicts) else NOT_COUNTED_HERE
-            code = ExitCode.USAGE if refusal else code
+            if refusal:
+                code = ExitCode.USAGE
             runs.finish(tx, run_id, OUTCOMES[code], now, refusal)
         return RunReport(run_id, results, code, refusal, refusal or caveat)
 
@@ -289,14 +309,15 @@ class Reconciliation:
 
         A run by date ends as the gate would for its days alone, and a strict one as `status` would.
         """
-        request, now = self.request, self.clock()
+        request = self.request
+        now = self.clock()
         if not request.start and not request.strict:
             return []
         names = {task.check.name for task in tasks}
-        chosen = [one for one in watched(tx, self.config) if one.check.name in names]
+        chosen = [check for check in watched(tx, self.config) if check.check.name in names]
         if not request.start:
-            return [one.verdict for one in status(tx, chosen, now)]
+            return [check_status.verdict for check_status in status(tx, chosen, now)]
         read = verifications(
             tx, with_earlier_hops(tx, self.config, chosen), request.start, request.end, now
         )
-        return [one.verdict for own in read.values() for one in own]
+        return [verification.verdict for own in read.values() for verification in own]

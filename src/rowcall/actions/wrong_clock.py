@@ -35,13 +35,16 @@ def undo_a_fast_clock(
     Days that are not over are as if never counted. Those that may not have been over when they
     were counted are due again.
     """
-    horizon, endings = now + CLOCK_SKEW, []
-    if not (had_passed := runs.unschedule_those_after(tx, horizon)):
+    horizon = now + CLOCK_SKEW
+    endings = []
+    had_passed = runs.unschedule_those_after(tx, horizon)
+    if not had_passed:
         return []
     incidents.bring_back_to(tx, now, opened_after=horizon)
     ahead = day_states.checked_after(tx, horizon)
     for name, record in records.items():
-        calendar, states = ours[name].rules.calendar, {}
+        calendar = ours[name].rules.calendar
+        states = {}
         for slot, state in ahead.get(record.id, {}).items():
             end = slot.day and calendar.end_of(slot.day)
             if slot == HISTORY:
@@ -61,7 +64,11 @@ def undo_a_fast_clock(
 
 def _uncounted(state: DayState, now: datetime) -> DayState:
     """Gives the state of a day as never counted, but keeps its acceptances for its next count."""
-    accepted = {key: one for key, one in state.segments.items() if one.verdict is Verdict.ACCEPTED}
+    accepted = {
+        key: segment
+        for key, segment in state.segments.items()
+        if segment.verdict is Verdict.ACCEPTED
+    }
     return replace(state.retired(now), definition=state.definition, segments=accepted)
 
 

@@ -48,8 +48,8 @@ def mutes(tx: Transaction, ending_after: datetime) -> dict[str, Decision]:
     )
     # An unmute may end a mute before that time.
     where = decisions.c.id >= first.scalar_subquery(), decisions.c.muted_until.is_not(None)
-    latest = {one.table or "": one for one, _ in read(tx, *where)}
-    return {name: one for name, one in latest.items() if one.until and one.until > ending_after}
+    latest = {mute.table or "": mute for mute, _ in read(tx, *where)}
+    return {name: mute for name, mute in latest.items() if mute.until and mute.until > ending_after}
 
 
 def read(tx: Transaction, *where: sa.ColumnElement[bool]) -> list[tuple[Decision, About]]:
@@ -97,9 +97,13 @@ def acceptances(
     )
     found: dict[int, dict[Slot, dict[Segment, Acceptance]]] = defaultdict(dict)
     for row in tx.db.execute(query.order_by(decisions.c.id)):
-        result, kind = result_of(row), DecisionKind.ACCEPT
+        result = result_of(row)
         decision = Decision(
-            kind=kind, table=result.table, by=row.decided_by, at=row.decided_at, note=row.note
+            kind=DecisionKind.ACCEPT,
+            table=result.table,
+            by=row.decided_by,
+            at=row.decided_at,
+            note=row.note,
         )
         of_day = found[row.check_id].setdefault(result.slot, {})
         of_day[result.segment_key] = Acceptance(decision, result)

@@ -64,7 +64,8 @@ class Place:
         if engine in FILE_DATABASES:
             return cls(engine, database=os.path.abspath(url.database or ""))
         given = dict(_arguments(connection))
-        host, port = given.get("host", url.host or ""), given.get("port", str(url.port or ""))
+        host = given.get("host", url.host or "")
+        port = given.get("port", str(url.port or ""))
         if engine == "mssql":
             # ODBC writes a server as tcp:host,port.
             host, _, own_port = host.removeprefix("tcp:").partition(",")
@@ -86,11 +87,13 @@ class Place:
         Two connections that differ only in that default reach the same tables.
         """
         details = dict(self.details)
-        database, default = self.database, details.pop("search_path", "")
+        database = self.database
+        default = details.pop("search_path", "")
         if self.engine in FILE_DATABASES:
             default = "main"
         elif self.engine in ("mysql", "clickhousedb", "bigquery"):
-            database, default = "", database
+            default = database
+            database = ""
         elif self.engine in ("trino", "snowflake"):
             database, _, default = database.partition("/")
         default = details.pop("schema", default)
@@ -123,7 +126,9 @@ def _arguments(connection: Connection) -> Iterator[tuple[str, str]]:
         if name == "odbc_connect":
             pairs = [(key, braced or bare) for key, braced, bare in ODBC_PAIR.findall(text)]
         elif name == "options":
-            pairs = [("search_path", re.sub(r"\\ ?", "", p)) for p in SEARCH_PATH.findall(text)]
+            pairs = [
+                ("search_path", re.sub(r"\\ ?", "", path)) for path in SEARCH_PATH.findall(text)
+            ]
         for key, given in pairs:
             # Some drivers take a whole URL as the dsn, password and all.
             if given and (key.lower() != "dsn" or re.fullmatch(r"[\w .-]+", given)):

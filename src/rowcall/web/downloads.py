@@ -22,7 +22,8 @@ from rowcall.web.pages import Days
 from rowcall.web.rendering import HEADERS
 
 router = APIRouter()
-CHUNK, LONGEST_NAME = 2**16, 150
+CHUNK = 2**16
+LONGEST_NAME = 150
 
 
 @router.get("/check.csv")
@@ -41,7 +42,9 @@ def evidence_file(
     check: str = "",
     kind: Annotated[Literal["html", "csv"], Query(alias="format")] = "html",
 ) -> Response:
-    when = service.when(chosen := Selection.of(check) if check else chosen)
+    if check:
+        chosen = Selection.of(check)
+    when = service.when(chosen)
     first, last = when.month(month)
     with service.audit.read() as tx:
         found = evidence(tx, service.config, chosen, first, last, when.now)

@@ -117,7 +117,9 @@ class CatalogReader(base.SqlCatalogReader):
     sessions: Sessions
 
     def schemas(self) -> list[str]:
-        return [one.dataset_id for one in self._ask("list_datasets", self.spelling.url.host)]
+        return [
+            dataset.dataset_id for dataset in self._ask("list_datasets", self.spelling.url.host)
+        ]
 
     def entries(self, schema: str | None) -> list[Entry]:
         return self._listed(_dataset(self.spelling.url, schema), schema)
@@ -156,7 +158,9 @@ class CatalogReader(base.SqlCatalogReader):
 
 class Spelling(base.Spelling):
     reaches_other_catalogs = True
-    has_regexp = can_hash = guards_partitions = True
+    has_regexp = True
+    can_hash = True
+    guards_partitions = True
     null_arrays_are_empty = True
     hex_function = "to_hex"
     functions = Functions(

@@ -219,7 +219,7 @@ class CatalogReader(base.SqlCatalogReader):
     def entries(self, schema: str | None) -> list[Entry]:
         where = f"n.nspname = {self.schema_sql(schema)}" if schema else ON_THE_SEARCH_PATH
         return [
-            Entry(its_schema, name, Form.PART if is_part else Form.VIEW if is_view else Form.TABLE)
+            Entry(its_schema, name, Form.of(is_part=is_part, is_view=is_view))
             for its_schema, name, is_view, is_part in self.rows(ENTRIES.format(where))
         ]
 
@@ -281,8 +281,14 @@ class CatalogReader(base.SqlCatalogReader):
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = repeats_expressions = uses_indexes = True
-    pads_decimals = prints_doubles = prints_any_type = rounds_times = True
+    has_regexp = True
+    can_hash = True
+    repeats_expressions = True
+    uses_indexes = True
+    pads_decimals = True
+    prints_doubles = True
+    prints_any_type = True
+    rounds_times = True
     sorts_for_slices = True
     functions = Functions(
         hex="encode(convert_to({}, 'UTF8'), 'hex')",

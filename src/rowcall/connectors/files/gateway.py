@@ -52,7 +52,7 @@ class Gateway(AbstractFileSystem):  # type: ignore[misc]
 
     def glob(self, path: str, **_: Any) -> list[str]:
         number, offer, name = self._split(path)
-        return [f"{number}/{one}" for one in (offer.paths if name == "**" else [name])]
+        return [f"{number}/{path}" for path in (offer.paths if name == "**" else [name])]
 
     def open(self, path: str, *_: Any, **__: Any) -> "_File":
         _number, offer, name = self._split(path)
@@ -89,8 +89,11 @@ class Gateway(AbstractFileSystem):  # type: ignore[misc]
 
 class _File:
     def __init__(self, gateway: Gateway, inner: BinaryIO) -> None:
-        self._gateway, self.inner = gateway, inner
-        self.seek, self.tell, self.close = inner.seek, inner.tell, inner.close
+        self._gateway = gateway
+        self.inner = inner
+        self.seek = inner.seek
+        self.tell = inner.tell
+        self.close = inner.close
 
     def read(self, size: int) -> bytes:
         return self._gateway.noting(lambda: self.inner.read(size))

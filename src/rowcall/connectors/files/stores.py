@@ -88,10 +88,11 @@ class KnownFiles(Tree):
     def __init__(self, folder: str, names: Iterable[str]) -> None:
         self._children: dict[str, dict[Match, None]] = defaultdict(dict)
         for name in names:
-            parent, (*folders, last) = folder, name.split("/")
-            for one in folders:
-                self._children[parent][Match(one, True)] = None
-                parent = f"{parent}/{one}"
+            parent = folder
+            *folders, last = name.split("/")
+            for child in folders:
+                self._children[parent][Match(child, True)] = None
+                parent = f"{parent}/{child}"
             self._children[parent][Match(last, False)] = None
 
     def children(self, folder: str, start: str) -> Iterable[Match]:

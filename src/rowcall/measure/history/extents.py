@@ -62,7 +62,8 @@ class Extents:
         return list(zip(pieces, count_queries.rows_by_span(self.dataset, spans), strict=True))[::-1]
 
     def _ask(self, first: date, last: date) -> tuple[date, date] | None:
-        dataset, value = self.dataset, self.dates.value
+        dataset = self.dataset
+        value = self.dates.value
         if dataset.relation.is_empty:
             return None
         if not self.dates.is_ordered:
@@ -96,7 +97,6 @@ class Extents:
     @cached_property
     def _by_day(self) -> Counter[date]:
         """Counts the rows of every day. Text dates must all be parsed to tell where any lies."""
-
         value = self.dates.value
         statement = self.dataset.select(value, sa.func.count()).group_by(value)
         found: Counter[date] = Counter()
