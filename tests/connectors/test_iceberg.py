@@ -1,6 +1,7 @@
 """An Iceberg table gives its current rows or an error, however it is named."""
 
 import json
+import os
 import shutil
 import sqlite3
 import sys
@@ -272,6 +273,15 @@ def test_a_column_of_an_unknown_type_is_an_error_only_where_it_is_needed(project
 def test_a_wildcard_that_reaches_into_a_table_is_an_error(project, warehouse):
     warehouse.create(THREE)
     assert "is a table of Iceberg" in error_of(project, "lake/**/*.parquet")
+
+
+def test_a_catalogs_file_is_found_from_the_configurations_folder(project, warehouse, monkeypatch):
+    warehouse.create(THREE)
+    path = warehouse.properties["uri"].removeprefix("sqlite:///")
+    uri = f"sqlite:///{os.path.relpath(path, project.folder)}"
+    (project.folder / "elsewhere").mkdir()
+    monkeypatch.chdir(project.folder / "elsewhere")
+    assert_has(project, in_catalog(warehouse, uri=uri), THREE)
 
 
 def test_a_catalog_that_fails_is_an_error_and_is_left_as_it_was(project, warehouse):

@@ -146,3 +146,17 @@ def test_two_files_are_compared_by_value_and_strings_stay_text(project, ours, th
     write(project, "out.jsonl", f'{{"value": {theirs}, "id": 1}}')
     compare(project, "in.jsonl", "out.jsonl", key="id", compare="all")
     assert project.run()[0].verdict == verdict
+
+
+@pytest.mark.parametrize("wrong_side", ["source", "target"])
+def test_a_day_that_omits_a_key_is_judged_alike_when_it_is_run_alone(project, wrong_side):
+    for day in (1, 2, 3):
+        for side in ("source", "target"):
+            coupon = "" if day == 1 and side != wrong_side else ', "coupon": 5'
+            write(project, f"{side}/2024-03-0{day}.jsonl", f'{{"id": {day}{coupon}}}\n')
+    write(project, "source/2024-03-04.jsonl", '{"id": 4, "cou')
+    compare(project, "source/{date}.jsonl", "target/{date}.jsonl", key="id", compare="all")
+    together = project.run(start="2024-03-01", end="2024-03-03")
+    assert [result.verdict for result in together] == ["failed", "ok", "ok"]
+    [alone] = project.run("2024-03-01")
+    assert (alone.verdict, alone.columns) == ("failed", together[0].columns)

@@ -479,6 +479,16 @@ def test_a_key_of_bytes_may_be_spelt_once_but_not_twice(project, new_file_databa
     assert project.run()[0].verdict == "failed"
 
 
+def test_a_key_in_base64_may_look_like_hex(project, new_file_database):
+    source, target = new_file_database("duckdb"), new_file_database("duckdb")
+    target.create("t", {"k": "VARCHAR"}, [("abcd",), ("abcd1234",), ("0x12",), ("wxyz",)])
+    source.execute(
+        "CREATE TABLE t AS SELECT from_base64(unnest(['abcd', 'abcd1234', '0x12', 'wxyz'])) AS k"
+    )
+    project.configure(source, target, {"table": "t", "key": "k"})
+    assert project.run()[0].verdict == "ok"
+
+
 def test_a_blob_in_an_untyped_column_is_no_spelling(project, source, target):
     source.execute("CREATE TABLE t (id INT, v BLOB)")
     source.execute("INSERT INTO t VALUES (1, X'00ff'), (2, X'00ff'), (3, X'00ff')")

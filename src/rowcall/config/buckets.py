@@ -12,6 +12,9 @@ from urllib.parse import urlsplit
 from rowcall.config.connection import LOCAL_FILES, Connection
 from rowcall.config.file_settings import Files, split_scheme
 
+# A catalog in such a file is found from the configuration's folder, as every path is.
+SQLITE = "sqlite:///"
+
 # The `storage_options` that each cloud takes.
 OPTIONS = {
     "s3://": (
@@ -58,6 +61,8 @@ class Buckets:
         given = {"name": catalog} if isinstance(catalog, str) else catalog
         # pyiceberg takes every property as text.
         properties = {"name": "default"} | {key: _as_text(value) for key, value in given.items()}
+        if (uri := properties.get("uri", "")).startswith(SQLITE):
+            properties["uri"] = f"{SQLITE}{files.folder.absolute() / uri.removeprefix(SQLITE)}"
         address = urlsplit(properties.get("uri", ""))
         place = address.netloc.rpartition("@")[2].lower() + address.path
         server = " ".join(filter(None, [place, properties.get("warehouse")]))

@@ -1,4 +1,4 @@
-"""Makes of a side's files a relation that DuckDB counts. Only the given days' files are opened."""
+"""Makes of a side's files a relation that DuckDB counts. It opens the given days' files."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -35,7 +35,8 @@ def read_files(
     found = job.per_day(_searches(files, days), lambda _, search: lakes.listing(search))
     if not job.unreadable and not any(listing.paths or listing.table for listing in found.values()):
         _refuse_a_pattern_without_files(job)
-    rows = _rows(job, found)
+    for_their_keys = _latest_json_lines(lakes, found)
+    rows = _rows(job, found | for_their_keys)
     if not rows.sql:
         made_up = rows._replace(columns=job.wanted.made_up(rows.columns))
         rows = _like_another_day(lakes, days) or made_up
@@ -51,7 +52,9 @@ def read_files(
         days_without_file={
             day: for_day(files, day) for day, listing in found.items() if day and not listing.paths
         },
-        unreadable_days=job.unreadable,
+        unreadable_days={
+            day: why for day, why in job.unreadable.items() if day not in for_their_keys
+        },
         headers=rows.headers,
         omits_nulls=rows.omits_nulls,
     )
@@ -78,6 +81,27 @@ def _refuse_a_pattern_without_files(job: Job) -> None:
     if not files.has_date or not any(Search.of(files, None).matching(job.store)):
         where = f"{files.location} on any date" if files.has_date else files.location
         raise CountError(f"No file matches {where}")
+
+
+def _latest_json_lines(
+    lakes: Lakes, found: dict[date | None, Listing]
+) -> dict[date | None, Listing]:
+    """Lists the latest days of JSON Lines, beside those that were asked for.
+
+    A line leaves out a key that is NULL, and so may a whole day. Its columns would then depend on
+    which other days are counted with it.
+    """
+    job = replace(lakes.job, unreadable={})
+    has_json = any(Format.JSON_LINES in listing.formats for listing in found.values())
+    reads_columns = job.side.compares_values or job.side.named_columns or job.side.where
+    if not (has_json and reads_columns and job.files.has_date):
+        return {}
+    latest = set(sorted(lakes.days())[-MOST_DAYS_TRIED:]).difference(found, lakes.job.unreadable)
+    searches: dict[date | None, Search] = {day: Search.of(job.files, day) for day in sorted(latest)}
+    listed = job.per_day(searches, lambda _, search: lakes.listing(search))
+    return {
+        day: listing for day, listing in listed.items() if listing.formats == {Format.JSON_LINES}
+    }
 
 
 def _like_another_day(lakes: Lakes, empty_days: Sequence[date]) -> Rows | None:

@@ -185,7 +185,7 @@ class Bytes(Field):
         if raw is None:
             return None
         data = self._unpadded(self._data(raw))
-        while data and (decoded := next(decodings(data), None)) is not None:
+        while data and (decoded := _shorter_reading(data)) is not None:
             data = self._unpadded(decoded)
         return data.hex() or None
 
@@ -257,6 +257,14 @@ def decodings(text: bytes) -> Iterator[bytes]:
     unbroken = text.replace(b"\r", b"").replace(b"\n", b"")
     if BASE64.fullmatch(unbroken) and b64encode(data := b64decode(unbroken)) == unbroken:
         yield data
+
+
+def _shorter_reading(data: bytes) -> bytes | None:
+    """Decodes once. Bytes whose base64 would be taken for hex go the way that it will."""
+    for decoded in decodings(data):
+        return decoded
+    in_base64 = b64encode(data)
+    return next(decodings(in_base64)) if HEX.fullmatch(in_base64) else None
 
 
 def _looks_spelt(text: bytes) -> bool:
