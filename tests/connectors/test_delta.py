@@ -381,3 +381,12 @@ def test_without_the_extra_a_table_is_an_error_that_names_it(project, against, m
     monkeypatch.delitem(sys.modules, "rowcall.connectors.files.delta", raising=False)
     against({"files": "lake/orders"}, [(1, FIRST, "new")])
     assert 'pip install ".[delta]"' in project.run(FIRST)[0].detail
+
+
+def test_a_small_table_that_is_emptied_fails_at_once(project):
+    rows = pa.table({"id": [1, 2, 3], "status": ["new"] * 3})
+    write_deltalake(project.folder / "orders", rows)
+    compared_with(project, rows, "orders", grace="6h")
+    assert project.run()[0].verdict == "ok"
+    DeltaTable(project.folder / "orders").delete()
+    assert project.run()[0].verdict == "failed"

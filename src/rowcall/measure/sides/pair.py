@@ -7,7 +7,7 @@ from datetime import date
 from rowcall.config.columns import renamed, renames_of
 from rowcall.config.settings import Check
 from rowcall.connectors.connections import blaming
-from rowcall.connectors.relations import FLOATS, Column
+from rowcall.connectors.relations import FLOATS, Column, Kind
 from rowcall.core.model.measures import Measures, digest
 from rowcall.core.model.results import Depth
 from rowcall.core.names import is_among
@@ -212,11 +212,22 @@ class Pair:
                 f"The key is {', '.join(ours)} in the source and {', '.join(theirs)} in the "
                 "target; name the columns that hold the same values on both sides"
             )
-        pair = self._keyed(list(map(self.fields, self.named(ours, theirs))))
+        parts = map(self._with_a_type_for_empty_files, self.named(ours, theirs))
+        pair = self._keyed(list(map(self.fields, parts)))
         assert pair.source.key
         if pair.source.key.is_loose:
             pair = pair.comparing([])
         return replace(pair, lacks_key=None)
+
+    def _with_a_type_for_empty_files(self, partners: Partners) -> Partners:
+        """Lets a target without rows have the source's type, as it most likely had before.
+
+        Without any, the source's keys would be hashed in another way, and seem to have changed.
+        """
+        ours, theirs = partners
+        if self.target.relation.is_empty and theirs.kind is Kind.UNTYPED:
+            return ours, replace(theirs, kind=ours.kind, type_name=ours.type_name)
+        return partners
 
     def with_primary_key(self) -> "Pair":
         """Gives the pair with the source's primary key, or with the reason why it has none."""
