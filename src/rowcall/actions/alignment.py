@@ -80,9 +80,8 @@ def register(
     ]:
         places.note_results(tx, {name for subject in untied for name in subject.connections})
     stored |= checks.add(tx, [name for name in names if name not in stored])
-    records = _define(
-        tx, {stored[subject.name]: define(subject, known_as) for subject in subjects}, now
-    )
+    wanted = {stored[subject.name]: define(subject, known_as) for subject in subjects}
+    records = _define(tx, wanted, now)
     for subject in subjects:
         record = replace(records[subject.name], found_as=subject.found_as, forgotten_at=None)
         records[subject.name] = record
@@ -94,23 +93,19 @@ def _define(
     tx: Transaction, wanted: Mapping[KnownCheck, Definition], now: datetime
 ) -> dict[str, KnownCheck]:
     """Lets counts lapse where the definition has changed. The caller saves the records."""
-    new = {
-        record: definition
-        for record, definition in wanted.items()
-        if record.definition != definition.fingerprint
-    }
-    changed = {
-        record.id: definition.fingerprint for record, definition in new.items() if record.definition
-    }
+    new = {}
+    changed = {}
+    adopted = {}
+    for record, definition in wanted.items():
+        if record.definition == definition.fingerprint:
+            continue
+        new[record] = definition
+        if record.definition:
+            changed[record.id] = definition.fingerprint
+        else:
+            adopted[record.id] = definition.fingerprint
     checks.add_definitions(tx, new, now)
-    day_states.adopt(
-        tx,
-        {
-            record.id: definition.fingerprint
-            for record, definition in new.items()
-            if not record.definition
-        },
-    )
+    day_states.adopt(tx, adopted)
     day_states.redefine(tx, changed)
     records = {}
     for record, definition in wanted.items():

@@ -229,9 +229,8 @@ def _stands_for(earlier: Check, check: Check) -> bool:
         ours.table and theirs.table and ours.table.name.casefold() != theirs.table.name.casefold()
         for ours, theirs in pairs
     )
-    return not is_other_table and any(
-        ours.connection == theirs.connection for ours, theirs in pairs
-    )
+    shares_a_connection = any(ours.connection == theirs.connection for ours, theirs in pairs)
+    return shares_a_connection and not is_other_table
 
 
 def _home(side: Side) -> tuple[str, str | None]:

@@ -172,9 +172,8 @@ def _days(check: Subject, request: Request, past: Past, now: datetime) -> list[d
         # History counts the lapsed days that it reaches.
         first, _ = history_days(rules, now)
         lapsed = lapsed.between(date.min, first - DAY) if first > date.min else DaySet()
-    return sorted(
-        {*due, *lapsed_days(rules, lapsed, past.sizes.get(watched_check.known.id, {}), now)}
-    )
+    sizes = past.sizes.get(watched_check.known.id, {})
+    return sorted({*due, *lapsed_days(rules, lapsed, sizes, now)})
 
 
 def _unsettled(check: Subject, past: Past) -> Unsettled:

@@ -119,11 +119,8 @@ def record(
         journal.add(step(state, measurement, own, now, announce=tells))
     stored = journal.save(run_id)
     if announce:
-        events.add(
-            tx,
-            run_id,
-            _untold_warnings(tx, [result for result in stored if result.table not in muted]),
-        )
+        unmuted = [result for result in stored if result.table not in muted]
+        events.add(tx, run_id, _untold_warnings(tx, unmuted))
     return stored
 
 

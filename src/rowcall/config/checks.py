@@ -324,13 +324,8 @@ class _Entry:
         if keys.pop("retention", None) and role == "target" and not self.ends:
             message = "retention goes under source; for a target that keeps fewer days, set since"
             raise self.error("retention", message, role)
-        csv = CsvOptions(
-            **{
-                option.name: keys.pop(option.name)
-                for option in fields(CsvOptions)
-                if option.name in keys
-            }
-        )
+        csv_keys = [option.name for option in fields(CsvOptions)]
+        csv = CsvOptions(**{key: keys.pop(key) for key in csv_keys if key in keys})
         storage = keys.pop("storage_options", StorageKeys()).model_dump(exclude_none=True)
         catalog = keys.pop("catalog", None)
         are_plain = keys.pop("plain_files", False)
@@ -345,10 +340,8 @@ class _Entry:
         else:
             connection, *others = self._shards(role, named, keys)
         keys["where"] = tuple(filter(None, (shared.get("where"), own.get("where"))))
-        for key, sql in (
-            ("query", keys.get("query", "")),
-            *(("where", condition) for condition in keys["where"]),
-        ):
+        conditions = [("where", condition) for condition in keys["where"]]
+        for key, sql in [("query", keys.get("query", "")), *conditions]:
             try:
                 refuse_escapes(sql, connection.url.get_backend_name())
             except ValueError as error:

@@ -70,9 +70,8 @@ def day_view(
     last = None if day.results else story.last_incident
     ended = last if last and last.resolution else None
     decided = Counter(decision for decision, _ in decisions.of_days(tx, [watched.known.id], [slot]))
-    state = day_states.at(tx, [watched.known.id], [slot], segments=False)[watched.known.id].get(
-        slot
-    )
+    states = day_states.at(tx, [watched.known.id], [slot], segments=False)
+    state = states[watched.known.id].get(slot)
     why_uncounted = _why_uncounted(watched, slot, now)
     return DayView(
         day=day,

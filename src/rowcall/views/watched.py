@@ -142,9 +142,8 @@ def watched(tx: Transaction, config: Config, selection: Selection = EVERY_CHECK)
 def with_earlier_hops(tx: Transaction, config: Config, chosen: list[Watched]) -> list[Watched]:
     """Adds the hops that lead up to these, since a faithful copy of broken data is broken."""
     names = {check.check.name for check in chosen}
-    needed = {
-        name for check in chosen if check.check.hop for name in check.check.hop.earlier
-    } - names
+    hops = [check.check.hop for check in chosen if check.check.hop]
+    needed = {name for hop in hops for name in hop.earlier} - names
     return [*watched(tx, config, Selection.of(*needed)), *chosen] if needed else chosen
 
 

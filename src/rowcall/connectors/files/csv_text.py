@@ -134,7 +134,7 @@ def _rows_as_typed(file: TextIO, layout: Layout, options: CsvOptions) -> Iterato
     try:
         for record in records_of(lines(), mark, options, strict=True):
             text = "".join(typed).rstrip("\r\n")
-            line = line + len(typed)
+            line += len(typed)
             typed.clear()
             size = 0
             is_empty_text = width == 1 and record == [""] and text.strip()
@@ -178,6 +178,7 @@ def _last_lines(path: str, number: int) -> tuple[int, str]:
     line = b""
     while lines and number:
         line = lines.pop()
-        offset = offset - len(line)
-        number = number - bool(line.strip(b' \t\r\n,;|"'))
+        offset -= len(line)
+        if line.strip(b' \t\r\n,;|"'):
+            number -= 1
     return offset, line.decode(errors="replace")

@@ -52,7 +52,8 @@ class Gateway(AbstractFileSystem):  # type: ignore[misc]
 
     def glob(self, path: str, **_: Any) -> list[str]:
         number, offer, name = self._split(path)
-        return [f"{number}/{path}" for path in (offer.paths if name == "**" else [name])]
+        names = offer.paths if name == "**" else [name]
+        return [f"{number}/{found}" for found in names]
 
     def open(self, path: str, *_: Any, **__: Any) -> "_File":
         _number, offer, name = self._split(path)
