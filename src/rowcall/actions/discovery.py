@@ -43,11 +43,12 @@ def discover(
 ) -> Found:
     """Finds the checks that a request asks for. No `refused` connection is opened."""
     request.selection.refuse_unknown_labels(config)
-    found, asked = Found({check.name: check for check in config.checks}), request.selection.names
+    found = Found({check.name: check for check in config.checks})
+    asked = request.selection.names
     if not asked or not all(name in found.checks for name in asked):
         for pattern in _patterns_for(config, known, request):
             _expand(config, pattern, known, connections, refused, found)
-    found.by_patterns = {name: c for name, c in _checks_in(found).items() if c.found_as}
+    found.by_patterns = {name: check for name, check in _checks_in(found).items() if check.found_as}
     found.new = found.by_patterns.keys() - known.keys()
     for side in (side for check in _checks_in(found).values() for side in check.sides):
         found.tables.setdefault(side.connection, []).extend(filter(None, [side.table]))
@@ -63,7 +64,10 @@ def _patterns_for(config: Config, known: Known, request: Request) -> Sequence[Pa
         number
         for number, pattern in enumerate(config.patterns, start=1)
         if request.takes(pattern)
-        or any(request.takes(pattern.check_for(t)) for t in found_before(config, pattern, known))
+        or any(
+            request.takes(pattern.check_for(table))
+            for table in found_before(config, pattern, known)
+        )
     ]
     return config.patterns[: max(wanted, default=0)]
 
@@ -101,10 +105,12 @@ def _expand(
         _refuse_name_clashes(checks, earlier)
     except CountError as error:
         affected: list[Subject] = [pattern.check_for(table) for table in before]
-        found.blind += [(pattern, error)] if affected else []
+        if affected:
+            found.blind.append((pattern, error))
         for subject in affected or [pattern]:
             if subject.name not in found.checks:
-                found.checks[subject.name], found.errors[subject.name] = subject, error
+                found.checks[subject.name] = subject
+                found.errors[subject.name] = error
         return
     for check in checks:
         found.checks.setdefault(check.name, check)
@@ -140,7 +146,8 @@ def _tables(
     covered = {
         name: spellings
         for spellings in _spellings(before, *sides)
-        if spellings[0] in before or not any(matches(one, pattern.exclude) for one in spellings)
+        if spellings[0] in before
+        or not any(matches(spelling, pattern.exclude) for spelling in spellings)
         for name in islice(filter(pattern.covers, spellings), 1)
     }
     if not covered:
@@ -174,7 +181,8 @@ def _spellings(*listings: Collection[str]) -> list[list[str]]:
     """
     groups: dict[str, list[str]] = {}
     for listing in listings:
-        known, own = Names(groups), Names(listing)
+        known = Names(groups)
+        own = Names(listing)
         for name in sorted(listing):
             alike = [first for first in known.closest(name) if name in own.closest(first)]
             for first in alike or [name]:
@@ -218,9 +226,11 @@ def _stands_for(earlier: Check, check: Check) -> bool:
     # A written check may reach the table through a query or files, but not from elsewhere.
     pairs = list(zip(earlier.sides, check.sides, strict=True))
     is_other_table = all(
-        a.table and b.table and a.table.name.casefold() != b.table.name.casefold() for a, b in pairs
+        ours.table and theirs.table and ours.table.name.casefold() != theirs.table.name.casefold()
+        for ours, theirs in pairs
     )
-    return not is_other_table and any(a.connection == b.connection for a, b in pairs)
+    shares_a_connection = any(ours.connection == theirs.connection for ours, theirs in pairs)
+    return shares_a_connection and not is_other_table
 
 
 def _home(side: Side) -> tuple[str, str | None]:

@@ -106,13 +106,14 @@ def status(
                 strict=strict,
                 day_only=day_only,
             )
-    left, unsent = found.no_longer_in_file, found.unsent_alerts
+    left = found.no_longer_in_file
+    unsent = found.unsent_alerts
     if output.is_document:
         documents.print_status(found, str(day), when.now, output, strict=strict)
     elif output is ResultFormat.TABLE:
         overviews.print_status(found.checks, left, unsent, when.now)
     else:
-        beside = {"unsent_alerts": unsent, "no_longer_in_file": [asdict(one) for one in left]}
+        beside = {"unsent_alerts": unsent, "no_longer_in_file": [asdict(gone) for gone in left]}
         print_objects(Format(output), "checks", CheckStatus, found.checks, beside)
     if found.gate:
         complain(overviews.gate_summary(str(day), found.gate))
@@ -159,7 +160,8 @@ def report(
             if output is ReportFormat.HTML or (month and output is ReportFormat.CSV):
                 found = evidence(tx, settings, when.selection, first, last, when.now)
             else:
-                found, chosen = None, watched(tx, settings, when.selection)
+                found = None
+                chosen = watched(tx, settings, when.selection)
                 reports = reliability.report(tx, chosen, first, last, when.now)
                 outside = open_outside(tx, chosen, first, last)
     if found:
@@ -197,9 +199,8 @@ def incidents(
 
     with opened(config) as (settings, audit), audit.read() as tx:
         about = concerned(tx, settings, asking(settings, tables, owners, tags).selection)
-        found = shown(
-            tx, settings, (stored.everything if everything else stored.still_open)(tx, about)
-        )
+        read = stored.everything if everything else stored.still_open
+        found = shown(tx, settings, read(tx, about))
     if output is not Format.TABLE:
         print_objects(output, "incidents", ShownIncident, found, without=["announced", "terms"])
     elif found:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 PLAIN = r"'[^']*'", r'"[^"]*"'
 ESCAPED = r"'(?:\\.|[^'\\])*'", r'"(?:\\.|[^"\\])*"'
-BACKTICKS, ESCAPED_BACKTICKS = r"`[^`]*`", r"`(?:\\.|[^`\\])*`"
+BACKTICKS = r"`[^`]*`"
+ESCAPED_BACKTICKS = r"`(?:\\.|[^`\\])*`"
 DOLLARS = r"\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?\$(?P=tag)\$"
 TRIPLE = r"'{3}(?:\\.|[^\\])*?'{3}", r'"{3}(?:\\.|[^\\])*?"{3}'
 
@@ -39,7 +40,7 @@ SYNTAX = {
     "snowflake": Syntax((ESCAPED[0], PLAIN[1], r"\$\$.*?\$\$"), "--|//"),
     "bigquery": Syntax((*TRIPLE, *ESCAPED, ESCAPED_BACKTICKS), "--|#"),
     "databricks": Syntax(
-        (*(f"[rR]{one}" for one in PLAIN), *ESCAPED, BACKTICKS), nests_comments=True
+        (*(f"[rR]{quoted}" for quoted in PLAIN), *ESCAPED, BACKTICKS), nests_comments=True
     ),
     "clickhousedb": Syntax(
         (*ESCAPED, ESCAPED_BACKTICKS, DOLLARS), "--|//|#[ !]", nests_comments=True
@@ -57,8 +58,10 @@ def refuse_escapes(sql: str, engine: str) -> None:
 
     The message is worded to follow the key's name, as in "where has a ( that is never closed".
     """
-    syntax, text = SYNTAX.get(engine, Syntax()), _bare(sql)
-    position = depth = 0
+    syntax = SYNTAX.get(engine, Syntax())
+    text = _bare(sql)
+    position = 0
+    depth = 0
     while token := _tokens(syntax).search(text, position):
         position = token.end()
         if token.lastgroup == "comment":
@@ -67,7 +70,10 @@ def refuse_escapes(sql: str, engine: str) -> None:
             raise ValueError(f"has a {token[0]} that is never closed")
         elif token[0] == ";":
             raise ValueError("has a ; before its end; it must be one SELECT or one condition")
-        depth += (token[0] == "(") - (token[0] == ")")
+        elif token[0] == "(":
+            depth += 1
+        elif token[0] == ")":
+            depth -= 1
         if depth < 0:
             raise ValueError("has a ) without a (; it must be one SELECT or one condition")
     if depth:

@@ -62,7 +62,8 @@ class Connector:
         self._shows_values = shows_values
         self.place = Place.of(connection)
         sessions, self._catalog_reader, spelling = classes_for(connection.url)
-        self.sessions, self.spelling = sessions(connection), spelling(connection.url)
+        self.sessions = sessions(connection)
+        self.spelling = spelling(connection.url)
         self.answered = False
         self.down: str | None = None
         # When a login or a statement last ended, on the monotonic clock.
@@ -212,7 +213,8 @@ class Connector:
         `sql` is its statement, unless it only reads the catalogue.
         """
         self._raise_if_stopped()
-        session, started = self._connect(), time.monotonic()
+        session = self._connect()
+        started = time.monotonic()
 
         def unless_stopped(session: sa.Connection) -> T:
             self._raise_if_stopped()
@@ -245,14 +247,17 @@ class Connector:
             raise self._noted(transient.final) from None
         sql = self.spelling.render(sa.select(1))
         try:
-            self._watched(session, CONNECT_SECONDS, lambda one: list(self.sessions.rows(one, sql)))
+            self._watched(
+                session, CONNECT_SECONDS, lambda opened: list(self.sessions.rows(opened, sql))
+            )
         except Exception as error:
             self._raise_if_stopped()
             raise self._noted(self._unreachable(error, "check the server")) from None
 
     def _connect(self) -> sa.Connection:
         # A warehouse that was suspended may need as long to start as a query may take.
-        started, seconds = time.monotonic(), self.sessions.seconds + CONNECT_SECONDS
+        started = time.monotonic()
+        seconds = self.sessions.seconds + CONNECT_SECONDS
         login = in_background(self._log_in)
         self._wait_for(login, seconds)
         self.raise_if_cancelled()
@@ -345,11 +350,12 @@ class Connector:
                     session.invalidate()
                     raise
 
+        patience = PATIENCE_SECONDS if self.sessions.enforces_timeout else 0
         call = Future[T]()
         try:
             # Ctrl-C can come while the thread starts, when its statement is already on its way.
             in_background(work_and_close, call)
-            self._wait_for(call, seconds + PATIENCE_SECONDS * self.sessions.enforces_timeout)
+            self._wait_for(call, seconds + patience)
         finally:
             # A statement that is still running must be stopped on the server, also after Ctrl-C.
             has_ended = call.done() or self._stop(call, driver)
@@ -363,7 +369,8 @@ class Connector:
 
     def _stop(self, call: Future[Any], driver: Any) -> bool:
         """Asks the server to stop a statement. Without effect, it warns and gives False."""
-        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.05
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        pause = 0.05
         # Interrupt again and again, since the statement may not have reached the server yet.
         while True:
             interrupt = self._interrupt(driver)

@@ -85,7 +85,8 @@ def report_from(
     now: datetime,
 ) -> list[CheckReport]:
     """Gives the report for a caller that has read the period's incidents with `incidents_of`."""
-    unresolved, accepted = day_states.unresolved(tx), day_states.accepted_days(tx)
+    unresolved = day_states.unresolved(tx)
+    accepted = day_states.accepted_days(tx)
     stretches = accepted_stretches(tx, chosen)
     reports = []
     for as_stored in chosen:

@@ -106,10 +106,10 @@ class WholeDay(NamedTuple):
 
 
 def whole_days(
-    tx: Transaction, one: Watched, slots: Sequence[Slot], now: datetime
+    tx: Transaction, watched: Watched, slots: Sequence[Slot], now: datetime
 ) -> list[WholeDay]:
-    stored = results.current_at(tx, one.known.id, slots, now=now)
-    return as_they_read(stored, one, slots)
+    stored = results.current_at(tx, watched.known.id, slots, now=now)
+    return as_they_read(stored, watched, slots)
 
 
 def as_they_read(stored: Iterable[Result], check: Watched, slots: Sequence[Slot]) -> list[WholeDay]:

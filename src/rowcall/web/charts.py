@@ -45,9 +45,8 @@ class Chart:
 def counts_chart(trend: Trend) -> Chart:
     """Charts each day's rows, with bars for the source and a line for the target."""
     totals = {point.day: point.total for point in trend.points if point.total}
-    top = _round_up(
-        max((max(one.source, one.target) for one in totals.values()), default=1), parts=2
-    )
+    most_rows = max((max(total.source, total.target) for total in totals.values()), default=1)
+    top = _round_up(most_rows, parts=2)
 
     def y(rows: float) -> float:
         return round(100 - 100 * rows / top, 2)
@@ -66,29 +65,34 @@ def difference_chart(trend: Trend) -> Chart:
 
     The scale is a square root, so that one lost day does not flatten the band and the small misses.
     """
-    bars, allowed = {}, {}
+    bars = {}
+    allowed = {}
     for day, mark, total in trend.points:
         if total:
-            delta, is_ok = total.target - total.source, mark.state == Verdict.OK
+            delta = total.target - total.source
+            is_ok = mark.state == Verdict.OK
             # Segments that are off in both directions must not cancel out on a day that is not ok.
             bars[day] = (max(delta, 0), min(delta, 0)) if is_ok else (total.over, -total.short)
             # Logged drops, changes under way and an earlier tolerance allow more on their day.
-            tolerated = float(trend.one.check.rules.tolerance.allowance(total.source))
-            allowed[day] = max(tolerated, abs(delta) * is_ok)
-    reach = _round_up(
-        max([*(abs(end) for bar in bars.values() for end in bar), *allowed.values(), 4]), parts=4
-    )
+            tolerated = float(trend.watched.check.rules.tolerance.allowance(total.source))
+            allowed[day] = max(tolerated, abs(delta)) if is_ok else tolerated
+    ends = [abs(end) for bar in bars.values() for end in bar]
+    reach = _round_up(max([*ends, *allowed.values(), 4]), parts=4)
 
     def y(rows: float) -> float:
         return round(50 - 50 * math.copysign(math.sqrt(abs(rows) / reach), rows), 2)
 
-    upper, lower = (_steps(trend, {d: y(sign * n) for d, n in allowed.items()}) for sign in (1, -1))
+    upper = _steps(trend, {day: y(rows) for day, rows in allowed.items()})
+    lower = _steps(trend, {day: y(-rows) for day, rows in allowed.items()})
     marks = (-reach, -reach / 4, 0, reach / 4, reach)
     return _chart(
         trend,
         {day: (y(over), y(short)) for day, (over, short) in bars.items()},
-        [Tick(y(rows), "+" * (rows > 0) + _short(rows)) for rows in marks],
-        "".join("M" + "L".join(a + b[::-1]) + "Z" for a, b in zip(upper, lower, strict=True)),
+        [Tick(y(rows), f"+{_short(rows)}" if rows > 0 else _short(rows)) for rows in marks],
+        "".join(
+            "M" + "L".join(above + below[::-1]) + "Z"
+            for above, below in zip(upper, lower, strict=True)
+        ),
     )
 
 
@@ -98,23 +102,26 @@ def _chart(
     y_ticks: list[Tick],
     path: str,
 ) -> Chart:
-    width, columns = 100 / len(trend.points), []
+    width = 100 / len(trend.points)
+    columns = []
     for index, point in enumerate(trend.points):
         top, bottom = bars.get(point.day, (0, 0))
         bar = Bar(top, round(bottom - top, 2)) if bottom > top else None
         columns.append(Column(point, round(index * width, 3), bar))
     labelled = columns[len(columns) // 6 :: max(1, len(columns) // 3)]
     x_ticks = [
-        Tick(round(c.x + width / 2, 2), day_words(c.point.day, c.point.day)) for c in labelled
+        Tick(round(column.x + width / 2, 2), day_words(column.point.day, column.point.day))
+        for column in labelled
     ]
-    days = map(trend.one.check.rules.calendar.day_of, trend.changes)
+    days = map(trend.watched.check.rules.calendar.day_of, trend.changes)
     changes = [round(min(100, (day - trend.first).days * width), 3) for day in days]
     return Chart(columns, round(width, 3), x_ticks, y_ticks, path, changes)
 
 
 def _steps(trend: Trend, heights: Mapping[date, float]) -> list[list[str]]:
     """Gives the points of a stepped line, in pieces: a day that was not counted leaves a gap."""
-    days, width = [point.day for point in trend.points], 100 / len(trend.points)
+    days = [point.day for point in trend.points]
+    width = 100 / len(trend.points)
     stretches = groupby(enumerate(days), key=lambda pair: pair[1] in heights)
     return [
         [

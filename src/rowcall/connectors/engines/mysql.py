@@ -56,7 +56,8 @@ FIELD_TYPES = {
     ),
 }
 # The fields of a query tell text from bytes only by this character set.
-BINARY, AS_BYTES = 63, {"char": "binary", "varchar": "varbinary", "text": "blob"}
+BINARY = 63
+AS_BYTES = {"char": "binary", "varchar": "varbinary", "text": "blob"}
 FAULTS = {
     1146: Fault.MISSING_TABLE,
     # Without a grant, a table that is missing gets the same answer.
@@ -232,7 +233,8 @@ class CatalogReader(base.SqlCatalogReader):
         driver: Any = self.session.connection.dbapi_connection
         if not tables or "mariadb" not in driver.get_server_info().lower():
             return set()
-        schema, names = self.schema_sql(entries[0].schema), self.spelling.text_list(sorted(tables))
+        schema = self.schema_sql(entries[0].schema)
+        names = self.spelling.text_list(sorted(tables))
         return set(self.rows(CHECKS.format(schema, names)))
 
     def _indexes(self, where: str) -> _Indexes:
@@ -257,15 +259,22 @@ class CatalogReader(base.SqlCatalogReader):
         bare = AS_BYTES.get(bare, bare) if field.charsetnr == BINARY else bare
         bare = "set" if field.flags & FLAG.SET else bare
         full = f"{bare}({field.length})" if bare in ("tinyint", "bit", "binary") else bare
-        full += " zerofill" * bool(field.flags & FLAG.ZEROFILL)
+        if field.flags & FLAG.ZEROFILL:
+            full += " zerofill"
         has_scale = bare in ("decimal", "datetime", "timestamp", "time")
         scale = field.scale if has_scale else None
         return Column(field.name, _kind(bare, full), full, declared_scale=scale)
 
 
 class Spelling(base.Spelling):
-    has_regexp = can_hash = repeats_expressions = uses_indexes = has_backslash_escapes = True
-    pads_decimals = prints_doubles = clusters_rows = True
+    has_regexp = True
+    can_hash = True
+    repeats_expressions = True
+    uses_indexes = True
+    has_backslash_escapes = True
+    pads_decimals = True
+    prints_doubles = True
+    clusters_rows = True
     has_booleans = False
     functions = Functions(
         digits="{}",

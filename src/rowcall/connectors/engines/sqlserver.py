@@ -159,7 +159,7 @@ class CatalogReader(base.SqlCatalogReader):
 
     def entries(self, schema: str | None) -> list[Entry]:
         return [
-            Entry(owner, name, Form.PART if shipped else Form.VIEW if form == "V" else Form.TABLE)
+            Entry(owner, name, Form.of(is_part=shipped, is_view=form == "V"))
             for owner, name, form, shipped in self.rows(ENTRIES.format(self.schema_sql(schema)))
         ]
 
@@ -192,7 +192,10 @@ class PlusFunctions(Functions):
 
 class Spelling(base.Spelling):
     reaches_other_catalogs = True
-    can_hash = pads_decimals = uses_indexes = rounds_times = True
+    can_hash = True
+    pads_decimals = True
+    uses_indexes = True
+    rounds_times = True
     has_booleans = False
     functions = PlusFunctions(
         digits="CAST({} AS VARCHAR(50))",

@@ -112,7 +112,8 @@ class CatalogReader(base.SqlCatalogReader):
     columns_query = COLUMNS
 
     def described(self, field: Row) -> Column:
-        name, type_name = field[0], field[1].replace(", ", ",")
+        name = field[0]
+        type_name = field[1].replace(", ", ",")
         if type_name.startswith("timestamp") and type_name.endswith("with time zone"):
             return Column(name, Kind.INSTANT, type_name)
         return super().described((name, type_name))
@@ -139,7 +140,12 @@ class CompiledFunctions(Functions):
 
 class Spelling(base.Spelling):
     reaches_other_catalogs = True
-    has_regexp = can_hash = guards_partitions = pads_decimals = rounds_times = casts_uuids = True
+    has_regexp = True
+    can_hash = True
+    guards_partitions = True
+    pads_decimals = True
+    rounds_times = True
+    casts_uuids = True
     functions = CompiledFunctions(
         size="length(to_utf8({}))",
         hex="to_hex(to_utf8({}))",
@@ -192,5 +198,5 @@ def _with_names(value: Any) -> Any:
         names = value.__annotations__["names"]
         value = dict(zip(names, value, strict=True)) if all(names) else list(value)
     if isinstance(value, dict):
-        return {key: _with_names(one) for key, one in value.items()}
+        return {key: _with_names(member) for key, member in value.items()}
     return list(map(_with_names, value)) if isinstance(value, list) else value
