@@ -44,6 +44,9 @@ def judge(seen: Evidence, balance: Balance | None, new_result: NewResult) -> Jud
     if balance and balance.under_way and (is_dropped or (acceptance and has_waived_rows)):
         # Later changes lie on top of what was waived, and are judged as on any day.
         timed = _timed(seen, found, balance._replace(is_due=False))
+        if acceptance and timed.verdict is Verdict.WARNING:
+            # A warning is verified, and would not show that the day rests on an acceptance.
+            timed = timed._replace(verdict=Verdict.PENDING)
         acceptance = acceptance if timed.verdict is Verdict.OK else None
     else:
         timed = found if acceptance else _timed(seen, found, balance)
