@@ -160,3 +160,20 @@ def test_a_day_that_omits_a_key_is_judged_alike_when_it_is_run_alone(project, wr
     assert [result.verdict for result in together] == ["failed", "ok", "ok"]
     [alone] = project.run("2024-03-01")
     assert (alone.verdict, alone.columns) == ("failed", together[0].columns)
+
+
+@pytest.mark.parametrize(
+    ("address", "verdict"),
+    [
+        ('{"city": "Oslo"}', "ok"),
+        ('{"city": "Oslo", "floor": null}', "ok"),
+        ('{"city": "Oslo", "floor": 0}', "failed"),
+        ('{"floor": null}', "failed"),
+    ],
+)
+def test_an_object_may_omit_the_member_that_a_struct_has_as_null(project, address, verdict):
+    struct = pa.struct([("city", pa.string()), ("floor", pa.int64())])
+    rows = pa.table({"id": [1], "address": pa.array([{"city": "Oslo"}], struct)})
+    write(project, "orders.jsonl", f'{{"id": 1, "address": {address}}}\n')
+    compared_with(project, rows, "orders.jsonl")
+    assert project.run()[0].verdict == verdict

@@ -76,9 +76,15 @@ class Elements:
         return self._scale is not None or len(set(self._digits)) > 1
 
     @cached_property
+    def may_omit_nulls(self) -> bool:
+        """Whether a record stands against JSON, which need not have a member that is NULL."""
+        return bool(RECORD.match(self.source.strip())) != bool(RECORD.match(self.target.strip()))
+
+    @cached_property
     def are_exact(self) -> bool:
-        """Whether every number and text counts as it stands."""
-        return not self._is_narrow and self._scale is None and not self._digits
+        """Whether every member, number and text counts as it stands."""
+        has_other_precision = self._is_narrow or self._scale is not None or self._digits
+        return not has_other_precision and not self.may_omit_nulls
 
     def number(self, number: Decimal, *, cuts: bool) -> Decimal:
         if self._is_a_source_decimal:

@@ -129,6 +129,7 @@ def _canonical(value: Any, elements: Elements, *, cuts: bool) -> str:
             _canonical(as_text(key), elements, cuts=cuts)
             + f":{_canonical(member, elements.of_member(as_text(key)), cuts=cuts)}"
             for key, member in value.items()
+            if member is not None or not elements.may_omit_nulls
         )
         return f"{{{','.join(sorted(items))}}}"
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
