@@ -102,16 +102,21 @@ def test_an_acceptance_that_is_taken_back_during_a_wait_fails_the_day(busy):
     assert busy.verdicts("03 03:00") == ["failed"]
 
 
+def after_a_week_of_never_agreeing(busy):
+    for night in range(2, 9):
+        update(busy.source, range(60), f"{night:02} 01:00", night)
+        update(busy.target, range(60), f"{night:02} 00:10", 100 * night)
+        result = busy.run(f"{night:02} 02:00")
+    return result
+
+
 def test_unproved_rows_do_not_hide_an_accepted_one(busy):
     busy.start(WHOLE, rows(range(200)))
     busy.run("01 20:00")
     busy.target.execute("DELETE FROM t WHERE id = 199")
     busy.run("01 22:00")
     accept(busy)
-    for night in range(2, 9):
-        update(busy.source, range(60), f"{night:02} 01:00", night)
-        update(busy.target, range(60), f"{night:02} 00:10", 100 * night)
-        result = busy.run(f"{night:02} 02:00")
+    result = after_a_week_of_never_agreeing(busy)
     assert (result.verdict, result.cause) == ("pending", "unproved")
     assert sum("never agreed" in message for message in busy.messages) == 1
     update(busy.target, range(60), "08 01:00", 8)
@@ -123,10 +128,7 @@ def test_an_accepted_column_does_not_hide_unproved_rows(busy):
     busy.target.execute("ALTER TABLE t DROP region")
     busy.run("01 22:00")
     accept(busy)
-    for night in range(2, 9):
-        update(busy.source, range(60), f"{night:02} 01:00", night)
-        update(busy.target, range(60), f"{night:02} 00:10", 100 * night)
-        result = busy.run(f"{night:02} 02:00")
+    result = after_a_week_of_never_agreeing(busy)
     assert (result.verdict, result.cause) == ("warning", "unproved")
     assert sum("never agreed" in message for message in busy.messages) == 1
 

@@ -96,12 +96,17 @@ def _latest_json_lines(
     reads_columns = job.side.compares_values or job.side.named_columns or job.side.where
     if not (has_json and reads_columns and job.files.has_date):
         return {}
-    latest = set(sorted(lakes.days())[-MOST_DAYS_TRIED:]).difference(found, lakes.job.unreadable)
+    latest = set(_latest_days(lakes)).difference(found, lakes.job.unreadable)
     searches: dict[date | None, Search] = {day: Search.of(job.files, day) for day in sorted(latest)}
     listed = job.per_day(searches, lambda _, search: lakes.listing(search))
     return {
         day: listing for day, listing in listed.items() if listing.formats == {Format.JSON_LINES}
     }
+
+
+def _latest_days(lakes: Lakes, but: Sequence[date] = ()) -> list[date]:
+    """Gives the last few days that may have files, the latest first."""
+    return sorted(lakes.days().difference(but), reverse=True)[:MOST_DAYS_TRIED]
 
 
 def _like_another_day(lakes: Lakes, empty_days: Sequence[date]) -> Rows | None:
@@ -118,7 +123,7 @@ def _like_another_day(lakes: Lakes, empty_days: Sequence[date]) -> Rows | None:
         listing = lakes.listing(search)
         return _rows(job, {day: listing._replace(paths=listing.paths[:1])})
 
-    for day in sorted(lakes.days().difference(empty_days), reverse=True)[:MOST_DAYS_TRIED]:
+    for day in _latest_days(lakes, but=empty_days):
         for rows in job.per_day({day: Search.of(job.files, day)}, of_first_file).values():
             names = [column.name for column in rows.columns]
             if rows.sql and all(is_among(name, names) for name in job.side.named_columns):
