@@ -1,7 +1,7 @@
 """What `compare` finds in the faults that loaders really make, and what it says of them."""
 
 import re
-from base64 import b64encode
+from base64 import b64encode, urlsafe_b64encode
 from datetime import datetime, timedelta
 from decimal import Decimal
 from random import Random
@@ -14,6 +14,7 @@ from tests.support.project import at, but_history
 from tests.support.value_types import with_unusual_settings
 
 COMPARED = ORDERS | {"key": "id", "compare": "all"}
+ALL_ONES = "ffffffff-ffff-ffff-ffff-ffffffffffff"
 NOON = datetime(2024, 3, 1, 12)
 COLUMNS = {
     "id": "int",
@@ -120,6 +121,7 @@ CELLS = [
     ("twice", "JSON", ['{"a": 1}'], "JSONB", ['"{\\"a\\": 1}"'], "encoding"),
     ("nul", "text", ["a\0b", "c\0"], "text", ["ab", "c"], "encoding"),
     ("text_in_base64", "text", ["hello"], "text", ["aGVsbG8="], "encoding"),
+    ("uuid_in_base64", "UUID", [ALL_ONES], "text", ["/" * 21 + "w=="], "encoding"),
 ]
 EQUAL = [
     ("six_digits", "FLOAT", [1234567.5], "REAL", [1234567.5]),
@@ -476,6 +478,21 @@ def test_a_key_of_bytes_may_be_spelt_once_but_not_twice(project, new_file_databa
     assert project.run()[0].verdict == "ok"
     twice = b64encode(b64encode(keys[-1])).decode()
     target.execute(f"UPDATE t SET k = '{twice}' WHERE k = '{spell(keys[-1])}'")
+    assert project.run()[0].verdict == "failed"
+
+
+@pytest.mark.parametrize("kind", ["BINARY(16)", "VARBINARY(20)"])
+@pytest.mark.parametrize("settings", [{"key": "k"}, {"key": "id", "compare": "all"}], ids=str)
+def test_bytes_equal_their_url_safe_base64(project, new_database, kind, settings):
+    source, target = new_database("mariadb"), new_database("postgresql")
+    keys = [bytes([251, 255, 190, number] * 4) for number in range(5)]
+    source.execute(f"CREATE TABLE t (id INT, k {kind})")
+    source.execute(*(f"INSERT INTO t VALUES ({key[3]}, X'{key.hex()}')" for key in keys))
+    copies = [(key[3], urlsafe_b64encode(key).decode()) for key in keys]
+    target.create("t", {"id": "int", "k": "text"}, copies)
+    project.configure(source, target, {"table": "t"} | settings)
+    assert project.run()[0].verdict == "ok"
+    target.execute("UPDATE t SET k = replace(k, '_', '-') WHERE id = 1")
     assert project.run()[0].verdict == "failed"
 
 

@@ -1,7 +1,7 @@
 """Fields of bytes, of bits and of UUIDs, any of which a loader may spell as text."""
 
 import re
-from base64 import b64decode, b64encode
+from base64 import b64decode, b64encode, urlsafe_b64encode
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -25,6 +25,8 @@ UUID_IN_BASE64 = 24
 HEX_PREFIX = "\\x"
 HEX = re.compile(rb"(?:\\x|0x)?((?:[0-9a-f]{2})*|(?:[0-9A-F]{2})*)")
 BASE64 = re.compile(rb"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
+# The base64 of URLs has two other characters.
+FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 # A shorter text without a prefix or padding is often hex or base64 by chance. This only orders the
 # readings, all of which are tried.
 SHORTEST_LIKELY_SPELLING = 16
@@ -69,6 +71,11 @@ class Uuid(Field):
         is_short = is_text and len(_as_bytes(raw)) <= UUID_BYTES and as_text(raw).isprintable()
         return as_text(raw) if is_short else self.plain(raw)
 
+    def how(self, source: Value, target: Value) -> How:
+        spelt = decodings(head_of(target).encode(errors="replace"))
+        is_spelt = any(data.hex() == head_of(source).replace("-", "") for data in spelt)
+        return How.ENCODING if is_spelt else How.OTHER
+
     def key_text(self) -> str | None:
         if self.column.holds_bytes:
             return f"lower({self.spelling.sql_of(self.spelling.hex_of(self.column))})"
@@ -92,8 +99,9 @@ class Uuid(Field):
         text = self._own_text
         if not self._sql.hex_of_base64 or not self.spelling.has_regexp:
             return None
-        fits = self.spelling.matches(sa.literal_column(text), "^[A-Za-z0-9+/]{21}[AQgw]==$")
-        decoded = self._sql.hex_of_base64.format(text)
+        fits = self.spelling.matches(sa.literal_column(text), "^[A-Za-z0-9+/_-]{21}[AQgw]==$")
+        standard = f"replace(replace({text}, '-', '+'), '_', '/')"
+        decoded = self._sql.hex_of_base64.format(standard)
         return f"CASE WHEN {self.spelling.sql_of(fits)} THEN {decoded} ELSE {text} END"
 
     def text(self) -> Sized | None:
@@ -119,7 +127,8 @@ class Uuid(Field):
         if self._may_be_short_text:
             if UUID(text).bytes.rstrip(b"\0").decode(errors="surrogateescape").isprintable():
                 return None
-            texts += [HEX_PREFIX + digits, b64encode(UUID(text).bytes).decode()]
+            in_base64 = (encode(UUID(text).bytes) for encode in (b64encode, urlsafe_b64encode))
+            texts += [HEX_PREFIX + digits, *map(bytes.decode, dict.fromkeys(in_base64))]
         return list(map(quoted, texts))
 
 
@@ -162,7 +171,7 @@ class Bytes(Field):
         return self._readings(raw)[0]
 
     def plains(self, raw: Any) -> Sequence[Plain]:
-        return (None,) if self.plain(raw) is None else self._readings(raw)
+        return (None,) if self._is_null(raw) else self._readings(raw)
 
     def _readings(self, raw: Any) -> list[str]:
         """Takes bytes as they are, and a text in every reading, the likeliest first."""
@@ -254,7 +263,7 @@ def decodings(text: bytes) -> Iterator[bytes]:
         yield UUID(text.decode()).bytes
     if digits := HEX.fullmatch(text):
         yield bytes.fromhex(digits[1].decode())
-    unbroken = text.replace(b"\r", b"").replace(b"\n", b"")
+    unbroken = text.translate(FROM_URL_SAFE, delete=b"\r\n")
     if BASE64.fullmatch(unbroken) and b64encode(data := b64decode(unbroken)) == unbroken:
         yield data
 

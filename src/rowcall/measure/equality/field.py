@@ -54,12 +54,15 @@ class Field:
 
     def plain(self, raw: Any) -> Plain:
         """Gives a fetched value as both sides spell it. One that does not fit stays its text."""
-        if raw is None or (self._empty_is_null and not as_text(raw)):
+        if self._is_null(raw):
             return None
         try:
             return self._read(raw)
         except (ValueError, ArithmeticError, RecursionError):
             return self._unread(raw)
+
+    def _is_null(self, raw: Any) -> bool:
+        return raw is None or (self._empty_is_null and not as_text(raw))
 
     def _read(self, raw: Any) -> Plain:
         raise NotImplementedError
