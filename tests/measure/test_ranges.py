@@ -16,7 +16,8 @@ from sqlalchemy import make_url
 
 from rowcall.config.connection import Connection
 from rowcall.connectors.connector import Connector
-from rowcall.connectors.engines import mysql
+from rowcall.connectors.engines import mysql, postgresql
+from rowcall.errors import TooMuchError
 from rowcall.measure.counting.pace import Pace
 from tests.support.databases import ServerDatabase
 from tests.support.project import at, by_day
@@ -282,7 +283,7 @@ def sizes(seconds_of, ranges, *, must_cut=False, **options):
     chosen = []
     while pace.helps and len(chosen) < ranges:
         chosen.append(pace.rows)
-        pace.took(seconds_of(pace.rows))
+        pace.took(pace.rows, seconds_of(pace.rows))
     return chosen
 
 
@@ -344,6 +345,37 @@ def test_a_table_that_outlasts_the_timeout_is_verified(
     project.configure({"url": source.url, "timeout": "1s"}, target, check)
     (result,) = [result for result in project.run(clock=MARCH_5) if result.source != 0]
     assert (result.verdict, result.source, result.target) == ("ok", 1000, 1000)
+
+
+@pytest.mark.parametrize(
+    ("limits", "most"),
+    [({}, 2), ({"max_queries": 1}, 1), ({"max_queries": 3}, 3), ({"max_rows_per_second": 9999}, 1)],
+    ids=str,
+)
+def test_as_many_ranges_are_read_at_once_as_the_connection_allows(
+    project, new_database, small_ranges, limits, most
+):
+    source, target = new_database("postgresql"), new_database("postgresql")
+    slow_table(target, ROWS)
+    slow_table(source, ROWS)
+    check = CHECK | {"source": {"where": "pg_sleep(0.005 + 0 * n) IS NOT NULL"}}
+    project.configure({"url": source.url} | limits, target, check)
+    sleeping = """SELECT count(*) FROM pg_stat_activity
+        WHERE datname = current_database() AND wait_event = 'PgSleep'"""
+    seen = set()
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(project.run)
+        while not run.done():
+            seen.add(source.rows(sleeping)[0][0])
+    (result,) = run.result()
+    assert (result.verdict, result.source, max(seen)) == ("ok", ROWS, most)
+
+
+def test_ranges_do_not_overlap_where_a_reader_locks_out_writers():
+    connection = Connection(name="source", url=make_url("sqlite://"))
+    pace = Pace(12, connection, locks_out_writers=True)
+    pace.took(pace.rows, 0.01)
+    assert pace.at_once == 1
 
 
 def test_an_error_does_not_quote_an_edge(project, new_database, small_ranges, monkeypatch):
@@ -463,10 +495,26 @@ def test_a_standby_that_gives_up_long_queries_is_verified(
     with Standby(primary, "--max_standby_streaming_delay=500ms") as standby, locking(source, "t"):
         url = standby.url.set(database=source.name).render_as_string()
         project.configure(url, target, check)
-        assert figures(project.run()) == {"total": (1000, 1000, 0)}
+        results = project.run()
+        assert figures(results) == {"total": (1000, 1000, 0)}, results[0].detail
         with closing(standby.connect()) as connection:
             conflicts = "SELECT sum(conflicts) FROM pg_stat_database"
             eventually(lambda: connection.execute(conflicts).fetchone()[0] > 0)
+
+
+@pytest.mark.parametrize("step", ["start_session", "rows"])
+def test_a_standby_that_gives_up_even_a_short_query_is_not_down(new_database, monkeypatch, step):
+    def give_up(sessions, session, *_):
+        send = getattr(session, "exec_driver_sql", None) or session.execute
+        send("DO $$ BEGIN RAISE serialization_failure; END $$")
+
+    monkeypatch.setattr("rowcall.connectors.connector.RETRY_PAUSES", ())
+    url = make_url(new_database("postgresql").url).set(drivername="postgresql+psycopg")
+    with closing(Connector(Connection(name="source", url=url))) as connector:
+        with monkeypatch.context() as conflicting, pytest.raises(TooMuchError):
+            conflicting.setattr(postgresql.Sessions, step, give_up)
+            connector.rows("SELECT 7")
+        assert connector.rows("SELECT 7") == [(7,)]
 
 
 @contextmanager

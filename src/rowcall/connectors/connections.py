@@ -49,6 +49,7 @@ class Connections:
         self.turns.close()
         self.for_sides.shutdown(cancel_futures=True)
         for connector in self.connectors:
+            connector.for_ranges.shutdown(cancel_futures=True)
             connector.close()
 
     @property

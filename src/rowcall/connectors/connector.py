@@ -5,7 +5,7 @@ import threading
 import time
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import chain, islice
 from operator import length_hint
@@ -70,6 +70,8 @@ class Connector:
         self.active_at = 0.0
         self._engine: sa.Engine | None = None
         self._slots = threading.BoundedSemaphore(connection.max_queries)
+        # The threads on which a large table's ranges are read, several at a time.
+        self.for_ranges = ThreadPoolExecutor(connection.max_queries, "rowcall-range")
         # When the rows read so far will be within max_rows_per_second, on the monotonic clock.
         self._rested_at = 0.0
         self._pacing = threading.Lock()
@@ -252,7 +254,12 @@ class Connector:
             )
         except Exception as error:
             self._raise_if_stopped()
-            raise self._noted(self._unreachable(error, "check the server")) from None
+            if not self._is_a_conflict(error):
+                raise self._noted(self._unreachable(error, "check the server")) from None
+
+    def _is_a_conflict(self, error: Exception) -> bool:
+        """Tells whether a replica gave up a query to apply changes, which shows that it is up."""
+        return self.sessions.fault(driver_error(error)) is Fault.CONFLICT
 
     def _connect(self) -> sa.Connection:
         # A warehouse that was suspended may need as long to start as a query may take.
@@ -268,6 +275,8 @@ class Connector:
         except (ImportError, sa.exc.NoSuchModuleError) as error:
             raise self._noted(self._unreachable(error, self.sessions.how_to_install())) from None
         except Exception as error:
+            if self._is_a_conflict(error):
+                raise self._translated(error, None) from None
             remedy = self.sessions.remedy(error) or "check its URL, its password and the server"
             failure = self._unreachable(error, remedy)
             quick = time.monotonic() - started < PATIENCE_SECONDS

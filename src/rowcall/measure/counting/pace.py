@@ -33,6 +33,8 @@ class Pace:
         seconds = AIM_SECONDS / 5 if locks_out_writers else AIM_SECONDS
         self._aim = min(seconds, self._timeout / 4)
         self._is_paced = bool(connection.max_rows_per_second)
+        # Readers that overlap would never let such an engine's writers in.
+        self._most_at_once = 1 if locks_out_writers or self._is_paced else connection.max_queries
         self._most_rows = (connection.max_rows_per_second or inf) * AIM_SECONDS
         self.rows = int(min(max(1, FIRST_CELLS // cells), self._most_rows))
         self.rows_of_a_small_table = min(CELLS_OF_A_SMALL_TABLE // cells, self._most_rows)
@@ -53,12 +55,18 @@ class Pace:
         is_in_vain = self._has_tried_fewest and self._overhead > self._aim / 2
         return self.must_cut or self._is_paced or not is_in_vain
 
-    def took(self, seconds: float) -> None:
+    @property
+    def at_once(self) -> int:
+        """How many ranges to read at a time. It is one unless the server is seen to cope."""
+        copes = self._overhead <= self._aim / 2 and not self.must_cut
+        return self._most_at_once if copes else 1
+
+    def took(self, rows: int, seconds: float) -> None:
         """Notes the time of a range that has ended at an edge."""
-        self._last.append((self.rows, seconds))
+        self._last.append((rows, seconds))
         self._overhead = min(self._overhead, seconds)
-        self._has_tried_fewest |= self.rows <= FEWEST_ROWS
-        fewest = min(self.rows, FEWEST_ROWS)
+        self._has_tried_fewest |= rows <= FEWEST_ROWS
+        fewest = min(rows, FEWEST_ROWS)
         if self._overhead > self._aim / 2 and not self._has_tried_fewest:
             self.rows = fewest
             return
@@ -69,12 +77,12 @@ class Pace:
             spare = max(self._timeout / 2 - self._overhead, self._overhead / 4)
             enough = inf
         # A range that ends at a frequent value is not full, but then the next one is.
-        fitting = min(rows * spare / max(took - self._overhead, 1e-6) for rows, took in self._last)
-        grown = MOST_GROWTH * max(rows for rows, _ in self._last)
+        fitting = min(size * spare / max(took - self._overhead, 1e-6) for size, took in self._last)
+        grown = MOST_GROWTH * max(size for size, _ in self._last)
         self.rows = int(min(max(fewest, fitting), grown, enough, self._most_rows))
 
-    def shrink(self) -> bool:
-        """Makes ranges smaller for good, after a failure. Gives False if that cannot help.
+    def shrink(self, rows: int) -> bool:
+        """Makes ranges smaller for good, as one of `rows` failed. Gives False if that cannot help.
 
         Until one has succeeded, a tiny one is tried, since each failure may cost a whole timeout.
         """
@@ -82,8 +90,8 @@ class Pace:
         self.must_cut = True
         if was_uncut:
             return True
-        if self.rows <= FEWEST_ROWS:
+        if rows <= FEWEST_ROWS:
             return False
-        self._most_rows = max(FEWEST_ROWS, self.rows // 2)
+        self._most_rows = max(FEWEST_ROWS, rows // 2)
         self.rows = self._most_rows if self._last else FEWEST_ROWS
         return True

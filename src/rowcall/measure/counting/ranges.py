@@ -1,6 +1,8 @@
 """Sends a statement once for each range of a large table, so that none of them lasts long."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -22,6 +24,21 @@ class Answer(NamedTuple):
     # About how many of the table's rows the range has.
     size: int
     chunks: Iterable[Chunk]
+
+
+class _Sent(NamedTuple):
+    """A range that is being read, from its start to an edge or else to the last row."""
+
+    start: Start
+    edge: Edge | None
+    rows: int
+    # Its answer, and the seconds that it took. None if the range would be empty, since more rows
+    # than it should have share the value at its start.
+    reply: Future[tuple[Answer, float]] | None
+
+    @property
+    def next_start(self) -> Start | None:
+        return self.edge and Start(self.edge.literal, is_after=self.reply is None)
 
 
 def read(statement: Statement, consume: Callable[[Iterator[Answer]], T]) -> list[T]:
@@ -110,29 +127,46 @@ class RangeReader:
         edges = Edges(self._statement, self._shard, axis, outer)
         pace = self._new_pace()
         pace.must_cut = outer in self._failures
-        start = Start()
-        while True:
-            started = self._connector.working_time()
+        start: Start | None = Start()
+        sent = deque[_Sent]()
+        while start or sent:
             try:
-                edge = None
-                if pace.helps:
-                    edge = edges.next(start, pace.rows, is_bounded=pace.must_cut)
-                is_frequent = edge is not None and start == Start(edge.literal)
-                answer = None if is_frequent else self._between(axis, outer, start, edge, pace.rows)
+                while start and len(sent) < pace.at_once:
+                    sent.append(self._send_next(edges, start, pace))
+                    start = sent[-1].next_start
+                reply = sent[0].reply and sent[0].reply.result()
             except TooMuchError:
-                if pace.shrink():
-                    continue
-                raise
-            if answer and edge:
-                self._progress.note(answer.size, self._share_done(axis, edge, answer.size))
-                pace.took(self._connector.working_time() - started)
-            if answer:
+                if not pace.shrink(sent[0].rows if sent else pace.rows):
+                    raise
+                start = sent[0].start if sent else start
+                sent.clear()
+                continue
+            edge = sent.popleft().edge
+            if reply:
+                answer, seconds = reply
+                if edge:
+                    self._progress.note(answer.size, self._share_done(axis, edge, answer.size))
+                    pace.took(answer.size, seconds)
                 yield answer
             elif edge:
                 yield from self._of_one_value(axes[1:], (*outer, axis.at(edge.literal)), pace.rows)
-            if not edge:
-                return
-            start = Start(edge.literal, is_after=is_frequent)
+
+    def _send_next(self, edges: Edges, start: Start, pace: Pace) -> _Sent:
+        """Finds where the next range ends, and starts to read it."""
+        clock = self._connector.working_time
+        rows = pace.rows
+        asked_at = clock()
+        edge = edges.next(start, rows, is_bounded=pace.must_cut) if pace.helps else None
+        seconds_for_the_edge = clock() - asked_at
+        if edge and start == Start(edge.literal):
+            return _Sent(start, edge, rows, None)
+
+        def timed() -> tuple[Answer, float]:
+            sent_at = clock()
+            answer = self._between(edges.axis, edges.outer, start, edge, rows)
+            return answer, seconds_for_the_edge + clock() - sent_at
+
+        return _Sent(start, edge, rows, self._connector.for_ranges.submit(timed))
 
     def _of_one_value(self, axes: Sequence[Axis], tests: Range, rows: int) -> Iterator[Answer]:
         if self._is_worth_cutting(axes):
