@@ -4,6 +4,7 @@ To write docs/cli.md anew: python -m tests.test_docs
 """
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -22,8 +23,10 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 HEAD_OF_REFERENCE = """\
 # Commands
 
-Data goes to stdout; progress and warnings go to stderr. `TABLE` is a check's name or a glob.
-This page is generated from `--help`.
+Data goes to stdout; progress and warnings go to stderr. This page is generated from `--help`.
+
+A usage line names the shared arguments and options that its command takes. Unless the command
+describes one itself, they mean:
 """
 ORDERS = {"table": "orders", "date_column": "created_at"}
 
@@ -38,13 +41,50 @@ def blocks(language, *pages):
     ]
 
 
+def help_of_parameters(context):
+    """Gives a line of Markdown for each argument and option of a command, by its name."""
+    lines = {}
+    for parameter in sorted(context.command.params, key=lambda one: one.param_type_name):
+        usage, text = parameter.get_help_record(context)
+        name = parameter.opts[-1]
+        if parameter.param_type_name == "argument":
+            # The usage line already says which arguments are required.
+            name = usage = usage.split()[0]
+            text = text.removesuffix("[required]")
+        lines[name] = f"- `{usage}`: {' '.join(text.split())}"
+    return lines
+
+
+def shared_parameters(helps):
+    """Gives each name's commonest line of help, if several commands have it."""
+    counts = Counter(entry for lines in helps for entry in lines.items())
+    shared = {}
+    for (name, line), count in counts.most_common():
+        if count > 1:
+            shared.setdefault(name, line)
+    return shared
+
+
+def command_section(context, lines, shared):
+    own = {name: line for name, line in lines.items() if shared.get(name) != line}
+    arguments = context.command.collect_usage_pieces(context)
+    arguments.remove("[OPTIONS]")
+    options = [f"[{name}]" for name in lines if name.startswith("-") and name not in own]
+    usage = " ".join([context.command_path, *arguments, *options])
+    description = " ".join(context.command.help.split())
+    parts = f"## {context.info_name}", f"`{usage}`", description, "\n".join(own.values())
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
 def command_reference():
     group = typer.main.get_command(app)
-    root = group.context_class(group, info_name="rowcall", terminal_width=96, max_content_width=96)
-    parts = [HEAD_OF_REFERENCE]
-    for name, command in group.commands.items():
-        text = command.get_help(group.context_class(command, root, name))
-        parts.append(f"## {name}\n\n```text\n{text}\n```\n")
+    root = group.context_class(group, info_name="rowcall")
+    contexts = [group.context_class(one, root, name) for name, one in group.commands.items()]
+    helps = [help_of_parameters(context) for context in contexts]
+    shared = shared_parameters(helps)
+    parts = [HEAD_OF_REFERENCE, "\n".join(sorted(shared.values())) + "\n"]
+    for context, lines in zip(contexts, helps, strict=True):
+        parts.append(command_section(context, lines, shared))
     return "\n".join(parts)
 
 
