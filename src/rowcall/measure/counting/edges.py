@@ -111,7 +111,10 @@ class Edges:
 
 
 def fills_half_the_table(statement: Statement, shard: Shard) -> bool:
-    """Tells whether the server expects half of the table's rows in a statement's days, or more."""
+    """Tells whether the server expects half of the table's rows in a statement's days, or more.
+
+    Such days are read along the primary key, since each row costs more through the date's index.
+    """
     dataset = replace(statement.dataset, filters=[], slice_filter=None)
     assert dataset.dates
     every_row = dataset.select(sa.literal_column("1"))

@@ -2,6 +2,18 @@
 
 A bucket is the index of a span, UNDATED_BUCKET, or the raw value where Python parses the dates.
 A dataset that is cut into slices has the slice after the segment values.
+
+A statement has one of three shapes:
+
+- A range count for each day, joined by UNION ALL. This serves a bare count where an index leads
+  with the date column, since each branch then scans only a range of that index.
+- One pass, grouped by a balanced CASE. This serves all else that the engine can compare: without an
+  index, or with a filter, a branch for each day would scan the table once for each.
+- One pass, grouped by the raw value. This serves dates in text, and so every date in SQLite, since
+  SQL cannot compare those safely. It only leaves out well-formed ISO text far from the due days.
+
+Equal checksums mean the same keys. So distinct keys are counted only where no primary key proves
+them: on the target, and on a day that differs.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence

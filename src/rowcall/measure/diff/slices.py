@@ -81,7 +81,10 @@ def groups(counted: Counted, rows: Mapping[Slot, int]) -> Iterator[tuple[list[Sl
 
 
 def coarsely_sliced(pair: Pair, part: Part) -> Pair:
-    """Cuts a first count of values into slices, so that the second need hash only a few rows."""
+    """Cuts a first count of values into slices, so that the second need hash only a few rows.
+
+    On a live table some row nearly always differs, so otherwise all would be hashed twice.
+    """
     if not pair.source.values or pair.source.by or not _can_narrow_in_sql(pair):
         return pair
     return pair.in_slices(_first_slices(pair, part))

@@ -191,7 +191,11 @@ class Spelling:
         return True
 
     def hash_of(self, text: Expression) -> Expression:
-        """Gives the first 10 hex digits of the SHA-256 of the text's UTF-8, as an integer."""
+        """Gives the first 10 hex digits of the SHA-256 of the text's UTF-8, as an integer.
+
+        Every engine has SHA-256, whereas MySQL 9.6 has no MD5. So no pair of engines needs a choice
+        of hash, and no upgrade of a server changes a stored checksum.
+        """
         raise NotImplementedError
 
     def hash_of_integer(self, column: Column) -> Expression:
