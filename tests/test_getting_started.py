@@ -53,7 +53,6 @@ def follow(reader, project, receiver):
 
     assert reader.next_block() == [0], "the gate, for yesterday"
     assert reader.next_block() == [4], "the gate, for today"
-    assert reader.next_block() == [0], "the backfill"
     assert reader.blocks_left == []
 
 

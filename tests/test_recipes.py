@@ -101,6 +101,10 @@ def add_to_check(project, line):
     project.write(project.path.read_text() + f"    {line}\n")
 
 
+def add_alerts(project, receiver):
+    project.write(project.path.read_text() + f"alerts:\n  - url: {receiver.apprise_url}\n")
+
+
 @recipe("A nightly batch load")
 def test_a_load_that_stops_short_waits_for_its_grace_and_then_fails(
     reader, project, shop, warehouse
@@ -284,7 +288,7 @@ def test_a_replica_that_was_behind_fails_by_the_next_night(
     reader.export(REPLICA_URL=replica.url)
     assert reader.type("rowcall run --from 35d --strict").exit_code == 0
 
-    assert reader.next_block() == [2]
+    assert reader.type("SHOP_URL=$REPLICA_URL rowcall run").exit_code == 2
     assert reader.next_block() == [0, 0]
     assert not_ok(project) == {"2026-05-03": ("pending", "extra_rows", 2)}
     assert reader.type("rowcall status --require 35d").exit_code == 0
@@ -300,7 +304,7 @@ def test_only_what_a_reload_has_lost_is_announced(reader, project, shop, warehou
     rows, lost = orders(), id_at("2026-04-14 10:00")
     fill(shop, warehouse)
     with HttpReceiver() as receiver:
-        reader.export(ALERT_URL=receiver.apprise_url)
+        add_alerts(project, receiver)
         assert reader.type("rowcall run --strict").exit_code == 0
         assert reader.next_block() == [0]
 
@@ -349,10 +353,9 @@ def test_an_alert_leads_to_a_repair_that_heals_the_day(reader, project, shop, wa
         f"UPDATE orders SET status = 'open' WHERE id = {first + 3}",
     )
     with HttpReceiver() as receiver:
-        reader.export(ALERT_URL=receiver.apprise_url)
+        add_alerts(project, receiver)
         assert reader.type("rowcall run").exit_code == 1
-        (commands,) = fenced("text", reader.text)
-        assert receiver.requests[0].json["message"].endswith(commands.strip())
+        assert receiver.requests[0].json["message"].endswith("rowcall repair orders 2026-05-02")
 
         assert reader.next_block() == [0, 0]
         apply(warehouse, Path("repair.sql").read_text())

@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import ExitStack
 from datetime import datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 from statistics import median
 
 import pytest
@@ -17,7 +18,6 @@ from rowcall.config import load_config
 from rowcall.service.scheduler import Service
 from tests.support.databases import AUDIT_ENGINES, utc
 from tests.support.receivers import HttpReceiver
-from tests.support.transcripts import DOCS, fenced, sections
 
 COLUMNS = {"id": "int", "amount": "DECIMAL(9, 2)", "at": "timestamp"}
 SIX_HOURS = timedelta(hours=6)
@@ -172,7 +172,7 @@ def test_each_owner_gets_their_alerts_and_the_evidence_adds_up(team):
     ]
     before = evidence_of(team)
     the_evidence_has_what_happened(team, *before)
-    the_manuals_sql_gives_the_same(team, *before)
+    the_examples_sql_gives_the_same(team, *before)
 
     rows = team.audit.rows("SELECT COUNT(*) FROM recon_audit")[0][0]
     assert "Would remove" in team.cli("prune", "--before", "today", "--dry-run").stdout
@@ -213,9 +213,9 @@ def the_evidence_has_what_happened(team, reports, rows):
     assert not re.search("<script|<link|<img|https?:", page)
 
 
-def the_manuals_sql_gives_the_same(team, reports, rows):
+def the_examples_sql_gives_the_same(team, reports, rows):
     def ask(name):
-        for block in fenced("sql", sections(DOCS / "reports.md")["The SQL behind the figures"]):
+        for block in re.findall(r"^SELECT.*?;$", REPORT_SQL.read_text(), re.M | re.S):
             sql = block.replace("'orders'", f"'{name}'").replace("2026-11-30", "2024-03-31")
             yield team.audit.rows(sql.replace("2026-11", "2024-03").replace("2026-12", "2024-04"))
 
@@ -241,6 +241,7 @@ def the_manuals_sql_gives_the_same(team, reports, rows):
         assert [one[0] for one in decisions] == DECIDED[name]
 
 
+REPORT_SQL = Path(__file__).parents[2] / "examples" / "report.sql"
 FATES = "right_first_time", "healed", "redefined", "accepted", "open", "expired", "never_verified"
 DECIDED = {
     "clicks": [],
