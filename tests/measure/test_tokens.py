@@ -113,7 +113,7 @@ def test_just_the_equal_cells_have_equal_tokens_whatever_else_is_in_their_batch(
 def test_equal_rows_are_not_fetched_whatever_their_order_and_batches(
     project, new_file_database, monkeypatch
 ):
-    monkeypatch.setattr("rowcall.connectors.connector.CHUNK_ROWS", 3)
+    monkeypatch.setattr("rowcall.connectors.chunks.CHUNK_ROWS", 3)
     monkeypatch.setattr(single_rows, "ROWS_ADDED_AT_ONCE", 5)
     monkeypatch.setattr(single_rows, "Fetched", None)
     sides = new_file_database("sqlite"), new_file_database("sqlite")

@@ -31,6 +31,8 @@ from rowcall.measure.diff.search import search
 from rowcall.measure.diff.slices import Sliced, groups, slices_for
 from rowcall.measure.diff.unequal_keys import UnequalKey
 from rowcall.measure.equality.long_texts import LongTexts
+from rowcall.measure.pairing.keys import with_makeshift_key
+from rowcall.measure.pairing.values import comparing
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.dates import Span
 from rowcall.measure.sides.lookup import Half, look_up
@@ -280,8 +282,8 @@ def row_by_row(pair: Pair) -> Pair:
     partners = [*compared, *pair.segment_and_sum_columns]
     pair = pair.each(lambda dataset: replace(dataset, by=(), sums=()))
     if not pair.source.key:
-        return pair.comparing(partners).with_makeshift_key() if has_values else pair
-    return pair.comparing(partners) if partners else pair
+        return with_makeshift_key(comparing(pair, partners)) if has_values else pair
+    return comparing(pair, partners) if partners else pair
 
 
 def with_some_key(check: Check) -> Check:

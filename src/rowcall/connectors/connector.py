@@ -3,18 +3,16 @@
 import logging
 import threading
 import time
-from array import array
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, ThreadPoolExecutor, wait
 from contextlib import suppress
-from itertools import chain, islice
-from operator import length_hint
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from rowcall.config.connection import Connection
 from rowcall.config.places import Place
+from rowcall.connectors.chunks import in_arrays, in_chunks
 from rowcall.connectors.engines import classes_for
 from rowcall.connectors.engines.base import CatalogReader
 from rowcall.connectors.engines.base.sessions import Chunk, Fault, Row, Rows
@@ -31,9 +29,6 @@ T = TypeVar("T")
 RETRY_PAUSES = (0.3, 1.5)
 # How long a server gets to act on its own timeout, or on an interrupt.
 PATIENCE_SECONDS = 2
-# A chunk of a large answer ends at so many rows, or characters and bytes in them.
-CHUNK_ROWS = 2000
-CHUNK_LENGTH = 2**20
 # Two threads that import two dialects can deadlock on a module that both need.
 _LOADING_DRIVERS = threading.Lock()
 
@@ -103,7 +98,7 @@ class Connector:
     def stream(self, sql: str, *, like: str | None = None) -> Iterator[Chunk]:
         """Runs a statement whose answer may be too large to hold, and gives its rows in chunks."""
         return self._spooled(
-            lambda session: self.sessions.rows(session, sql, many=True), _in_chunks, like or sql
+            lambda session: self.sessions.rows(session, sql, many=True), in_chunks, like or sql
         )
 
     def numbers(
@@ -114,7 +109,7 @@ class Connector:
         def send(session: sa.Connection) -> Rows:
             return self.sessions.numbers(session, sql, column, are_few=are_few)
 
-        return self._spooled(send, _in_arrays, like)
+        return self._spooled(send, in_arrays, like)
 
     def _spooled(
         self, send: Callable[[sa.Connection], Rows], cut: Callable[[Rows], Iterator[T]], sql: str
@@ -401,22 +396,3 @@ class Connector:
         engine = self._engine
         assert engine
         return in_background(lambda: self.sessions.interrupt(engine, driver))
-
-
-def _in_arrays(rows: Iterator[Row]) -> Iterator[Sequence[int]]:
-    numbers = map(int, chain.from_iterable(rows))
-    while some := array("q", islice(numbers, CHUNK_ROWS)):
-        yield some
-
-
-def _in_chunks(rows: Iterator[Row]) -> Iterator[Chunk]:
-    chunk: list[Row] = []
-    length = 0
-    for row in rows:
-        chunk.append(tuple(row))
-        length += sum(map(length_hint, row))
-        if len(chunk) == CHUNK_ROWS or length > CHUNK_LENGTH:
-            yield chunk
-            chunk = []
-            length = 0
-    yield chunk

@@ -20,6 +20,7 @@ from rowcall.errors import CountError, SelfComparisonError, trace, unexpected
 from rowcall.measure.counting.count_queries import rows_by_span
 from rowcall.measure.counting.reading import Patience, Reading
 from rowcall.measure.counting.sharing import SharedDatasets
+from rowcall.measure.pairing import pair_of
 from rowcall.measure.sides.lookup import Half, look_up
 from rowcall.measure.sides.pair import Pair
 
@@ -69,7 +70,7 @@ def _with_the_targets_key(pair: Pair) -> Pair:
     is_wanted = pair.check.source.files and pair.check.source.has_auto_key
     if not is_wanted or not key or not all(map(pair.source.relation.find, key)):
         return pair
-    return Pair.of(with_key(pair.check, key), *pair.datasets)
+    return pair_of(with_key(pair.check, key), *pair.datasets)
 
 
 def _of_both_sides(pair: Pair, connections: Connections, request: DiffRequest) -> Compared:

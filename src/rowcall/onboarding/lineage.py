@@ -15,7 +15,7 @@ from rowcall.connectors.catalog import Catalog
 from rowcall.connectors.relations import EXACT_NUMBERS, TEMPORAL, Column, Kind, Relation
 from rowcall.core.names import folded, is_among
 from rowcall.errors import ConnectionDownError, CountError
-from rowcall.measure.sides.pair import Pair
+from rowcall.measure.pairing import pair_of
 from rowcall.onboarding import names
 from rowcall.onboarding.chains import Chain, Place, Stage
 from rowcall.onboarding.delete_marks import marks_of
@@ -183,7 +183,7 @@ class Lineage:
                 for name in choice.missing
                 if not matches(name, of_loaders) and not (stage.key and is_among(name, parent.key))
             ]
-            as_run = Pair.of(check, *pair.datasets, pair.chain_key)
+            as_run = pair_of(check, *pair.datasets, pair.chain_key)
             renames = new_names(as_run, [name for name in lacking if name not in changed])
         dropped = [glob.escape(name) for name in lacking if name not in renames]
         keys = {

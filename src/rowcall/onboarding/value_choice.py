@@ -15,6 +15,7 @@ from rowcall.core.model.rules import SWEEP_ROWS_WITH_VALUES
 from rowcall.export import printable, some
 from rowcall.measure.counting import count_queries, planner
 from rowcall.measure.equality.times import Moment
+from rowcall.measure.pairing import pair_of
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.dates import day_spans
 from rowcall.measure.sides.pair import Pair, Partners
@@ -74,7 +75,7 @@ def choose_values(pair: Pair, last_day: date) -> ValueChoice:
     if any(_is_too_large(dataset, nightly) for dataset in pair.datasets):
         return ValueChoice(Obstacle.TOO_LARGE)
     choice = ValueChoice(incomparable=incomparable)
-    as_run = Pair.of(_ignoring(pair.check, choice.ignore_columns), *pair.datasets)
+    as_run = pair_of(_ignoring(pair.check, choice.ignore_columns), *pair.datasets)
     return replace(choice, missing=as_run.missing_columns)
 
 

@@ -13,6 +13,7 @@ from rowcall.measure.diff.matching import Rows
 from rowcall.measure.diff.search import search
 from rowcall.measure.diff.slices import Slice, Sliced, groups
 from rowcall.measure.diff.unequal_keys import unequal_keys
+from rowcall.measure.pairing.values import comparing
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.pair import Pair
 from rowcall.repair.refusals import NotWholeError
@@ -39,7 +40,7 @@ def by_rows(pair: Pair) -> Pair:
         lacks = f"{pair.lacks_key}, so " if pair.lacks_key else ""
         remedy = "set key or compare on the check"
         raise NotWholeError(pair.check.name, f"{lacks}the rows that differ are unknown; {remedy}")
-    return pair if pair.source.values else pair.comparing([])
+    return pair if pair.source.values else comparing(pair, [])
 
 
 def differences(scope: Scope, pair: Pair, loaded: Pair) -> Iterator[list[Difference]]:

@@ -12,6 +12,7 @@ from rowcall.core.model.results import TOTAL, Slot
 from rowcall.errors import UsageError
 from rowcall.measure.counting.reading import Part, Reading
 from rowcall.measure.counting.sharing import SharedDatasets
+from rowcall.measure.pairing import pair_of
 from rowcall.measure.sides.lookup import Half, look_up
 from rowcall.measure.sides.pair import Pair
 from rowcall.repair.refusals import NotWholeError
@@ -57,7 +58,7 @@ class Scope:
         with look_up(whole, self.days, self.connections) as found:
             pair = self._comparable(found)
             if whole is not check:
-                pair = Pair.of(check, pair.source.bare(), pair.target.bare(), pair.chain_key)
+                pair = pair_of(check, pair.source.bare(), pair.target.bare(), pair.chain_key)
             yield pair
 
     def _comparable(self, pair: Pair | Half) -> Pair:

@@ -21,6 +21,7 @@ from rowcall.measure.diff.rereading import (
 from rowcall.measure.diff.row_search import RowSearch
 from rowcall.measure.diff.search import leave_out_purged_rows
 from rowcall.measure.diff.slices import MOST_ROWS_FOR_A_LIST, Sliced, groups
+from rowcall.measure.pairing.keys import with_makeshift_key, with_primary_key, with_strict_keys
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.pair import Pair
 
@@ -75,7 +76,7 @@ def _read_again(
                 raise
         return _by_strict_keys(reading, pair, part, counted, suspects)
     if pair.source.values and not pair.source.key and suspects:
-        found = _by_keys(reading, pair.with_makeshift_key(), part, counted, suspects, unsettled)
+        found = _by_keys(reading, with_makeshift_key(pair), part, counted, suspects, unsettled)
         return _without_checksums(found, values=False)
     # A borrowed key may mean nothing in the target, and a purged day could not show that.
     kept = (slot for slot in counted.slots if slot not in counted.purged)
@@ -108,7 +109,7 @@ def _by_strict_keys(
     """
     # The first reading's measures stand, so no key may be cleared by waiting for it.
     reading = replace(reading, patience=Patience())
-    strict_pairs = pair.with_strict_keys()
+    strict_pairs = with_strict_keys(pair)
     ways = [_by_keys(reading, strict, part, counted, suspects, {}) for strict in strict_pairs]
     best = {
         slot: min((way.differences[slot] for way in ways), key=lambda found: found.keys)
@@ -121,7 +122,7 @@ def _borrowing(pair: Pair, counted: Counted, suspects: Sequence[Slot]) -> Pair |
     """Gives the pair with the source's primary key, if it has one that is cheap enough to read."""
     if any(side.files for side in pair.check.sides):
         return None
-    keyed = pair.with_primary_key()
+    keyed = with_primary_key(pair)
     is_small = sum(map(counted.most_rows, suspects)) <= MOST_ROWS_FOR_A_LIST
     key = keyed.source.key
     return keyed if key and (key.is_hashed_in_sql or is_small) else None

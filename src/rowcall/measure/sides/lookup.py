@@ -14,6 +14,7 @@ from rowcall.connectors.relations import Column, Relation
 from rowcall.core.names import is_among
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure.counting.count_queries import has
+from rowcall.measure.pairing import pair_of
 from rowcall.measure.sides.both_sides import SOURCE, TARGET, on_both_sides
 from rowcall.measure.sides.csv_headers import refuse_unconfirmed_headers
 from rowcall.measure.sides.dataset import Dataset
@@ -140,7 +141,7 @@ def _paired(check: Check, found: Sequence[Found | None], connections: Connection
     keys = [_auto_key(check, index, connections) if needs_key else () for index in (SOURCE, TARGET)]
     source, target = map(partial(_dataset, check), present, _date_columns(check, present), keys)
     refuse_unconfirmed_headers(check, (source.relation, target.relation), keys[SOURCE])
-    pair = Pair.of(check, source, target, keys[SOURCE] if is_later_hop else ())
+    pair = pair_of(check, source, target, keys[SOURCE] if is_later_hop else ())
     for side, dataset in zip(check.sides, pair.datasets, strict=True):
         with blaming(side):
             refuse_unlike_columns(dataset.shards, partial(_reads, side, dataset))
