@@ -44,6 +44,62 @@ def test_a_check_of_counts_alone_gets_whole_rows_by_the_primary_key(project, sou
     assert "which the check does not compare" in script
 
 
+PEOPLE = {"id": "INTEGER PRIMARY KEY", "day": "date", "name": "text", "email": "text"}
+
+
+def create_masked_people(source, target, email="text"):
+    """The target lacks row 1, has row 2 on another day, and has an old name in row 3."""
+    source.create("people", PEOPLE, [(n, DAYS[0], "new", f"{n}@example.com") for n in range(1, 9)])
+    copies = [(2, DAYS[1], "new"), (3, DAYS[0], "old"), *((n, DAYS[0], "new") for n in range(4, 9))]
+    target.create("people", PEOPLE | {"email": email}, [(*row, "***") for row in copies])
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"compare": "all", "ignore_columns": ["e*", "id", "day"]},
+        {"compare": "all", "target": {"ignore_columns": "email"}},
+        {"compare": ["name"], "ignore_columns": "email"},
+        {"ignore_columns": "email"},
+    ],
+    ids=str,
+)
+def test_an_ignored_column_is_never_written(project, source, target, keys):
+    create_masked_people(source, target)
+    project.configure(source, target, {"table": "people", "date_column": "day", **keys})
+    script = repair(project, target, "people", "people", DAYS[0])
+    assert "@example.com" not in script
+    assert "No row gets email, which the check ignores" in script
+    assert contents(target, "people", "id, day") == contents(source, "people", "id, day")
+    assert target.rows("SELECT email FROM people WHERE id < 3 ORDER BY id") == [(None,), ("***",)]
+
+
+def test_an_ignored_column_that_the_target_requires_is_refused(project, source, target):
+    create_masked_people(source, target, "TEXT NOT NULL")
+    project.configure(source, target, {"table": "people", "ignore_columns": "email"})
+    refused = project.cli("repair", "people")
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert "requires email, which the check ignores" in refused.stderr
+
+
+@pytest.mark.parametrize("keys", [{}, {"compare": ["id"]}], ids=str)
+def test_a_masked_column_of_which_the_check_says_nothing_is_refused(project, sides, keys):
+    source, target = sides
+    create_masked_people(source, target)
+    project.configure(source, target, {"table": "people", **keys})
+    refused = project.cli("repair", "people")
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert "the loader seems to change email, which" in refused.stderr
+
+
+def test_a_masked_column_is_noticed_without_a_key(project, source, target):
+    columns = {"name": "text", "email": "text"}
+    source.create("people", columns, [("a", "a@example.com"), ("b", "b@example.com"), ("c", None)])
+    target.create("people", columns, [("a", "***"), ("c", None)])
+    project.configure(source, target, {"table": "people", "compare": ["name"]})
+    assert "the loader seems to change email" in project.cli("repair", "people").stderr
+
+
 @pytest.mark.parametrize(
     ("options", "kept"),
     [((), [10, 11, 20]), (("--deletes", "all"), []), (("--deletes", "none"), [10, 11, 20, 35])],

@@ -141,7 +141,9 @@ class SideKeys(Keys):
     compare: Annotated[tuple[str, ...] | str | None, _from(values.compare, str | list[str])] = _key(
         "all, or the columns whose values are compared; implies key: auto."
     )
-    ignore_columns: Texts | None = _key("Names or globs of columns that compare: all leaves out.")
+    ignore_columns: Texts | None = _key(
+        "Names or globs of columns that compare: all leaves out, and that no repair writes."
+    )
 
 
 class OneSideKeys(SideKeys):

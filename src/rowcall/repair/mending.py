@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
 
+from rowcall.core.model.column_words import names_in_words
 from rowcall.core.model.measures import digest
 from rowcall.core.model.results import Slot
 from rowcall.measure.counting.single_rows import Fetched
@@ -19,6 +20,7 @@ from rowcall.repair.plain_copy import PlainCopy
 from rowcall.repair.refusals import RefusedError, UnwritableError
 from rowcall.repair.scope import Scope
 from rowcall.repair.statements import Statements, Values, any_of
+from rowcall.repair.uncompared import changed_by_the_loader
 from rowcall.repair.whole_rows import Standing, WholeRows
 
 
@@ -50,6 +52,7 @@ class Mending:
         # A row that has moved between two days of the scope is met on both.
         self._moved: set[int] = set()
         self.rows = Counter[Verb]()
+        self.writes_whole_rows = False
         self.spared = Counter[Spared]()
 
     def mend(self) -> None:
@@ -60,6 +63,12 @@ class Mending:
                     self._mend(difference, everywhere)
         except UnwritableError as error:
             raise self._refusal(f"a row of the target cannot be removed: {error}") from None
+        if self.writes_whole_rows and (changed := changed_by_the_loader(self._copy)):
+            raise self._refusal(
+                f"the loader seems to change {names_in_words(changed)}, which the check does not "
+                "compare; say in ignore_columns what is never to be written, or in compare what "
+                "is to be like the source"
+            )
 
     def _refusal(self, reason: str) -> RefusedError:
         return RefusedError(self._scope.check.name, reason)
@@ -178,6 +187,7 @@ class Mending:
         if not is_live and self._deletes is Deletes.NONE:
             self.spared[Spared.BY_CHOICE] += 1
             return
+        self.writes_whole_rows = True
         changed = self._changed_columns(row, copy)
         unchanged = {*self._key_names, *self._copy.traits.fixed_identities} - set(changed)
         names = [name for name in self._written if name not in unchanged]
@@ -255,6 +265,7 @@ class Mending:
         return found
 
     def _new_row(self, row: Fetched) -> Values:
+        self.writes_whole_rows = True
         return self._whole.to_write(row, self._written) | self._live_marks()
 
     def _live_marks(self) -> dict[str, Stored]:

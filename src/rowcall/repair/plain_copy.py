@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from rowcall.config.globs import matches
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import Column, Form, Relation
 from rowcall.core.model.column_words import names_in_words
@@ -29,6 +30,8 @@ class PlainCopy:
     conversions: Mapping[str, Conversion]
     # The target's columns that mark a row as deleted.
     marks: Sequence[Column]
+    # The target's columns that the source has too, but that `ignore_columns` makes its own.
+    ignored: Sequence[str]
 
     @classmethod
     def of(cls, pair: Pair, connections: Connections) -> "PlainCopy":
@@ -44,11 +47,14 @@ class PlainCopy:
                 raise RefusedError(check.name, objection)
             traits = dialect.traits(target.connector, entries[relation.label], relation)
         conversions: dict[str, Conversion] = {}
+        ignored = []
+        read = _read_by_the_check(pair)
         for ours, theirs in _partners(pair):
-            if theirs.name not in conversions:
+            if theirs.name not in read and _is_ignored(pair, (ours, theirs)):
+                ignored.append(theirs.name)
+            elif theirs.name not in conversions:
                 conversions[theirs.name] = _conversion(pair, ours.name, theirs.name, dialect)
-        marks = list(filter(None, map(relation.find, check.target.deleted_column)))
-        copy = cls(pair, dialect, traits, conversions, marks)
+        copy = cls(pair, dialect, traits, conversions, _marks(pair), ignored)
         if reason := next(copy._objections(), None):
             raise RefusedError(check.name, reason)
         return copy
@@ -70,17 +76,26 @@ class PlainCopy:
         return [column for column in self.stored_columns if column.name in self.conversions]
 
     @property
+    def uncompared(self) -> list[str]:
+        """The written columns at which the check never looks."""
+        read = _read_by_the_check(self.pair)
+        return [column.name for column in self.written if column.name not in read]
+
+    @property
     def own_marks(self) -> list[Column]:
         return [mark for mark in self.marks if mark.name not in self.conversions]
 
     def _objections(self) -> Iterator[str]:
         traits = self.traits
         own = [column.name for column in self.stored_columns if column.name not in self.conversions]
-        if versions := [name for name in own if OF_VERSIONS.fullmatch(name)]:
+        added = [name for name in own if name not in self.ignored]
+        if versions := [name for name in added if OF_VERSIONS.fullmatch(name)]:
             yield f"the target keeps versions of its rows, by {names_in_words(versions)}"
         filled = {*traits.self_filling, *(mark.name for mark in self.marks)}
-        if required := [name for name in own if name in traits.not_null and name not in filled]:
-            yield f"the target requires {names_in_words(required)}, which the source lacks"
+        demanded = set(own).intersection(traits.not_null) - filled
+        for names, why in (added, "the source lacks"), (self.ignored, "the check ignores"):
+            if required := [name for name in names if name in demanded]:
+                yield f"the target requires {names_in_words(required)}, which {why}"
         dates = self.pair.target.dates
         if dates and dates.column.name in own:
             yield f"no column of the source gives the target's date in {dates.column.name}"
@@ -138,6 +153,23 @@ def _partners(pair: Pair) -> Iterator[Partners]:
             yield column, partner
     if source.dates and target.dates:
         yield source.dates.column, target.dates.column
+
+
+def _marks(pair: Pair) -> list[Column]:
+    return list(filter(None, map(pair.target.relation.find, pair.check.target.deleted_column)))
+
+
+def _read_by_the_check(pair: Pair) -> set[str]:
+    """Names the target's columns without which a written row would not count as the source's."""
+    target = pair.target
+    dates = [target.dates.column] if target.dates else []
+    compared = [field.column for field in target.compared]
+    return {column.name for column in (*compared, *dates, *_marks(pair))}
+
+
+def _is_ignored(pair: Pair, partners: Partners) -> bool:
+    both = zip(partners, pair.check.sides, strict=True)
+    return any(matches(column.name, side.ignore_columns) for column, side in both)
 
 
 def _conversion(pair: Pair, ours: str, theirs: str, dialect: Dialect) -> Conversion:

@@ -119,11 +119,10 @@ def _notes(scope: Scope, copy: PlainCopy, mending: Mending) -> Iterator[str]:
     for why, rows in mending.spared.items():
         remedy = "" if why is Spared.BY_CHOICE else "; --deletes all includes them"
         yield f"The deletes of {_rows(rows)} are left out, {why}{remedy}."
-    assert copy.pair.target.values
-    compared = {field.column.name for field in copy.pair.target.values.fields}
-    others = [column.name for column in copy.written if column.name not in compared]
-    if others and mending.rows[Verb.INSERT]:
-        yield f"New rows also get {names_in_words(others)}, which the check does not compare."
+    if mending.writes_whole_rows and copy.uncompared:
+        yield f"Rows also get {names_in_words(copy.uncompared)}, which the check does not compare."
+    if mending.writes_whole_rows and copy.ignored:
+        yield f"No row gets {names_in_words(copy.ignored)}, which the check ignores."
     if work and not copy.traits.has_transactions:
         yield NO_TRANSACTIONS
 
