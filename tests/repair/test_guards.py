@@ -97,6 +97,33 @@ def test_rows_without_a_key_end_up_as_often_as_in_the_source(project, source, ta
     assert rows(target, "id, status") == sorted(wanted, key=str)
 
 
+@pytest.mark.parametrize("key", [None, "shop"], ids=["no key", "a key that repeats"])
+def test_a_row_that_no_key_names_is_replaced_only_while_it_is_there(project, source, target, key):
+    columns = {"shop": "text"} | ORDERS
+    source.create("orders", columns, [("eu", n, "paid") for n in (1, 2, 3, 3, 4, 4)])
+    before = [(1, "new"), (2, "new"), (3, "new"), (3, "new"), (4, "paid"), (4, "new")]
+    target.create("orders", columns | {"batch": "int"}, [("eu", *row, 1) for row in before])
+    project.configure(source, target, CHECK | {"key": key})
+    script = script_of(project, "orders")
+    target.execute(
+        "UPDATE orders SET status = 'sent' WHERE id IN (1, 4) AND status = 'new'",
+        "DELETE FROM orders WHERE id = 3",
+        "INSERT INTO orders VALUES ('eu', 3, 'new', 1), ('eu', 3, 'sent', 2)",
+    )
+    wanted = [(1, "sent"), (2, "paid"), (3, "paid"), (3, "sent"), (4, "paid"), (4, "sent")]
+    for _ in range(2):
+        apply(target, script)
+        assert rows(target, "id, status") == wanted
+
+
+def test_without_a_key_an_old_row_makes_room_under_the_targets_unique_key(project, source, target):
+    source.create("orders", ORDERS, [(1, "paid"), (2, "paid")])
+    target.create("orders", ORDERS | {"id": "BIGINT UNIQUE"}, [(1, "new"), (2, "paid")])
+    project.configure(source, target, CHECK | {"key": None})
+    repair(project, target, "orders")
+    assert rows(target) == [(1, "paid"), (2, "paid")]
+
+
 def test_identity_and_generated_columns(project, source, target):
     columns = {"id": "INTEGER PRIMARY KEY", "cents": "int", "twice": "int"}
     wanted = [(0, 1, 2), (5, 2, 4), (6, 3, 6)]

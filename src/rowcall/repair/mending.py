@@ -6,7 +6,6 @@ from enum import StrEnum
 
 from rowcall.core.model.column_words import names_in_words
 from rowcall.core.model.measures import digest
-from rowcall.core.model.results import Slot
 from rowcall.measure.counting.single_rows import Fetched
 from rowcall.measure.diff.matching import Match, Rows
 from rowcall.measure.diff.unequal_keys import matcher_of
@@ -18,6 +17,7 @@ from rowcall.repair.differing import Difference, differences
 from rowcall.repair.elsewhere import Everywhere, with_all_rows
 from rowcall.repair.plain_copy import PlainCopy
 from rowcall.repair.refusals import RefusedError, UnwritableError
+from rowcall.repair.replacements import MOST_CELLS_WAITING, Replacements, Unmatched
 from rowcall.repair.scope import Scope
 from rowcall.repair.statements import Statements, Values, any_of
 from rowcall.repair.uncompared import changed_by_the_loader
@@ -51,6 +51,9 @@ class Mending:
         self._key_names = copy.pair.target.key.names
         # A row that has moved between two days of the scope is met on both.
         self._moved: set[int] = set()
+        # Without a key, a row's old and new version are met as two differences.
+        self._waiting: list[Unmatched] = []
+        self._waiting_cells = 0
         self.rows = Counter[Verb]()
         self.writes_whole_rows = False
         self.spared = Counter[Spared]()
@@ -61,6 +64,7 @@ class Mending:
             for batch in differences(self._scope, self._copy.pair, loaded):
                 for difference, everywhere in with_all_rows(self._scope, loaded, batch):
                     self._mend(difference, everywhere)
+            self._replace(self._waiting)
         except UnwritableError as error:
             raise self._refusal(f"a row of the target cannot be removed: {error}") from None
         if self.writes_whole_rows and (changed := changed_by_the_loader(self._copy)):
@@ -73,8 +77,9 @@ class Mending:
     def _refusal(self, reason: str) -> RefusedError:
         return RefusedError(self._scope.check.name, reason)
 
-    def _add(self, verb: Verb, statement: str, rows: int) -> None:
-        self._emit(verb, statement)
+    def _add(self, verb: Verb, statement: str, rows: int, *, is_late: bool = False) -> None:
+        """A late statement runs among the inserts, after those that were added before it."""
+        self._emit(Verb.INSERT if is_late else verb, statement)
         self.rows[verb] += rows
 
     def _mend(self, difference: Difference, everywhere: Everywhere) -> None:
@@ -137,7 +142,7 @@ class Mending:
         if is_in_the_source and standings[0].is_live and (right := next(elsewhere, None)):
             self._delete_copies(rows, {**rows, right: everywhere.target[right]}, right)
         else:
-            self._remove(difference.slot, rows, may_be_purged=not is_in_the_source)
+            self._remove(rows, may_be_purged=not is_in_the_source)
 
     @property
     def _has_a_unique_key(self) -> bool:
@@ -163,7 +168,7 @@ class Mending:
         if not is_alone or not standing.is_selected or not copies[copy].is_selected:
             return None
         is_on_another_day = copies[copy].slot != standing.slot
-        if is_on_another_day and self._why_spared(copies[copy].slot, copy):
+        if is_on_another_day and self._why_spared(copy):
             return None
         return row, copy
 
@@ -219,21 +224,39 @@ class Mending:
             raise self._refusal("a row differs only in what the target generates itself")
         return self._whole.to_write(row, settable)
 
+    # Rows that no key tells apart
+
     def _as_multisets(self, difference: Difference) -> None:
         """Inserts and deletes whole rows, where nothing says which row is a copy of which."""
-        lacking = Counter(difference.source)
-        surplus = Counter(difference.target)
-        matches = self._matcher.pair_off(lacking, surplus, self._matcher.every_place)
-        alike = self._by_values(TARGET, surplus)
-        witnesses = {self._values(TARGET, match.target): match.target for match in matches}
-        for values, rows in alike.items():
-            if kept := witnesses.get(values):
-                self._delete_copies(rows, difference.target, kept)
-            else:
-                self._remove(difference.slot, rows, may_be_purged=True)
-        copies = self._copies_by_values(matches)
-        for values, rows in self._by_values(SOURCE, lacking).items():
-            self._insert_copies(rows, copies[values])
+        unmatched = Unmatched.of(difference, self._matcher)
+        if difference.key is not None:
+            self._replace([unmatched])
+            return
+        self._waiting.append(unmatched)
+        self._waiting_cells += unmatched.cells
+        if self._waiting_cells > MOST_CELLS_WAITING:
+            self._replace(self._waiting)
+            self._waiting = []
+            self._waiting_cells = 0
+
+    def _replace(self, group: Sequence[Unmatched]) -> None:
+        """Inserts each new row while the one that it replaces is there, and then removes that.
+
+        Under a unique key the old row must go first. That key then rejects a second version.
+        """
+        inserts_first = not self._copy.has_a_unique_key
+        replacements = Replacements(group if inserts_first else [], self._matcher)
+        for unmatched in group:
+            copies = self._copies_by_values(unmatched.matches)
+            for values, rows in self._by_values(SOURCE, unmatched.lacking).items():
+                self._insert_copies(rows, copies[values], replacements)
+        for _, surplus, matches, target in group:
+            witnesses = {self._values(TARGET, match.target): match.target for match in matches}
+            for values, rows in self._by_values(TARGET, surplus).items():
+                if kept := witnesses.get(values):
+                    self._delete_copies(rows, target, kept, is_late=inserts_first)
+                else:
+                    self._remove(rows, may_be_purged=True, is_late=inserts_first)
 
     def _values(self, side: int, row: Fetched) -> object:
         checksum = self._matcher.target if side == TARGET else self._matcher.source
@@ -275,21 +298,25 @@ class Mending:
                 raise self._refusal(f"nothing says what {name} holds in a row that is not deleted")
         return values
 
-    def _insert_copies(self, rows: Rows, copies: Rows) -> None:
+    def _insert_copies(self, rows: Rows, copies: Rows, replacements: Replacements) -> None:
         """Inserts rows that are all equal, each while the target has as many as it had before."""
-        new_rows = [(self._new_row(row), times) for row, times in rows.items()]
+        new_rows = {row: self._new_row(row) for row in rows}
         shared = [*self._written, *self._live_marks()]
-        tests = [self._sql.like(values) for values, _ in new_rows]
+        tests = [self._sql.like(values) for values in new_rows.values()]
         tests += [self._sql.seen(_only(self._whole.seen(copy), shared)) for copy in copies]
         equal_rows = any_of(tests)
         present = sum(copies.values())
-        for values, times in new_rows:
-            for _ in range(times):
+        for row, values in new_rows.items():
+            for old in replacements.of(row, rows[row]):
                 guard = self._sql.there_are(present, equal_rows)
+                if old:
+                    guard += f"\n  AND {self._sql.at_least(old.number, self._seen(old.row))}"
                 self._add(Verb.INSERT, self._sql.insert(values, guard), 1)
                 present += 1
 
-    def _delete_copies(self, surplus: Rows, target: Rows, kept: Fetched) -> None:
+    def _delete_copies(
+        self, surplus: Rows, target: Rows, kept: Fetched, *, is_late: bool = False
+    ) -> None:
         """Deletes further copies of a row, each only while the one that is to stay is there."""
         if not surplus:
             return
@@ -305,40 +332,43 @@ class Mending:
                 statement = self._sql.delete(f"{test}\n  AND {guard}")
             else:
                 statement = self._sql.delete_copies(test, guard, rows)
-            self._delete(statement, rows)
+            self._delete(statement, rows, is_late=is_late)
             present[test] -= rows
 
-    def _remove(self, slot: Slot, rows: Rows, *, may_be_purged: bool) -> None:
+    def _remove(self, rows: Rows, *, may_be_purged: bool, is_late: bool = False) -> None:
         """Removes rows that the source lacks, in the way that the target marks them, if it does."""
         to_remove = {}
         for row, times in rows.items():
             if self._deletes is Deletes.NONE:
                 self.spared[Spared.BY_CHOICE] += times
-            elif may_be_purged and (why := self._why_spared(slot, row)):
+            elif may_be_purged and (why := self._why_spared(row)):
                 self.spared[why] += times
             else:
                 to_remove[row] = times
         for test, times in self._by_test(to_remove).items():
             if self._copy.marks:
-                self._add(Verb.MARK, self._sql.update(self._deleted_mark(), test), times)
+                statement = self._sql.update(self._deleted_mark(), test)
+                self._add(Verb.MARK, statement, times, is_late=is_late)
             else:
-                self._delete(self._sql.delete(test), times)
+                self._delete(self._sql.delete(test), times, is_late=is_late)
 
-    def _why_spared(self, slot: Slot, copy: Fetched) -> Spared | None:
+    def _why_spared(self, copy: Fetched) -> Spared | None:
         if self._deletes is Deletes.ALL:
             return None
-        return self._only_copies.why(slot, self._whole.when(TARGET, copy))
+        return self._only_copies.why(
+            self._whole.standing(TARGET, copy).slot, self._whole.when(TARGET, copy)
+        )
 
     def _deleted_mark(self) -> Values:
         mark = (self._copy.own_marks or self._copy.marks)[0]
         return {mark.name: marks.deleted(self._copy.dialect, mark, self._scope.now)}
 
-    def _delete(self, statement: str, rows: int) -> None:
+    def _delete(self, statement: str, rows: int, *, is_late: bool) -> None:
         if children := self._copy.traits.cascades_to:
             child = min(children)
             reason = f"a delete would also change rows of {child}, unless repair has --deletes none"
             raise self._refusal(reason)
-        self._add(Verb.DELETE, statement, rows)
+        self._add(Verb.DELETE, statement, rows, is_late=is_late)
 
 
 def _only(row: Values, names: Iterable[str]) -> Values:

@@ -68,6 +68,9 @@ class Statements:
     def there_are(self, rows: int, test: str) -> str:
         return f"{self.copy.dialect.count(self.copy.relation, test)} = {rows}"
 
+    def at_least(self, rows: int, test: str) -> str:
+        return f"{self.copy.dialect.count(self.copy.relation, test)} >= {rows}"
+
     def there_is_none(self, test: str) -> str:
         return f"NOT EXISTS (SELECT 1 FROM {self.copy.relation.sql} WHERE {test})"
 
