@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 import rowcall
+from rowcall.errors import UsageError
 from tests.support.servers import free_port
 
 TODAY = datetime.now(UTC).replace(tzinfo=None, microsecond=0)
@@ -247,19 +248,59 @@ def test_the_repair_mends_every_table_or_is_not_written(project, source, target,
         assert target.rows(query) == source.rows(query)
 
 
-@pytest.mark.parametrize("retention", [None, "30d"])
-def test_a_check_with_days_is_repaired_whole_unless_its_source_purges(
-    project, source, target, retention
+def kept_ids(target):
+    return {number for (number,) in target.rows("SELECT id FROM orders")}
+
+
+@pytest.mark.parametrize(
+    ("retention", "spared"), [(None, {29}), ("1000d", {26, 29}), ("30d", {3, 26, 29})]
+)
+def test_a_check_with_days_is_repaired_whole_but_for_what_may_be_purged(
+    project, source, target, retention, spared
 ):
-    source.create("orders", ORDERS, ROWS[:-1])
+    rows = [row for row in ROWS if row[0] not in (3, 26, 29)]
+    source.create("orders", ORDERS, rows)
     target.create("orders", {"id": "int", "sold_at": "timestamp", "status": "text"}, ROWS[1:])
     sides = {"source": {"date_column": "created_at"}, "target": {"date_column": "sold_at"}}
     sides["source"]["retention"] = retention
     project.configure(source, target, {"table": "orders", **sides})
     script = project.folder / "repair.sql"
-    report = rowcall.diff(config=project.path, repair=script)
-    if retention:
-        assert (script.exists(), "only copy" in report.repair_error) == (False, True)
-    else:
-        apply(target, script)
-        assert sorted(target.rows("SELECT * FROM orders")) == source.rows("SELECT * FROM orders")
+    rowcall.diff(config=project.path, repair=script)
+    apply(target, script)
+    assert kept_ids(target) == kept_ids(source) | spared
+    assert set(source.rows("SELECT * FROM orders")) < set(target.rows("SELECT * FROM orders"))
+
+
+@pytest.mark.parametrize("is_a_file", [False, True], ids=["table", "file"])
+@pytest.mark.parametrize(
+    ("options", "spared"),
+    [((), {28, 29}), (("--deletes", "all"), set()), (("--deletes", "none"), {3, 28, 29})],
+)
+def test_the_repair_spares_rows_older_than_the_sources_oldest(
+    project, source, target, is_a_file, options, spared
+):
+    rows = [row for row in ROWS if row[0] not in (3, 28, 29)]
+    source.create("orders", ORDERS, rows)
+    with (project.folder / "orders.csv").open("w", newline="") as export:
+        csv.writer(export).writerows([ORDERS, *rows])
+    target.create("orders", ORDERS, ROWS[1:])
+    place = "orders.csv" if is_a_file else source.url
+    outcome = project.cli("diff", place, target.url, "--repair", "repair.sql", *options)
+    assert outcome.exit_code == 1
+    assert (f"The deletes of {len(spared)} rows are left out" in outcome.stderr) == bool(spared)
+    apply(target, project.folder / "repair.sql")
+    assert kept_ids(target) == kept_ids(source) | spared
+
+
+def test_the_repair_of_an_empty_source_deletes_nothing_and_ignored_values_stay_out(
+    project, source, target, diff
+):
+    source.execute("DELETE FROM tags")
+    target.execute("DELETE FROM orders WHERE id = 5")
+    script = project.folder / "repair.sql"
+    assert "the source has no rows" in diff("--repair", script, "--ignore", "status").stderr
+    apply(target, script)
+    assert len(target.rows("SELECT * FROM tags")) == 3
+    assert target.rows("SELECT status FROM orders WHERE id = 5") == [(None,)]
+    with pytest.raises(UsageError, match="one of safe, all, none"):
+        rowcall.diff(source.url, target.url, repair=script, deletes="some")

@@ -1,16 +1,13 @@
 """What `rowcall repair` refuses, which deletes it leaves out, and how it hands out its file."""
 
 from datetime import timedelta
-from io import StringIO
 
 import pytest
 
+import rowcall
 from rowcall.clock import utc_now
-from rowcall.config import load_config
-from rowcall.connectors.connections import Connections
 from rowcall.errors import RowcallError
 from rowcall.repair import dialects, differing
-from rowcall.repair.script import write_script
 from tests.repair.clients import apply, contents, repair, script_of
 from tests.support.copies import COLUMNS, COMPARED, DAYS, PERIOD, create_copies
 from tests.support.databases import ENGINES
@@ -265,15 +262,11 @@ def test_bad_usage(project, source, target, arguments, words):
 
 
 def whole_script(project):
-    config = load_config(project.path)
-    out = StringIO()
-    with Connections(config) as connections:
-        try:
-            write_script(config.checks, connections, out, now=utc_now())
-        except RowcallError:
-            assert out.getvalue() == ""
-            raise
-    return out.getvalue()
+    script = project.folder / "repair.sql"
+    if error := rowcall.diff(config=project.path, repair=script).repair_error:
+        assert not script.exists()
+        raise RowcallError(error)
+    return script.read_text()
 
 
 def create_family(side, parents, children, on_delete=""):

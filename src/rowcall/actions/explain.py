@@ -59,6 +59,10 @@ PAST_RETENTION = (
 Sizes = Sequence[tuple[list[Slot], int]]
 
 
+class NotComparableError(CountError):
+    """A side lacks the table, or some of the rows that are asked for cannot be read."""
+
+
 @dataclass
 class Explainer:
     config: Config
@@ -96,7 +100,8 @@ class Explainer:
             self._within_budget(connections, found),
             look_up(with_some_key(check), days, connections) as looked_up,
         ):
-            self._compare(reading, row_by_row(self._comparable(looked_up)), days, found)
+            pair = comparable(looked_up, self.table, self.slot, verb="explain")
+            self._compare(reading, row_by_row(pair), days, found)
         return found
 
     def check_and_days(
@@ -151,14 +156,6 @@ class Explainer:
             )
         finally:
             timer.cancel()
-
-    def _comparable(self, pair: Pair | Half) -> Pair:
-        if isinstance(pair, Half):
-            raise CountError(f"{self.table} exists only in the {pair.side.role}")
-        for why in pair.unreadable_days.values():
-            raise CountError(why)
-        refuse_wrong_slot(self.table, pair, self.slot, verb="explain")
-        return pair
 
     def _compare(
         self, reading: Reading, pair: Pair, days: Sequence[date], found: Explanation
@@ -242,12 +239,17 @@ class Explainer:
                 keys.sql = self.config.as_typed(rows_sql(pair.datasets[kind.side], bounds, stored))
 
 
-def refuse_wrong_slot(name: str, pair: Pair, slot: Slot, *, verb: str) -> None:
-    """Refuses the whole of a table that has days, and the undated rows of one that has none."""
+def comparable(pair: Pair | Half, name: str, slot: Slot, *, verb: str) -> Pair:
+    """Gives the pair if both sides can be read, and it has such rows as `slot` asks for."""
+    if isinstance(pair, Half):
+        raise NotComparableError(f"{name} exists only in the {pair.side.role}")
+    for why in pair.unreadable_days.values():
+        raise NotComparableError(why)
     if pair.source.dates and slot == TOTAL:
         raise UsageError(f"{name} is counted by day; name the day to {verb}")
     if not pair.source.dates and slot == UNDATED:
         raise UsageError(f"{name} is counted whole, so it has no undated rows")
+    return pair
 
 
 def key_names(pair: Pair) -> list[str]:

@@ -11,6 +11,7 @@ import typer
 
 from rowcall.cli.explanation import print_keys
 from rowcall.cli.options import complain
+from rowcall.cli.repairing import DeletesOption, WhichDeletes
 from rowcall.cli.terminal import badge, columns, print_columns, progress, say
 from rowcall.core.model.results import Verdict
 from rowcall.errors import UsageError
@@ -62,6 +63,7 @@ def diff(
     repair: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the SQL that mends the target.")
     ] = None,
+    deletes: DeletesOption = WhichDeletes.SAFE,
     source_schema: Annotated[str | None, typer.Option(help="Default: the role's own.")] = None,
     target_schema: Annotated[
         str | None, typer.Option(help="Default: the one that has most of the tables.")
@@ -96,6 +98,7 @@ def diff(
         settle=_duration(settle),
         strict=strict,
         repair=repair,
+        deletes=deletes,
     )
     with progress("Comparing tables") as on_progress:
         report = compare(request, on_progress)
@@ -103,7 +106,8 @@ def diff(
     if report.repair_error:
         complain(f"{repair} was not written. {report.repair_error}")
     elif repair:
-        complain(f"Wrote {repair}. rowcall never runs it; read it first.")
+        wrote = f"Wrote {repair}. rowcall never runs it; read it first."
+        complain("\n".join([*report.repair_notes, wrote]))
     raise typer.Exit(report.exit_code)
 
 

@@ -28,15 +28,17 @@ class WhichDeletes(StrEnum):
     NONE = "none"
 
 
+DeletesOption = Annotated[
+    WhichDeletes, typer.Option(help="safe spares the rows that the source may have purged.")
+]
+
+
 def repair(
     table: OneTable,
     date: DayOrUndated = None,
     start: From = None,
     end: To = None,
-    deletes: Annotated[
-        WhichDeletes,
-        typer.Option(help="safe spares the rows that the source may have purged."),
-    ] = WhichDeletes.SAFE,
+    deletes: DeletesOption = WhichDeletes.SAFE,
     file_format: Annotated[
         RepairFormat, typer.Option("--format", help="SQL, or the source's rows for a loader.")
     ] = RepairFormat.SQL,

@@ -27,6 +27,7 @@ def diff(
     settle: timedelta = timedelta(0),
     strict: bool = False,
     repair: Place = None,
+    deletes: str = "safe",
     source_schema: str | None = None,
     target_schema: str | None = None,
     config: Place = None,
@@ -47,5 +48,6 @@ def diff(
         settle=settle,
         strict=strict,
         repair=Path(repair) if repair else None,
+        deletes=deletes,
     )
     return compare(request)

@@ -15,6 +15,7 @@ from rowcall.diffing.report import DiffReport
 from rowcall.diffing.request import DiffRequest, Plan
 from rowcall.diffing.tables import Compared, compare_table
 from rowcall.errors import RowcallError, SelfComparisonError, UsageError
+from rowcall.repair.deletes import Deletes
 from rowcall.repair.output import refuse_unless_a_file
 
 # It is called with the number of tables that are done, and the number of all.
@@ -76,7 +77,9 @@ def _carry_out(
     )
     if request.repair:
         try:
-            write_repair(report.tables, connections, request.repair)
+            deletes = Deletes(request.deletes)
+            notes = write_repair(report.tables, connections, request.repair, deletes)
         except RowcallError as error:
             return replace(report, repair_error=str(error))
+        return replace(report, repair_notes=notes)
     return report

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from rowcall.actions.explanation import Explanation, Kind
 from rowcall.config.settings import Check
 from rowcall.core.model.results import ColumnDifference, Depth, ExitCode, Verdict
+from rowcall.measure.sides.dates import Dates
 
 
 class SchemaKind(StrEnum):
@@ -53,8 +54,9 @@ class TableDiff:
     filters: Sequence[str] = ()
     # The first keys of each kind of difference, as `explain` gives them.
     rows: Explanation | None = None
-    # The check as it was compared, for a repair.
+    # For a repair: the check as it was compared, and each side's dates if the file gives it any.
     check: Check | None = field(default=None, repr=False)
+    dates: Sequence[Dates] = field(default=(), repr=False)
 
     def as_record(self) -> dict[str, Any]:
         plain = "table", "verdict", "source", "target", "rows_differing", "depth", "key"
@@ -81,6 +83,8 @@ class DiffReport:
     strict: bool
     # Why the repair that was asked for has not been written.
     repair_error: str | None = None
+    # What the repair does and what it leaves out, in sentences.
+    repair_notes: Sequence[str] = ()
 
     @property
     def verdict(self) -> Verdict:

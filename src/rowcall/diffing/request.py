@@ -8,6 +8,7 @@ from pathlib import Path
 from rowcall.config.settings import Check
 from rowcall.diffing.report import SchemaDifference, TableDiff
 from rowcall.errors import UsageError
+from rowcall.repair.deletes import Deletes
 
 LIMIT = 10
 MOST_LISTED = 10_000
@@ -32,10 +33,13 @@ class DiffRequest:
     settle: timedelta = timedelta(0)
     strict: bool = False
     repair: Path | None = None
+    deletes: str = Deletes.SAFE
 
     def __post_init__(self) -> None:
         if not 0 <= self.limit <= MOST_LISTED:
             raise UsageError(f"The limit must be between 0 and {MOST_LISTED:,}")
+        if self.deletes not in list(Deletes):
+            raise UsageError(f"deletes must be one of {', '.join(Deletes)}")
         of_urls = self.source, self.target, self.source_schema, self.target_schema
         if self.config and any((*of_urls, self.key, self.ignore, self.where)):
             raise UsageError(

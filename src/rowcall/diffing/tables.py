@@ -77,6 +77,7 @@ def _of_both_sides(pair: Pair, connections: Connections, request: DiffRequest) -
     reading = Reading(connections, SharedDatasets(()), utc_now, patience)
     table = compare_rows(reading, pair, request.limit)
     table.check = without_days(pair)
+    table.dates = [dataset.dates for dataset in pair.datasets if dataset.dates]
     table.depth = pair.depth
     table.filters = list(_filters(pair))
     table.columns_left_out = pair.columns_left_out or ()

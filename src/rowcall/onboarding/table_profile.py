@@ -138,7 +138,7 @@ def profile_rows(name: str, source: Table, target: Table, last_day: date) -> Tab
             target.dataset(), source.relation, found.layouts, found.key
         )
         found.updated_column = _updated_column(source)
-        found.choices = _date_choices(source, target)
+        found.choices = date_choices(source, target)
         found = _with_application_marks(found, source, target, last_day)
         found.is_readable = True
     except ConnectionDownError:
@@ -201,7 +201,7 @@ def _updated_column(source: Table) -> str | None:
     return None
 
 
-def _date_choices(source: Table, target: Table) -> list[DateChoice]:
+def date_choices(source: Table, target: Table) -> list[DateChoice]:
     """Finds the date columns with the best kind of name, so that few have to be sampled."""
     ranked = [(names.event_rank(column.name), column) for column in source.relation.columns]
     candidates = sorted(

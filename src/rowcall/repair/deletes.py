@@ -9,7 +9,6 @@ import sqlalchemy as sa
 
 from rowcall.connectors.connections import blaming
 from rowcall.core.days import DAY
-from rowcall.core.model.results import Slot
 from rowcall.core.model.rules import EPOCH_DAYS
 from rowcall.measure.counting import planner
 from rowcall.measure.counting.count_queries import has
@@ -45,8 +44,10 @@ class OnlyCopies:
     pair: Pair
     now: datetime
 
-    def why(self, slot: Slot, when: date | None) -> Spared | None:
-        """Says why a row must stay, or None if it may go. `when` is its own date or time."""
+    def why(self, raw_date: object) -> Spared | None:
+        """Says why a row with this value in its date column must stay, or None if it may go."""
+        target = self.pair.target
+        slot = target.slot_of(raw_date)
         if self.pair.check.rules.is_purged(slot.day, self.now):
             return Spared.PAST_RETENTION
         if slot.day in self.pair.source.relation.days_without_file:
@@ -57,6 +58,8 @@ class OnlyCopies:
             return None
         if self._oldest_day is None or slot.day < self._oldest_day:
             return Spared.OLDER
+        assert target.dates
+        when = target.dates.parse(raw_date)
         if slot.day == self._oldest_day and isinstance(when, datetime):
             oldest = self._oldest_time
             return Spared.OLDER if oldest and when < oldest else None

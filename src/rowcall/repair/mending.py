@@ -41,9 +41,10 @@ class Mending:
         self._copy = copy
         self._deletes = deletes
         self._emit = emit
-        self._whole = WholeRows(copy)
+        dated = scope.dated(copy.pair) if deletes is Deletes.SAFE else copy.pair
+        self._whole = WholeRows(copy, dated)
         self._sql = Statements(copy)
-        self._only_copies = OnlyCopies(copy.pair, scope.now)
+        self._only_copies = OnlyCopies(dated, scope.now)
         self._written = [column.name for column in copy.written]
         matcher = matcher_of(self._whole.pair)
         assert matcher and copy.pair.target.key
@@ -355,9 +356,7 @@ class Mending:
     def _why_spared(self, copy: Fetched) -> Spared | None:
         if self._deletes is Deletes.ALL:
             return None
-        return self._only_copies.why(
-            self._whole.standing(TARGET, copy).slot, self._whole.when(TARGET, copy)
-        )
+        return self._only_copies.why(self._whole.raw_date(copy))
 
     def _deleted_mark(self) -> Values:
         mark = (self._copy.own_marks or self._copy.marks)[0]

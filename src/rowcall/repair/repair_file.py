@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from rowcall.connectors.scratch import ScratchFolder
-from rowcall.errors import CountError
+from rowcall.errors import CountError, UsageError
 from rowcall.repair.deletes import Deletes
 from rowcall.repair.row_files import WRITERS
 from rowcall.repair.scope import Scope
@@ -23,14 +24,29 @@ class RepairFile(NamedTuple):
 
 
 def repair_file(scope: Scope, file_format: str, deletes: Deletes) -> RepairFile:
-    with scratch_file(file_format) as (folder, path):
-        if file_format == "sql":
-            return RepairFile(folder, path, _write_sql(scope, deletes, path))
-        return RepairFile(folder, path, _write_rows(scope, file_format, path))
+    if file_format == "sql":
+        return script_file([scope], deletes, scope.now)
+    with _scratch_file(file_format) as (folder, path), scope.looked_up() as pair:
+        rows = SourceRows(scope, pair)
+        warnings = WRITERS[file_format](rows.columns, rows, path)
+    return RepairFile(folder, path, [*rows.notes, *warnings])
+
+
+def script_file(scopes: Sequence[Scope], deletes: Deletes, now: datetime) -> RepairFile:
+    """Writes one script for all tables. If any is refused or not wholly known, it raises."""
+    if len({scope.check.target.connection for scope in scopes}) > 1:
+        raise UsageError("One script can repair only one database; choose the tables of one")
+    with _scratch_file("sql") as (folder, path):
+        script = Script(now)
+        for scope in scopes:
+            script.add(scope, deletes)
+        with path.open("w", encoding="utf-8", newline="") as out:
+            script.write(out)
+    return RepairFile(folder, path, script.notes)
 
 
 @contextmanager
-def scratch_file(file_format: str) -> Iterator[tuple[ScratchFolder, Path]]:
+def _scratch_file(file_format: str) -> Iterator[tuple[ScratchFolder, Path]]:
     """Gives a path to write a repair to. The file outlasts the block, for as long as its folder."""
     try:
         folder = ScratchFolder()
@@ -40,18 +56,3 @@ def scratch_file(file_format: str) -> Iterator[tuple[ScratchFolder, Path]]:
             f"Cannot keep the repair in the temporary folder: {error.strerror}; "
             "make room there, or name another folder in TMPDIR"
         ) from None
-
-
-def _write_sql(scope: Scope, deletes: Deletes, path: Path) -> list[str]:
-    script = Script(scope.now)
-    script.add(scope, deletes)
-    with path.open("w", encoding="utf-8", newline="") as out:
-        script.write(out)
-    return script.notes
-
-
-def _write_rows(scope: Scope, file_format: str, path: Path) -> list[str]:
-    with scope.looked_up() as pair:
-        rows = SourceRows(scope, pair)
-        warnings = WRITERS[file_format](rows.columns, rows, path)
-    return [*rows.notes, *warnings]

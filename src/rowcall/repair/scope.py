@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
-from rowcall.actions.explain import Explainer, refuse_wrong_slot, with_some_key
+from rowcall.actions.explain import Explainer, NotComparableError, comparable, with_some_key
 from rowcall.config.settings import Check, Side
 from rowcall.connectors.connections import Connections
 from rowcall.core.model.results import TOTAL, Slot
@@ -27,6 +27,8 @@ class Scope:
     days: Sequence[date] = ()
     # It is called with the number of unequal slices that are done, and the number of all.
     on_progress: Callable[[int, int], None] = lambda done, total: None
+    # Gives a pair the dates that tell its rows' ages. A diff's has none, as it is compared whole.
+    dated: Callable[[Pair], Pair] = lambda pair: pair
 
     @classmethod
     def of(cls, asked: Explainer, connections: Connections, now: datetime) -> "Scope":
@@ -60,13 +62,12 @@ class Scope:
                 pair = Pair.of(check, pair.source.bare(), pair.target.bare(), pair.chain_key)
             yield pair
 
-    def _comparable(self, pair: Pair | Half) -> Pair:
+    def _comparable(self, found: Pair | Half) -> Pair:
         name = self.check.name
-        if isinstance(pair, Half):
-            raise NotWholeError(name, f"it exists only in the {pair.side.role}")
-        for why in pair.unreadable_days.values():
-            raise NotWholeError(name, f"a day cannot be read. {why}")
-        refuse_wrong_slot(name, pair, self.slot, verb="repair")
+        try:
+            pair = comparable(found, name, self.slot, verb="repair")
+        except NotComparableError as error:
+            raise NotWholeError(name, f"it cannot be compared. {error}") from None
         if not pair.source.dates and self.days:
             raise UsageError(f"{name} is counted whole; leave out the date to repair all of it")
         return pair

@@ -6,11 +6,8 @@ from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
 from typing import TextIO
 
-from rowcall.config.settings import Check
-from rowcall.connectors.connections import Connections
 from rowcall.connectors.spool import Spool
 from rowcall.core.model.column_words import names_in_words
-from rowcall.errors import UsageError
 from rowcall.repair.deletes import Deletes, Spared
 from rowcall.repair.differing import by_rows
 from rowcall.repair.mending import Mending, Verb
@@ -94,22 +91,6 @@ class Script:
             return list(TopologicalSorter(parents).static_order())
         except CycleError:
             return list(copies)
-
-
-def write_script(
-    checks: Sequence[Check], connections: Connections, out: TextIO, *, now: datetime
-) -> None:
-    """Writes one script for tables that are compared whole, which deletes every extra row.
-
-    If any table is refused, or its list of rows is not whole, it raises and writes nothing.
-    """
-    if len({check.target.connection for check in checks}) > 1:
-        raise UsageError("One script can repair only one database; choose the tables of one")
-    connections.expect(checks)
-    script = Script(now)
-    for check in checks:
-        script.add(Scope(check, connections, now), Deletes.ALL)
-    script.write(out)
 
 
 def _notes(scope: Scope, copy: PlainCopy, mending: Mending) -> Iterator[str]:

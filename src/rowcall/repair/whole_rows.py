@@ -1,7 +1,6 @@
 """Reads the rows of a plain copy's two sides in the target's terms."""
 
 from collections.abc import Iterable, Sequence
-from datetime import date
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -10,6 +9,7 @@ from rowcall.connectors.engines.base.spelling import Expression
 from rowcall.core.model.results import Slot
 from rowcall.measure.counting.single_rows import Fetched
 from rowcall.measure.sides.dataset import Dataset
+from rowcall.measure.sides.pair import Pair
 from rowcall.repair.cargo import FILLER, Cargo, ExtraColumn
 from rowcall.repair.dialects.base import Stored
 from rowcall.repair.plain_copy import PlainCopy
@@ -29,11 +29,12 @@ class Standing(NamedTuple):
 
 
 class WholeRows:
-    def __init__(self, copy: PlainCopy) -> None:
+    def __init__(self, copy: PlainCopy, dated: Pair) -> None:
+        """`dated` is the copy's pair, with the dates that are to come with each row."""
         self._copy = copy
         self._seen = copy.stored_columns
         self._places = {name: place for place, name in enumerate(copy.conversions, FIRST_VALUE)}
-        source, target = copy.pair.datasets
+        source, target = dated.datasets
         conversions = copy.conversions.values()
         ours = [(conversion.source.column, conversion.selected()) for conversion in conversions]
         theirs: list[ExtraColumn] = [
@@ -66,14 +67,12 @@ class WholeRows:
             raise RefusedError(self.pair.check.name, reason) from None
         return value
 
-    def when(self, side: int, row: Fetched) -> date | None:
-        dates = self.pair.datasets[side].dates
-        raw = self._cargo.cell(row, DATE)
-        return dates.parse(raw) if dates and raw is not None else None
+    def raw_date(self, row: Fetched) -> object:
+        return self._cargo.cell(row, DATE)
 
     def standing(self, side: int, row: Fetched) -> Standing:
         return Standing(
-            slot=self.pair.datasets[side].slot_of(self._cargo.cell(row, DATE)),
+            slot=self.pair.datasets[side].slot_of(self.raw_date(row)),
             is_selected=bool(self._cargo.cell(row, IS_SELECTED)),
             is_live=bool(self._cargo.cell(row, IS_LIVE)),
         )
