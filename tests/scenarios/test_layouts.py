@@ -130,6 +130,77 @@ def test_of_a_change_log_only_the_newest_version_counts(project, sides):
     assert missing_keys(project, MARCH_2) == [2]
 
 
+LOG = COLUMNS | {"lsn": "int", "gone": "int", "batch": "int"}
+TIED = {"key": "id", "compare": "all", "allow_empty": True}
+BY_LSN = {"latest_by": "lsn", "deleted_column": "gone"}
+
+
+def test_newest_versions_that_tie_and_differ_are_an_error_of_their_days(project, sides):
+    source, target = sides
+    rows = [(number, date.fromisoformat(day), "paid") for number, day in enumerate(DAYS)]
+    source.create("orders", COLUMNS, rows)
+    # Each row was delivered twice. Two older versions tie, and so do two deletions.
+    log = [(*row, 5, 0, batch) for row in rows for batch in (1, 2)]
+    log += [(0, MARCH_1, status, 4, 0, 1) for status in ("new", "old")]
+    log += [(9, MARCH_1, status, 4, 1, 1) for status in ("new", "old")]
+    target.create("orders", LOG, log)
+    project.configure(source, target, THREE_DAYS | TIED | {"target": BY_LSN})
+
+    def errors():
+        results = project.run(clock=MARCH_4)
+        assert {result.verdict for result in results} <= {"ok", "error"}
+        found = [result for result in results if result.verdict == "error"]
+        assert all("tie in lsn" in result.detail for result in found)
+        return [str(result.slot) for result in found]
+
+    assert errors() == []
+    for twin, days in (
+        ((0, MARCH_1, "PAID", 5, 0, 0), [MARCH_1]),
+        ((0, MARCH_1, "paid", 5, 1, 0), [MARCH_1]),
+        ((0, MARCH_2, "paid", 5, 0, 0), [MARCH_1, MARCH_2]),
+    ):
+        target.execute("DELETE FROM orders WHERE batch = 0", *target.inserts("orders", [twin]))
+        assert errors() == days
+    for command in ("explain", "orders", MARCH_1), ("diff", "-c", project.path):
+        outcome = project.cli(*command)
+        assert (outcome.exit_code, "to latest_by" in outcome.output) == (3, True)
+    assert project.cli("explain", "orders", DAYS[2]).exit_code == 0
+    side = BY_LSN | {"latest_by": ["lsn", "batch"]}
+    project.configure(source, target, THREE_DAYS | TIED | {"target": side})
+    assert errors() == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "slot"),
+    [
+        ({"sweep": "all"}, "history"),
+        ({"date_column": None}, "total"),
+        ({"sweep": "all", "since": MARCH_1}, None),
+        ({"sweep": "all", "compare": "off"}, None),
+    ],
+    ids=str,
+)
+def test_an_old_tie_matters_where_it_is_measured(project, source, target, keys, slot):
+    source.create("orders", COLUMNS, [(1, "2024-02-01", "paid")])
+    target.create("orders", LOG, [(1, "2024-02-01", word, None, 0, 1) for word in ("paid", "new")])
+    project.configure(source, target, THREE_DAYS | TIED | {"target": BY_LSN} | keys)
+    found = {str(r.slot): r.verdict for r in project.run(clock=MARCH_4) if r.verdict != "ok"}
+    assert found == ({slot: "error"} if slot else {})
+
+
+@pytest.mark.parametrize("engine", ["postgresql"])
+def test_ties_are_told_apart_in_types_without_an_equality(project, new_database, engine):
+    source, target = new_database(engine), new_database(engine)
+    columns = {"id": "int", "a": "JSON", "b": "POINT", "c": "XML", "d": "JSON[]"}
+    row = (1, "{}", "(1,2)", "<a/>", "{}")
+    source.create("orders", columns, [row])
+    target.create("orders", columns | {"lsn": "int"}, [(*row, 1)] * 2)
+    project.configure(source, target, {"table": "orders", **TIED, "target": {"latest_by": "lsn"}})
+    assert [result.verdict for result in project.run()] == ["ok"]
+    target.insert("orders", [(1, "[]", *row[2:], 1)])
+    assert "tie in lsn" in project.run()[0].detail
+
+
 def test_an_aggregate_stands_for_the_rows_in_its_count(project, sides):
     source, target = sides
     source.create("orders", COLUMNS, orders(range(15)))

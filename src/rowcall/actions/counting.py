@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from rowcall.actions.planning import Task
@@ -14,7 +14,7 @@ from rowcall.config.settings import Check, Subject
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.core.days import span_words
 from rowcall.core.model.measurements import Counted, Measurement, OneSided, Uncounted
-from rowcall.core.model.results import UNDATED
+from rowcall.core.model.results import TOTAL, UNDATED, Slot
 from rowcall.errors import ConnectionDownError, CountError, trace, unexpected
 from rowcall.measure.counting import count_queries
 from rowcall.measure.counting.blind_spots import are_both_empty, where_undated_rows_are
@@ -23,6 +23,7 @@ from rowcall.measure.counting.planner import UNDATED_BUCKET, Statement
 from rowcall.measure.counting.purges import with_purge_remedy
 from rowcall.measure.counting.reading import Part, Reading, for_first_count
 from rowcall.measure.counting.shifts import find_shifts
+from rowcall.measure.counting.ties import Ties, ties_of
 from rowcall.measure.diff.elsewhere import with_misdated_days
 from rowcall.measure.diff.slices import Sliced, coarsely_sliced
 from rowcall.measure.diff.suspects import look_again
@@ -70,7 +71,8 @@ def attempt(task: Task, reading: Reading) -> Iterator[Attempt]:
                 yield _count_half(task, found, reading.clock)
                 return
             refuse_misspelt_columns(task, found, reading.connections)
-            task, unreadable = _countable_days(task, found, reading)
+            ties = ties_of(found)
+            task, unreadable = _countable_days(task, found, reading, ties)
             left = task.days
             for day, why in unreadable.items():
                 yield failed(check, [day], CountError(why), reading.clock)
@@ -86,6 +88,7 @@ def attempt(task: Task, reading: Reading) -> Iterator[Attempt]:
                     yield done
             if task.history and found.source.dates:
                 is_in_history = True
+                _refuse_ties_in_history(check, ties, reading.clock())
                 sweep = Sweep(reading, found, task.history, task.days)
                 yield from (Attempt(check, swept) for swept in sweep.measurements())
     except CountError as error:
@@ -103,9 +106,24 @@ def _needs_usual_counts(task: Task, counted: Counted) -> bool:
     return is_first_turn and not all(any(counted.rows_on(day)) for day in counted.days)
 
 
-def _countable_days(task: Task, pair: Pair, reading: Reading) -> tuple[Task, dict[date, str]]:
+def _refuse_ties_in_history(check: Check, ties: Ties, now: datetime) -> None:
+    rules = check.rules
+    today = rules.calendar.day_of(now)
+    for day in sorted(slot.day for slot in ties if slot.day):
+        age = today - day
+        is_recent = timedelta(0) <= age <= timedelta(rules.lookback)
+        if not is_recent and age <= rules.sweep and day >= rules.first_day(now):
+            raise CountError(f"{day} cannot be compared. {ties[Slot.of(day)]}")
+
+
+def _countable_days(
+    task: Task, pair: Pair, reading: Reading, ties: Ties
+) -> tuple[Task, dict[date, str]]:
     """Takes out of a task the days that cannot be counted, and gives them with the reason."""
-    unreadable = pair.unreadable_days
+    if why := ties.get(TOTAL) or ties.get(UNDATED):
+        raise CountError(why)
+    tied_days = {day: why for day in task.days if (why := ties.get(Slot.of(day)))}
+    unreadable = tied_days | pair.unreadable_days
     left_out = None
     today = task.open_day
     until = task.open_until

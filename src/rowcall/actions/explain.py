@@ -25,6 +25,7 @@ from rowcall.measure.counting import count_queries
 from rowcall.measure.counting.blind_spots import where_undated_rows_are
 from rowcall.measure.counting.reading import Part, Reading
 from rowcall.measure.counting.sharing import SharedDatasets
+from rowcall.measure.counting.ties import ties_of
 from rowcall.measure.diff.faults import Faults
 from rowcall.measure.diff.rows_sql import rows_sql
 from rowcall.measure.diff.search import search
@@ -100,7 +101,7 @@ class Explainer:
             self._within_budget(connections, found),
             look_up(with_some_key(check), days, connections) as looked_up,
         ):
-            pair = comparable(looked_up, self.table, self.slot, verb="explain")
+            pair = comparable(looked_up, self.table, self.slot, days, verb="explain")
             self._compare(reading, row_by_row(pair), days, found)
         return found
 
@@ -239,7 +240,9 @@ class Explainer:
                 keys.sql = self.config.as_typed(rows_sql(pair.datasets[kind.side], bounds, stored))
 
 
-def comparable(pair: Pair | Half, name: str, slot: Slot, *, verb: str) -> Pair:
+def comparable(
+    pair: Pair | Half, name: str, slot: Slot, days: Sequence[date], *, verb: str
+) -> Pair:
     """Gives the pair if both sides can be read, and it has such rows as `slot` asks for."""
     if isinstance(pair, Half):
         raise NotComparableError(f"{name} exists only in the {pair.side.role}")
@@ -249,6 +252,9 @@ def comparable(pair: Pair | Half, name: str, slot: Slot, *, verb: str) -> Pair:
         raise UsageError(f"{name} is counted by day; name the day to {verb}")
     if not pair.source.dates and slot == UNDATED:
         raise UsageError(f"{name} is counted whole, so it has no undated rows")
+    asked = Part.of(pair, days, undated=not days).slots.values()
+    for why in filter(None, map(ties_of(pair).get, asked)):
+        raise NotComparableError(why)
     return pair
 
 

@@ -65,7 +65,7 @@ class Scope:
     def _comparable(self, found: Pair | Half) -> Pair:
         name = self.check.name
         try:
-            pair = comparable(found, name, self.slot, verb="repair")
+            pair = comparable(found, name, self.slot, self.days, verb="repair")
         except NotComparableError as error:
             raise NotWholeError(name, f"it cannot be compared. {error}") from None
         if not pair.source.dates and self.days:

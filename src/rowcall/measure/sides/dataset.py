@@ -51,6 +51,8 @@ class Dataset:
     not_deleted: Sequence[Expression] = ()
     weight: RowsStoodFor | None = None
     latest_by: Sequence[str] = ()
+    # Of a change log: the newest rows that `latest_by` does not tell apart.
+    tied: Relation | None = None
     # What its progress is shown under.
     title: str = ""
     # What is measured depends on the other side's types too, so a pair fills these in.
@@ -79,6 +81,7 @@ class Dataset:
     ) -> "Dataset":
         spelling = shards[0].connector.spelling
         relation = as_one(shards)
+        tied = None
         if side.latest_by:
             key = side.versions_of or auto_key
             if not key:
@@ -86,7 +89,7 @@ class Dataset:
                     "latest_by needs a key, and the source has no primary key; set key"
                 )
             guard = spelling.partition_filter(relation.column(date_column)) if date_column else None
-            relation = newest_only(spelling, relation, key, side.latest_by, guard)
+            relation, tied = newest_only(spelling, relation, key, side.latest_by, guard)
         dated = (relation.day_column or relation.column(date_column)) if date_column else None
         marks = [mark for name in side.deleted_column if (mark := relation.find(name))]
         not_deleted = [_not_deleted(spelling, mark) for mark in marks]
@@ -98,6 +101,7 @@ class Dataset:
             not_deleted=not_deleted,
             weight=RowsStoodFor(relation.column(side.count)) if side.count else None,
             latest_by=side.latest_by,
+            tied=tied,
             updated=_updated(spelling, relation, side, calendar),
         )
 
