@@ -11,6 +11,7 @@ from rowcall.connectors.connections import Connections
 from rowcall.core.days import DAY, Calendar
 from rowcall.errors import ConnectionDownError, CountError, TooMuchError
 from rowcall.measure.counting.count_queries import rows_by_span
+from rowcall.measure.counting.ties import ties_of
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.dates import day_spans
 from rowcall.measure.sides.lookup import Half, look_up
@@ -113,7 +114,7 @@ class Opener:
                 raise TooMuchError(str(error)) from None
             if isinstance(found, Half):
                 raise CountError(f"Only the {found.side.role} still has the table")
-            for why in found.unreadable_days.values():
+            for why in (*found.unreadable_days.values(), *ties_of(found).values()):
                 raise TooMuchError(why)
             yield found
 
