@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from rowcall.config.columns import ColumnRule, Renames, renamed, renames_of
@@ -42,6 +43,8 @@ def hop_entries(check: Mapping[str, Any], chain: str, mistake: Mistake) -> Itera
     former = check.get("renamed_from")
     given = [_inherited(check, parents.get(i), stage.given()) for i, stage in enumerate(stages)]
     renames: dict[int, Renames] = {0: ()}
+    # By stage, how long after a day's end the hop to it lets rows arrive.
+    graces: dict[int, timedelta] = {}
     for index, parent in parents.items():
         name = stages[index].name
         ends = [given[parent], given[index]]
@@ -55,6 +58,10 @@ def hop_entries(check: Mapping[str, Any], chain: str, mistake: Mistake) -> Itera
             **{key: said[key] for key in OF_A_HOP if key in said},
             "name": f"{chain}{HOP_MARK}{name}",
         }
+        if parent and "grace" not in said and graces[parent] > _grace(keys):
+            # No row can be due here before it is due in the stage that this one is made from.
+            keys["grace"] = graces[parent]
+        graces[index] = _grace(keys)
         for role, end in zip(("source", "target"), ends, strict=True):
             own = {k: v for k, v in end.items() if k not in (*OF_A_HOP, "name", "after")}
             if own.get("latest_by") and (key := own.get("key") or keys.get("key")) != "auto":
@@ -70,6 +77,11 @@ def hop_entries(check: Mapping[str, Any], chain: str, mistake: Mistake) -> Itera
         after = tuple(stages[stage].name for stage in later[1:])
         renames[index] = renames[parent] + renames_of(column_rules(keys))
         yield HopEntry(keys, (parent, index), before, after, renames[parent])
+
+
+def _grace(keys: Mapping[str, Any]) -> timedelta:
+    grace: timedelta | None = keys.get("grace")
+    return grace if grace is not None else keys.get("max_lag") or timedelta(0)
 
 
 def _after_renames(check: Mapping[str, Any], renames: Renames) -> dict[str, tuple[str, ...]]:
