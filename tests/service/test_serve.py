@@ -16,6 +16,7 @@ from rowcall.clock import utc_now
 from rowcall.config import load_config
 from rowcall.core.days import DAY
 from rowcall.core.schedule import Schedule
+from rowcall.errors import UsageError
 from rowcall.service.scheduler import Service
 from tests.support.databases import utc
 from tests.support.orders import MARCH_1, ORDERS, add_orders, create_orders
@@ -137,6 +138,42 @@ def test_sighup_takes_a_good_file_and_keeps_the_old_one_for_a_bad(
     reload({"table": "orders", "name": "every_minute", "schedule": "* * * * *"})
     eventually(lambda: project.history(tables="every_minute"))
     assert "name=every_minute" in page() and "not reloaded" not in page()
+
+
+def accept_under_an_edit(project, source, target, **more):
+    edited = YESTERDAY | {"tolerance": "1 rows", **more}
+    project.configure(source, target, edited)
+    assert project.cli("run", "--date", MARCH_1).exit_code == 1
+    assert project.cli("accept", "orders", MARCH_1, "--note", "test orders").exit_code == 0
+
+
+def test_a_run_takes_an_edited_file_and_so_keeps_what_was_accepted_under_it(
+    project, source, target, simulate, short_day
+):
+    project.configure(source, target, YESTERDAY | {"since": MARCH_1})
+    service = simulate().service
+    service.clock = utc_now
+    accept_under_an_edit(project, source, target, since=MARCH_1)
+    service.count_what_is_due()
+    assert project.cli("status", "--require", MARCH_1).exit_code == 0
+    assert [result.verdict for result in project.run(MARCH_1)] == ["accepted"]
+
+
+def test_a_file_that_needs_a_restart_stops_the_counts_once_somebody_has_run_it(
+    project, source, target, simulate, short_day, monkeypatch
+):
+    project.configure(source, target, YESTERDAY)
+    simulation = simulate()
+    project.configure(source, target, YESTERDAY | {"where": "${ONLY_HERE}"})
+    assert simulation.step("2024-03-02 02:00")[MARCH_1] == ("failed",)
+    with monkeypatch.context() as shell:
+        shell.setenv("ONLY_HERE", "1 = 1")
+        accept_under_an_edit(project, source, target, where="${ONLY_HERE}")
+    simulation.service.clock = utc_now
+    with pytest.raises(UsageError, match=r"undo an edit of orders.*ONLY_HERE is not set"):
+        simulation.service.count_what_is_due()
+    monkeypatch.setenv("ONLY_HERE", "1 = 1")
+    assert project.cli("status", "--require", MARCH_1).exit_code == 0
 
 
 @pytest.mark.parametrize(("late_rows", "verdict"), [(3, "ok"), (0, "failed")])

@@ -133,6 +133,13 @@ def add_typed_sql(
     tx.update(definitions, rows)
 
 
+def defined_since(tx: Transaction, moment: datetime) -> set[int]:
+    """Gives the ids of the checks to which a run has given another definition since then."""
+    is_later = definitions.c.defined_at > moment
+    query = sa.select(definitions.c.check_id).where(tx.ours(definitions), is_later)
+    return set(tx.db.scalars(query))
+
+
 def definitions_of(tx: Transaction, check_id: int) -> list[StoredDefinition]:
     """Gives each definition that a check has had, the oldest first."""
     query = sa.select(definitions).where(definitions.c.check_id == check_id)

@@ -35,6 +35,14 @@ def load_config(source: ConfigSource = None) -> Config:
     return resolve(document)
 
 
+def was_edited(config: Config) -> bool:
+    """Tells whether the file has changed since it was read. A pipe cannot be read again."""
+    try:
+        return config.path.is_file() and config.path.read_bytes() != config.content
+    except OSError:
+        return True  # Reading it again will say what is wrong.
+
+
 def load_for_audit(source: ConfigSource = None) -> Config:
     """Reads the file for a command that only uses the audit database.
 

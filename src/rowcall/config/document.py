@@ -69,6 +69,7 @@ class Document:
     data: Any = None
     # If not, `path` says only where relative paths start.
     is_a_file: bool = True
+    content: bytes = field(default=b"", repr=False)
     lines: dict[Location, int] = field(default_factory=dict)
     # The variable that a value needs and the environment lacks. Such a value stays as typed.
     unset: dict[Location, str] = field(default_factory=dict)
@@ -128,6 +129,7 @@ class Document:
         except OSError as error:
             remedy = "Name one with -c or ROWCALL_CONFIG, or write one with `rowcall init`."
             raise ConfigError(f"Cannot read {self.path}: {error.strerror}. {remedy}") from None
+        self.content = content
         if len(content) > MAX_BYTES:
             raise self._error_at(1, f"the file is over the limit of {MAX_BYTES:,} bytes")
         # Each of these marks starts a value. Counting them refuses a huge file before a slow parse.

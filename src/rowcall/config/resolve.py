@@ -42,6 +42,7 @@ def resolve(document: Document) -> Config:
     of_files = {name: with_secrets(document, store) for name, store in of_files.items()}
     return Config(
         path=document.path.absolute(),
+        content=document.content,
         project=(keys.project or "default").strip(),
         calendar=calendar,
         audit=_audit(document, keys.audit or "sqlite:///rowcall.db", connections),

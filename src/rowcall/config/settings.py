@@ -294,6 +294,8 @@ Subject = Check | Pattern
 @dataclass(frozen=True, kw_only=True)
 class Config:
     path: Path
+    # What the file held when it was read.
+    content: bytes = field(repr=False)
     project: str
     calendar: Calendar
     audit: Connection

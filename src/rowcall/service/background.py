@@ -214,11 +214,11 @@ class Background:
         service = self.service
         progress = self.progress_of_run[run_id]
         try:
-            service.run_in_turn(
-                Reconciliation(
-                    service.config, service.audit, request, service.clock, progress.update, run_id
-                )
+            config = service.config_for_a_run()
+            run = Reconciliation(
+                config, service.audit, request, service.clock, progress.update, run_id
             )
+            service.run_in_turn(run)
         except Exception as error:
             stopped = isinstance(error, RunStoppedError)
             outcome = RunOutcome.INTERRUPTED if stopped else RunOutcome.ERROR

@@ -16,20 +16,22 @@ from rowcall.actions.request import Request
 from rowcall.actions.run import Reconciliation, RunReport
 from rowcall.actions.wrong_clock import last_run_was_ahead
 from rowcall.arguments import When
-from rowcall.audit import places, runs
+from rowcall.audit import checks, places, runs
 from rowcall.audit.leases import lease
 from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Audit
 from rowcall.clock import Clock, utc_now
-from rowcall.config import load_config
+from rowcall.config import load_config, was_edited
 from rowcall.config.settings import Config
 from rowcall.core.schedule import Timetable
 from rowcall.errors import RowcallError, RunStoppedError, UsageError, unexpected
+from rowcall.export import some
 from rowcall.selection import EVERY_CHECK, Selection
 from rowcall.service import alerts, due_runs
 from rowcall.service.announce import run_and_announce
 from rowcall.service.jobs import Job
 from rowcall.views.places import moves
+from rowcall.views.watched import watched
 
 log = logging.getLogger(__name__)
 TICK_SECONDS = 3
@@ -60,6 +62,8 @@ class Service:
     config: Config
     audit: Audit
     clock: Clock = utc_now
+    # It raises if a file that is read again must not be taken.
+    vet: Callable[[Config], object] = lambda config: None
     # The runs that are going on, and when each began.
     _running: dict[Reconciliation, float] = field(default_factory=dict)
     _stopping: threading.Event = field(default_factory=threading.Event)
@@ -68,6 +72,8 @@ class Service:
     _has_caught_up: bool = False
     # Why the file was not taken when it was last read again. The one before it is in force.
     reload_problem: str | None = None
+    _read_at: datetime = field(default_factory=utc_now)
+    _reloading: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
         self._scheduler = BackgroundScheduler(timezone=UTC)
@@ -90,16 +96,20 @@ class Service:
         self._scheduler.start()
         log.info("Started", extra=self._times())
 
-    def reload(self, vet: Callable[[Config], object] = lambda config: None) -> None:
+    def reload(self) -> None:
         """Reads the file again, and keeps the one before if it has a mistake or `vet` raises.
 
         A run that is going on ends with the configuration that it began with.
         """
+        with self._reloading:
+            self._reload()
+
+    def _reload(self) -> None:
         try:
             config = load_config(self.config.path)
             if (config.project, config.audit) != (self.config.project, self.config.audit):
                 raise UsageError("Another project or audit database needs a restart")
-            vet(config)
+            self.vet(config)
             next_run = ScheduleTrigger(config.timetables)
             next_run.get_next_fire_time(None, self.clock())
         except Exception as error:
@@ -109,11 +119,31 @@ class Service:
             log.error(words, self.reload_problem, exc_info=not is_expected)
             return
         self.config = config
+        self._read_at = utc_now()
         self.reload_problem = None
         self._has_caught_up = False
         if self._scheduler.running:
             self._scheduler.reschedule_job("scheduled", trigger=next_run)
         log.info("Reloaded", extra=self._times())
+
+    def config_for_a_run(self) -> Config:
+        """Gives the file as it is now, since a run of an older one would undo its edits.
+
+        If that cannot be taken, the one before serves, unless somebody has run a newer one.
+        """
+        if self.reload_problem or was_edited(self.config):
+            self.reload()
+        config = self.config
+        if problem := self.reload_problem:
+            with self.audit.read() as tx:
+                newer = checks.defined_since(tx, self._read_at)
+                redefined = [own for own in watched(tx, config) if own.is_redefined]
+            if names := [own.check.name for own in redefined if own.known.id in newer]:
+                raise UsageError(
+                    f"Nothing is counted, since that would undo an edit of {some(names)}; correct "
+                    f"the file, or restart the service. {problem}"
+                )
+        return config
 
     def _times(self) -> dict[str, object]:
         schedules = sorted(timetable.schedule.text for timetable in self.config.timetables)
@@ -141,9 +171,9 @@ class Service:
 
     def count_what_is_due(self) -> RunReport | None:
         """Makes the run that is due. One instance counts at a time, to spare the source."""
-        config = self.config
-        if not self._due(config):
+        if not self._due(self.config):
             return None
+        config = self.config_for_a_run()
         with lease(self.audit, "counting", on_loss=self._cancel_runs) as held:
             # Another instance may have done it before this one got the lease.
             request = self._due(config) if held else None

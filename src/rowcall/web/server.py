@@ -28,7 +28,7 @@ def serve(config: Config, audit: Audit, host: str, port: int) -> None:
     token = access_token(config, host)
     listener = listen(host, port)
     log_as_json()
-    service = Service(config, audit)
+    service = Service(config, audit, vet=lambda new: access_token(new, host))
     background = Background(service)
     options = uvicorn.Config(
         create_app(background, token),
@@ -45,13 +45,10 @@ def serve(config: Config, audit: Audit, host: str, port: int) -> None:
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, ask_to_stop)
 
-    def vet(new: Config) -> None:
-        access_token(new, host)
-
     # Reloads run one at a time on a thread of their own, since this thread answers the requests.
     reloads = ThreadPoolExecutor(1, "rowcall-reload")
     if hasattr(signal, "SIGHUP"):
-        signal.signal(signal.SIGHUP, lambda *_: reloads.submit(service.reload, vet))
+        signal.signal(signal.SIGHUP, lambda *_: reloads.submit(service.reload))
     log.info("Listening", extra={"url": f"http://{host}:{listener.getsockname()[1]}"})
     service.start()
     server.run([listener])
