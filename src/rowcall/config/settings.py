@@ -295,7 +295,7 @@ Subject = Check | Pattern
 class Config:
     path: Path
     # What the file held when it was read.
-    content: bytes = field(repr=False)
+    content: bytes = field(repr=False, compare=False)
     project: str
     calendar: Calendar
     audit: Connection

@@ -14,11 +14,13 @@ from rowcall.measure.sides.pair import Pair
 
 # Each slot that cannot be counted for a tie, with the cause and the remedy in words.
 Ties = Mapping[Slot, str]
+ZERO: Expression = sa.literal_column("0")
+ONE: Expression = sa.literal_column("1")
 
 
 def ties_of(pair: Pair) -> Ties:
     """Scans each side that is a change log. Tied rows that measure the same are no trouble."""
-    found = {}
+    found: dict[Slot, str] = {}
     for side, dataset in zip(pair.check.sides, pair.datasets, strict=True):
         if not dataset.tied:
             continue
@@ -36,9 +38,8 @@ def ties_of(pair: Pair) -> Ties:
 def _dates_of_unlike_rows(tied: Dataset) -> str:
     """Selects the date of each row that would count, and that ties with one which is not alike."""
     spelling = tied.spelling
-    one, zero = sa.literal_column("1"), sa.literal_column("0")
-    when = (tied.dates.selected if tied.dates else zero).label(tied.alias("date"))
-    counts = sa.case((sa.and_(*tied.filters), one), else_=zero) if tied.filters else one
+    when = (tied.dates.selected if tied.dates else ZERO).label(tied.alias("date"))
+    counts = sa.case((sa.and_(*tied.filters), ONE), else_=ZERO) if tied.filters else ONE
     key = [spelling.exact(tied.relation.column(name)) for name in tied.relation.primary_key]
     values = [*key, *_measured(tied)]
     labelled = [value.label(tied.alias(str(place))) for place, value in enumerate(values)]
@@ -47,7 +48,7 @@ def _dates_of_unlike_rows(tied: Dataset) -> str:
     its_date, does_count, *cells = rows.distinct().subquery("rowcall_forms").c
     forms = sa.func.count().over(partition_by=cells[: len(key)]).label(tied.alias("forms"))
     its_date, does_count, number = sa.select(its_date, does_count, forms).subquery("rowcall_tie").c
-    return spelling.render(sa.select(its_date).where(does_count == one, number > one).distinct())
+    return spelling.render(sa.select(its_date).where(does_count == ONE, number > ONE).distinct())
 
 
 def _measured(dataset: Dataset) -> list[Expression]:
