@@ -1,24 +1,21 @@
-"""Checks: what they inherit, and what holds on each side."""
+"""Turns the entries under `checks` into checks, with what they inherit."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 from rowcall.config.buckets import Buckets
 from rowcall.config.columns import ColumnRule, renamed, renames_of
 from rowcall.config.connection import LOCAL_FILES, Connection
-from rowcall.config.document import Document, Location, did_you_mean
-from rowcall.config.file_settings import CsvOptions, Files
+from rowcall.config.document import Document, Location
+from rowcall.config.entry import Entry
 from rowcall.config.globs import matches
 from rowcall.config.models import (
     WHAT_TO_COUNT,
     CheckKeys,
     FileKeys,
-    SideKeys,
-    StorageKeys,
     override,
 )
-from rowcall.config.places import Place
 from rowcall.config.settings import (
     MAX_NAME,
     PLACEHOLDER,
@@ -26,10 +23,10 @@ from rowcall.config.settings import (
     Hop,
     Labels,
     Pattern,
-    ShardConnection,
     Side,
     TableName,
 )
+from rowcall.config.sides import side_of
 from rowcall.config.sql_text import refuse_escapes
 from rowcall.config.stages import NAMING_COLUMNS, column_rules, hop_entries
 from rowcall.config.values import table_name
@@ -56,10 +53,10 @@ def resolve_checks(
     patterns: list[Pattern] = []
     names: set[str] = set()
     chains: set[str] = set()
-    renamed: dict[str, _Entry] = {}
+    renamed: dict[str, Entry] = {}
     for index, own in enumerate(keys.checks):
         inherited = _inherit(keys.defaults, own)
-        entry = _Entry(document, ("checks", index), inherited, connections, buckets, common)
+        entry = _Resolver(document, ("checks", index), inherited, connections, buckets, common)
         for made in entry.hops() if inherited.get("stages") else [entry.resolve()]:
             # A check with a chain's name would take the place of its hops at a gate.
             chain = made.hop and made.hop.chain
@@ -122,44 +119,15 @@ def _with_renamed_columns(target: Side, source: Side, columns: Sequence[ColumnRu
     return replace(target, versions_of=own(target.versions_of, source.key), **lists)
 
 
-@dataclass
-class _Entry:
-    """One entry under `checks`, with what it inherits, on its way to becoming a check."""
-
-    document: Document
-    location: Location
-    keys: dict[str, Any]
-    connections: Mapping[str, Connection]
-    buckets: Buckets
-    common: Rules
-    # If it is a hop of a chain: the indexes of the stages that are its source and its target.
-    ends: tuple[int, int] | None = None
-
-    @property
-    def _typed(self) -> Mapping[str, Any]:
-        """The check's own keys, without what it inherits."""
-        own: Mapping[str, Any] = self.document.data["checks"][self.location[1]]
-        return own
-
-    def error(self, key: str, message: str, role: str | None = None) -> ConfigError:
-        """Makes an error at the line that set the key, which may be under defaults."""
-        side: Location = (role,) if role else ()
-        if self.ends:
-            side = "stages", self.ends[role != "source"]
-        locations: list[Location] = [(*side, key), side, (key,)] if role else [(*side, key), (key,)]
-        return self._error_at(locations, message)
-
-    def _error_at(self, endings: Sequence[Location], message: str) -> ConfigError:
-        places = [(*base, *end) for end in endings for base in (self.location, ("defaults",))]
-        place = next((place for place in places if place in self.document.lines), self.location)
-        return self.document.error(place, message)
+class _Resolver(Entry):
+    """Turns an entry into a check, a pattern, or the hops of a chain."""
 
     def resolve(self) -> Check | Pattern:
         return self._pattern() if self.keys.get("tables") else self._single()
 
     def hops(self) -> Iterator[Check]:
         for key in ("tables", *ROLES):
-            if self._typed.get(key):
+            if self.typed.get(key):
                 raise self.error(key, f"{key} does not go with stages; take one of them out")
         table = self.keys.get("table") or self.keys["stages"][0].table
         chain = self.keys.get("name") or (table and str(table))
@@ -168,22 +136,22 @@ class _Entry:
         chain = chain.replace(PLACEHOLDER, table.name) if table else chain
 
         def mistake(index: int, key: str, message: str) -> ConfigError:
-            return self._error_at([("stages", index, key), ("stages",)], message)
+            return self.error_at([("stages", index, key), ("stages",)], message)
 
         origin = None
         for hop in hop_entries(self.keys | {"table": table, "tables": None}, chain, mistake):
             entry = replace(self, keys=hop.keys, ends=hop.ends)
             if not origin:
                 # A hop to an aggregate drops the key, which the other hops still need.
-                origin = entry._side("source", hop.keys)
+                origin = side_of(entry, "source", hop.keys)
                 origin = origin.for_table(table.name) if table else origin
             place = Hop(chain, hop.path, hop.later, origin, hop.renames)
             yield replace(entry._single(), hop=place)
 
     def _single(self) -> Check:
-        if "exclude" in self._typed:
+        if "exclude" in self.typed:
             raise self.error("exclude", "exclude goes with tables, which this check does not have")
-        source, target = (self._side(role, self.keys) for role in ROLES)
+        source, target = (side_of(self, role, self.keys) for role in ROLES)
         table = self.keys.get("table") or source.table or target.table
         name = self.keys.get("name") or (table and str(table))
         if not name or (PLACEHOLDER in name and not table):
@@ -210,7 +178,7 @@ class _Entry:
         if len({table.schema for table in tables}) > 1:
             raise self.error("tables", "tables spans several schemas; write a check for each")
         every_table = TableName(tables[0].schema, PLACEHOLDER)
-        source, target = (self._side(role, self.keys | {"table": every_table}) for role in ROLES)
+        source, target = (side_of(self, role, self.keys | {"table": every_table}) for role in ROLES)
         for side in (source, target):
             if side.files and PLACEHOLDER in side.files.pattern and (source.table or target.table):
                 continue
@@ -244,7 +212,7 @@ class _Entry:
         for key, attribute in on_both.items():
             if bool(getattr(source, attribute)) != bool(getattr(target, attribute)):
                 raise self._unlike_sides(key, source, f"only one side has a {key}; give both one")
-        if self._typed.get("max_lag") and _is_dated_by_paths(source, target) and not self.ends:
+        if self.typed.get("max_lag") and _is_dated_by_paths(source, target) and not self.ends:
             raise self.error("max_lag", "max_lag needs a date_column with times on both sides")
         keys = self.keys
         columns = column_rules(keys)
@@ -263,10 +231,10 @@ class _Entry:
     @property
     def _has_own_columns(self) -> bool:
         """Whether `columns` stands on this very check or hop, and is not inherited."""
-        stages = self._typed.get("stages")
+        stages = self.typed.get("stages")
         ends = [stages[end] for end in self.ends] if self.ends and stages else []
         is_later_hop = self.ends and self.ends[0]
-        own_keys = ends[1:] if is_later_hop else [self._typed, *ends]
+        own_keys = ends[1:] if is_later_hop else [self.typed, *ends]
         return any("columns" in keys for keys in own_keys)
 
     def _refuse_escapes_in(self, columns: Sequence[ColumnRule], sides: Sequence[Side]) -> None:
@@ -279,7 +247,7 @@ class _Entry:
                     refuse_escapes(rule.sql_on(number) or "", engine)
                 except ValueError as error:
                     places = [(*where, "columns", rule.name, key) for where in (*stages, ())]
-                    raise self._error_at(places, f"{key} {error}") from None
+                    raise self.error_at(places, f"{key} {error}") from None
 
     def _with_what_applies(self, source: Side, target: Side) -> tuple[Side, Side]:
         """Settles which keys and values the two sides compare.
@@ -307,85 +275,6 @@ class _Entry:
     def _unlike_sides(self, key: str, source: Side, message: str) -> ConfigError:
         """Makes an error about a key that the sides disagree on, at the side that sets it."""
         return self.error(key, message, "source" if key in self.keys["source"] else "target")
-
-    def _side(self, role: str, check: dict[str, Any]) -> Side:
-        shared = {key: value for key, value in check.items() if key in SideKeys.model_fields}
-        own = self.keys[role]
-        keys = {k: v for k, v in override(shared, own).items() if v is not None}
-        chosen = [key for key in WHAT_TO_COUNT if key in keys]
-        if len(chosen) > 1:
-            raise self.error(chosen[1], f"choose one of {' and '.join(chosen)}", role)
-        if not chosen:
-            raise self.document.error(
-                self.location, f"say what the {role} counts: table, query or files"
-            )
-        named = keys.pop("connection", (role,))
-        # A stage's retention is for the hops that start from it.
-        if keys.pop("retention", None) and role == "target" and not self.ends:
-            message = "retention goes under source; for a target that keeps fewer days, set since"
-            raise self.error("retention", message, role)
-        csv_keys = [option.name for option in fields(CsvOptions)]
-        csv = CsvOptions(**{key: keys.pop(key) for key in csv_keys if key in keys})
-        storage = keys.pop("storage_options", StorageKeys()).model_dump(exclude_none=True)
-        catalog = keys.pop("catalog", None)
-        are_plain = keys.pop("plain_files", False)
-        others: Sequence[Connection] = ()
-        if "files" in keys:
-            folder = self.document.path.absolute().parent
-            files = Files(folder, keys["files"], csv, are_plain=are_plain)
-            try:
-                keys["files"], connection = self.buckets.place(files, storage, catalog)
-            except ValueError as error:
-                raise self.error("files", str(error), role if "files" in own else None) from None
-        else:
-            connection, *others = self._shards(role, named, keys)
-        keys["where"] = tuple(filter(None, (shared.get("where"), own.get("where"))))
-        conditions = [("where", condition) for condition in keys["where"]]
-        for key, sql in [("query", keys.get("query", "")), *conditions]:
-            try:
-                refuse_escapes(sql, connection.url.get_backend_name())
-            except ValueError as error:
-                has_it = role if own.get(key) == sql else None
-                raise self.error(key, f"{key} {error}", has_it) from None
-        if keys.get("key") == "auto" or ("compare" in keys and not keys.get("key")):
-            keys |= {"key": (), "has_auto_key": True}
-        if "latest_by" in keys:
-            keys.setdefault("versions_of", keys.get("key", ()))
-        if keys.get("compare") == "all":
-            keys |= {"compare": (), "compares_all": True}
-        keys.setdefault("stored_in", connection.stored_in)
-        if "table" in keys and keys["table"].schema is None:
-            keys["table"] = keys["table"]._replace(schema=connection.schema)
-            keys["inherits_schema"] = True
-        shards = tuple(ShardConnection(shard.name, shard.schema) for shard in others)
-        return Side(role=role, connection=connection.name, other_shards=shards, **keys)
-
-    def _shards(self, role: str, names: Sequence[str], keys: dict[str, Any]) -> list[Connection]:
-        """Gives a side's connections. All get the same SQL, so they must read it alike."""
-        shards = [self._connection(role, name) for name in names]
-        engines = {Place.of(shard).engine for shard in shards}
-        zones = {str(keys.get("stored_in") or shard.stored_in) for shard in shards}
-        for is_wrong, message in (
-            (not names, "connection is empty; give it a name or take it out"),
-            (len(set(names)) < len(names), "connection has the same shard twice"),
-            (len(engines) > 1, f"shards must have one engine, not {' and '.join(sorted(engines))}"),
-            (len(zones) > 1, "shards must have the same stored_in"),
-        ):
-            if is_wrong:
-                raise self.error("connection", message, role)
-        return shards
-
-    def _connection(self, role: str, name: str) -> Connection:
-        if name in self.connections:
-            return self.connections[name]
-        if "://" in name:
-            message = f"{role} takes a connection's name; put the URL under connections"
-        else:
-            known = ", ".join(self.connections) or "none"
-            remedy = f" Add it under connections, or set {role}: to one of them ({known})."
-            hint = did_you_mean(name, self.connections) or remedy
-            message = f"there is no connection named {name}.{hint}"
-        raise self.error("connection", message, role)
 
     def _rules(self, *sides: Side) -> Rules:
         calendar = self.common.calendar
