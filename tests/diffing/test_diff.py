@@ -138,6 +138,23 @@ def test_an_aggregate_is_compared_by_its_totals(project, source, target, total, 
     assert (table.verdict, table.depth, table.rows_differing) == (verdict, "counts", None)
 
 
+def test_errors_of_an_aggregates_days_do_not_cancel_out(project, sides):
+    source, target = sides
+    days = ["1970-01-01", "2024-03-01", "2024-03-02", "9999-12-31", None]
+    source.create("orders", {"day": "date"}, days * 2)
+    target.create("orders", {"day": "date", "n": "int"}, [(day, 2) for day in days])
+    check = {"table": "orders", "date_column": "day", "target": {"count": "n"}}
+    project.configure(source, target, check)
+    assert figures(rowcall.diff(config=project.path)) == {"orders": ("ok", 10, 10, None)}
+    target.execute(
+        "UPDATE orders SET n = 1 WHERE day = '2024-03-01' OR day IS NULL",
+        "UPDATE orders SET n = 3 WHERE day > '2024-03-01'",
+    )
+    [table] = rowcall.diff(config=project.path).tables
+    assert (table.verdict, table.source, table.target) == ("failed", 10, 10)
+    assert "They differ: undated, 2024-03-01, 2024-03-02" in table.detail
+
+
 def test_settle_waits_for_the_rows_that_arrive(source, target, diff, monkeypatch):
     target.execute("DELETE FROM orders WHERE id IN (1, 2)")
     arrived = threading.Event()

@@ -14,6 +14,7 @@ from rowcall.core.model.measurements import Counted
 from rowcall.core.model.results import TOTAL, UNSPLIT, Verdict
 from rowcall.core.model.rules import Rules
 from rowcall.diffing.report import TableDiff
+from rowcall.diffing.totals import compare_totals
 from rowcall.measure.counting.reading import Part, Reading
 from rowcall.measure.counting.single_rows import Fetched
 from rowcall.measure.diff.faults import Faults
@@ -35,15 +36,15 @@ WORDS = {
 
 def compare_rows(reading: Reading, pair: Pair, limit: int) -> TableDiff:
     """Compares every row of a pair, whatever its date, and lists `limit` keys of each kind."""
-    pair = pair.each(lambda dataset: replace(dataset, dates=None))
-    by_row = row_by_row(pair)
+    whole = pair.each(lambda dataset: replace(dataset, dates=None))
+    by_row = row_by_row(whole)
     if not by_row.source.key:
-        return _compare_totals(reading, pair)
+        return compare_totals(reading, pair)
     long_texts = LongTexts()
     by_row = by_row.each(lambda dataset: keeping(long_texts, dataset))
     tally = _Tally(by_row, long_texts, limit)
     found = tally.found
-    found.source, found.target = _search(reading, pair, by_row, tally)
+    found.source, found.target = _search(reading, whole, by_row, tally)
     changes = tally.changes()
     found.columns = changes.columns
     return TableDiff(
@@ -82,19 +83,6 @@ def _search(reading: Reading, pair: Pair, by_row: Pair, tally: "_Tally") -> tupl
 def _rows_of(counted: Counted) -> tuple[int, int]:
     source, target = counted.sides(TOTAL)
     return source.rows, target.rows
-
-
-def _compare_totals(reading: Reading, pair: Pair) -> TableDiff:
-    counted = reading.count(pair, Part.of(pair, []))
-    differs = counted.differs(TOTAL, Rules())
-    source, target = _rows_of(counted)
-    return TableDiff(
-        table=pair.check.name,
-        verdict=Verdict.FAILED if differs else Verdict.OK,
-        detail=f"Only counts and totals were compared. They {'differ' if differs else 'agree'}.",
-        source=source,
-        target=target,
-    )
 
 
 def _lasting_differences(sliced: Sliced) -> Iterator[Sequence[UnequalKey]]:
