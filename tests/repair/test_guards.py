@@ -116,6 +116,18 @@ def test_a_row_that_no_key_names_is_replaced_only_while_it_is_there(project, sou
         assert rows(target, "id, status") == wanted
 
 
+def test_rows_without_a_key_are_mended_also_in_several_batches(
+    project, source, target, monkeypatch
+):
+    monkeypatch.setattr("rowcall.repair.mending.MOST_CELLS_WAITING", 50)
+    wanted = [(n % 20, "paid") for n in range(30)]
+    source.create("orders", ORDERS, wanted)
+    target.create("orders", ORDERS, [(n % 25, "new" if n % 4 else "paid") for n in range(35)])
+    project.configure(source, target, CHECK | {"key": None})
+    repair(project, target, "orders")
+    assert rows(target) == sorted(wanted, key=str)
+
+
 def test_without_a_key_an_old_row_makes_room_under_the_targets_unique_key(project, source, target):
     source.create("orders", ORDERS, [(1, "paid"), (2, "paid")])
     target.create("orders", ORDERS | {"id": "BIGINT UNIQUE"}, [(1, "new"), (2, "paid")])
