@@ -1,16 +1,13 @@
 """What `rowcall repair` refuses, which deletes it leaves out, and how it hands out its file."""
 
 from datetime import timedelta
-from io import StringIO
 
 import pytest
 
+import rowcall
 from rowcall.clock import utc_now
-from rowcall.config import load_config
-from rowcall.connectors.connections import Connections
 from rowcall.errors import RowcallError
 from rowcall.repair import dialects, differing
-from rowcall.repair.script import write_script
 from tests.repair.clients import apply, contents, repair, script_of
 from tests.support.copies import COLUMNS, COMPARED, DAYS, PERIOD, create_copies
 from tests.support.databases import ENGINES
@@ -42,6 +39,62 @@ def test_a_check_of_counts_alone_gets_whole_rows_by_the_primary_key(project, sou
     script = repair(project, target, "orders", "orders", "undated")
     assert contents(target, "orders") == contents(source, "orders")
     assert "which the check does not compare" in script
+
+
+PEOPLE = {"id": "INTEGER PRIMARY KEY", "day": "date", "name": "text", "email": "text"}
+
+
+def create_masked_people(source, target, email="text"):
+    """The target lacks row 1, has row 2 on another day, and has an old name in row 3."""
+    source.create("people", PEOPLE, [(n, DAYS[0], "new", f"{n}@example.com") for n in range(1, 9)])
+    copies = [(2, DAYS[1], "new"), (3, DAYS[0], "old"), *((n, DAYS[0], "new") for n in range(4, 9))]
+    target.create("people", PEOPLE | {"email": email}, [(*row, "***") for row in copies])
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"compare": "all", "ignore_columns": ["e*", "id", "day"]},
+        {"compare": "all", "target": {"ignore_columns": "email"}},
+        {"compare": ["name"], "ignore_columns": "email"},
+        {"ignore_columns": "email"},
+    ],
+    ids=str,
+)
+def test_an_ignored_column_is_never_written(project, source, target, keys):
+    create_masked_people(source, target)
+    project.configure(source, target, {"table": "people", "date_column": "day", **keys})
+    script = repair(project, target, "people", "people", DAYS[0])
+    assert "@example.com" not in script
+    assert "No row gets email, which the check ignores" in script
+    assert contents(target, "people", "id, day") == contents(source, "people", "id, day")
+    assert target.rows("SELECT email FROM people WHERE id < 3 ORDER BY id") == [(None,), ("***",)]
+
+
+def test_an_ignored_column_that_the_target_requires_is_refused(project, source, target):
+    create_masked_people(source, target, "TEXT NOT NULL")
+    project.configure(source, target, {"table": "people", "ignore_columns": "email"})
+    refused = project.cli("repair", "people")
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert "requires email, which the check ignores" in refused.stderr
+
+
+@pytest.mark.parametrize("keys", [{}, {"compare": ["id"]}], ids=str)
+def test_a_masked_column_of_which_the_check_says_nothing_is_refused(project, sides, keys):
+    source, target = sides
+    create_masked_people(source, target)
+    project.configure(source, target, {"table": "people", **keys})
+    refused = project.cli("repair", "people")
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert "the loader seems to change email, which" in refused.stderr
+
+
+def test_a_masked_column_is_noticed_without_a_key(project, source, target):
+    columns = {"name": "text", "email": "text"}
+    source.create("people", columns, [("a", "a@example.com"), ("b", "b@example.com"), ("c", None)])
+    target.create("people", columns, [("a", "***"), ("c", None)])
+    project.configure(source, target, {"table": "people", "compare": ["name"]})
+    assert "the loader seems to change email" in project.cli("repair", "people").stderr
 
 
 @pytest.mark.parametrize(
@@ -209,15 +262,11 @@ def test_bad_usage(project, source, target, arguments, words):
 
 
 def whole_script(project):
-    config = load_config(project.path)
-    out = StringIO()
-    with Connections(config) as connections:
-        try:
-            write_script(config.checks, connections, out, now=utc_now())
-        except RowcallError:
-            assert out.getvalue() == ""
-            raise
-    return out.getvalue()
+    script = project.folder / "repair.sql"
+    if error := rowcall.diff(config=project.path, repair=script).repair_error:
+        assert not script.exists()
+        raise RowcallError(error)
+    return script.read_text()
 
 
 def create_family(side, parents, children, on_delete=""):

@@ -25,6 +25,7 @@ from rowcall.measure.counting import count_queries
 from rowcall.measure.counting.blind_spots import where_undated_rows_are
 from rowcall.measure.counting.reading import Part, Reading
 from rowcall.measure.counting.sharing import SharedDatasets
+from rowcall.measure.counting.ties import ties_of
 from rowcall.measure.diff.faults import Faults
 from rowcall.measure.diff.rows_sql import rows_sql
 from rowcall.measure.diff.search import search
@@ -59,6 +60,10 @@ PAST_RETENTION = (
 )
 # Groups of days, each with the number of slices that its rows are cut into.
 Sizes = Sequence[tuple[list[Slot], int]]
+
+
+class NotComparableError(CountError):
+    """A side lacks the table, or some of the rows that are asked for cannot be read."""
 
 
 @dataclass
@@ -98,7 +103,8 @@ class Explainer:
             self._within_budget(connections, found),
             look_up(with_some_key(check), days, connections) as looked_up,
         ):
-            self._compare(reading, row_by_row(self._comparable(looked_up)), days, found)
+            pair = comparable(looked_up, self.table, self.slot, days, verb="explain")
+            self._compare(reading, row_by_row(pair), days, found)
         return found
 
     def check_and_days(
@@ -153,14 +159,6 @@ class Explainer:
             )
         finally:
             timer.cancel()
-
-    def _comparable(self, pair: Pair | Half) -> Pair:
-        if isinstance(pair, Half):
-            raise CountError(f"{self.table} exists only in the {pair.side.role}")
-        for why in pair.unreadable_days.values():
-            raise CountError(why)
-        refuse_wrong_slot(self.table, pair, self.slot, verb="explain")
-        return pair
 
     def _compare(
         self, reading: Reading, pair: Pair, days: Sequence[date], found: Explanation
@@ -244,12 +242,22 @@ class Explainer:
                 keys.sql = self.config.as_typed(rows_sql(pair.datasets[kind.side], bounds, stored))
 
 
-def refuse_wrong_slot(name: str, pair: Pair, slot: Slot, *, verb: str) -> None:
-    """Refuses the whole of a table that has days, and the undated rows of one that has none."""
+def comparable(
+    pair: Pair | Half, name: str, slot: Slot, days: Sequence[date], *, verb: str
+) -> Pair:
+    """Gives the pair if both sides can be read, and it has such rows as `slot` asks for."""
+    if isinstance(pair, Half):
+        raise NotComparableError(f"{name} exists only in the {pair.side.role}")
+    for why in pair.unreadable_days.values():
+        raise NotComparableError(why)
     if pair.source.dates and slot == TOTAL:
         raise UsageError(f"{name} is counted by day; name the day to {verb}")
     if not pair.source.dates and slot == UNDATED:
         raise UsageError(f"{name} is counted whole, so it has no undated rows")
+    asked = Part.of(pair, days, undated=not days).slots.values()
+    for why in filter(None, map(ties_of(pair).get, asked)):
+        raise NotComparableError(why)
+    return pair
 
 
 def key_names(pair: Pair) -> list[str]:

@@ -6,11 +6,8 @@ from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
 from typing import TextIO
 
-from rowcall.config.settings import Check
-from rowcall.connectors.connections import Connections
 from rowcall.connectors.spool import Spool
 from rowcall.core.model.column_words import names_in_words
-from rowcall.errors import UsageError
 from rowcall.repair.deletes import Deletes, Spared
 from rowcall.repair.differing import by_rows
 from rowcall.repair.mending import Mending, Verb
@@ -96,22 +93,6 @@ class Script:
             return list(copies)
 
 
-def write_script(
-    checks: Sequence[Check], connections: Connections, out: TextIO, *, now: datetime
-) -> None:
-    """Writes one script for tables that are compared whole, which deletes every extra row.
-
-    If any table is refused, or its list of rows is not whole, it raises and writes nothing.
-    """
-    if len({check.target.connection for check in checks}) > 1:
-        raise UsageError("One script can repair only one database; choose the tables of one")
-    connections.expect(checks)
-    script = Script(now)
-    for check in checks:
-        script.add(Scope(check, connections, now), Deletes.ALL)
-    script.write(out)
-
-
 def _notes(scope: Scope, copy: PlainCopy, mending: Mending) -> Iterator[str]:
     verbs = [verb for verb in reversed(Verb) if verb in mending.rows]
     work = [f"{_rows(mending.rows[verb])} to {verb}" for verb in verbs]
@@ -119,11 +100,10 @@ def _notes(scope: Scope, copy: PlainCopy, mending: Mending) -> Iterator[str]:
     for why, rows in mending.spared.items():
         remedy = "" if why is Spared.BY_CHOICE else "; --deletes all includes them"
         yield f"The deletes of {_rows(rows)} are left out, {why}{remedy}."
-    assert copy.pair.target.values
-    compared = {field.column.name for field in copy.pair.target.values.fields}
-    others = [column.name for column in copy.written if column.name not in compared]
-    if others and mending.rows[Verb.INSERT]:
-        yield f"New rows also get {names_in_words(others)}, which the check does not compare."
+    if mending.writes_whole_rows and copy.uncompared:
+        yield f"Rows also get {names_in_words(copy.uncompared)}, which the check does not compare."
+    if mending.writes_whole_rows and copy.ignored:
+        yield f"No row gets {names_in_words(copy.ignored)}, which the check ignores."
     if work and not copy.traits.has_transactions:
         yield NO_TRANSACTIONS
 
