@@ -78,6 +78,8 @@ class Column:
     lacks_utf8: bool = False
     # The SQL in brackets that gives its value, if that is not what the table has under its name.
     sql: str | None = None
+    # Of JSON Lines: the SQL that gives its value as JSON, in which "123" is not 123.
+    json_sql: str | None = None
     # Whether its relation also has the columns of FILE_RANGE, by which files can be skipped.
     has_file_range: bool = False
 
@@ -175,7 +177,8 @@ class Relation:
         """Finds the other relation's column for one of its own."""
         found = other._by_name.get(self._names.partner(column.name, other._names))
         if not found and other.omits_nulls:
-            return Column(column.name, Kind.UNTYPED, sql="(CAST(NULL AS VARCHAR))")
+            null = "(CAST(NULL AS VARCHAR))"
+            return Column(column.name, Kind.UNTYPED, sql=null, json_sql=null)
         return found
 
     def column(self, name: str) -> Column:

@@ -6,24 +6,45 @@ that only looks like such a number is restored in the same way.
 """
 
 import re
+from collections.abc import Sequence
 
 # The digit after it says how the number's own exponent started.
 HUGE = "e9081726354"
-EXPONENTS = {0: "", 1: "e-", 2: "E-", 3: "e+", 4: "E+", 5: "e", 6: "E"}
+NO_EXPONENT = {0: ""}
+EXPONENTS = NO_EXPONENT | {1: "e-", 2: "E-", 3: "e+", 4: "E+", 5: "e", 6: "E"}
 # Any other has at most 13 digits.
 LONG_FRACTION = r"[0-9]{10}\.[0-9]+|\.[0-9]{5,}"
 END = r"\s*[],}]"
 
 
+def may_have_changed(line: str, values: Sequence[str]) -> str:
+    """Tests whether a line has a long fraction that may be among these of its values, as JSON.
+
+    Searching a whole line costs more than parsing it. So that is done only after a quick sign: in
+    the line, many digits or an exponent after a point; or in a value, many digits before one.
+    """
+    signs = [rf"regexp_matches({line}, '\.([0-9]{{5,}}{END}|[0-9]+[eE])')"]
+    for value in values:
+        is_large = f"{value} LIKE '__________%.%' OR {value} LIKE '%e__%'"
+        signs.append(f"CASE WHEN NOT starts_with({value}, '\"') THEN {is_large} END")
+    has_any = rf"regexp_matches({line}, '({LONG_FRACTION})[]eE,}}\s]')"
+    return f"CASE WHEN {' OR '.join(signs)} THEN {has_any} END"
+
+
 def protected(line: str) -> str:
+    has_exponents = rf"regexp_matches({line}, '\.[0-9]+[eE]')"
+    with_exponents = _marked(line, EXPONENTS)
+    return f"CASE WHEN {has_exponents} THEN {with_exponents} ELSE {_marked(line, NO_EXPONENT)} END"
+
+
+def _marked(line: str, exponents: dict[int, str]) -> str:
     marked = line
-    for digit, start in EXPONENTS.items():
+    for digit, start in exponents.items():
         # An exponent has at most three digits, so one that is marked already does not fit.
         rest = f"[0-9]{{1,3}}{END}" if start else END
         number = f"({LONG_FRACTION}){re.escape(start)}({rest})"
         marked = rf"regexp_replace({marked}, '{number}', '\1{HUGE}{digit}\2', 'g')"
-    has_any = rf"regexp_matches({line}, '({LONG_FRACTION})[]eE,}}\s]')"
-    return f"CASE WHEN {has_any} THEN {marked} ELSE CAST({line} AS VARCHAR) END"
+    return marked
 
 
 def restored(value: str) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from rowcall.connectors.files.csv_layout import LONGEST_ROW
 from rowcall.connectors.files.job import DAY_COLUMN, ByDay, Job, Rows, day_sql
-from rowcall.connectors.files.json_fractions import protected, restored
+from rowcall.connectors.files.json_fractions import may_have_changed, protected, restored
 from rowcall.connectors.files.json_text import REMEDY, Plain, first_keys, plain_file, tidied
 from rowcall.connectors.files.text_files import batches, keep_as_parquet, unless_refused
 from rowcall.connectors.files.text_types import ColumnTypes
@@ -21,10 +21,15 @@ from rowcall.errors import CountError
 
 # More are rather the values of a row, as when ids serve as keys.
 MOST_KEYS = 10_000
+# It starts the name of each column that gives another one as JSON.
+AS_JSON = "rowcall_json_"
 
 
 class _Part(NamedTuple):
-    """The rows of some files. Their copy has a column for each of `kept`: p0, p1 and on."""
+    """The rows of some files.
+
+    Their copy has the text of each of `kept` in p0, p1 and on. s0 and on say if it was a string.
+    """
 
     keys: list[str]
     kept: list[str]
@@ -43,7 +48,7 @@ def json_rows(job: Job, by_day: ByDay) -> Rows:
     names = [*used, *job.wanted.only_compared(keys)]
     alike = defaultdict[str, list[Path]](list)
     for part in parts:
-        values = (f"{_value(part, name)} AS c{place}" for place, name in enumerate(names))
+        values = (_value(part, name, place) for place, name in enumerate(names))
         alike[", ".join([DAY_COLUMN.name, *values])].append(part.parquet)
     sources = (
         f"SELECT {items} FROM read_parquet({job.path_list(paths)}, union_by_name = true, "
@@ -56,11 +61,16 @@ def json_rows(job: Job, by_day: ByDay) -> Rows:
         types.json_item(f"c{place}", name, is_used=name in used, has_numbers=name in of_numbers)
         for place, name in enumerate(names)
     ]
-    sql = f"SELECT {', '.join([DAY_COLUMN.name, *typed])} FROM {types.source}"
+    as_json = [f"{_as_json(place)} AS {AS_JSON}{place}" for place in range(len(names))]
+    sql = f"SELECT {', '.join([DAY_COLUMN.name, *typed, *as_json])} FROM {types.source}"
     # A string may stand for anything, such as a time, so it is read as the type of its partner.
     columns = [
-        replace(column, kind=Kind.UNTYPED) if column.kind is Kind.TEXT else column
-        for column in job.describe(sql)[1:]
+        replace(
+            column,
+            kind=Kind.UNTYPED if column.kind is Kind.TEXT else column.kind,
+            json_sql=f"({AS_JSON}{place})",
+        )
+        for place, column in enumerate(job.describe(sql)[1 : len(names) + 1])
     ]
     unused = [Column(key, Kind.TEXT) for key in keys if key and not job.wanted.needs(key)]
     paths = job.path_list(path for day in found for path in by_day[day])
@@ -68,10 +78,17 @@ def json_rows(job: Job, by_day: ByDay) -> Rows:
     return Rows(sql, columns + unused, for_people, omits_nulls=True)
 
 
-def _value(part: _Part, name: str) -> str:
-    """Lines may differ in the letter case of a key, as files may."""
-    places = (place for place, key in enumerate(part.kept) if key.casefold() == name.casefold())
-    return f"coalesce({''.join(f'p{place}, ' for place in places)}CAST(NULL AS VARCHAR))"
+def _value(part: _Part, name: str, number: int) -> str:
+    """Selects a key's text, and whether that was a string. Lines may differ in the key's case."""
+    places = [place for place, key in enumerate(part.kept) if key.casefold() == name.casefold()]
+    texts = [*(f"p{place}" for place in places), "CAST(NULL AS VARCHAR)"]
+    is_string = " OR ".join(f"s{place}" for place in places) or "false"
+    return f"coalesce({', '.join(texts)}) AS c{number}, {is_string} AS is_string{number}"
+
+
+def _as_json(number: int) -> str:
+    string = f"CAST(to_json(c{number}) AS VARCHAR)"
+    return f"CASE WHEN is_string{number} THEN {string} ELSE c{number} END"
 
 
 def _parts(job: Job, day: date | None, paths: Sequence[str]) -> list[_Part]:
@@ -116,24 +133,46 @@ def _part(job: Job, day: date | None, files: Sequence[Plain]) -> _Part:
 
 def _select(job: Job, day: date | None, lines: str, keys: Sequence[str], is_strict: bool) -> str:
     """Selects the values of some keys. If it is strict, a line must have each exactly once."""
+    objects = f"FROM {lines} WHERE starts_with(json, '{{') OR error('no object')"
+    if not keys:
+        return f"SELECT {day_sql(day)} {objects}"
     literal = job.connector.spelling.text_literal
-    # No date has more digits than a double.
-    has_fractions = not all(is_among(key, job.side.date_column) for key in keys)
-    line = protected("json") if has_fractions else "json"
     if is_strict:
-        structure = literal(json.dumps(dict.fromkeys(keys, "VARCHAR")))
-        found = f"json_transform_strict({line}, {structure})"
-        values = [f"found[{literal(key)}]" for key in keys]
+        structure = literal(json.dumps(dict.fromkeys(keys, "JSON")))
+        function, wanted, places = "json_transform_strict", structure, list(map(literal, keys))
     else:
         pointers = (literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
-        found = f"json_extract_string({line}, [{', '.join(pointers)}])"
-        values = [f"found[{place + 1}]" for place in range(len(keys))]
-    if has_fractions:
-        values = list(map(restored, values))
-    items = [day_sql(day), *(f"{value} AS p{place}" for place, value in enumerate(values))]
+        function, wanted = "json_extract", f"[{', '.join(pointers)}]"
+        places = [str(place + 1) for place in range(len(keys))]
+    values = [f"CAST(found[{place}] AS VARCHAR)" for place in places]
+    named = ", ".join(f"{value} AS j{number}" for number, value in enumerate(values))
+    rows = f"SELECT json, {named} FROM (SELECT json, {function}(json, {wanted}) AS found {objects})"
+    names = [f"j{number}" for number in range(len(keys))]
+    exact = names
+    # No date has more digits than a double.
+    if not all(is_among(key, job.side.date_column) for key in keys):
+        again = f"{function}({protected('json')}, {wanted})"
+        is_in_doubt = may_have_changed("json", names)
+        rows = f"SELECT *, CASE WHEN {is_in_doubt} THEN {again} END AS found FROM ({rows})"
+        exact = [
+            f"CASE WHEN found IS NULL THEN {name} ELSE {restored(value)} END AS {name}"
+            for name, value in zip(names, values, strict=True)
+        ]
+    items = (
+        f"{_text(name)} AS p{number}, starts_with({name}, '\"') AS s{number}"
+        for number, name in enumerate(names)
+    )
     return (
-        f"SELECT {', '.join(items)} FROM (SELECT {found if keys else 'NULL'} AS found "
-        f"FROM {lines} WHERE starts_with(json, '{{') OR error('no object'))"
+        f"SELECT {day_sql(day)}, {', '.join(items)} FROM (SELECT {', '.join(exact)} FROM ({rows}))"
+    )
+
+
+def _text(value: str) -> str:
+    """Gives a value of JSON as text. A string without escapes need not be parsed for that."""
+    return (
+        f"CASE WHEN NOT starts_with({value}, '\"') THEN nullif({value}, 'null') "
+        f"WHEN contains({value}, '\\') THEN json_extract_string({value}, '$') "
+        f"ELSE substring({value}, 2, length({value}) - 2) END"
     )
 
 

@@ -1,4 +1,4 @@
-"""How finely the numbers and times inside an array or a record are compared, by its type's name."""
+"""How the values inside an array or a record are compared, by the name of its type."""
 
 import re
 from contextlib import suppress
@@ -9,11 +9,21 @@ from functools import cached_property, lru_cache
 
 from rowcall.core.model.measures import EXACT
 from rowcall.measure.equality.durations import duration_text
-from rowcall.measure.equality.numbers import shortest_narrow
+from rowcall.measure.equality.numbers import NUMBER, TRUTHS, shortest_narrow
 from rowcall.measure.equality.printed import with_instants_in_utc
+from rowcall.measure.equality.texts import UUID_TEXT
 from rowcall.measure.equality.times import FINEST_DIGITS
 
-ISO_TIME = re.compile(r"(?P<day>\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[-+.:Z\d]*")
+ISO_TIME = re.compile(
+    r"(?P<time>(?P<day>\d{4}-\d\d-\d\d[T ])?\d\d:\d\d(:\d\d[.\d]*)?)"
+    r"( ?(?P<zone>[-+][:\d]+)|Z| UTC)?"
+)
+MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[T ]00:00:00(\.0+)?(Z| UTC|\+00(:?00)?)?$")
+# The word that ends a type's name is that of its values: in int[], or in map(text, decimal(9, 2)).
+LAST_WORD = re.compile(r"(\w+)(?: precision)?(?:\([\d, ]+\))?(?:[)>]|\[\d*\])*$")
+WORD_OF_A_NUMBER = re.compile(
+    r"u?(tiny|small|big|huge)?int(eger|\d*)|(big)?(decimal|numeric)|real|float\d*|double"
+)
 # Each engine's word for a record, and the bracket after it.
 RECORD = re.compile(r"\b(struct|row|tuple)[(<]")
 NARROW_FLOAT = re.compile(r"\b(real|float32)\b")
@@ -71,6 +81,16 @@ class Elements:
         ]
 
     @cached_property
+    def _declared(self) -> set[str]:
+        """What the two types say that their values are, unless those are records."""
+        plain = (name for name in (self.source, self.target) if not RECORD.search(name))
+        return {found[1] for found in map(LAST_WORD.search, plain) if found}
+
+    @cached_property
+    def _are_numbers(self) -> bool:
+        return any(map(WORD_OF_A_NUMBER.fullmatch, self._declared))
+
+    @cached_property
     def is_loose(self) -> bool:
         """Whether the two types differ in precision, so that a loader may have rounded or cut."""
         return self._scale is not None or len(set(self._digits)) > 1
@@ -84,7 +104,19 @@ class Elements:
     def are_exact(self) -> bool:
         """Whether every member, number and text counts as it stands."""
         has_other_precision = self._is_narrow or self._scale is not None or self._digits
-        return not has_other_precision and not self.may_omit_nulls
+        # JSON has no decimals, so loaders write them as strings.
+        may_quote = bool(ANY_DECIMAL.search(self.source)) != bool(ANY_DECIMAL.search(self.target))
+        return not (has_other_precision or may_quote or self.may_omit_nulls)
+
+    def as_declared(self, text: str) -> str | Decimal | bool:
+        """Reads a string as the type that either side declares for it, if it fits that."""
+        if self._are_numbers and NUMBER.fullmatch(text):
+            return Decimal(text)
+        if self._declared & {"bool", "boolean"} and text.lower() in TRUTHS:
+            return TRUTHS[text.lower()] == "1"
+        if "uuid" in self._declared and UUID_TEXT.fullmatch(text):
+            return text.lower()
+        return MIDNIGHT.sub("", text) if self._declared & {"date", "date32"} else text
 
     def number(self, number: Decimal, *, cuts: bool) -> Decimal:
         if self._is_a_source_decimal:
@@ -100,7 +132,8 @@ class Elements:
         """Spells a declared time in one way, and an instant in UTC. Other text stays as it is."""
         with suppress(ValueError, OverflowError):
             if self._digits and (found := ISO_TIME.fullmatch(text)):
-                when = datetime.fromisoformat(text if found["day"] else f"2000-01-01 {text}")
+                day = "" if found["day"] else "2000-01-01 "
+                when = datetime.fromisoformat(f"{day}{found['time']}{found['zone'] or ''}")
                 when = when.astimezone(UTC).replace(tzinfo=None) if when.tzinfo else when
                 tick = 10 ** (FINEST_DIGITS - min(*self._digits, FINEST_DIGITS))
                 when += timedelta(microseconds=0 if cuts else tick // 2)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -13,15 +13,18 @@ import sqlalchemy as sa
 
 from rowcall.connectors.engines.base.functions import Sized
 from rowcall.connectors.engines.base.spelling import Expression
-from rowcall.connectors.relations import Column
+from rowcall.connectors.relations import Column, Kind
 from rowcall.core.model.results import How
 from rowcall.measure.equality.elements import Elements
 from rowcall.measure.equality.field import Field, Plain, Token, Value, as_text, head_of
 from rowcall.measure.equality.json_order import in_order
 from rowcall.measure.equality.spoilt_text import is_garbled
+from rowcall.measure.equality.texts import Text
 
 QUOTED = r'"((?:[^"\\]|\\.)*)"'
 HSTORE_PAIR = re.compile(rf"{QUOTED} ?=> ?(?:{QUOTED}|NULL)(?:, ?|$)", re.DOTALL)
+# The types that hold any JSON: a string or a number too.
+ANY_JSON = re.compile(r"(?i)(jsonb?|variant|super)$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +84,67 @@ class Json(Field):
         return self._sized(self._own_text) if self.prints_alike else None
 
 
+class JsonInALine(Json):
+    """A value of JSON Lines, and the JSON that it is held against. A string is no number here.
+
+    A line has only one null, for JSON's and for SQL's. And many loaders write a whole object or
+    list into a string, which then equals both that string and what it holds.
+    """
+
+    @property
+    def _has_several_forms(self) -> bool:
+        return True
+
+    @property
+    def has_a_rough_form(self) -> bool:
+        return True
+
+    def rough_column(self, cells: Sequence[Any]) -> Sequence[Plain]:
+        return self.plain_column(list(map(_out_of_its_string, cells)))
+
+    def _read(self, raw: Any, *, cuts: bool = False) -> Plain:
+        text = super()._read(self._unpacked(raw), cuts=cuts)
+        return None if text == "null" else text
+
+    def _token(self, raw: Any) -> Token:
+        token = super()._token(self._unpacked(raw))
+        return None if token == "null" else token
+
+    def plains(self, raw: Any) -> Sequence[Plain]:
+        if self._unpacked(raw) is raw:
+            return (self.plain(raw),)
+        return self.plain(raw), super()._read(raw)
+
+    def _unpacked(self, raw: Any) -> Any:
+        return _out_of_its_string(raw) if self.column.json_sql else raw
+
+    def text(self) -> Sized | None:
+        """A line's JSON has lost its spacing, so only that of another line is printed alike."""
+        are_lines = self.column.json_sql and self.other.json_sql
+        return self._sized(self._own_text) if are_lines else None
+
+
+def _out_of_its_string(raw: Any) -> Any:
+    """Gives the object or list that a string of JSON holds, and any other JSON as it is."""
+    if isinstance(raw, str | bytes) and as_text(raw[:2]) in ('"{', '"['):
+        with suppress(ValueError, RecursionError):
+            held = json.loads(raw)
+            json.loads(held)
+            return held
+    return raw
+
+
+class TextInALine(Text):
+    """Text against JSON Lines, where some of the values may be objects or lists."""
+
+    def _read(self, raw: Any) -> Plain:
+        text = as_text(raw)
+        return (text.startswith(("{", "[")) and in_order(text)) or super()._read(raw)
+
+    def plain_column(self, cells: Sequence[Any]) -> Sequence[Plain]:
+        return list(map(self.plain, cells))
+
+
 class Hstore(Json):
     """PostgreSQL's pairs of texts, which the other side has as printed, as JSON or as a map."""
 
@@ -126,7 +190,7 @@ class ArrayOrItsText(Json):
 def _canonical(value: Any, elements: Elements, *, cuts: bool) -> str:
     if isinstance(value, Mapping):
         items = (
-            _canonical(as_text(key), elements, cuts=cuts)
+            _canonical_text(as_text(key), elements, cuts=cuts)
             + f":{_canonical(member, elements.of_member(as_text(key)), cuts=cuts)}"
             for key, member in value.items()
             if member is not None or not elements.may_omit_nulls
@@ -134,6 +198,8 @@ def _canonical(value: Any, elements: Elements, *, cuts: bool) -> str:
         return f"{{{','.join(sorted(items))}}}"
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return f"[{','.join(_canonical(element, elements, cuts=cuts) for element in value)}]"
+    if isinstance(value, str):
+        value = elements.as_declared(value)
     if value is None or isinstance(value, bool):
         return json.dumps(value)
     if isinstance(value, int | float | Decimal):
@@ -143,12 +209,26 @@ def _canonical(value: Any, elements: Elements, *, cuts: bool) -> str:
     if isinstance(value, bytes) and "bytea" in f"{elements.source} {elements.target}":
         value = f"\\x{value.hex()}"
     text = value.isoformat() if isinstance(value, datetime) else as_text(value)
+    return _canonical_text(text, elements, cuts=cuts)
+
+
+def _canonical_text(text: str, elements: Elements, *, cuts: bool) -> str:
     return json.dumps(elements.text(text, cuts=cuts), ensure_ascii=False)
 
 
 def is_json(column: Column) -> bool:
     nested = r"(?i)(jsonb?|variant|super|object|array|map|struct|record|row|tuple)\b|.*\]$"
     return bool(re.match(nested, column.type_name)) or is_hstore(column)
+
+
+def is_read_as_json(column: Column, other: Column) -> bool:
+    """Tells whether a column of JSON Lines keeps the types of its values against its partner."""
+    is_of_lines = bool(other.json_sql) and is_json(column)
+    return bool(column.json_sql) and (is_of_lines or bool(ANY_JSON.match(other.type_name)))
+
+
+def with_json_types(column: Column) -> Column:
+    return replace(column, kind=Kind.OTHER, type_name="JSON", sql=column.json_sql)
 
 
 def is_hstore(column: Column) -> bool:
