@@ -1,6 +1,7 @@
 """JSON Lines as loaders write it give the rows of the clean file, or an error with the line."""
 
 import gzip
+import json
 from decimal import Decimal
 
 import pyarrow as pa
@@ -102,6 +103,9 @@ def test_a_key_that_no_line_has_is_null(project, note, verdict):
         ("10000000000000000.01", "10000000000000000.02"),
         ("-0.12345678901234567890123", "-0.12345678901234567890124"),
         ("0.0000001", "0.0000002"),
+        ("1234567890123.0001", "1234567890123.0002"),
+        ("1000000000000000000000.5", "1000000000000000000000.6"),
+        ("-10000000000000000000000000000.5", "-10000000000000000000000000000.6"),
     ],
 )
 def test_a_number_keeps_every_digit(project, written, near, keys):
@@ -114,7 +118,9 @@ def test_a_number_keeps_every_digit(project, written, near, keys):
         assert project.run()[0].verdict == verdict
 
 
-@pytest.mark.parametrize("written", ["1.2345678901234567890123E-7", "1.2345678901234567890123e25"])
+@pytest.mark.parametrize(
+    "written", ["1.2345678901234567890123E-7", "1.2345678901234567890123e25", f"{10**20}.1e-20"]
+)
 def test_so_does_one_with_an_exponent(project, written):
     write(project, "orders.jsonl", f'{{"id": 1, "n": {written}}}')
     assert_has(project, "orders.jsonl", pa.table({"id": [1], "n": [Decimal(written)]}))
@@ -139,6 +145,7 @@ def test_nested_values_equal_structs_and_lists(project):
         ('"1.10"', '"1.1"', "failed"),
         ('" a"', '"a"', "failed"),
         ('""', "null", "failed"),
+        ('{"a": 1}', '"dark"', "failed"),
     ],
 )
 def test_two_files_are_compared_by_value_and_strings_stay_text(project, ours, theirs, verdict):
@@ -177,3 +184,143 @@ def test_an_object_may_omit_the_member_that_a_struct_has_as_null(project, addres
     write(project, "orders.jsonl", f'{{"id": 1, "address": {address}}}\n')
     compared_with(project, rows, "orders.jsonl")
     assert project.run()[0].verdict == verdict
+
+
+def differing_ids(project):
+    """Gives the rows that `explain` lists, which must be none if and only if a run is ok."""
+    (result,) = project.run()
+    assert result.verdict in ("ok", "failed"), result.detail
+    listed = project.cli("explain", "orders", "total", "--format", "csv").stdout.splitlines()[1:]
+    assert bool(listed) == (result.verdict == "failed")
+    return sorted(int(line.removeprefix("changed,")) for line in listed)
+
+
+def write_values(project, name, values):
+    lines = (f'{{"id": {number}, "value": {value}}}\n' for number, value in enumerate(values))
+    write(project, name, "".join(lines))
+
+
+def against_a_table(project, database, type_name, stored, side="target", **keys):
+    database.execute(f"CREATE TABLE orders (id INT PRIMARY KEY, value {type_name})")
+    rows = (f"({number}, {value})" for number, value in enumerate(stored))
+    database.execute(f"INSERT INTO orders VALUES {', '.join(rows)}")
+    sides = {"source": {"table": "orders"}, "target": {"table": "orders"}}
+    sides[side] = {"files": "orders.jsonl"}
+    check = {"name": "orders", **sides, "key": "id", "compare": "all", **keys}
+    project.configure(database, database, check)
+
+
+# What the column holds, and what the line does.
+SAME_JSON = [
+    ('"dark"', '"dark"'),
+    ('"123"', '"123"'),
+    ('""', '""'),
+    ('"null"', '"null"'),
+    (r'"é \"a\"\n"', r'"\u00e9 \"a\"\n"'),
+    ("123", "123.0"),
+    ("0.12345678901234567890123", "0.12345678901234567890123"),
+    ("true", "true"),
+    ("null", "null"),
+    (None, "null"),
+    ('{"a": "1", "b": 2}', '{"b": 2, "a": "1"}'),
+    ('{"a": 1}', r'"{\"a\": 1}"'),
+    ('"[1]"', '"[1]"'),
+]
+OTHER_JSON = [
+    ("123", '"123"'),
+    ('"123"', "123"),
+    ("true", '"true"'),
+    ('"true"', "true"),
+    ("null", '"null"'),
+    ('"null"', "null"),
+    ('"dark"', r'"\"dark\""'),
+    ('"[1]"', "[1]"),
+    ('{"a": 1}', '{"a": "1"}'),
+]
+
+
+def as_literal(text):
+    return f"'{text}'" if text else "NULL"
+
+
+@pytest.mark.parametrize("side", ["source", "target"])
+@pytest.mark.parametrize(("engine", "type_name"), [("duckdb", "JSON"), ("postgresql", "jsonb")])
+def test_against_json_a_value_keeps_its_type(project, new_database, engine, type_name, side):
+    stored, written = zip(*OTHER_JSON, *SAME_JSON, strict=True)
+    write_values(project, "orders.jsonl", written)
+    against_a_table(project, new_database(engine), type_name, map(as_literal, stored), side)
+    assert differing_ids(project) == list(range(len(OTHER_JSON)))
+
+
+@pytest.mark.parametrize(
+    ("type_name", "stored", "written", "verdict"),
+    [
+        ("JSON", "123", "123", "ok"),
+        ("JSON", "123", '"123"', "failed"),
+        ("JSON", '"123"', "123", "failed"),
+        ("JSON", '"dark"', '"dark"', "ok"),
+        ("TEXT", "123", "123", "ok"),
+        ("INT", "123", '"123"', "ok"),
+    ],
+)
+def test_so_it_does_where_all_lines_have_one_type(
+    project, new_database, type_name, stored, written, verdict
+):
+    write_values(project, "orders.jsonl", [written])
+    against_a_table(project, new_database("duckdb"), type_name, [as_literal(stored)])
+    assert project.run()[0].verdict == verdict
+
+
+@pytest.mark.parametrize("keys", [{"key": "value"}, {"by": "value"}, {"key": []}], ids=str)
+def test_json_can_name_the_rows(project, new_database, keys):
+    values = ['"dark"', '"1"', "1", '{"a": 1}']
+    write_values(project, "orders.jsonl", values)
+    against_a_table(project, new_database("duckdb"), "JSON", map(as_literal, values), **keys)
+    assert {result.verdict for result in project.run()} == {"ok"}
+
+
+def test_objects_among_strings_are_compared_by_their_content(project):
+    write_values(project, "in.jsonl", ['{"a": 1, "b": 2}', '"dark"', '{"a": 1}', '"1.10"'])
+    write_values(project, "out.jsonl", ['{"b": 2, "a": 1}', '"dark"', '{"a": 2}', '"1.1"'])
+    compare(project, "in.jsonl", "out.jsonl", key="id", compare="all")
+    assert differing_ids(project) == [2, 3]
+
+
+# A member's type and value, the strings that stand for it, and those that do not.
+MEMBERS = [
+    ("DECIMAL(30, 2)", "1.5", ["1.50", "1.5", "15E-1"], ["1.51", "01.50", "x"]),
+    ("BIGINT", "9007199254740993", ["9007199254740993"], ["9007199254740992"]),
+    ("DOUBLE", "NaN", ["NaN"], ["0"]),
+    ("BOOLEAN", "true", ["true"], ["false"]),
+    ("VARCHAR", "1.5", ["1.5"], ["1.50"]),
+    ("DATE", "2026-05-01", ["2026-05-01", "2026-05-01T00:00:00Z"], ["2026-05-01T00:00:01"]),
+    ("TIME", "10:00:00", ["10:00", "10:00:00.000"], ["10:00:01"]),
+    (
+        "TIMESTAMP",
+        "2026-05-01 10:00:00",
+        ["2026-05-01T10:00:00.000Z", "2026-05-01 10:00:00 UTC", "2026-05-01T10:00"],
+        ["2026-05-01T10:00:00.001"],
+    ),
+    (
+        "TIMESTAMPTZ",
+        "2026-05-01 10:00:00.5+00",
+        ["2026-05-01T12:00:00.500+02:00", "2026-05-01 12:00:00.5 +0200"],
+        ["2026-05-01T10:00:00.5+02:00"],
+    ),
+    ("UUID", f"{'a' * 32}", ["AAAAAAAA-AAAA-AAAA-AAAA-AAAAAAAAAAAA"], ["a"]),
+]
+
+
+@pytest.mark.parametrize(("type_name", "value", "same", "other"), MEMBERS)
+def test_a_string_inside_is_read_as_the_type_that_the_other_side_declares(
+    project, new_database, type_name, value, same, other
+):
+    written = [
+        json.dumps({"one": text, "many": [text], "named": {"1.0": text}, "note": "1.0"})
+        for text in (*other, *same)
+    ]
+    write_values(project, "orders.jsonl", written)
+    members = f"one {type_name}, many {type_name}[], named MAP(TEXT, {type_name}), note TEXT"
+    stored = f"{{one: '{value}', many: ['{value}'], named: MAP {{'1.0': '{value}'}}, note: '1.0'}}"
+    against_a_table(project, new_database("duckdb"), f"STRUCT({members})", [stored] * len(written))
+    assert differing_ids(project) == list(range(len(other)))

@@ -54,6 +54,8 @@ def fields_for(source: End, target: End, within: Within | None = None) -> Fields
 
 def _readable(end: End, other: End) -> End:
     """Has PostgreSQL turn money into a number, and a composite into JSON if its partner is such."""
+    if nested.is_read_as_json(end.column, other.column):
+        return replace(end, column=nested.with_json_types(end.column))
     column = numbers.without_currency(end.spelling, end.column)
     is_a_record = end.family is Family.OTHER and other.family is Family.JSON
     if is_a_record and end.engine == "postgresql" and column is end.column:
@@ -72,6 +74,8 @@ def _by_types(ends: Sequence[End]) -> Fields:
     if family in PRINTED:
         return _printed(family, ends)
     match family:
+        case Family.TEXT if any(end.column.json_sql for end in ends):
+            return _both(nested.TextInALine, ends)
         case Family.TEXT | Family.BITS:
             return _both(texts.Text, ends)
         case Family.NUMBER | Family.BOOLEAN:
@@ -155,12 +159,15 @@ def _printed(family: Family, ends: Sequence[End]) -> Fields:
 
 def _nested(ends: Sequence[End]) -> Fields:
     kind = nested.Json
+    columns = [end.column for end in ends]
     has_text = any(end.family is Family.TEXT for end in ends)
     is_against_a_set = any(end.column.type_name.startswith("set") for end in ends)
     if has_text and not is_against_a_set and any(map(_is_an_array_of_postgresql, ends)):
         kind = nested.ArrayOrItsText
     elif any(nested.is_hstore(end.column) for end in ends):
         kind = nested.Hstore
+    elif nested.is_read_as_json(*columns) or nested.is_read_as_json(*reversed(columns)):
+        kind = nested.JsonInALine
     ours = _elements(ends)
     alike = kind is not nested.ArrayOrItsText and _print_json_alike(ends)
     shared = {"prints_alike": alike, "empty_array_is_null": any(map(_has_no_null_array, ends))}
