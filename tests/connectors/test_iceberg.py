@@ -240,6 +240,41 @@ def made_again(warehouse):
     warehouse.create(THREE[:0])
 
 
+def registered_at_an_earlier_version(warehouse):
+    table = warehouse.catalog.load_table("shop.orders")
+    earlier = table.metadata_location
+    table.append(THREE)
+    table.append(THREE)
+    warehouse.catalog.drop_table("shop.orders")
+    warehouse.catalog.register_table("shop.orders", earlier).delete()
+
+
+def as_a_file_system_table(warehouse):
+    for number, path in enumerate(sorted(warehouse.folder.glob("metadata/*.json")), start=1):
+        path.rename(path.with_name(f"v{number}.metadata.json"))
+
+
+def moved_into_a_catalog(warehouse):
+    """A catalog finds no number in the name v2, and starts to count anew."""
+    as_a_file_system_table(warehouse)
+    warehouse.catalog.drop_table("shop.orders")
+    last = f"file://{warehouse.folder}/metadata/v2.metadata.json"
+    warehouse.catalog.register_table("shop.orders", last).delete()
+
+
+def hint_at(warehouse, text):
+    (warehouse.folder / "metadata/version-hint.text").write_text(text)
+
+
+def with_a_commit_after_its_hint(warehouse):
+    hint_at(warehouse, min(warehouse.folder.glob("metadata/*.json")).name)
+
+
+def without_the_hinted_version(warehouse):
+    as_a_file_system_table(warehouse)
+    hint_at(warehouse, "3")
+
+
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
@@ -249,12 +284,71 @@ def made_again(warehouse):
         (cut_off("data/*"), "no whole Parquet"),
         (with_a_rival_commit, "set catalog"),
         (made_again, "several tables"),
+        (registered_at_an_earlier_version, "a later metadata file"),
+        (moved_into_a_catalog, "a later metadata file"),
+        (with_a_commit_after_its_hint, "names another version"),
+        (without_the_hinted_version, "names another version"),
     ],
 )
 def test_a_table_that_cannot_be_read_rightly_is_an_error(project, warehouse, spoil, words):
     warehouse.create(THREE)
     spoil(warehouse)
     assert words in error_of(project, FOLDER)
+
+
+def doubts_the_commit(project, side):
+    compare(project, side)
+    doctor = project.cli("doctor")
+    assert doctor.exit_code == 0
+    return "Set catalog" in doctor.stdout
+
+
+def test_doctor_names_the_catalog_where_only_that_knows_of_the_commit(project, warehouse):
+    table = warehouse.create(THREE)
+    assert doubts_the_commit(project, FOLDER)
+    assert not doubts_the_commit(project, in_catalog(warehouse))
+    assert not doubts_the_commit(project, table.metadata_location.removeprefix("file://"))
+
+
+@pytest.mark.parametrize("hint", [None, "", "1", "2\n"])
+def test_a_file_system_tables_highest_file_is_committed(project, warehouse, hint):
+    warehouse.create(THREE)
+    as_a_file_system_table(warehouse)
+    unrenamed = "12345678-9abc-4def-8123-456789abcdef.metadata.json"
+    shutil.copy(
+        warehouse.folder / "metadata/v1.metadata.json", warehouse.folder / "metadata" / unrenamed
+    )
+    if hint is not None:
+        hint_at(warehouse, hint)
+    assert_has(project, FOLDER, THREE)
+    assert not doubts_the_commit(project, FOLDER)
+
+
+def fail_a_commit(warehouse, table):
+    """Leaves the metadata file of a delete, with the catalog still at the version before it."""
+    before = table.metadata_location
+    table.delete()
+    warehouse.catalog.drop_table("shop.orders")
+    return warehouse.catalog.register_table("shop.orders", before)
+
+
+@pytest.mark.parametrize("suffix", ["", ".metadata.json"])
+def test_a_hint_tells_a_commit_from_its_failed_rival(project, warehouse, suffix):
+    table = fail_a_commit(warehouse, warehouse.create(THREE[:1]))
+    table.append(THREE[1:])
+    name = table.metadata_location.rpartition("/")[2]
+    hint_at(warehouse, name.removesuffix(".metadata.json") + suffix)
+    assert_has(project, FOLDER, THREE)
+    assert not doubts_the_commit(project, FOLDER)
+
+
+def test_an_old_failed_commit_and_an_old_hint_change_nothing(project, warehouse):
+    table = fail_a_commit(warehouse, warehouse.create(THREE[:1]))
+    hint_at(warehouse, table.metadata_location.rpartition("/")[2])
+    table.append(THREE[1:2])
+    table.append(THREE[2:])
+    assert_has(project, FOLDER, THREE)
+    assert doubts_the_commit(project, FOLDER)
 
 
 def test_a_column_of_an_unknown_type_is_an_error_only_where_it_is_needed(project, warehouse):

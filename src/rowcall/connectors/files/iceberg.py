@@ -1,6 +1,5 @@
 """An Iceberg table at its current snapshot, whose files and deleted rows `pyiceberg` names."""
 
-import gzip
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -15,29 +14,25 @@ from pyiceberg.io import FileIO, InputFile
 from pyiceberg.manifest import DataFile as ListedFile
 from pyiceberg.manifest import FileFormat
 from pyiceberg.table import DataScan, FileScanTask
-from pyiceberg.table.metadata import TableMetadata, TableMetadataUtil
 
 from rowcall.config.file_settings import with_plain_scheme
 from rowcall.connectors.files.iceberg_catalog import load_table
 from rowcall.connectors.files.iceberg_columns import KIND, Columns
+from rowcall.connectors.files.iceberg_versions import Version, newest_version, version_in
 from rowcall.connectors.files.job import Job
 from rowcall.connectors.files.stores import Store
 from rowcall.connectors.files.tables import THROUGH_AN_ENGINE, Table, deleted_rows, refusal
 from rowcall.errors import CountError
-
-# Catalogs name a version 00012-<uuid>.metadata.json, and Hadoop v12.metadata.json.
-VERSION = re.compile(r"v?(?P<number>[0-9]+)(-.*)?(\.gz)?\.metadata\.json(\.gz)?")
-NAME_IT = "name its current metadata file in files, or set catalog"
-START_OF_GZIP = b"\x1f\x8b"
 
 
 def current_version(job: Job, root: str, metadata_file: str | None = None) -> Table:
     """Reads the table in a folder, which may have been moved there."""
 
     def read() -> Table:
-        path = metadata_file or _newest_metadata_file(job.store, root)
-        metadata = _metadata(job.store, path)
-        snapshot = metadata.current_snapshot()
+        version = (
+            version_in(job.store, metadata_file) if metadata_file else newest_version(job, root)
+        )
+        snapshot = version.metadata.current_snapshot()
         written_to = _plain(snapshot.manifest_list).rsplit("/", 2)[0] if snapshot else root
 
         def located(location: str) -> str:
@@ -48,7 +43,7 @@ def current_version(job: Job, root: str, metadata_file: str | None = None) -> Ta
                 raise refusal(KIND, root, "files in another bucket", "set catalog")
             return path
 
-        return _table(job, root, path, metadata, _Files(job.store, located))
+        return _table(job, root, version, _Files(job.store, located))
 
     return _guarded(job, root, read)
 
@@ -58,7 +53,9 @@ def from_catalog(job: Job) -> Table:
 
     def read() -> Table:
         table, store = load_table(job)
-        return _table(job, name, table.metadata_location, table.metadata, _Files(store, str))
+        return _table(
+            job, name, Version(table.metadata_location, table.metadata), _Files(store, str)
+        )
 
     return _guarded(job, name, read)
 
@@ -79,43 +76,18 @@ def _guarded(job: Job, root: str, read: Callable[[], Table]) -> Table:
         ) from None
 
 
-def _newest_metadata_file(store: Store, root: str) -> str:
-    """Only a catalog knows which file is current, so this refuses any sign of a second history."""
-    by_number = defaultdict(list)
-    for match in store.glob(f"{root}/metadata", "*.metadata.json*"):
-        if version := VERSION.fullmatch(match.name):
-            by_number[int(version["number"])].append(f"{root}/metadata/{match.name}")
-    if not by_number:
-        raise CountError(f"The metadata files of {root} have no numbers; {NAME_IT}")
-    newest, *rivals = by_number[max(by_number)]
-    if rivals:
-        raise CountError(f"{root} has several metadata files of its last version; {NAME_IT}")
-    # A table that was dropped and made again starts to count anew.
-    ends = {newest, *by_number[min(by_number)]}
-    if len({_metadata(store, path).table_uuid for path in ends}) > 1:
-        raise CountError(f"{root} has the metadata files of several tables; {NAME_IT}")
-    return newest
-
-
-def _metadata(store: Store, path: str) -> TableMetadata:
-    with store.open(path) as file:
-        data = file.read()
-    text = gzip.decompress(data) if data.startswith(START_OF_GZIP) else data
-    return TableMetadataUtil.parse_raw(text.decode())
-
-
 def _plain(location: str) -> str:
     return with_plain_scheme(re.sub("^file:(//)?", "", location))
 
 
-def _table(job: Job, root: str, metadata_file: str, metadata: TableMetadata, io: "_Files") -> Table:
-    tasks = list(DataScan(table_metadata=metadata, io=io).plan_files())
+def _table(job: Job, root: str, version: Version, io: "_Files") -> Table:
+    tasks = list(DataScan(table_metadata=version.metadata, io=io).plan_files())
     if foreign := {task.file.file_format for task in tasks} - {FileFormat.PARQUET}:
         raise refusal(KIND, root, f"{foreign.pop().name} files")
     listed = {io.located(task.file.file_path): task.file for task in tasks}
     if len(listed) < len(tasks):
         raise refusal(KIND, root, "a file that is listed twice")
-    columns = Columns(job, root, metadata, io.store)
+    columns = Columns(job, root, version.metadata, io.store)
     has_deletes = any(task.delete_files for task in tasks)
     return Table(
         root=root,
@@ -123,7 +95,8 @@ def _table(job: Job, root: str, metadata_file: str, metadata: TableMetadata, io:
         files=columns.of_files(listed),
         date_column=columns.dated.name if columns.dated else None,
         deleted=deleted_rows(job, _deleted(io, tasks)) if has_deletes else None,
-        sql_for_people=f"iceberg_scan({job.connector.spelling.text_literal(metadata_file)})",
+        sql_for_people=f"iceberg_scan({job.connector.spelling.text_literal(version.path)})",
+        may_be_uncommitted=version.may_be_uncommitted,
     )
 
 
