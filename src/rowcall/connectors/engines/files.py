@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from duckdb_sqlalchemy import Dialect
 
 from rowcall.config.connection import Connection
+from rowcall.connectors.decimal_marks import THOUSANDS, number_pattern
 from rowcall.connectors.engines import duckdb
 from rowcall.connectors.engines.base.sessions import Fault, Row
 from rowcall.connectors.engines.duckdb_spill import spill_to_scratch
@@ -28,6 +29,10 @@ THREADS = 2
 MOST_NARROW_COLUMNS = 100
 # The library of a lake table takes about so many megabytes, which narrower rows can spare.
 MEGABYTES_OF_A_LIBRARY = 56
+# The usual ways to write a number. Java has 0E-10 for a decimal's zero, and Oracle .5 for 0.5.
+ZERO = "-?0([.]0*)?([eE][-+]?[0-9]{1,3})?"
+NOT_ZERO = "-?([1-9][0-9]*([.][0-9]*)?|0[.]0*[1-9][0-9]*)"
+BARE_FRACTION = "-?[.]0*[1-9][0-9]*"
 
 
 class Sessions(duckdb.Sessions):
@@ -122,3 +127,28 @@ class Spelling(duckdb.Spelling):
     @cached_property
     def dialect(self) -> sa.Dialect:
         return Dialect(paramstyle="named")
+
+    def as_plain_number(self, text: str, mark: str | None) -> str:
+        """Spells 1.234,5 as 1234.5 under `decimal_mark`, and spoils what is no number there."""
+        if not mark:
+            return text
+        apart = self.text_literal(THOUSANDS[mark])
+        plain = f"replace(regexp_replace({text}, {apart}, '', 'g'), ',', '.')"
+        fits = f"regexp_full_match({text}, {self.text_literal(number_pattern(mark))})"
+        return f"CASE WHEN {fits} THEN {plain} ELSE '?' || {text} END"
+
+    def number_in_text(self, column: Column) -> str | None:
+        if column.kind is not Kind.UNTYPED:
+            return None
+        text = self.sql_of(self.key_text(column))
+        if column.empty_is_null:
+            text = f"NULLIF({text}, '')"
+        number = self.as_plain_number(text, column.decimal_mark)
+        without_zeros = f"rtrim(rtrim({number}, '0'), '.')"
+        bare = f"CASE WHEN contains({number}, '.') THEN {without_zeros} ELSE {number} END"
+        return (
+            f"CASE WHEN regexp_full_match({number}, '{NOT_ZERO}') THEN {bare} "
+            f"WHEN regexp_full_match({number}, '{ZERO}') THEN '0' "
+            f"WHEN regexp_full_match({number}, '{BARE_FRACTION}') THEN replace({bare}, '.', '0.') "
+            f"WHEN {text} IS NOT NULL THEN '?' END"
+        )

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 from rowcall.config.file_settings import Files, split_scheme
 from rowcall.config.settings import Side
 from rowcall.connectors.connector import Connector
-from rowcall.connectors.engines.files import Sessions
+from rowcall.connectors.engines.files import Sessions, Spelling
 from rowcall.connectors.files.columns import WantedColumns
 from rowcall.connectors.files.stores import LocalDisk, Store
 from rowcall.connectors.relations import Column, Kind
@@ -56,6 +56,11 @@ class Job:
     def sessions(self) -> Sessions:
         assert isinstance(self.connector.sessions, Sessions)
         return self.connector.sessions
+
+    @property
+    def spelling(self) -> Spelling:
+        assert isinstance(self.connector.spelling, Spelling)
+        return self.connector.spelling
 
     @property
     def wanted(self) -> WantedColumns:

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rowcall.connectors.decimal_marks import THOUSANDS, number_pattern
 from rowcall.connectors.files.job import Job
 from rowcall.core.names import is_among
 from rowcall.errors import CountError
@@ -49,7 +48,7 @@ class ColumnTypes:
     def csv_item(self, column: str, name: str, *, is_used: bool, is_trimmed: bool) -> str:
         """Writes the select item that gives a column its type and its name."""
         options = self.job.files.csv
-        spelling = self.job.connector.spelling
+        spelling = self.job.spelling
         # Looking for a space first is several times as fast as trimming every value.
         has_spaces = f"{column} LIKE ' %' OR {column} LIKE '% '"
         bare = f"CASE WHEN {has_spaces} THEN trim({column}, ' ') ELSE {column} END"
@@ -62,7 +61,8 @@ class ColumnTypes:
         # A quoted empty value is empty text, and only an unquoted one is NULL.
         text = f"CASE WHEN {column} = '' THEN '' ELSE {value} END" if is_trimmed else column
         # As a segment or a key, 1.10 is not 1.1.
-        number = value if self.job.wanted.names_rows(name) else self._as_plain_number(value)
+        mark = None if self.job.wanted.names_rows(name) else options.decimal_mark
+        number = spelling.as_plain_number(value, mark)
         typed = self._typed(
             name, _Forms(column, value, number), self._candidates(name) if is_used else {}
         )
@@ -103,16 +103,6 @@ class ColumnTypes:
             return WHOLE
         is_dated = is_among(name, side.date_column) and not side.date_format
         return (TEMPORAL if is_dated or is_among(name, side.latest_by) else {}) | WHOLE | FRACTIONAL
-
-    def _as_plain_number(self, value: str) -> str:
-        """Spells 1.234,5 as 1234.5 under `decimal_mark`, and spoils what is no number there."""
-        if not (mark := self.job.files.csv.decimal_mark):
-            return value
-        text = self.job.connector.spelling.text_literal
-        apart = THOUSANDS[mark]
-        plain = f"replace(regexp_replace({value}, {text(apart)}, '', 'g'), ',', '.')"
-        fits = f"regexp_full_match({value}, {text(number_pattern(mark))})"
-        return f"CASE WHEN {fits} THEN {plain} ELSE '?' || {value} END"
 
     def _as_time(self, column: str, value: str, kind: str, pattern: str) -> str | None:
         """Does as `_cast`. `column` is the value untrimmed, which is quicker to look at."""

@@ -186,6 +186,10 @@ class Spelling:
         """Gives the column's whole value as text, where `as_text` may cut it short."""
         return sa.cast(self.column(column), sa.Text)
 
+    def number_in_text(self, column: Column) -> str | None:
+        """Gives SQL for the number in a text without its last zeros, or for '?' if in doubt."""
+        return None
+
     def can_write(self, column: Column, other: Column) -> bool:
         """Tells whether a column may be hashed in SQL, to be held against the other side's."""
         return True
