@@ -287,6 +287,48 @@ def test_a_decimal_mark_applies_only_against_a_number(project, typed, partner, v
     assert project.run(DAY)[0].verdict == verdict
 
 
+# A text, the decimal that it stands for, and a near one.
+NUMBERS = [
+    ("1.50", "1.5", "15"),
+    ("100", "100", "1"),
+    ("100.", "100", "1"),
+    ("-0.0500", "-0.05", "0.05"),
+    (".5", "0.5", "5"),
+    ("-0.00", "0", "NULL"),
+    ("0E-10", "0", "NULL"),
+    ("", "NULL", "0"),
+    ('""', "NULL", "0"),
+]
+ODD_NUMBERS = [("1.5e10", "15000000000", "15"), ("+7", "7", "-7"), (" 7", "7", "70")]
+NO_NUMBERS = [("007", "7"), ("1.0.0", "1"), ("1.5.", "1.5"), ("N", "NULL"), (".", "0")]
+
+
+def against_decimals(project, mark, rows):
+    lines = (f"{i};{typed.replace('.', mark or '.')}\n" for i, (typed, _) in enumerate(rows))
+    write(project, f"{DAY}.csv", "id;x\n" + "".join(lines))
+    values = ", ".join(f"({i}, CAST({n} AS DECIMAL(20, 4)))" for i, (_, n) in enumerate(rows))
+    export(project, f"{DAY}.parquet", f"FROM (VALUES {values}) t(id, x)")
+    source = {"files": "{date}.csv"} | ({"decimal_mark": mark} if mark else {})
+    compare(project, source, "{date}.parquet", key="id", compare="all")
+
+
+@pytest.mark.parametrize("mark", [None, ","])
+def test_the_usual_numbers_are_hashed_as_decimals_are_and_none_is_fetched(
+    project, mark, monkeypatch
+):
+    against_decimals(project, mark, [(typed, same) for typed, same, _ in NUMBERS])
+    monkeypatch.delattr("rowcall.measure.equality.numbers.Number._read")
+    assert project.run(DAY)[0].verdict == "ok"
+
+
+@pytest.mark.parametrize("mark", [None, ","])
+def test_a_text_equals_no_other_decimal_than_its_own(project, mark):
+    wrong = [*NO_NUMBERS, *((typed, near) for typed, _, near in NUMBERS + ODD_NUMBERS)]
+    against_decimals(project, mark, wrong + [(typed, same) for typed, same, _ in ODD_NUMBERS])
+    listed = project.cli("explain", "orders", DAY, "--format", "csv").stdout.splitlines()[1:]
+    assert set(listed) == {f"changed,{number}" for number in range(len(wrong))}
+
+
 def test_wide_files_get_the_memory_to_find_one_changed_cell(project, monkeypatch):
     # The real limit is reached at some 300 columns of 20,000 rows, which take many seconds.
     monkeypatch.setattr("rowcall.connectors.engines.files.MEGABYTES", 8)

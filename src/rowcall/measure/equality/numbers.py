@@ -81,7 +81,8 @@ class Number(Field):
             is_whole = f"ABS({value}) < 9e18 AND {value} = FLOOR({value})"
             return self._or_own_text(f"CASE WHEN {is_whole} THEN {whole} END")
         if column.kind not in (*EXACT_NUMBERS, Kind.BOOLEAN):
-            return None
+            is_exact = self.other.kind in EXACT_NUMBERS and self.other.type_name != "money"
+            return self.spelling.number_in_text(column) if is_exact else None
         if column.kind is not Kind.DECIMAL:
             return _digits_of(self)
         has_a_point = (column.scale or 0) > 0 and self.spelling.pads_decimals
