@@ -341,3 +341,12 @@ def test_wide_files_get_the_memory_to_find_one_changed_cell(project, monkeypatch
     assert result.verdict == "failed"
     assert [difference.column for difference in result.columns] == ["r0c25"]
     assert "r7c0 r0c25 r7c25 changed" in " ".join(project.cli("explain", "orders").stdout.split())
+
+
+@pytest.mark.parametrize("last", ["0.25", "0.125", "12345678901234567890.5", "+.5"])
+def test_a_decimal_far_down_may_have_more_digits_than_the_first(project, last):
+    write(project, f"{DAY}.csv", "id,x\n" + "1,0.50\n" * 5000 + f"1,{last}\n")
+    rows = f"SELECT 1 AS id, if(i = 0, 2500 + {last}, 0) AS x FROM range(5001) t(i)"
+    export(project, f"{DAY}.parquet", rows)
+    compare(project, "{date}.csv", "{date}.parquet", sums="x")
+    assert project.run(DAY)[0].verdict == "ok"

@@ -25,7 +25,9 @@ def may_have_changed(line: str, values: Sequence[str]) -> str:
     """
     signs = [rf"regexp_matches({line}, '\.([0-9]{{5,}}{END}|[0-9]+[eE])')"]
     for value in values:
-        is_large = f"{value} LIKE '__________%.%' OR {value} LIKE '%e__%'"
+        is_long = f"strlen({value}) > 11 AND contains({value}, '.')"
+        # DuckDB writes 1e21 with an exponent. The e of true and false is their last letter.
+        is_large = f"({is_long}) OR (contains({value}, 'e') AND NOT suffix({value}, 'e'))"
         signs.append(f"CASE WHEN NOT starts_with({value}, '\"') THEN {is_large} END")
     has_any = rf"regexp_matches({line}, '({LONG_FRACTION})[]eE,}}\s]')"
     return f"CASE WHEN {' OR '.join(signs)} THEN {has_any} END"

@@ -24,10 +24,11 @@ TEMPORAL = {
 }
 NUMBERS = ("BIGINT", *FRACTIONAL)
 # Whatever fits the pattern of these can be cast.
-ALWAYS_CAST = ("BIGINT", "BOOLEAN", "DECIMAL")
+ALWAYS_CAST = ("BIGINT", "BOOLEAN")
 # DuckDB reads a decimal of up to so many digits a hundred times as fast as a longer one.
 QUICK_DIGITS = 18
 MOST_DIGITS = 38
+FIRST_ROWS = 2048
 EXACT = {"BIGINT": WHOLE["BIGINT"], "DECIMAL": FRACTIONAL["DECIMAL"]}
 
 
@@ -89,6 +90,8 @@ class ColumnTypes:
         for kind, pattern in candidates.items():
             if kind in TEMPORAL:
                 typed = self._as_time(column, value, kind, pattern)
+            elif kind == "DECIMAL":
+                typed = self._as_decimal(number, pattern)
             else:
                 typed = self._cast(number if kind in NUMBERS else value, kind, pattern)
             if typed:
@@ -123,20 +126,31 @@ class ColumnTypes:
         misfits = f"NOT regexp_full_match({value}, '{pattern}')"
         if kind not in ALWAYS_CAST:
             misfits += f" OR ({value} IS NOT NULL AND TRY_CAST({value} AS {kind}) IS NULL)"
-        if self._any(misfits):
-            return None
-        if kind != "DECIMAL":
-            return f"CAST({value} AS {kind})"
-        point = "coalesce(nullif(strpos(v, '.'), 0), strlen(v) + 1)"
-        ((whole, scale),) = self.job.connector.rows(
-            f"SELECT max({point} - 1 - CAST(v < '.' AS INT)), greatest(max(strlen(v) - {point}), 0)"
-            f" FROM (SELECT {value} AS v FROM {self.source})"
-        )
+        return None if self._any(misfits) else f"CAST({value} AS {kind})"
+
+    def _as_decimal(self, value: str, pattern: str) -> str | None:
+        """Does as `_cast`. The first rows mostly show the scale, which spares a pass for that."""
+        _, scale = self._digits(value, f"(FROM {self.source} LIMIT {FIRST_ROWS})")
+        whole = QUICK_DIGITS - scale
+        usual = f"-?(0|[1-9][0-9]{{0,{whole - 1}}})([.][0-9]{{0,{scale}}})?"
+        if whole < 1 or self._any(f"NOT regexp_full_match({value}, '{usual}')"):
+            if self._any(f"NOT regexp_full_match({value}, '{pattern}')"):
+                return None
+            whole, scale = self._digits(value, self.source)
         if whole + scale > MOST_DIGITS:
             return None
         if whole + scale <= QUICK_DIGITS:
             value = f"CAST({value} AS DECIMAL({QUICK_DIGITS}, {scale}))"
         return f"CAST({value} AS DECIMAL({MOST_DIGITS}, {scale}))"
+
+    def _digits(self, value: str, source: str) -> tuple[int, int]:
+        """Gives the most digits that a value has before its point, and after it."""
+        point = "coalesce(nullif(strpos(v, '.'), 0), strlen(v) + 1)"
+        ((whole, scale),) = self.job.connector.rows(
+            f"SELECT max({point} - 1 - CAST(v < '.' AS INT)), greatest(max(strlen(v) - {point}), 0)"
+            f" FROM (SELECT {value} AS v FROM {source})"
+        )
+        return whole, scale
 
     def _any(self, test: str) -> bool:
         return bool(self.job.connector.rows(f"SELECT 1 FROM {self.source} WHERE {test} LIMIT 1"))
