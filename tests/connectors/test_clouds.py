@@ -47,14 +47,19 @@ def error_of(project, side):
     return result.detail
 
 
-@pytest.mark.parametrize("suffix", ["csv", "jsonl.gz", "parquet"])
-def test_a_bucket_is_compared_by_value_and_its_wrong_row_is_named(project, cloud, suffix):
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "jsonl", "jsonl.gz", "parquet"])
+@pytest.mark.parametrize("kind", ["bucket", "gcs", "azure"], ids=["s3", "gcs", "azure"])
+def test_a_bucket_is_compared_by_value_and_its_wrong_row_is_named(
+    project, request, slow, kind, suffix
+):
+    cloud = request.getfixturevalue(kind)
     export(project, f"{FIRST}.parquet")
     compare(project, "{date}.parquet", cloud.side("{date}." + suffix), key="id", compare="all")
     cloud.put({f"{FIRST}.{suffix}": export(project, f"right.{suffix}")})
     assert by_day(project.run(FIRST), "verdict", "depth") == {FIRST: ("ok", "values")}
     wrong = f"SELECT * REPLACE (if(id = 2, 'us', region) AS region) {ORDERS}"
     cloud.put({f"{FIRST}.{suffix}": export(project, f"wrong.{suffix}", wrong)})
+    assert by_day(project.run(FIRST), "cause") == {FIRST: ("values_differ",)}
     listed = project.cli("explain", "orders", FIRST, "--format", "csv").stdout
     assert listed.splitlines()[1:] == ["changed,2"]
 

@@ -8,26 +8,13 @@ import threading
 import pytest
 
 from tests.support.buckets import KEY, SECRET
-from tests.support.files import ORDERS, compare, export, write
+from tests.support.files import compare, export, write
 from tests.support.project import at, by_day, counts
 from tests.support.receivers import HttpReceiver
 
 FIRST, SECOND = "2026-05-01", "2026-05-02"
 FORMATS = ("csv", "csv.gz", "jsonl", "parquet")
 ONE_ROW = b"id\n1\n"
-
-
-@pytest.mark.parametrize("suffix", FORMATS)
-def test_a_bucket_is_compared_by_value_and_its_wrong_row_is_named(project, bucket, suffix):
-    export(project, f"{FIRST}.parquet")
-    compare(project, "{date}.parquet", bucket.side("{date}." + suffix), key="id", compare="all")
-    bucket.put({f"{FIRST}.{suffix}": export(project, f"right.{suffix}")})
-    assert by_day(project.run(FIRST), "verdict", "depth") == {FIRST: ("ok", "values")}
-    wrong = f"SELECT * REPLACE (if(id = 2, 'us', region) AS region) {ORDERS}"
-    bucket.put({f"{FIRST}.{suffix}": export(project, f"wrong.{suffix}", wrong)})
-    assert by_day(project.run(FIRST), "cause") == {FIRST: ("values_differ",)}
-    listed = project.cli("explain", "orders", FIRST, "--format", "csv").stdout
-    assert listed.splitlines()[1:] == ["changed,2"]
 
 
 @pytest.mark.parametrize(
