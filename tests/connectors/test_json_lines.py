@@ -324,3 +324,9 @@ def test_a_string_inside_is_read_as_the_type_that_the_other_side_declares(
     stored = f"{{one: '{value}', many: ['{value}'], named: MAP {{'1.0': '{value}'}}, note: '1.0'}}"
     against_a_table(project, new_database("duckdb"), f"STRUCT({members})", [stored] * len(written))
     assert differing_ids(project) == list(range(len(other)))
+
+
+def test_a_key_that_only_the_table_has_may_hold_the_null_of_json(project, new_database):
+    write(project, "orders.jsonl", '{"id": 0}\n{"id": 1}\n')
+    against_a_table(project, new_database("duckdb"), "JSON", ["'null'", "NULL"])
+    assert project.run()[0].verdict == "ok"

@@ -1,6 +1,5 @@
 """JSON Lines as rows. DuckDB finds all keys, and keeps the values of those in use as Parquet."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,12 +10,11 @@ from typing import NamedTuple
 
 from rowcall.connectors.files.csv_layout import LONGEST_ROW
 from rowcall.connectors.files.job import DAY_COLUMN, ByDay, Job, Rows, day_sql
-from rowcall.connectors.files.json_fractions import may_have_changed, protected, restored
 from rowcall.connectors.files.json_text import REMEDY, Plain, first_keys, plain_file, tidied
+from rowcall.connectors.files.json_values import Values
 from rowcall.connectors.files.text_files import batches, keep_as_parquet, unless_refused
 from rowcall.connectors.files.text_types import ColumnTypes
 from rowcall.connectors.relations import Column, Kind
-from rowcall.core.names import is_among
 from rowcall.errors import CountError
 
 # More are rather the values of a row, as when ids serve as keys.
@@ -120,8 +118,9 @@ def _part(job: Job, day: date | None, files: Sequence[Plain]) -> _Part:
 
     def copy(keys: list[str], *, is_strict: bool) -> _Part:
         kept = [key for key in keys if job.wanted.needs(key)]
+        select = Values(job, kept, is_strict).select(day_sql(day), lines)
         with job.sessions.room_for(len(kept)):
-            parquet = keep_as_parquet(job, _select(job, day, lines, kept, is_strict))
+            parquet = keep_as_parquet(job, select)
         counted = f"SELECT COUNT(*) FROM read_parquet({job.path_list([parquet])})"
         return _Part(keys, kept, first.of_numbers, parquet, job.connector.rows(counted)[0][0])
 
@@ -131,57 +130,15 @@ def _part(job: Job, day: date | None, files: Sequence[Plain]) -> _Part:
     return part or copy(_keys(job, files[0].path, lines), is_strict=False)
 
 
-def _select(job: Job, day: date | None, lines: str, keys: Sequence[str], is_strict: bool) -> str:
-    """Selects the values of some keys. If it is strict, a line must have each exactly once."""
-    objects = f"FROM {lines} WHERE starts_with(json, '{{') OR error('no object')"
-    if not keys:
-        return f"SELECT {day_sql(day)} {objects}"
-    literal = job.connector.spelling.text_literal
-    if is_strict:
-        structure = literal(json.dumps(dict.fromkeys(keys, "JSON")))
-        function, wanted, places = "json_transform_strict", structure, list(map(literal, keys))
-    else:
-        pointers = (literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
-        function, wanted = "json_extract", f"[{', '.join(pointers)}]"
-        places = [str(place + 1) for place in range(len(keys))]
-    values = [f"CAST(found[{place}] AS VARCHAR)" for place in places]
-    named = ", ".join(f"{value} AS j{number}" for number, value in enumerate(values))
-    rows = f"SELECT json, {named} FROM (SELECT json, {function}(json, {wanted}) AS found {objects})"
-    names = [f"j{number}" for number in range(len(keys))]
-    exact = names
-    # No date has more digits than a double.
-    if not all(is_among(key, job.side.date_column) for key in keys):
-        again = f"{function}({protected('json')}, {wanted})"
-        is_in_doubt = may_have_changed("json", names)
-        rows = f"SELECT *, CASE WHEN {is_in_doubt} THEN {again} END AS found FROM ({rows})"
-        exact = [
-            f"CASE WHEN found IS NULL THEN {name} ELSE {restored(value)} END AS {name}"
-            for name, value in zip(names, values, strict=True)
-        ]
-    items = (
-        f"{_text(name)} AS p{number}, starts_with({name}, '\"') AS s{number}"
-        for number, name in enumerate(names)
-    )
-    return (
-        f"SELECT {day_sql(day)}, {', '.join(items)} FROM (SELECT {', '.join(exact)} FROM ({rows}))"
-    )
-
-
-def _text(value: str) -> str:
-    """Gives a value of JSON as text. A string without escapes need not be parsed for that."""
-    return (
-        f"CASE WHEN NOT starts_with({value}, '\"') THEN nullif({value}, 'null') "
-        f"WHEN contains({value}, '\\') THEN json_extract_string({value}, '$') "
-        f"ELSE substring({value}, 2, length({value}) - 2) END"
-    )
-
-
 def _keys(job: Job, first_path: str, lines: str) -> list[str]:
     """Gives all keys, and refuses a line that has a needed one twice."""
     folded = "list_transform(keys, lambda it: lower(it))"
     is_twice = "len(list_filter(twins, lambda it: it = lower(key))) > 1"
+    each = f"SELECT json_keys(json) AS keys FROM {lines}"
     found = job.connector.rows(
-        f"WITH lists AS (SELECT DISTINCT json_keys(json) AS keys FROM {lines}), "
+        # Most lines have the keys of the first, and comparing is quicker than grouping.
+        f"WITH usual AS MATERIALIZED ({each} LIMIT 1), "
+        f"lists AS (FROM usual UNION FROM ({each}) WHERE keys <> (FROM usual)), "
         f"pairs AS (SELECT unnest(keys) AS key, "
         f"CASE WHEN list_unique({folded}) < len(keys) THEN {folded} END AS twins FROM lists) "
         f"SELECT key, bool_or({is_twice}) FROM pairs "

@@ -23,7 +23,8 @@ T = TypeVar("T")
 BATCH = 64
 # Dictionaries would cost time, and DuckDB sets a megabyte aside for that of each column.
 COPY_OPTIONS = (
-    "FORMAT parquet, ROW_GROUP_SIZE_BYTES '8MB', COMPRESSION lz4, DICTIONARY_SIZE_LIMIT 0"
+    "FORMAT parquet, PARQUET_VERSION V2, ROW_GROUP_SIZE_BYTES '8MB', COMPRESSION lz4, "
+    "DICTIONARY_SIZE_LIMIT 0"
 )
 
 
