@@ -330,3 +330,10 @@ def test_a_key_that_only_the_table_has_may_hold_the_null_of_json(project, new_da
     write(project, "orders.jsonl", '{"id": 0}\n{"id": 1}\n')
     against_a_table(project, new_database("duckdb"), "JSON", ["'null'", "NULL"])
     assert project.run()[0].verdict == "ok"
+
+
+def test_long_lines_get_the_memory_that_they_need(project):
+    members = ", ".join(f'"field_{number}": {number}' for number in range(500))
+    write(project, "in.jsonl", "".join(f'{{"id": {i}, {members}}}\n' for i in range(4200)))
+    compare(project, "in.jsonl", key="id", compare=["field_7"])
+    assert by_day(project.run(), "verdict", "source") == {"total": ("ok", 4200)}

@@ -19,6 +19,8 @@ from rowcall.errors import CountError
 
 # More are rather the values of a row, as when ids serve as keys.
 MOST_KEYS = 10_000
+# DuckDB parses 2,048 lines at a time. So many bytes of a line then take a column's memory.
+BYTES_LIKE_A_COLUMN = 8
 # It starts the name of each column that gives another one as JSON.
 AS_JSON = "rowcall_json_"
 
@@ -110,6 +112,7 @@ def _read(job: Job, day: date | None, files: Sequence[Plain], scratch: Path) -> 
 def _part(job: Job, day: date | None, files: Sequence[Plain]) -> _Part:
     """Finding all keys takes a pass, which is spared if each line has all that the check names."""
     first = first_keys(files)
+    width = first.longest_line // BYTES_LIKE_A_COLUMN
     lines = (
         f"read_ndjson_objects({job.path_list(file.text for file in files)}, "
         "compression = 'uncompressed', hive_partitioning = false, "
@@ -119,7 +122,7 @@ def _part(job: Job, day: date | None, files: Sequence[Plain]) -> _Part:
     def copy(keys: list[str], *, is_strict: bool) -> _Part:
         kept = [key for key in keys if job.wanted.needs(key)]
         select = Values(job, kept, is_strict).select(day_sql(day), lines)
-        with job.sessions.room_for(len(kept)):
+        with job.sessions.room_for(width + len(kept)):
             parquet = keep_as_parquet(job, select)
         counted = f"SELECT COUNT(*) FROM read_parquet({job.path_list([parquet])})"
         return _Part(keys, kept, first.of_numbers, parquet, job.connector.rows(counted)[0][0])
@@ -127,7 +130,11 @@ def _part(job: Job, day: date | None, files: Sequence[Plain]) -> _Part:
     part = None
     if job.wanted.are_all_among(first.keys):
         part = unless_refused(job, partial(copy, sorted(first.keys), is_strict=True))
-    return part or copy(_keys(job, files[0].path, lines), is_strict=False)
+    if part:
+        return part
+    with job.sessions.room_for(width):
+        keys = _keys(job, files[0].path, lines)
+    return copy(keys, is_strict=False)
 
 
 def _keys(job: Job, first_path: str, lines: str) -> list[str]:

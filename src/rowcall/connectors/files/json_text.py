@@ -31,11 +31,12 @@ class Plain(NamedTuple):
 
 
 class FirstKeys(NamedTuple):
-    """The keys in the first lines of some files."""
+    """The keys in the first lines of some files, and the length of the longest such line."""
 
     keys: set[str]
     # DuckDB gives a number as it gives a string that only looks like one.
     of_numbers: set[str]
+    longest_line: int = 0
 
 
 class _Pairs(list[tuple[str, Any]]):
@@ -52,15 +53,17 @@ def plain_file(job: Job, path: str, scratch: Path) -> Plain:
 
 def first_keys(files: Iterable[Plain]) -> FirstKeys:
     found = FirstKeys(set(), set())
+    longest = 0
     for file in files:
         # What is wrong with a file is said once DuckDB has refused it.
         with suppress(OSError, UnicodeError), open_plain(file.text) as text:
             for line in text.read(SAMPLE).split("\n"):
+                longest = max(longest, len(line.encode()))
                 for key, value in _parsed(line) or ():
                     found.keys.add(key)
                     if isinstance(value, float):
                         found.of_numbers.add(key)
-    return found
+    return found._replace(longest_line=longest)
 
 
 def tidied(job: Job, plain: Plain, scratch: Path) -> Plain:
