@@ -53,7 +53,7 @@ def fields_for(source: End, target: End, within: Within | None = None) -> Fields
 
 
 def _readable(end: End, other: End) -> End:
-    """Has PostgreSQL turn money into a number, and a composite into JSON if its partner is such."""
+    """Reads money as a number, and a composite or a line's value as JSON if its partner is such."""
     if nested.is_read_as_json(end.column, other.column):
         return replace(end, column=nested.with_json_types(end.column))
     column = numbers.without_currency(end.spelling, end.column)
