@@ -271,6 +271,28 @@ def test_so_it_does_where_all_lines_have_one_type(
     assert project.run()[0].verdict == verdict
 
 
+@pytest.mark.parametrize("side", ["source", "target"])
+@pytest.mark.parametrize(
+    ("engine", "type_name", "stored", "written"),
+    [
+        ("duckdb", "BLOB[]", "[from_hex('00ff')]", '["%s"]'),
+        ("postgresql", "bytea[]", "ARRAY[decode('00ff', 'hex')]", '["%s"]'),
+        (
+            "duckdb",
+            "STRUCT(name TEXT, data BLOB)",
+            "{'name': 'ab', 'data': from_hex('00ff')}",
+            '{"name": "ab", "data": "%s"}',
+        ),
+    ],
+)
+def test_nested_bytes_equal_their_base64(
+    project, new_database, engine, type_name, stored, written, side
+):
+    write_values(project, "orders.jsonl", [written % "AP8=", written % "AP4="])
+    against_a_table(project, new_database(engine), type_name, [stored, stored], side)
+    assert differing_ids(project) == [1]
+
+
 @pytest.mark.parametrize("keys", [{"key": "value"}, {"by": "value"}, {"key": []}], ids=str)
 def test_json_can_name_the_rows(project, new_database, keys):
     values = ['"dark"', '"1"', "1", '{"a": 1}']

@@ -26,6 +26,7 @@ WORD_OF_A_NUMBER = re.compile(
 )
 # Each engine's word for a record, and the bracket after it.
 RECORD = re.compile(r"\b(struct|row|tuple)[(<]")
+BYTES = re.compile(r"\b(blob|bytea|bytes|(var)?binary)\b")
 NARROW_FLOAT = re.compile(r"\b(real|float32)\b")
 ANY_FLOAT = re.compile(r"\b(real|float|double)")
 ANY_DECIMAL = re.compile(r"\b(decimal|numeric)\b")
@@ -44,6 +45,8 @@ class Elements:
     is_of_source: bool = False
     # Whether a server has printed the elements' instants in a zone of its own choice.
     has_printed_instants: bool = False
+    # Whether this side's bytes are spelt in base64, as writers of JSON do.
+    in_base64: bool = False
 
     @lru_cache(1000)  # noqa: B019
     def of_member(self, name: str) -> "Elements":
@@ -94,6 +97,15 @@ class Elements:
     def is_loose(self) -> bool:
         """Whether the two types differ in precision, so that a loader may have rounded or cut."""
         return self._scale is not None or len(set(self._digits)) > 1
+
+    @cached_property
+    def has_bytes(self) -> bool:
+        return bool(BYTES.search(self.source if self.is_of_source else self.target))
+
+    @cached_property
+    def may_spell_bytes(self) -> bool:
+        """Whether only one side has a type for bytes, so that the other must have them as text."""
+        return bool(BYTES.search(self.source)) != bool(BYTES.search(self.target))
 
     @cached_property
     def may_omit_nulls(self) -> bool:

@@ -2,11 +2,13 @@
 
 import json
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -39,7 +41,7 @@ class Json(Field):
 
     @property
     def _has_several_forms(self) -> bool:
-        return self.elements.is_loose
+        return self.elements.is_loose or self.elements.may_spell_bytes
 
     @property
     def _is_a_set(self) -> bool:
@@ -67,10 +69,20 @@ class Json(Field):
 
     def plains(self, raw: Any) -> Sequence[Plain]:
         plain = self.plain(raw)
+        forms = [plain]
         if plain is not None and self.elements.is_loose:
             with suppress(ValueError, ArithmeticError, RecursionError):
-                return plain, self._read(raw, cuts=True)
-        return (plain,)
+                forms.append(self._read(raw, cuts=True))
+        if self._with_bytes_in_base64:
+            forms += self._with_bytes_in_base64.plains(raw)
+        return forms
+
+    @cached_property
+    def _with_bytes_in_base64(self) -> "Json | None":
+        elements = self.elements
+        if elements.in_base64 or not (elements.has_bytes and elements.may_spell_bytes):
+            return None
+        return replace(self, elements=replace(elements, in_base64=True))
 
     def how(self, source: Value, target: Value) -> How:
         ours = head_of(source)
@@ -181,10 +193,10 @@ class ArrayOrItsText(Json):
         return self.plain_column(cells)
 
     def plains(self, raw: Any) -> Sequence[Plain]:
-        plain = self.plain(raw)
-        if plain is None:
+        if self.plain(raw) is None:
             return (None,)
-        return plain, raw.partition("\n")[2] if is_json(self.column) else as_text(raw)
+        printed = raw.partition("\n")[2] if is_json(self.column) else as_text(raw)
+        return *super().plains(raw), printed
 
 
 def _canonical(value: Any, elements: Elements, *, cuts: bool) -> str:
@@ -198,6 +210,10 @@ def _canonical(value: Any, elements: Elements, *, cuts: bool) -> str:
         return f"{{{','.join(sorted(items))}}}"
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return f"[{','.join(_canonical(element, elements, cuts=cuts) for element in value)}]"
+    if isinstance(value, str | bytes) and elements.in_base64 and elements.has_bytes:
+        # PostgreSQL's JSON has bytes as \x and hex digits.
+        data = bytes.fromhex(value.removeprefix("\\x")) if isinstance(value, str) else value
+        return json.dumps(b64encode(data).decode())
     if isinstance(value, str):
         value = elements.as_declared(value)
     if value is None or isinstance(value, bool):
