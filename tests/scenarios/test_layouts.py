@@ -159,7 +159,8 @@ def test_newest_versions_that_tie_and_differ_are_an_error_of_their_days(project,
         ((0, MARCH_1, "paid", 5, 1, 0), [MARCH_1]),
         ((0, MARCH_2, "paid", 5, 0, 0), [MARCH_1, MARCH_2]),
     ):
-        target.execute("DELETE FROM orders WHERE batch = 0", *target.inserts("orders", [twin]))
+        target.execute("DROP TABLE orders")
+        target.create("orders", LOG, [*log, twin])
         assert errors() == days
     for command in ("explain", "orders", MARCH_1), ("diff", "-c", project.path):
         outcome = project.cli(*command)
