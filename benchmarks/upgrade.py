@@ -17,7 +17,7 @@ from benchmarks.speed import HUNDRED, report
 from rowcall.config import load_config
 from tests.support.databases import AUDIT_ENGINES, FileDatabase, ServerDatabase
 from tests.support.project import Project
-from tests.support.released import FORMAT_0001, Released
+from tests.support.released import COMMITS, Released
 
 SERVERS = {"postgresql": RoomyPostgreSQL, "mariadb": RoomyMariaDB, "mysql": RoomyMySQL}
 WEEK = [TODAY - timedelta(days=age) for age in range(1, 8)]
@@ -36,7 +36,7 @@ def measure(engine, folder, audit):
         source.create(table, {"day": "date"}, [*WEEK, WEEK[2]])
         target.create(table, {"day": "date"}, WEEK)
     project.configure(source, target, {"tables": "*", "date_column": "day"}, audit=audit)
-    Released(FORMAT_0001, folder / "released").python(folder, A_NIGHT_WITH_ACCEPTANCES)
+    Released(COMMITS["0001"], folder / "released").python(folder, A_NIGHT_WITH_ACCEPTANCES)
     with sa.create_engine(load_config(project.path).audit.url, poolclass=sa.NullPool).begin() as db:
         names = "recon_audit", "recon_current"
         tables = [sa.Table(name, sa.MetaData(), autoload_with=db) for name in names]
