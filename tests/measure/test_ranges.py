@@ -371,6 +371,30 @@ def test_as_many_ranges_are_read_at_once_as_the_connection_allows(
     assert (result.verdict, result.source, max(seen)) == ("ok", ROWS, most)
 
 
+@pytest.mark.parametrize("failing", [2, 3, 4])
+def test_a_range_that_fails_beside_another_loses_and_repeats_no_row(
+    project, new_database, small_ranges, monkeypatch, failing
+):
+    send = Connector.rows
+    sums = []
+
+    def fail_once(self, sql, **options):
+        if self.connection.name == "source" and sums_among([sql]):
+            sums.append(sql)
+            if sums.index(sql) == failing - 1:
+                raise TooMuchError("The query ran into the timeout")
+        return send(self, sql, **options)
+
+    monkeypatch.setattr(Connector, "rows", fail_once)
+    monkeypatch.setattr("rowcall.measure.counting.pace.FEWEST_ROWS", 5)
+    source, target = new_database("postgresql"), new_database("postgresql")
+    slow_table(source, ROWS)
+    slow_table(target, ROWS)
+    project.configure(source, target, {"table": "t", "key": "id", "sweep": "off"})
+    assert figures(project.run()) == {"total": (ROWS, ROWS, 0)}
+    assert len(sums) > failing
+
+
 def test_ranges_do_not_overlap_where_a_reader_locks_out_writers():
     connection = Connection(name="source", url=make_url("sqlite://"))
     pace = Pace(12, connection, locks_out_writers=True)
