@@ -17,6 +17,7 @@ WEEK = 7 * DAY
 # History is compared by day from this date on. Earlier dates are placeholders at which calendars
 # and column types end, so they are compared all together.
 FIRST_PLAUSIBLE = date(1900, 1, 2)
+LAST_PLAUSIBLE = date(2199, 12, 31)
 FURTHEST_AHEAD = 366 * DAY
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from rowcall.core.days import DAY, days_between
-from rowcall.core.due import FIRST_PLAUSIBLE
+from rowcall.core.due import FIRST_PLAUSIBLE, LAST_PLAUSIBLE
 from rowcall.core.model.results import Slot, Verdict
 from rowcall.core.model.rules import Rules
 from rowcall.diffing.report import TableDiff
@@ -13,7 +13,6 @@ from rowcall.measure.counting.reading import Part, Reading
 from rowcall.measure.history.extents import Extents
 from rowcall.measure.sides.pair import Pair
 
-LAST_PLAUSIBLE = date(2199, 12, 31)
 # The days at each end of the calendar are compared as one, by their first and last.
 FAR_OFF = {
     (date.min, FIRST_PLAUSIBLE - DAY): f"before {FIRST_PLAUSIBLE}",

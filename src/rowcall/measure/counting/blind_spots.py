@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date
 
 from rowcall.connectors.connections import blaming
-from rowcall.core.due import FIRST_PLAUSIBLE
+from rowcall.core.due import FIRST_PLAUSIBLE, LAST_PLAUSIBLE
 from rowcall.errors import ConnectionDownError, CountError
 from rowcall.measure.counting import planner
 from rowcall.measure.counting.count_queries import has, rows_by_span
@@ -25,7 +25,7 @@ PLACEHOLDERS = {
 # The dates that real rows may have. 1970 is left out, since that is where all rows land if seconds
 # are read as milliseconds.
 FIRST_REAL_DAY = date(1971, 1, 1)
-PLAUSIBLE = (FIRST_PLAUSIBLE, date(1969, 12, 30)), (FIRST_REAL_DAY, date(2199, 12, 31))
+PLAUSIBLE = (FIRST_PLAUSIBLE, date(1969, 12, 30)), (FIRST_REAL_DAY, LAST_PLAUSIBLE)
 SAMPLE = 10_000
 
 
