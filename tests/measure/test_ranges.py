@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 from uuid import UUID
 
+import psycopg
 import pytest
 from sqlalchemy import make_url
 
@@ -508,7 +509,6 @@ def test_the_few_slices_of_a_table_that_seemed_small_are_cut_until_they_can_be_f
 def test_a_standby_that_gives_up_long_queries_is_verified(
     project, own_server, new_database, monkeypatch
 ):
-    monkeypatch.setattr("rowcall.connectors.connector.RETRY_PAUSES", ())
     monkeypatch.setattr("rowcall.measure.counting.pace.FIRST_CELLS", 5 * 800)
     monkeypatch.setattr("rowcall.measure.counting.pace.FEWEST_ROWS", 10)
     primary = own_server("postgresql")
@@ -539,6 +539,27 @@ def test_a_standby_that_gives_up_even_a_short_query_is_not_down(new_database, mo
             conflicting.setattr(postgresql.Sessions, step, give_up)
             connector.rows("SELECT 7")
         assert connector.rows("SELECT 7") == [(7,)]
+
+
+def test_a_login_that_a_standby_gives_up_is_tried_again(new_database, monkeypatch):
+    refusals = [
+        psycopg.OperationalError(
+            'connection failed: connection to server at "127.0.0.1", port 5432 failed: '
+            "FATAL:  canceling statement due to conflict with recovery"
+        )
+    ]
+    connect = psycopg.connect
+
+    def refuse_once(*arguments, **options):
+        if refusals:
+            raise refusals.pop()
+        return connect(*arguments, **options)
+
+    url = make_url(new_database("postgresql").url).set(drivername="postgresql+psycopg")
+    monkeypatch.setattr(psycopg, "connect", refuse_once)
+    with closing(Connector(Connection(name="source", url=url))) as connector:
+        assert connector.rows("SELECT 7") == [(7,)]
+    assert not refusals
 
 
 @contextmanager

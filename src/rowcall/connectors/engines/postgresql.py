@@ -194,6 +194,9 @@ class Sessions(base.Sessions):
         if state := self.code(error):
             return FAULTS.get(str(state), Fault.OTHER)
         if isinstance(error, psycopg.OperationalError):
+            # A refused login has no code.
+            if "conflict with recovery" in str(error):
+                return Fault.CONFLICT
             refused = str(error).startswith(
                 ("connection failed", "connection timeout", "failed to")
             )
