@@ -64,7 +64,7 @@ def create_masked_people(source, target, email="text"):
 def test_an_ignored_column_is_never_written(project, source, target, keys):
     create_masked_people(source, target)
     project.configure(source, target, {"table": "people", "date_column": "day", **keys})
-    script = repair(project, target, "people", "people", DAYS[0])
+    script = repair(project, target, "people", "people", DAYS[0], "--write", "name")
     assert "@example.com" not in script
     assert "No row gets email, which the check ignores" in script
     assert contents(target, "people", "id, day") == contents(source, "people", "id, day")
@@ -79,14 +79,72 @@ def test_an_ignored_column_that_the_target_requires_is_refused(project, source, 
     assert "requires email, which the check ignores" in refused.stderr
 
 
-@pytest.mark.parametrize("keys", [{}, {"compare": ["id"]}], ids=str)
-def test_a_masked_column_of_which_the_check_says_nothing_is_refused(project, sides, keys):
+@pytest.mark.parametrize(
+    ("keys", "doubtful"),
+    [({}, "day, email and name"), ({"compare": ["day", "name"]}, "email")],
+    ids=["a stale value could be a mask", "a compared value is known to be stale"],
+)
+def test_a_masked_column_of_which_the_check_says_nothing_is_refused(project, sides, keys, doubtful):
     source, target = sides
     create_masked_people(source, target)
     project.configure(source, target, {"table": "people", **keys})
     refused = project.cli("repair", "people")
     assert (refused.exit_code, refused.stdout) == (2, "")
-    assert "the loader seems to change email, which" in refused.stderr
+    assert f"does not compare {doubtful}, and" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    "emails",
+    [["***", *(f"{n}@example.com" for n in range(2, 99))], [None, None], []],
+    ids=["a mask on one row", "a mask of NULL", "an empty target"],
+)
+def test_an_uncompared_column_is_written_only_if_it_is_known_to_be_copied(
+    project, source, target, emails
+):
+    columns = {"id": "INTEGER PRIMARY KEY", "email": "text"}
+    source.create("people", columns, [(n, f"{n}@example.com") for n in range(1, 100)])
+    target.create("people", columns, list(enumerate(emails, 1)))
+    project.configure(source, target, {"table": "people"})
+    refused = project.cli("repair", "people")
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert "does not compare email, and" in refused.stderr
+    repair(project, target, "people", "people", "--write", "EMAIL")
+    assert target.rows("SELECT email FROM people WHERE id = 99") == [("99@example.com",)]
+
+
+def test_neither_a_stale_row_nor_a_column_of_nulls_is_taken_for_a_mask(project, source, target):
+    source.create("people", PEOPLE, [(n, None, "new", f"{n}@example.com") for n in (1, 2, 3)])
+    target.create("people", PEOPLE, [(1, None, "new", "1@example.com"), (2, None, "old", "old")])
+    project.configure(source, target, {"table": "people", "key": "id", "compare": ["name"]})
+    repair(project, target, "people")
+    assert target.rows("SELECT email FROM people WHERE id = 3") == [("3@example.com",)]
+
+
+@pytest.mark.parametrize("name", ["email", "e-mial"])
+def test_only_a_column_that_can_be_written_may_be_asked_for(project, source, target, name):
+    create_masked_people(source, target)
+    project.configure(source, target, {"table": "people", "ignore_columns": "email"})
+    refused = project.cli("repair", "people", "--write", f"name,{name}")
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert f"names {name}, but a repair can write only id, day, name" in refused.stderr
+
+
+@pytest.mark.parametrize("file_format", ["sql", "csv"])
+def test_a_change_log_gives_no_row_whose_newest_versions_tie_in_a_copied_column(
+    project, source, target, file_format
+):
+    columns = {"id": "int", "email": "text"}
+    # Each change was delivered twice, which does no harm.
+    log = [(n, f"{n}@example.com", 7, delivery) for n in (1, 2) for delivery in (1, 2)]
+    source.create("people", columns | {"lsn": "int", "delivery": "int"}, log)
+    target.create("people", columns, [(1, "1@example.com")])
+    check = {"table": "people", "key": "id", "source": {"latest_by": "lsn"}}
+    project.configure(source, target, check)
+    assert "2@example.com" in project.cli("repair", "people", "--format", file_format).stdout
+    source.insert("people", [(2, "other@example.com", 7, 3)])
+    refused = project.cli("repair", "people", "--format", file_format)
+    assert (refused.exit_code, refused.stdout) == (3, "")
+    assert "tie in lsn" in refused.stderr
 
 
 def test_a_masked_column_is_noticed_without_a_key(project, source, target):
@@ -94,7 +152,7 @@ def test_a_masked_column_is_noticed_without_a_key(project, source, target):
     source.create("people", columns, [("a", "a@example.com"), ("b", "b@example.com"), ("c", None)])
     target.create("people", columns, [("a", "***"), ("c", None)])
     project.configure(source, target, {"table": "people", "compare": ["name"]})
-    assert "the loader seems to change email" in project.cli("repair", "people").stderr
+    assert "does not compare email, and" in project.cli("repair", "people").stderr
 
 
 @pytest.mark.parametrize(
@@ -145,7 +203,7 @@ def test_a_row_behind_a_filter_is_mended_only_if_its_key_is_unique(project, sour
     checks = ({"table": t, "key": "id", "where": "shop = 'eu'"} for t in ("orders", "tenants"))
     project.configure(source, target, *checks)
     for table in ("orders", "tenants"):
-        repair(project, target, table)
+        repair(project, target, table, table, "--write", "shop")
     assert contents(target, "orders") == ["(1, 'eu')", "(2, 'us')"]
     assert contents(target, "tenants") == ["(1, 'eu')", "(1, 'us')"]
 

@@ -116,6 +116,16 @@ def test_a_row_that_no_key_names_is_replaced_only_while_it_is_there(project, sou
         assert rows(target, "id, status") == wanted
 
 
+def test_without_a_key_no_insert_waits_on_a_row_that_is_unlike_it(project, source, target):
+    source.create("orders", ORDERS, [(1, "paid")])
+    target.create("orders", ORDERS, [(2, "new")])
+    project.configure(source, target, CHECK | {"key": None})
+    script = script_of(project, "orders")
+    target.execute("DELETE FROM orders")
+    apply(target, script)
+    assert rows(target) == [(1, "paid")]
+
+
 def test_rows_without_a_key_are_mended_also_in_several_batches(
     project, source, target, monkeypatch
 ):

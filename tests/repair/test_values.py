@@ -173,5 +173,5 @@ def test_a_csv_source_gives_the_columns_that_the_check_does_not_read(project, ta
     target.create("t", {"id": "int", "amount": "REAL", "note": "text"})
     check = {"table": "t", "key": "id", "source": {"files": "t.csv"}}
     project.configure(target, target, check)
-    repair(project, target, "t")
+    repair(project, target, "t", "t", "--write", "amount,note")
     assert sorted(target.rows("SELECT * FROM t")) == [(1, 1.5, 'a,"b"'), (2, None, None)]

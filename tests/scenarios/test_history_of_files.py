@@ -110,6 +110,27 @@ def test_a_broken_old_file_is_named_and_holds_up_no_other_day(project, exports):
     assert not not_ok(night(project, 2))
 
 
+def test_an_old_tie_in_a_log_beside_dated_files_holds_up_no_other_day(project):
+    log = [f"{day:%Y%m%d},{day},new,1\n" for day in DAYS]
+    log.append(f"{DAYS[2]:%Y%m%d},{OLD},paid,1\n")
+    write(project, "log.csv", "".join(["id,day,status,lsn\n", *log]))
+    for day in DAYS:
+        write(project, f"in/{day}.csv", f"id,status\n{day:%Y%m%d},new\n")
+    write(project, f"in/{DAYS[1]}.csv", f"id,status\n{DAYS[1]:%Y%m%d},paid\n")
+    target = {"files": "log.csv", "date_column": "day", "latest_by": "lsn"}
+    keys = {"key": "id", "compare": ["status"], "lookback": 1, "allow_empty": True}
+    compare(project, "in/{date}.csv", target, **keys)
+    results = night(project)
+    assert not_ok(results).keys() == {str(DAYS[1]), "history"}
+    assert "tie in lsn" in history(results).detail
+
+
+def test_a_change_log_cannot_be_read_by_dated_files(project, exports):
+    exports(source={"latest_by": "lsn"})
+    refused = project.cli("validate")
+    assert (refused.exit_code, "latest_by needs all files" in refused.stderr) == (2, True)
+
+
 def test_exports_that_have_changed_their_format_are_all_compared(project, exports):
     exports("day={date}", "day={}/0.csv")
     for day in DAYS[:3]:

@@ -23,7 +23,7 @@ from rowcall.measure.counting.planner import UNDATED_BUCKET, Statement
 from rowcall.measure.counting.purges import with_purge_remedy
 from rowcall.measure.counting.reading import Part, Reading, for_first_count
 from rowcall.measure.counting.shifts import find_shifts
-from rowcall.measure.counting.ties import Ties, ties_of
+from rowcall.measure.counting.unreadable import Unreadable, unreadable_slots
 from rowcall.measure.diff.elsewhere import with_misdated_days
 from rowcall.measure.diff.slices import Sliced, coarsely_sliced
 from rowcall.measure.diff.suspects import look_again
@@ -71,16 +71,16 @@ def attempt(task: Task, reading: Reading) -> Iterator[Attempt]:
                 yield _count_half(task, found, reading.clock)
                 return
             refuse_misspelt_columns(task, found, reading.connections)
-            ties = ties_of(found)
-            task, unreadable = _countable_days(task, found, reading, ties)
+            unreadable = unreadable_slots(found)
+            task, uncountable = _countable_days(task, found, reading, unreadable)
             left = task.days
-            for day, why in unreadable.items():
+            for day, why in uncountable.items():
                 yield failed(check, [day], CountError(why), reading.clock)
-            for group in day_groups(task, found) if left or not unreadable else ():
+            for group in day_groups(task, found) if left or not uncountable else ():
                 started = time.monotonic()
                 counted = _count_pair(reading, found, group, task)
                 left = left[len(group.days) :]
-                counted = replace(counted, ends_errors=not left and not unreadable)
+                counted = replace(counted, ends_errors=not left and not uncountable)
                 done = Attempt(check, counted, _queries(check, group, time.monotonic() - started))
                 if not left and _needs_usual_counts(task, counted):
                     held.append(done)
@@ -88,7 +88,7 @@ def attempt(task: Task, reading: Reading) -> Iterator[Attempt]:
                     yield done
             if task.history and found.source.dates:
                 is_in_history = True
-                _refuse_ties_in_history(check, ties, reading.clock())
+                _refuse_unreadable_history(check, unreadable, reading.clock())
                 sweep = Sweep(reading, found, task.history, task.days)
                 yield from (Attempt(check, swept) for swept in sweep.measurements())
     except CountError as error:
@@ -106,24 +106,26 @@ def _needs_usual_counts(task: Task, counted: Counted) -> bool:
     return is_first_turn and not all(any(counted.rows_on(day)) for day in counted.days)
 
 
-def _refuse_ties_in_history(check: Check, ties: Ties, now: datetime) -> None:
+def _refuse_unreadable_history(check: Check, unreadable: Unreadable, now: datetime) -> None:
+    """Raises if an old day cannot be read. Dated files show that only once history opens them."""
+    if check.has_a_file_a_day:
+        return
     rules = check.rules
     today = rules.calendar.day_of(now)
-    for day in sorted(slot.day for slot in ties if slot.day):
+    for day in sorted(slot.day for slot in unreadable if slot.day):
         age = today - day
         is_recent = timedelta(0) <= age <= timedelta(rules.lookback)
         if not is_recent and age <= rules.sweep and day >= rules.first_day(now):
-            raise CountError(f"{day} cannot be compared. {ties[Slot.of(day)]}")
+            raise CountError(f"{day} cannot be compared. {unreadable[Slot.of(day)]}")
 
 
 def _countable_days(
-    task: Task, pair: Pair, reading: Reading, ties: Ties
+    task: Task, pair: Pair, reading: Reading, unreadable: Unreadable
 ) -> tuple[Task, dict[date, str]]:
     """Takes out of a task the days that cannot be counted, and gives them with the reason."""
-    if why := ties.get(TOTAL) or ties.get(UNDATED):
+    if why := unreadable.get(TOTAL) or unreadable.get(UNDATED):
         raise CountError(why)
-    tied_days = {day: why for day in task.days if (why := ties.get(Slot.of(day)))}
-    unreadable = tied_days | pair.unreadable_days
+    uncountable = {day: why for day in task.days if (why := unreadable.get(Slot.of(day)))}
     left_out = None
     today = task.open_day
     until = task.open_until
@@ -134,9 +136,9 @@ def _countable_days(
         # That is an error for a written check only. A pattern's max_lag covers all of its tables,
         # and some of them may have no times.
         if not task.check.found_as:
-            unreadable |= {today: why}
-    days = [day for day in task.days if day not in unreadable and day != left_out]
-    return task._replace(days=days), unreadable
+            uncountable[today] = why
+    days = [day for day in task.days if day not in uncountable and day != left_out]
+    return task._replace(days=days), uncountable
 
 
 def failed(

@@ -25,7 +25,7 @@ from rowcall.measure.counting import count_queries
 from rowcall.measure.counting.blind_spots import where_undated_rows_are
 from rowcall.measure.counting.reading import Part, Reading
 from rowcall.measure.counting.sharing import SharedDatasets
-from rowcall.measure.counting.ties import ties_of
+from rowcall.measure.counting.unreadable import unreadable_slots
 from rowcall.measure.diff.faults import Faults
 from rowcall.measure.diff.rows_sql import rows_sql
 from rowcall.measure.diff.search import search
@@ -248,14 +248,12 @@ def comparable(
     """Gives the pair if both sides can be read, and it has such rows as `slot` asks for."""
     if isinstance(pair, Half):
         raise NotComparableError(f"{name} exists only in the {pair.side.role}")
-    for why in pair.unreadable_days.values():
-        raise NotComparableError(why)
     if pair.source.dates and slot == TOTAL:
         raise UsageError(f"{name} is counted by day; name the day to {verb}")
     if not pair.source.dates and slot == UNDATED:
         raise UsageError(f"{name} is counted whole, so it has no undated rows")
     asked = Part.of(pair, days, undated=not days).slots.values()
-    for why in filter(None, map(ties_of(pair).get, asked)):
+    for why in filter(None, map(unreadable_slots(pair).get, asked)):
         raise NotComparableError(why)
     return pair
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rowcall.cli.explanation import print_keys
-from rowcall.cli.options import complain
+from rowcall.cli.options import complain, split_at_commas
 from rowcall.cli.repairing import DeletesOption, WhichDeletes
 from rowcall.cli.terminal import badge, columns, print_columns, progress, say
 from rowcall.core.model.results import Verdict
@@ -90,9 +90,9 @@ def diff(
         source_schema=source_schema,
         target_schema=target_schema,
         tables=tables or (),
-        exclude=_split_at_commas(exclude),
-        key=_split_at_commas(key),
-        ignore=_split_at_commas(ignore),
+        exclude=split_at_commas(exclude),
+        key=split_at_commas(key),
+        ignore=split_at_commas(ignore),
         where=where,
         limit=limit,
         settle=_duration(settle),
@@ -109,10 +109,6 @@ def diff(
         wrote = f"Wrote {repair}. rowcall never runs it; read it first."
         complain("\n".join([*report.repair_notes, wrote]))
     raise typer.Exit(report.exit_code)
-
-
-def _split_at_commas(options: list[str] | None) -> list[str]:
-    return [name.strip() for typed in options or () for name in typed.split(",") if name.strip()]
 
 
 def _duration(typed: str | None) -> timedelta:

@@ -109,6 +109,10 @@ class _ToStderr(logging.Handler):
         complain(self.format(record))
 
 
+def split_at_commas(options: list[str] | None) -> list[str]:
+    return [name.strip() for typed in options or () for name in typed.split(",") if name.strip()]
+
+
 def complain(message: str) -> None:
     print("\n".join(map(printable, message.splitlines())), file=sys.stderr)
 

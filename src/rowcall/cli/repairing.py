@@ -9,7 +9,16 @@ from typing import Annotated
 
 import typer
 
-from rowcall.cli.options import ConfigFile, DayOrUndated, From, OneTable, To, asking, complain
+from rowcall.cli.options import (
+    ConfigFile,
+    DayOrUndated,
+    From,
+    OneTable,
+    To,
+    asking,
+    complain,
+    split_at_commas,
+)
 from rowcall.cli.terminal import progress
 from rowcall.errors import UsageError
 from rowcall.export import printable
@@ -39,6 +48,10 @@ def repair(
     start: From = None,
     end: To = None,
     deletes: DeletesOption = WhichDeletes.SAFE,
+    write: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMNS", help="Uncompared ones that the loader does not mask."),
+    ] = None,
     file_format: Annotated[
         RepairFormat, typer.Option("--format", help="SQL, or the source's rows for a loader.")
     ] = RepairFormat.SQL,
@@ -72,6 +85,7 @@ def repair(
         progress("Comparing rows") as on_progress,
     ):
         scope = Scope.of(replace(asked, on_progress=on_progress), connections, when.now)
+        scope = replace(scope, columns_to_write=split_at_commas(write))
         written = repair_file(scope, file_format, Deletes(deletes))
     try:
         if output:

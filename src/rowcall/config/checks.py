@@ -261,6 +261,12 @@ class _Resolver(Entry):
             if side.latest_by and not side.versions_of and not can_borrow:
                 message = "latest_by needs the columns that identify a row, in key"
                 raise self.error("latest_by", message, side.role)
+            if side.latest_by and side.files and side.files.has_date:
+                message = (
+                    "latest_by needs all files, since any may have a row's newest version; "
+                    "write * for {date}, and set date_column"
+                )
+                raise self.error("latest_by", message, side.role)
         if source.count or target.count:
             return source.without_keys_or_values(), target.without_keys_or_values()
         lent = next(

@@ -20,7 +20,7 @@ from rowcall.errors import CountError, SelfComparisonError, trace, unexpected
 from rowcall.measure.counting.count_queries import rows_by_span
 from rowcall.measure.counting.reading import Patience, Reading
 from rowcall.measure.counting.sharing import SharedDatasets
-from rowcall.measure.counting.ties import ties_of
+from rowcall.measure.counting.unreadable import unreadable_slots
 from rowcall.measure.pairing import pair_of
 from rowcall.measure.sides.lookup import Half, look_up
 from rowcall.measure.sides.pair import Pair
@@ -75,7 +75,7 @@ def _with_the_targets_key(pair: Pair) -> Pair:
 
 
 def _of_both_sides(pair: Pair, connections: Connections, request: DiffRequest) -> Compared:
-    for why in ties_of(pair).values():
+    for why in unreadable_slots(pair).values():
         raise CountError(why)
     patience = Patience(request.settle.total_seconds())
     reading = Reading(connections, SharedDatasets(()), utc_now, patience)

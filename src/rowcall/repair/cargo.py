@@ -103,7 +103,8 @@ class Cargo:
         # An empty text keeps a field out of both SQL's hash and Python's.
         texts = [*values.texts, *[""] * self._width]
         fields = [*values.fields, *extra_fields]
-        return replace(dataset, values=replace(values, fields=fields, texts=texts))
+        values = replace(values, fields=fields, texts=texts, carried=self._width)
+        return replace(dataset, values=values)
 
     def cell(self, row: Fetched, place: int) -> Any:
         return self._spill_file.take(row.cells[self._start + place])

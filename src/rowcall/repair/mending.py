@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from rowcall.core.model.column_words import names_in_words
 from rowcall.core.model.measures import digest
+from rowcall.errors import UsageError
 from rowcall.measure.counting.single_rows import Fetched
 from rowcall.measure.diff.matching import Match, Rows
 from rowcall.measure.diff.unequal_keys import matcher_of
@@ -20,7 +21,7 @@ from rowcall.repair.refusals import RefusedError, UnwritableError
 from rowcall.repair.replacements import MOST_CELLS_WAITING, Replacements, Unmatched
 from rowcall.repair.scope import Scope
 from rowcall.repair.statements import Statements, Values, any_of
-from rowcall.repair.uncompared import changed_by_the_loader
+from rowcall.repair.uncompared import not_shown_to_be_copied
 from rowcall.repair.whole_rows import Standing, WholeRows
 
 
@@ -55,11 +56,15 @@ class Mending:
         # Without a key, a row's old and new version are met as two differences.
         self._waiting: list[Unmatched] = []
         self._waiting_cells = 0
+        self._uncompared = set(copy.uncompared)
+        # The uncompared columns to which some statement gives a value.
+        self._filled: set[str] = set()
         self.rows = Counter[Verb]()
         self.writes_whole_rows = False
         self.spared = Counter[Spared]()
 
     def mend(self) -> None:
+        vouched_for = set(map(self._column_to_write, self._scope.columns_to_write))
         loaded = self._whole.pair
         try:
             for batch in differences(self._scope, self._copy.pair, loaded):
@@ -68,12 +73,19 @@ class Mending:
             self._replace(self._waiting)
         except UnwritableError as error:
             raise self._refusal(f"a row of the target cannot be removed: {error}") from None
-        if self.writes_whole_rows and (changed := changed_by_the_loader(self._copy)):
+        if doubtful := not_shown_to_be_copied(self._copy, self._filled - vouched_for):
             raise self._refusal(
-                f"the loader seems to change {names_in_words(changed)}, which the check does not "
-                "compare; say in ignore_columns what is never to be written, or in compare what "
-                "is to be like the source"
+                f"the check does not compare {names_in_words(doubtful)}, and the target's rows do "
+                "not show that the loader copies that unchanged; name a masked column in "
+                "ignore_columns, and any other with --write"
             )
+
+    def _column_to_write(self, name: str) -> str:
+        column = self._copy.relation.find(name)
+        if not column or column.name not in self._written:
+            written = ", ".join(self._written)
+            raise UsageError(f"--write names {name}, but a repair can write only {written}")
+        return column.name
 
     def _refusal(self, reason: str) -> RefusedError:
         return RefusedError(self._scope.check.name, reason)
@@ -223,7 +235,12 @@ class Mending:
         settable = [name for name in names if name not in traits.generated]
         if not settable:
             raise self._refusal("a row differs only in what the target generates itself")
-        return self._whole.to_write(row, settable)
+        return self._to_write(row, settable)
+
+    def _to_write(self, row: Fetched, names: Iterable[str]) -> dict[str, Stored]:
+        values = self._whole.to_write(row, names)
+        self._filled.update(name for name in self._uncompared if values.get(name) is not None)
+        return values
 
     # Rows that no key tells apart
 
@@ -290,7 +307,7 @@ class Mending:
 
     def _new_row(self, row: Fetched) -> Values:
         self.writes_whole_rows = True
-        return self._whole.to_write(row, self._written) | self._live_marks()
+        return self._to_write(row, self._written) | self._live_marks()
 
     def _live_marks(self) -> dict[str, Stored]:
         values = {mark.name: marks.live(mark) for mark in self._copy.own_marks}

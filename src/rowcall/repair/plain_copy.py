@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from rowcall.config.globs import matches
 from rowcall.connectors.connections import Connections, blaming
 from rowcall.connectors.relations import Column, Form, Relation
 from rowcall.core.model.column_words import names_in_words
@@ -56,7 +55,7 @@ class PlainCopy:
         ignored = []
         read = _read_by_the_check(pair)
         for ours, theirs in _partners(pair):
-            if theirs.name not in read and _is_ignored(pair, (ours, theirs)):
+            if theirs.name not in read and pair.ignores((ours, theirs)):
                 ignored.append(theirs.name)
             elif theirs.name not in conversions:
                 conversions[theirs.name] = _conversion(pair, ours.name, theirs.name, dialect)
@@ -159,9 +158,7 @@ def _partners(pair: Pair) -> Iterator[Partners]:
     assert pair.source.values
     source, target = pair.datasets
     yield from ((field.column, field.other) for field in pair.source.values.fields)
-    for column in source.relation.columns:
-        if not column.is_pseudo and (partner := pair.partner_of(column)):
-            yield column, partner
+    yield from pair.shared_columns
     if source.dates and target.dates:
         yield source.dates.column, target.dates.column
 
@@ -176,11 +173,6 @@ def _read_by_the_check(pair: Pair) -> set[str]:
     dates = [target.dates.column] if target.dates else []
     compared = [field.column for field in target.compared]
     return {column.name for column in (*compared, *dates, *_marks(pair))}
-
-
-def _is_ignored(pair: Pair, partners: Partners) -> bool:
-    both = zip(partners, pair.check.sides, strict=True)
-    return any(matches(column.name, side.ignore_columns) for column, side in both)
 
 
 def _conversion(pair: Pair, ours: str, theirs: str, dialect: Dialect) -> Conversion:

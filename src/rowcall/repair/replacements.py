@@ -40,7 +40,7 @@ class OldRow(NamedTuple):
 
 
 class Replacements:
-    """Pairs the rows that are most alike, and then the rest."""
+    """Pairs the rows that are alike. A new row that is like none replaces none."""
 
     def __init__(self, group: Sequence[Unmatched], matcher: Matcher) -> None:
         lacking = Counter[Fetched]()
@@ -50,9 +50,8 @@ class Replacements:
             lacking.update(unmatched.lacking)
             surplus.update(unmatched.surplus)
             staying.update(Counter(unmatched.target) - unmatched.surplus)
-        (changes,) = matcher.changes([(lacking, surplus)])
         self._old_rows = defaultdict[Fetched, list[OldRow]](list)
-        for new, old, _, times in changes:
+        for new, old, _, times in matcher.likely_changes(lacking, surplus):
             for _ in range(times):
                 staying[old] += 1
                 self._old_rows[new].append(OldRow(old, staying[old]))

@@ -13,6 +13,7 @@ from rowcall.errors import UsageError
 from rowcall.measure.counting.reading import Part, Reading
 from rowcall.measure.counting.sharing import SharedDatasets
 from rowcall.measure.pairing import pair_of
+from rowcall.measure.pairing.values import comparing
 from rowcall.measure.sides.lookup import Half, look_up
 from rowcall.measure.sides.pair import Pair
 from rowcall.repair.refusals import NotWholeError
@@ -30,6 +31,8 @@ class Scope:
     on_progress: Callable[[int, int], None] = lambda done, total: None
     # Gives a pair the dates that tell its rows' ages. A diff's has none, as it is compared whole.
     dated: Callable[[Pair], Pair] = lambda pair: pair
+    # The uncompared columns that the user wants written, whatever the loader does to them.
+    columns_to_write: Sequence[str] = ()
 
     @classmethod
     def of(cls, asked: Explainer, connections: Connections, now: datetime) -> "Scope":
@@ -58,20 +61,34 @@ class Scope:
         if check.source.files:
             whole = replace(check, source=_whole(check.source), target=_whole(check.target))
         with look_up(whole, self.days, self.connections) as found:
-            pair = self._comparable(found)
-            if whole is not check:
-                pair = pair_of(check, pair.source.bare(), pair.target.bare(), pair.chain_key)
+            pair = found
+            if whole is not check and isinstance(found, Pair):
+                pair = pair_of(check, found.source.bare(), found.target.bare(), found.chain_key)
+            self._refuse_unless_comparable(pair)
+            assert isinstance(pair, Pair)
             yield pair
 
-    def _comparable(self, found: Pair | Half) -> Pair:
+    def _refuse_unless_comparable(self, found: Pair | Half) -> None:
         name = self.check.name
+        if isinstance(found, Pair) and found.source.tied:
+            found = _reading_all_that_is_copied(found)
         try:
             pair = comparable(found, name, self.slot, self.days, verb="repair")
         except NotComparableError as error:
             raise NotWholeError(name, f"it cannot be compared. {error}") from None
         if not pair.source.dates and self.days:
             raise UsageError(f"{name} is counted whole; leave out the date to repair all of it")
-        return pair
+
+
+def _reading_all_that_is_copied(pair: Pair) -> Pair:
+    """Has the source read each column that the target is to get, so that a tie in any is found."""
+    compared = [(field.column, field.other) for field in pair.source.compared]
+    copied = [
+        partners
+        for partners in pair.shared_columns
+        if not pair.ignores(partners) and pair.fields(partners).are_comparable
+    ]
+    return replace(pair, source=comparing(pair, [*compared, *copied]).source)
 
 
 def _whole(side: Side) -> Side:

@@ -1,7 +1,10 @@
-"""Finds the columns that the loader changes, such as by a mask, although the check does not say."""
+"""Finds out whether the loader copies the columns that the check does not compare as they are.
+
+It may mask one, and a repair must not put the true value beside the masked ones.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from rowcall.connectors.connections import blaming
 from rowcall.connectors.engines.base.sessions import Row
@@ -14,42 +17,57 @@ from rowcall.measure.sides.keys import PlainKey
 from rowcall.measure.sides.pair import Pair
 from rowcall.repair.plain_copy import PlainCopy
 
-KEYS_OF_A_SIDE = 100
+KEYS_OF_A_SIDE = 1000
 # A key may repeat, and the test for a list of keys may let others pass.
-MOST_ROWS = 2000
-# The rows of each key. A row has for each column the forms of its value.
-Sample = Mapping[PlainKey, Sequence[Sequence[Sequence[Value]]]]
+MOST_ROWS = 10_000
+# A sampled row has for each column the forms of its value.
+Forms = Sequence[Sequence[Value]]
+Sample = Mapping[PlainKey, Sequence[Forms]]
+# A row of the target, and the source's rows that the check cannot tell from it.
+Copy = tuple[Forms, Sequence[Forms]]
 
 
-def changed_by_the_loader(copy: PlainCopy) -> list[str]:
-    """Names the uncompared columns that differ in most of a sample of rows that both sides have.
+def not_shown_to_be_copied(copy: PlainCopy, names: Collection[str]) -> list[str]:
+    """Names those of these columns that differ in a sampled row, or that have a value in none.
 
-    A few rows prove nothing, since their updates may be under way.
+    Rows that the check finds wrong are passed over, since they say nothing of the loader.
     """
     pair = copy.pair
-    every = (copy.conversions[name].fields for name in copy.uncompared)
-    columns = [fields for fields in every if fields.are_comparable]
-    if not columns or pair.has_an_empty_side:
-        return []
+    comparable = [name for name in names if copy.conversions[name].fields.are_comparable]
+    if not comparable or pair.has_an_empty_side:
+        return sorted(names)
+    columns = [copy.conversions[name].fields for name in comparable]
+    copies = list(_right_copies(pair, columns))
+    copied = {
+        name for place, name in enumerate(comparable) if _is_copied(columns[place], place, copies)
+    }
+    return sorted(set(names) - copied)
+
+
+def _is_copied(fields: Fields, place: int, copies: Sequence[Copy]) -> bool:
+    # A mask leaves NULL as it is, so that alone shows nothing.
+    has_a_value = any(row[place][0] is not None for row, _ in copies)
+    return has_a_value and all(
+        any(fields.source.are_equal(original[place], row[place]) for original in originals)
+        for row, originals in copies
+    )
+
+
+def _right_copies(pair: Pair, columns: Sequence[Fields]) -> Iterator[Copy]:
+    """Samples the target's rows that are right by the check. Each starts with these columns."""
     sides = SOURCE, TARGET
     keys = {key for side in sides for key, _ in _read(pair, side, [], None, KEYS_OF_A_SIDE)}
-    source, target = (_sample(pair, side, columns, keys) for side in sides)
-    return [
-        fields.target.column.name
-        for place, fields in enumerate(columns)
-        if _mostly_differs(fields, place, source, target)
-    ]
-
-
-def _mostly_differs(fields: Fields, place: int, source: Sample, target: Sample) -> bool:
-    are_equal = []
+    source, target = (_sample(pair, side, [*columns, *pair.compared], keys) for side in sides)
+    compared = list(enumerate(pair.source.compared, len(columns)))
     for key in source.keys() & target.keys():
-        ours = [row[place] for row in source[key]]
-        theirs = [row[place] for row in target[key]]
-        # A mask leaves NULL as it is.
-        if any(forms[0] is not None for forms in ours):
-            are_equal.append(any(fields.source.are_equal(a, b) for a in ours for b in theirs))
-    return 2 * sum(are_equal) < len(are_equal)
+        for row in target[key]:
+            originals = [
+                original
+                for original in source[key]
+                if all(field.are_equal(original[place], row[place]) for place, field in compared)
+            ]
+            if originals:
+                yield row, originals
 
 
 def _sample(pair: Pair, side: int, columns: Sequence[Fields], keys: set[PlainKey]) -> Sample:

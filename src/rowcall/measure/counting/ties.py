@@ -1,6 +1,5 @@
 """Finds where a change log's count would depend on which of several newest rows is taken."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -12,14 +11,12 @@ from rowcall.measure.counting.planner import cells_of
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.pair import Pair
 
-# Each slot that cannot be counted for a tie, with the cause and the remedy in words.
-Ties = Mapping[Slot, str]
 ZERO: Expression = sa.literal_column("0")
 ONE: Expression = sa.literal_column("1")
 
 
-def ties_of(pair: Pair) -> Ties:
-    """Scans each side that is a change log. Tied rows that measure the same are no trouble."""
+def ties_of(pair: Pair) -> dict[Slot, str]:
+    """Gives each slot with a tie, and the remedy. Tied rows that measure the same are harmless."""
     found: dict[Slot, str] = {}
     for side, dataset in zip(pair.check.sides, pair.datasets, strict=True):
         if not dataset.tied:

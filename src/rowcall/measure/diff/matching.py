@@ -50,7 +50,7 @@ class Matcher:
 
     @cached_property
     def every_place(self) -> range:
-        return range(len(self.source.fields))
+        return range(len(self.source.compared))
 
     @cached_property
     def _value_places(self) -> range:

@@ -1,6 +1,6 @@
 """Lets history read a side with {date} in its path, which has only the days that were opened."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import date
@@ -11,7 +11,7 @@ from rowcall.connectors.connections import Connections
 from rowcall.core.days import DAY, Calendar
 from rowcall.errors import ConnectionDownError, CountError, TooMuchError
 from rowcall.measure.counting.count_queries import rows_by_span
-from rowcall.measure.counting.ties import ties_of
+from rowcall.measure.counting.unreadable import unreadable_slots
 from rowcall.measure.sides.dataset import Dataset
 from rowcall.measure.sides.dates import day_spans
 from rowcall.measure.sides.lookup import Half, look_up
@@ -96,7 +96,7 @@ class Opener:
     dated_sides: Sequence[FileExtents]
 
     @contextmanager
-    def opened(self, stretches: Iterable[Stretch]) -> Iterator[Pair]:
+    def opened(self, stretches: Collection[Stretch]) -> Iterator[Pair]:
         if not self.dated_sides:
             yield self.pair
             return
@@ -114,8 +114,9 @@ class Opener:
                 raise TooMuchError(str(error)) from None
             if isinstance(found, Half):
                 raise CountError(f"Only the {found.side.role} still has the table")
-            for why in (*found.unreadable_days.values(), *ties_of(found).values()):
-                raise TooMuchError(why)
+            for slot, why in unreadable_slots(found).items():
+                if slot.day and any(first <= slot.day <= last for first, last in stretches):
+                    raise TooMuchError(why)
             yield found
 
     def _days_of(self, first: date, last: date) -> list[date]:

@@ -130,13 +130,19 @@ class RowChecksum(_SumOfHashes):
     key_parts: int
     # Each field's text in SQL, or None if either side has none. Python hashes those fields.
     texts: Sequence[str | Sized | None]
+    # How many of the last fields are only fetched with their row, and say nothing of its likeness.
+    carried: int = 0
+
+    @cached_property
+    def compared(self) -> Sequence[Field]:
+        return self.fields[: len(self.fields) - self.carried]
 
     @cached_property
     def hashed_by_python(self) -> list[int]:
         return [place for place, text in enumerate(self.texts) if text is None]
 
     def values_of(self, cells: Sequence[Any]) -> tuple[Value, ...]:
-        return tuple([field.value(cell) for field, cell in zip(self.fields, cells, strict=True)])
+        return tuple([field.value(cell) for field, cell in zip(self.compared, cells, strict=False)])
 
     def hashes(self, of_sql: Sequence[Any], columns: Sequence[Sequence[Any]]) -> list[int]:
         """Gives the hashes of whole rows, from SQL's and the columns that it could not hash."""

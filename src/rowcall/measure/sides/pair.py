@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 
 from rowcall.config.columns import renamed, renames_of
+from rowcall.config.globs import matches
 from rowcall.config.settings import Check
 from rowcall.connectors.connections import blaming
 from rowcall.connectors.relations import Column
@@ -127,6 +128,16 @@ class Pair:
         """Finds the target's column for one of the source's, by its rule or else by its name."""
         rule = self.ruled.get(column.name)
         return (rule and rule.target) or self.source.relation.partner(column, self.target.relation)
+
+    @property
+    def shared_columns(self) -> list[Partners]:
+        """The columns that both sides have, whether or not they are compared."""
+        own = (column for column in self.source.relation.columns if not column.is_pseudo)
+        return [(column, partner) for column in own if (partner := self.partner_of(column))]
+
+    def ignores(self, partners: Partners) -> bool:
+        both = zip(partners, self.check.sides, strict=True)
+        return any(matches(column.name, side.ignore_columns) for column, side in both)
 
     def computed_partner(self, column: Column) -> Column | None:
         rule = self.ruled.get(column.name)
