@@ -83,3 +83,11 @@ def test_an_acceptance_holds(shop, before_the_upgrade, lacks_oldest_days, rows_f
     before_the_upgrade("run(1); accept(); run(2)")
     verdicts = [history_of(shop.run(night=n)).verdict for n in ("2024-03-31", "2024-04-02")]
     assert verdicts == ["accepted"] * 2
+
+
+def test_purged_days_are_held_against_that_count_after_an_edit_too(shop, before_the_upgrade):
+    before_the_upgrade("run(0, start='2024-03-01'); run(1); purge()")
+    shop.configure(DECLARED | {"compare": "all"})
+    delete(shop.target, f"id = {OLD.toordinal() * 1000}")
+    failed = {day: found for day, found in old_days(shop.run()).items() if found[0] != "ok"}
+    assert failed == {OLD: ("failed", "target_shrank")}

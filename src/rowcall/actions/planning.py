@@ -25,6 +25,7 @@ from rowcall.core.due import (
     nightly_days,
 )
 from rowcall.core.model.decisions import Decision
+from rowcall.core.model.likeness import Alike
 from rowcall.core.model.results import HISTORY, Slot
 from rowcall.core.model.state import coverage_of
 from rowcall.core.verification import verify
@@ -50,6 +51,7 @@ class Past:
     # By check, its last mute if that has ended lately or is in force.
     mutes: dict[str, Decision] = field(default_factory=dict)
     awaited_rows: dict[int, dict[Slot, set[int]]] = field(default_factory=dict)
+    alike: dict[int, Alike] = field(default_factory=dict)
 
     @classmethod
     def read(cls, tx: Transaction, config: Config, now: datetime) -> "Past":
@@ -64,7 +66,9 @@ class Past:
         accepted = day_states.accepted_days(tx)
         mutes = decisions.mutes(tx, now - WEEK)
         unresolved = day_states.unresolved(tx)
-        return cls(found, unresolved, sizes, history, accepted, mutes, day_states.awaited_rows(tx))
+        awaited_rows = day_states.awaited_rows(tx)
+        alike = checks.alike(tx, [check.known for check in found.values()])
+        return cls(found, unresolved, sizes, history, accepted, mutes, awaited_rows, alike)
 
 
 class Task(NamedTuple):
@@ -202,7 +206,7 @@ def _history(check: Subject, request: Request, past: Past) -> HistoryPlan | None
     own = {slot.day for slot in past.unresolved.get(watched_check.known.id, {}) if slot.day}
     own |= past.accepted.get(watched_check.known.id, set())
     return HistoryPlan(
-        coverage_of(state, watched_check.known.definition),
+        coverage_of(state, watched_check.known.definition, past.alike[watched_check.known.id]),
         is_open=state is not None and state.current is not None and not verify(state).is_verified,
         own=DaySet.of((day, day) for day in own),
         attempted=watched_check.days.attempted,

@@ -179,6 +179,7 @@ def _read_states(
     baselines = day_states.baselines(tx, definitions, earlier, split)
     in_error = day_states.days_in_error(tx, list(definitions), now.date() - STALE_AFTER - DAY)
     drops = _drops(tx, records, days)
+    alike = checks.alike(tx, list(records.values()))
 
     def state(subject: Subject, record: KnownCheck) -> CheckState:
         own = stored[record.id]
@@ -188,6 +189,7 @@ def _read_states(
             name=record.name,
             rules=subject.rules,
             definition=record.definition,
+            alike=alike[record.id],
             days=own,
             baselines=baselines[record.id],
             drops=drops[record.name],

@@ -1,6 +1,7 @@
 """recon_check and recon_definition: the checks that the audit has seen, and what they measured."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -23,6 +24,8 @@ from rowcall.audit.encoding import (
 from rowcall.audit.schema import checks, definitions
 from rowcall.audit.store import Transaction
 from rowcall.config.definition import Definition
+from rowcall.config.likeness import likeness
+from rowcall.core.model.likeness import Alike
 from rowcall.core.model.state import DayStates, Findings
 from rowcall.core.verification import DaySummary
 
@@ -138,6 +141,26 @@ def defined_since(tx: Transaction, moment: datetime) -> set[int]:
     is_later = definitions.c.defined_at > moment
     query = sa.select(definitions.c.check_id).where(tx.ours(definitions), is_later)
     return set(tx.db.scalars(query))
+
+
+def alike(tx: Transaction, records: Collection[KnownCheck]) -> dict[int, Alike]:
+    """Gives each check's other definitions under which its target had the same rows."""
+    of = definitions.c
+    query = sa.select(of.check_id, of.definition, of.settings)
+    rows = tx.db.execute(query.where(of.check_id.in_([record.id for record in records])))
+    stored: dict[int, dict[str | None, str]] = defaultdict(dict)
+    for check_id, fingerprint, settings in rows:
+        stored[check_id][fingerprint] = settings
+    return {record.id: _alike(stored[record.id], record.definition) for record in records}
+
+
+def _alike(settings: Mapping[str | None, str], present: str | None) -> Alike:
+    others = settings.keys() - {present} if present in settings else ()
+    return {
+        other: found
+        for other in others
+        if (found := likeness(json.loads(settings[other]), json.loads(settings[present])))
+    }
 
 
 def definitions_of(tx: Transaction, check_id: int) -> list[StoredDefinition]:

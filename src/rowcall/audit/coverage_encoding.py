@@ -29,6 +29,8 @@ class _Head(NamedTuple):
     pieces: list[tuple[date, date, datetime | None, int, datetime | None]]
     # Whether the last of them is of the days ahead.
     has_next_days: bool
+    # How many of the first are from before an edit.
+    former: int = 0
 
 
 HEAD = TypeAdapter(_Head)
@@ -61,7 +63,7 @@ def _dump_days(days: Mapping[date, Sides]) -> str:
 
 
 def dump_coverage(coverage: Coverage) -> str:
-    pieces = [*coverage.pieces, *filter(None, [coverage.next_days])]
+    pieces = [*coverage.former, *coverage.pieces, *filter(None, [coverage.next_days])]
     head = _Head(
         coverage.first,
         coverage.counted_from,
@@ -70,6 +72,7 @@ def dump_coverage(coverage: Coverage) -> str:
         coverage.lopsided,
         [(piece.first, piece.last, piece.at, piece.rows, piece.tried_at) for piece in pieces],
         has_next_days=coverage.next_days is not None,
+        former=len(coverage.former),
     )
     return "\n".join([HEAD.dump_json(head).decode(), *(_dump_days(piece.days) for piece in pieces)])
 
@@ -85,7 +88,14 @@ def load_coverage(text: str | None) -> Coverage | None:
     ]
     next_days = pieces.pop() if head.has_next_days else None
     return Coverage(
-        pieces, head.first, head.counted_from, head.pace, head.lopsided, next_days, head.stuck_since
+        pieces[head.former :],
+        head.first,
+        head.counted_from,
+        head.pace,
+        head.lopsided,
+        next_days,
+        head.stuck_since,
+        former=pieces[: head.former],
     )
 
 

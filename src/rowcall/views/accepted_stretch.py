@@ -50,6 +50,7 @@ def _coverages(tx: Transaction, chosen: Sequence[Watched]) -> dict[int, Coverage
         check.known.id: coverage_of(
             None if check.is_redefined else states[check.known.id].get(HISTORY),
             check.known.definition,
+            alike={},
         )
         for check in chosen
     }

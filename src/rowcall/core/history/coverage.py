@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from rowcall.core.days import DAY, DaySet, days_between
+from rowcall.core.model.likeness import Likeness
 from rowcall.core.model.measures import Measures
 from rowcall.core.model.movement import Sides, Totals
 from rowcall.core.model.snapshot import Snapshot
@@ -132,6 +133,28 @@ class Coverage:
     next_days: Piece | None = None
     # The business date from which each turn has had to give something up.
     stuck_since: date | None = None
+    # What unread days held before an edit that kept the target's rows. Past `retention`, nothing
+    # else says what the target should have.
+    former: Sequence[Piece] = ()
+
+    @property
+    def before_the_edit(self) -> "Coverage":
+        return Coverage(self.former)
+
+    def after_an_edit(self, likeness: Likeness) -> "Coverage":
+        """Starts afresh, and keeps what its days with rows held as `former`."""
+        former = []
+        for piece in [*self.former, *(own for own in self.pieces if own.at and own.rows)]:
+            days = {day: self._held(day) or sides for day, sides in piece.days.items()}
+            kept = {day: likeness.kept_of(sides) for day, sides in days.items()}
+            former.append(piece.holding(kept))
+        former.sort(key=lambda piece: piece.first)
+        return Coverage(counted_from=self.counted_from, former=former)
+
+    def former_of_unread(self) -> list[Piece]:
+        """Gives as much of `former` as is still of use."""
+        unread = days_of(piece for piece in self.pieces if not piece.at)
+        return [part for days in unread.stretches for part in self.before_the_edit.parts(*days)]
 
     def snapshot_of(self, day: date) -> Snapshot | None:
         """Gives what history last saw of a day, if it has compared it."""
@@ -139,11 +162,13 @@ class Coverage:
         piece = self.pieces[place - 1] if place else None
         if not piece or not piece.at or day > piece.last:
             return None
-        snapshot = Snapshot(piece.at, piece.days.get(day, Sides()))
+        return Snapshot(piece.at, piece.days.get(day, Sides()), held=self._held(day))
+
+    def _held(self, day: date) -> Sides | None:
         if day not in self.lopsided.had_rows:
-            return snapshot
+            return None
         whole = Totals(Measures(self.lopsided.had_rows[day]))
-        return snapshot._replace(held=Sides(whole, whole))
+        return Sides(whole, whole)
 
     def days_come_by(self, today: date) -> Sides | None:
         """Gives the rows that lay ahead at the last turn and no longer do, if they are known."""
@@ -192,7 +217,8 @@ class Coverage:
 
     def lapsed(self) -> "Coverage":
         pieces = [piece._replace(at=piece.at and LONG_AGO) for piece in self.pieces]
-        return replace(self, pieces=pieces)
+        former = [piece._replace(at=LONG_AGO) for piece in self.former]
+        return replace(self, pieces=pieces, former=former)
 
     def merged(self) -> "Coverage":
         """Joins neighbours that were compared together, so that the pieces stay few."""

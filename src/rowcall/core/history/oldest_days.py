@@ -48,7 +48,8 @@ def _had_rows(before: Coverage, differing: Mapping[date, Sides]) -> dict[date, i
     """Finds the days with a surplus of which the target once had more rows."""
     found = {}
     for day, now in differing.items():
-        if now.surplus > 0 and (then := before.snapshot_of(day)):
+        then = before.snapshot_of(day) or before.before_the_edit.snapshot_of(day)
+        if now.surplus > 0 and then:
             rows = (then.held or then.sides).target.rows
             if rows > now.target.rows:
                 found[day] = rows

@@ -25,17 +25,25 @@ class Expected(NamedTuple):
     due_at: datetime | None = None
 
 
+class Watch(NamedTuple):
+    """What a count of the only copy was held against, and what is wrong with it."""
+
+    expected: Expected | None = None
+    fault: Diagnosis | None = None
+
+
 def whole_day(count: Count) -> Sides:
     """Gives the target's day as it would be if the remaining rows were right, and as it is."""
     target = count.counted.purged[count.slot]
     return Sides(target.minus(count.sides.gap), target)
 
 
-def expected_of(count: Count, before: DayState) -> Expected | None:
+def watch_of(count: Count, before: DayState) -> Watch:
     """At a day's first count, all that can be expected is that no key repeats."""
     distinct = whole_day(count).target.rows - _repeats(count)
     at_first = Expected(Totals(Measures(distinct)), distinct) if _repeats(count) else None
-    return _by_last_count(count, before) or at_first
+    expected = by_last_count(count, before) or at_first
+    return Watch(expected, fault_of(count, before, expected)) if expected else Watch()
 
 
 def fault_of(count: Count, before: DayState, expected: Expected) -> Diagnosis | None:
@@ -53,7 +61,7 @@ def _repeats(count: Count) -> int:
     return count.counted.purged[count.slot].measures.repeats - of_remaining_rows
 
 
-def _by_last_count(count: Count, before: DayState) -> Expected | None:
+def by_last_count(count: Count, before: DayState) -> Expected | None:
     """Reads the day's last count, if there was one of all its rows."""
     last = count.before
     if not last or not count.is_of_same_rows:

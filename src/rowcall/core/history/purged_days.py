@@ -6,7 +6,8 @@ Its count leaves out the rows that only the target has. `only_copy.py` answers f
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rowcall.core.history.only_copy import expected_of, fault_of, whole_day
+from rowcall.core.history.across_edits import watch_across_an_edit
+from rowcall.core.history.only_copy import watch_of, whole_day
 from rowcall.core.incident_rules import Ending
 from rowcall.core.incidents import IncidentKind, Resolution
 from rowcall.core.judging.acceptances import Acceptances, still_holding
@@ -22,6 +23,7 @@ from rowcall.core.model.snapshot import Snapshot
 from rowcall.core.model.state import DayState, SegmentState
 
 PURGED = "This was not seen to heal, and the source has purged the day."
+EDITED = "This was not seen to heal: the check has changed, and the source has purged the day."
 
 
 def after_purged_count(
@@ -29,8 +31,7 @@ def after_purged_count(
 ) -> Iterator[Move]:
     whole = held = whole_day(count)
     target = whole.target
-    expected = expected_of(count, before)
-    fault = expected and fault_of(count, before, expected)
+    expected, fault = watch_across_an_edit(state, count) or watch_of(count, before)
     # Even a loss within tolerance is remembered, or the only copy could slowly drain away.
     if expected and (fault or whole.source.rows < expected.least.rows):
         held = Sides(expected.least, target)
@@ -109,8 +110,7 @@ def _without_result(
     if is_in_doubt or not (vouches and before.verdict and before.verdict.is_settled):
         day = state.days.get(count.slot, before).left_out(count.at)
         day = replace(day, definition=state.definition, snapshot=snapshot, was_whole=True)
-        key = IncidentKind.DIFFERENCE, state.name, count.slot
-        yield Move(count.slot, day, news=[Ending(key, Resolution.EXPIRED, count.at, PURGED)])
+        yield Move(count.slot, day, news=[_unhealed(state, count)])
         return
     # While the target stays the same, so does what is known: an acceptance can be taken back.
     if last and not before.under_way and is_same:
@@ -119,3 +119,11 @@ def _without_result(
     day = replace(day, lapse=None, last_error=None, errors_in_a_row=0)
     if day != state.days[count.slot]:
         yield Move(count.slot, day)
+
+
+def _unhealed(state: CheckState, count: Count) -> Ending:
+    key = IncidentKind.DIFFERENCE, state.name, count.slot
+    stored = state.days.get(count.slot)
+    if stored and stored.definition not in (None, state.definition):
+        return Ending(key, Resolution.REDEFINED, count.at, EDITED)
+    return Ending(key, Resolution.EXPIRED, count.at, PURGED)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from rowcall.core.history.coverage import Coverage
@@ -11,6 +11,7 @@ from rowcall.core.incident_rules import News, OpenIncidents
 from rowcall.core.incidents import Incident, IncidentKey, Terms
 from rowcall.core.judging.baseline import Baselines
 from rowcall.core.model.count import Count
+from rowcall.core.model.likeness import Alike
 from rowcall.core.model.loads import Drops
 from rowcall.core.model.measurements import Counted
 from rowcall.core.model.results import HISTORY, Result, Slot, Verdict
@@ -29,6 +30,7 @@ class CheckState:
     rules: Rules = field(default_factory=Rules)
     # The fingerprint of the definition under which it is measured now.
     definition: str | None = None
+    alike: Alike = field(default_factory=dict)
     days: DayStates = field(default_factory=dict)
     # Its own open incidents, and those of connections.
     incidents: OpenIncidents = field(default_factory=dict)
@@ -42,9 +44,9 @@ class CheckState:
     days_in_error: frozenset[date] = frozenset()
     findings: Findings = field(default_factory=Findings)
 
-    @property
+    @cached_property
     def coverage(self) -> Coverage:
-        return coverage_of(self.days.get(HISTORY), self.definition)
+        return coverage_of(self.days.get(HISTORY), self.definition, self.alike)
 
     def terms_of(self, slot: Slot) -> Terms:
         """Gives its definition, and the settings outside of that which can make a failure pass."""
@@ -90,12 +92,14 @@ class CheckState:
             return DayState(checked_at=at)
         return before
 
-    def count_of(self, slot: Slot, counted: Counted, before: DayState) -> Count:
+    def count_of(
+        self, slot: Slot, counted: Counted, before: DayState, coverage: Coverage | None = None
+    ) -> Count:
         """Sets a count beside the last one of its day, which may have been history's."""
         last = before.snapshot
         is_over = self.rules.is_over(slot.day, counted.at)
         is_of_same_rows = slot.day is None or before.was_whole == is_over
-        in_history = self.coverage.snapshot_of(slot.day) if slot.day else None
+        in_history = (coverage or self.coverage).snapshot_of(slot.day) if slot.day else None
         if in_history and (not last or (in_history.at > last.at and not last.remembers_more)):
             last = in_history
             is_of_same_rows = True

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rowcall.core.history.coverage import Coverage, Covered
 from rowcall.core.model.lapses import Lapse
+from rowcall.core.model.likeness import Alike
 from rowcall.core.model.results import UNSPLIT, Cause, ColumnCount, Depth, Segment, Slot, Verdict
 from rowcall.core.model.snapshot import Snapshot
 
@@ -108,9 +109,13 @@ class DayState:
 DayStates = Mapping[Slot, DayState]
 
 
-def coverage_of(history: DayState | None, definition: str | None) -> Coverage:
+def coverage_of(history: DayState | None, definition: str | None, alike: Alike) -> Coverage:
     """Gives what history knows. After an edit or a wrong clock, it starts afresh."""
     coverage = (history and history.coverage) or Coverage()
-    if not history or history.definition != definition or history.lapse is Lapse.CLOCK_AHEAD:
-        return Coverage(counted_from=coverage.counted_from)
+    afresh = Coverage(counted_from=coverage.counted_from)
+    if not history or history.lapse is Lapse.CLOCK_AHEAD:
+        return afresh
+    if history.definition != definition:
+        likeness = alike.get(history.definition)
+        return coverage.after_an_edit(likeness) if likeness else afresh
     return coverage.lapsed() if history.lapse else coverage

@@ -10,6 +10,7 @@ from rowcall.core.days import DaySet
 from rowcall.core.history.coverage import Coverage, Piece, days_of
 from rowcall.core.history.oldest_days import with_lopsided
 from rowcall.core.model.measurements import Counted, Swept
+from rowcall.core.model.movement import Sides, Totals
 from rowcall.core.model.results import HISTORY, Slot
 from rowcall.errors import TooMuchError
 from rowcall.measure.counting.reading import Part, Reading
@@ -82,6 +83,7 @@ class Sweep:
         """Gives the days of these pieces that have or had rows, or have a result."""
         days = {day for piece in pieces for day in piece.days}
         days.update(self._turn.before.days_in(days_of(pieces)))
+        days.update(self._turn.before.before_the_edit.days_in(days_of(pieces)))
         with_results = self._plan.own | self._plan.attempted
         days.update(*(with_results.between(piece.first, piece.last) for piece in pieces))
         return sorted(days)
@@ -127,12 +129,15 @@ class Sweep:
         then = self._turn.before.snapshot_of(day)
         target = counted.purged.get(Slot.of(day))
         if not then:
-            return day in self._plan.attempted or bool(target and target.measures.repeats)
+            return day in self._plan.attempted or bool(target and self._is_suspect(day, target))
         if not target:
             return self._rules.is_great_loss(then.sides.most_rows, max(counted.rows_on(day)))
-        before = then.sides
-        is_as_it_was = before.most_rows == target.rows and before.target.may_have_keys_of(target)
-        return not is_as_it_was or day in self._turn.before.lopsided.days
+        return not _is_as_it_was(then.sides, target) or day in self._turn.before.lopsided.days
+
+    def _is_suspect(self, day: date, target: Totals) -> bool:
+        """Tells whether a purged day needs judging when this definition first reads it."""
+        former = self._turn.before.before_the_edit.snapshot_of(day)
+        return bool(target.measures.repeats or (former and not _is_as_it_was(former.sides, target)))
 
     def _swept(self) -> Swept:
         turn = self._turn
@@ -152,6 +157,7 @@ class Sweep:
             counted_from=turn.before.counted_from or self._counted_from(),
             next_days=next_days,
             stuck_since=(turn.before.stuck_since or turn.today) if is_stuck else None,
+            former=turn.coverage.former_of_unread(),
         )
         source, target = (side.rows for side in far_off.sides(HISTORY)) if far_off else (0, 0)
         for day, sides in turn.coverage.days_in(turn.compared).items():
@@ -172,3 +178,7 @@ class Sweep:
         """Gives the first day that was counted for its own sake, once older ones get a result."""
         first = min(filter(None, [self._plan.counted_from, *self._counted_days]), default=None)
         return first if first and any(day < first for day in self._judged) else None
+
+
+def _is_as_it_was(before: Sides, target: Totals) -> bool:
+    return before.most_rows == target.rows and before.target.may_have_keys_of(target)
