@@ -1,9 +1,12 @@
 """Which edits of the file change a check's definition."""
 
+import json
+
 import pytest
 
 from rowcall.config import load_config
 from rowcall.config.definition import define
+from rowcall.config.likeness import likeness
 
 SOURCE, TARGET = "postgresql://recon@db/shop", "postgresql://recon@dwh/analytics"
 ORDERS = {"table": "orders", "date_column": "created_at"}
@@ -74,6 +77,29 @@ def test_each_of_these_edits_gives_another_definition(fingerprint):
 )
 def test_these_edits_keep_it(fingerprint, edit):
     assert fingerprint(**edit) == fingerprint()
+
+
+@pytest.mark.parametrize(
+    ("check", "edit", "is_alike"),
+    [
+        ({}, {"source": {"table": "sales"}}, True),
+        ({}, {"key": "id", "by": "region", "tolerance": "1%"}, True),
+        ({}, {"target": {"table": "sales"}}, False),
+        ({}, {"target": {"deleted_column": "deleted_at"}}, False),
+        ({}, {"timezone": "Asia/Tokyo"}, False),
+        ({"date_column": ["paid_at", "created_at"]}, {"source": {"where": "paid"}}, True),
+        ({"date_column": ["paid_at", "created_at"]}, {"source": {"table": "sales"}}, False),
+        ({"key": "id", "target": {"latest_by": "version"}}, {"key": "number"}, False),
+        ({"key": "auto", "target": {"latest_by": "version"}}, {"source": {"table": "x"}}, False),
+    ],
+    ids=str,
+)
+def test_which_edits_keep_the_targets_rows(project, check, edit, is_alike):
+    def settings(keys):
+        project.configure(SOURCE, TARGET, ORDERS | keys)
+        return json.loads(define(load_config(project.path).entries[0], {}).settings)
+
+    assert bool(likeness(settings(check), settings(check | edit))) == is_alike
 
 
 def test_files_in_the_home_folder_have_one_definition_whoever_asks(fingerprint, monkeypatch):

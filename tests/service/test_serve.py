@@ -11,6 +11,7 @@ import pytest
 import requests
 
 import rowcall
+from rowcall.actions import counting
 from rowcall.audit.store import Audit
 from rowcall.clock import utc_now
 from rowcall.config import load_config
@@ -159,21 +160,45 @@ def test_a_run_takes_an_edited_file_and_so_keeps_what_was_accepted_under_it(
     assert [result.verdict for result in project.run(MARCH_1)] == ["accepted"]
 
 
-def test_a_file_that_needs_a_restart_stops_the_counts_once_somebody_has_run_it(
+def test_a_run_that_an_edit_overtakes_is_made_again_under_it(
     project, source, target, simulate, short_day, monkeypatch
 ):
     project.configure(source, target, YESTERDAY)
     simulation = simulate()
+    attempt = counting.attempt
+
+    def after_an_edit(*arguments):
+        monkeypatch.setattr(counting, "attempt", attempt)
+        accept_under_an_edit(project, source, target)
+        return attempt(*arguments)
+
+    monkeypatch.setattr(counting, "attempt", after_an_edit)
+    assert simulation.step("2024-03-02 02:00") == {}
+    assert project.cli("status", "--require", MARCH_1).exit_code == 0
+    assert MARCH_1 in simulation.step("2024-03-02 02:01")
+    assert simulation.step("2024-03-02 02:02") is None
+
+
+def test_a_file_that_needs_a_restart_stops_a_check_once_somebody_has_run_it(
+    project, source, target, simulate, short_day, monkeypatch
+):
+    other = {"name": "other", "table": "orders"}
+    project.configure(source, target, YESTERDAY, other)
+    simulation = simulate()
+    service = simulation.service
     project.configure(source, target, YESTERDAY | {"where": "${ONLY_HERE}"})
     assert simulation.step("2024-03-02 02:00")[MARCH_1] == ("failed",)
     with monkeypatch.context() as shell:
         shell.setenv("ONLY_HERE", "1 = 1")
         accept_under_an_edit(project, source, target, where="${ONLY_HERE}")
-    simulation.service.clock = utc_now
+    now = utc_now()
+    service.clock = lambda: now
+    assert [result.table for result in service.count_what_is_due()] == ["other"]
     with pytest.raises(UsageError, match=r"undo an edit of orders.*ONLY_HERE is not set"):
-        simulation.service.count_what_is_due()
+        service.count_what_is_due()
     monkeypatch.setenv("ONLY_HERE", "1 = 1")
     assert project.cli("status", "--require", MARCH_1).exit_code == 0
+    assert {result.table for result in service.count_what_is_due()} == {"orders"}
 
 
 @pytest.mark.parametrize(("late_rows", "verdict"), [(3, "ok"), (0, "failed")])

@@ -28,6 +28,7 @@ def align(
     run_id: int,
     found: Mapping[str, Subject],
     refused: Collection[str],
+    superseded: Collection[str],
     now: datetime,
     *,
     announce: bool,
@@ -35,7 +36,7 @@ def align(
     """Applies the file's names, definitions and `since` to what is stored, for all of its checks.
 
     `found` has the checks that patterns have just found. Checks that use a `refused` connection
-    are left as they are.
+    are left as they are, and so are the `superseded` ones.
     """
     known = checks.known(tx)
     subjects = in_file(config, known) | dict(found)
@@ -43,6 +44,7 @@ def align(
         name: check
         for name, check in subjects.items()
         if isinstance(check, Check) and check.connections.isdisjoint(refused)
+        if name not in superseded
     }
     for check in ours.values():
         if former := former_record(check, known, subjects):
@@ -60,7 +62,7 @@ def align(
     removed = [Ending((IncidentKind.ERROR, name, None), Resolution.REMOVED, now) for name in edited]
     still_open = incidents.open_about(tx, [*ours, *edited])
     news = [*not_over, *_expired(still_open, ours, now)]
-    if not refused:
+    if not refused and not superseded:
         news += removed
     tell(tx, run_id, still_open, news, announce=announce)
 

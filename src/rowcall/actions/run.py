@@ -20,6 +20,7 @@ from rowcall.actions.places import remember
 from rowcall.actions.planning import Past, Task, plan
 from rowcall.actions.recording import record, tell
 from rowcall.actions.request import Request, refuse_bad_days
+from rowcall.actions.superseded import Superseded, superseded_in
 from rowcall.actions.target_datasets import DatasetName, target_datasets
 from rowcall.audit import checks, incidents, places, queries, runs
 from rowcall.audit.runs import OUTCOMES, RunOutcome, Trigger
@@ -59,7 +60,7 @@ class RunReport(Sequence[Result]):
     run_id: int
     results: list[Result]
     exit_code: ExitCode
-    # Why some checks were not counted: their connection is at another place.
+    # Why some checks were left out: their connection is at another place, or they are superseded.
     refusal: str | None = None
     # What has decided the exit code, if the results have not.
     caveat: str | None = None
@@ -91,6 +92,7 @@ class Reconciliation:
     datasets: dict[str, list[DatasetName]] = field(default_factory=dict, init=False)
     _connections: Connections = field(init=False)
     _later_hops: LaterHops = field(init=False)
+    _superseded: Superseded = field(init=False)
     _stored_at: float = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -167,8 +169,13 @@ class Reconciliation:
             runs.end_abandoned(tx, now)
             moved = remember(tx, config, now, has_moved=request.moved)
             refused = {move.connection for move in moved}
-            align(tx, config, run_id, found.by_patterns, refused, now, announce=self._announces)
+            superseded = superseded_in(tx, config)
+            tables = found.by_patterns
+            align(tx, config, run_id, tables, refused, superseded, now, announce=self._announces)
             tasks = plan(found, request, Past.read(tx, config, now), now)
+            left_out = superseded & {task.check.name for task in tasks}
+            self._superseded = Superseded(left_out, checks.present_definitions(tx))
+        tasks = [task for task in tasks if task.check.name not in left_out]
         needed = {name for task in tasks for name in task.check.connections}
         allowed = [task for task in tasks if task.check.connections.isdisjoint(refused)]
         return run_id, allowed, [move for move in moved if move.connection in needed]
@@ -246,16 +253,17 @@ class Reconciliation:
             return self._record(run_id, [failure])
 
     def _record(self, run_id: int, batch: list[Attempt]) -> list[Result]:
-        subjects = {attempt.check.name: attempt.check for attempt in batch}
-        measured = [
-            attempt.check
-            for attempt in batch
-            if isinstance(attempt.measurement, Counted | OneSided)
-        ]
         with self.audit.write() as tx:
             now = self.clock()
             self._stored_at = monotonic()
-            # Register them again: a run of another version of the file may have come in between.
+            self._superseded.note(tx, [attempt.check for attempt in batch])
+            batch = [own for own in batch if own.check.name not in self._superseded.names]
+            subjects = {attempt.check.name: attempt.check for attempt in batch}
+            measured = [
+                attempt.check
+                for attempt in batch
+                if isinstance(attempt.measurement, Counted | OneSided)
+            ]
             records = register(tx, subjects.values(), now)
             places.note_results(tx, {name for check in measured for name in check.connections})
             sent = [attempt.queries for attempt in batch if attempt.queries]
@@ -281,7 +289,10 @@ class Reconciliation:
         # against a dev copy must wake nobody.
         if request.trigger is not Trigger.MANUAL:
             news += [outage(move.connection, "moved", move.refusal, now) for move in refused]
-        refusal = "\n".join(move.refusal for move in refused) or None
+        reasons = [move.refusal for move in refused]
+        if self._superseded.names:
+            reasons.append(self._superseded.refusal)
+        refusal = "\n".join(reasons) or None
         with self.audit.write() as tx:
             tell(tx, run_id, incidents.open_about(tx, []), news, announce=self._announces)
             # Unless it was asked for, an open day that has kept up so far is nothing to wait for.

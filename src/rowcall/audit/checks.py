@@ -136,6 +136,15 @@ def add_typed_sql(
     tx.update(definitions, rows)
 
 
+def present_definitions(
+    tx: Transaction, names: Collection[str] | None = None
+) -> dict[str, str | None]:
+    query = sa.select(checks.c.table_name, checks.c.definition)
+    wanted = [] if names is None else [checks.c.name_hash.in_(map(hashed, names))]
+    rows = tx.db.execute(query.where(tx.ours(checks), *wanted))
+    return {row.table_name: row.definition for row in rows}
+
+
 def defined_since(tx: Transaction, moment: datetime) -> set[int]:
     """Gives the ids of the checks to which a run has given another definition since then."""
     is_later = definitions.c.defined_at > moment

@@ -39,7 +39,7 @@ class RunOutcome(StrEnum):
     FAILED = "failed"
     ERROR = "error"
     PENDING = "pending"
-    # It left out the checks of a connection that is at another place.
+    # It left out checks that are superseded, or whose connection is at another place.
     REFUSED = "refused"
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from difflib import get_close_matches
 from itertools import takewhile
@@ -17,6 +17,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 from sqlalchemy import URL
 
+from rowcall.clock import utc_now
 from rowcall.errors import ConfigError
 from rowcall.redaction import Secrets
 
@@ -70,6 +71,7 @@ class Document:
     # If not, `path` says only where relative paths start.
     is_a_file: bool = True
     content: bytes = field(default=b"", repr=False)
+    read_at: datetime = field(default_factory=utc_now)
     lines: dict[Location, int] = field(default_factory=dict)
     # The variable that a value needs and the environment lacks. Such a value stays as typed.
     unset: dict[Location, str] = field(default_factory=dict)

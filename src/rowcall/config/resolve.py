@@ -43,6 +43,7 @@ def resolve(document: Document) -> Config:
     return Config(
         path=document.path.absolute(),
         content=document.content,
+        read_at=document.read_at,
         project=(keys.project or "default").strip(),
         calendar=calendar,
         audit=_audit(document, keys.audit or "sqlite:///rowcall.db", connections),

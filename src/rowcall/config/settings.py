@@ -294,8 +294,9 @@ Subject = Check | Pattern
 @dataclass(frozen=True, kw_only=True)
 class Config:
     path: Path
-    # What the file held when it was read.
+    # What the file held when it was read, and when that was.
     content: bytes = field(repr=False, compare=False)
+    read_at: datetime = field(compare=False)
     project: str
     calendar: Calendar
     audit: Connection

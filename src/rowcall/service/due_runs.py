@@ -15,12 +15,12 @@ from rowcall.views.watched import in_file, record_of
 
 
 def scheduled(
-    tx: Transaction, config: Config, refused: Collection[str], now: datetime
+    tx: Transaction, config: Config, now: datetime, *, is_refused: bool
 ) -> Request | None:
     """Gives the run of the oldest scheduled time that nobody has run.
 
     Of each schedule only the latest time is owed. The end of a mute counts as a scheduled time for
-    its checks. `refused` has the connections that now lead to another place.
+    its checks. `is_refused` says whether a run would leave checks out now.
     """
     timetables = defaultdict(set)
     unmuted = defaultdict(set)
@@ -32,8 +32,8 @@ def scheduled(
             if check and check.rules.timetable.latest(now) < mute.until:
                 unmuted[mute.until].add(check.name)
     for time in sorted({*timetables, *unmuted}):
-        # A run that was refused for a moved connection is repeated once no connection is refused.
-        if not runs.has_run(tx, time, even_if_refused=bool(refused)):
+        # A run that left checks out is repeated once none would be.
+        if not runs.has_run(tx, time, even_if_refused=is_refused):
             return Request(
                 trigger=Trigger.SCHEDULE,
                 scheduled_for=time,
@@ -44,9 +44,13 @@ def scheduled(
 
 
 def recount(
-    tx: Transaction, config: Config, refused: Collection[str], now: datetime
+    tx: Transaction,
+    config: Config,
+    refused: Collection[str],
+    superseded: Collection[str],
+    now: datetime,
 ) -> Request | None:
-    """Gives the run of the days whose grace or pause is over."""
+    """Gives the run of the days whose grace or pause is over, of the checks that it would take."""
     waiting = day_states.to_recount(tx, now)
     if not waiting:
         return None
@@ -55,7 +59,8 @@ def recount(
     subjects = in_file(config, known)
     for name, check in subjects.items():
         states = waiting.get(record_of(check, known, subjects).id)
-        if states and check.has_started(now) and check.connections.isdisjoint(refused):
+        is_taken = check.connections.isdisjoint(refused) and name not in superseded
+        if states and check.has_started(now) and is_taken:
             days = _countable(check, states, now)
             if days or any(slot.day is None for slot in states):
                 due[name] = days

@@ -14,9 +14,10 @@ from apscheduler.triggers.base import BaseTrigger
 
 from rowcall.actions.request import Request
 from rowcall.actions.run import Reconciliation, RunReport
+from rowcall.actions.superseded import superseded_in
 from rowcall.actions.wrong_clock import last_run_was_ahead
 from rowcall.arguments import When
-from rowcall.audit import checks, places, runs
+from rowcall.audit import places, runs
 from rowcall.audit.leases import lease
 from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Audit
@@ -31,7 +32,6 @@ from rowcall.service import alerts, due_runs
 from rowcall.service.announce import run_and_announce
 from rowcall.service.jobs import Job
 from rowcall.views.places import moves
-from rowcall.views.watched import watched
 
 log = logging.getLogger(__name__)
 TICK_SECONDS = 3
@@ -72,7 +72,6 @@ class Service:
     _has_caught_up: bool = False
     # Why the file was not taken when it was last read again. The one before it is in force.
     reload_problem: str | None = None
-    _read_at: datetime = field(default_factory=utc_now)
     _reloading: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
@@ -119,7 +118,6 @@ class Service:
             log.error(words, self.reload_problem, exc_info=not is_expected)
             return
         self.config = config
-        self._read_at = utc_now()
         self.reload_problem = None
         self._has_caught_up = False
         if self._scheduler.running:
@@ -127,23 +125,10 @@ class Service:
         log.info("Reloaded", extra=self._times())
 
     def config_for_a_run(self) -> Config:
-        """Gives the file as it is now, since a run of an older one would undo its edits.
-
-        If that cannot be taken, the one before serves, unless somebody has run a newer one.
-        """
+        """Gives the file as it is now, or the one before if that cannot be taken."""
         if self.reload_problem or was_edited(self.config):
             self.reload()
-        config = self.config
-        if problem := self.reload_problem:
-            with self.audit.read() as tx:
-                newer = checks.defined_since(tx, self._read_at)
-                redefined = [own for own in watched(tx, config) if own.is_redefined]
-            if names := [own.check.name for own in redefined if own.known.id in newer]:
-                raise UsageError(
-                    f"Nothing is counted, since that would undo an edit of {some(names)}; correct "
-                    f"the file, or restart the service. {problem}"
-                )
-        return config
+        return self.config
 
     def _times(self) -> dict[str, object]:
         schedules = sorted(timetable.schedule.text for timetable in self.config.timetables)
@@ -174,9 +159,16 @@ class Service:
         if not self._due(self.config):
             return None
         config = self.config_for_a_run()
+        with self.audit.read() as tx:
+            superseded = superseded_in(tx, config) if self.reload_problem else set()
         with lease(self.audit, "counting", on_loss=self._cancel_runs) as held:
             # Another instance may have done it before this one got the lease.
-            request = self._due(config) if held else None
+            request = self._due(config, superseded) if held else None
+            if request is None and superseded:
+                raise UsageError(
+                    f"Counting would undo an edit of {some(sorted(superseded))}; correct the file, "
+                    f"or restart the service. {self.reload_problem}"
+                )
             if request is None:
                 return None
             report = self.run(Reconciliation(config, self.audit, request, self.clock))
@@ -246,18 +238,20 @@ class Service:
         now = self.clock()
         return max(timetable.latest(now) for timetable in self.config.timetables)
 
-    def _due(self, config: Config) -> Request | None:
+    def _due(self, config: Config, superseded: Collection[str] = ()) -> Request | None:
+        """Gives the run that is owed, but none that would only leave `superseded` checks out."""
         now = self.clock()
         with self.audit.read() as tx:
             refused = {move.connection for move in moves(config, places.known(tx))}
-            if request := due_runs.scheduled(tx, config, refused, now):
+            is_refused = bool(refused or superseded)
+            if request := due_runs.scheduled(tx, config, now, is_refused=is_refused):
                 return request
             # If the last run's clock was ahead, it may have used up the next scheduled time, and
             # only another run undoes that. Make at most one such run between two scheduled times,
             # or two instances whose clocks differ would correct each other for ever.
             if self._corrected_clock_after != self._latest_time() and last_run_was_ahead(tx, now):
                 return Request(trigger=Trigger.RECOUNT)
-            return due_runs.recount(tx, config, refused, now)
+            return due_runs.recount(tx, config, refused, superseded, now)
 
     def _cancel_runs(self) -> None:
         for reconciliation in list(self._running):
