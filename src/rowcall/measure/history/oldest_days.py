@@ -99,6 +99,6 @@ class OldestDays:
         unknown = [day for day in days if day not in known]
         if not unknown:
             return known
-        with turn.opener.opened((day, day) for day in unknown) as pair:
+        with turn.opener.opened([(day, day) for day in unknown]) as pair:
             counted = turn.reading.count(pair, Part.of(pair, unknown))
         return known | counted.days_with_rows(unknown)
