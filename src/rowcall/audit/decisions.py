@@ -47,8 +47,10 @@ def mutes(tx: Transaction, ending_after: datetime) -> dict[str, Decision]:
         tx.ours(decisions), decisions.c.muted_until > ending_after
     )
     # An unmute may end a mute before that time.
-    where = decisions.c.id >= first.scalar_subquery(), decisions.c.muted_until.is_not(None)
-    latest = {mute.table or "": mute for mute, _ in read(tx, *where)}
+    since = decisions.c.id >= first.scalar_subquery(), decisions.c.muted_until.is_not(None)
+    last = sa.select(sa.func.max(decisions.c.id)).where(tx.ours(decisions), *since)
+    is_its_last = decisions.c.id.in_(last.group_by(decisions.c.table_name))
+    latest = {mute.table or "": mute for mute, _ in read(tx, is_its_last)}
     return {name: mute for name, mute in latest.items() if mute.until and mute.until > ending_after}
 
 

@@ -31,7 +31,11 @@ class AcceptedStretch(NamedTuple):
 
 
 def accepted_stretches(tx: Transaction, chosen: Sequence[Watched]) -> dict[int, DaySet]:
-    return {key: own.lopsided.accepted for key, own in _coverages(tx, chosen).items()}
+    """Reads only the history of checks with an acceptance of it, since that is slow to load."""
+    stretches = {check.known.id: DaySet() for check in chosen}
+    decided = decisions.acceptances(tx, stretches.keys(), [HISTORY])
+    coverages = _coverages(tx, [check for check in chosen if check.known.id in decided])
+    return stretches | {key: own.lopsided.accepted for key, own in coverages.items()}
 
 
 def accepted_stretch(tx: Transaction, check: Watched) -> AcceptedStretch | None:
