@@ -10,6 +10,7 @@ import pytest
 from tests.support.files import compare, write
 from tests.support.lakes import assert_has, compared_with
 from tests.support.project import by_day
+from tests.support.value_types import with_unusual_settings
 
 ONE, TWO = '{"id": 1, "name": "é"}', '{"id": 2, "name": null}'
 TWO_ROWS = pa.table({"id": [1, 2], "name": ["é", None]})
@@ -218,13 +219,14 @@ SAME_JSON = [
     ('"null"', '"null"'),
     (r'"é \"a\"\n"', r'"\u00e9 \"a\"\n"'),
     ("123", "123.0"),
-    ("0.12345678901234567890123", "0.12345678901234567890123"),
     ("true", "true"),
+    ("false", "false"),
     ("null", "null"),
     (None, "null"),
     ('{"a": "1", "b": 2}', '{"b": 2, "a": "1"}'),
     ('{"a": 1}', r'"{\"a\": 1}"'),
     ('"[1]"', '"[1]"'),
+    ('[1, "a", null]', '[1.0,"a",null]'),
 ]
 OTHER_JSON = [
     ("123", '"123"'),
@@ -236,7 +238,11 @@ OTHER_JSON = [
     ('"dark"', r'"\"dark\""'),
     ('"[1]"', "[1]"),
     ('{"a": 1}', '{"a": "1"}'),
+    ("[1, 2]", "[2, 1]"),
+    (None, '"null"'),
+    ('""', "null"),
 ]
+LONG_FRACTION = "0.12345678901234567890123"
 
 
 def as_literal(text):
@@ -244,12 +250,44 @@ def as_literal(text):
 
 
 @pytest.mark.parametrize("side", ["source", "target"])
-@pytest.mark.parametrize(("engine", "type_name"), [("duckdb", "JSON"), ("postgresql", "jsonb")])
-def test_against_json_a_value_keeps_its_type(project, new_database, engine, type_name, side):
-    stored, written = zip(*OTHER_JSON, *SAME_JSON, strict=True)
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql", "mariadb", "mysql"])
+def test_against_json_a_value_keeps_its_type(project, new_database, engine, side):
+    # MySQL's JSON keeps a fraction as a double.
+    fractions = [] if engine == "mysql" else [(LONG_FRACTION, LONG_FRACTION)]
+    stored, written = zip(*OTHER_JSON, *SAME_JSON, *fractions, strict=True)
     write_values(project, "orders.jsonl", written)
+    type_name = "jsonb" if engine == "postgresql" else "JSON"
     against_a_table(project, new_database(engine), type_name, map(as_literal, stored), side)
     assert differing_ids(project) == list(range(len(OTHER_JSON)))
+
+
+def as_the_tables_reader(database):
+    return database.add_reader("secret", ["orders"]).replace("@", ":secret@")
+
+
+@pytest.mark.parametrize("log_in", [as_the_tables_reader, with_unusual_settings])
+def test_the_json_of_mariadb_is_known_whatever_the_grants_and_modes(project, new_database, log_in):
+    database = new_database("mariadb")
+    database.create("orders", {"id": "int", "value": "JSON"}, [(0, '"dark"'), (1, "123")])
+    write_values(project, "orders.jsonl", ['"dark"', '"123"'])
+    sides = {"source": {"table": "orders"}, "target": {"files": "orders.jsonl"}}
+    url = log_in(database)
+    project.configure(url, url, {"name": "orders", **sides, "key": "id", "compare": "all"})
+    assert differing_ids(project) == [1]
+
+
+def test_a_reader_of_some_columns_unquotes_the_json_of_mariadb(project, new_database):
+    database = new_database("mariadb")
+    database.execute("CREATE TABLE orders (id INT PRIMARY KEY, value JSON, hidden INT)")
+    database.insert("orders", [(0, '"dark"', 0), (1, '"dark"', 0)])
+    url = database.add_reader("secret", []).replace("@", ":secret@")
+    database.execute(f"GRANT SELECT (id, value) ON orders TO {database.users[0]}")
+    write_values(project, "orders.jsonl", ['"dark"', '"light"'])
+    sides = {"source": {"table": "orders"}, "target": {"files": "orders.jsonl"}}
+    unquoted = {"value": {"source_sql": "JSON_UNQUOTE(value)"}}
+    check = {"name": "orders", **sides, "key": "id", "compare": "all", "columns": unquoted}
+    project.configure(url, url, check)
+    assert differing_ids(project) == [1]
 
 
 @pytest.mark.parametrize(

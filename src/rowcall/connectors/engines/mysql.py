@@ -14,7 +14,7 @@ from pymysql.cursors import DictCursor, SSCursor
 
 from rowcall.connectors.engines import base
 from rowcall.connectors.engines.base.functions import Functions
-from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Row, Rows
+from rowcall.connectors.engines.base.sessions import LOCK_SECONDS, Fault, Rows
 from rowcall.connectors.engines.base.spelling import PRIME, Expression, cube_of_remainder
 from rowcall.connectors.relations import FLOATS, NUMBERS, Column, Entry, Form, Kind, Relation
 from rowcall.database import APPLICATION, CONNECT_SECONDS, sever
@@ -77,9 +77,8 @@ SELECT table_name, column_name, data_type, column_type, is_nullable, character_s
 FROM information_schema.columns WHERE {} ORDER BY ordinal_position"""
 THE_TABLE = "table_schema = {schema} AND table_name = {table}"
 SIZES = "SELECT table_name, table_rows, create_options FROM information_schema.tables WHERE {}"
-CHECKS = """
-SELECT table_name, check_clause FROM information_schema.check_constraints
-WHERE constraint_schema = {} AND table_name IN ({})"""
+# MariaDB hides information_schema.check_constraints from a role with grants on single tables.
+DEFINITION = "SET STATEMENT sql_mode = '', sql_quote_show_create = 1 FOR SHOW CREATE TABLE {}"
 
 # The length that the text may have is set for this statement alone, as MariaDB and MySQL spell it.
 JOINED_NUMBERS = """/*M! SET STATEMENT group_concat_max_len = {bytes} FOR */
@@ -202,12 +201,15 @@ class CatalogReader(base.SqlCatalogReader):
         where = f"table_schema = {self.schema_sql(entries[0].schema)} AND table_name IN ({names})"
         leading, keys, in_indexes = self._indexes(where)
         fields = list(self.rows(COLUMNS.format(where)))
-        checks = self._checks(
-            {table for table, _, bare, *_ in fields if bare == "longtext"}, entries
-        )
+        with_long_texts = {table for table, _, bare, *_ in fields if bare == "longtext"}
+        definitions = {
+            entry.name: self._definition(entry)
+            for entry in entries
+            if entry.name in with_long_texts and entry.form is Form.TABLE
+        }
         columns = defaultdict(list)
         for table, name, bare, full, nullable, charset in fields:
-            if (table, f"json_valid({self.spelling.quote(name)})") in checks:
+            if f"CHECK (json_valid({self.spelling.quote(name)}))" in definitions.get(table, ""):
                 full = "json text"
             traits = nullable == "YES", (table, name) in leading
             scale = 0 if full in ("datetime", "timestamp", "time") else None
@@ -228,14 +230,22 @@ class CatalogReader(base.SqlCatalogReader):
             if columns[entry.name]
         ]
 
-    def _checks(self, tables: set[str], entries: Sequence[Entry]) -> set[Row]:
-        """Finds these tables' checks on MariaDB, whose JSON is a LONGTEXT with one of them."""
+    def _definition(self, entry: Entry) -> str:
+        """Gives a table's SQL on MariaDB, whose JSON is a LONGTEXT with a check.
+
+        It is empty on MySQL, for a role that may read only some columns, and after a DROP.
+        """
         driver: Any = self.session.connection.dbapi_connection
-        if not tables or "mariadb" not in driver.get_server_info().lower():
-            return set()
-        schema = self.schema_sql(entries[0].schema)
-        names = self.spelling.text_list(sorted(tables))
-        return set(self.rows(CHECKS.format(schema, names)))
+        if "mariadb" not in driver.get_server_info().lower():
+            return ""
+        table = self.spelling.qualified(entry.schema, entry.name)
+        try:
+            ((_, definition),) = self.rows(DEFINITION.format(table))
+        except MySQLError as error:
+            if self.sessions.fault(error) not in (Fault.DENIED, Fault.MISSING_TABLE):
+                raise
+            return ""
+        return str(definition)
 
     def _indexes(self, where: str) -> _Indexes:
         found = _Indexes(set(), defaultdict(list), defaultdict(set))

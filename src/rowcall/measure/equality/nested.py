@@ -25,8 +25,8 @@ from rowcall.measure.equality.texts import Text
 
 QUOTED = r'"((?:[^"\\]|\\.)*)"'
 HSTORE_PAIR = re.compile(rf"{QUOTED} ?=> ?(?:{QUOTED}|NULL)(?:, ?|$)", re.DOTALL)
-# The types that hold any JSON: a string or a number too.
-ANY_JSON = re.compile(r"(?i)(jsonb?|variant|super)$")
+# The types that hold any JSON: a string or a number too. MariaDB's is "json text".
+ANY_JSON = re.compile(r"(?i)(jsonb?|json text|variant|super)$")
 
 
 @dataclass(frozen=True, kw_only=True)
