@@ -170,7 +170,7 @@ def _read_csv(job: Job, file: Plain, in_parallel: bool) -> str:
     """Reads the header as a record too. Told to skip it, DuckDB may skip a whole odd file."""
     layout = file.layout
     options = job.files.csv
-    text = job.connector.spelling.text_literal
+    text = job.spelling.text_literal
     columns = ", ".join(f"p{place}: 'VARCHAR'" for place in range(len(layout.columns)))
     # DuckDB needs room for the longest row, and by default takes 16 times that.
     room = min(2 ** max(12, (2 * os.path.getsize(file.text)).bit_length()), BUFFER)
@@ -189,7 +189,7 @@ def _kind(job: Job, layout: Layout) -> str:
 
     Nearly every row is known by its first value alone, which spares looking at the others.
     """
-    text = job.connector.spelling.text_literal
+    text = job.spelling.text_literal
     names = layout.columns
     values = [f"p{place}" for place in range(len(names))]
     is_plain = f"p0 >= '!' AND p0 < '{BOM}'"

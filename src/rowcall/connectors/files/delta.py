@@ -124,7 +124,7 @@ class _Log:
             files=files,
             date_column=dated.name if dated else None,
             deleted=deleted_rows(job, self._deleted(table, added)) if has_vectors else None,
-            sql_for_people=f"delta_scan({job.connector.spelling.text_literal(root)})",
+            sql_for_people=f"delta_scan({job.spelling.text_literal(root)})",
         )
 
     def _deleted(self, table: DeltaTable, added: "_AddedFiles") -> Iterator[tuple[str, list[int]]]:

@@ -95,7 +95,7 @@ def _table(job: Job, root: str, version: Version, io: "_Files") -> Table:
         files=columns.of_files(listed),
         date_column=columns.dated.name if columns.dated else None,
         deleted=deleted_rows(job, _deleted(io, tasks)) if has_deletes else None,
-        sql_for_people=f"iceberg_scan({job.connector.spelling.text_literal(version.path)})",
+        sql_for_people=f"iceberg_scan({job.spelling.text_literal(version.path)})",
         may_be_uncommitted=version.may_be_uncommitted,
     )
 

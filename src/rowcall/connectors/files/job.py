@@ -115,7 +115,7 @@ class Job:
         return self.connector.read_catalog(lambda reader: reader.columns_of(f"({sql})"))
 
     def path_list(self, paths: Iterable[str | Path]) -> str:
-        return f"[{self.connector.spelling.text_list([glob.escape(str(path)) for path in paths])}]"
+        return f"[{self.spelling.text_list([glob.escape(str(path)) for path in paths])}]"
 
 
 def day_sql(day: date | None) -> str:

@@ -171,4 +171,4 @@ def _with_types(job: Job, type_: Any, types: Mapping[Place, str], place: Place =
 
 
 def _quote(job: Job, name: str) -> str:
-    return job.connector.spelling.quote(name)
+    return job.spelling.quote(name)

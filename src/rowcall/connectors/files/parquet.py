@@ -130,7 +130,7 @@ def _with_folders(job: Job, files: _Alike, folder_types: Mapping[str, str]) -> s
         values = ", ".join(_folder_column(job, files, name, types[name]) for name in types)
         with_paths = f"read_parquet({source}, hive_partitioning=false, filename='{PATH_COLUMN}')"
         return f"(SELECT * EXCLUDE ({PATH_COLUMN}), {values} FROM {with_paths})"
-    literal = job.connector.spelling.text_literal
+    literal = job.spelling.text_literal
     declared = ", ".join(f"{literal(name)}: '{types[name]}'" for name in types)
     return f"read_parquet({source}, hive_partitioning=true, hive_types={{{declared}}})"
 
@@ -152,7 +152,7 @@ def _instants(job: Job, files: _Alike) -> list[str]:
 
 
 def _all_columns(job: Job, instants: Sequence[str]) -> str:
-    names = map(job.connector.spelling.quote, instants)
+    names = map(job.spelling.quote, instants)
     # A cast would go by the session's zone, and is far slower.
     items = ", ".join(f"make_timestamptz(epoch_us({name})) AS {name}" for name in names)
     return f"* REPLACE ({items})" if items else "*"
@@ -170,7 +170,7 @@ def _folder_types(groups: Sequence[_Alike]) -> dict[str, str]:
 
 
 def _folder_column(job: Job, files: _Alike, name: str, type_name: str | None) -> str:
-    spelling = job.connector.spelling
+    spelling = job.spelling
     value = "NULL"
     if type_name:
         rest_of_path = f"split_part({PATH_COLUMN}, {spelling.text_literal(f'/{name}=')}, 2)"

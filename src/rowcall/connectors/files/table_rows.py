@@ -60,7 +60,7 @@ def _grouped(table: Table, paths: Sequence[str]) -> dict[_Alike, list[str]]:
 
 
 def _select(job: Job, day: date | None, table: Table, alike: _Alike, paths: list[str]) -> Select:
-    quoted = job.connector.spelling.quote
+    quoted = job.spelling.quote
     items = [day_sql(day)]
     stored = []
     for number, column in enumerate(alike.columns):
@@ -112,7 +112,7 @@ def _as_folder(value: object) -> str:
 
 def _declared(job: Job, column: Field, alias: str) -> str:
     """Writes a column's entry in read_parquet's schema. DuckDB casts a narrower type to it."""
-    literal = job.connector.spelling.text_literal
+    literal = job.spelling.text_literal
     known_by = literal(column.stored_as) if isinstance(column.stored_as, str) else column.stored_as
     default = column.default
     if isinstance(default, bytes):
@@ -133,7 +133,7 @@ def _type(job: Job, field: Field, *, as_stored: bool) -> str:
             names = (
                 str(member.stored_as) if as_stored else member.name for member in field.members
             )
-            members = map("{} {}".format, map(job.connector.spelling.quote, names), types)
+            members = map("{} {}".format, map(job.spelling.quote, names), types)
             return f"STRUCT({', '.join(members)})"
     return field.type
 
@@ -142,7 +142,7 @@ def _renamed(job: Job, field: Field, value: str, depth: int = 0) -> str:
     """Gives the members of a stored value the names that they have today."""
     if _type(job, field, as_stored=True) == _type(job, field, as_stored=False):
         return value
-    literal = job.connector.spelling.text_literal
+    literal = job.spelling.text_literal
     item = f"item{depth}"
 
     def struct(of: str, members: Sequence[Field]) -> str:

@@ -117,7 +117,7 @@ def deleted_rows(job: Job, positions: Iterable[tuple[str, Iterable[int]]]) -> De
     job.connector.rows(
         f"COPY (FROM read_csv({job.path_list([listed])}, header = false, auto_detect = false, "
         "hive_partitioning = false, columns = {file: 'INTEGER', position: 'BIGINT'})) "
-        f"TO {job.connector.spelling.text_literal(str(parquet))}"
+        f"TO {job.spelling.text_literal(str(parquet))}"
     )
     listed.unlink()
     return DeletedRows(parquet, numbers) if numbers else None

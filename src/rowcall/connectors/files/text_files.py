@@ -90,6 +90,6 @@ def unless_refused(job: Job, read: Callable[[], T], *, may_shrink: bool = False)
 def keep_as_parquet(job: Job, select: str) -> Path:
     """Copies rows to the temporary folder, so that their text is parsed only once."""
     parquet = job.scratch / f"{uuid4().hex}.parquet"
-    target = job.connector.spelling.text_literal(str(parquet))
+    target = job.spelling.text_literal(str(parquet))
     job.connector.rows(f"COPY ({select}) TO {target} ({COPY_OPTIONS})")
     return parquet

@@ -77,7 +77,7 @@ class ColumnTypes:
         typed = self._typed(name, _Forms(column, column, column), candidates)
         if not typed and self._is_nested(column) and not self.job.wanted.names_rows(name):
             typed = f"CAST({column} AS JSON)"
-        return f"{typed or column} AS {self.job.connector.spelling.quote(name)}"
+        return f"{typed or column} AS {self.job.spelling.quote(name)}"
 
     def _is_nested(self, column: str) -> bool:
         is_nested = f"{column}[1] IN ('{{', '[') AND json_valid({column})"
