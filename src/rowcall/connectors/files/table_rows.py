@@ -14,7 +14,9 @@ from urllib.parse import quote
 from rowcall.connectors.files.job import DAY_COLUMN, Job, Rows, day_sql
 from rowcall.connectors.files.number_types import Select, union_of
 from rowcall.connectors.files.partitions import value_sql
-from rowcall.connectors.files.tables import DataFile, Field, Nested, Table
+from rowcall.connectors.files.stores import LocalDisk
+from rowcall.connectors.files.tables import DataFile, DateRange, Field, Nested, Table
+from rowcall.connectors.files.text_files import keep_as_parquet
 from rowcall.connectors.relations import FILE_RANGE
 
 # The folder of a constant starts with @, unless it is NULL.
@@ -33,8 +35,9 @@ class _Alike(NamedTuple):
 
 def table_rows(job: Job, found: Mapping[date | None, tuple[Table, Sequence[str]]]) -> Rows:
     job.sessions.reads_lake_tables = True
+    empty_file = _empty_file(job)
     selects = [
-        _select(job, day, table, alike, files)
+        _select(job, day, table, alike, files, empty_file)
         for day, (table, paths) in found.items()
         for alike, files in _grouped(table, paths).items()
     ]
@@ -50,6 +53,15 @@ def table_rows(job: Job, found: Mapping[date | None, tuple[Table, Sequence[str]]
     return Rows(sql, columns, f"({' UNION ALL BY NAME '.join(scans)})")
 
 
+def _empty_file(job: Job) -> str:
+    """Writes a file without rows, which each scan gets beside its own so that it uses all threads.
+
+    Given a schema, DuckDB does not count row groups, and would read a lone file on one thread.
+    """
+    select = "SELECT 0 AS rowcall_none WHERE false"
+    return str(keep_as_parquet(job, select))
+
+
 def _grouped(table: Table, paths: Sequence[str]) -> dict[_Alike, list[str]]:
     groups = defaultdict(list)
     with_deleted_rows = table.deleted.numbers if table.deleted else {}
@@ -59,7 +71,9 @@ def _grouped(table: Table, paths: Sequence[str]) -> dict[_Alike, list[str]]:
     return groups
 
 
-def _select(job: Job, day: date | None, table: Table, alike: _Alike, paths: list[str]) -> Select:
+def _select(
+    job: Job, day: date | None, table: Table, alike: _Alike, paths: list[str], empty_file: str
+) -> Select:
     quoted = job.spelling.quote
     items = [day_sql(day)]
     stored = []
@@ -83,7 +97,11 @@ def _select(job: Job, day: date | None, table: Table, alike: _Alike, paths: list
     options = ["filename = true", "hive_partitioning = false"]
     if stored:
         options.append(f"schema = MAP {{{', '.join(stored)}}}")
-    source = f"read_parquet('{job.offer(names, table.store)}/**', {', '.join(options)})"
+    of_any_date = table.files[paths[0]]._replace(dates=DateRange())
+    empty = {f"{NULL}/{_folders(of_any_date)}/empty.parquet": empty_file}
+    offers = job.offer(names, table.store), job.offer(empty, LocalDisk())
+    globs = job.spelling.text_list([f"{offer}/**" for offer in offers])
+    source = f"read_parquet([{globs}], {', '.join(options)})"
     if table.deleted and alike.have_deleted_rows:
         source += (
             f" ANTI JOIN (FROM read_parquet({job.path_list([table.deleted.parquet])}, "
