@@ -127,6 +127,22 @@ def test_so_does_one_with_an_exponent(project, written):
     assert_has(project, "orders.jsonl", pa.table({"id": [1], "n": [Decimal(written)]}))
 
 
+def test_a_line_with_a_long_fraction_keeps_its_date(project):
+    times = [
+        '"2024-03-01 12:00:00"',
+        r'"2024\u002d03-01 13:00:00"',
+        '"2024-03-02 12:00:00"',
+        "null",
+    ]
+    for name, last_digit in (("in.jsonl", 3), ("out.jsonl", 4)):
+        amounts = [f"0.1234567890123456789012{digit}" for digit in (3, 3, last_digit, 3)]
+        lines = map('{{"at": {}, "n": {}}}\n'.format, times, amounts)
+        write(project, name, "".join(lines))
+    compare(project, "in.jsonl", "out.jsonl", date_column="at", sums="n")
+    found = by_day(project.run(start="2024-03-01", end="2024-03-02"), "verdict", "source")
+    assert (found["2024-03-01"], found["2024-03-02"]) == (("ok", 2), ("failed", 1))
+
+
 def test_nested_values_equal_structs_and_lists(project):
     lines = '"lines": [{"n": 1, "price": 0.123456789012345678901}]'
     write(project, "orders.jsonl", f'{{"id": 1, "to": {{"zip": "007", "city": "Oslo"}}, {lines}}}')

@@ -28,7 +28,8 @@ def may_have_changed(line: str, values: Sequence[str]) -> str:
         is_long = f"strlen({value}) > 11 AND contains({value}, '.')"
         # DuckDB writes 1e21 with an exponent. The e of true and false is their last letter.
         is_large = f"({is_long}) OR (contains({value}, 'e') AND NOT suffix({value}, 'e'))"
-        signs.append(f"CASE WHEN NOT starts_with({value}, '\"') THEN {is_large} END")
+        # In a WHEN, DuckDB skips the tests that AND and OR make needless; in a THEN it does all.
+        signs.append(f"(({is_large}) AND NOT starts_with({value}, '\"'))")
     has_any = rf"regexp_matches({line}, '({LONG_FRACTION})[]eE,}}\s]')"
     return f"CASE WHEN {' OR '.join(signs)} THEN {has_any} END"
 

@@ -36,28 +36,31 @@ class Values:
 
     def _with_all_digits(self, objects: str) -> str:
         """Selects j0, j1 and on. A line is parsed again if a fraction may have lost digits."""
-        members = {f"j{place}": self._member(place) for place in range(len(self.keys))}
-        named = ", ".join(f"{member} AS {name}" for name, member in members.items())
-        rows = f"SELECT json, {named} FROM (SELECT json, {self._found('json')} AS found {objects})"
+        found = self._as_struct("json") if self.is_strict else self._as_list("json")
+        named = ", ".join(f"{self._member(place)} AS j{place}" for place in range(len(self.keys)))
+        rows = f"SELECT json, {named} FROM (SELECT json, {found} AS found {objects})"
         as_json = [f"j{i}" for i, key in enumerate(self.keys) if not self._comes_as_text(key)]
         if not as_json:
             return rows
-        is_in_doubt = may_have_changed("json", as_json)
-        again = f"CASE WHEN {is_in_doubt} THEN {self._found(protected('json'))} END"
-        exact = ", ".join(
-            f"CASE WHEN found IS NULL THEN {name} ELSE {restored(member)} END AS {name}"
-            for name, member in members.items()
-        )
-        return f"SELECT {exact} FROM (SELECT *, {again} AS found FROM ({rows}))"
+        # The list is restored as a whole, since each step of each column's SQL would take memory.
+        value = restored("CAST(it AS VARCHAR)")
+        parsed = f"list_transform({self._as_list(protected('json'))}, lambda it: {value})"
+        again = f"CASE WHEN {may_have_changed('json', as_json)} THEN {parsed} END"
+        exact = []
+        for place, key in enumerate(self.keys):
+            whole = f"again[{place + 1}]"
+            whole = _text(whole) if self._comes_as_text(key) else whole
+            exact.append(f"CASE WHEN again IS NULL THEN j{place} ELSE {whole} END AS j{place}")
+        return f"SELECT {', '.join(exact)} FROM (SELECT *, {again} AS again FROM ({rows}))"
 
-    def _found(self, line: str) -> str:
-        """Gives all values at once, as a struct if it is strict, and else as a list."""
-        spelling = self.job.spelling
-        if self.is_strict:
-            types = {key: "VARCHAR" if self._comes_as_text(key) else "JSON" for key in self.keys}
-            return f"json_transform_strict({line}, {spelling.text_literal(json.dumps(types))})"
+    def _as_struct(self, line: str) -> str:
+        """Gives all values at once, and refuses a line that lacks a key or has one twice."""
+        types = {key: "VARCHAR" if self._comes_as_text(key) else "JSON" for key in self.keys}
+        return f"json_transform_strict({line}, {self.job.spelling.text_literal(json.dumps(types))})"
+
+    def _as_list(self, line: str) -> str:
         pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in self.keys]
-        return f"json_extract({line}, [{spelling.text_list(pointers)}])"
+        return f"json_extract({line}, [{self.job.spelling.text_list(pointers)}])"
 
     def _member(self, place: int) -> str:
         index = self.job.spelling.text_literal(self.keys[place]) if self.is_strict else place + 1
