@@ -3,6 +3,7 @@
 import gzip
 import json
 import tracemalloc
+from decimal import Decimal
 from itertools import cycle
 
 import pyarrow.parquet
@@ -11,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.support.files import compare, export, write
+from tests.support.lakes import compared_with
 from tests.support.project import READ_APART
 
 DAY = "2026-05-01"
@@ -350,3 +352,20 @@ def test_a_decimal_far_down_may_have_more_digits_than_the_first(project, last):
     export(project, f"{DAY}.parquet", rows)
     compare(project, "{date}.csv", "{date}.parquet", sums="x")
     assert project.run(DAY)[0].verdict == "ok"
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["9" * 38, "-" + "9" * 38, "0", "+5."],
+        ["." + "9" * 38, "-.5", "+.25", "." + "0" * 37 + "1"],
+        ["-" + "9" * 37 + ".9", "7", "-0.0"],
+        ["0.14285714285714285", "-0.00000000000000001", "71428.42857142857", " 12.5 ", ""],
+    ],
+)
+def test_long_decimals_keep_every_digit(project, written):
+    write(project, "a.csv", "id,x\n" + "".join(f"{i},{x}\n" for i, x in enumerate(written)))
+    numbers = [Decimal(x) if x else None for x in written]
+    rows = pyarrow.table({"id": range(len(written)), "x": numbers})
+    compared_with(project, rows, {"files": "a.csv", "where": "x IS NULL OR x = x"})
+    assert project.run()[0].verdict == "ok"

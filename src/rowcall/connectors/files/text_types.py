@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import NamedTuple
 
 from rowcall.connectors.files.job import Job
@@ -50,15 +51,17 @@ class ColumnTypes:
         """Writes the select item that gives a column its type and its name."""
         options = self.job.files.csv
         spelling = self.job.spelling
-        # Looking for a space first is several times as fast as trimming every value.
-        has_spaces = f"{column} LIKE ' %' OR {column} LIKE '% '"
-        bare = f"CASE WHEN {has_spaces} THEN trim({column}, ' ') ELSE {column} END"
+        # Looking first is several times as fast as trimming every value. What is empty, or starts
+        # with a space, sorts before the exclamation mark.
+        is_odd = f"{column} < '!' OR {column} LIKE '% '"
+        trimmed = f"trim({column}, ' ')"
+        value = f"CASE WHEN {is_odd} THEN NULLIF({trimmed}, '') ELSE {column} END"
         if options.null_values:
+            bare = f"CASE WHEN {is_odd} THEN {trimmed} ELSE {column} END"
             is_null = f"{bare} IN ({spelling.text_list(options.null_values)})"
-            column, bare = (
-                f"CASE WHEN {is_null} THEN NULL ELSE {form} END" for form in (column, bare)
+            column, value = (
+                f"CASE WHEN {is_null} THEN NULL ELSE {form} END" for form in (column, value)
             )
-        value = f"NULLIF({bare}, '')"
         # A quoted empty value is empty text, and only an unquoted one is NULL.
         text = f"CASE WHEN {column} = '' THEN '' ELSE {value} END" if is_trimmed else column
         # As a segment or a key, 1.10 is not 1.1.
@@ -140,8 +143,10 @@ class ColumnTypes:
         if whole + scale > MOST_DIGITS:
             return None
         if whole + scale <= QUICK_DIGITS:
-            value = f"CAST({value} AS DECIMAL({QUICK_DIGITS}, {scale}))"
-        return f"CAST({value} AS DECIMAL({MOST_DIGITS}, {scale}))"
+            number = f"CAST({value} AS DECIMAL({QUICK_DIGITS}, {scale}))"
+        else:
+            number = _long_decimal(value, scale)
+        return f"CAST({number} AS DECIMAL({MOST_DIGITS}, {scale}))"
 
     def _digits(self, value: str, source: str) -> tuple[int, int]:
         """Gives the most digits that a value has before its point, and after it."""
@@ -165,3 +170,11 @@ class ColumnTypes:
                 f"{name} holds a value like {form!r}, which is no plain number such as 1234.5; "
                 "set decimal_mark or null_values, or take it out of sums"
             )
+
+
+def _long_decimal(text: str, scale: int) -> str:
+    """Reads the digits as one integer and moves its point, which spares DuckDB's slow cast."""
+    digits = f"split_part({text}, '.', 1) || rpad(split_part({text}, '.', 2), {scale}, '0')"
+    steps = f"CAST(CAST({digits} AS HUGEINT) AS DECIMAL({MOST_DIGITS}, 0))"
+    step = f"CAST('{Decimal(1).scaleb(-scale):f}' AS DECIMAL({MOST_DIGITS}, {scale}))"
+    return f"{steps} * {step}"
