@@ -14,7 +14,9 @@ from urllib.parse import quote
 from rowcall.connectors.files.job import DAY_COLUMN, Job, Rows, day_sql
 from rowcall.connectors.files.number_types import Select, union_of
 from rowcall.connectors.files.partitions import value_sql
-from rowcall.connectors.files.tables import DataFile, Field, Nested, Table
+from rowcall.connectors.files.stores import LocalDisk
+from rowcall.connectors.files.tables import DataFile, DateRange, Field, Nested, Table
+from rowcall.connectors.files.text_files import keep_as_parquet
 from rowcall.connectors.relations import FILE_RANGE
 
 # The folder of a constant starts with @, unless it is NULL.
@@ -33,8 +35,9 @@ class _Alike(NamedTuple):
 
 def table_rows(job: Job, found: Mapping[date | None, tuple[Table, Sequence[str]]]) -> Rows:
     job.sessions.reads_lake_tables = True
+    empty_file = _empty_file(job)
     selects = [
-        _select(job, day, table, alike, files)
+        _select(job, day, table, alike, files, empty_file)
         for day, (table, paths) in found.items()
         for alike, files in _grouped(table, paths).items()
     ]
@@ -50,6 +53,15 @@ def table_rows(job: Job, found: Mapping[date | None, tuple[Table, Sequence[str]]
     return Rows(sql, columns, f"({' UNION ALL BY NAME '.join(scans)})")
 
 
+def _empty_file(job: Job) -> str:
+    """Writes a file without rows, which each scan gets beside its own so that it uses all threads.
+
+    Given a schema, DuckDB does not count row groups, and would read a lone file on one thread.
+    """
+    select = "SELECT 0 AS rowcall_none WHERE false"
+    return str(keep_as_parquet(job, select))
+
+
 def _grouped(table: Table, paths: Sequence[str]) -> dict[_Alike, list[str]]:
     groups = defaultdict(list)
     with_deleted_rows = table.deleted.numbers if table.deleted else {}
@@ -59,8 +71,10 @@ def _grouped(table: Table, paths: Sequence[str]) -> dict[_Alike, list[str]]:
     return groups
 
 
-def _select(job: Job, day: date | None, table: Table, alike: _Alike, paths: list[str]) -> Select:
-    quoted = job.connector.spelling.quote
+def _select(
+    job: Job, day: date | None, table: Table, alike: _Alike, paths: list[str], empty_file: str
+) -> Select:
+    quoted = job.spelling.quote
     items = [day_sql(day)]
     stored = []
     for number, column in enumerate(alike.columns):
@@ -83,7 +97,11 @@ def _select(job: Job, day: date | None, table: Table, alike: _Alike, paths: list
     options = ["filename = true", "hive_partitioning = false"]
     if stored:
         options.append(f"schema = MAP {{{', '.join(stored)}}}")
-    source = f"read_parquet('{job.offer(names, table.store)}/**', {', '.join(options)})"
+    of_any_date = table.files[paths[0]]._replace(dates=DateRange())
+    empty = {f"{NULL}/{_folders(of_any_date)}/empty.parquet": empty_file}
+    offers = job.offer(names, table.store), job.offer(empty, LocalDisk())
+    globs = job.spelling.text_list([f"{offer}/**" for offer in offers])
+    source = f"read_parquet([{globs}], {', '.join(options)})"
     if table.deleted and alike.have_deleted_rows:
         source += (
             f" ANTI JOIN (FROM read_parquet({job.path_list([table.deleted.parquet])}, "
@@ -112,7 +130,7 @@ def _as_folder(value: object) -> str:
 
 def _declared(job: Job, column: Field, alias: str) -> str:
     """Writes a column's entry in read_parquet's schema. DuckDB casts a narrower type to it."""
-    literal = job.connector.spelling.text_literal
+    literal = job.spelling.text_literal
     known_by = literal(column.stored_as) if isinstance(column.stored_as, str) else column.stored_as
     default = column.default
     if isinstance(default, bytes):
@@ -133,7 +151,7 @@ def _type(job: Job, field: Field, *, as_stored: bool) -> str:
             names = (
                 str(member.stored_as) if as_stored else member.name for member in field.members
             )
-            members = map("{} {}".format, map(job.connector.spelling.quote, names), types)
+            members = map("{} {}".format, map(job.spelling.quote, names), types)
             return f"STRUCT({', '.join(members)})"
     return field.type
 
@@ -142,7 +160,7 @@ def _renamed(job: Job, field: Field, value: str, depth: int = 0) -> str:
     """Gives the members of a stored value the names that they have today."""
     if _type(job, field, as_stored=True) == _type(job, field, as_stored=False):
         return value
-    literal = job.connector.spelling.text_literal
+    literal = job.spelling.text_literal
     item = f"item{depth}"
 
     def struct(of: str, members: Sequence[Field]) -> str:
