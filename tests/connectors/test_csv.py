@@ -331,6 +331,14 @@ def test_a_text_equals_no_other_decimal_than_its_own(project, mark):
     assert set(listed) == {f"changed,{number}" for number in range(len(wrong))}
 
 
+def test_amounts_that_are_padded_with_zeros_are_added_up(project):
+    write(project, f"in/{DAY}.csv", "x\n007.10\n-0002\n000\n")
+    compare(project, "in/{date}.csv", "out/{date}.csv", sums="x")
+    for total, verdict in ("5.1", "ok"), ("5.2", "failed"):
+        write(project, f"out/{DAY}.csv", f"x\n{total}\n0\n0\n")
+        assert project.run(DAY)[0].verdict == verdict
+
+
 def test_wide_files_get_the_memory_to_find_one_changed_cell(project, monkeypatch):
     # The real limit is reached at some 300 columns of 20,000 rows, which take many seconds.
     monkeypatch.setattr("rowcall.connectors.engines.files.MEGABYTES", 8)

@@ -15,6 +15,11 @@ FRACTIONAL = {
     "DECIMAL": "[-+]?((0|[1-9][0-9]{0,37})([.][0-9]{0,38})?|[.][0-9]{1,38})",
     "DOUBLE": "[-+]?(0|[1-9][0-9]*)([.][0-9]*)?([eE][-+]?[0-9]+)?",
 }
+# But a column in `sums` is known to hold numbers, which an export may pad with zeros.
+SUMMED = {
+    "DECIMAL": "[-+]?([0-9]{1,38}([.][0-9]{0,38})?|[.][0-9]{1,38})",
+    "DOUBLE": "[-+]?[0-9]+([.][0-9]*)?([eE][-+]?[0-9]+)?",
+}
 ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 ISO_TIME = ISO_DAY + "[T ]([01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?"
 # DuckDB counts these in bounded memory; dates in text are parsed here, row by row.
@@ -107,6 +112,8 @@ class ColumnTypes:
         side = self.job.side
         if self.job.wanted.names_rows(name):
             return WHOLE
+        if is_among(name, side.sums):
+            return WHOLE | SUMMED
         is_dated = is_among(name, side.date_column) and not side.date_format
         return (TEMPORAL if is_dated or is_among(name, side.latest_by) else {}) | WHOLE | FRACTIONAL
 
@@ -161,7 +168,7 @@ class ColumnTypes:
         return bool(self.job.connector.rows(f"SELECT 1 FROM {self.source} WHERE {test} LIMIT 1"))
 
     def _refuse_non_numbers(self, value: str, number: str, name: str) -> None:
-        is_number = f"regexp_full_match({number}, '{'|'.join(FRACTIONAL.values())}')"
+        is_number = f"regexp_full_match({number}, '{'|'.join(SUMMED.values())}')"
         strays = f"SELECT {value} FROM {self.source} WHERE NOT {is_number} LIMIT 1"
         for (stray,) in self.job.connector.rows(strays):
             # Only its form is shown, since no value of a row may reach the audit or an alert.
