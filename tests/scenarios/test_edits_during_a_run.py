@@ -8,7 +8,7 @@ from rowcall.audit.store import Audit
 from rowcall.config import load_config
 from rowcall.service.announce import run_and_announce
 from tests.support.project import at
-from tests.support.shop import ORDERS, RECENT
+from tests.support.shop import OLD, ORDERS, RECENT
 
 OTHER = {"name": "other", "table": "orders", "where": "status = 'paid'"}
 EDITED = ORDERS | {"tolerance": "1 row"}
@@ -54,9 +54,11 @@ def test_an_older_run_ends_no_acceptance_and_says_what_it_left_out(shop, short_d
     assert outcome == [("refused",)]
 
 
-def test_an_older_run_does_not_bring_a_renamed_check_back(shop, short_day):
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_an_older_run_does_not_bring_a_renamed_check_back(shop, short_day, has_begun):
+    shop.run(OLD)
     renamed = ORDERS | {"name": "sales", "renamed_from": "orders"}
-    report = run_around(shop, lambda: accept_under(shop, renamed), has_begun=True)
+    report = run_around(shop, lambda: accept_under(shop, renamed), has_begun=has_begun)
     assert (report.exit_code, shop.alerts()) == (2, [])
     assert shop.incidents() == [("sales", "accepted")]
 

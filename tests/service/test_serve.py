@@ -17,7 +17,6 @@ from rowcall.clock import utc_now
 from rowcall.config import load_config
 from rowcall.core.days import DAY
 from rowcall.core.schedule import Schedule
-from rowcall.errors import UsageError
 from rowcall.service.scheduler import Service
 from tests.support.databases import utc
 from tests.support.orders import MARCH_1, ORDERS, add_orders, create_orders
@@ -194,9 +193,10 @@ def test_a_file_that_needs_a_restart_stops_a_check_once_somebody_has_run_it(
     now = utc_now()
     service.clock = lambda: now
     assert [result.table for result in service.count_what_is_due()] == ["other"]
-    with pytest.raises(UsageError, match=r"undo an edit of orders.*ONLY_HERE is not set"):
-        service.count_what_is_due()
+    assert service.count_what_is_due() is None
+    assert "ONLY_HERE is not set" in service.reload_problem
     monkeypatch.setenv("ONLY_HERE", "1 = 1")
+    service.reload()
     assert project.cli("status", "--require", MARCH_1).exit_code == 0
     assert {result.table for result in service.count_what_is_due()} == {"orders"}
 

@@ -133,7 +133,7 @@ def _take_over(
         former = replace(former, days=_summary(tx, former))
     renaming.rename(tx, former, check.name)
     by = runs.this_login()
-    note = f"Renamed from {former.name}"
+    note = decisions.RENAMED_FROM + former.name
     decisions.add(
         tx, [Decision(kind=DecisionKind.RENAME, table=check.name, by=by, at=now, note=note)]
     )

@@ -1,4 +1,4 @@
-"""The checks that another run has defined anew since this one read its file.
+"""The checks that another run has redefined or renamed since this one read its file.
 
 This run stores nothing of them, since that would undo the edit and end what was accepted under it.
 """
@@ -6,7 +6,7 @@ This run stores nothing of them, since that would undo the edit and end what was
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from rowcall.audit import checks, places
+from rowcall.audit import checks, decisions, places
 from rowcall.audit.store import Transaction
 from rowcall.config import was_edited
 from rowcall.config.definition import define
@@ -21,7 +21,8 @@ def superseded_in(tx: Transaction, config: Config) -> set[str]:
         return set()
     newer = checks.defined_since(tx, config.read_at)
     redefined = (own for own in watched(tx, config) if own.is_redefined)
-    return {own.check.name for own in redefined if own.known.id in newer}
+    renamed = decisions.names_given_up_since(tx, config.read_at) - checks.known(tx).keys()
+    return renamed | {own.check.name for own in redefined if own.known.id in newer}
 
 
 @dataclass
@@ -45,6 +46,6 @@ class Superseded:
     @property
     def refusal(self) -> str:
         return (
-            f"Another run has changed the definition of {some(sorted(self.names))} since this one "
-            "read its file, so this one has left that out; run again."
+            f"Another run has changed the name or definition of {some(sorted(self.names))} since "
+            "this one read its file, so this one has left that out; run again."
         )

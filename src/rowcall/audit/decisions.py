@@ -16,6 +16,8 @@ from rowcall.core.model.decisions import Acceptance, Decision, DecisionKind
 from rowcall.core.model.results import Result, Segment, Slot
 
 IDENTITY = ("check_id", "slot", "attempt", "segment_hash")
+# The note of a renaming, which the former name follows.
+RENAMED_FROM = "Renamed from "
 
 
 class About(NamedTuple):
@@ -50,6 +52,12 @@ def mutes(tx: Transaction, ending_after: datetime) -> dict[str, Decision]:
     where = decisions.c.id >= first.scalar_subquery(), decisions.c.muted_until.is_not(None)
     latest = {mute.table or "": mute for mute, _ in read(tx, *where)}
     return {name: mute for name, mute in latest.items() if mute.until and mute.until > ending_after}
+
+
+def names_given_up_since(tx: Transaction, moment: datetime) -> set[str]:
+    """Gives the former names of the checks that a run has renamed since then."""
+    found = read(tx, decisions.c.kind == DecisionKind.RENAME.value, decisions.c.decided_at > moment)
+    return {renaming.note.removeprefix(RENAMED_FROM) for renaming, _ in found}
 
 
 def read(tx: Transaction, *where: sa.ColumnElement[bool]) -> list[tuple[Decision, About]]:

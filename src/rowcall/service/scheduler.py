@@ -17,7 +17,7 @@ from rowcall.actions.run import Reconciliation, RunReport
 from rowcall.actions.superseded import superseded_in
 from rowcall.actions.wrong_clock import last_run_was_ahead
 from rowcall.arguments import When
-from rowcall.audit import places, runs
+from rowcall.audit import runs
 from rowcall.audit.leases import lease
 from rowcall.audit.runs import Trigger
 from rowcall.audit.store import Audit
@@ -26,12 +26,10 @@ from rowcall.config import load_config, was_edited
 from rowcall.config.settings import Config
 from rowcall.core.schedule import Timetable
 from rowcall.errors import RowcallError, RunStoppedError, UsageError, unexpected
-from rowcall.export import some
 from rowcall.selection import EVERY_CHECK, Selection
 from rowcall.service import alerts, due_runs
 from rowcall.service.announce import run_and_announce
 from rowcall.service.jobs import Job
-from rowcall.views.places import moves
 
 log = logging.getLogger(__name__)
 TICK_SECONDS = 3
@@ -159,16 +157,9 @@ class Service:
         if not self._due(self.config):
             return None
         config = self.config_for_a_run()
-        with self.audit.read() as tx:
-            superseded = superseded_in(tx, config) if self.reload_problem else set()
         with lease(self.audit, "counting", on_loss=self._cancel_runs) as held:
             # Another instance may have done it before this one got the lease.
-            request = self._due(config, superseded) if held else None
-            if request is None and superseded:
-                raise UsageError(
-                    f"Counting would undo an edit of {some(sorted(superseded))}; correct the file, "
-                    f"or restart the service. {self.reload_problem}"
-                )
+            request = self._due(config) if held else None
             if request is None:
                 return None
             report = self.run(Reconciliation(config, self.audit, request, self.clock))
@@ -238,20 +229,21 @@ class Service:
         now = self.clock()
         return max(timetable.latest(now) for timetable in self.config.timetables)
 
-    def _due(self, config: Config, superseded: Collection[str] = ()) -> Request | None:
-        """Gives the run that is owed, but none that would only leave `superseded` checks out."""
+    def _due(self, config: Config) -> Request | None:
         now = self.clock()
         with self.audit.read() as tx:
-            refused = {move.connection for move in moves(config, places.known(tx))}
-            is_refused = bool(refused or superseded)
-            if request := due_runs.scheduled(tx, config, now, is_refused=is_refused):
+            left_out = due_runs.at_another_place(tx, config)
+            # A file that can be taken is read again before the run, and then none is superseded.
+            if self.reload_problem:
+                left_out |= superseded_in(tx, config)
+            if request := due_runs.scheduled(tx, config, left_out, now):
                 return request
             # If the last run's clock was ahead, it may have used up the next scheduled time, and
             # only another run undoes that. Make at most one such run between two scheduled times,
             # or two instances whose clocks differ would correct each other for ever.
             if self._corrected_clock_after != self._latest_time() and last_run_was_ahead(tx, now):
                 return Request(trigger=Trigger.RECOUNT)
-            return due_runs.recount(tx, config, refused, superseded, now)
+            return due_runs.recount(tx, config, left_out, now)
 
     def _cancel_runs(self) -> None:
         for reconciliation in list(self._running):
