@@ -143,6 +143,16 @@ def test_an_accepted_loss_is_what_later_counts_are_held_against(watched):
     assert findings(watched.run()) == LOST
 
 
+def test_an_accepted_loss_may_be_restored_after_an_edit(watched):
+    lose_a_row(watched)
+    watched.run()
+    watched.accept(OLD)
+    watched.configure(CHECK | MORE_COLUMNS)
+    watched.run()
+    restore_the_row(watched)
+    assert findings(watched.run()) == {}
+
+
 @pytest.mark.parametrize(
     ("edit", "found"),
     [(MORE_COLUMNS, {FIRST_KEPT: ("failed", "source_shrank")}), (in_source(where=PAID), {})],
@@ -223,3 +233,108 @@ def test_a_day_that_is_due_for_its_error_is_watched_too(shop):
     lose_a_row(shop, FIRST_KEPT)
     shop.configure(CHECK | MORE_COLUMNS)
     assert findings(shop.run(night=APRIL[0])) == {FIRST_KEPT: "target_shrank"}
+
+
+def test_a_loss_outlasts_the_undoing_of_an_edit_that_history_never_ran(watched):
+    lose_a_row(watched)
+    watched.run()
+    watched.configure(CHECK | MORE_COLUMNS)
+    watched.run(OLD)
+    watched.configure(CHECK)
+    assert findings(watched.run()) == LOST
+
+
+@every_edit
+@pytest.mark.parametrize("was_found", [False, True])
+def test_a_double_load_fails_across_an_edit_until_it_is_taken_out(shop, edit, was_found):
+    shop.configure(CHECK)
+    purge(shop.source)
+    shop.run()
+    shop.target.insert("orders", orders_of([OLD]))
+    if was_found:
+        shop.run()
+    shop.configure(CHECK | edit)
+    assert list(findings(shop.run())) == [OLD]
+    delete(shop.target, f"date(created_at) = '{OLD}'")
+    shop.target.insert("orders", orders_of([OLD]))
+    assert (shop.run().exit_code, endings(shop)) == (0, ["healed"])
+
+
+def test_a_double_load_before_the_first_count_outlasts_an_edit_of_the_source(shop):
+    shop.configure(CHECK)
+    purge(shop.source)
+    shop.target.insert("orders", orders_of([OLD]))
+    shop.run()
+    shop.configure(CHECK | in_source(where="amount > 0"))
+    assert findings(shop.run()) == {OLD: "duplicate_load"}
+
+
+def test_rows_that_stay_in_the_source_hide_no_other_keys_across_an_edit(shop):
+    shop.configure(CHECK)
+    purge(shop.source, sparing="status = 'test'")
+    shop.run()
+    shop.target.execute(f"UPDATE orders SET id = 1 WHERE id = {first_id(OLD)}")
+    shop.configure(CHECK | MORE_COLUMNS)
+    assert findings(shop.run()) == LOST
+
+
+def test_a_loss_under_a_wrong_key_fails_once_that_is_corrected(watched):
+    watched.configure(CHECK | {"key": "status"})
+    watched.run()
+    lose_a_row(watched)
+    watched.run()
+    watched.configure(CHECK)
+    assert findings(watched.run()) == LOST
+
+
+def test_a_loss_under_a_wrong_source_ends_with_the_rows_that_the_target_had(shop):
+    shop.source.create("drafts", COLUMNS, orders_of(MARCH, 2 * ROWS))
+    shop.configure(CHECK | in_source(table="drafts"))
+    shop.run_march()
+    shop.source.execute(f"DELETE FROM drafts WHERE date(created_at) <= '{OLD}'")
+    purge(shop.source)
+    lose_a_row(shop)
+    assert findings(shop.run())[OLD] == "target_shrank"
+    shop.configure(CHECK)
+    assert findings(shop.run()) == LOST
+    restore_the_row(shop)
+    assert findings(shop.run()) == {}
+
+
+def test_losses_within_tolerance_add_up_across_an_edit_of_the_source(shop):
+    tolerant = CHECK | {"tolerance": "1 row"}
+    shop.configure(tolerant)
+    purge(shop.source)
+    shop.run()
+    lose_a_row(shop)
+    assert findings(shop.run()) == {}
+    shop.configure(tolerant | in_source(where="amount > 0"))
+    lose_a_row(shop, number=1)
+    assert findings(shop.run()) == LOST
+
+
+def test_rows_that_appear_on_an_empty_day_across_an_edit_fail(watched):
+    day = MARCH[0].replace(month=1)
+    watched.configure(CHECK | MORE_COLUMNS)
+    watched.target.insert("orders", orders_of([day]))
+    assert findings(watched.run()) == {day: "extra_rows"}
+
+
+@pytest.mark.parametrize("edit", [MORE_COLUMNS, {"where": PAID}], ids=str)
+@pytest.mark.parametrize("then", [{}, {"sums": "amount"}], ids=str)
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_what_history_saw_last_outlasts_an_edit_that_never_reached_its_day(
+    shop, edit, then, is_lost
+):
+    shop.configure(CHECK | {"source": {}})
+    shop.run_march()
+    for side in (shop.source, shop.target):
+        side.insert("orders", orders_of([OLD], ROWS + 1)[-1:])
+    shop.run()
+    purge(shop.source)
+    shop.configure(CHECK | edit | {"sweep_rows": 2 * ROWS})
+    shop.run(night=APRIL[0])
+    if is_lost:
+        lose_a_row(shop)
+    shop.configure(CHECK | then)
+    assert findings(shop.run(night=APRIL[1])) == (LOST if is_lost else {})

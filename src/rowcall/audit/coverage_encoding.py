@@ -5,7 +5,7 @@ and are read only when asked for, since a project may have millions.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
@@ -29,8 +29,8 @@ class _Head(NamedTuple):
     pieces: list[tuple[date, date, datetime | None, int, datetime | None]]
     # Whether the last of them is of the days ahead.
     has_next_days: bool
-    # How many of the first are from before an edit.
-    former: int = 0
+    # The definitions of the first few, which are from before an edit.
+    former: Sequence[str | None] = ()
 
 
 HEAD = TypeAdapter(_Head)
@@ -72,7 +72,7 @@ def dump_coverage(coverage: Coverage) -> str:
         coverage.lopsided,
         [(piece.first, piece.last, piece.at, piece.rows, piece.tried_at) for piece in pieces],
         has_next_days=coverage.next_days is not None,
-        former=len(coverage.former),
+        former=[piece.definition for piece in coverage.former],
     )
     return "\n".join([HEAD.dump_json(head).decode(), *(_dump_days(piece.days) for piece in pieces)])
 
@@ -87,15 +87,16 @@ def load_coverage(text: str | None) -> Coverage | None:
         for (first, last, at, rows, tried_at), line in zip(head.pieces, lines, strict=True)
     ]
     next_days = pieces.pop() if head.has_next_days else None
+    former = zip(pieces, head.former, strict=False)
     return Coverage(
-        pieces[head.former :],
+        pieces[len(head.former) :],
         head.first,
         head.counted_from,
         head.pace,
         head.lopsided,
         next_days,
         head.stuck_since,
-        former=pieces[: head.former],
+        former=[piece._replace(definition=definition) for piece, definition in former],
     )
 
 

@@ -38,6 +38,8 @@ def dump_snapshot(snapshot: Snapshot) -> str:
         stored["earlier_rows"] = snapshot.earlier_rows
     if snapshot.held:
         stored["held"] = dump_sides(snapshot.held)
+    if snapshot.had:
+        stored["had"] = _dump_totals(snapshot.had)
     return storable(to_json(stored))
 
 
@@ -55,6 +57,7 @@ def load_snapshot(text: str | None) -> Snapshot | None:
         unproved=_unproved(*stored["unproved"]) if "unproved" in stored else None,
         earlier_rows=stored.get("earlier_rows", 0),
         held=load_sides(stored["held"]) if "held" in stored else None,
+        had=_totals(stored["had"]) if "had" in stored else None,
         has_former_hashes=stored.get("hash") != HASH_VERSION,
     )
 

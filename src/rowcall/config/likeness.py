@@ -1,6 +1,6 @@
 """How far two definitions of a check measure the same, by their stored settings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rowcall.core.model.likeness import Likeness
@@ -13,32 +13,43 @@ FILTERS = frozenset({"where", "deleted_column"})
 
 def likeness(ours: Settings, theirs: Settings) -> Likeness | None:
     """Gives None unless both give the target the same rows on each day."""
-    if _target_rows(ours) != _target_rows(theirs):
+
+    def have_same(part: Callable[[Settings], object]) -> bool:
+        return part(ours) == part(theirs)
+
+    if not have_same(_target_rows):
         return None
-    has_same_keys = _keys(ours) == _keys(theirs)
-    return Likeness(has_same_keys, has_same_keys and _owed(ours) == _owed(theirs))
+    return Likeness(has_same_keys=have_same(_keys), owes_the_same=have_same(_owed))
 
 
 def _target_rows(settings: Settings) -> object:
+    """Gives what decides the target's rows. Two of its settings leave a choice to the source."""
     target = settings["target"]
     rows = _without(target, MEASURES)
     if "latest_by" in target and "versions_of" not in target:
-        # The source's primary key says which of its rows are versions of one.
-        return rows, _source_table(settings), settings.get("columns")
+        # The source's primary key says which rows are versions of one.
+        return rows, _source_columns(settings)
     if len(target.get("date_column", ())) > 1:
-        # Of several date columns, it has the first that the source has too.
+        # The first date column that the source has too is used.
         return rows, _source_table(settings)
     return rows
 
 
 def _keys(settings: Settings) -> object:
-    """Gives what the keys' hashes depend on, which includes their types in the source."""
-    keys = [settings[role].get("key") for role in ("source", "target")]
-    return (keys, _source_table(settings), settings.get("columns")) if any(keys) else None
+    """Gives what decides the keys' hashes, which follow their columns' types in the source."""
+    keys = settings["source"].get("key"), settings["target"].get("key")
+    return (keys, _source_columns(settings)) if any(keys) else None
 
 
 def _owed(settings: Settings) -> object:
-    return _without(settings["source"], MEASURES - {"by"}), settings.get("allow_dropped")
+    """Gives what decides which rows the target is to have, and in which segment."""
+    source = settings["source"]
+    rows = _without(source, MEASURES)
+    return rows, source.get("by"), _keys(settings), settings.get("allow_dropped")
+
+
+def _source_columns(settings: Settings) -> object:
+    return _source_table(settings), settings.get("columns")
 
 
 def _source_table(settings: Settings) -> Settings:

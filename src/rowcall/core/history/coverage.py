@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from rowcall.core.days import DAY, DaySet, days_between
-from rowcall.core.model.likeness import Likeness
+from rowcall.core.model.likeness import Alike
 from rowcall.core.model.measures import Measures
 from rowcall.core.model.movement import Sides, Totals
 from rowcall.core.model.snapshot import Snapshot
@@ -28,6 +28,8 @@ class Piece(NamedTuple):
     rows: int = 0
     # Set while it is stuck: when the last try at it was given up.
     tried_at: datetime | None = None
+    # Set once an edit has made it a former piece: the definition under which it was read.
+    definition: str | None = None
 
     @property
     def length(self) -> int:
@@ -133,34 +135,38 @@ class Coverage:
     next_days: Piece | None = None
     # The business date from which each turn has had to give something up.
     stuck_since: date | None = None
-    # What unread days held before an edit that kept the target's rows. Past `retention`, nothing
-    # else says what the target should have.
+    # What unread days held under other definitions. Past `retention`, nothing else says what the
+    # target should have.
     former: Sequence[Piece] = ()
+    # The definitions whose former pieces say that. This is not stored.
+    alike: Alike = field(default_factory=dict, compare=False)
 
-    @property
-    def before_the_edit(self) -> "Coverage":
-        return Coverage(self.former)
-
-    def after_an_edit(self, likeness: Likeness) -> "Coverage":
-        """Starts afresh, and keeps what its days with rows held as `former`."""
-        former = []
-        for piece in [*self.former, *(own for own in self.pieces if own.at and own.rows)]:
+    def after_an_edit(self, definition: str | None) -> "Coverage":
+        """Starts afresh, and keeps as `former` what it has read under that definition."""
+        former = list(self.former)
+        for piece in (piece for piece in self.pieces if piece.at):
             days = {day: self._held(day) or sides for day, sides in piece.days.items()}
-            kept = {day: likeness.kept_of(sides) for day, sides in days.items()}
-            former.append(piece.holding(kept))
+            former.append(piece.holding(days)._replace(definition=definition))
         former.sort(key=lambda piece: piece.first)
         return Coverage(counted_from=self.counted_from, former=former)
 
     def former_of_unread(self) -> list[Piece]:
         """Gives as much of `former` as is still of use."""
         unread = days_of(piece for piece in self.pieces if not piece.at)
-        return [part for days in unread.stretches for part in self.before_the_edit.parts(*days)]
+        return [part for days in unread.stretches for part in Coverage(self.former).parts(*days)]
+
+    def snapshot_before_the_edit(self, day: date) -> Snapshot | None:
+        """Gives what history last saw of an unread day, if that was of the same target rows."""
+        piece = _piece_with(day, self.former)
+        if not piece or not piece.at or piece.definition not in self.alike:
+            return None
+        sides = piece.days.get(day, Sides())
+        return Snapshot(piece.at, self.alike[piece.definition].kept_of(sides))
 
     def snapshot_of(self, day: date) -> Snapshot | None:
         """Gives what history last saw of a day, if it has compared it."""
-        place = bisect_right(self.pieces, day, key=lambda piece: piece.first)
-        piece = self.pieces[place - 1] if place else None
-        if not piece or not piece.at or day > piece.last:
+        piece = _piece_with(day, self.pieces)
+        if not piece or not piece.at:
             return None
         return Snapshot(piece.at, piece.days.get(day, Sides()), held=self._held(day))
 
@@ -242,6 +248,11 @@ class Coverage:
 
 def days_of(pieces: Iterable[Piece]) -> DaySet:
     return DaySet.of((piece.first, piece.last) for piece in pieces)
+
+
+def _piece_with(day: date, pieces: Sequence[Piece]) -> Piece | None:
+    place = bisect_right(pieces, day, key=lambda piece: piece.first)
+    return pieces[place - 1] if place and day <= pieces[place - 1].last else None
 
 
 def _joined(early: Piece, late: Piece) -> Piece | None:

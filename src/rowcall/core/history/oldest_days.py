@@ -48,9 +48,9 @@ def _had_rows(before: Coverage, differing: Mapping[date, Sides]) -> dict[date, i
     """Finds the days with a surplus of which the target once had more rows."""
     found = {}
     for day, now in differing.items():
-        then = before.snapshot_of(day) or before.before_the_edit.snapshot_of(day)
+        then = before.snapshot_of(day) or before.snapshot_before_the_edit(day)
         if now.surplus > 0 and then:
-            rows = (then.held or then.sides).target.rows
+            rows = then.whole.target.rows
             if rows > now.target.rows:
                 found[day] = rows
     return found

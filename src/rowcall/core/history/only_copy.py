@@ -30,6 +30,8 @@ class Watch(NamedTuple):
 
     expected: Expected | None = None
     fault: Diagnosis | None = None
+    # What the target itself had, whatever was expected of it.
+    had: Totals | None = None
 
 
 def whole_day(count: Count) -> Sides:
@@ -42,11 +44,23 @@ def watch_of(count: Count, before: DayState) -> Watch:
     """At a day's first count, all that can be expected is that no key repeats."""
     distinct = whole_day(count).target.rows - _repeats(count)
     at_first = Expected(Totals(Measures(distinct)), distinct) if _repeats(count) else None
-    expected = by_last_count(count, before) or at_first
-    return Watch(expected, fault_of(count, before, expected)) if expected else Watch()
+    expected = _by_last_count(count, before) or at_first
+    if not expected:
+        return Watch()
+    return Watch(expected, _fault(count, before, expected), _had(count, before))
 
 
-def fault_of(count: Count, before: DayState, expected: Expected) -> Diagnosis | None:
+def _had(count: Count, before: DayState) -> Totals | None:
+    """Gives the target at the last count, or before a fault that nobody has accepted."""
+    last = count.before
+    if not last or not count.is_of_same_rows:
+        return None
+    if last.had and before.verdict is not Verdict.ACCEPTED:
+        return last.had
+    return last.whole.target
+
+
+def _fault(count: Count, before: DayState, expected: Expected) -> Diagnosis | None:
     whole = whole_day(count)
     fault = _gain(count, before, expected, whole) or _loss(count, before, expected, whole)
     if not fault or not expected.due_at or fault.cause is Cause.TARGET_SHRANK:
@@ -61,12 +75,12 @@ def _repeats(count: Count) -> int:
     return count.counted.purged[count.slot].measures.repeats - of_remaining_rows
 
 
-def by_last_count(count: Count, before: DayState) -> Expected | None:
+def _by_last_count(count: Count, before: DayState) -> Expected | None:
     """Reads the day's last count, if there was one of all its rows."""
     last = count.before
     if not last or not count.is_of_same_rows:
         return None
-    source, target = sides = last.held or last.sides
+    source, target = sides = last.whole
     verdict = before.verdict if last is before.snapshot else None
     was_purged = last.at == LONG_AGO or count.rules.is_purged(count.slot.day, last.at)
     if sides.surplus > 0 and was_purged and not last.held:
@@ -80,7 +94,8 @@ def by_last_count(count: Count, before: DayState) -> Expected | None:
     if verdict and verdict.is_settled and (is_excused or last.has_debts or not last.held):
         return Expected(target, sides.most_rows)
     shrunk = [own for own in before.segments.values() if own.cause in LOSSES]
-    return _with_what_is_owed(target, shrunk) or Expected(source, source.rows)
+    most_rows = max(source.rows, last.earlier_rows) if last.held else source.rows
+    return _with_what_is_owed(target, shrunk) or Expected(source, most_rows)
 
 
 def _with_what_is_owed(target: Totals, segments: Iterable[SegmentState]) -> Expected | None:
@@ -91,10 +106,14 @@ def _with_what_is_owed(target: Totals, segments: Iterable[SegmentState]) -> Expe
     return Expected(Totals(Measures(target.rows + owed)), target.rows + owed)
 
 
+def _has_source_changed(count: Count) -> bool:
+    return count.before is not None and not count.before.sides.source.may_equal(count.sides.source)
+
+
 def _gain(count: Count, before: DayState, expected: Expected, whole: Sides) -> Diagnosis | None:
     """Finds rows that have appeared. A source that has changed may explain as many as it has."""
     rows = whole.source.rows
-    if count.moved and count.moved.source:
+    if count.moved and _has_source_changed(count):
         was_open = count.was_failed or before.under_way
         rows -= max(0, count.moved.source_growth) if was_open else count.sides.source.rows
     if rows <= expected.most_rows or count.rules.tolerance.covers(expected.most_rows, rows):
@@ -118,13 +137,13 @@ def _loss(count: Count, before: DayState, expected: Expected, whole: Sides) -> D
     causes = {segment.cause for segment in before.segments.values()}
     is_short = now.rows < least.rows and not count.rules.tolerance.covers(least.rows, now.rows)
     has_other_keys = now.rows == least.rows and not now.may_have_keys_of(least)
-    is_swapped = has_other_keys and not (count.moved.source and count.sides.source.rows)
+    is_swapped = has_other_keys and not (_has_source_changed(count) and count.sides.source.rows)
     # Once the source has purged rows of a failed day, only its very totals show it to be mended.
     is_final = count.was_failed and (count.moved.source_growth < 0 or causes & LOSSES)
     is_unmended = is_final and sides_differ(least.as_far_as(now), now.as_far_as(least), count.rules)
     if not (is_short or is_swapped or is_unmended):
         return None
-    has_fallen = whole.target.rows < (count.before.held or count.before.sides).target.rows
+    has_fallen = whole.target.rows < count.before.whole.target.rows
     had = rows_in_words(least.rows)
     if not (has_fallen or Cause.TARGET_SHRANK in causes or (is_swapped and not is_final)):
         words = f"The source had {had}, and has purged some that the target never got right"

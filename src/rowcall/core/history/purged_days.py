@@ -6,7 +6,7 @@ Its count leaves out the rows that only the target has. `only_copy.py` answers f
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rowcall.core.history.across_edits import watch_across_an_edit
+from rowcall.core.history.across_edits import across_an_edit, watch_across
 from rowcall.core.history.only_copy import watch_of, whole_day
 from rowcall.core.incident_rules import Ending
 from rowcall.core.incidents import IncidentKind, Resolution
@@ -29,24 +29,29 @@ EDITED = "This was not seen to heal: the check has changed, and the source has p
 def after_purged_count(
     state: CheckState, count: Count, before: DayState, decisions: Acceptances
 ) -> Iterator[Move]:
-    whole = held = whole_day(count)
+    whole = whole_day(count)
     target = whole.target
-    expected, fault = watch_across_an_edit(state, count) or watch_of(count, before)
+    edit = across_an_edit(state, count)
+    expected, fault, had = watch_across(edit) if edit else watch_of(count, before)
+    seen = Snapshot(count.at, count.sides, held=whole)
     # Even a loss within tolerance is remembered, or the only copy could slowly drain away.
     if expected and (fault or whole.source.rows < expected.least.rows):
-        held = Sides(expected.least, target)
+        seen = seen._replace(held=Sides(expected.least, target), had=had)
+    elif expected and whole.source.rows < expected.most_rows:
+        # Rows whose loss was accepted may come back, even once an edit has ended the acceptance.
+        seen = seen._replace(earlier_rows=expected.most_rows)
     if fault:
-        yield _with_result(state, count, fault, held)
+        yield _with_result(state, count, fault, seen)
     elif count.excess.segments or _is_untouched(count, before, target):
-        yield _of_remaining_rows(state, count, before, decisions, held)
+        yield _of_remaining_rows(state, count, before, decisions, seen)
     elif count.was_failed and count.before and count.before.held:
         words = f"The target again has the {rows_in_words(target.rows)} of this purged day"
-        yield _with_result(state, count, Diagnosis(Verdict.OK, None, words), held)
+        yield _with_result(state, count, Diagnosis(Verdict.OK, None, words), seen)
     elif not state.is_overtaken(count.slot, count.at):
         # Rows that have come while the source has purged others may or may not be its own.
         has_gained = expected and whole.source.rows > expected.most_rows
         is_in_doubt = bool(has_gained and count.moved and count.moved.source_growth < 0)
-        yield from _without_result(state, count, before, held, is_in_doubt=is_in_doubt)
+        yield from _without_result(state, count, before, seen, is_in_doubt=is_in_doubt)
 
 
 def _is_untouched(count: Count, before: DayState, target: Totals) -> bool:
@@ -58,9 +63,10 @@ def _is_untouched(count: Count, before: DayState, target: Totals) -> bool:
 
 
 def _of_remaining_rows(
-    state: CheckState, count: Count, before: DayState, decisions: Acceptances, held: Sides
+    state: CheckState, count: Count, before: DayState, decisions: Acceptances, seen: Snapshot
 ) -> Move:
     """Judges the rows that the source still has. Their number says nothing of the day's volume."""
+    held = seen.whole
     segments = {key: SegmentState(own.verdict, own.cause) for key, own in before.segments.items()}
     holding = still_holding(decisions, count.slot, segments)
     is_whole = count.sides.target.rows == held.target.rows
@@ -73,11 +79,12 @@ def _of_remaining_rows(
             for key, own in judged.segments.items()
         }
         judged = judged._replace(segments=kept)
-    snapshot = judged.snapshot and judged.snapshot._replace(held=held)
+    snapshot = judged.snapshot and judged.snapshot._replace(held=held, had=seen.had)
     return judged_move(state, count.slot, judged._replace(snapshot=snapshot), count.at)
 
 
-def _with_result(state: CheckState, count: Count, found: Diagnosis, held: Sides) -> Move:
+def _with_result(state: CheckState, count: Count, found: Diagnosis, seen: Snapshot) -> Move:
+    held = seen.whole
     source = count.sides.source.rows
     result = state.next_results(count.slot, count.at)(
         source=source,
@@ -90,31 +97,28 @@ def _with_result(state: CheckState, count: Count, found: Diagnosis, held: Sides)
         under_way=found.under_way,
     )
     after = SegmentState(found.verdict, found.cause, baseline=held.source.rows)
-    snapshot = Snapshot(count.at, count.sides, held=held)
-    day = JudgedDay({UNSPLIT: Judged(result, after, found.due_at)}, snapshot, found.under_way)
+    day = JudgedDay({UNSPLIT: Judged(result, after, found.due_at)}, seen, found.under_way)
     return judged_move(state, count.slot, day, count.at)
 
 
 def _without_result(
-    state: CheckState, count: Count, before: DayState, held: Sides, *, is_in_doubt: bool
+    state: CheckState, count: Count, before: DayState, seen: Snapshot, *, is_in_doubt: bool
 ) -> Iterator[Move]:
     """Lets a verified day keep its verdict. Any other is left without, and its incident ends."""
-    snapshot = Snapshot(count.at, count.sides, held=held)
     last = before.snapshot
-    had = (last.held or last.sides) if last else Sides()
+    then = last.whole if last else Sides()
     # Rows that were under way must have come. A day that has lapsed only since its purge was not
     # declared is verified again, if the target is as it was.
-    is_same = (had.source if before.under_way else had.target).equals(held.target)
+    is_same = (then.source if before.under_way else then.target).equals(seen.whole.target)
     needs_proof = before.under_way or before.lapse is Lapse.LOPSIDED
     vouches = before.lapse in (None, Lapse.LOPSIDED) and (is_same or not needs_proof)
     if is_in_doubt or not (vouches and before.verdict and before.verdict.is_settled):
         day = state.days.get(count.slot, before).left_out(count.at)
-        day = replace(day, definition=state.definition, snapshot=snapshot, was_whole=True)
+        day = replace(day, definition=state.definition, snapshot=seen, was_whole=True)
         yield Move(count.slot, day, news=[_unhealed(state, count)])
         return
     # While the target stays the same, so does what is known: an acceptance can be taken back.
-    if last and not before.under_way and is_same:
-        snapshot = last
+    snapshot = last if last and not before.under_way and is_same else seen
     day = replace(before, snapshot=snapshot, under_way=0, due_at=None, recount_at=None)
     day = replace(day, lapse=None, last_error=None, errors_in_a_row=0)
     if day != state.days[count.slot]:

@@ -16,6 +16,7 @@ from rowcall.core.model.loads import Drops
 from rowcall.core.model.measurements import Counted
 from rowcall.core.model.results import HISTORY, Result, Slot, Verdict
 from rowcall.core.model.rules import Rules
+from rowcall.core.model.snapshot import Snapshot
 from rowcall.core.model.state import DayState, DayStates, Findings, SegmentState, coverage_of
 
 # Makes a result of one attempt, from the fields that its results do not have in common.
@@ -92,14 +93,17 @@ class CheckState:
             return DayState(checked_at=at)
         return before
 
-    def count_of(
-        self, slot: Slot, counted: Counted, before: DayState, coverage: Coverage | None = None
-    ) -> Count:
+    def count_of(self, slot: Slot, counted: Counted, before: DayState) -> Count:
         """Sets a count beside the last one of its day, which may have been history's."""
+        in_history = self.coverage.snapshot_of(slot.day) if slot.day else None
+        return self.count_beside(slot, counted, before, in_history)
+
+    def count_beside(
+        self, slot: Slot, counted: Counted, before: DayState, in_history: Snapshot | None
+    ) -> Count:
         last = before.snapshot
         is_over = self.rules.is_over(slot.day, counted.at)
         is_of_same_rows = slot.day is None or before.was_whole == is_over
-        in_history = (coverage or self.coverage).snapshot_of(slot.day) if slot.day else None
         if in_history and (not last or (in_history.at > last.at and not last.remembers_more)):
             last = in_history
             is_of_same_rows = True

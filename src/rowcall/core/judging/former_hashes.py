@@ -62,7 +62,7 @@ def _standing(debt: Debt, key: DifferingKey) -> Debt:
 
 def _with_only_copy(last: Snapshot, target: Totals) -> Snapshot:
     """Hashes a purged day's target anew, and its source as far as that was equal to the target."""
-    former_source, former_target = last.held or last.sides
+    former_source, former_target = last.whole
     if not _are_alike(former_target, target):
         return last
     source = former_source

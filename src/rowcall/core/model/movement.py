@@ -48,6 +48,11 @@ class Totals(NamedTuple):
         values = own.values if known.values else None
         return Measures(own.rows, None, own.sums if known.sums else (), checksum, values)
 
+    def may_equal(self, later: "Totals") -> bool:
+        """Compares the figures that both have. A count from before an edit has fewer."""
+        has_same_measures = self.as_far_as(later).equals(later.as_far_as(self))
+        return has_same_measures and self.spread in (0, later.spread)
+
     def equals(self, other: "Totals") -> bool:
         return self.spread == other.spread and self.measures.equals(other.measures)
 

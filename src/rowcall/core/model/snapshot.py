@@ -76,13 +76,21 @@ class Snapshot(NamedTuple):
     # The gap between the sides' totals that was accepted, or that logged drops explained.
     waived_gap: Totals | None = None
     unproved: Unproved | None = None
-    # While it is not ok: the rows that both sides had before, if they were more.
+    # While it is not ok, or is purged: the rows that both sides had before, if they were more.
     earlier_rows: int = 0
     # Past `retention`, `sides` leaves out what the source has purged. This is then the whole day:
     # what the target should have, and what it has.
     held: Sides | None = None
+    # While the target is not as it should be: what it had before. That owes nothing to the source
+    # or the key, so it outlasts an edit of them.
+    had: Totals | None = None
     # Whether a release that hashed keys and rows in another way has counted it.
     has_former_hashes: bool = False
+
+    @property
+    def whole(self) -> Sides:
+        """The day with its purged rows, if it has any."""
+        return self.held or self.sides
 
     @property
     def remembers_more(self) -> bool:

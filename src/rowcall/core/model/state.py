@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rowcall.core.history.coverage import Coverage, Covered
 from rowcall.core.model.lapses import Lapse
-from rowcall.core.model.likeness import Alike
+from rowcall.core.model.likeness import Alike, Likeness
 from rowcall.core.model.results import UNSPLIT, Cause, ColumnCount, Depth, Segment, Slot, Verdict
 from rowcall.core.model.snapshot import Snapshot
 
@@ -112,10 +112,12 @@ DayStates = Mapping[Slot, DayState]
 def coverage_of(history: DayState | None, definition: str | None, alike: Alike) -> Coverage:
     """Gives what history knows. After an edit or a wrong clock, it starts afresh."""
     coverage = (history and history.coverage) or Coverage()
-    afresh = Coverage(counted_from=coverage.counted_from)
     if not history or history.lapse is Lapse.CLOCK_AHEAD:
-        return afresh
+        return Coverage(counted_from=coverage.counted_from)
     if history.definition != definition:
-        likeness = alike.get(history.definition)
-        return coverage.after_an_edit(likeness) if likeness else afresh
-    return coverage.lapsed() if history.lapse else coverage
+        coverage = coverage.after_an_edit(history.definition)
+    elif history.lapse:
+        coverage = coverage.lapsed()
+    # Once an edit is undone, some former pieces are of this very definition.
+    itself = Likeness(has_same_keys=True, owes_the_same=True)
+    return replace(coverage, alike={**alike, definition: itself})

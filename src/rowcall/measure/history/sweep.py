@@ -83,7 +83,7 @@ class Sweep:
         """Gives the days of these pieces that have or had rows, or have a result."""
         days = {day for piece in pieces for day in piece.days}
         days.update(self._turn.before.days_in(days_of(pieces)))
-        days.update(self._turn.before.before_the_edit.days_in(days_of(pieces)))
+        days.update(Coverage(self._turn.before.former).days_in(days_of(pieces)))
         with_results = self._plan.own | self._plan.attempted
         days.update(*(with_results.between(piece.first, piece.last) for piece in pieces))
         return sorted(days)
@@ -136,7 +136,7 @@ class Sweep:
 
     def _is_suspect(self, day: date, target: Totals) -> bool:
         """Tells whether a purged day needs judging when this definition first reads it."""
-        former = self._turn.before.before_the_edit.snapshot_of(day)
+        former = self._turn.before.snapshot_before_the_edit(day)
         return bool(target.measures.repeats or (former and not _is_as_it_was(former.sides, target)))
 
     def _swept(self) -> Swept:
