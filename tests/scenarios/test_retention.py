@@ -176,6 +176,38 @@ def test_a_late_row_of_a_purged_day_has_its_time_and_is_then_watched_too(purged)
     assert old_days(purged.run(night=APRIL[1])) == {MARCH[3]: ("failed", "target_shrank")}
 
 
+@pytest.mark.parametrize("check", [WAYS["counts"], WAYS["totals"]], ids=["counts", "totals"])
+@pytest.mark.parametrize("seen_by", ["history", "a count before the purge", "a count after it"])
+def test_without_a_key_a_late_row_of_a_purged_day_may_come_once(shop, check, seen_by):
+    shop.configure(check | TWELVE_DAYS)
+    if seen_by == "a count before the purge":
+        shop.run_march()
+    purge(shop.source)
+    if seen_by == "a count after it":
+        shop.run_march()
+    assert findings(shop.run()) == {}
+    late = orders_of([OLD], ROWS + 3)[ROWS : ROWS + 1]
+    shop.source.insert("orders", late)
+    assert findings(shop.run()) == findings(shop.run(OLD)) == {}
+    shop.target.insert("orders", late)
+    assert findings(shop.run()) == {}
+    shop.target.insert("orders", late)
+    assert findings(shop.run())[OLD] == "extra_rows"
+
+
+def test_without_a_key_purged_rows_may_equal_one_that_stays(shop):
+    shop.configure(ORDERS | TWELVE_DAYS | {"compare": ["amount", "status"]})
+    shop.run_march()
+    purge(shop.source, sparing=f"id = {first_id(OLD)}")
+    for _ in range(2):
+        assert findings(shop.run()) == {}
+    shop.target.insert("orders", orders_of([OLD])[:1])
+    shop.run()
+    assert shop.gate(OLD, "--day-only") != 0
+    shop.target.insert("orders", orders_of([OLD]))
+    assert findings(shop.run())[OLD] == "extra_rows"
+
+
 def test_a_day_of_which_both_sides_lack_the_purged_half_is_not_verified(shop):
     shop.configure(KEYED | TWELVE_DAYS)
     purge(shop.source)

@@ -37,9 +37,9 @@ def after_purged_count(
     # Even a loss within tolerance is remembered, or the only copy could slowly drain away.
     if expected and (fault or whole.source.rows < expected.least.rows):
         seen = seen._replace(held=Sides(expected.least, target), had=had)
-    elif expected and whole.source.rows < expected.most_rows:
-        # Rows whose loss was accepted may come back, even once an edit has ended the acceptance.
-        seen = seen._replace(earlier_rows=expected.most_rows)
+    elif expected and whole.source.rows < (most_rows := expected.most_rows + _late_rows(count)):
+        # Late rows may still come, and so may rows whose loss was accepted before an edit.
+        seen = seen._replace(earlier_rows=most_rows)
     if fault:
         yield _with_result(state, count, fault, seen)
     elif count.excess.segments or _is_untouched(count, before, target):
@@ -52,6 +52,13 @@ def after_purged_count(
         has_gained = expected and whole.source.rows > expected.most_rows
         is_in_doubt = bool(has_gained and count.moved and count.moved.source_growth < 0)
         yield from _without_result(state, count, before, seen, is_in_doubt=is_in_doubt)
+
+
+def _late_rows(count: Count) -> int:
+    """Gives the source's new rows, if only counts are compared. The purged ones hide their lack."""
+    if count.moved and count.counted.depth is Depth.COUNTS:
+        return max(0, count.moved.source_growth)
+    return 0
 
 
 def _is_untouched(count: Count, before: DayState, target: Totals) -> bool:

@@ -76,7 +76,8 @@ class Snapshot(NamedTuple):
     # The gap between the sides' totals that was accepted, or that logged drops explained.
     waived_gap: Totals | None = None
     unproved: Unproved | None = None
-    # While it is not ok, or is purged: the rows that both sides had before, if they were more.
+    # While it is not ok: the rows that both sides had before, if they were more. Once it is purged:
+    # the rows that the target may come to have.
     earlier_rows: int = 0
     # Past `retention`, `sides` leaves out what the source has purged. This is then the whole day:
     # what the target should have, and what it has.

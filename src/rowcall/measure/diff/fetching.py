@@ -213,7 +213,7 @@ def _unequal_keys(sliced: Sliced, slices: Sequence[Slice], sides: BothSides) -> 
     found = []
     for key_slice in slices:
         for key in unequal_keys(sliced.pair, key_slice.slot, *(side[key_slice] for side in sides)):
-            if key.slot in sliced.purged and not key.source.rows and not key.is_a_copy:
+            if key.slot in sliced.purged and not key.source.rows:
                 sliced.clear(key)
             else:
                 found.append(key)

@@ -132,7 +132,10 @@ class Sweep:
             return day in self._plan.attempted or bool(target and self._is_suspect(day, target))
         if not target:
             return self._rules.is_great_loss(then.sides.most_rows, max(counted.rows_on(day)))
-        return not _is_as_it_was(then.sides, target) or day in self._turn.before.lopsided.days
+        source_rows, _ = counted.rows_on(day)
+        has_late_rows = source_rows > then.sides.source.rows
+        was_lopsided = day in self._turn.before.lopsided.days
+        return has_late_rows or was_lopsided or not _is_as_it_was(then.sides, target)
 
     def _is_suspect(self, day: date, target: Totals) -> bool:
         """Tells whether a purged day needs judging when this definition first reads it."""
