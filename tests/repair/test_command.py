@@ -35,6 +35,8 @@ def test_it_prints_only_the_script_and_changes_nothing(project, source, target):
 def test_a_check_of_counts_alone_gets_whole_rows_by_the_primary_key(project, source, target):
     create_copies(source, target)
     source.execute("INSERT INTO orders VALUES (7, 'eu', 'new', 'no date', NULL)")
+    for side in (source, target):
+        side.execute("INSERT INTO orders VALUES (8, 'eu', 'new', 'copied', NULL)")
     project.configure(source, target, {"table": "orders", "date_column": "created_at"})
     script = repair(project, target, "orders", "orders", "undated")
     assert contents(target, "orders") == contents(source, "orders")
@@ -110,6 +112,28 @@ def test_an_uncompared_column_is_written_only_if_it_is_known_to_be_copied(
     assert "does not compare email, and" in refused.stderr
     repair(project, target, "people", "people", "--write", "EMAIL")
     assert target.rows("SELECT email FROM people WHERE id = 99") == [("99@example.com",)]
+
+
+@pytest.mark.parametrize("keys", [{"key": "id"}, {"compare": ["id"]}], ids=str)
+def test_the_days_around_a_missing_one_show_a_mask_on_a_single_row(project, source, target, keys):
+    rows = [(n, DAYS[n % 3], "new", f"{n}@example.com") for n in range(6000)]
+    source.create("people", PEOPLE, rows)
+    target.create("people", PEOPLE, [row for row in rows if row[1] != DAYS[1]])
+    project.configure(source, target, {"table": "people", "date_column": "day", **keys})
+    assert "2,000 rows to insert" in script_of(project, "people", DAYS[1])
+    target.execute("UPDATE people SET email = '***' WHERE id = 5000")
+    refused = project.cli("repair", "people", DAYS[1])
+    assert (refused.exit_code, "does not compare email, and" in refused.stderr) == (2, True)
+
+
+def test_a_dated_file_shows_by_its_own_rows_what_is_copied(project, target):
+    lines = f"id,day,email\n1,{DAYS[1]},a\n2,{DAYS[1]},b\n"
+    (project.folder / f"{DAYS[1]}.csv").write_text(lines)
+    target.create("people", PEOPLE, [(1, DAYS[1], None, "a"), (9, DAYS[0], None, "z")])
+    sides = {"source": {"files": "{date}.csv"}, "target": {"date_column": "day"}}
+    project.configure(target, target, {"table": "people", "key": "id", **sides})
+    repair(project, target, "people", "people", DAYS[1])
+    assert target.rows("SELECT email FROM people ORDER BY id") == [("a",), ("b",), ("z",)]
 
 
 def test_neither_a_stale_row_nor_a_column_of_nulls_is_taken_for_a_mask(project, source, target):

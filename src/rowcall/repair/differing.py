@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rowcall.actions.explain import row_by_row
 from rowcall.connectors.connections import blaming
 from rowcall.core.model.results import Slot
+from rowcall.measure.counting.reading import Part, Reading
 from rowcall.measure.diff.elsewhere import KEYS_AT_ONCE
 from rowcall.measure.diff.fetching import fetch_keys
 from rowcall.measure.diff.matching import Rows
@@ -45,11 +46,7 @@ def by_rows(pair: Pair) -> Pair:
 
 def differences(scope: Scope, pair: Pair, loaded: Pair) -> Iterator[list[Difference]]:
     """Searches `pair`, and gives in batches what differs, with the rows that `loaded` fetches."""
-    reading = scope.reading
-    part = scope.part(pair)
-    counted = reading.count(pair.each(Dataset.bare), part)
-    for slots, slices in groups(counted, {slot: counted.most_rows(slot) for slot in counted.slots}):
-        sliced = Sliced.count(reading, pair, part.only(slots), slices)
+    for sliced in counted_in_slices(scope.reading, pair, scope.part(pair)):
         # Nearly every fetched row may differ here, and each of those takes more memory.
         sliced.most_rows = sliced.most_rows // 2 + 1
         keys = _located(scope, sliced)
@@ -62,6 +59,12 @@ def differences(scope: Scope, pair: Pair, loaded: Pair) -> Iterator[list[Differe
                     for key in some
                     for difference in _compared(loaded, key, source[key], target[key])
                 ]
+
+
+def counted_in_slices(reading: Reading, pair: Pair, part: Part) -> Iterator[Sliced]:
+    counted = reading.count(pair.each(Dataset.bare), part)
+    for slots, slices in groups(counted, {slot: counted.most_rows(slot) for slot in counted.slots}):
+        yield Sliced.count(reading, pair, part.only(slots), slices)
 
 
 def _located(scope: Scope, sliced: Sliced) -> list[Slice]:

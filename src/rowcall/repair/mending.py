@@ -73,7 +73,8 @@ class Mending:
             self._replace(self._waiting)
         except UnwritableError as error:
             raise self._refusal(f"a row of the target cannot be removed: {error}") from None
-        if doubtful := not_shown_to_be_copied(self._copy, self._filled - vouched_for):
+        unvouched = self._filled - vouched_for
+        if doubtful := sorted(not_shown_to_be_copied(self._scope, self._copy, unvouched)):
             raise self._refusal(
                 f"the check does not compare {names_in_words(doubtful)}, and the target's rows do "
                 "not show that the loader copies that unchanged; name a masked column in "
