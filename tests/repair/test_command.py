@@ -83,7 +83,7 @@ def test_an_ignored_column_that_the_target_requires_is_refused(project, source, 
 
 @pytest.mark.parametrize(
     ("keys", "doubtful"),
-    [({}, "day, email and name"), ({"compare": ["day", "name"]}, "email")],
+    [({}, "day, email, name"), ({"compare": ["day", "name"]}, "email")],
     ids=["a stale value could be a mask", "a compared value is known to be stale"],
 )
 def test_a_masked_column_of_which_the_check_says_nothing_is_refused(project, sides, keys, doubtful):

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
 
-from rowcall.core.model.column_words import names_in_words
 from rowcall.core.model.measures import digest
 from rowcall.errors import UsageError
 from rowcall.measure.counting.single_rows import Fetched
@@ -76,7 +75,7 @@ class Mending:
         unvouched = self._filled - vouched_for
         if doubtful := sorted(not_shown_to_be_copied(self._scope, self._copy, unvouched)):
             raise self._refusal(
-                f"the check does not compare {names_in_words(doubtful)}, and the target's rows do "
+                f"the check does not compare {', '.join(doubtful)}, and the target's rows do "
                 "not show that the loader copies that unchanged; name a masked column in "
                 "ignore_columns, and any other with --write"
             )

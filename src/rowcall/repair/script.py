@@ -7,7 +7,6 @@ from graphlib import CycleError, TopologicalSorter
 from typing import TextIO
 
 from rowcall.connectors.spool import Spool
-from rowcall.core.model.column_words import names_in_words
 from rowcall.repair.deletes import Deletes, Spared
 from rowcall.repair.differing import by_rows
 from rowcall.repair.mending import Mending, Verb
@@ -101,9 +100,9 @@ def _notes(scope: Scope, copy: PlainCopy, mending: Mending) -> Iterator[str]:
         remedy = "" if why is Spared.BY_CHOICE else "; --deletes all includes them"
         yield f"The deletes of {_rows(rows)} are left out, {why}{remedy}."
     if mending.writes_whole_rows and copy.uncompared:
-        yield f"Rows also get {names_in_words(copy.uncompared)}, which the check does not compare."
+        yield f"Rows also get {', '.join(copy.uncompared)}, which the check does not compare."
     if mending.writes_whole_rows and copy.ignored:
-        yield f"No row gets {names_in_words(copy.ignored)}, which the check ignores."
+        yield f"No row gets {', '.join(copy.ignored)}, which the check ignores."
     if work and not copy.traits.has_transactions:
         yield NO_TRANSACTIONS
 
