@@ -208,6 +208,30 @@ def test_without_a_key_purged_rows_may_equal_one_that_stays(shop):
     assert findings(shop.run())[OLD] == "extra_rows"
 
 
+def test_the_rows_that_a_purge_has_left_verify_no_day_by_being_within_tolerance(shop):
+    shop.configure(KEYED | TWELVE_DAYS | {"tolerance": "1 row"})
+    purge(shop.source)
+    delete(shop.target, f"id = {first_id(LAST_PURGED) + ROWS - 1}")
+    for night in APRIL[:3]:
+        assert not {"ok", "failed"} & {r.verdict for r in shop.run(LAST_PURGED, night=night)}
+    assert shop.gate(LAST_PURGED, "--day-only") == 4
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+def test_nor_do_they_by_being_under_way_and_yet_they_are_owed(shop, arrives):
+    shop.configure(WAYS["values"] | TWELVE_DAYS | {"allow_under_way": "50%", "grace": "6h"})
+    purge(shop.source)
+    change = f"UPDATE orders SET amount = 11 WHERE id = {first_id(LAST_PURGED) + ROWS - 1}"
+    shop.source.execute(change)
+    for _ in range(2):
+        assert old_days(shop.run(LAST_PURGED)) == {LAST_PURGED: ("pending", None)}
+    if arrives:
+        shop.target.execute(change)
+    report = shop.run(LAST_PURGED, night=APRIL[1])
+    assert findings(report) == ({} if arrives else {LAST_PURGED: "values_differ"})
+    assert shop.gate(LAST_PURGED, "--day-only") == (4 if arrives else 1)
+
+
 def test_a_day_of_which_both_sides_lack_the_purged_half_is_not_verified(shop):
     shop.configure(KEYED | TWELVE_DAYS)
     purge(shop.source)

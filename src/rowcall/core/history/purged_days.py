@@ -43,7 +43,7 @@ def after_purged_count(
     if fault:
         yield _with_result(state, count, fault, seen)
     elif count.excess.segments or _is_untouched(count, before, target):
-        yield _of_remaining_rows(state, count, before, decisions, seen)
+        yield from _of_remaining_rows(state, count, before, decisions, seen)
     elif count.was_failed and count.before and count.before.held:
         words = f"The target again has the {rows_in_words(target.rows)} of this purged day"
         yield _with_result(state, count, Diagnosis(Verdict.OK, None, words), seen)
@@ -71,7 +71,7 @@ def _is_untouched(count: Count, before: DayState, target: Totals) -> bool:
 
 def _of_remaining_rows(
     state: CheckState, count: Count, before: DayState, decisions: Acceptances, seen: Snapshot
-) -> Move:
+) -> Iterator[Move]:
     """Judges the rows that the source still has. Their number says nothing of the day's volume."""
     held = seen.whole
     segments = {key: SegmentState(own.verdict, own.cause) for key, own in before.segments.items()}
@@ -87,7 +87,27 @@ def _of_remaining_rows(
         }
         judged = judged._replace(segments=kept)
     snapshot = judged.snapshot and judged.snapshot._replace(held=held, had=seen.had)
-    return judged_move(state, count.slot, judged._replace(snapshot=snapshot), count.at)
+    judged = judged._replace(snapshot=snapshot)
+    has_no_verdict = before.verdict in (None, Verdict.PENDING)
+    passes = all(own.result.verdict.is_settled for own in judged.segments.values())
+    if has_no_verdict and passes and not is_whole:
+        yield from _not_verified(state, count, before, judged, seen)
+    else:
+        yield judged_move(state, count.slot, judged, count.at)
+
+
+def _not_verified(
+    state: CheckState, count: Count, before: DayState, judged: JudgedDay, seen: Snapshot
+) -> Iterator[Move]:
+    """A part that passes verifies no day. Its rows under way are still waited for."""
+    due_at = min((own.due_at for own in judged.segments.values() if own.due_at), default=None)
+    if judged.snapshot and due_at:
+        words = f"The source has purged a part of this day, and {rows_in_words(judged.under_way)} "
+        words += f"of the rest may come until {count.rules.in_words(due_at)}"
+        waiting = Diagnosis(Verdict.PENDING, None, words, due_at, judged.under_way)
+        yield _with_result(state, count, waiting, judged.snapshot)
+    elif not state.is_overtaken(count.slot, count.at):
+        yield from _without_result(state, count, before, seen, is_in_doubt=True)
 
 
 def _with_result(state: CheckState, count: Count, found: Diagnosis, seen: Snapshot) -> Move:
