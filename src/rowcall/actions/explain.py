@@ -284,8 +284,7 @@ def _columns(faults: Faults, keys: Sequence[UnequalKey]) -> Sequence[ColumnDiffe
 def row_by_row(pair: Pair) -> Pair:
     """Compares the columns of segments and totals as values, which names the rows behind them."""
     has_values = bool(pair.source.values)
-    compared = [(field.column, field.other) for field in pair.source.compared]
-    partners = [*compared, *pair.segment_and_sum_columns]
+    partners = [*pair.compared_columns, *pair.segment_and_sum_columns]
     pair = pair.each(lambda dataset: replace(dataset, by=(), sums=()))
     if not pair.source.key:
         return with_makeshift_key(comparing(pair, partners)) if has_values else pair

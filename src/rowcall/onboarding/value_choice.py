@@ -65,7 +65,7 @@ def choose_values(pair: Pair, last_day: date) -> ValueChoice:
     """Chooses what to compare. The pair's check has `compare: all`, and it has no measures yet."""
     if any(dataset.connector.connection.bills_by_bytes for dataset in pair.datasets):
         return ValueChoice(Obstacle.BILLED)
-    own = [column for column in pair.source.relation.columns if not column.is_pseudo]
+    own = pair.own_columns
     partners = map(pair.partner_of, own)
     shared = [(ours, theirs) for ours, theirs in zip(own, partners, strict=True) if theirs]
     incomparable = [both for both in shared if not _are_comparable(pair, both)]

@@ -155,9 +155,8 @@ def _reasons_against_sql(pair: Pair) -> Iterator[str]:
 
 def _partners(pair: Pair) -> Iterator[Partners]:
     """Gives the columns that the check pairs, and then the others that both sides have."""
-    assert pair.source.values
     source, target = pair.datasets
-    yield from ((field.column, field.other) for field in pair.source.values.fields)
+    yield from pair.compared_columns
     yield from pair.shared_columns
     if source.dates and target.dates:
         yield source.dates.column, target.dates.column

@@ -82,13 +82,12 @@ class Scope:
 
 def _reading_all_that_is_copied(pair: Pair) -> Pair:
     """Has the source read each column that the target is to get, so that a tie in any is found."""
-    compared = [(field.column, field.other) for field in pair.source.compared]
     copied = [
         partners
         for partners in pair.shared_columns
         if not pair.ignores(partners) and pair.fields(partners).are_comparable
     ]
-    return replace(pair, source=comparing(pair, [*compared, *copied]).source)
+    return replace(pair, source=comparing(pair, [*pair.compared_columns, *copied]).source)
 
 
 def _whole(side: Side) -> Side:

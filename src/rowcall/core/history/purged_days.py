@@ -100,7 +100,7 @@ def _not_verified(
     state: CheckState, count: Count, before: DayState, judged: JudgedDay, seen: Snapshot
 ) -> Iterator[Move]:
     """A part that passes verifies no day. Its rows under way are still waited for."""
-    due_at = min((own.due_at for own in judged.segments.values() if own.due_at), default=None)
+    due_at = judged.due_at
     if judged.snapshot and due_at:
         words = f"The source has purged a part of this day, and {rows_in_words(judged.under_way)} "
         words += f"of the rest may come until {count.rules.in_words(due_at)}"

@@ -36,6 +36,10 @@ class JudgedDay(NamedTuple):
     snapshot: Snapshot | None = None
     under_way: int = 0
 
+    @property
+    def due_at(self) -> datetime | None:
+        return min((own.due_at for own in self.segments.values() if own.due_at), default=None)
+
 
 def judge_day(
     state: CheckState,
@@ -86,8 +90,7 @@ def judged_move(state: CheckState, slot: Slot, day: JudgedDay, at: datetime) -> 
         return Move(slot, replace(state.days[slot], attempts=attempt), results)
     lead = min(results, key=lambda result: result.verdict.rank)
     whole = state.rules.is_over(slot.day, at)
-    due_at = min((own.due_at for own in judged.values() if own.due_at), default=None)
-    recount_at = due_at
+    recount_at = day.due_at
     if recount_at and not whole:
         # A recount at the day's very end would come before its load, so it waits for the grace.
         # Without one, it is left to the next run.
@@ -105,7 +108,7 @@ def judged_move(state: CheckState, slot: Slot, day: JudgedDay, at: datetime) -> 
         segments={segment: own.state for segment, own in judged.items()},
         snapshot=day.snapshot,
         under_way=day.under_way,
-        due_at=due_at,
+        due_at=day.due_at,
     )
     # An open day has a snapshot only if it was judged up to `max_lag`.
     is_mended = lead.verdict.is_settled or (not whole and day.snapshot is not None)

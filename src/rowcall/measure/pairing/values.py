@@ -70,7 +70,7 @@ def _noting_compared(pair: Pair, columns: Sequence[Column]) -> Pair:
         return pair
     compared = {column.name for column in columns}
     compared.update(ours.name for ours, _ in _key_columns(pair))
-    names = [column.name for column in _own_columns(pair)]
+    names = [column.name for column in pair.own_columns]
     left_out = tuple(name for name in names if name not in compared)
     return replace(pair, columns_left_out=left_out, columns_compared=len(names) - len(left_out))
 
@@ -79,7 +79,7 @@ def _to_compare(pair: Pair) -> list[tuple[Column, Column | None]]:
     """Finds each compared column's partner: by position, by name, or by another setting."""
     ours, theirs = pair.check.sides
     if ours.compares_all:
-        columns = [pair.as_ruled(c) for c in _own_columns(pair) if ours.compares(c.name)]
+        columns = [pair.as_ruled(c) for c in pair.own_columns if ours.compares(c.name)]
     else:
         columns = pair.columns_in_source(ours.compare)
     if theirs.compare not in ((), ours.compare):
@@ -99,11 +99,6 @@ def _to_compare(pair: Pair) -> list[tuple[Column, Column | None]]:
         for column, partner in found
         if (theirs.compares(partner.name) if partner else not _is_a_mark(column, pair.check))
     ]
-
-
-def _own_columns(pair: Pair) -> list[Column]:
-    """The source's columns, without those that its engine adds to every table."""
-    return [column for column in pair.source.relation.columns if not column.is_pseudo]
 
 
 def _key_columns(pair: Pair) -> list[Partners]:

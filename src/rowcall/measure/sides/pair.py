@@ -130,10 +130,19 @@ class Pair:
         return (rule and rule.target) or self.source.relation.partner(column, self.target.relation)
 
     @property
+    def own_columns(self) -> list[Column]:
+        """The source's columns, without those that its engine adds to every table."""
+        return [column for column in self.source.relation.columns if not column.is_pseudo]
+
+    @property
+    def compared_columns(self) -> list[Partners]:
+        return [(field.column, field.other) for field in self.source.compared]
+
+    @property
     def shared_columns(self) -> list[Partners]:
         """The columns that both sides have, whether or not they are compared."""
-        own = (column for column in self.source.relation.columns if not column.is_pseudo)
-        return [(column, partner) for column in own if (partner := self.partner_of(column))]
+        paired = ((column, self.partner_of(column)) for column in self.own_columns)
+        return [(column, partner) for column, partner in paired if partner]
 
     def ignores(self, partners: Partners) -> bool:
         both = zip(partners, self.check.sides, strict=True)
