@@ -79,7 +79,7 @@ def measure(folder, rows, name):
     else:
         python(folder, DUCKDB, f"COPY ({ORDERS.format(rows)}) TO 'source/{given}'")
     shutil.copytree(folder / "source", folder / "target", copy_function=os.link)
-    sides = {role: {"files": f"{role}/{given}"} for role in ROLES}
+    sides = {role: {"files": f"{role}/{given}", "assume_committed": True} for role in ROLES}
     command = [*ROWCALL, "run", "--from", FIRST, "--to", LAST, "--format", "json"]
     for number, (depth, (keys, totals)) in enumerate(DEPTHS.items()):
         check = {"name": f"orders{number}", "date_column": "created_at", **sides, **keys}

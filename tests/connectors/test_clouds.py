@@ -80,7 +80,7 @@ def test_lake_tables_are_read_in_a_bucket(project, cloud):
     Warehouse(project.folder).create(rows).delete("id = 2")
     cloud.upload(project.folder / "lake", "moved")
     assert_has(project, cloud.side("moved/delta"), rows[:1])
-    assert_has(project, cloud.side("moved/orders"), rows[:1])
+    assert_has(project, cloud.side("moved/orders") | {"assume_committed": True}, rows[:1])
 
 
 def test_history_finds_the_old_days_of_a_bucket(project, cloud):

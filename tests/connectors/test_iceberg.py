@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import sys
@@ -29,7 +30,8 @@ from tests.support.lakes import FIRST, SECOND, assert_has, compared_with, orders
 from tests.support.project import at, but_history, by_day, counts
 
 pytestmark = pytest.mark.usefixtures("slow")
-FOLDER = "lake/orders"
+BARE_FOLDER = "lake/orders"
+FOLDER = {"files": BARE_FOLDER, "assume_committed": True}
 BY_DAY = [("day", IdentityTransform())]
 THREE = orders(*((number, FIRST, "new") for number in (1, 2, 3)))
 
@@ -66,8 +68,8 @@ def test_after_appends_a_delete_and_a_merge_only_the_current_rows_count(project,
         "folder": FOLDER,
         "metadata file": table.metadata_location.removeprefix("file://"),
         "catalog": in_catalog(warehouse),
-        "pattern": f"{FOLDER}/data/**/*.parquet",
-        "moved": "elsewhere",
+        "pattern": FOLDER | {"files": f"{BARE_FOLDER}/data/**/*.parquet"},
+        "moved": FOLDER | {"files": "elsewhere"},
     }[way]
     new = (3, FIRST), (4, SECOND), (5, None), (6, SECOND)
     assert_has(project, side, orders((1, FIRST, "paid"), *((*row, "new") for row in new)))
@@ -177,7 +179,7 @@ def test_each_day_is_whole_after_a_change_of_partitions(project, warehouse, agai
                 spec.remove_field(field.name)
             spec.add_field("day", transform)
         table.append(orders(*rows[start : start + 3]))
-    against({"files": FOLDER}, rows, key="id")
+    against(FOLDER, rows, key="id")
     results = project.run(start=FIRST, end=SECOND)
     assert counts(results) == dict.fromkeys((FIRST, SECOND, "undated"), (3, 3))
 
@@ -205,7 +207,7 @@ def test_history_finds_an_old_day_that_has_lost_a_row(project, warehouse, agains
     days = [str(date(2026, 3, 1) + timedelta(days=number)) for number in range(62)]
     rows = [(2 * number + i, day, "new") for number, day in enumerate(days) for i in (0, 1)]
     warehouse.create(orders(*rows), [("day", MonthTransform())]).delete("id = 20")
-    against({"files": FOLDER}, rows, key="id")
+    against(FOLDER, rows, key="id")
     results = but_history(project.run(clock=at(f"{SECOND} 12:00")))
     assert [str(r.business_date) for r in results if r.verdict != "ok"] == ["2026-03-11"]
 
@@ -217,7 +219,10 @@ def test_explain_diff_and_doctor_read_a_table(project, warehouse, against):
     assert project.cli("doctor").exit_code == 0
     assert "iceberg_scan(" in project.cli("explain", "orders", FIRST).stdout
     pa.parquet.write_table(orders(*rows), project.folder / "orders.parquet")
-    differences = project.cli("diff", "orders.parquet", FOLDER, "--key", "id")
+    refused = project.cli("diff", "orders.parquet", BARE_FOLDER, "--key", "id")
+    assert refused.exit_code == 3
+    version = re.search(r"\S+\.metadata\.json", refused.output)[0]
+    differences = project.cli("diff", "orders.parquet", version, "--key", "id")
     assert differences.exit_code == 1
     assert "status" in differences.stdout
 
@@ -296,20 +301,6 @@ def test_a_table_that_cannot_be_read_rightly_is_an_error(project, warehouse, spo
     assert words in error_of(project, FOLDER)
 
 
-def doubts_the_commit(project, side):
-    compare(project, side)
-    doctor = project.cli("doctor")
-    assert doctor.exit_code == 0
-    return "Set catalog" in doctor.stdout
-
-
-def test_doctor_names_the_catalog_where_only_that_knows_of_the_commit(project, warehouse):
-    table = warehouse.create(THREE)
-    assert doubts_the_commit(project, FOLDER)
-    assert not doubts_the_commit(project, in_catalog(warehouse))
-    assert not doubts_the_commit(project, table.metadata_location.removeprefix("file://"))
-
-
 @pytest.mark.parametrize("hint", [None, "", "1", "2\n"])
 def test_a_file_system_tables_highest_file_is_committed(project, warehouse, hint):
     warehouse.create(THREE)
@@ -320,8 +311,7 @@ def test_a_file_system_tables_highest_file_is_committed(project, warehouse, hint
     )
     if hint is not None:
         hint_at(warehouse, hint)
-    assert_has(project, FOLDER, THREE)
-    assert not doubts_the_commit(project, FOLDER)
+    assert_has(project, BARE_FOLDER, THREE)
 
 
 def fail_a_commit(warehouse, table):
@@ -332,14 +322,28 @@ def fail_a_commit(warehouse, table):
     return warehouse.catalog.register_table("shop.orders", before)
 
 
+@pytest.mark.parametrize("pattern", ["", "/data/**/*.parquet"])
+def test_a_load_that_its_catalog_never_accepted_does_not_pass(project, warehouse, pattern):
+    table = warehouse.create(THREE[:1])
+    committed = table.metadata_location
+    table.append(THREE[1:])
+    warehouse.catalog.drop_table("shop.orders")
+    warehouse.catalog.register_table("shop.orders", committed)
+    compared_with(project, THREE, BARE_FOLDER + pattern)
+    (result,) = project.run()
+    assert (result.verdict, "assume_committed: true" in result.detail) == ("error", True)
+    assert "Set catalog" in project.cli("doctor").stdout
+    compared_with(project, THREE, in_catalog(warehouse))
+    assert by_day(project.run(), "verdict", "target") == {"total": ("failed", 1)}
+
+
 @pytest.mark.parametrize("suffix", ["", ".metadata.json"])
 def test_a_hint_tells_a_commit_from_its_failed_rival(project, warehouse, suffix):
     table = fail_a_commit(warehouse, warehouse.create(THREE[:1]))
     table.append(THREE[1:])
     name = table.metadata_location.rpartition("/")[2]
     hint_at(warehouse, name.removesuffix(".metadata.json") + suffix)
-    assert_has(project, FOLDER, THREE)
-    assert not doubts_the_commit(project, FOLDER)
+    assert_has(project, BARE_FOLDER, THREE)
 
 
 def test_an_old_failed_commit_and_an_old_hint_change_nothing(project, warehouse):
@@ -348,7 +352,7 @@ def test_an_old_failed_commit_and_an_old_hint_change_nothing(project, warehouse)
     table.append(THREE[1:2])
     table.append(THREE[2:])
     assert_has(project, FOLDER, THREE)
-    assert doubts_the_commit(project, FOLDER)
+    assert "set catalog" in error_of(project, BARE_FOLDER)
 
 
 def test_a_column_of_an_unknown_type_is_an_error_only_where_it_is_needed(project, warehouse):
@@ -360,7 +364,7 @@ def test_a_column_of_an_unknown_type_is_an_error_only_where_it_is_needed(project
     metadata["schemas"][0]["fields"] += [shape, rank]
     newest.write_text(json.dumps(metadata))
     assert "the column shape" in error_of(project, FOLDER, compare="all")
-    side = {"files": FOLDER, "ignore_columns": ["shape"]}
+    side = FOLDER | {"ignore_columns": ["shape"]}
     assert_has(project, side, THREE.append_column("rank", [[7, 7, 7]]))
 
 
@@ -402,7 +406,7 @@ def test_a_table_on_s3_is_read_by_its_folder_and_by_its_catalog(project, warehou
     table = warehouse.catalog.create_table("shop.orders", THREE.schema, f"{bucket.url}/orders")
     table.append(THREE)
     table.delete("id = 3")
-    assert_has(project, bucket.side("orders"), THREE[:2])
+    assert_has(project, bucket.side("orders") | {"assume_committed": True}, THREE[:2])
     assert_has(project, in_catalog(warehouse, **access), THREE[:2])
 
 

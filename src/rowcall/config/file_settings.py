@@ -59,6 +59,8 @@ class Files:
     is_in_a_catalog: bool = False
     # Whether the user vouches that they are no part of a lake table.
     are_plain: bool = False
+    # Whether the user vouches that an Iceberg folder's last version was committed.
+    assumes_committed: bool = False
 
     @property
     def pattern(self) -> str:

@@ -112,6 +112,9 @@ class SideKeys(Keys):
         "The name or the properties of a pyiceberg catalog; files then names a table in it."
     )
     plain_files: bool | None = _key("Vouches that the files are no part of a lake table.")
+    assume_committed: bool | None = _key(
+        "Vouches that the catalog has accepted the last version in an Iceberg table's folder."
+    )
     delimiter: Annotated[str, _from(values.delimiter)] | None = _key("Of CSV files: , ; | or tab.")
     encoding: Annotated[str, _from(values.encoding)] | None = _key("Of CSV files; default utf-8.")
     skip_rows: int | None = _key("Of CSV files: the lines above the header.", ge=0, le=1000)

@@ -44,10 +44,13 @@ def side_of(entry: Entry, role: str, check: dict[str, Any]) -> Side:
     storage = keys.pop("storage_options", StorageKeys()).model_dump(exclude_none=True)
     catalog = keys.pop("catalog", None)
     are_plain = keys.pop("plain_files", False)
+    assumes_committed = keys.pop("assume_committed", False)
     others: Sequence[Connection] = ()
     if "files" in keys:
         folder = entry.document.path.absolute().parent
-        files = Files(folder, keys["files"], csv, are_plain=are_plain)
+        files = Files(
+            folder, keys["files"], csv, are_plain=are_plain, assumes_committed=assumes_committed
+        )
         try:
             keys["files"], connection = entry.buckets.place(files, storage, catalog)
         except ValueError as error:

@@ -161,8 +161,6 @@ class Relation:
     headers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Whether a column that it lacks is NULL, as writers of JSON leave out the keys of NULLs.
     omits_nulls: bool = False
-    # Whether it is a lake table at a version of which only its catalog knows if it was committed.
-    may_be_uncommitted: bool = False
 
     @cached_property
     def _by_name(self) -> dict[str | None, Column]:

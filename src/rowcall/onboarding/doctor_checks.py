@@ -87,10 +87,6 @@ def _of_check(found: Pair | Half, now: datetime) -> Iterator[Finding]:
 
 
 def _of_side(side: Side, dataset: Dataset, now: datetime) -> Iterator[Finding]:
-    if dataset.relation.may_be_uncommitted:
-        words = f"The {side.role}'s Iceberg folder cannot show that its last version was committed"
-        remedy = "Set catalog, and name the table in files; else a failed commit may be counted."
-        yield Finding(Level.WARNING, None, words, remedy)
     if dataset.relation.is_empty:
         words = f"The {side.role}'s files have no rows for the due days"
         yield Finding(Level.WARNING, None, words, "Check files, and the export.")

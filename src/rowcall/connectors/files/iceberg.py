@@ -96,7 +96,6 @@ def _table(job: Job, root: str, version: Version, io: "_Files") -> Table:
         date_column=columns.dated.name if columns.dated else None,
         deleted=deleted_rows(job, _deleted(io, tasks)) if has_deletes else None,
         sql_for_people=f"iceberg_scan({job.spelling.text_literal(version.path)})",
-        may_be_uncommitted=version.may_be_uncommitted,
     )
 
 

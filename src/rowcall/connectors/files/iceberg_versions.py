@@ -1,4 +1,4 @@
-"""Finds the current metadata file in an Iceberg table's folder, as surely as the folder allows.
+"""Finds the current metadata file in an Iceberg table's folder, or says that it is not known.
 
 A file-system table commits by renaming a file to v12.metadata.json, so its highest file is current.
 Under a catalog, a writer first writes 00012-<uuid>.metadata.json and then asks the catalog to
@@ -29,7 +29,6 @@ START_OF_GZIP = b"\x1f\x8b"
 class Version(NamedTuple):
     path: str
     metadata: TableMetadata
-    may_be_uncommitted: bool = False
 
 
 def version_in(store: Store, path: str) -> Version:
@@ -40,7 +39,7 @@ def version_in(store: Store, path: str) -> Version:
 
 
 def newest_version(job: Job, root: str) -> Version:
-    """Refuses a folder that shows any sign of another current version."""
+    """Needs proof of the commit, or the user's word. No sign may speak for another version."""
     folder = f"{root}/metadata"
     # The hint comes first, so that a commit in between cannot make it name an unlisted file.
     hint = _hint(job.store, folder)
@@ -63,7 +62,12 @@ def newest_version(job: Job, root: str) -> Version:
             _refuse(f"The {HINT} of {root} names another version than its last metadata file")
     version = version_in(job.store, f"{folder}/{newest}")
     _refuse_another_history(job, root, version, names)
-    return version._replace(may_be_uncommitted=not (is_renamed or is_hinted))
+    if not (is_renamed or is_hinted or job.files.assumes_committed):
+        raise CountError(
+            f"Only its catalog knows whether the last version of {root} was committed; "
+            f"set catalog, or assume_committed: true, or name that version: {version.path}"
+        )
+    return version
 
 
 def _hint(store: Store, folder: str) -> str:

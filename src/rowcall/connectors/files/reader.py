@@ -41,7 +41,6 @@ def read_files(
         made_up = rows._replace(columns=job.wanted.made_up(rows.columns))
         rows = _like_another_day(lakes, days) or made_up
     job.make_room_for(sum(job.wanted.needs(column.name) for column in rows.columns))
-    tables = filter(None, (listing.table for listing in found.values()))
     return Relation(
         label=files.pattern,
         sql=f"({rows.sql}) rowcall_files",
@@ -58,7 +57,6 @@ def read_files(
         },
         headers=rows.headers,
         omits_nulls=rows.omits_nulls,
-        may_be_uncommitted=any(table.may_be_uncommitted for table in tables),
     )
 
 

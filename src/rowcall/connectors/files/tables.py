@@ -71,8 +71,6 @@ class Table:
     deleted: DeletedRows | None
     # What a person would write after FROM.
     sql_for_people: str
-    # Whether only its catalog could tell that this version was committed.
-    may_be_uncommitted: bool = False
 
 
 class UnknownType(Exception):
