@@ -11,6 +11,7 @@ from tests.scenarios.test_retention import (
     first_id,
     purge,
     purge_for,
+    verify_march,
 )
 from tests.support.shop import COLUMNS, MARCH, OLD, ROWS, delete, old_days, orders_of
 
@@ -43,7 +44,7 @@ def watched(shop, request):
     """The source has purged the old days, and each was last seen in this way."""
     shop.configure(CHECK)
     if request.param == "its own count":
-        shop.run_march()
+        verify_march(shop, CHECK)
     purge(shop.source)
     assert shop.run().exit_code == 0
     return shop
@@ -75,7 +76,7 @@ def test_a_loss_stays_failed_until_the_rows_are_back(watched, edit):
     assert findings(watched.run()) == LOST
     assert [watched.run(OLD).exit_code, watched.gate(OLD, "--day-only")] == [1, 1]
     restore_the_row(watched)
-    assert [watched.run().exit_code, watched.gate(OLD, "--day-only")] == [0, 0]
+    assert [watched.run().exit_code, watched.gate(OLD, "--day-only")] == [0, 4]
     assert (endings(watched), watched.alerts()) == (["healed"], ["1 failed", "1 recovered"])
 
 
@@ -224,8 +225,7 @@ def test_a_day_of_which_the_source_has_a_part_is_watched_too(watched):
 
 
 def test_a_day_that_is_due_for_its_error_is_watched_too(shop):
-    shop.configure(CHECK)
-    shop.run_march()
+    verify_march(shop, CHECK)
     away = shop.target.path.rename(shop.target.path.with_name("away"))
     assert shop.run(FIRST_KEPT).exit_code == 3
     away.rename(shop.target.path)

@@ -44,6 +44,13 @@ def purge(side, *, up_to=LAST_PURGED, sparing="1 = 0"):
     delete(side, f"id < {first_id(up_to) + ROWS // 2} AND NOT ({sparing})")
 
 
+def verify_march(shop, check):
+    """Counts each day while the file says that the source has all rows, and then sets the check."""
+    shop.configure(check | {"source": {}})
+    assert shop.run_march().exit_code == 0
+    shop.configure(check)
+
+
 def findings(report):
     return {
         result.business_date or result.scope: result.cause
@@ -129,8 +136,9 @@ def test_a_declared_purge_wakes_nobody_however_ragged(shop, check, sparing):
 @every_way
 @pytest.mark.parametrize("seen_by", ["history", "its own count"])
 def test_a_purged_day_that_the_target_loses_fails_until_it_is_restored(shop, check, seen_by):
-    shop.configure(check | TWELVE_DAYS)
+    shop.configure(check)
     shop.run() if seen_by == "history" else shop.run_march()
+    shop.configure(check | TWELVE_DAYS)
     purge(shop.source)
     delete(shop.target, f"date(created_at) = '{OLD}' OR id = {first_id(LAST_PURGED)}")
     report = shop.run()
@@ -138,15 +146,15 @@ def test_a_purged_day_that_the_target_loses_fails_until_it_is_restored(shop, che
     assert "since: " in next(result.detail for result in report if result.business_date == OLD)
     assert [shop.run().exit_code, shop.gate(OLD, "--day-only")] == [1, 1]
     shop.target.insert("orders", orders_of([OLD]) + orders_of([LAST_PURGED])[:1])
-    assert [shop.run().exit_code, shop.gate(OLD, "--day-only")] == [0, 0]
+    gate = 4 if seen_by == "history" else 0
+    assert [shop.run().exit_code, shop.gate(OLD, "--day-only")] == [0, gate]
     assert shop.alerts() == ["2 failed", "2 recovered"]
 
 
 @pytest.fixture
 def purged(shop):
     """March was verified, and history has seen the source purge it."""
-    shop.configure(KEYED | TWELVE_DAYS | {"allow_empty": True})
-    shop.run_march()
+    verify_march(shop, KEYED | TWELVE_DAYS | {"allow_empty": True})
     purge(shop.source, sparing=f"id = {first_id(OLD)}")
     assert shop.run().exit_code == 0
     return shop
@@ -158,6 +166,20 @@ def test_rows_that_appear_on_a_purged_day_fail(purged, day):
     assert findings(purged.run()) == {day: "extra_rows", "history": None}
     delete(purged.target, "id < 5")
     assert purged.run().exit_code == 0
+
+
+@pytest.mark.parametrize("was_verified", [False, True])
+def test_a_loss_that_comes_back_after_a_rerun_fails_again(shop, was_verified):
+    if was_verified:
+        verify_march(shop, KEYED)
+    shop.configure(KEYED | TWELVE_DAYS)
+    purge(shop.source)
+    shop.run()
+    for night in APRIL[:2]:
+        delete(shop.target, f"date(created_at) = '{OLD}'")
+        assert findings(shop.run(night=night)).get(OLD) == "target_shrank"
+        shop.target.insert("orders", orders_of([OLD]))
+        assert shop.run(OLD, night=night).exit_code == (0 if was_verified else 4)
 
 
 def test_a_key_that_takes_the_place_of_a_purged_one_fails(purged):
@@ -181,7 +203,7 @@ def test_a_late_row_of_a_purged_day_has_its_time_and_is_then_watched_too(purged)
 def test_without_a_key_a_late_row_of_a_purged_day_may_come_once(shop, check, seen_by):
     shop.configure(check | TWELVE_DAYS)
     if seen_by == "a count before the purge":
-        shop.run_march()
+        verify_march(shop, check | TWELVE_DAYS)
     purge(shop.source)
     if seen_by == "a count after it":
         shop.run_march()
@@ -196,8 +218,7 @@ def test_without_a_key_a_late_row_of_a_purged_day_may_come_once(shop, check, see
 
 
 def test_without_a_key_purged_rows_may_equal_one_that_stays(shop):
-    shop.configure(ORDERS | TWELVE_DAYS | {"compare": ["amount", "status"]})
-    shop.run_march()
+    verify_march(shop, ORDERS | TWELVE_DAYS | {"compare": ["amount", "status"]})
     purge(shop.source, sparing=f"id = {first_id(OLD)}")
     for _ in range(2):
         assert findings(shop.run()) == {}
@@ -232,12 +253,57 @@ def test_nor_do_they_by_being_under_way_and_yet_they_are_owed(shop, arrives):
     assert shop.gate(LAST_PURGED, "--day-only") == (4 if arrives else 1)
 
 
-def test_a_day_of_which_both_sides_lack_the_purged_half_is_not_verified(shop):
+@pytest.mark.parametrize("first", [MARCH[0], LAST_PURGED], ids=["in a backfill", "alone"])
+def test_a_day_of_which_both_sides_lack_the_purged_half_is_not_verified(shop, first):
     shop.configure(KEYED | TWELVE_DAYS)
     purge(shop.source)
     delete(shop.target, f"id BETWEEN {first_id(LAST_PURGED)} AND {first_id(LAST_PURGED) + 9}")
-    shop.run_march()
+    assert shop.run(start=first, end=LAST_PURGED).exit_code == 4
     assert shop.gate(LAST_PURGED, "--day-only") == 4
+
+
+@pytest.mark.parametrize("check", [WAYS["keys"], WAYS["values"]], ids=["keys", "values"])
+@pytest.mark.parametrize("purged_rows_lost", [1, ROWS // 2])
+def test_mending_the_rows_that_a_purge_has_left_verifies_no_day(shop, check, purged_rows_lost):
+    rows = orders_of([LAST_PURGED])
+    shop.configure(check | TWELVE_DAYS)
+    purge(shop.source)
+    for lost in (*rows[:purged_rows_lost], rows[-1]):
+        delete(shop.target, f"id = {lost[0]}")
+    assert findings(shop.run())[LAST_PURGED] == "partial_load"
+    shop.target.insert("orders", rows[-1:])
+    for _ in range(2):
+        assert [shop.run().exit_code, shop.run(LAST_PURGED).exit_code] == [0, 4]
+        assert shop.gate(LAST_PURGED, "--day-only") == 4
+    assert shop.alerts() == ["1 failed", "1 recovered"]
+    assert shop.incidents("resolution") == [("healed",)]
+
+
+@every_way
+@pytest.mark.parametrize("day", [OLD, LAST_PURGED], ids=["wholly", "partly"])
+def test_restoring_a_day_that_was_first_seen_purged_does_not_verify_it(shop, check, day):
+    shop.configure(check | TWELVE_DAYS)
+    purge(shop.source)
+    delete(shop.target, f"id = {first_id(day)}")
+    assert shop.run().exit_code == 0
+    delete(shop.target, f"id = {first_id(day) + 1}")
+    assert findings(shop.run())[day] == "target_shrank"
+    shop.target.insert("orders", orders_of([day])[1:2])
+    assert [shop.run().exit_code, shop.gate(day, "--day-only")] == [0, 4]
+    assert shop.alerts() == ["1 failed", "1 recovered"]
+
+
+@pytest.mark.parametrize("is_purged", [False, True])
+def test_a_day_that_failed_in_time_is_verified_once_it_is_mended(shop, is_purged):
+    day = LAST_PURGED + timedelta(days=1)
+    shop.configure(KEYED | TWELVE_DAYS)
+    delete(shop.target, f"id = {first_id(day) + ROWS - 1}")
+    assert findings(shop.run())[day] == "partial_load"
+    if is_purged:
+        purge(shop.source, up_to=day)
+    assert findings(shop.run(day, night=APRIL[0])) == {day: "partial_load"}
+    shop.target.insert("orders", orders_of([day])[-1:])
+    assert [shop.run(day, night=APRIL[0]).exit_code, shop.gate(day, "--day-only")] == [0, 0]
 
 
 def test_a_purged_day_adds_nothing_to_the_usual_count(project, source, target):
@@ -266,6 +332,16 @@ def test_a_purged_day_that_was_loaded_twice_before_the_first_run_fails(shop):
     purge(shop.source)
     shop.target.insert("orders", orders_of([OLD]))
     assert old_days(shop.run()) == {OLD: ("failed", "duplicate_load")}
+
+
+def test_a_stray_row_is_no_repeat_although_the_day_had_some_before(purged):
+    purged.target.insert("orders", orders_of([MARCH[3]]))
+    assert findings(purged.run())[MARCH[3]] == "duplicate_load"
+    delete(purged.target, f"date(created_at) = '{MARCH[3]}'")
+    purged.target.insert(
+        "orders", [*orders_of([MARCH[3]]), (1, 10, "paid", f"{MARCH[3]} 12:00:00")]
+    )
+    assert findings(purged.run())[MARCH[3]] == "extra_rows"
 
 
 @pytest.mark.parametrize("day", [MARCH[0], MARCH[3]], ids=["the oldest", "another"])

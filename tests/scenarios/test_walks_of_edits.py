@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from tests.scenarios.test_edits_past_retention import findings, in_source
-from tests.scenarios.test_retention import APRIL, QUIET, first_id
+from tests.scenarios.test_retention import APRIL, QUIET, first_id, verify_march
 from tests.support.shop import MARCH, ROWS, delete, orders_of
 
 pytestmark = pytest.mark.usefixtures("slow")
@@ -67,6 +67,8 @@ class Walk:
         empty = random.choice([MARCH[1], MARCH[-3]])
         for side in (shop.source, shop.target):
             delete(side, f"date(created_at) = '{empty}'")
+        if random.random() < 0.5:
+            verify_march(shop, self.check)
         self.purge()
         shop.configure(self.check)
         print(self.check, self.spared)

@@ -34,7 +34,7 @@ from rowcall.measure.sides.lookup import Half, look_up
 from rowcall.measure.sides.pair import Pair
 
 log = logging.getLogger(__name__)
-PAST_RETENTION = "%s: %s is past retention. Once purged, a day gets a new result only if it fails."
+PAST_RETENTION = "%s: %s is past retention, and is verified only if it was counted before then."
 
 
 class Attempt(NamedTuple):

@@ -1,7 +1,7 @@
 """From a request to the checks that will be counted, each with its days."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import NamedTuple
@@ -52,6 +52,7 @@ class Past:
     mutes: dict[str, Decision] = field(default_factory=dict)
     awaited_rows: dict[int, dict[Slot, set[int]]] = field(default_factory=dict)
     alike: dict[int, Alike] = field(default_factory=dict)
+    count_times: dict[int, dict[date, datetime]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, tx: Transaction, config: Config, now: datetime) -> "Past":
@@ -68,7 +69,21 @@ class Past:
         unresolved = day_states.unresolved(tx)
         awaited_rows = day_states.awaited_rows(tx)
         alike = checks.alike(tx, [check.known for check in found.values()])
-        return cls(found, unresolved, sizes, history, accepted, mutes, awaited_rows, alike)
+        count_times = _counted_since_history(tx, found.values(), history)
+        return cls(
+            found, unresolved, sizes, history, accepted, mutes, awaited_rows, alike, count_times
+        )
+
+
+def _counted_since_history(
+    tx: Transaction, watched_checks: Iterable[Watched], history: day_states.ByCheck
+) -> dict[int, dict[date, datetime]]:
+    """Finds the days that were counted after history saw them. Only purged ones need that."""
+    purging = [check.known.id for check in watched_checks if check.check.rules.retention]
+    coverages = (history[own][HISTORY].coverage for own in purging if own in history)
+    pieces = (piece for coverage in coverages if coverage for piece in coverage.pieces)
+    oldest = min((piece.at for piece in pieces if piece.at), default=None)
+    return day_states.count_times(tx, purging, oldest) if oldest else {}
 
 
 class Task(NamedTuple):
@@ -212,6 +227,7 @@ def _history(check: Subject, request: Request, past: Past) -> HistoryPlan | None
         attempted=watched_check.days.attempted,
         lapsed=watched_check.days.lapsed,
         counted_from=next(iter(watched_check.counted), None),
+        count_times=past.count_times.get(watched_check.known.id, {}),
     )
 
 

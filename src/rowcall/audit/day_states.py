@@ -125,6 +125,21 @@ def sizes(tx: Transaction, check_ids: Collection[int]) -> dict[int, dict[date, D
     return found
 
 
+def count_times(
+    tx: Transaction, check_ids: Collection[int], after: datetime
+) -> dict[int, dict[date, datetime]]:
+    """Gives when each day was last counted, if that was after this moment."""
+    query = sa.select(CHECK, SLOT, day_states.c.checked_at).where(
+        CHECK.in_(check_ids),
+        SLOT.between(str(date.min), str(date.max)),
+        day_states.c.checked_at > after,
+    )
+    found: dict[int, dict[date, datetime]] = defaultdict(dict)
+    for check_id, slot, checked_at in tx.db.execute(query):
+        found[check_id][date.fromisoformat(slot)] = checked_at
+    return found
+
+
 def days_in_error(tx: Transaction, check_ids: Collection[int], since: date) -> dict[int, set[date]]:
     query = sa.select(CHECK, SLOT).where(
         CHECK.in_(check_ids),

@@ -11,6 +11,7 @@ from rowcall.core.model.count import Count
 from rowcall.core.model.measures import Measures, sides_differ
 from rowcall.core.model.movement import Sides, Totals
 from rowcall.core.model.results import Cause, Verdict
+from rowcall.core.model.snapshot import Snapshot
 from rowcall.core.model.state import DayState, SegmentState
 
 LOSSES = {Cause.SOURCE_SHRANK, Cause.TARGET_SHRANK}
@@ -38,6 +39,20 @@ def whole_day(count: Count) -> Sides:
     """Gives the target's day as it would be if the remaining rows were right, and as it is."""
     target = count.counted.purged[count.slot]
     return Sides(target.minus(count.sides.gap), target)
+
+
+def was_counted_in_time(count: Count, before: DayState) -> bool:
+    """Tells whether the day was compared before the source could purge any of it."""
+    if before.verdict in (Verdict.OK, Verdict.WARNING):
+        return before.was_whole
+    last = count.before
+    if not last or not count.is_of_same_rows:
+        return False
+    return last.was_counted_in_time or not _was_purged_at(last, count)
+
+
+def _was_purged_at(last: Snapshot, count: Count) -> bool:
+    return last.at == LONG_AGO or count.rules.is_purged(count.slot.day, last.at)
 
 
 def watch_of(count: Count, before: DayState) -> Watch:
@@ -82,8 +97,7 @@ def _by_last_count(count: Count, before: DayState) -> Expected | None:
         return None
     source, target = sides = last.whole
     verdict = before.verdict if last is before.snapshot else None
-    was_purged = last.at == LONG_AGO or count.rules.is_purged(count.slot.day, last.at)
-    if sides.surplus > 0 and was_purged and not last.held:
+    if sides.surplus > 0 and _was_purged_at(last, count) and not last.held:
         # That count could not show which of the source's remaining rows the target lacks.
         most_rows = target.rows + max(0, -count.sides.surplus)
         return _with_what_is_owed(target, before.segments.values()) or Expected(target, most_rows)
@@ -118,9 +132,8 @@ def _gain(count: Count, before: DayState, expected: Expected, whole: Sides) -> D
         rows -= max(0, count.moved.source_growth) if was_open else count.sides.source.rows
     if rows <= expected.most_rows or count.rules.tolerance.covers(expected.most_rows, rows):
         return None
-    if _repeats(count) or any(
-        own.cause is Cause.DUPLICATE_LOAD for own in before.segments.values()
-    ):
+    was_repeated = any(own.cause is Cause.DUPLICATE_LOAD for own in before.segments.values())
+    if _repeats(count) or (was_repeated and whole.target.measures.keys is None):
         words = f"The target repeats {rows_in_words(rows - expected.most_rows)} of this purged day"
         return Diagnosis(Verdict.FAILED, Cause.DUPLICATE_LOAD, words)
     words = f"The target has {rows_in_words(whole.target.rows)} of this day, which had "

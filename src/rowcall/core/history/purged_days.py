@@ -1,13 +1,15 @@
 """How a day past `retention` is judged, of which the target may have the only copy.
 
-Its count leaves out the rows that only the target has. `only_copy.py` answers for those.
+Its count leaves out the rows that only the target has. `only_copy.py` answers for those. The
+source may have purged rows that the target never had, so only a day that was counted before then
+can be verified.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from rowcall.core.history.across_edits import across_an_edit, watch_across
-from rowcall.core.history.only_copy import watch_of, whole_day
+from rowcall.core.history.only_copy import was_counted_in_time, watch_of, whole_day
 from rowcall.core.incident_rules import Ending
 from rowcall.core.incidents import IncidentKind, Resolution
 from rowcall.core.judging.acceptances import Acceptances, still_holding
@@ -23,6 +25,7 @@ from rowcall.core.model.snapshot import Snapshot
 from rowcall.core.model.state import DayState, SegmentState
 
 PURGED = "This was not seen to heal, and the source has purged the day."
+MENDED = "This has healed. The day is not verified, since the source may have purged a part of it."
 EDITED = "This was not seen to heal: the check has changed, and the source has purged the day."
 
 
@@ -33,7 +36,8 @@ def after_purged_count(
     target = whole.target
     edit = across_an_edit(state, count)
     expected, fault, had = watch_across(edit) if edit else watch_of(count, before)
-    seen = Snapshot(count.at, count.sides, held=whole)
+    is_verifiable = was_counted_in_time(count, before)
+    seen = Snapshot(count.at, count.sides, held=whole, was_counted_in_time=is_verifiable)
     # Even a loss within tolerance is remembered, or the only copy could slowly drain away.
     if expected and (fault or whole.source.rows < expected.least.rows):
         seen = seen._replace(held=Sides(expected.least, target), had=had)
@@ -42,9 +46,9 @@ def after_purged_count(
         seen = seen._replace(earlier_rows=most_rows)
     if fault:
         yield _with_result(state, count, fault, seen)
-    elif count.excess.segments or _is_untouched(count, before, target):
+    elif count.excess.segments or (is_verifiable and _is_untouched(count, before, target)):
         yield from _of_remaining_rows(state, count, before, decisions, seen)
-    elif count.was_failed and count.before and count.before.held:
+    elif is_verifiable and count.was_failed and count.before and count.before.held:
         words = f"The target again has the {rows_in_words(target.rows)} of this purged day"
         yield _with_result(state, count, Diagnosis(Verdict.OK, None, words), seen)
     elif not state.is_overtaken(count.slot, count.at):
@@ -62,11 +66,10 @@ def _late_rows(count: Count) -> int:
 
 
 def _is_untouched(count: Count, before: DayState, target: Totals) -> bool:
-    """Tells whether the day has all its rows, as far as can be told, or has never had any."""
-    if count.sides.source.rows != target.rows or not (target.rows or count.was_failed):
-        return False
-    # Where the source is seen to purge, both sides might lack the same rows.
-    return before.verdict in (Verdict.PENDING, Verdict.FAILED) or not count.counted.shows_a_purge
+    """Tells whether the source still has all of the day's rows, or the day has never had any."""
+    if before.verdict is Verdict.ACCEPTED:
+        return False  # What was accepted may be the loss of the very rows that the source purged.
+    return count.sides.source.rows == target.rows and bool(target.rows or count.was_failed)
 
 
 def _of_remaining_rows(
@@ -76,7 +79,7 @@ def _of_remaining_rows(
     held = seen.whole
     segments = {key: SegmentState(own.verdict, own.cause) for key, own in before.segments.items()}
     holding = still_holding(decisions, count.slot, segments)
-    is_whole = count.sides.target.rows == held.target.rows
+    is_whole = seen.was_counted_in_time and count.sides.target.rows == held.target.rows
     baselines = state.baselines if is_whole else {}
     judged = judge_day(state, count, replace(before, segments=segments), holding, baselines)
     if not is_whole:
@@ -86,11 +89,15 @@ def _of_remaining_rows(
             for key, own in judged.segments.items()
         }
         judged = judged._replace(segments=kept)
-    snapshot = judged.snapshot and judged.snapshot._replace(held=held, had=seen.had)
-    judged = judged._replace(snapshot=snapshot)
-    has_no_verdict = before.verdict in (None, Verdict.PENDING)
-    passes = all(own.result.verdict.is_settled for own in judged.segments.values())
-    if has_no_verdict and passes and not is_whole:
+    if judged.snapshot:
+        snapshot = judged.snapshot._replace(
+            held=held, had=seen.had, was_counted_in_time=seen.was_counted_in_time
+        )
+        judged = judged._replace(snapshot=snapshot)
+    verdicts = {own.result.verdict for own in judged.segments.values()}
+    passes = verdicts <= {Verdict.OK, Verdict.WARNING}
+    has_a_verdict = seen.was_counted_in_time and before.verdict not in (None, Verdict.PENDING)
+    if passes and not (is_whole or has_a_verdict):
         yield from _not_verified(state, count, before, judged, seen)
     else:
         yield judged_move(state, count.slot, judged, count.at)
@@ -102,7 +109,8 @@ def _not_verified(
     """A part that passes verifies no day. Its rows under way are still waited for."""
     due_at = judged.due_at
     if judged.snapshot and due_at:
-        words = f"The source has purged a part of this day, and {rows_in_words(judged.under_way)} "
+        rows = rows_in_words(judged.under_way)
+        words = f"The source may have purged a part of this day, and {rows} "
         words += f"of the rest may come until {count.rules.in_words(due_at)}"
         waiting = Diagnosis(Verdict.PENDING, None, words, due_at, judged.under_way)
         yield _with_result(state, count, waiting, judged.snapshot)
@@ -141,20 +149,24 @@ def _without_result(
     vouches = before.lapse in (None, Lapse.LOPSIDED) and (is_same or not needs_proof)
     if is_in_doubt or not (vouches and before.verdict and before.verdict.is_settled):
         day = state.days.get(count.slot, before).left_out(count.at)
-        day = replace(day, definition=state.definition, snapshot=seen, was_whole=True)
-        yield Move(count.slot, day, news=[_unhealed(state, count)])
+        snapshot = seen._replace(was_counted_in_time=False)
+        day = replace(day, definition=state.definition, snapshot=snapshot, was_whole=True)
+        yield Move(count.slot, day, news=[_ending(state, count, before)])
         return
     # While the target stays the same, so does what is known: an acceptance can be taken back.
-    snapshot = last if last and not before.under_way and is_same else seen
+    is_still_true = is_same and not before.under_way
+    snapshot = last if last and last.remembers_more and is_still_true else seen
     day = replace(before, snapshot=snapshot, under_way=0, due_at=None, recount_at=None)
     day = replace(day, lapse=None, last_error=None, errors_in_a_row=0)
     if day != state.days[count.slot]:
         yield Move(count.slot, day)
 
 
-def _unhealed(state: CheckState, count: Count) -> Ending:
+def _ending(state: CheckState, count: Count, before: DayState) -> Ending:
     key = IncidentKind.DIFFERENCE, state.name, count.slot
     stored = state.days.get(count.slot)
     if stored and stored.definition not in (None, state.definition):
         return Ending(key, Resolution.REDEFINED, count.at, EDITED)
+    if before.snapshot and before.snapshot.held:
+        return Ending(key, Resolution.HEALED, count.at, MENDED)
     return Ending(key, Resolution.EXPIRED, count.at, PURGED)

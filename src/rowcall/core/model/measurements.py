@@ -52,7 +52,6 @@ class Counted:
     # The days past `retention`, each with the target's totals. In `target`, such a day leaves out
     # the rows that the source may have purged.
     purged: Mapping[Slot, Totals] = field(default_factory=dict)
-    shows_a_purge: bool = False
     # For a day that is not over: the time up to which its rows were counted, and are due.
     open_until: Mapping[date, datetime] = field(default_factory=dict)
     # Whether neither table has a single row, on any day.

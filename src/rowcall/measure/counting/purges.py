@@ -22,9 +22,8 @@ def noting_purges(counted: Counted, rules: Rules) -> Counted:
         whole = total(counted.target.get(slot, {}).values())
         purged[slot] = counted.sides(slot).target._replace(measures=whole)
     gone: MeasuresBySlot = {slot: {} for slot in slots if not counted.source.get(slot)}
-    shows_a_purge = any(counted.sides(slot).surplus > 0 for slot in slots)
     target = {**counted.target, **gone}
-    return replace(counted, purged=purged, shows_a_purge=shows_a_purge, target=target)
+    return replace(counted, purged=purged, target=target)
 
 
 def without_surplus(counted: Counted) -> Counted:

@@ -1,9 +1,9 @@
 """Compares a turn of one check's history, and looks closer at the days that need a result."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
 from rowcall.core.days import DaySet
@@ -36,6 +36,8 @@ class HistoryPlan(NamedTuple):
     lapsed: DaySet = DaySet()
     # The first day that a run has counted for its own sake, if there is one yet.
     counted_from: date | None = None
+    # When days were last counted for their own sake, which history's totals may not show yet.
+    count_times: Mapping[date, datetime] = {}
 
 
 class Sweep:
@@ -132,6 +134,8 @@ class Sweep:
             return day in self._plan.attempted or bool(target and self._is_suspect(day, target))
         if not target:
             return self._rules.is_great_loss(then.sides.most_rows, max(counted.rows_on(day)))
+        if self._plan.count_times.get(day, then.at) > then.at:
+            return True  # It is held against that later count.
         source_rows, _ = counted.rows_on(day)
         has_late_rows = source_rows > then.sides.source.rows
         was_lopsided = day in self._turn.before.lopsided.days
