@@ -98,44 +98,51 @@ def test_rows_without_a_key_end_up_as_often_as_in_the_source(project, source, ta
 
 
 @pytest.mark.parametrize("key", [None, "shop"], ids=["no key", "a key that repeats"])
-def test_a_row_that_no_key_names_is_replaced_only_while_it_is_there(project, source, target, key):
+@pytest.mark.parametrize(
+    "load",
+    [
+        "UPDATE orders SET status = 'sent' WHERE id = 1",
+        "UPDATE orders SET id = 5, status = 'sent' WHERE id = 9",
+        "UPDATE orders SET status = 'sent' WHERE batch = 2",
+        "DELETE FROM orders WHERE id = 2",
+    ],
+    ids=["a like row", "an unlike row", "one of two copies", "a delete"],
+)
+def test_rows_that_no_key_names_are_replaced_only_while_all_are_there(
+    project, source, target, key, load
+):
     columns = {"shop": "text"} | ORDERS
-    source.create("orders", columns, [("eu", n, "paid") for n in (1, 2, 3, 3, 4, 4)])
-    before = [(1, "new"), (2, "new"), (3, "new"), (3, "new"), (4, "paid"), (4, "new")]
-    target.create("orders", columns | {"batch": "int"}, [("eu", *row, 1) for row in before])
+    source.create("orders", columns, [("eu", n, "paid") for n in (1, 2, 3, 4, 5)])
+    before = [(1, "new", 1), (2, "new", 1), (4, "paid", 1), (4, "paid", 2), (9, "odd", 1)]
+    target.create("orders", columns | {"batch": "int"}, [("eu", *row) for row in before])
     project.configure(source, target, CHECK | {"key": key})
     script = script_of(project, "orders")
-    target.execute(
-        "UPDATE orders SET status = 'sent' WHERE id IN (1, 4) AND status = 'new'",
-        "DELETE FROM orders WHERE id = 3",
-        "INSERT INTO orders VALUES ('eu', 3, 'new', 1), ('eu', 3, 'sent', 2)",
-    )
-    wanted = [(1, "sent"), (2, "paid"), (3, "paid"), (3, "sent"), (4, "paid"), (4, "sent")]
-    for _ in range(2):
-        apply(target, script)
-        assert rows(target, "id, status") == wanted
+    target.execute(load)
+    loaded = rows(target)
+    apply(target, script)
+    assert rows(target) == loaded
+    repair(project, target, "orders")
+    assert rows(target, "id, status") == [(n, "paid") for n in (1, 2, 3, 4, 5)]
 
 
-def test_without_a_key_no_insert_waits_on_a_row_that_is_unlike_it(project, source, target):
-    source.create("orders", ORDERS, [(1, "paid")])
-    target.create("orders", ORDERS, [(2, "new")])
+def test_without_a_key_a_row_that_has_arrived_since_is_not_inserted_again(project, source, target):
+    source.create("orders", ORDERS, [(1, "paid"), (2, "paid"), (3, "paid")])
+    target.create("orders", ORDERS, [(3, "new")])
     project.configure(source, target, CHECK | {"key": None})
     script = script_of(project, "orders")
-    target.execute("DELETE FROM orders")
+    target.execute("INSERT INTO orders VALUES (1, 'paid')")
     apply(target, script)
-    assert rows(target) == [(1, "paid")]
+    assert rows(target) == [(1, "paid"), (2, "paid"), (3, "paid")]
 
 
-def test_rows_without_a_key_are_mended_also_in_several_batches(
-    project, source, target, monkeypatch
-):
-    monkeypatch.setattr("rowcall.repair.mending.MOST_CELLS_WAITING", 50)
-    wanted = [(n % 20, "paid") for n in range(30)]
-    source.create("orders", ORDERS, wanted)
-    target.create("orders", ORDERS, [(n % 25, "new" if n % 4 else "paid") for n in range(35)])
-    project.configure(source, target, CHECK | {"key": None})
-    repair(project, target, "orders")
-    assert rows(target) == sorted(wanted, key=str)
+def test_a_change_of_one_table_without_a_key_holds_up_no_other(project, source, target):
+    for table in ("orders", "refunds"):
+        source.create(table, ORDERS, [(1, "paid")])
+        target.create(table, ORDERS, [(1, "new")])
+    assert project.cli("diff", source.url, target.url, "--repair", "repair.sql").exit_code == 1
+    target.execute("UPDATE refunds SET status = 'sent'")
+    apply(target, (project.folder / "repair.sql").read_text())
+    assert (rows(target), contents(target, "refunds")) == ([(1, "paid")], ["(1, 'sent')"])
 
 
 def test_without_a_key_an_old_row_makes_room_under_the_targets_unique_key(project, source, target):
@@ -221,11 +228,12 @@ def test_odd_names(project, source, target):
     assert contents(target, table) == ["(1, 2, 3, 4)", "(2, 2, 3, 4)"]
 
 
-def test_an_error_undoes_the_whole_repair(project, source, target):
+@pytest.mark.parametrize("key", ["id", None])
+def test_an_error_undoes_the_whole_repair(project, source, target, key):
     source.create("orders", ORDERS, [(1, "paid"), (2, "unheard of")])
     checked = "VARCHAR(20) CHECK (status <> 'unheard of')"
     target.create("orders", ORDERS | {"status": checked}, [(1, "new"), (3, "new")])
-    project.configure(source, target, CHECK)
+    project.configure(source, target, CHECK | {"key": key})
     script = script_of(project, "orders")
     with pytest.raises(Exception, match=r"(?i)constraint"):
         apply(target, script)

@@ -15,9 +15,7 @@ from rowcall.repair.deletes import Deletes, OnlyCopies, Spared
 from rowcall.repair.dialects.base import Stored
 from rowcall.repair.differing import Difference, differences
 from rowcall.repair.elsewhere import Everywhere, with_all_rows
-from rowcall.repair.plain_copy import PlainCopy
 from rowcall.repair.refusals import RefusedError, UnwritableError
-from rowcall.repair.replacements import MOST_CELLS_WAITING, Replacements, Unmatched
 from rowcall.repair.scope import Scope
 from rowcall.repair.statements import Statements, Values, any_of
 from rowcall.repair.uncompared import not_shown_to_be_copied
@@ -25,6 +23,7 @@ from rowcall.repair.whole_rows import Standing, WholeRows
 
 
 class Verb(StrEnum):
+    LOOK = "look for"
     DELETE = "delete"
     MARK = "mark as deleted"
     UPDATE = "update"
@@ -35,15 +34,15 @@ class Mending:
     """Hands each statement to `emit`, and counts the rows."""
 
     def __init__(
-        self, scope: Scope, copy: PlainCopy, deletes: Deletes, emit: Callable[[Verb, str], None]
+        self, scope: Scope, sql: Statements, deletes: Deletes, emit: Callable[[Verb, str], None]
     ) -> None:
         self._scope = scope
-        self._copy = copy
+        self._copy = copy = sql.copy
         self._deletes = deletes
         self._emit = emit
         dated = scope.dated(copy.pair) if deletes is Deletes.SAFE else copy.pair
         self._whole = WholeRows(copy, dated)
-        self._sql = Statements(copy)
+        self._sql = sql
         self._only_copies = OnlyCopies(dated, scope.now)
         self._written = [column.name for column in copy.written]
         matcher = matcher_of(self._whole.pair)
@@ -52,14 +51,12 @@ class Mending:
         self._key_names = copy.pair.target.key.names
         # A row that has moved between two days of the scope is met on both.
         self._moved: set[int] = set()
-        # Without a key, a row's old and new version are met as two differences.
-        self._waiting: list[Unmatched] = []
-        self._waiting_cells = 0
         self._uncompared = set(copy.uncompared)
         # The uncompared columns to which some statement gives a value.
         self._filled: set[str] = set()
         self.rows = Counter[Verb]()
         self.writes_whole_rows = False
+        self.has_rows_without_a_key = False
         self.spared = Counter[Spared]()
 
     def mend(self) -> None:
@@ -69,7 +66,6 @@ class Mending:
             for batch in differences(self._scope, self._copy.pair, loaded):
                 for difference, everywhere in with_all_rows(self._scope, loaded, batch):
                     self._mend(difference, everywhere)
-            self._replace(self._waiting)
         except UnwritableError as error:
             raise self._refusal(f"a row of the target cannot be removed: {error}") from None
         unvouched = self._filled - vouched_for
@@ -90,9 +86,8 @@ class Mending:
     def _refusal(self, reason: str) -> RefusedError:
         return RefusedError(self._scope.check.name, reason)
 
-    def _add(self, verb: Verb, statement: str, rows: int, *, is_late: bool = False) -> None:
-        """A late statement runs among the inserts, after those that were added before it."""
-        self._emit(Verb.INSERT if is_late else verb, statement)
+    def _add(self, verb: Verb, statement: str, rows: int) -> None:
+        self._emit(verb, statement)
         self.rows[verb] += rows
 
     def _mend(self, difference: Difference, everywhere: Everywhere) -> None:
@@ -155,7 +150,7 @@ class Mending:
         if is_in_the_source and standings[0].is_live and (right := next(elsewhere, None)):
             self._delete_copies(rows, {**rows, right: everywhere.target[right]}, right)
         else:
-            self._remove(rows, may_be_purged=not is_in_the_source)
+            self._remove(self._unspared(rows, may_be_purged=not is_in_the_source))
 
     @property
     def _has_a_unique_key(self) -> bool:
@@ -245,36 +240,35 @@ class Mending:
     # Rows that no key tells apart
 
     def _as_multisets(self, difference: Difference) -> None:
-        """Inserts and deletes whole rows, where nothing says which row is a copy of which."""
-        unmatched = Unmatched.of(difference, self._matcher)
-        if difference.key is not None:
-            self._replace([unmatched])
-            return
-        self._waiting.append(unmatched)
-        self._waiting_cells += unmatched.cells
-        if self._waiting_cells > MOST_CELLS_WAITING:
-            self._replace(self._waiting)
-            self._waiting = []
-            self._waiting_cells = 0
+        """Inserts and deletes whole rows, where nothing says which row is a copy of which.
 
-    def _replace(self, group: Sequence[Unmatched]) -> None:
-        """Inserts each new row while the one that it replaces is there, and then removes that.
-
-        Under a unique key the old row must go first. That key then rejects a second version.
+        Any new row may replace any old one, so all hold only while every old one is there.
         """
-        inserts_first = not self._copy.has_a_unique_key
-        replacements = Replacements(group if inserts_first else [], self._matcher)
-        for unmatched in group:
-            copies = self._copies_by_values(unmatched.matches)
-            for values, rows in self._by_values(SOURCE, unmatched.lacking).items():
-                self._insert_copies(rows, copies[values], replacements)
-        for _, surplus, matches, target in group:
-            witnesses = {self._values(TARGET, match.target): match.target for match in matches}
-            for values, rows in self._by_values(TARGET, surplus).items():
-                if kept := witnesses.get(values):
-                    self._delete_copies(rows, target, kept, is_late=inserts_first)
-                else:
-                    self._remove(rows, may_be_purged=True, is_late=inserts_first)
+        self.has_rows_without_a_key = True
+        lacking = Counter(difference.source)
+        surplus = Counter(difference.target)
+        matches = self._matcher.pair_off(lacking, surplus, self._matcher.every_place)
+        copies = self._copies_by_values(matches)
+        for values, rows in self._by_values(SOURCE, lacking).items():
+            self._insert_copies(rows, copies[values])
+        witnesses = {self._values(TARGET, match.target): match.target for match in matches}
+        equal_rows = self._by_values(TARGET, difference.target)
+        for values, rows in self._by_values(TARGET, surplus).items():
+            if kept := witnesses.get(values):
+                self._look_for(equal_rows[values])
+                self._delete_copies(rows, difference.target, kept, self._if_all_were_found)
+            else:
+                unspared = self._unspared(rows, may_be_purged=True)
+                self._look_for(unspared)
+                self._remove(unspared, self._if_all_were_found)
+
+    def _look_for(self, old_rows: Rows) -> None:
+        for test, rows in self._by_test(old_rows).items():
+            self._emit(Verb.LOOK, self._sql.note_unless_there_are(rows, test))
+
+    @property
+    def _if_all_were_found(self) -> str:
+        return f"\n  AND {self._sql.all_were_found}"
 
     def _values(self, side: int, row: Fetched) -> object:
         checksum = self._matcher.target if side == TARGET else self._matcher.source
@@ -316,7 +310,7 @@ class Mending:
                 raise self._refusal(f"nothing says what {name} holds in a row that is not deleted")
         return values
 
-    def _insert_copies(self, rows: Rows, copies: Rows, replacements: Replacements) -> None:
+    def _insert_copies(self, rows: Rows, copies: Rows) -> None:
         """Inserts rows that are all equal, each while the target has as many as it had before."""
         new_rows = {row: self._new_row(row) for row in rows}
         shared = [*self._written, *self._live_marks()]
@@ -325,15 +319,13 @@ class Mending:
         equal_rows = any_of(tests)
         present = sum(copies.values())
         for row, values in new_rows.items():
-            for old in replacements.of(row, rows[row]):
-                guard = self._sql.there_are(present, equal_rows)
-                if old:
-                    guard += f"\n  AND {self._sql.at_least(old.number, self._seen(old.row))}"
+            for _ in range(rows[row]):
+                guard = self._sql.there_are(present, equal_rows) + self._if_all_were_found
                 self._add(Verb.INSERT, self._sql.insert(values, guard), 1)
                 present += 1
 
     def _delete_copies(
-        self, surplus: Rows, target: Rows, kept: Fetched, *, is_late: bool = False
+        self, surplus: Rows, target: Rows, kept: Fetched, further_guard: str = ""
     ) -> None:
         """Deletes further copies of a row, each only while the one that is to stay is there."""
         if not surplus:
@@ -346,29 +338,34 @@ class Mending:
         for test, rows in self._by_test(surplus).items():
             tests = dict.fromkeys((test, witness))
             guard = self._sql.there_are(sum(present[own] for own in tests), any_of(tests))
+            guard += further_guard
             if rows == present[test]:
                 statement = self._sql.delete(f"{test}\n  AND {guard}")
             else:
                 statement = self._sql.delete_copies(test, guard, rows)
-            self._delete(statement, rows, is_late=is_late)
+            self._delete(statement, rows)
             present[test] -= rows
 
-    def _remove(self, rows: Rows, *, may_be_purged: bool, is_late: bool = False) -> None:
-        """Removes rows that the source lacks, in the way that the target marks them, if it does."""
-        to_remove = {}
+    def _unspared(self, rows: Rows, *, may_be_purged: bool) -> Rows:
+        """Gives those of the rows that may be removed, and counts the others."""
+        unspared = {}
         for row, times in rows.items():
             if self._deletes is Deletes.NONE:
                 self.spared[Spared.BY_CHOICE] += times
             elif may_be_purged and (why := self._why_spared(row)):
                 self.spared[why] += times
             else:
-                to_remove[row] = times
-        for test, times in self._by_test(to_remove).items():
+                unspared[row] = times
+        return unspared
+
+    def _remove(self, rows: Rows, further_guard: str = "") -> None:
+        """Removes rows that the source lacks, in the way that the target marks them, if it does."""
+        for seen, times in self._by_test(rows).items():
+            test = seen + further_guard
             if self._copy.marks:
-                statement = self._sql.update(self._deleted_mark(), test)
-                self._add(Verb.MARK, statement, times, is_late=is_late)
+                self._add(Verb.MARK, self._sql.update(self._deleted_mark(), test), times)
             else:
-                self._delete(self._sql.delete(test), times, is_late=is_late)
+                self._delete(self._sql.delete(test), times)
 
     def _why_spared(self, copy: Fetched) -> Spared | None:
         if self._deletes is Deletes.ALL:
@@ -379,12 +376,12 @@ class Mending:
         mark = (self._copy.own_marks or self._copy.marks)[0]
         return {mark.name: marks.deleted(self._copy.dialect, mark, self._scope.now)}
 
-    def _delete(self, statement: str, rows: int, *, is_late: bool) -> None:
+    def _delete(self, statement: str, rows: int) -> None:
         if children := self._copy.traits.cascades_to:
             child = min(children)
             reason = f"a delete would also change rows of {child}, unless repair has --deletes none"
             raise self._refusal(reason)
-        self._add(Verb.DELETE, statement, rows, is_late=is_late)
+        self._add(Verb.DELETE, statement, rows)
 
 
 def _only(row: Values, names: Iterable[str]) -> Values:

@@ -1,7 +1,7 @@
 """A target that SQL can repair: a table whose columns are given the source's values."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from rowcall.connectors.connections import Connections, blaming
@@ -31,8 +31,6 @@ class PlainCopy:
     marks: Sequence[Column]
     # The target's columns that the source has too, but that `ignore_columns` makes its own.
     ignored: Sequence[str]
-    # The columns that are part of the target's primary key or of a unique key.
-    unique: Collection[str]
 
     @classmethod
     def of(cls, pair: Pair, connections: Connections) -> "PlainCopy":
@@ -48,9 +46,6 @@ class PlainCopy:
             if objection := dialect.objection(target.connector, relation):
                 raise RefusedError(check.name, objection)
             traits = dialect.traits(target.connector, entries[relation.label], relation)
-            constraints = catalog.constraints(check.target.table)
-        assert constraints
-        unique = set(relation.primary_key).union(*constraints.unique_keys)
         conversions: dict[str, Conversion] = {}
         ignored = []
         read = _read_by_the_check(pair)
@@ -59,7 +54,7 @@ class PlainCopy:
                 ignored.append(theirs.name)
             elif theirs.name not in conversions:
                 conversions[theirs.name] = _conversion(pair, ours.name, theirs.name, dialect)
-        copy = cls(pair, dialect, traits, conversions, _marks(pair), ignored, unique)
+        copy = cls(pair, dialect, traits, conversions, _marks(pair), ignored)
         if reason := next(copy._objections(), None):
             raise RefusedError(check.name, reason)
         return copy
@@ -85,11 +80,6 @@ class PlainCopy:
         """The written columns at which the check never looks."""
         read = _read_by_the_check(self.pair)
         return [column.name for column in self.written if column.name not in read]
-
-    @property
-    def has_a_unique_key(self) -> bool:
-        """Whether the source's values may make a new row clash with an old one."""
-        return not {*self.conversions, *self.traits.generated}.isdisjoint(self.unique)
 
     @property
     def own_marks(self) -> list[Column]:

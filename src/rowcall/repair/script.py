@@ -8,12 +8,16 @@ from typing import TextIO
 
 from rowcall.connectors.spool import Spool
 from rowcall.repair.deletes import Deletes, Spared
+from rowcall.repair.dialects.base import Dialect
 from rowcall.repair.differing import by_rows
 from rowcall.repair.mending import Mending, Verb
 from rowcall.repair.plain_copy import PlainCopy, refuse_unless_plain
 from rowcall.repair.scope import Scope
+from rowcall.repair.statements import CHANGED, Statements
 
 NO_TRANSACTIONS = "Its storage engine has no transactions, so an error leaves it half repaired."
+WITHOUT_A_KEY = "No key names some of its rows, so pause the loader until the script is applied."
+LEFT_ALONE = "The target has changed since, so rows without a key were left alone."
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class _Table:
     # What the script does to it and what it leaves out, in sentences.
     notes: Sequence[str]
     has_statements: bool
+    has_rows_without_a_key: bool
 
 
 class Script:
@@ -46,9 +51,10 @@ class Script:
         with scope.looked_up() as pair:
             refuse_unless_plain(pair)
             copy = PlainCopy.of(by_rows(pair), scope.connections)
-            mending = Mending(scope, copy, deletes, keep)
+            mending = Mending(scope, Statements(copy, number), deletes, keep)
             mending.mend()
-        self._tables.append(_Table(copy, list(_notes(scope, copy, mending)), bool(mending.rows)))
+        notes = list(_notes(scope, copy, mending))
+        self._tables.append(_Table(copy, notes, bool(mending.rows), mending.has_rows_without_a_key))
 
     def write(self, out: TextIO) -> None:
         if not self._tables:
@@ -63,14 +69,24 @@ class Script:
         out.write(_comment("Each statement holds only while its rows are as they were seen."))
         out.write(_comment(f"To apply it: {copy.dialect.client}"))
         out.writelines(f"{statement};\n" for statement in copy.dialect.opening)
-        for label in self._order():
-            out.writelines(f"\n{statement};\n" for statement in self._statements.chunks(label))
+        out.writelines(f"\n{statement};\n" for statement in self._body(copy.dialect))
         out.write("\nCOMMIT;\n")
+
+    def _body(self, dialect: Dialect) -> Iterator[str]:
+        looks_for_rows = any(table.has_rows_without_a_key for table in self._tables)
+        if looks_for_rows:
+            yield f"CREATE TEMPORARY TABLE {CHANGED} (table_number INTEGER)"
+        for label in self._order():
+            yield from self._statements.chunks(label)
+        if looks_for_rows:
+            yield f"SELECT '{LEFT_ALONE}' AS warning FROM {CHANGED} LIMIT 1"
+            yield f"{dialect.drop_temporary} {CHANGED}"
 
     def _order(self) -> Iterator[tuple[int, Verb]]:
         """Deletes first, which frees unique values. A foreign key's parent is deleted from last."""
         tables = self._parents_first()
         parents = [number for number in tables if self._tables[number].copy.traits.children]
+        yield from ((number, Verb.LOOK) for number in tables)
         yield from ((number, Verb.DELETE) for number in tables if number not in parents)
         for number in tables:
             yield from ((number, verb) for verb in (Verb.MARK, Verb.UPDATE, Verb.INSERT))
@@ -103,6 +119,8 @@ def _notes(scope: Scope, copy: PlainCopy, mending: Mending) -> Iterator[str]:
         yield f"Rows also get {', '.join(copy.uncompared)}, which the check does not compare."
     if mending.writes_whole_rows and copy.ignored:
         yield f"No row gets {', '.join(copy.ignored)}, which the check ignores."
+    if work and mending.has_rows_without_a_key:
+        yield WITHOUT_A_KEY
     if work and not copy.traits.has_transactions:
         yield NO_TRANSACTIONS
 

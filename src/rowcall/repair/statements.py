@@ -11,11 +11,15 @@ from rowcall.repair.plain_copy import PlainCopy
 
 # A row's values, by the names of the target's columns.
 Values = Mapping[str, Stored]
+# A temporary table. It gets the number of each table in which an old row without a key is gone.
+CHANGED = "rowcall_changed"
 
 
 @dataclass(frozen=True)
 class Statements:
     copy: PlainCopy
+    # The table's place in the script.
+    number: int
 
     @cached_property
     def _columns(self) -> dict[str, Column]:
@@ -68,8 +72,16 @@ class Statements:
     def there_are(self, rows: int, test: str) -> str:
         return f"{self.copy.dialect.count(self.copy.relation, test)} = {rows}"
 
-    def at_least(self, rows: int, test: str) -> str:
-        return f"{self.copy.dialect.count(self.copy.relation, test)} >= {rows}"
+    def note_unless_there_are(self, rows: int, test: str) -> str:
+        dialect = self.copy.dialect
+        return (
+            f"INSERT INTO {CHANGED} SELECT {self.number}{dialect.from_nothing}\n"
+            f"WHERE {dialect.count(self.copy.relation, test)} < {rows}"
+        )
+
+    @property
+    def all_were_found(self) -> str:
+        return f"NOT EXISTS (SELECT 1 FROM {CHANGED} WHERE table_number = {self.number})"
 
     def there_is_none(self, test: str) -> str:
         return f"NOT EXISTS (SELECT 1 FROM {self.copy.relation.sql} WHERE {test})"

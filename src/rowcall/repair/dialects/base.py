@@ -40,6 +40,8 @@ class Dialect:
     client: ClassVar[str]
     # What stands between a SELECT of literals and its WHERE.
     from_nothing: ClassVar[str] = ""
+    # How a temporary table is dropped without ending the transaction.
+    drop_temporary: ClassVar[str] = "DROP TABLE"
     # Whether its floats can be NaN or infinite.
     has_odd_floats: ClassVar[bool] = True
 

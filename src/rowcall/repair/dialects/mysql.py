@@ -46,6 +46,7 @@ class MySQL(Dialect):
         "START TRANSACTION",
     )
     client = "mysql DATABASE < FILE"
+    drop_temporary = "DROP TEMPORARY TABLE"
     from_nothing = " FROM DUAL"
     has_odd_floats = False
 
