@@ -72,6 +72,14 @@ def test_a_purge_gets_the_age_that_fits(project, source, target, purge):
     assert not rules(project).allow_empty
 
 
+def test_a_delete_of_yesterday_that_is_under_way_leaves_days_to_verify(project, source, target):
+    today = orders([0], 3)
+    source.create("orders", ORDERS, today + kept_by(lambda age, n: age == 1 and n > 0))
+    target.create("orders", ORDERS, today + ALL)
+    init(project, source, target)
+    assert rules(project).retention == timedelta(days=2)
+
+
 @pytest.mark.parametrize("case", NO_PURGES)
 def test_other_surplus_gets_no_retention(project, source, target, case):
     source_rows, target_rows = NO_PURGES[case]

@@ -27,6 +27,8 @@ FEWEST_DAYS = 2
 FEWEST_ROWS = 11
 # Days with rows may lie this far apart in any table, as around holidays.
 USUAL_GAP = 7 * DAY
+# With less, no day could be verified. Yesterday's surplus may just be deletes under way.
+SHORTEST_RETENTION = 2 * DAY
 
 
 class DayCount(NamedTuple):
@@ -105,7 +107,7 @@ def _retention(
     if not any(count.is_gone for count in oldest):
         return None
     last_purged = _last_purged_day([*oldest, *_count(source, target, days[MARGIN.days :])])
-    return purge_age(last_purged, today) if last_purged else None
+    return max(purge_age(last_purged, today), SHORTEST_RETENTION) if last_purged else None
 
 
 def _count(source: Dataset, target: Dataset, days: Sequence[date]) -> list[DayCount]:
