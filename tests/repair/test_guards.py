@@ -145,6 +145,38 @@ def test_a_change_of_one_table_without_a_key_holds_up_no_other(project, source, 
     assert (rows(target), contents(target, "refunds")) == ([(1, "paid")], ["(1, 'sent')"])
 
 
+@pytest.mark.parametrize(("deletes", "left"), [("safe", 2), ("all", 1)])
+def test_without_a_key_a_twin_may_be_a_purged_rows_only_copy(
+    project, source, target, deletes, left
+):
+    row = 1, "2024-03-01", "paid"
+    source.create("orders", DATED, [row])
+    target.create("orders", DATED, [row, row])
+    purging = {"key": None, "date_column": "day", "source": {"retention": "5d"}}
+    project.configure(source, target, CHECK | purging)
+    repair(project, target, "orders", "orders", "2024-03-01", "--deletes", deletes)
+    assert len(rows(target)) == left
+
+
+def test_without_a_key_no_insert_waits_on_a_row_that_is_spared(project, source, target):
+    source.create("orders", ORDERS, [(1, "paid"), (2, "paid")])
+    target.create("orders", ORDERS, [(1, "paid"), (1, "paid")])
+    project.configure(source, target, CHECK | {"key": None})
+    script = script_of(project, "orders", "--deletes", "none")
+    target.execute("DELETE FROM orders", "INSERT INTO orders VALUES (1, 'paid')")
+    apply(target, script)
+    assert rows(target) == [(1, "paid"), (2, "paid")]
+
+
+def test_without_a_key_on_a_server_that_demands_primary_keys(project, source, new_database):
+    target = new_database("mysql")
+    source.create("orders", ORDERS, [(1, "paid")])
+    target.create("orders", ORDERS | {"n": "BIGINT AUTO_INCREMENT PRIMARY KEY"}, [(1, "new", 1)])
+    project.configure(source, target, CHECK | {"key": None})
+    apply(target, "SET sql_require_primary_key = ON;\n" + script_of(project, "orders"))
+    assert rows(target, "id, status") == [(1, "paid")]
+
+
 def test_without_a_key_an_old_row_makes_room_under_the_targets_unique_key(project, source, target):
     source.create("orders", ORDERS, [(1, "paid"), (2, "paid")])
     target.create("orders", ORDERS | {"id": "BIGINT UNIQUE"}, [(1, "new"), (2, "paid")])
@@ -214,7 +246,8 @@ def test_a_snapshot_of_another_day_is_not_taken_for_a_misdated_row(project, sour
     assert [(n, str(own), status) for n, own, status in rows(target)] == wanted
 
 
-def test_odd_names(project, source, target):
+@pytest.mark.parametrize("key", ["select", None])
+def test_odd_names(project, source, target, key):
     table = "or'der \"s`; --"
     names = ["select", 'a "b" `c`', "it's 100% :x ?", "größe 東"]
     for side, values in ((source, "(1, 2, 3, 4), (2, 2, 3, 4)"), (target, "(2, 0, 0, 0)")):
@@ -223,9 +256,20 @@ def test_odd_names(project, source, target):
             f"CREATE TABLE {side.quote(table)} ({columns})",
             f"INSERT INTO {side.quote(table)} VALUES {values}",
         )
-    project.configure(source, target, CHECK | {"name": "odd", "table": table, "key": "select"})
+    project.configure(source, target, CHECK | {"name": "odd", "table": table, "key": key})
     repair(project, target, table, "odd")
     assert contents(target, table) == ["(1, 2, 3, 4)", "(2, 2, 3, 4)"]
+
+
+def test_a_tables_name_stays_text_in_what_the_script_prints(project, source, new_database):
+    target = new_database("postgresql")
+    table = "or\\'ders"
+    for side, value in ((source, 1), (target, 2)):
+        name = side.quote(table)
+        side.execute(f"CREATE TABLE {name} (n INTEGER)", f"INSERT INTO {name} VALUES ({value})")
+    project.configure(source, target, {"name": "odd", "table": table, "compare": "all"})
+    repair(project, target, table, "odd")
+    assert contents(target, table) == ["(1,)"]
 
 
 @pytest.mark.parametrize("key", ["id", None])

@@ -254,17 +254,19 @@ class Mending:
         witnesses = {self._values(TARGET, match.target): match.target for match in matches}
         equal_rows = self._by_values(TARGET, difference.target)
         for values, rows in self._by_values(TARGET, surplus).items():
-            if kept := witnesses.get(values):
+            # Without a key, even a row's twin may be the only copy of a purged one.
+            unspared = self._unspared(rows, may_be_purged=True)
+            kept = witnesses.get(values)
+            if kept and unspared:
                 self._look_for(equal_rows[values])
-                self._delete_copies(rows, difference.target, kept, self._if_all_were_found)
+                self._delete_copies(unspared, difference.target, kept, self._if_all_were_found)
             else:
-                unspared = self._unspared(rows, may_be_purged=True)
                 self._look_for(unspared)
                 self._remove(unspared, self._if_all_were_found)
 
     def _look_for(self, old_rows: Rows) -> None:
         for test, rows in self._by_test(old_rows).items():
-            self._emit(Verb.LOOK, self._sql.note_unless_there_are(rows, test))
+            self._emit(Verb.LOOK, self._sql.strike_off_unless_there_are(rows, test))
 
     @property
     def _if_all_were_found(self) -> str:

@@ -13,11 +13,10 @@ from rowcall.repair.differing import by_rows
 from rowcall.repair.mending import Mending, Verb
 from rowcall.repair.plain_copy import PlainCopy, refuse_unless_plain
 from rowcall.repair.scope import Scope
-from rowcall.repair.statements import CHANGED, Statements
+from rowcall.repair.statements import UNCHANGED, Statements
 
 NO_TRANSACTIONS = "Its storage engine has no transactions, so an error leaves it half repaired."
 WITHOUT_A_KEY = "No key names some of its rows, so pause the loader until the script is applied."
-LEFT_ALONE = "The target has changed since, so rows without a key were left alone."
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,6 @@ class _Table:
     # What the script does to it and what it leaves out, in sentences.
     notes: Sequence[str]
     has_statements: bool
-    has_rows_without_a_key: bool
 
 
 class Script:
@@ -36,6 +34,7 @@ class Script:
         self._now = now
         self._tables: list[_Table] = []
         self._statements = Spool[str]()
+        self._without_a_key: list[Statements] = []
 
     @property
     def notes(self) -> list[str]:
@@ -51,10 +50,12 @@ class Script:
         with scope.looked_up() as pair:
             refuse_unless_plain(pair)
             copy = PlainCopy.of(by_rows(pair), scope.connections)
-            mending = Mending(scope, Statements(copy, number), deletes, keep)
+            sql = Statements(copy, number)
+            mending = Mending(scope, sql, deletes, keep)
             mending.mend()
-        notes = list(_notes(scope, copy, mending))
-        self._tables.append(_Table(copy, notes, bool(mending.rows), mending.has_rows_without_a_key))
+        self._tables.append(_Table(copy, list(_notes(scope, copy, mending)), bool(mending.rows)))
+        if mending.rows and mending.has_rows_without_a_key:
+            self._without_a_key.append(sql)
 
     def write(self, out: TextIO) -> None:
         if not self._tables:
@@ -73,14 +74,14 @@ class Script:
         out.write("\nCOMMIT;\n")
 
     def _body(self, dialect: Dialect) -> Iterator[str]:
-        looks_for_rows = any(table.has_rows_without_a_key for table in self._tables)
-        if looks_for_rows:
-            yield f"CREATE TEMPORARY TABLE {CHANGED} (table_number INTEGER)"
+        if self._without_a_key:
+            yield f"CREATE TEMPORARY TABLE {UNCHANGED} (table_number INTEGER PRIMARY KEY)"
+            yield from (table.enlist for table in self._without_a_key)
         for label in self._order():
             yield from self._statements.chunks(label)
-        if looks_for_rows:
-            yield f"SELECT '{LEFT_ALONE}' AS warning FROM {CHANGED} LIMIT 1"
-            yield f"{dialect.drop_temporary} {CHANGED}"
+        if self._without_a_key:
+            yield from (table.outcome for table in self._without_a_key)
+            yield f"{dialect.drop_temporary} {UNCHANGED}"
 
     def _order(self) -> Iterator[tuple[int, Verb]]:
         """Deletes first, which frees unique values. A foreign key's parent is deleted from last."""

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
-from rowcall.connectors.relations import Column
+from rowcall.connectors.relations import Column, Kind
 from rowcall.measure.equality.texts import UUID_TEXT
 from rowcall.repair.dialects.base import Stored
 from rowcall.repair.plain_copy import PlainCopy
 
 # A row's values, by the names of the target's columns.
 Values = Mapping[str, Stored]
-# A temporary table. It gets the number of each table in which an old row without a key is gone.
-CHANGED = "rowcall_changed"
+# A temporary table. It has the number of each table whose old rows without a key are all there.
+UNCHANGED = "rowcall_unchanged"
 
 
 @dataclass(frozen=True)
@@ -72,16 +72,26 @@ class Statements:
     def there_are(self, rows: int, test: str) -> str:
         return f"{self.copy.dialect.count(self.copy.relation, test)} = {rows}"
 
-    def note_unless_there_are(self, rows: int, test: str) -> str:
-        dialect = self.copy.dialect
-        return (
-            f"INSERT INTO {CHANGED} SELECT {self.number}{dialect.from_nothing}\n"
-            f"WHERE {dialect.count(self.copy.relation, test)} < {rows}"
-        )
+    @property
+    def enlist(self) -> str:
+        return f"INSERT INTO {UNCHANGED} VALUES ({self.number})"
+
+    def strike_off_unless_there_are(self, rows: int, test: str) -> str:
+        found = self.copy.dialect.count(self.copy.relation, test)
+        return f"DELETE FROM {UNCHANGED}\nWHERE table_number = {self.number} AND {found} < {rows}"
 
     @property
     def all_were_found(self) -> str:
-        return f"NOT EXISTS (SELECT 1 FROM {CHANGED} WHERE table_number = {self.number})"
+        return f"EXISTS (SELECT 1 FROM {UNCHANGED} WHERE table_number = {self.number})"
+
+    @property
+    def outcome(self) -> str:
+        """Tells whoever applies the script whether the rows without a key were left alone."""
+        table = self.copy.relation.label
+        text = partial(self.copy.dialect.literal, Column("", Kind.TEXT))
+        as_seen = text(f"{table} was as seen.")
+        changed = text(f"{table} has changed since, so its rows without a key were left alone.")
+        return f"SELECT CASE WHEN {self.all_were_found}\nTHEN {as_seen}\nELSE {changed} END AS note"
 
     def there_is_none(self, test: str) -> str:
         return f"NOT EXISTS (SELECT 1 FROM {self.copy.relation.sql} WHERE {test})"
