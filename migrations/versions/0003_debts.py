@@ -112,7 +112,7 @@ REASONS = {
     "clock_ahead": "This was counted by a clock that was ahead; it is due again.",
     "lopsided": "The sides no longer agree on the oldest days, this among them; see history.",
     "stage_changed": f"The stage before has changed {SINCE}",
-    "left_out": "One side does not keep this day, so it is not compared.",
+    "left_out": "One side may not keep all of this day, so it is not verified.",
     "came_due": f"Rows that were under way have come due {SINCE}",
 }
 NOW = {"sqlite": "strftime('%Y-%m-%d %H:%M:%f', 'now')", "postgresql": "CURRENT_TIMESTAMP"}

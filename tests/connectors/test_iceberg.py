@@ -331,7 +331,7 @@ def test_a_load_that_its_catalog_never_accepted_does_not_pass(project, warehouse
     warehouse.catalog.register_table("shop.orders", committed)
     compared_with(project, THREE, BARE_FOLDER + pattern)
     (result,) = project.run()
-    assert (result.verdict, "assume_committed: true" in result.detail) == ("error", True)
+    assert (result.verdict, "assume_committed" in result.detail) == ("error", True)
     assert "Set catalog" in project.cli("doctor").stdout
     compared_with(project, THREE, in_catalog(warehouse))
     assert by_day(project.run(), "verdict", "target") == {"total": ("failed", 1)}

@@ -40,8 +40,10 @@ def dump_snapshot(snapshot: Snapshot) -> str:
         stored["held"] = dump_sides(snapshot.held)
     if snapshot.had:
         stored["had"] = _dump_totals(snapshot.had)
-    if snapshot.was_counted_in_time:
-        stored["in_time"] = True
+    if snapshot.is_verifiable:
+        stored["verifiable"] = True
+    if snapshot.shows_a_fault:
+        stored["fault"] = True
     return storable(to_json(stored))
 
 
@@ -60,7 +62,8 @@ def load_snapshot(text: str | None) -> Snapshot | None:
         earlier_rows=stored.get("earlier_rows", 0),
         held=load_sides(stored["held"]) if "held" in stored else None,
         had=_totals(stored["had"]) if "had" in stored else None,
-        was_counted_in_time="in_time" in stored,
+        is_verifiable="verifiable" in stored,
+        shows_a_fault="fault" in stored,
         has_former_hashes=stored.get("hash") != HASH_VERSION,
     )
 

@@ -65,7 +65,7 @@ def newest_version(job: Job, root: str) -> Version:
     if not (is_renamed or is_hinted or job.files.assumes_committed):
         raise CountError(
             f"Only its catalog knows whether the last version of {root} was committed; "
-            f"set catalog, or assume_committed: true, or name that version: {version.path}"
+            f"set catalog or assume_committed, or give diff that version: {version.path}"
         )
     return version
 

@@ -40,19 +40,22 @@ def with_lopsided(
         return replace(after, lopsided=lopsided)
     stands = not were_differing.keys().isdisjoint(differing)
     due = old.due if stands else _deadline(before, differing, rules, at)
-    had_rows = _had_rows(before, differing)
+    had_rows = _had_rows(before, after, days)
     return replace(after, lopsided=Lopsided(days, due, accepted, never_received, had_rows))
 
 
-def _had_rows(before: Coverage, differing: Mapping[date, Sides]) -> dict[date, int]:
-    """Finds the days with a surplus of which the target once had more rows."""
+def _had_rows(before: Coverage, after: Coverage, days: DaySet) -> dict[date, int]:
+    """Finds the days of which the target once had more rows, that the source no longer has."""
+    earlier = Coverage(before.former).days_in(days) | before.days_in(days)
     found = {}
-    for day, now in differing.items():
+    for day in {*earlier, *before.lopsided.had_rows}:
         then = before.snapshot_of(day) or before.snapshot_before_the_edit(day)
-        if now.surplus > 0 and then:
-            rows = then.whole.target.rows
-            if rows > now.target.rows:
-                found[day] = rows
+        now = after.snapshot_of(day)
+        if not then or not now or day not in days:
+            continue
+        is_gone = now.sides.surplus > 0 or not now.sides.most_rows
+        if is_gone and then.whole.target.rows > now.sides.target.rows:
+            found[day] = then.whole.target.rows
     return found
 
 

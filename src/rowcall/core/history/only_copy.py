@@ -37,27 +37,27 @@ class Watch(NamedTuple):
 
 def whole_day(count: Count) -> Sides:
     """Gives the target's day as it would be if the remaining rows were right, and as it is."""
-    target = count.counted.purged[count.slot]
+    target = _whole_target(count)
     return Sides(target.minus(count.sides.gap), target)
 
 
-def was_counted_in_time(count: Count, before: DayState) -> bool:
-    """Tells whether the day was compared before the source could purge any of it."""
-    if before.verdict in (Verdict.OK, Verdict.WARNING):
-        return before.was_whole
-    last = count.before
-    if not last or not count.is_of_same_rows:
-        return False
-    return last.was_counted_in_time or not _was_purged_at(last, count)
+def _whole_target(count: Count) -> Totals:
+    return count.counted.purged.get(count.slot, count.sides.target)
 
 
-def _was_purged_at(last: Snapshot, count: Count) -> bool:
+def stays_lost(count: Count, before: DayState) -> bool:
+    """Tells whether sides that agree both lack purged rows. No other `retention` mends that."""
+    held = before.snapshot and before.snapshot.held
+    return bool(held and count.sides.target.rows < held.source.rows and not count.excess.segments)
+
+
+def was_purged_at(last: Snapshot, count: Count) -> bool:
     return last.at == LONG_AGO or count.rules.is_purged(count.slot.day, last.at)
 
 
 def watch_of(count: Count, before: DayState) -> Watch:
     """At a day's first count, all that can be expected is that no key repeats."""
-    distinct = whole_day(count).target.rows - _repeats(count)
+    distinct = whole_day(count).source.rows - _repeats(count)
     at_first = Expected(Totals(Measures(distinct)), distinct) if _repeats(count) else None
     expected = _by_last_count(count, before) or at_first
     if not expected:
@@ -87,7 +87,7 @@ def _fault(count: Count, before: DayState, expected: Expected) -> Diagnosis | No
 def _repeats(count: Count) -> int:
     """Gives the purged rows whose key another row has too, if keys were counted."""
     of_remaining_rows = sum(target.repeats for _, target in count.pairs.values())
-    return count.counted.purged[count.slot].measures.repeats - of_remaining_rows
+    return _whole_target(count).measures.repeats - of_remaining_rows
 
 
 def _by_last_count(count: Count, before: DayState) -> Expected | None:
@@ -97,19 +97,28 @@ def _by_last_count(count: Count, before: DayState) -> Expected | None:
         return None
     source, target = sides = last.whole
     verdict = before.verdict if last is before.snapshot else None
-    if sides.surplus > 0 and _was_purged_at(last, count) and not last.held:
+    if sides.surplus > 0 and was_purged_at(last, count) and not last.held:
         # That count could not show which of the source's remaining rows the target lacks.
         most_rows = target.rows + max(0, -count.sides.surplus)
         return _with_what_is_owed(target, before.segments.values()) or Expected(target, most_rows)
     if verdict and before.under_way:
         due_at = before.due_at if before.due_at and before.due_at > count.at else None
         return Expected(source, source.rows, None if count.was_failed else due_at)
-    is_excused = verdict is Verdict.ACCEPTED and last.at == before.checked_at
+    is_excused = verdict is Verdict.ACCEPTED and last.shows_a_fault
     if verdict and verdict.is_settled and (is_excused or last.has_debts or not last.held):
-        return Expected(target, sides.most_rows)
+        return Expected(_as_settled(sides, whole_day(count)), sides.most_rows)
     shrunk = [own for own in before.segments.values() if own.cause in LOSSES]
     most_rows = max(source.rows, last.earlier_rows) if last.held else source.rows
     return _with_what_is_owed(target, shrunk) or Expected(source, most_rows)
+
+
+def _as_settled(then: Sides, now: Sides) -> Totals:
+    """Gives what the target must keep. A surplus that was let pass may stay, or go as a whole."""
+    if then.surplus > 0 and now.target.may_equal(then.source):
+        return then.source
+    if now.surplus > 0 and now.target.may_equal(then.target):
+        return now.source
+    return then.target
 
 
 def _with_what_is_owed(target: Totals, segments: Iterable[SegmentState]) -> Expected | None:
@@ -120,16 +129,24 @@ def _with_what_is_owed(target: Totals, segments: Iterable[SegmentState]) -> Expe
     return Expected(Totals(Measures(target.rows + owed)), target.rows + owed)
 
 
-def _has_source_changed(count: Count) -> bool:
+def has_source_changed(count: Count) -> bool:
     return count.before is not None and not count.before.sides.source.may_equal(count.sides.source)
 
 
+def _explained_by_the_source(count: Count, before: DayState, gain: int) -> int:
+    """A source that has changed may explain as many rows as it has, but no purged key twice."""
+    if not count.moved or not has_source_changed(count):
+        return 0
+    growth = max(0, count.moved.source_growth)
+    if count.was_failed or before.under_way:
+        return growth
+    return max(growth, min(count.sides.source.rows, gain - _repeats(count)))
+
+
 def _gain(count: Count, before: DayState, expected: Expected, whole: Sides) -> Diagnosis | None:
-    """Finds rows that have appeared. A source that has changed may explain as many as it has."""
+    """Finds rows that have appeared."""
     rows = whole.source.rows
-    if count.moved and _has_source_changed(count):
-        was_open = count.was_failed or before.under_way
-        rows -= max(0, count.moved.source_growth) if was_open else count.sides.source.rows
+    rows -= _explained_by_the_source(count, before, rows - expected.most_rows)
     if rows <= expected.most_rows or count.rules.tolerance.covers(expected.most_rows, rows):
         return None
     was_repeated = any(own.cause is Cause.DUPLICATE_LOAD for own in before.segments.values())
@@ -149,8 +166,7 @@ def _loss(count: Count, before: DayState, expected: Expected, whole: Sides) -> D
     now = whole.source
     causes = {segment.cause for segment in before.segments.values()}
     is_short = now.rows < least.rows and not count.rules.tolerance.covers(least.rows, now.rows)
-    has_other_keys = now.rows == least.rows and not now.may_have_keys_of(least)
-    is_swapped = has_other_keys and not (_has_source_changed(count) and count.sides.source.rows)
+    is_swapped = now.rows == least.rows and not now.may_have_keys_of(least)
     # Once the source has purged rows of a failed day, only its very totals show it to be mended.
     is_final = count.was_failed and (count.moved.source_growth < 0 or causes & LOSSES)
     is_unmended = is_final and sides_differ(least.as_far_as(now), now.as_far_as(least), count.rules)

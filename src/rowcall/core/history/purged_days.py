@@ -1,15 +1,20 @@
 """How a day past `retention` is judged, of which the target may have the only copy.
 
-Its count leaves out the rows that only the target has. `only_copy.py` answers for those. The
-source may have purged rows that the target never had, so only a day that was counted before then
-can be verified.
+Its count leaves out the rows that only the target has. `only_copy.py` answers for those.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from rowcall.core.history.across_edits import across_an_edit, watch_across
-from rowcall.core.history.only_copy import was_counted_in_time, watch_of, whole_day
+from rowcall.core.history.only_copy import watch_of, whole_day
+from rowcall.core.history.purged_proof import (
+    can_be_verified,
+    is_mended,
+    is_untouched,
+    late_rows,
+    may_hide_a_loss,
+)
 from rowcall.core.incident_rules import Ending
 from rowcall.core.incidents import IncidentKind, Resolution
 from rowcall.core.judging.acceptances import Acceptances, still_holding
@@ -19,7 +24,7 @@ from rowcall.core.judging.day_moves import JudgedDay, judge_day, judged_move
 from rowcall.core.model.column_words import rows_in_words
 from rowcall.core.model.count import Count
 from rowcall.core.model.lapses import Lapse
-from rowcall.core.model.movement import Sides, Totals
+from rowcall.core.model.movement import Sides
 from rowcall.core.model.results import UNSPLIT, Depth, Verdict
 from rowcall.core.model.snapshot import Snapshot
 from rowcall.core.model.state import DayState, SegmentState
@@ -36,40 +41,35 @@ def after_purged_count(
     target = whole.target
     edit = across_an_edit(state, count)
     expected, fault, had = watch_across(edit) if edit else watch_of(count, before)
-    is_verifiable = was_counted_in_time(count, before)
-    seen = Snapshot(count.at, count.sides, held=whole, was_counted_in_time=is_verifiable)
+    is_in_doubt = expected is not None and not fault and may_hide_a_loss(count, before, expected)
+    is_verifiable = can_be_verified(count, before) and not is_in_doubt
+    seen = Snapshot(count.at, count.sides, held=whole, is_verifiable=is_verifiable)
     # Even a loss within tolerance is remembered, or the only copy could slowly drain away.
     if expected and (fault or whole.source.rows < expected.least.rows):
         seen = seen._replace(held=Sides(expected.least, target), had=had)
-    elif expected and whole.source.rows < (most_rows := expected.most_rows + _late_rows(count)):
+    elif expected and whole.source.rows < (most_rows := expected.most_rows + late_rows(count)):
         # Late rows may still come, and so may rows whose loss was accepted before an edit.
         seen = seen._replace(earlier_rows=most_rows)
     if fault:
-        yield _with_result(state, count, fault, seen)
-    elif count.excess.segments or (is_verifiable and _is_untouched(count, before, target)):
+        yield _with_result(state, count, fault, seen._replace(shows_a_fault=True))
+    elif _is_as_accepted(count, before):
+        yield from _without_result(state, count, before, seen, is_in_doubt=False)
+    elif count.excess.segments or (is_verifiable and is_untouched(count)):
         yield from _of_remaining_rows(state, count, before, decisions, seen)
-    elif is_verifiable and count.was_failed and count.before and count.before.held:
+    elif is_verifiable and expected and is_mended(count, before, expected):
         words = f"The target again has the {rows_in_words(target.rows)} of this purged day"
         yield _with_result(state, count, Diagnosis(Verdict.OK, None, words), seen)
     elif not state.is_overtaken(count.slot, count.at):
-        # Rows that have come while the source has purged others may or may not be its own.
-        has_gained = expected and whole.source.rows > expected.most_rows
-        is_in_doubt = bool(has_gained and count.moved and count.moved.source_growth < 0)
         yield from _without_result(state, count, before, seen, is_in_doubt=is_in_doubt)
 
 
-def _late_rows(count: Count) -> int:
-    """Gives the source's new rows, if only counts are compared. The purged ones hide their lack."""
-    if count.moved and count.counted.depth is Depth.COUNTS:
-        return max(0, count.moved.source_growth)
-    return 0
-
-
-def _is_untouched(count: Count, before: DayState, target: Totals) -> bool:
-    """Tells whether the source still has all of the day's rows, or the day has never had any."""
-    if before.verdict is Verdict.ACCEPTED:
-        return False  # What was accepted may be the loss of the very rows that the source purged.
-    return count.sides.source.rows == target.rows and bool(target.rows or count.was_failed)
+def _is_as_accepted(count: Count, before: DayState) -> bool:
+    """Tells whether a fault of the whole day was accepted, and neither side has changed since."""
+    last = before.snapshot
+    if not last or not last.shows_a_fault or before.verdict is not Verdict.ACCEPTED:
+        return False
+    is_source_the_same = last.sides.source.equals(count.sides.source)
+    return is_source_the_same and last.whole.target.equals(whole_day(count).target)
 
 
 def _of_remaining_rows(
@@ -79,7 +79,7 @@ def _of_remaining_rows(
     held = seen.whole
     segments = {key: SegmentState(own.verdict, own.cause) for key, own in before.segments.items()}
     holding = still_holding(decisions, count.slot, segments)
-    is_whole = seen.was_counted_in_time and count.sides.target.rows == held.target.rows
+    is_whole = seen.is_verifiable and count.sides.target.rows == held.target.rows
     baselines = state.baselines if is_whole else {}
     judged = judge_day(state, count, replace(before, segments=segments), holding, baselines)
     if not is_whole:
@@ -91,12 +91,12 @@ def _of_remaining_rows(
         judged = judged._replace(segments=kept)
     if judged.snapshot:
         snapshot = judged.snapshot._replace(
-            held=held, had=seen.had, was_counted_in_time=seen.was_counted_in_time
+            held=held, had=seen.had, is_verifiable=seen.is_verifiable
         )
         judged = judged._replace(snapshot=snapshot)
     verdicts = {own.result.verdict for own in judged.segments.values()}
     passes = verdicts <= {Verdict.OK, Verdict.WARNING}
-    has_a_verdict = seen.was_counted_in_time and before.verdict not in (None, Verdict.PENDING)
+    has_a_verdict = seen.is_verifiable and before.verdict not in (None, Verdict.PENDING)
     if passes and not (is_whole or has_a_verdict):
         yield from _not_verified(state, count, before, judged, seen)
     else:
@@ -149,7 +149,7 @@ def _without_result(
     vouches = before.lapse in (None, Lapse.LOPSIDED) and (is_same or not needs_proof)
     if is_in_doubt or not (vouches and before.verdict and before.verdict.is_settled):
         day = state.days.get(count.slot, before).left_out(count.at)
-        snapshot = seen._replace(was_counted_in_time=False)
+        snapshot = seen._replace(is_verifiable=False)
         day = replace(day, definition=state.definition, snapshot=snapshot, was_whole=True)
         yield Move(count.slot, day, news=[_ending(state, count, before)])
         return

@@ -104,12 +104,17 @@ class CheckState:
         last = before.snapshot
         is_over = self.rules.is_over(slot.day, counted.at)
         is_of_same_rows = slot.day is None or before.was_whole == is_over
-        if in_history and (not last or (in_history.at > last.at and not last.remembers_more)):
+        if in_history and (not last or _is_next_after(in_history, last, counted)):
             last = in_history
             is_of_same_rows = True
         was_failed = before.verdict is Verdict.FAILED
         drops = self.drops.get(slot.day) if slot.day else None
         return Count(self.rules, slot, counted, last, is_of_same_rows, was_failed, drops)
+
+
+def _is_next_after(in_history: Snapshot, own: Snapshot, counted: Counted) -> bool:
+    """A run may store its turn of history before a count that it took earlier."""
+    return own.at < in_history.at < counted.at and not own.remembers_more
 
 
 class Judged(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from rowcall.core.history.only_copy import stays_lost
 from rowcall.core.history.purged_days import after_purged_count
 from rowcall.core.judging.acceptances import Acceptances, still_holding
 from rowcall.core.judging.baseline import from_history
@@ -29,7 +30,7 @@ def after_counts(state: CheckState, counted: Counted, decisions: Acceptances) ->
         count = state.count_of(slot, counted, before)
         if counted.is_of_history and _is_no_news(count, last, state.days.get(slot)):
             continue
-        if slot in counted.purged:
+        if slot in counted.purged or stays_lost(count, before):
             yield from after_purged_count(state, count, before, decisions)
             continue
         day = judge_day(state, count, before, holding, baselines)

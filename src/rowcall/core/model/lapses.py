@@ -29,6 +29,6 @@ REASONS = {
     Lapse.CLOCK_AHEAD: "This was counted by a clock that was ahead; it is due again.",
     Lapse.LOPSIDED: "The sides no longer agree on the oldest days, this among them; see history.",
     Lapse.STAGE_CHANGED: f"The stage before has changed {SINCE}",
-    Lapse.LEFT_OUT: "One side does not keep this day, so it is not compared.",
+    Lapse.LEFT_OUT: "One side may not keep all of this day, so it is not verified.",
     Lapse.CAME_DUE: f"Rows that were under way have come due {SINCE}",
 }

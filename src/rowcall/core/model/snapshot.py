@@ -85,8 +85,10 @@ class Snapshot(NamedTuple):
     # While the target is not as it should be: what it had before. That owes nothing to the source
     # or the key, so it outlasts an edit of them.
     had: Totals | None = None
-    # Past `retention`: whether the day was counted before then, and so may be verified.
-    was_counted_in_time: bool = False
+    # Past `retention`: whether the day is right once the target has what `held` expects.
+    is_verifiable: bool = False
+    # Past `retention`: whether the target was found not to have that.
+    shows_a_fault: bool = False
     # Whether a release that hashed keys and rows in another way has counted it.
     has_former_hashes: bool = False
 

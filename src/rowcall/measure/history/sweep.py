@@ -106,7 +106,8 @@ class Sweep:
             and then.sides.has_lost_owed_rows_by(counted.sides(Slot.of(day)))
         ):
             return True
-        return source != target and day in self._oldest.lopsided()
+        is_emptied = bool(then and then.whole.target.rows and not target)
+        return (source != target or is_emptied) and day in self._oldest.lopsided()
 
     def _to_judge(self, pair: Pair, counted: Counted) -> Counted:
         """Keeps the days that differ, that wait for a count, or that may have lost rows."""
