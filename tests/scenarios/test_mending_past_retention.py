@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
+import rowcall
 from tests.scenarios.test_retention import (
     APRIL,
     FIRST_KEPT,
@@ -196,3 +197,25 @@ def test_an_update_that_is_purged_on_its_way_is_not_verified_by_another_that_arr
     assert shop.run(FIRST_KEPT, night=APRIL[0]).exit_code == 4
     shop.target.execute(update(rows[-1][0]))
     assert shop.run(FIRST_KEPT, night=APRIL[0]).exit_code == 4
+
+
+def test_logged_drops_verify_no_day_that_was_first_seen_purged(shop):
+    shop.configure(QUIET | {"allow_dropped": "1 row"})
+    purge(shop.source)
+    delete(shop.target, f"id = {orders_of([LAST_PURGED])[-1][0]}")
+    assert shop.run(LAST_PURGED).exit_code == 1
+    with rowcall.track_load("orders", LAST_PURGED) as load:
+        load.rows_in = 20
+        load.rows_out = 19
+    assert [shop.run(LAST_PURGED).exit_code, shop.gate(LAST_PURGED, "--day-only")] == [4, 4]
+
+
+def test_an_accepted_double_load_that_was_first_seen_purged_can_be_taken_back(shop):
+    shop.configure(QUIET)
+    purge(shop.source)
+    shop.target.insert("orders", orders_of([OLD]))
+    assert shop.run(OLD).exit_code == 1
+    shop.accept(OLD)
+    assert shop.run(OLD).exit_code == 0
+    assert shop.project.cli("unaccept", "orders", OLD, "--note", "no").exit_code == 0
+    assert findings(shop.run(OLD)) == {OLD: "duplicate_load"}
