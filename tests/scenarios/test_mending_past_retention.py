@@ -19,7 +19,7 @@ from tests.scenarios.test_retention import (
     purge_for,
     verify_march,
 )
-from tests.support.shop import MARCH, OLD, delete, orders_of
+from tests.support.shop import MARCH, OLD, ROWS, delete, orders_of
 
 pytestmark = pytest.mark.usefixtures("slow")
 WITHOUT_RETENTION = QUIET | {"source": {}}
@@ -47,14 +47,18 @@ def outage(shop):
 
 
 @pytest.mark.parametrize("retention", [None, "13d"])
-def test_another_retention_heals_no_lost_day(shop, retention):
+@pytest.mark.parametrize("rows", [1, ROWS])
+def test_another_retention_heals_no_loss(shop, retention, rows):
     verify_march(shop, QUIET)
     delete(shop.source, f"date(created_at) <= '{LAST_PURGED}'")
-    lose_the_day(shop, LAST_PURGED)
+    first = first_id(LAST_PURGED)
+    delete(shop.target, f"id BETWEEN {first} AND {first + rows - 1}")
     assert findings(shop.run())[LAST_PURGED] == "target_shrank"
     for check in (QUIET | {"source": {"retention": retention}}, QUIET):
         shop.configure(check)
         assert findings(shop.run())[LAST_PURGED] == "target_shrank"
+    reload(shop, LAST_PURGED)
+    assert [shop.run().exit_code, shop.gate(LAST_PURGED, "--day-only")] == [0, 0]
 
 
 @pytest.mark.parametrize("day", [OLD, LAST_PURGED], ids=["in the middle", "the newest"])

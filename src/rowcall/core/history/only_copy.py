@@ -46,9 +46,12 @@ def _whole_target(count: Count) -> Totals:
 
 
 def stays_lost(count: Count, before: DayState) -> bool:
-    """Tells whether sides that agree both lack purged rows. No other `retention` mends that."""
+    """Tells whether a day still lacks purged rows, although `retention` no longer covers it."""
     held = before.snapshot and before.snapshot.held
-    return bool(held and count.sides.target.rows < held.source.rows and not count.excess.segments)
+    if not held or count.sides.target.rows >= held.source.rows:
+        return False
+    has_failed_for_it = any(segment.cause in LOSSES for segment in before.segments.values())
+    return (count.was_failed and has_failed_for_it) or not count.excess.segments
 
 
 def was_purged_at(last: Snapshot, count: Count) -> bool:
