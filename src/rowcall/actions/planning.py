@@ -83,7 +83,11 @@ def _counted_since_history(
     coverages = (history[own][HISTORY].coverage for own in purging if own in history)
     pieces = (piece for coverage in coverages if coverage for piece in coverage.pieces)
     oldest = min((piece.at for piece in pieces if piece.at), default=None)
-    return day_states.count_times(tx, purging, oldest) if oldest else {}
+    counted = day_states.sizes(tx, purging, counted_after=oldest) if oldest else {}
+    return {
+        check_id: {day: counted_at for day, (_, counted_at) in days.items()}
+        for check_id, days in counted.items()
+    }
 
 
 class Task(NamedTuple):

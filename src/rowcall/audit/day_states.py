@@ -115,28 +115,17 @@ def baselines(
     return found
 
 
-def sizes(tx: Transaction, check_ids: Collection[int]) -> dict[int, dict[date, DaySize]]:
+def sizes(
+    tx: Transaction, check_ids: Collection[int], counted_after: datetime | None = None
+) -> dict[int, dict[date, DaySize]]:
     query = sa.select(CHECK, SLOT, day_states.c.level, day_states.c.checked_at).where(
         CHECK.in_(check_ids), SLOT.between(str(date.min), str(date.max))
     )
+    if counted_after:
+        query = query.where(day_states.c.checked_at > counted_after)
     found: dict[int, dict[date, DaySize]] = defaultdict(dict)
     for check_id, slot, rows, checked_at in tx.db.execute(query) if check_ids else ():
         found[check_id][date.fromisoformat(slot)] = DaySize(rows or 0, checked_at)
-    return found
-
-
-def count_times(
-    tx: Transaction, check_ids: Collection[int], after: datetime
-) -> dict[int, dict[date, datetime]]:
-    """Gives when each day was last counted, if that was after this moment."""
-    query = sa.select(CHECK, SLOT, day_states.c.checked_at).where(
-        CHECK.in_(check_ids),
-        SLOT.between(str(date.min), str(date.max)),
-        day_states.c.checked_at > after,
-    )
-    found: dict[int, dict[date, datetime]] = defaultdict(dict)
-    for check_id, slot, checked_at in tx.db.execute(query):
-        found[check_id][date.fromisoformat(slot)] = checked_at
     return found
 
 

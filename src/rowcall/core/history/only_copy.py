@@ -50,7 +50,7 @@ def stays_lost(count: Count, before: DayState) -> bool:
     held = before.snapshot and before.snapshot.held
     if not held or count.sides.target.rows >= held.source.rows:
         return False
-    has_failed_for_it = any(segment.cause in LOSSES for segment in before.segments.values())
+    has_failed_for_it = bool(before.causes & LOSSES)
     return (count.was_failed and has_failed_for_it) or not count.excess.segments
 
 
@@ -152,7 +152,7 @@ def _gain(count: Count, before: DayState, expected: Expected, whole: Sides) -> D
     rows -= _explained_by_the_source(count, before, rows - expected.most_rows)
     if rows <= expected.most_rows or count.rules.tolerance.covers(expected.most_rows, rows):
         return None
-    was_repeated = any(own.cause is Cause.DUPLICATE_LOAD for own in before.segments.values())
+    was_repeated = Cause.DUPLICATE_LOAD in before.causes
     if _repeats(count) or (was_repeated and whole.target.measures.keys is None):
         words = f"The target repeats {rows_in_words(rows - expected.most_rows)} of this purged day"
         return Diagnosis(Verdict.FAILED, Cause.DUPLICATE_LOAD, words)
@@ -167,7 +167,7 @@ def _loss(count: Count, before: DayState, expected: Expected, whole: Sides) -> D
         return None
     least = expected.least
     now = whole.source
-    causes = {segment.cause for segment in before.segments.values()}
+    causes = before.causes
     is_short = now.rows < least.rows and not count.rules.tolerance.covers(least.rows, now.rows)
     is_swapped = now.rows == least.rows and not now.may_have_keys_of(least)
     # Once the source has purged rows of a failed day, only its very totals show it to be mended.

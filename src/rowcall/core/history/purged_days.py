@@ -59,7 +59,7 @@ def after_purged_count(
     elif is_verifiable and expected and is_mended(count, before, expected):
         words = f"The target again has the {rows_in_words(target.rows)} of this purged day"
         yield _with_result(state, count, Diagnosis(Verdict.OK, None, words), seen)
-    elif not state.is_overtaken(count.slot, count.at):
+    else:
         yield from _without_result(state, count, before, seen, is_in_doubt=is_in_doubt)
 
 
@@ -114,7 +114,7 @@ def _not_verified(
         words += f"of the rest may come until {count.rules.in_words(due_at)}"
         waiting = Diagnosis(Verdict.PENDING, None, words, due_at, judged.under_way)
         yield _with_result(state, count, waiting, judged.snapshot)
-    elif not state.is_overtaken(count.slot, count.at):
+    else:
         yield from _without_result(state, count, before, seen, is_in_doubt=True)
 
 
@@ -140,6 +140,8 @@ def _without_result(
     state: CheckState, count: Count, before: DayState, seen: Snapshot, *, is_in_doubt: bool
 ) -> Iterator[Move]:
     """Lets a verified day keep its verdict. Any other is left without, and its incident ends."""
+    if state.is_overtaken(count.slot, count.at):
+        return
     last = before.snapshot
     then = last.whole if last else Sides()
     # Rows that were under way must have come. A day that has lapsed only since its purge was not

@@ -15,7 +15,7 @@ def can_be_verified(count: Count, before: DayState) -> bool:
 
     After an acceptance the target is held against what it had then, which is known to be wrong.
     """
-    if any(segment.verdict is Verdict.ACCEPTED for segment in before.segments.values()):
+    if before.has_acceptance:
         return False
     if before.verdict in (Verdict.OK, Verdict.WARNING):
         return before.was_whole

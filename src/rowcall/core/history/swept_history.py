@@ -119,8 +119,7 @@ def _own_finding(
     stands_accepted = is_accepted and lead.verdict is not Verdict.FAILED
     unsplit = far_off.segments[UNSPLIT].state if UNSPLIT in far_off.segments else SegmentState()
     verdict = Verdict.ACCEPTED if stands_accepted else lead.verdict
-    due_at = min(filter(None, (own.due_at for own in far_off.segments.values())), default=None)
-    return Judged(lead, unsplit._replace(verdict=verdict, cause=lead.cause), due_at)
+    return Judged(lead, unsplit._replace(verdict=verdict, cause=lead.cause), far_off.due_at)
 
 
 def _still_failed(state: CheckState, swept: Swept, own: Judged) -> Judged:

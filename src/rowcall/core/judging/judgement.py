@@ -115,7 +115,7 @@ def _no_longer_accepted(state: CheckState, moves: Sequence[Move]) -> Iterator[In
             continue
         incident = state.accepted[key]
         before = state.days.get(move.slot)
-        if not before or not _has_acceptance(before) or _has_acceptance(move.state):
+        if not before or not before.has_acceptance or move.state.has_acceptance:
             continue
         if _stays_lost(incident, before, move.state):
             continue
@@ -123,10 +123,6 @@ def _no_longer_accepted(state: CheckState, moves: Sequence[Move]) -> Iterator[In
             if isinstance(item, Ending) and item.resolution is Resolution.HEALED:
                 ending = in_view_of_edits(item, incident, state.terms_of(move.slot))
                 yield ended_by(incident, ending)
-
-
-def _has_acceptance(day: DayState) -> bool:
-    return any(segment.verdict is Verdict.ACCEPTED for segment in day.segments.values())
 
 
 def _stays_lost(incident: Incident, before: DayState, after: DayState) -> bool:

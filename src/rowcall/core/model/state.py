@@ -86,6 +86,14 @@ class DayState:
         return parts | {UNSPLIT: sum(parts.values())} if self.was_whole and parts else {}
 
     @property
+    def causes(self) -> set[Cause | None]:
+        return {segment.cause for segment in self.segments.values()}
+
+    @property
+    def has_acceptance(self) -> bool:
+        return any(segment.verdict is Verdict.ACCEPTED for segment in self.segments.values())
+
+    @property
     def has_counts(self) -> bool:
         return self.verdict not in (None, Verdict.ERROR)
 
