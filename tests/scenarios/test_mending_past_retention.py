@@ -223,3 +223,41 @@ def test_an_accepted_double_load_that_was_first_seen_purged_can_be_taken_back(sh
     assert shop.run(OLD).exit_code == 0
     assert shop.project.cli("unaccept", "orders", OLD, "--note", "no").exit_code == 0
     assert findings(shop.run(OLD)) == {OLD: "duplicate_load"}
+
+
+@pytest.mark.parametrize("retention", [None, "30d"])
+def test_a_delete_is_no_loss_once_an_unpurged_day_is_within_retention_again(shop, retention):
+    verify_march(shop, QUIET)
+    assert shop.run(OLD).exit_code == 0
+    shop.configure(QUIET | {"source": {"retention": retention}})
+    for side in (shop.source, shop.target):
+        delete(side, f"id = {first_id(OLD)}")
+    assert shop.run(OLD).exit_code == 0
+
+
+def lose_a_row(shop, number):
+    delete(shop.target, f"id = {first_id(OLD) + number}")
+
+
+def add_a_stray(shop, number):
+    shop.target.insert("orders", [(number, 10, "paid", f"{OLD} 12:00:00")])
+
+
+@every_way
+@pytest.mark.parametrize("damage", [lose_a_row, add_a_stray])
+@pytest.mark.parametrize("acceptances", [1, 2])
+def test_a_day_may_be_restored_after_an_acceptance_and_a_second_fault(
+    shop, check, damage, acceptances
+):
+    verify_march(shop, check | TWELVE_DAYS | {"allow_empty": True})
+    purge(shop.source)
+    shop.run()
+    for number in range(2):
+        damage(shop, number)
+        assert OLD in findings(shop.run())
+        if number < acceptances:
+            shop.accept(OLD)
+    reload(shop, OLD)
+    assert [findings(shop.run(night=night)) for night in APRIL[:2]] == [{}, {}]
+    lose_a_row(shop, 0)
+    assert findings(shop.run(night=APRIL[1]))[OLD] == "target_shrank"

@@ -44,6 +44,8 @@ def dump_snapshot(snapshot: Snapshot) -> str:
         stored["verifiable"] = True
     if snapshot.shows_a_fault:
         stored["fault"] = True
+    if snapshot.before_acceptance:
+        stored["unaccepted"] = _dump_totals(snapshot.before_acceptance)
     return storable(to_json(stored))
 
 
@@ -64,6 +66,7 @@ def load_snapshot(text: str | None) -> Snapshot | None:
         had=_totals(stored["had"]) if "had" in stored else None,
         is_verifiable="verifiable" in stored,
         shows_a_fault="fault" in stored,
+        before_acceptance=_totals(stored["unaccepted"]) if "unaccepted" in stored else None,
         has_former_hashes=stored.get("hash") != HASH_VERSION,
     )
 

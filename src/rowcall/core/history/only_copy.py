@@ -47,11 +47,22 @@ def _whole_target(count: Count) -> Totals:
 
 def stays_lost(count: Count, before: DayState) -> bool:
     """Tells whether a day still lacks purged rows, although `retention` no longer covers it."""
-    held = before.snapshot and before.snapshot.held
-    if not held or count.sides.target.rows >= held.source.rows:
+    last = before.snapshot
+    if not last or not last.held or count.sides.target.rows >= last.held.source.rows:
         return False
-    has_failed_for_it = bool(before.causes & LOSSES)
-    return (count.was_failed and has_failed_for_it) or not count.excess.segments
+    if count.was_failed and before.causes & LOSSES:
+        return True
+    had_purged_rows = last.held.source.rows > last.sides.source.rows
+    return had_purged_rows and not count.excess.segments
+
+
+def before_acceptance(count: Count, before: DayState) -> Totals | None:
+    """Gives what the day should have had at its first acceptance, until the target has that."""
+    last = before.snapshot
+    if not last:
+        return None
+    right = last.before_acceptance or (last.whole.source if before.has_acceptance else None)
+    return None if right and _whole_target(count).may_equal(right) else right
 
 
 def was_purged_at(last: Snapshot, count: Count) -> bool:
@@ -98,6 +109,8 @@ def _by_last_count(count: Count, before: DayState) -> Expected | None:
     last = count.before
     if not last or not count.is_of_same_rows:
         return None
+    if (right := last.before_acceptance) and _whole_target(count).may_equal(right):
+        return Expected(right, right.rows)
     source, target = sides = last.whole
     verdict = before.verdict if last is before.snapshot else None
     if sides.surplus > 0 and was_purged_at(last, count) and not last.held:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rowcall.core.history.across_edits import across_an_edit, watch_across
-from rowcall.core.history.only_copy import watch_of, whole_day
+from rowcall.core.history.only_copy import before_acceptance, watch_of, whole_day
 from rowcall.core.history.purged_proof import (
     can_be_verified,
     is_mended,
@@ -44,6 +44,7 @@ def after_purged_count(
     is_in_doubt = expected is not None and not fault and may_hide_a_loss(count, before, expected)
     is_verifiable = can_be_verified(count, before) and not is_in_doubt
     seen = Snapshot(count.at, count.sides, held=whole, is_verifiable=is_verifiable)
+    seen = seen._replace(before_acceptance=before_acceptance(count, before))
     # Even a loss within tolerance is remembered, or the only copy could slowly drain away.
     if expected and (fault or whole.source.rows < expected.least.rows):
         seen = seen._replace(held=Sides(expected.least, target), had=had)
@@ -91,7 +92,10 @@ def _of_remaining_rows(
         judged = judged._replace(segments=kept)
     if judged.snapshot:
         snapshot = judged.snapshot._replace(
-            held=held, had=seen.had, is_verifiable=seen.is_verifiable
+            held=held,
+            had=seen.had,
+            is_verifiable=seen.is_verifiable,
+            before_acceptance=seen.before_acceptance,
         )
         judged = judged._replace(snapshot=snapshot)
     verdicts = {own.result.verdict for own in judged.segments.values()}

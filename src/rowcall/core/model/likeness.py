@@ -27,6 +27,7 @@ class Likeness(NamedTuple):
             sides=likeness.kept_of(snapshot.sides),
             held=snapshot.held and likeness.kept_of(snapshot.held),
             had=snapshot.had and likeness._kept(snapshot.had),
+            before_acceptance=None,
         )
 
     def _kept(self, side: Totals) -> Totals:

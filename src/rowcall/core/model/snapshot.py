@@ -89,6 +89,8 @@ class Snapshot(NamedTuple):
     is_verifiable: bool = False
     # Past `retention`: whether the target was found not to have that.
     shows_a_fault: bool = False
+    # Past `retention`: what the target should have had before differences were accepted.
+    before_acceptance: Totals | None = None
     # Whether a release that hashed keys and rows in another way has counted it.
     has_former_hashes: bool = False
 
